@@ -1,0 +1,47 @@
+# make            builds build/tscript, and installs nothing
+# make demo       runs the Ruby example
+# make test       runs the tests; TESTS='-k ruby' picks some
+# make lint       checks formatting, and runs the linters and type checks
+# make bench      measures tscript beside bpftrace; needs root
+# make soak       repeats the runs that must succeed every time
+# All but the first install whichever Debian packages they lack.
+
+BUILD ?= build
+LLVM ?= /usr/lib/llvm-19/bin
+PYTHON ?= /usr/bin/python3
+ifeq ($(filter -j%,$(MAKEFLAGS)),)
+JOBS := -j$(shell nproc)
+endif
+BUILD_RULES = @$(MAKE) --no-print-directory $(JOBS) -f scripts/build.mk BUILD=$(BUILD) LLVM=$(LLVM)
+
+.PHONY: all packages demo test soak lint format bench clean
+.NOTPARALLEL:
+
+all:
+	@scripts/packages check build
+	+$(BUILD_RULES) programs
+
+packages:
+	@scripts/packages install build
+
+demo:
+	@scripts/packages install build demo
+	+$(BUILD_RULES) programs
+	cd examples && $(abspath $(BUILD))/tscript rubystack.tp -c "/usr/bin/ruby factorial.rb 5"
+
+test soak:
+	@scripts/packages install build test
+	+$(BUILD_RULES) programs
+	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest testsuite -m '$(if $(filter test,$@),not )soak' $(TESTS)
+
+lint format:
+	@scripts/packages install build lint
+	+$(BUILD_RULES) $@
+
+bench:
+	@scripts/packages install build bench
+	+$(BUILD_RULES) programs
+	@$(PYTHON) -B bench/run.py $(BUILD) $(CASES)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,158 @@
+/* What a bundle's code and the runtime that loads it must agree on.
+ *
+ * A bundle carries its own copy of `runtime/core`, so tables, aggregates and strings may change freely.
+ * This file may not: stored bundles were compiled against it. Add to it, or raise BUNDLE_VERSION and
+ * keep the old meaning alive. It is freestanding, for use on every runtime. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A place in the region. 0 means none. */
+typedef uint64_t offset_t;
+
+enum {
+    PAGE_BYTES = 4096,
+    /* The region's size is a power of two, and offsets are masked into it. This much more is mapped after
+     * it, so that no object that starts inside can end outside. */
+    REGION_SLACK = 1 << 20,
+    MAX_WORKERS = 1 << 15,
+    MAX_OPERANDS = 12,
+    MESSAGE_BYTES = 1024,
+    RING_WORDS = 1 << 15,
+    LOCK_BYTES = 64,
+    /* A handler's scratch memory starts this far after its context. */
+    CONTEXT_BYTES = 512,
+};
+
+/* Values of `region_header.epoch` and `worker.busy`. A running epoch's low bit picks the shard. */
+enum {
+    EPOCH_IDLE = 0,
+    EPOCH_ENTERING = 1,
+    EPOCH_FIRST = 2,
+};
+
+enum stop_request {
+    STOP_NONE,
+    STOP_EXIT,
+    STOP_ERROR,
+};
+
+/* Ways to miss a hit or a record. Each is counted per worker. */
+enum loss {
+    LOSS_REENTRY,
+    LOSS_LOCK,
+    LOSS_KILLED,
+    LOSS_NO_WORKER,
+    LOSS_RECORD,
+    LOSS_KINDS = 8,
+};
+
+/* The uncaught error that ended the run. */
+struct fatal_error {
+    uint32_t claimed, ready;
+    uint32_t probe, location;
+    char message[MESSAGE_BYTES];
+};
+
+/* The start of the region. Fields are grouped in cache lines by who writes them. */
+struct region_header {
+    uint64_t zero[8]; /* what offset 0 reads as */
+
+    uint32_t epoch;
+    uint32_t stop;           /* enum stop_request */
+    uint32_t wait_when_full; /* whether a handler waits for room in its ring, or drops the record */
+    uint32_t output_stalled; /* the controller is writing, so a lock's holder may be waiting for it */
+    uint32_t truncated;      /* a string was cut at MAXSTRINGLEN */
+    uint32_t worker_count;
+    int64_t target;
+    int64_t clock_offset; /* wall-clock time minus monotonic time, for kernels that offer only the latter */
+    uint64_t unused_settings[3];
+
+    uint64_t pool_next; /* memory from here to the region's end is free and zero */
+    uint64_t stamp;     /* orders insertions across shards */
+    uint64_t sequence;  /* orders output across rings */
+    uint64_t errors;
+    uint32_t doorbell; /* a futex that wakes the supervisor */
+    uint32_t unused_counters[7];
+
+    uint64_t losses[LOSS_KINDS]; /* those that no worker can own */
+    struct fatal_error fatal;
+    uint32_t workers[MAX_WORKERS];
+};
+
+/* Lock N is the word at LOCKS_OFFSET + N * LOCK_BYTES. It holds 0, or the offset of its owner. */
+#define LOCKS_OFFSET ((sizeof(struct region_header) + LOCK_BYTES - 1) / LOCK_BYTES * LOCK_BYTES)
+
+/* The region's record of one thread, one CPU or the controller. Its two shards lie behind it. */
+struct worker {
+    uint32_t busy; /* the epoch of the hit in flight */
+    uint32_t wants_supervisor;
+    uint32_t ring; /* offset of RING_WORDS words, taken at the first record */
+    uint32_t claimed;
+    uint64_t ring_head; /* in words, never wrapped */
+    uint64_t unused[5];
+    uint64_t ring_tail;
+    uint64_t unused_by_reader[7];
+    uint64_t losses[LOSS_KINDS];
+    uint64_t core[16]; /* belongs to the bundle's code */
+};
+
+/* A record is this head and then one value per directive of its format: an integer as one word, a string
+ * as its length and then `length / 8 + 1` words, a histogram as its buckets. */
+struct record {
+    uint32_t words; /* with the head */
+    uint32_t format;
+    uint64_t sequence;
+};
+
+enum {
+    RECORD_HEAD_WORDS = sizeof(struct record) / 8
+};
+
+/* Formats that every bundle has. The script's own follow them. */
+enum {
+    FORMAT_WARNING, /* a string */
+    FORMAT_ERROR,   /* probe, location and message of an error that did not end the run */
+    FORMAT_FIRST_OWN = 8,
+};
+
+/* A script's string. The bytes are padded with NULs to a whole word, and with at least one. */
+struct string {
+    uint64_t length;
+    char bytes[];
+};
+
+/* The state of one running handler. The loader zeroes it and sets `worker`. Whatever fires a probe sets
+ * the operands and the site. */
+struct context {
+    uint64_t worker;
+    uint64_t operands[MAX_OPERANDS];
+    uint64_t bad_operands;     /* bit N: operand N cannot be read at this site */
+    const struct string *site; /* the site's name, then its provider, back to back */
+    uint64_t core[25];         /* belongs to the bundle's code */
+};
+
+typedef void handler_function(struct context *context);
+/* Adds the shards of one side of a worker to the globals. Trouble is reported as a script error. */
+typedef void merge_function(struct context *context, uint64_t worker, uint64_t side);
+
+/* The context of a handler that runs in the controller. */
+struct control_context {
+    struct context context;
+    void (*emit)(struct control_context *self, const struct record *record);
+    /* Called while a lock is taken. False gives up. */
+    bool (*wait)(struct control_context *self, uint64_t attempt);
+    bool (*read_kernel)(struct control_context *self, void *into, uint64_t address, uint64_t size);
+    void *owner;
+};
+
+_Static_assert(sizeof(struct context) == 320, "stored bundles rely on this layout");
+_Static_assert(sizeof(struct worker) == 320, "stored bundles rely on this layout");
+_Static_assert(offsetof(struct region_header, workers) == 1296, "stored bundles rely on this layout");
+
+static inline uint64_t string_words(uint64_t length)
+{
+    return length / 8 + 1;
+}

@@ -1,0 +1,44 @@
+/* Questions about a bundle in memory. */
+#include "bundle/bundle.h"
+
+#include <string.h>
+
+const struct bundle_symbol *image_symbol(const struct bundle_image *image, const char *name)
+{
+    vector_each(symbol, &image->symbols)
+        if (strcmp(symbol->name, name) == 0)
+            return symbol;
+    return NULL;
+}
+
+uint64_t image_region_distance(const struct bundle_image *image)
+{
+    return ROUND_UP(image->code.size, PAGE_BYTES) + PAGE_BYTES;
+}
+
+const char *runtime_name(enum runtime_kind runtime)
+{
+    static const char *const names[RUNTIME_KINDS] = {"user", "bpf", "kmod"};
+    return names[runtime];
+}
+
+bool probe_kind_is_event(enum probe_kind kind)
+{
+    return kind >= PROBE_MARKER;
+}
+
+bool bundle_has_probe(const struct bundle *bundle, enum probe_kind kind)
+{
+    vector_each(probe, &bundle->probes)
+        if (probe->attachment.kind == kind)
+            return true;
+    return false;
+}
+
+bool bundle_has_events(const struct bundle *bundle)
+{
+    vector_each(probe, &bundle->probes)
+        if (probe_kind_is_event(probe->attachment.kind))
+            return true;
+    return false;
+}

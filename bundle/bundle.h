@@ -1,0 +1,116 @@
+/* A compiled script: all that a runtime needs, and nothing of the compiler.
+ *
+ * `codegen` fills one in, and `runtime` runs it. Everything it points to lives in the arena of whoever
+ * built or decoded it. docs/bundle.md describes the file. */
+#pragma once
+
+#include "bundle/abi.h"
+#include "bundle/directive.h"
+#include "support/buffer.h"
+#include "support/problem.h"
+#include "support/vector.h"
+
+enum {
+    BUNDLE_VERSION = 1
+};
+
+/* The numbers of these two enums are stored. */
+enum runtime_kind {
+    RUNTIME_USER,
+    RUNTIME_BPF,
+    RUNTIME_KMOD,
+    RUNTIME_KINDS,
+};
+
+enum probe_kind {
+    PROBE_BEGIN,
+    PROBE_END,
+    PROBE_ERROR,
+    PROBE_TIMER,
+    PROBE_NEVER,
+    PROBE_MARKER,
+    PROBE_KINDS,
+};
+
+/* Where and when a handler runs. */
+struct attachment {
+    uint64_t kind;     /* enum probe_kind */
+    int64_t number;    /* the order of begin, end and error; a timer's period in nanoseconds */
+    int64_t jitter;    /* the most by which a timer's period varies */
+    const char *file;  /* the file with the marker; empty for any file of the target */
+    const char *group; /* a glob for the marker's provider */
+    const char *name;  /* a glob for the marker's name */
+    uint64_t operands; /* bit N: the handler reads operand N */
+};
+
+struct bundle_probe {
+    struct attachment attachment;
+    const char *point; /* as the script spells it */
+    uint64_t location;
+    uint64_t origin; /* probes that stem from one point in the script share this */
+    uint64_t optional;
+    const char *handler; /* a symbol in the image that runs it */
+};
+
+struct bundle_symbol {
+    const char *name;
+    uint64_t offset;
+};
+
+struct bundle_bytes {
+    const char *bytes;
+    uint64_t size;
+};
+
+/* Code for one side. Native images are position-independent, with no writable data, and expect the region
+ * at image_region_distance() from their start. */
+struct bundle_image {
+    struct bundle_bytes code;
+    VECTOR(struct bundle_symbol) symbols;
+    uint64_t scratch_size, stack_size;
+};
+
+struct bundle_format {
+    VECTOR(struct directive) directives;
+};
+
+/* A scalar global that -G can set. */
+struct bundle_global {
+    const char *name;
+    uint64_t is_string;
+    uint64_t offset;
+};
+
+/* What the agent must keep track of in each target, because the handlers depend on it. */
+enum {
+    NEEDS_USER_MEMORY = 1 << 0,
+    NEEDS_THREAD_NAME = 1 << 1,
+};
+
+struct bundle {
+    uint64_t runtime; /* enum runtime_kind */
+    uint64_t needs;
+    uint64_t region_size, static_size, worker_size, lock_count;
+    uint64_t string_limit;       /* the longest string, in bytes */
+    uint64_t skip_limit;         /* more skipped hits than this end the run; 0 is no limit */
+    struct bundle_image control; /* runs in tscript */
+    struct bundle_image agent;   /* runs in traced processes */
+    VECTOR(struct bundle_probe) probes;
+    VECTOR(struct bundle_format) formats; /* numbered from FORMAT_FIRST_OWN */
+    VECTOR(struct bundle_global) globals;
+    text_list locations; /* FILE:LINE:COLUMN */
+};
+
+void bundle_encode(const struct bundle *bundle, struct buffer *file);
+bool bundle_has_magic(const char *bytes, size_t size);
+bool bundle_decode(struct arena *arena, const char *bytes, size_t size, struct bundle *bundle,
+                   struct problem *problem);
+
+const struct bundle_symbol *image_symbol(const struct bundle_image *image, const char *name);
+/* One page lies between the code and the region, for the in-process runtime's liveness word. */
+uint64_t image_region_distance(const struct bundle_image *image);
+
+const char *runtime_name(enum runtime_kind runtime);
+bool probe_kind_is_event(enum probe_kind kind);
+bool bundle_has_probe(const struct bundle *bundle, enum probe_kind kind);
+bool bundle_has_events(const struct bundle *bundle);

@@ -1,0 +1,86 @@
+#include "cli/common.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/control/report.h"
+#include "support/file.h"
+
+enum {
+    MAX_INPUT_BYTES = 256 << 20
+};
+
+static void out_of_memory(void)
+{
+    fputs("tscript: error: out of memory\n", stderr);
+    _exit(EXIT_FAILURE);
+}
+
+void cli_start(void)
+{
+    memory_on_exhaustion(out_of_memory);
+    /* If a standard descriptor were closed, one of our own files would take its number. */
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
+            exit(EXIT_FAILURE);
+}
+
+void cli_fail(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = arena_vprintf(NULL, format, arguments);
+    va_end(arguments);
+    report_error("%s", text);
+    free(text);
+    exit(EXIT_FAILURE);
+}
+
+struct bundle_bytes cli_read_input(struct arena *arena, const char *path)
+{
+    struct buffer content = {0};
+    bool ok = strcmp(path, "-") == 0 ? file_read_descriptor(STDIN_FILENO, MAX_INPUT_BYTES, &content)
+                                     : file_read(path, MAX_INPUT_BYTES, &content);
+    if (!ok)
+        cli_fail("cannot read '%s': %s", path, strerror(errno));
+    size_t size = content.length;
+    return (struct bundle_bytes){buffer_finish(&content, arena), size};
+}
+
+static int open_output(const struct options *options)
+{
+    if (!options->output_path)
+        return STDOUT_FILENO;
+    int descriptor = open(options->output_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (descriptor < 0)
+        cli_fail("cannot write to '%s': %s", options->output_path, strerror(errno));
+    return descriptor;
+}
+
+void cli_write_output(const struct options *options, const struct buffer *text)
+{
+    if (!file_write_descriptor(open_output(options), text->bytes, text->length))
+        cli_fail("cannot write the output: %s", strerror(errno));
+}
+
+void cli_load_bundle(struct arena *arena, const char *path, struct bundle_bytes file, struct bundle *bundle)
+{
+    struct problem problem;
+    if (!bundle_decode(arena, file.bytes, file.size, bundle, &problem))
+        cli_fail("%s: %s", path, problem.text);
+}
+
+int cli_run(struct options *options, const struct bundle *bundle)
+{
+    struct problem problem;
+    options->run.output = open_output(options);
+    if (runtime_run(bundle, &options->run, &problem))
+        return EXIT_SUCCESS;
+    if (problem.text[0])
+        report_error("%s", problem.text);
+    return EXIT_FAILURE;
+}

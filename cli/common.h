@@ -1,0 +1,14 @@
+/* What tscript and tscript-run share: failing, and running a bundle. */
+#pragma once
+
+#include "cli/options.h"
+
+void cli_start(void);
+_Noreturn void cli_fail(const char *format, ...) PRINTF_LIKE(1);
+/* Reads a script or bundle. "-" is standard input. */
+struct bundle_bytes cli_read_input(struct arena *arena, const char *path);
+/* To the file of -o, or to standard output. */
+void cli_write_output(const struct options *options, const struct buffer *text);
+void cli_load_bundle(struct arena *arena, const char *path, struct bundle_bytes file, struct bundle *bundle);
+/* Returns the exit status. */
+int cli_run(struct options *options, const struct bundle *bundle);

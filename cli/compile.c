@@ -1,0 +1,154 @@
+#include "cli/compile.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "cli/common.h"
+#include "cli/listing.h"
+#include "cli/tapsets.h"
+#include "lang/unparse.h"
+#include "probes/probes.h"
+#include "runtime/control/report.h"
+#include "support/file.h"
+
+struct compilation {
+    const struct options *options;
+    struct diagnostics diagnostics;
+    struct environment environment;
+    struct library library;
+    struct probes probes;
+    struct program program;
+    struct buffer text; /* what the last stage prints */
+};
+
+static void show_diagnostics(const struct compilation *compilation)
+{
+    const char *terminal = getenv("TERM");
+    bool colour =
+        isatty(STDERR_FILENO) && !getenv("NO_COLOR") && !(terminal && strcmp(terminal, "dumb") == 0);
+    diagnostics_print(&compilation->diagnostics, stderr, !compilation->options->run.quiet, colour);
+    if (compilation->diagnostics.error_count)
+        exit(EXIT_FAILURE);
+}
+
+static const char *script_name(const struct options *options)
+{
+    if (!options->script_path)
+        return "<input>";
+    return strcmp(options->script_path, "-") == 0 ? "<stdin>" : options->script_path;
+}
+
+static void check_is_text(const char *name, struct bundle_bytes text)
+{
+    if (text.size > MAX_SCRIPT_BYTES)
+        cli_fail("'%s' is larger than %d MiB, the limit for a script", name, MAX_SCRIPT_BYTES >> 20);
+    if (text.size >= 2 && (memcmp(text.bytes, "\xff\xfe", 2) == 0 || memcmp(text.bytes, "\xfe\xff", 2) == 0))
+        cli_fail("'%s' is saved as UTF-16; save it as UTF-8", name);
+    if (memchr(text.bytes, '\0', text.size))
+        cli_fail("'%s' is not a script: it has NUL bytes%s", name,
+                 strncmp(text.bytes, "\177ELF", 4) == 0 ? "; to probe a program, give it to -c" : "");
+}
+
+static void parse(struct compilation *compilation, struct bundle_bytes text)
+{
+    const struct options *options = compilation->options;
+    struct arena *arena = options->arena;
+    struct utsname system;
+    uname(&system);
+    compilation->diagnostics.arena = arena;
+    compilation->environment = (struct environment){
+        .arguments = options->arguments,
+        .runtime = options->runtime_is_given && options->runtime != RUNTIME_KMOD
+                       ? (options->runtime == RUNTIME_BPF ? "bpf" : "dyninst")
+                       : "kernel",
+        .kernel_release = options->kernel_release ? options->kernel_release
+                                                  : arena_text(arena, system.release, strlen(system.release)),
+        .guru = options->guru,
+    };
+    library_init(&compilation->library, &compilation->diagnostics, &compilation->environment);
+    tapsets_add(&compilation->library, options);
+    probes_init(&compilation->probes, arena);
+    compilation->probes.command = options->command.program;
+    compilation->probes.is_listing = options->listing;
+
+    check_is_text(script_name(options), text);
+    const struct source *source =
+        source_new(arena, script_name(options), text.bytes, text.size, SOURCE_SCRIPT);
+    compilation->program = (struct program){
+        .arena = arena,
+        .diagnostics = &compilation->diagnostics,
+        .library = &compilation->library,
+        .provider = &compilation->probes.provider,
+        .is_listing = options->listing,
+        .skips_badvars = options->skips_badvars,
+        .script = parse_source(&compilation->library.reader, source),
+    };
+}
+
+static const char *bundle_path(const struct options *options)
+{
+    const char *name = options->bundle_name;
+    if (!name && options->script_path && strcmp(options->script_path, "-") != 0) {
+        name = file_base_name(options->script_path);
+        const char *dot = strrchr(name, '.');
+        name = arena_text(options->arena, name, dot && dot > name ? (size_t)(dot - name) : strlen(name));
+    }
+    const char *suffix = name ? strrchr(name, '.') : NULL;
+    return suffix && strcmp(suffix, ".tpb") == 0
+               ? name
+               : arena_printf(options->arena, "%s.tpb", name ? name : "script");
+}
+
+static void write_bundle(struct compilation *compilation, const struct bundle *bundle)
+{
+    const char *path = bundle_path(compilation->options);
+    struct buffer file = {0};
+    bundle_encode(bundle, &file);
+    if (!file_replace(path, file.bytes, file.length))
+        cli_fail("cannot write '%s': %s", path, strerror(errno));
+    buffer_free(&file);
+    buffer_printf(&compilation->text, "%s\n", path);
+}
+
+static void run_stages(struct compilation *compilation, struct bundle *bundle)
+{
+    const struct options *options = compilation->options;
+    struct program *program = &compilation->program;
+    if (options->last_stage == STAGE_PARSE) {
+        unparse_unit(&compilation->text, program->script);
+        return;
+    }
+    if (!program_elaborate(program))
+        return;
+    if (options->listing) {
+        listing_write(program, options->listing == LIST_VARIABLES, &compilation->text);
+        return;
+    }
+    if (options->last_stage == STAGE_ELABORATE) {
+        program_describe(program, &compilation->text);
+        return;
+    }
+    struct codegen_options codegen = {options->runtime, options->limits,
+                                      options->last_stage == STAGE_IR ? &compilation->text : NULL};
+    if (options->run.verbose)
+        report_note("using the %s runtime", runtime_name(codegen.runtime));
+    if (codegen_build(program, &codegen, bundle) && options->last_stage == STAGE_BUNDLE)
+        write_bundle(compilation, bundle);
+}
+
+bool compile_script(const struct options *options, struct bundle_bytes text, struct bundle *bundle)
+{
+    struct compilation compilation = {.options = options};
+    parse(&compilation, text);
+    if (!compilation.diagnostics.error_count)
+        run_stages(&compilation, bundle);
+    show_diagnostics(&compilation);
+    bool runs = options->last_stage == STAGE_RUN && !options->listing;
+    if (!runs)
+        cli_write_output(options, &compilation.text);
+    buffer_free(&compilation.text);
+    return runs;
+}

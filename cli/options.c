@@ -1,0 +1,307 @@
+#include "cli/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/common.h"
+#include "support/clock.h"
+#include "support/version.h"
+
+static uint64_t parse_number(const char *what, const char *text, uint64_t least, uint64_t most)
+{
+    char *end;
+    errno = 0;
+    uint64_t value = strtoull(text, &end, 0);
+    if (errno || !isdigit((unsigned char)*text) || *end || value < least || value > most)
+        cli_fail("%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'", what, least, most, text);
+    return value;
+}
+
+static void set_text(struct options *options, const char *value)
+{
+    if (options->script_text)
+        cli_fail("only one script can be given with -e");
+    options->script_text = value;
+}
+
+static void set_command(struct options *options, const char *value)
+{
+    if (options->command_text)
+        cli_fail("only one command can be given with -c");
+    options->command_text = value;
+}
+
+static void set_output(struct options *options, const char *value)
+{
+    options->output_path = value;
+}
+
+static void set_duration(struct options *options, const char *value)
+{
+    char *end;
+    double seconds = strtod(value, &end);
+    if (*end || !(seconds >= 1e-6 && seconds <= 1e9))
+        cli_fail("-T takes a positive number of seconds, not '%s'", value);
+    options->run.duration = (int64_t)(seconds * (double)SECOND);
+}
+
+static void add_setting(struct options *options, const char *value)
+{
+    if (!strchr(value, '=') || *value == '=')
+        cli_fail("-G takes NAME=VALUE, not '%s'", value);
+    vector_push(options->arena, &options->run.settings, value);
+}
+
+static void add_folder(struct options *options, const char *value)
+{
+    vector_push(options->arena, &options->include_folders, value);
+}
+
+/* Names that mean something only to SystemTap's own runtime are accepted and ignored. */
+static void set_limit(struct options *options, const char *value)
+{
+    struct limits *limits = &options->limits;
+    const struct {
+        const char *name;
+        uint64_t *place, least, most;
+    } known[] = {
+        {"MAXACTION", &limits->actions, 1, INT64_MAX},
+        {"MAXNESTING", &limits->nesting, 1, MAX_NESTING},
+        {"MAXSTRINGLEN", &limits->string_size, 2, MAX_STRING_SIZE},
+        {"MAXMAPENTRIES", &limits->map_entries, 1, UINT32_MAX},
+        {"MAXERRORS", &limits->errors, 0, INT64_MAX},
+        {"MAXSKIPPED", &limits->skipped, 0, INT64_MAX},
+    };
+    size_t length = strcspn(value, "=");
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (strlen(known[i].name) == length && strncmp(known[i].name, value, length) == 0)
+            *known[i].place = parse_number(known[i].name, value + length + (value[length] != '\0'),
+                                           known[i].least, known[i].most);
+}
+
+static void set_memory(struct options *options, const char *value)
+{
+    static const char UNITS[] = "KMG";
+    char *end;
+    uint64_t size = strtoull(value, &end, 10);
+    const char *unit = *end ? strchr(UNITS, toupper((unsigned char)*end)) : NULL;
+    if (unit && size <= MAX_MEMORY) {
+        size <<= 10 * (unit - UNITS + 1);
+        end += 1 + strspn(end + 1, "iBb");
+    }
+    if (*end || size < MIN_MEMORY || size > MAX_MEMORY)
+        cli_fail("--memory takes a size from 1M to 2G, not '%s'", value);
+    options->limits.memory = size;
+}
+
+static void set_runtime(struct options *options, const char *value)
+{
+    static const char *const SYSTEMTAP_NAMES[RUNTIME_KINDS] = {"dyninst", "bpf", "kernel"};
+    options->runtime_is_given = true;
+    for (options->runtime = 0; options->runtime < RUNTIME_KINDS; options->runtime++)
+        if (strcmp(value, runtime_name(options->runtime)) == 0 ||
+            strcmp(value, SYSTEMTAP_NAMES[options->runtime]) == 0)
+            return;
+    cli_fail("--runtime takes user, bpf or kmod, not '%s'", value);
+}
+
+static void set_on_full(struct options *options, const char *value)
+{
+    if (strcmp(value, "wait") != 0 && strcmp(value, "drop") != 0)
+        cli_fail("--on-full takes wait or drop, not '%s'", value);
+    options->run.on_full = strcmp(value, "wait") == 0 ? ON_FULL_WAIT : ON_FULL_DROP;
+}
+
+static void set_stage(struct options *options, const char *value)
+{
+    options->last_stage = (enum stage)parse_number("-p", value, STAGE_PARSE, STAGE_RUN);
+}
+
+static void set_name(struct options *options, const char *value)
+{
+    if (!*value)
+        cli_fail("-m takes a name");
+    options->bundle_name = value;
+}
+
+static void list_points(struct options *options, const char *value)
+{
+    options->listing = LIST_POINTS;
+    options->listed_point = value;
+}
+
+static void list_variables(struct options *options, const char *value)
+{
+    options->listing = LIST_VARIABLES;
+    options->listed_point = value;
+}
+
+static void suppress_errors(struct options *options, const char *value)
+{
+    (void)value;
+    options->limits.errors = INT64_MAX;
+    options->run.hides_errors = true;
+}
+
+static void suppress_time_limits(struct options *options, const char *value)
+{
+    (void)value;
+    options->limits.actions = INT64_MAX;
+}
+
+static void show_version(struct options *options, const char *value)
+{
+    (void)options, (void)value;
+    printf("tscript %s (SystemTap language version %s)\n", TSCRIPT_VERSION, SYSTEMTAP_LEVEL);
+    exit(EXIT_SUCCESS);
+}
+
+static void show_help(struct options *options, const char *value);
+
+enum scope {
+    BOTH,
+    COMPILER, /* not in tscript-run */
+};
+
+#define FLAG(field) NULL, offsetof(struct options, field)
+
+/* An option with neither a function nor a flag is one of SystemTap's that tscript has no need of. */
+static const struct option_row {
+    char letter;
+    const char *name, *value;
+    enum scope scope;
+    const char *help;
+    void (*apply)(struct options *options, const char *value);
+    size_t flag;
+} OPTIONS[] = {
+    {'e', NULL, "TEXT", COMPILER, "run this script", set_text, 0},
+    {'c', NULL, "COMMAND", BOTH, "start the command, probe it, and stop when it ends", set_command, 0},
+    {'o', NULL, "FILE", BOTH, "write the script's output to a file", set_output, 0},
+    {'T', NULL, "SECONDS", BOTH, "stop after this long", set_duration, 0},
+    {'G', NULL, "NAME=VALUE", BOTH, "set a global", add_setting, 0},
+    {'I', NULL, "FOLDER", COMPILER, "look for tapsets here too", add_folder, 0},
+    {'D', NULL, "NAME=VALUE", COMPILER, "set a limit, such as MAXSTRINGLEN or MAXACTION", set_limit, 0},
+    {'l', NULL, "POINT", COMPILER, "list the probe points that match", list_points, 0},
+    {'L', NULL, "POINT", COMPILER, "the same, with their variables", list_variables, 0},
+    {'p', NULL, "1|2|3|4", COMPILER, "stop after parsing, elaboration, LLVM IR, or writing NAME.tpb",
+     set_stage, 0},
+    {'m', NULL, "NAME", COMPILER, "name the bundle", set_name, 0},
+    {'g', "guru", NULL, COMPILER, "allow the script to affect the system", FLAG(guru)},
+    {'v', "verbose", NULL, BOTH, "say what is being done", FLAG(run.verbose)},
+    {'w', NULL, NULL, BOTH, "hide the script's warnings", FLAG(run.quiet)},
+    {0, "runtime", "user|bpf|kmod", COMPILER, "where event handlers run", set_runtime, 0},
+    {0, "memory", "SIZE", COMPILER, "the budget for the script's data, such as 1G", set_memory, 0},
+    {0, "on-full", "wait|drop", BOTH, "what a handler does when output cannot keep up", set_on_full, 0},
+    {0, "skip-badvars", NULL, COMPILER, "read a missing $variable as 0", FLAG(skips_badvars)},
+    {0, "suppress-handler-errors", NULL, COMPILER, "count errors in handlers, and go on", suppress_errors, 0},
+    {0, "suppress-time-limits", NULL, COMPILER, "lift MAXACTION", suppress_time_limits, 0},
+    {'V', "version", NULL, BOTH, "show the version", show_version, 0},
+    {'h', "help", NULL, BOTH, "show this help", show_help, 0},
+    {'d', NULL, "FILE", COMPILER, NULL, NULL, 0},
+    {0, "ldd", NULL, COMPILER, NULL, NULL, 0},
+    {0, "all-modules", NULL, COMPILER, NULL, NULL, 0},
+};
+
+enum {
+    FIRST_LONG_OPTION = 256
+};
+
+static bool is_offered(const struct options *options, const struct option_row *row)
+{
+    return options->compiles || row->scope == BOTH;
+}
+
+static void show_help(struct options *options, const char *value)
+{
+    (void)value;
+    puts(options->compiles ? "usage: tscript [OPTION...] SCRIPT|-|-e TEXT [ARGUMENT...]\n"
+                           : "usage: tscript-run [OPTION...] BUNDLE\n");
+    for (const struct option_row *row = OPTIONS; row < OPTIONS + COUNT_OF(OPTIONS); row++) {
+        if (!row->help || !is_offered(options, row))
+            continue;
+        int width = row->letter ? printf("  -%c", row->letter) : printf("  --%s", row->name);
+        if (row->value)
+            width += printf("%c%s", row->letter ? ' ' : '=', row->value);
+        printf("%*s%s\n", 30 - width, "", row->help);
+    }
+    exit(EXIT_SUCCESS);
+}
+
+static _Noreturn void reject_option(const struct options *options, int outcome, const char *word)
+{
+    const char *name =
+        optopt && optopt < FIRST_LONG_OPTION ? arena_printf(options->arena, "-%c", optopt) : word;
+    if (outcome == ':')
+        cli_fail("option '%s' needs a value", name);
+    if (isdigit(optopt))
+        cli_fail("unknown option '%s'; put -- before a script argument that starts with a dash", name);
+    cli_fail("unknown option '%s'; --help lists the options", name);
+}
+
+static void read_options(struct options *options, int argc, char **argv)
+{
+    /* The leading dash delivers other words in order, wherever they stand. */
+    char letters[2 * COUNT_OF(OPTIONS) + 3] = "-:";
+    struct option names[COUNT_OF(OPTIONS) + 1] = {0};
+    size_t name_count = 0;
+    for (size_t i = 0; i < COUNT_OF(OPTIONS); i++) {
+        const struct option_row *row = &OPTIONS[i];
+        if (row->letter && is_offered(options, row))
+            snprintf(letters + strlen(letters), 3, "%c%s", row->letter, row->value ? ":" : "");
+        if (row->name && is_offered(options, row))
+            names[name_count++] = (struct option){row->name, row->value ? required_argument : no_argument,
+                                                  NULL, FIRST_LONG_OPTION + (int)i};
+    }
+    for (int found; (found = getopt_long(argc, argv, letters, names, NULL)) != -1;) {
+        if (found == '?' || found == ':')
+            reject_option(options, found, argv[optind - 1]);
+        if (found == 1)
+            vector_push(options->arena, &options->arguments, optarg);
+        for (size_t i = 0; i < COUNT_OF(OPTIONS); i++) {
+            if (found != OPTIONS[i].letter && found != FIRST_LONG_OPTION + (int)i)
+                continue;
+            if (OPTIONS[i].apply)
+                OPTIONS[i].apply(options, optarg);
+            else if (OPTIONS[i].flag)
+                *(bool *)((char *)options + OPTIONS[i].flag) = true;
+        }
+    }
+    for (int i = optind; i < argc; i++)
+        vector_push(options->arena, &options->arguments, argv[i]);
+}
+
+static bool is_same_file(const char *first, const char *second)
+{
+    struct stat a;
+    struct stat b;
+    return first && second && stat(first, &a) == 0 && stat(second, &b) == 0 && S_ISREG(a.st_mode) &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+void options_parse(struct options *options, int argc, char **argv)
+{
+    options->last_stage = STAGE_RUN;
+    read_options(options, argc, argv);
+    if (options->script_text && options->listing)
+        cli_fail("-l and -L take the place of a script");
+    if (!options->script_text && !options->listing) {
+        if (!options->arguments.count)
+            cli_fail("no %s was given; --help shows the usage", options->compiles ? "script" : "bundle");
+        options->script_path = *options->arguments.items++;
+        options->arguments.count--;
+    }
+    if (is_same_file(options->script_path, options->output_path))
+        cli_fail("-o would overwrite the script '%s'", options->script_path);
+
+    struct problem problem;
+    if (options->command_text &&
+        !command_parse(options->arena, options->command_text, &options->command, &problem))
+        cli_fail("%s", problem.text);
+    options->run.command = options->command_text ? &options->command : NULL;
+}

@@ -1,0 +1,41 @@
+/* The command line of tscript. tscript-run takes the part of it that concerns running. */
+#pragma once
+
+#include "codegen/codegen.h"
+#include "runtime/runtime.h"
+
+enum listing {
+    LIST_NOTHING,
+    LIST_POINTS,
+    LIST_VARIABLES,
+};
+
+enum stage {
+    STAGE_PARSE = 1,
+    STAGE_ELABORATE,
+    STAGE_IR,
+    STAGE_BUNDLE,
+    STAGE_RUN,
+};
+
+struct options {
+    struct arena *arena;
+    bool compiles; /* false in tscript-run */
+
+    const char *script_path, *script_text;
+    enum listing listing;
+    const char *listed_point;
+    text_list arguments, include_folders;
+    enum stage last_stage;
+    const char *bundle_name, *kernel_release;
+    bool guru, skips_badvars, runtime_is_given;
+    enum runtime_kind runtime;
+    struct limits limits;
+
+    const char *command_text, *output_path;
+    struct command command;
+    struct run_options run;
+};
+
+/* Exits after --help or --version, and on a mistake. */
+void options_parse(struct options *options, int argc, char **argv);

@@ -1,0 +1,31 @@
+/* From a typed program to a bundle, through LLVM.
+ *
+ * A script becomes two modules. One has the handlers that run in the controller, and is compiled for speed of
+ * compilation. The other has the event handlers, with the hot parts of `runtime/core` inlined. */
+#pragma once
+
+#include "bundle/bundle.h"
+#include "lang/program.h"
+
+/* The limits that -D and --memory set. 0 takes the default, except for `errors`. */
+struct limits {
+    uint64_t actions, nesting, string_size, map_entries, errors, skipped;
+    uint64_t memory;
+};
+
+enum {
+    MAX_STRING_SIZE = 32768,
+    MAX_NESTING = 10000,
+};
+
+#define MIN_MEMORY (UINT64_C(1) << 20)
+#define MAX_MEMORY (UINT64_C(1) << 31)
+
+struct codegen_options {
+    enum runtime_kind runtime;
+    struct limits limits;
+    struct buffer *ir; /* if set, receives the optimised IR, and no machine code is made */
+};
+
+/* The bundle is built in the program's arena. Trouble goes to the program's diagnostics. */
+bool codegen_build(struct program *program, const struct codegen_options *options, struct bundle *bundle);

@@ -1,0 +1,84 @@
+#include "codegen/layout.h"
+
+#include <stdio.h>
+
+enum {
+    CACHE_LINE = 64
+};
+
+static uint64_t statistic_size(unsigned extractors)
+{
+    if (extractors & 1U << EXTRACT_VARIANCE)
+        return sizeof(struct statistic);
+    if (extractors & (1U << EXTRACT_MIN | 1U << EXTRACT_MAX))
+        return offsetof(struct statistic, squares_low);
+    return extractors & 1U << EXTRACT_SUM ? offsetof(struct statistic, min) : offsetof(struct statistic, sum);
+}
+
+static struct shape shape_of(const struct variable *global)
+{
+    enum type type = cell_type(&global->value);
+    struct shape shape = {
+        .value_kind = type == TYPE_STRING ? VALUE_STRING : VALUE_LONG,
+        .value_size = sizeof(int64_t),
+        .key_count = (uint64_t)global->key_count,
+        .limit = (uint64_t)global->global->size,
+        .wraps = global->global->wraps,
+        .sharded = global->storage == STORAGE_SHARDED,
+    };
+    snprintf(shape.name, sizeof shape.name, "%s", global->name);
+    for (int i = 0; i < global->key_count; i++)
+        shape.string_keys |= (uint64_t)(cell_type(&global->keys[i]) == TYPE_STRING) << i;
+    if (type == TYPE_STAT) {
+        shape.value_kind = VALUE_STAT;
+        shape.extractors = global->extractors;
+        shape.buckets = global->buckets;
+        shape.buckets_offset = statistic_size(global->extractors);
+        shape.value_size = shape.buckets_offset + (uint64_t)global->buckets.count * sizeof(int64_t);
+    }
+    return shape;
+}
+
+static uint64_t storage_size(const struct shape *shape, uint64_t string_limit)
+{
+    if (shape->key_count)
+        return ROUND_UP(sizeof(struct table), sizeof(uint64_t));
+    return shape->value_kind == VALUE_STRING ? string_buffer_size(string_limit) : shape->value_size;
+}
+
+struct layout layout_globals(const struct program *program, struct bundle *bundle)
+{
+    struct layout layout = {.globals =
+                                arena_array(program->arena, struct global_layout, program->globals.count)};
+    vector_each(global, &program->globals)
+        if ((*global)->storage == STORAGE_LOCKED)
+            layout.globals[(*global)->number].lock = bundle->lock_count++;
+
+    uint64_t next = LOCKS_OFFSET + bundle->lock_count * LOCK_BYTES;
+    vector_each(item, &program->globals) {
+        const struct variable *global = *item;
+        struct global_layout *place = &layout.globals[global->number];
+        place->shape = shape_of(global);
+        uint64_t size = storage_size(&place->shape, bundle->string_limit);
+        place->offset = next;
+        next += ROUND_UP(size, CACHE_LINE);
+        if (place->shape.sharded) {
+            place->shard_offset = layout.shard_size;
+            layout.shard_size += size;
+        }
+        if (!global->key_count && place->shape.value_kind != VALUE_STAT)
+            vector_push(
+                program->arena, &bundle->globals,
+                (struct bundle_global){global->name, place->shape.value_kind == VALUE_STRING, place->offset});
+    }
+    /* A global that nothing uses can still be set, to no effect. */
+    vector_each(declaration, &program->script->globals)
+        if (!(*declaration)->variable)
+            vector_push(program->arena, &bundle->globals,
+                        (struct bundle_global){(*declaration)->name, true, 0});
+
+    layout.shard_size = ROUND_UP(layout.shard_size, CACHE_LINE);
+    bundle->static_size = next;
+    bundle->worker_size = sizeof(struct worker) + 2 * layout.shard_size;
+    return layout;
+}

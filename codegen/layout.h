@@ -1,0 +1,21 @@
+/* Where each global lives in the region and in the shards. */
+#pragma once
+
+#include "bundle/bundle.h"
+#include "lang/program.h"
+#include "runtime/core/layout.h"
+
+struct global_layout {
+    struct shape shape;
+    offset_t offset;       /* of the value, or of an array's table */
+    uint64_t shard_offset; /* the same within a shard, if it is sharded */
+    uint64_t lock;         /* if it is locked */
+};
+
+struct layout {
+    struct global_layout *globals; /* by their number */
+    uint64_t shard_size;
+};
+
+/* Needs the bundle's string limit. Sets its sizes and its list of globals. */
+struct layout layout_globals(const struct program *program, struct bundle *bundle);

@@ -1,0 +1,123 @@
+#include "codegen/module.h"
+
+#include <llvm-c/BitReader.h>
+#include <string.h>
+
+#include "support/embedded.h"
+
+static bool load_core(struct module *module, struct problem *problem)
+{
+    const char *name = arena_printf(module->build->arena, "core-%s.bc", module->target->core);
+    const struct embedded_file *file = embedded_find(name);
+    /* Function bodies are read only if they are linked. */
+    if (!file ||
+        LLVMGetBitcodeModuleInContext2(
+            module->llvm, LLVMCreateMemoryBufferWithMemoryRange(file->bytes, file->size, name, false),
+            &module->core))
+        return problem_set(problem, "this build of tscript lacks a usable %s", name);
+    LLVMSetTarget(module->ir, LLVMGetTarget(module->core));
+    LLVMSetDataLayout(module->ir, LLVMGetDataLayoutStr(module->core));
+    return true;
+}
+
+static struct core_settings settings_for(const struct build *build, const struct target *target)
+{
+    const struct limits *limits = &build->options->limits;
+    /* As in SystemTap, begin and end may do ten times as much as other handlers. */
+    uint64_t actions =
+        limits->actions > INT64_MAX / 10 ? INT64_MAX : limits->actions * (target->runs_events ? 1 : 10);
+    return (struct core_settings){
+        .region_mask = build->bundle->region_size - 1,
+        .string_limit = build->bundle->string_limit,
+        .shard_size = build->layout.shard_size,
+        .map_limit = limits->map_entries ? limits->map_entries : UINT32_MAX,
+        .error_limit = limits->errors,
+        .action_limit = actions ? actions : target->actions,
+        .nesting_limit = limits->nesting ? limits->nesting : target->nesting,
+    };
+}
+
+bool module_open(struct module *module, struct build *build, const struct target *target,
+                 struct problem *problem)
+{
+    LLVMContextRef llvm = LLVMContextCreate();
+    *module = (struct module){
+        .build = build,
+        .target = target,
+        .settings = settings_for(build, target),
+        .llvm = llvm,
+        .ir = LLVMModuleCreateWithNameInContext(target->name, llvm),
+        .builder = LLVMCreateBuilderInContext(llvm),
+        .word = LLVMInt64TypeInContext(llvm),
+        .pointer = LLVMPointerTypeInContext(llvm, 0),
+        .functions = arena_array(build->arena, LLVMValueRef, build->program->routines.count),
+        .shapes = arena_array(build->arena, LLVMValueRef, build->program->globals.count),
+    };
+    if (!load_core(module, problem))
+        return false;
+    LLVMValueRef settings =
+        module_add_constant(module, "core_settings", &module->settings, sizeof module->settings);
+    LLVMSetLinkage(settings, LLVMExternalLinkage);
+    LLVMSetVisibility(settings, LLVMHiddenVisibility);
+    return true;
+}
+
+void module_close(struct module *module)
+{
+    LLVMDisposeBuilder(module->builder);
+    /* The context owns both modules. */
+    LLVMContextDispose(module->llvm);
+}
+
+void module_add_attribute(struct module *module, LLVMValueRef function, LLVMAttributeIndex index,
+                          const char *name)
+{
+    unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
+    LLVMAddAttributeAtIndex(function, index, LLVMCreateEnumAttribute(module->llvm, kind, 0));
+}
+
+bool module_has_attribute(LLVMValueRef function, const char *name)
+{
+    return LLVMGetEnumAttributeAtIndex(function, WHOLE_FUNCTION,
+                                       LLVMGetEnumAttributeKindForName(name, strlen(name)));
+}
+
+LLVMValueRef module_add_function(struct module *module, const char *name, LLVMTypeRef type,
+                                 LLVMLinkage linkage)
+{
+    static const char *const INHERITED[] = {"target-cpu", "target-features", "no-builtins", "frame-pointer",
+                                            "no-jump-tables"};
+    LLVMValueRef function = LLVMAddFunction(module->ir, name, type);
+    LLVMSetLinkage(function, linkage);
+    if (linkage == LLVMExternalLinkage)
+        LLVMSetVisibility(function, LLVMHiddenVisibility);
+    module_add_attribute(module, function, WHOLE_FUNCTION, "nounwind");
+    LLVMValueRef model = module->core ? LLVMGetNamedFunction(module->core, "hit_enter") : NULL;
+    for (size_t i = 0; model && i < COUNT_OF(INHERITED); i++) {
+        LLVMAttributeRef attribute = LLVMGetStringAttributeAtIndex(model, WHOLE_FUNCTION, INHERITED[i],
+                                                                   (unsigned)strlen(INHERITED[i]));
+        if (attribute)
+            LLVMAddAttributeAtIndex(function, WHOLE_FUNCTION, attribute);
+    }
+    return function;
+}
+
+LLVMValueRef module_core_function(struct module *module, const char *name)
+{
+    LLVMValueRef function = LLVMGetNamedFunction(module->ir, name);
+    LLVMValueRef original = function ? NULL : LLVMGetNamedFunction(module->core, name);
+    if (!original || LLVMIsDeclaration(original))
+        return function;
+    return module_add_function(module, name, LLVMGlobalGetValueType(original), LLVMExternalLinkage);
+}
+
+LLVMValueRef module_add_constant(struct module *module, const char *name, const void *bytes, size_t size)
+{
+    LLVMValueRef value = LLVMConstStringInContext2(module->llvm, bytes, size, true);
+    LLVMValueRef global = LLVMAddGlobal(module->ir, LLVMTypeOf(value), name);
+    LLVMSetInitializer(global, value);
+    LLVMSetGlobalConstant(global, true);
+    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    LLVMSetAlignment(global, sizeof(uint64_t));
+    return global;
+}

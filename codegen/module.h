@@ -1,0 +1,82 @@
+/* One LLVM module under construction, and the targets that it can be for. Private to `codegen/`. */
+#pragma once
+
+#include <llvm-c/Core.h>
+#include <llvm-c/TargetMachine.h>
+
+#include "codegen/codegen.h"
+#include "codegen/layout.h"
+
+#define WHOLE_FUNCTION ((LLVMAttributeIndex)LLVMAttributeFunctionIndex)
+
+/* What both modules of a script share. */
+struct build {
+    struct program *program;
+    struct arena *arena;
+    const struct codegen_options *options;
+    struct bundle *bundle;
+    struct layout layout;
+    struct map location_numbers;
+};
+
+struct module;
+
+struct target {
+    const char *name;          /* in messages */
+    const char *core;          /* the embedded files are core-CORE.bc and core-CORE.o */
+    bool runs_events;          /* and is optimised */
+    uint64_t actions, nesting; /* default limits */
+    /* Makes the machine code. */
+    bool (*finish)(struct module *module, struct problem *problem);
+};
+
+extern const struct target control_target, user_target;
+
+struct module {
+    struct build *build;
+    const struct target *target;
+    struct core_settings settings;
+    LLVMContextRef llvm;
+    LLVMModuleRef ir;
+    LLVMModuleRef core; /* until it is linked in */
+    LLVMBuilderRef builder;
+    LLVMTypeRef word, pointer;
+
+    LLVMValueRef *functions; /* by routine number, once something calls them */
+    routine_list pending;    /* declared, and not yet emitted */
+    LLVMValueRef *shapes;    /* by global number */
+    struct map strings;
+    uint64_t scratch_size, stack_size;
+};
+
+bool module_open(struct module *module, struct build *build, const struct target *target,
+                 struct problem *problem);
+void module_close(struct module *module);
+
+/* A function with the same machine options as the core's. */
+LLVMValueRef module_add_function(struct module *module, const char *name, LLVMTypeRef type,
+                                 LLVMLinkage linkage);
+/* Declares a function of the core. NULL if this target's core has none by that name. */
+LLVMValueRef module_core_function(struct module *module, const char *name);
+LLVMValueRef module_add_constant(struct module *module, const char *name, const void *bytes, size_t size);
+void module_add_attribute(struct module *module, LLVMValueRef function, LLVMAttributeIndex index,
+                          const char *name);
+bool module_has_attribute(LLVMValueRef function, const char *name);
+
+/* machine.c */
+struct machine_options {
+    const char *cpu, *features;
+    LLVMRelocMode relocation;
+    LLVMCodeModel model;
+};
+
+LLVMTargetMachineRef machine_create(const struct module *module, const struct machine_options *options,
+                                    struct problem *problem);
+/* Links in the core's hot functions, or with `whole`, all that the script needs. */
+bool machine_link_core(struct module *module, bool whole, struct problem *problem);
+bool machine_run_passes(struct module *module, LLVMTargetMachineRef machine, const char *passes,
+                        struct problem *problem);
+bool machine_optimise(struct module *module, LLVMTargetMachineRef machine, struct problem *problem);
+/* With the option for IR, prints that instead and leaves `object` empty. */
+bool machine_emit(struct module *module, LLVMTargetMachineRef machine, struct bundle_bytes *object,
+                  struct problem *problem);

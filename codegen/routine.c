@@ -1,0 +1,303 @@
+/* Whole functions: the script's own, its handlers, and the two that the controller needs to manage globals.
+ *
+ * A script's function takes the context, its frame, a buffer for a string result, and then its arguments. */
+#include "codegen/emitter.h"
+
+enum {
+    FIRST_ARGUMENT = 3,
+    /* Generous guesses at what the machine stack must hold: the core's calls, and one routine's spills. */
+    CORE_STACK_BYTES = 16384,
+    STACK_BYTES_PER_ROUTINE = 512,
+};
+
+static bool returns_string(const struct routine *function)
+{
+    return cell_type(&function->result) == TYPE_STRING;
+}
+
+static LLVMValueRef declare_function(struct module *module, const struct routine *function)
+{
+    LLVMValueRef *declared = &module->functions[function->number];
+    if (*declared)
+        return *declared;
+    struct arena *arena = module->build->arena;
+    size_t count = FIRST_ARGUMENT + function->function->parameters.count;
+    LLVMTypeRef *types = arena_array(arena, LLVMTypeRef, count);
+    for (size_t i = 0; i < count; i++)
+        types[i] =
+            i < FIRST_ARGUMENT || cell_type(&function->locals.items[i - FIRST_ARGUMENT]->value) == TYPE_STRING
+                ? module->pointer
+                : module->word;
+    vector_push(arena, &module->pending, (struct routine *)function);
+    return *declared = module_add_function(module, arena_printf(arena, "function.%s", function->name),
+                                           LLVMFunctionType(module->word, types, (unsigned)count, false),
+                                           LLVMInternalLinkage);
+}
+
+LLVMValueRef emit_function_call(struct emitter *emitter, const struct routine *function, LLVMValueRef *own,
+                                LLVMValueRef buffer)
+{
+    size_t count = FIRST_ARGUMENT + function->function->parameters.count;
+    LLVMValueRef *arguments = arena_array(emitter->build->arena, LLVMValueRef, count);
+    if (!buffer)
+        buffer = returns_string(function) ? emit_buffer(emitter) : LLVMConstNull(emitter->module->pointer);
+    arguments[0] = emitter->context;
+    arguments[1] = emit_scratch(emitter, 0);
+    arguments[2] = buffer;
+    for (size_t i = FIRST_ARGUMENT; i < count; i++)
+        arguments[i] = own[i - FIRST_ARGUMENT];
+    LLVMValueRef result = emit_call(emitter, declare_function(emitter->module, function), arguments, count);
+    return function->effects.can_fail ? emit_checked(emitter, result) : result;
+}
+
+static void emit_locals(struct emitter *emitter, const struct routine *routine)
+{
+    size_t parameters = routine->function ? routine->function->parameters.count : 0;
+    emitter->routine = routine;
+    emitter->locals = arena_array(emitter->build->arena, LLVMValueRef, routine->locals.count);
+    for (size_t i = 0; i < routine->locals.count; i++) {
+        const struct variable *local = routine->locals.items[i];
+        LLVMValueRef argument =
+            i < parameters ? LLVMGetParam(emitter->function, (unsigned)(FIRST_ARGUMENT + i)) : NULL;
+        if (cell_type(&local->value) != TYPE_STRING) {
+            emitter->locals[i] = emit_slot(emitter);
+            emit_set(emitter, local, argument ? argument : emit_number(emitter, 0));
+        } else if (argument && !(local->uses & USE_CHANGE)) {
+            emitter->locals[i] = argument;
+        } else if (argument) {
+            emitter->locals[i] = emit_buffer(emitter);
+            emit_set(emitter, local, argument);
+        } else {
+            emitter->locals[i] = emit_buffer(emitter);
+            emit_clear_string(emitter, emitter->locals[i]);
+        }
+    }
+}
+
+/* The memory that routines need. No routine is active twice, unless a recursive one is in between. */
+struct demand {
+    uint64_t largest_handler, functions, recursive;
+};
+
+struct demands {
+    struct demand scratch, stack;
+};
+
+static void add_demand(struct demand *demand, const struct routine *routine, uint64_t size)
+{
+    if (!routine->function) {
+        demand->largest_handler = size > demand->largest_handler ? size : demand->largest_handler;
+        return;
+    }
+    demand->functions += size;
+    if (routine->effects.counts_actions)
+        demand->recursive += size;
+}
+
+static void note_demands(struct demands *demands, const struct emitter *emitter)
+{
+    add_demand(&demands->scratch, emitter->routine, emitter->frame_size);
+    add_demand(&demands->stack, emitter->routine,
+               STACK_BYTES_PER_ROUTINE + emitter->slot_count * 2 * sizeof(uint64_t));
+}
+
+/* `next` in a function passes the call on to the next overload. */
+static void emit_fallback(struct emitter *emitter, const struct routine *function)
+{
+    if (!function->fallback) {
+        CALL(emitter, "error_no_overload", emitter->context);
+        return;
+    }
+    LLVMValueRef *arguments =
+        arena_array(emitter->build->arena, LLVMValueRef, LLVMCountParams(emitter->function));
+    LLVMGetParams(emitter->function, arguments);
+    LLVMValueRef value =
+        emit_function_call(emitter, function->fallback, arguments + FIRST_ARGUMENT, arguments[2]);
+    if (!returns_string(function))
+        LLVMBuildStore(emitter->builder, value, emitter->result);
+}
+
+static void emit_function(struct module *module, const struct routine *function, struct demands *demands)
+{
+    struct emitter state;
+    struct emitter *emitter = &state;
+    LLVMValueRef declared = module->functions[function->number];
+    emitter_start(emitter, module, declared, LLVMGetParam(declared, 1));
+    LLVMBasicBlockRef leave = emitter->on_error = emitter->on_return = emit_new_block(emitter, "leave");
+    LLVMValueRef word_result = emit_slot(emitter);
+    LLVMBuildStore(emitter->builder, emit_number(emitter, 0), word_result);
+    emitter->result = returns_string(function) ? LLVMGetParam(declared, 2) : word_result;
+    if (returns_string(function))
+        emit_clear_string(emitter, emitter->result);
+    LLVMValueRef walks =
+        node_contains(function->body, NODE_FOREACH) ? emit_load(emitter, HIT_FIELD(emitter, walks)) : NULL;
+    if (function->is_recursive)
+        emit_checked(emitter, CALL(emitter, "hit_nest", emitter->context));
+
+    emit_locals(emitter, function);
+    if (node_contains(function->body, NODE_NEXT))
+        emitter->on_next = emit_new_block(emitter, "fallback");
+    emit_statement(emitter, function->body);
+    if (emitter->on_next) {
+        LLVMBuildBr(emitter->builder, leave);
+        emit_enter(emitter, emitter->on_next);
+        emit_fallback(emitter, function);
+    }
+
+    emit_enter(emitter, leave);
+    if (walks)
+        LLVMBuildStore(emitter->builder, walks, HIT_FIELD(emitter, walks));
+    if (function->is_recursive)
+        CALL(emitter, "hit_unnest", emitter->context);
+    LLVMBuildRet(emitter->builder, emit_load(emitter, word_result));
+    note_demands(demands, emitter);
+}
+
+static LLVMValueRef add_entry(struct module *module, const char *name, unsigned word_count)
+{
+    LLVMTypeRef types[] = {module->pointer, module->word, module->word};
+    LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(module->llvm), types, 1 + word_count, false);
+    return module_add_function(module, name, type, LLVMExternalLinkage);
+}
+
+/* Takes the handler's locks in order. Returns the block that releases them all and then goes to `after`. */
+static LLVMBasicBlockRef emit_locks(struct emitter *emitter, const struct routine *handler,
+                                    LLVMBasicBlockRef after)
+{
+    vector_each(item, &emitter->build->program->globals) {
+        const struct variable *global = *item;
+        if (global->storage != STORAGE_LOCKED || !handler->effects.uses[global->number] ||
+            handler->binding->phase == PHASE_ALONE)
+            continue;
+        LLVMValueRef lock =
+            emit_number(emitter, (int64_t)emitter->build->layout.globals[global->number].lock);
+        emit_require(emitter, CALL(emitter, "hit_lock", emitter->context, lock), after);
+        LLVMBasicBlockRef current = LLVMGetInsertBlock(emitter->builder);
+        LLVMBasicBlockRef release = emit_new_block(emitter, "unlock");
+        LLVMPositionBuilderAtEnd(emitter->builder, release);
+        CALL(emitter, "hit_unlock", lock);
+        LLVMBuildBr(emitter->builder, after);
+        LLVMPositionBuilderAtEnd(emitter->builder, current);
+        after = release;
+    }
+    return after;
+}
+
+static void emit_handler(struct module *module, size_t number, struct demands *demands)
+{
+    const struct routine *handler = module->build->program->handlers.items[number];
+    bool is_event = module->target->runs_events;
+    struct emitter state;
+    struct emitter *emitter = &state;
+    emitter_start(emitter, module, add_entry(module, module->build->bundle->probes.items[number].handler, 0),
+                  NULL);
+    LLVMBasicBlockRef leave = emit_new_block(emitter, "leave");
+    LLVMBasicBlockRef end = emit_new_block(emitter, "end");
+    if (is_event)
+        emit_require(emitter, CALL(emitter, "hit_enter", emitter->context), end);
+    LLVMBasicBlockRef unlock = emit_locks(emitter, handler, leave);
+    if (handler->effects.counts_actions)
+        LLVMBuildStore(emitter->builder, emit_number(emitter, (int64_t)module->settings.action_limit),
+                       HIT_FIELD(emitter, actions));
+    if (handler->effects.has_foreach)
+        LLVMBuildStore(emitter->builder, emit_number(emitter, 0), HIT_FIELD(emitter, walks));
+
+    emitter->on_error = emit_new_block(emitter, "failed");
+    emitter->on_next = emit_new_block(emitter, "done");
+    emit_locals(emitter, handler);
+    emit_statement(emitter, handler->body);
+    LLVMBuildBr(emitter->builder, emitter->on_next);
+    emit_enter(emitter, emitter->on_error);
+    CALL(emitter, "error_report", emitter->context, emit_number(emitter, (int64_t)number));
+    emit_enter(emitter, emitter->on_next);
+    if (is_event && handler->effects.prints)
+        CALL(emitter, "hit_publish", emitter->context);
+    LLVMBuildBr(emitter->builder, unlock);
+
+    emit_enter(emitter, leave);
+    if (is_event)
+        CALL(emitter, "hit_leave", emitter->context);
+    emit_enter(emitter, end);
+    LLVMBuildRetVoid(emitter->builder);
+    note_demands(demands, emitter);
+}
+
+static void emit_initialiser(struct module *module)
+{
+    struct emitter emitter;
+    emitter_start(&emitter, module, add_entry(module, "script_initialise", 0), NULL);
+    vector_each(global, &module->build->program->globals) {
+        const struct node *initial = (*global)->global->initial;
+        if (initial)
+            emit_set(&emitter, *global,
+                     initial->kind == NODE_STRING ? emit_literal(&emitter, initial->text)
+                                                  : emit_number(&emitter, initial->number));
+    }
+    LLVMBuildRetVoid(emitter.builder);
+}
+
+/* The first event handler that adds to `global`, which is blamed if the sum does not fit. */
+static size_t first_writer(const struct program *program, const struct variable *global)
+{
+    size_t number = 0;
+    while (program->handlers.items[number]->binding->phase != PHASE_EVENT ||
+           !program->handlers.items[number]->effects.uses[global->number])
+        number++;
+    return number;
+}
+
+static void emit_merger(struct module *module)
+{
+    struct build *build = module->build;
+    struct emitter state;
+    struct emitter *emitter = &state;
+    LLVMValueRef function = add_entry(module, "script_merge", 2);
+    emitter_start(emitter, module, function, NULL);
+    LLVMValueRef shard = CALL(emitter, "shard_offset", LLVMGetParam(function, 1), LLVMGetParam(function, 2));
+    vector_each(item, &build->program->globals) {
+        const struct variable *global = *item;
+        if (global->storage != STORAGE_SHARDED)
+            continue;
+        LLVMValueRef part = LLVMBuildAdd(
+            emitter->builder, shard,
+            emit_number(emitter, (int64_t)build->layout.globals[global->number].shard_offset), "");
+        if (!global->key_count) {
+            CALL(emitter, "value_merge", emit_home(emitter, global), part, emit_shape(emitter, global));
+            continue;
+        }
+        LLVMBuildStore(emitter->builder, emit_number(emitter, (int64_t)build_location(build, &global->span)),
+                       HIT_FIELD(emitter, location));
+        CALL(emitter, "table_merge", emitter->context, emit_home(emitter, global), part,
+             emit_shape(emitter, global),
+             emit_number(emitter, (int64_t)first_writer(build->program, global)));
+    }
+    LLVMBuildRetVoid(emitter->builder);
+}
+
+static uint64_t total_demand(const struct demand *demand, uint64_t repeats)
+{
+    return demand->largest_handler + demand->functions + demand->recursive * repeats;
+}
+
+void emit_routines(struct module *module)
+{
+    const struct program *program = module->build->program;
+    struct demands demands = {0};
+    for (size_t i = 0; i < program->handlers.count; i++)
+        if ((program->handlers.items[i]->binding->phase == PHASE_EVENT) == module->target->runs_events &&
+            module->build->bundle->probes.items[i].attachment.kind != PROBE_NEVER)
+            emit_handler(module, i, &demands);
+    uint64_t repeats = 0;
+    for (size_t i = 0; i < module->pending.count; i++) {
+        emit_function(module, module->pending.items[i], &demands);
+        if (module->pending.items[i]->is_recursive)
+            repeats = module->settings.nesting_limit;
+    }
+    if (!module->target->runs_events) {
+        emit_initialiser(module);
+        emit_merger(module);
+    }
+    module->scratch_size = SCRATCH_STRINGS * scratch_string_size(module->settings.string_limit) +
+                           total_demand(&demands.scratch, repeats);
+    module->stack_size = CORE_STACK_BYTES + total_demand(&demands.stack, repeats);
+}

@@ -1,0 +1,44 @@
+/* The two targets that run in user space: the controller, and the agent inside traced processes. */
+#include "codegen/link.h"
+#include "codegen/module.h"
+#include "support/embedded.h"
+
+static bool finish_image(struct module *module, struct bundle_image *image, struct problem *problem)
+{
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+    LLVMInitializeX86AsmParser();
+    struct machine_options options = {"x86-64", "", LLVMRelocPIC, LLVMCodeModelSmall};
+    LLVMTargetMachineRef machine = machine_create(module, &options, problem);
+    if (!machine)
+        return false;
+    struct bundle_bytes objects[2];
+    bool ok = (!module->target->runs_events ||
+               (machine_link_core(module, false, problem) && machine_optimise(module, machine, problem))) &&
+              machine_emit(module, machine, &objects[0], problem);
+    LLVMDisposeTargetMachine(machine);
+    if (!ok || !objects[0].size)
+        return ok;
+
+    struct arena *arena = module->build->arena;
+    const struct embedded_file *core = embedded_find(arena_printf(arena, "core-%s.o", module->target->core));
+    objects[1] = (struct bundle_bytes){core->bytes, core->size};
+    image->scratch_size = module->scratch_size;
+    image->stack_size = module->stack_size;
+    return link_image(arena, objects, COUNT_OF(objects), image, problem);
+}
+
+static bool finish_control(struct module *module, struct problem *problem)
+{
+    return finish_image(module, &module->build->bundle->control, problem);
+}
+
+static bool finish_user(struct module *module, struct problem *problem)
+{
+    return finish_image(module, &module->build->bundle->agent, problem);
+}
+
+const struct target control_target = {"the controller", "control", false, 100000000, 1000, finish_control};
+const struct target user_target = {"the user runtime", "user", true, 100000, 32, finish_user};

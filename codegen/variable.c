@@ -1,0 +1,218 @@
+/* Reading and changing locals, globals and the elements of arrays. */
+#include "codegen/emitter.h"
+
+static const struct global_layout *layout_of(const struct emitter *emitter, const struct variable *global)
+{
+    return &emitter->build->layout.globals[global->number];
+}
+
+static const struct variable *variable_of(const struct node *node)
+{
+    return node_base_variable(node)->variable;
+}
+
+LLVMValueRef emit_shape(struct emitter *emitter, const struct variable *global)
+{
+    LLVMValueRef *shape = &emitter->module->shapes[global->number];
+    if (!*shape)
+        *shape = module_add_constant(emitter->module,
+                                     arena_printf(emitter->build->arena, "shape.%s", global->name),
+                                     &layout_of(emitter, global)->shape, sizeof(struct shape));
+    return *shape;
+}
+
+LLVMValueRef emit_home(struct emitter *emitter, const struct variable *global)
+{
+    const struct global_layout *layout = layout_of(emitter, global);
+    if (global->storage != STORAGE_SHARDED || !emitter->module->target->runs_events)
+        return emit_number(emitter, (int64_t)layout->offset);
+    return LLVMBuildAdd(emitter->builder, emit_load(emitter, HIT_FIELD(emitter, shard)),
+                        emit_number(emitter, (int64_t)layout->shard_offset), "");
+}
+
+struct key emit_key(struct emitter *emitter, const struct node *node, LLVMValueRef *values)
+{
+    uint64_t size = 0;
+    for (size_t i = 1; i < node->children.count; i++)
+        if (values[i - 1])
+            size += node_child(node, i)->type == TYPE_STRING
+                        ? string_buffer_size(emitter->module->settings.string_limit)
+                        : sizeof(int64_t);
+    struct key key = {emit_scratch(emitter, size), emit_number(emitter, 0), 0};
+    for (size_t i = 1; i < node->children.count; i++) {
+        if (!values[i - 1])
+            continue;
+        key.count = CALL(emitter, node_child(node, i)->type == TYPE_STRING ? "pack_string" : "pack_long",
+                         key.words, key.count, values[i - 1]);
+        key.given |= UINT64_C(1) << (i - 1);
+    }
+    return key;
+}
+
+static LLVMValueRef emit_lookup(struct emitter *emitter, const struct variable *array, struct key key)
+{
+    return CALL(emitter, "table_find", emit_home(emitter, array), emit_shape(emitter, array), key.words,
+                key.count);
+}
+
+LLVMValueRef emit_find(struct emitter *emitter, const struct node *node)
+{
+    if (node->kind == NODE_VARIABLE)
+        return emit_home(emitter, node->variable);
+    uint64_t frame_used = emitter->frame_used;
+    LLVMValueRef element =
+        emit_lookup(emitter, variable_of(node), emit_key(emitter, node, emit_operands(emitter, node, 1)));
+    emitter->frame_used = frame_used;
+    return element;
+}
+
+LLVMValueRef emit_fetch(struct emitter *emitter, enum type type, LLVMValueRef place, LLVMValueRef buffer)
+{
+    if (type != TYPE_STRING)
+        return CALL(emitter, "long_load", place);
+    if (!buffer)
+        buffer = emit_buffer(emitter);
+    CALL(emitter, "string_load", buffer, place);
+    return buffer;
+}
+
+/* An element holds only the offset of its string. */
+static LLVMValueRef emit_global_value(struct emitter *emitter, const struct node *node, LLVMValueRef place,
+                                      LLVMValueRef buffer)
+{
+    if (node->type == TYPE_STRING && node->kind == NODE_INDEX)
+        place = CALL(emitter, "long_load", place);
+    return emit_fetch(emitter, node->type, place, buffer);
+}
+
+LLVMValueRef emit_read(struct emitter *emitter, const struct node *node, LLVMValueRef buffer)
+{
+    const struct variable *variable = variable_of(node);
+    if (variable->global)
+        return emit_global_value(emitter, node, emit_find(emitter, node), buffer);
+    LLVMValueRef local = emitter->locals[variable->number];
+    if (node->type != TYPE_STRING)
+        return emit_load(emitter, local);
+    if (buffer)
+        CALL(emitter, "string_copy", buffer, local);
+    return buffer ? buffer : local;
+}
+
+void emit_set(struct emitter *emitter, const struct variable *variable, LLVMValueRef value)
+{
+    bool is_string = cell_type(&variable->value) == TYPE_STRING;
+    if (variable->global)
+        CALL(emitter, is_string ? "string_store" : "long_store", emit_home(emitter, variable), value);
+    else if (is_string)
+        CALL(emitter, "string_copy", emitter->locals[variable->number], value);
+    else
+        LLVMBuildStore(emitter->builder, value, emitter->locals[variable->number]);
+}
+
+static bool names_variable(const struct node *node, const void *variable)
+{
+    return node->kind == NODE_VARIABLE && node->variable == variable;
+}
+
+/* A string can be built in the local that receives it, if nothing can see it half done. */
+static bool builds_in_place(const struct emitter *emitter, const struct node *node)
+{
+    const struct variable *variable = variable_of(node_child(node, 0));
+    return node->type == TYPE_STRING && node->operation == OP_NONE && !variable->global &&
+           !emitter->try_depth && !node_any(node_child(node, 1), names_variable, variable);
+}
+
+static LLVMValueRef emit_combination(struct emitter *emitter, const struct node *node, LLVMValueRef old,
+                                     LLVMValueRef operand)
+{
+    if (node->operation != OP_CONCATENATE)
+        return emit_arithmetic(emitter, node, old, operand);
+    CALL(emitter, "string_append", old, operand);
+    return old;
+}
+
+static LLVMValueRef emit_obtain(struct emitter *emitter, const struct node *target, LLVMValueRef *keys)
+{
+    const struct variable *variable = variable_of(target);
+    if (target->kind == NODE_VARIABLE)
+        return variable->global ? emit_home(emitter, variable) : NULL;
+    struct key key = emit_key(emitter, target, keys);
+    LLVMValueRef table = emit_home(emitter, variable);
+    emit_locate(emitter, &target->span);
+    LLVMValueRef element = CALL(emitter, "table_obtain", emitter->context, table,
+                                emit_shape(emitter, variable), key.words, key.count);
+    emit_require(emitter, element, emitter->on_error);
+    return element;
+}
+
+LLVMValueRef emit_assignment(struct emitter *emitter, const struct node *node)
+{
+    const struct node *target = node_child(node, 0);
+    const struct variable *variable = variable_of(target);
+    if (builds_in_place(emitter, node)) {
+        emit_string_into(emitter, node_child(node, 1), emitter->locals[variable->number]);
+        return emitter->locals[variable->number];
+    }
+    LLVMValueRef *keys = emit_operands(emitter, target, 1);
+    LLVMValueRef value = emit_value(emitter, node_child(node, 1));
+    LLVMValueRef place = emit_obtain(emitter, target, keys);
+    if (node->operation == OP_ACCUMULATE) {
+        CALL(emitter, "statistic_add", place, emit_shape(emitter, variable), value);
+        return value;
+    }
+
+    LLVMValueRef old = NULL;
+    if (node->operation != OP_NONE) {
+        old = place ? emit_global_value(emitter, target, place, NULL) : emit_read(emitter, target, NULL);
+        value = emit_combination(emitter, node, old, value);
+    }
+    if (target->kind == NODE_INDEX && target->type == TYPE_STRING)
+        CHECKED_CALL(emitter, target, "table_store_string", emit_home(emitter, variable), place, value);
+    else if (target->kind == NODE_INDEX)
+        CALL(emitter, "long_store", place, value);
+    else if (place || node->operation != OP_CONCATENATE)
+        emit_set(emitter, variable, value);
+    return node->kind == NODE_POSTFIX ? old : value;
+}
+
+static bool is_slice(const struct variable *array, struct key key)
+{
+    return key.given != (UINT64_C(1) << array->key_count) - 1;
+}
+
+static LLVMValueRef emit_slice_call(struct emitter *emitter, const char *name, const struct variable *array,
+                                    struct key key)
+{
+    return CALL(emitter, name, emit_home(emitter, array), emit_shape(emitter, array), key.words,
+                emit_number(emitter, (int64_t)key.given));
+}
+
+LLVMValueRef emit_membership(struct emitter *emitter, const struct node *node)
+{
+    const struct variable *array = variable_of(node);
+    struct key key = emit_key(emitter, node, emit_operands(emitter, node, 1));
+    if (is_slice(array, key))
+        return emit_slice_call(emitter, "slice_exists", array, key);
+    return emit_word_of(emitter, emit_is_true(emitter, emit_lookup(emitter, array, key)));
+}
+
+void emit_delete(struct emitter *emitter, const struct node *target)
+{
+    const struct variable *variable = variable_of(target);
+    enum type type = cell_type(&variable->value);
+    if (target->kind == NODE_INDEX) {
+        struct key key = emit_key(emitter, target, emit_operands(emitter, target, 1));
+        if (is_slice(variable, key)) {
+            emit_slice_call(emitter, "slice_remove", variable, key);
+            return;
+        }
+        LLVMValueRef element = emit_lookup(emitter, variable, key);
+        CALL(emitter, "table_remove", emit_home(emitter, variable), emit_shape(emitter, variable), element);
+    } else if (variable->key_count || type == TYPE_STAT) {
+        CALL(emitter, variable->key_count ? "table_clear" : "value_clear", emit_home(emitter, variable),
+             emit_shape(emitter, variable));
+    } else {
+        emit_set(emitter, variable,
+                 type == TYPE_STRING ? emit_literal(emitter, "") : emit_number(emitter, 0));
+    }
+}

@@ -1,0 +1,39 @@
+#include "lang/builtins.h"
+
+#include <string.h>
+
+static const struct builtin BUILTINS[] = {
+    {"exit", TYPE_VOID, "", BUILTIN_EFFECT},
+    {"abort", TYPE_VOID, "", BUILTIN_EFFECT | BUILTIN_FAILS},
+    {"error", TYPE_VOID, "s", BUILTIN_FAILS},
+    {"warn", TYPE_VOID, "s", BUILTIN_EFFECT | BUILTIN_WARNS},
+    {"target", TYPE_LONG, "", 0},
+    {"pid", TYPE_LONG, "", 0},
+    {"tid", TYPE_LONG, "", 0},
+    {"execname", TYPE_STRING, "", BUILTIN_THREAD_NAME},
+    {"wall_clock", TYPE_LONG, "", 0},
+    {"operand", TYPE_LONG, "l", BUILTIN_FAILS},
+    {"site", TYPE_STRING, "l", 0},
+    {"user_integer", TYPE_LONG, "ll", BUILTIN_FAILS | BUILTIN_USER_MEMORY},
+    {"user_string", TYPE_STRING, "ll", BUILTIN_FAILS | BUILTIN_USER_MEMORY},
+    {"strlen", TYPE_LONG, "s", 0},
+    {"stringat", TYPE_LONG, "sl", BUILTIN_FAILS},
+    {"strpos", TYPE_LONG, "ss", 0},
+    {"strtol", TYPE_LONG, "sl", 0},
+    {"substr", TYPE_STRING, "sll", 0},
+    {"str_replace", TYPE_STRING, "sss", 0},
+    {"escape", TYPE_STRING, "sll", 0},
+    {"tokenize", TYPE_STRING, "ss", BUILTIN_EFFECT},
+    {"ngroups", TYPE_LONG, "", BUILTIN_FAILS},
+    {"matched", TYPE_STRING, "l", BUILTIN_FAILS},
+};
+
+const struct builtin *builtin_find(const char *name)
+{
+    if (strncmp(name, "__", 2) != 0)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(BUILTINS); i++)
+        if (strcmp(BUILTINS[i].name, name + 2) == 0)
+            return &BUILTINS[i];
+    return NULL;
+}

@@ -1,0 +1,24 @@
+/* Functions that need the machine. Tapsets call them as `__NAME` and wrap them in documented functions.
+ * Each is `builtin_NAME` in runtime/core/builtins.h. */
+#pragma once
+
+#include "lang/tree.h"
+
+enum builtin_flag {
+    BUILTIN_FAILS = 1 << 0,  /* can raise an error */
+    BUILTIN_EFFECT = 1 << 1, /* must run even if its result is not used */
+    BUILTIN_GURU = 1 << 2,
+    BUILTIN_USER_MEMORY = 1 << 3,
+    BUILTIN_THREAD_NAME = 1 << 4,
+    BUILTIN_WARNS = 1 << 5, /* is no call, but a record for standard error */
+};
+
+struct builtin {
+    const char *name;
+    enum type result;
+    const char *parameters; /* 'l' for each long and 's' for each string */
+    unsigned flags;
+};
+
+/* `name` includes the leading underscores. */
+const struct builtin *builtin_find(const char *name);

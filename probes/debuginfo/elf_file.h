@@ -1,0 +1,49 @@
+/* A program or library on disk: its segments, symbols and markers. Addresses are those in the file, before
+ * the loader adds its bias. Whatever these functions return lives until the file is closed. */
+#pragma once
+
+#include <gelf.h>
+#include <sys/stat.h>
+
+#include "support/problem.h"
+#include "support/vector.h"
+
+/* One site of a <sys/sdt.h> marker. */
+struct marker {
+    const char *provider, *name;
+    const char *operands; /* in assembler syntax; operand.h reads them */
+    uint64_t address;
+    uint64_t semaphore; /* or 0 */
+};
+
+struct elf_file {
+    struct arena arena;
+    const char *path;
+    struct stat status;
+    Elf *elf;
+    const uint8_t *bytes;
+    size_t size;
+    bool is_position_independent;
+    VECTOR(GElf_Phdr) segments;
+    VECTOR(struct marker) markers;
+};
+
+struct elf_file *elf_file_open(const char *path, struct problem *problem);
+void elf_file_close(struct elf_file *file);
+
+const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
+/* The loaded segment whose bytes in the file include `address`, or NULL. */
+const GElf_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t address);
+/* The bytes from `address` to the end of their segment, or NULL. */
+const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t address, size_t *available);
+/* 0 if the file does not define the symbol, or defines it in two places. */
+uint64_t elf_file_symbol(const struct elf_file *file, const char *name);
+/* Finds the function symbol whose code includes `address`. */
+bool elf_file_function_at(const struct elf_file *file, uint64_t address, uint64_t *start, uint64_t *end);
+/* The address of a loaded section, or 0. `size` may be NULL. */
+uint64_t elf_file_section(const struct elf_file *file, const char *name, uint64_t *size);
+/* The values of the dynamic section's entries with this tag, such as DT_NEEDED. */
+text_list elf_file_dynamic_texts(struct elf_file *file, int64_t tag);
+
+/* A marker named `a__b` also answers to `a-b`, as it does in DTrace. */
+bool marker_matches(const struct marker *marker, const char *provider_glob, const char *name_glob);

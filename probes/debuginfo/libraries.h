@@ -1,0 +1,11 @@
+/* The libraries that a program loads at start, found as the loader would but without running anything. */
+#pragma once
+
+#include "support/vector.h"
+
+/* Real paths, the program's first. Libraries that cannot be found are left out. */
+text_list libraries_of_program(struct arena *arena, const char *program);
+/* A library in the standard folders, by its file name or by a stem such as "libc". NULL if there is none. */
+const char *library_by_name(struct arena *arena, const char *name);
+/* `path` without links and dots, or NULL. */
+const char *real_path(struct arena *arena, const char *path);

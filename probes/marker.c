@@ -1,0 +1,187 @@
+/* Markers that a program declares with <sys/sdt.h>.
+ *
+ * A handler is compiled once for all the sites that its point will match, and those are found only as the
+ * target maps files. Where the point names a file, it is checked here as well, so that mistakes show before
+ * the run. */
+#include "probes/probes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "lang/unparse.h"
+#include "probes/debuginfo/libraries.h"
+#include "probes/debuginfo/operand.h"
+#include "support/file.h"
+
+struct marker_site {
+    struct site site;
+    size_t operand_count;
+};
+
+/* What a point asks for. */
+struct request {
+    struct probes *probes;
+    const char *path, *provider, *name;
+    bool shows_provider;
+    binding_list *found;
+};
+
+static void add_site(const struct request *request, const char *text, size_t operand_count, bool known)
+{
+    struct arena *arena = request->probes->arena;
+    struct marker_site *marker = (struct marker_site *)site_add(
+        request->probes, &marker_family, sizeof *marker, text, PROBE_MARKER, request->found);
+    marker->operand_count = operand_count < MAX_OPERANDS ? operand_count : MAX_OPERANDS;
+    marker->site.attachment.file = request->path ? request->path : "";
+    marker->site.attachment.group = request->provider;
+    marker->site.attachment.name = request->name;
+    marker->site.variables_known = known;
+    for (size_t i = 0; i < marker->operand_count; i++)
+        vector_push(arena, &marker->site.variables, arena_printf(arena, "$arg%zu:long", i + 1));
+}
+
+static const char *describe(const struct request *request, const char *path, const char *provider,
+                            const char *name)
+{
+    struct buffer text = {0};
+    buffer_add_text(&text, "process(");
+    unparse_string(&text, path);
+    if (request->shows_provider) {
+        buffer_add_text(&text, ").provider(");
+        unparse_string(&text, provider);
+    }
+    buffer_add_text(&text, ").mark(");
+    unparse_string(&text, name);
+    buffer_add_text(&text, ")");
+    return buffer_finish(&text, request->probes->arena);
+}
+
+/* Adds the file's matching markers: one site for all, or for a listing, one for each name. With `names`, adds
+ * nothing, and collects the names of all the file's markers. Returns whether any matches. */
+static bool search_file(const struct request *request, const char *path, text_list *names,
+                        struct problem *problem)
+{
+    struct arena *arena = request->probes->arena;
+    struct elf_file *file = elf_file_open(path, problem);
+    if (!file)
+        return false;
+    text_list listed = {0};
+    size_t most_operands = 0;
+    vector_each(marker, &file->markers) {
+        if (names)
+            text_list_add(arena, names, arena_text(arena, marker->name, strlen(marker->name)));
+        if (!marker_matches(marker, request->provider, request->name))
+            continue;
+        const char *text = describe(request, path, marker->provider, marker->name);
+        size_t operands = marker_operand_count(marker);
+        if (!names && request->probes->is_listing && !text_list_has(&listed, text))
+            add_site(request, text, operands, true);
+        text_list_add(arena, &listed, text);
+        most_operands = operands > most_operands ? operands : most_operands;
+    }
+    if (!names && !request->probes->is_listing && listed.count)
+        add_site(request, describe(request, path, request->provider, request->name), most_operands, true);
+    elf_file_close(file);
+    return listed.count;
+}
+
+static void explain_absence(const struct request *request, struct problem *problem)
+{
+    struct arena *arena = request->probes->arena;
+    struct problem ignored;
+    text_list files = libraries_of_program(arena, request->path);
+    text_list own_names = {0};
+    for (size_t i = 0; i < files.count; i++) {
+        if (search_file(request, files.items[i], i ? &(text_list){0} : &own_names, &ignored)) {
+            problem_describe(
+                problem,
+                "%s has no marker \"%s\", but its library %s has; name that file, or none, as in "
+                "process.mark(\"%s\")",
+                request->path, request->name, files.items[i], request->name);
+            return;
+        }
+    }
+    const char *suggestion = suggest_name(arena, request->name, &own_names);
+    const char *advice =
+        own_names.count ? "list its markers with -l and mark(\"*\")" : "it has no markers at all";
+    problem_describe(problem, "%s has no marker \"%s\"%s%s; %s", request->path, request->name,
+                     request->shows_provider ? " of provider " : "",
+                     request->shows_provider ? request->provider : "", suggestion ? suggestion : advice);
+}
+
+static const char *find_file(struct arena *arena, const char *name)
+{
+    if (strchr(name, '/'))
+        return real_path(arena, name);
+    const char *program = file_find_program(arena, name);
+    const char *path = real_path(arena, program ? program : name);
+    return path ? path : library_by_name(arena, name);
+}
+
+static void resolve_without_path(const struct request *request, const struct point *point,
+                                 struct problem *problem)
+{
+    struct probes *probes = request->probes;
+    if (!probes->is_listing || !probes->command) {
+        add_site(request, point_text(probes->arena, point), MAX_OPERANDS, false);
+        return;
+    }
+    text_list files = libraries_of_program(probes->arena, probes->command);
+    vector_each(path, &files)
+        search_file(request, *path, NULL, problem);
+    problem_describe(problem, "neither %s nor its libraries have a marker \"%s\"", probes->command,
+                     request->name);
+}
+
+static void resolve(struct probes *probes, const struct point *point, const char *shape, binding_list *found,
+                    struct problem *problem)
+{
+    vector_each(component, &point->components) {
+        if (component->argument && component->argument->kind != NODE_STRING) {
+            problem_describe(problem, "each argument of %s must be a string", shape);
+            return;
+        }
+    }
+    const struct node *file = point_argument(point, "process");
+    const struct node *provider = point_argument(point, "provider");
+    struct request request = {
+        probes,           NULL, provider ? provider->text : "*", point_argument(point, "mark")->text,
+        provider != NULL, found};
+    if (!file) {
+        resolve_without_path(&request, point, problem);
+        return;
+    }
+    request.path = find_file(probes->arena, file->text);
+    if (!request.path)
+        problem_describe(problem, "cannot find the program or library \"%s\"", file->text);
+    else if (!search_file(&request, request.path, NULL, problem) && !problem->text[0])
+        explain_absence(&request, problem);
+}
+
+static struct node *read_variable(struct probes *probes, struct site *site, struct node *expression,
+                                  struct problem *problem)
+{
+    struct span span = expression->span;
+    if (expression->kind != NODE_CONTEXT) {
+        problem_describe(problem,
+                         "a marker's arguments are plain integers; read what they point to with user_long() "
+                         "or user_string()");
+        return NULL;
+    }
+    bool is_provider = strcmp(expression->text, "$$provider") == 0;
+    if (is_provider || strcmp(expression->text, "$$name") == 0)
+        return builtin_call(probes, span, "__site", node_number(probes->arena, span, is_provider), NULL);
+    for (size_t i = 0; i < ((struct marker_site *)site)->operand_count; i++) {
+        if (strcmp(expression->text, arena_printf(probes->arena, "$arg%zu", i + 1)) == 0) {
+            site->attachment.operands |= UINT64_C(1) << i;
+            return builtin_call(probes, span, "__operand", node_number(probes->arena, span, (int64_t)i),
+                                NULL);
+        }
+    }
+    return NULL;
+}
+
+static const char *const SHAPES[] = {"process.mark(...)", "process.provider(...).mark(...)",
+                                     "process(...).mark(...)", "process(...).provider(...).mark(...)", NULL};
+
+const struct family marker_family = {SHAPES, resolve, read_variable};

@@ -1,0 +1,52 @@
+/* The probe families: what each probe point attaches to, and which $variables it offers.
+ *
+ * A family is one file behind `struct family`, and one row in probes.c. It turns a $variable into calls of
+ * builtins, so neither `lang` nor `codegen` knows any family. Everything here lives in the compilation's
+ * arena. */
+#pragma once
+
+#include "bundle/bundle.h"
+#include "lang/program.h"
+
+struct probes {
+    struct provider provider;
+    struct arena *arena;
+    const char *command; /* the program of -c, or NULL */
+    bool is_listing;     /* a wildcard then gives one site per match */
+};
+
+struct site {
+    struct binding binding;
+    const struct family *family;
+    struct attachment attachment;
+    text_list variables;  /* as -L shows them */
+    bool variables_known; /* false where only the run will show what the point matches */
+};
+
+struct family {
+    /* The points that it knows, with `(...)` for an argument. NULL ends the list. */
+    const char *const *shapes;
+    void (*resolve)(struct probes *probes, const struct point *point, const char *shape, binding_list *found,
+                    struct problem *problem);
+    /* The value of `expression`, which starts at a $variable. NULL if there is none. May be NULL itself. */
+    struct node *(*read_variable)(struct probes *probes, struct site *site, struct node *expression,
+                                  struct problem *problem);
+};
+
+extern const struct family lifecycle_family, timer_family, marker_family;
+
+void probes_init(struct probes *probes, struct arena *arena);
+
+static inline struct site *site_of(const struct routine *handler)
+{
+    return (struct site *)handler->binding;
+}
+
+/* For families. `size` allows a family to extend the site. */
+struct site *site_add(struct probes *probes, const struct family *family, size_t size, const char *text,
+                      enum probe_kind kind, binding_list *found);
+/* The argument of the component with this name, or NULL. */
+const struct node *point_argument(const struct point *point, const char *name);
+/* A call of a builtin, such as "__operand", with the arguments that come before the NULL. */
+struct node *builtin_call(struct probes *probes, struct span span, const char *name, ...)
+    __attribute__((sentinel));

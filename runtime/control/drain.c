@@ -1,0 +1,101 @@
+/* Merges the workers' rings into one stream.
+ *
+ * Each hit that prints draws a number. A pass takes only records whose number was drawn before it began,
+ * lowest first. Whatever a thread printed before such a record is then visible too, even from another CPU's
+ * ring. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/control/session.h"
+
+struct ring_reader {
+    struct worker *worker;
+    const uint64_t *ring;
+    uint64_t tail, head;
+    uint64_t sequence; /* of the record at `tail` */
+};
+
+static bool has_record(struct ring_reader *reader, uint64_t horizon)
+{
+    reader->sequence = reader->ring[(reader->tail + offsetof(struct record, sequence) / 8) % RING_WORDS];
+    return reader->tail != reader->head && reader->sequence < horizon;
+}
+
+static void read_record(struct session *session, struct ring_reader *reader)
+{
+    uint64_t start = reader->tail % RING_WORDS;
+    uint64_t words = (uint32_t)reader->ring[start];
+    if (words < RECORD_HEAD_WORDS || words > reader->head - reader->tail) {
+        /* The target has written over the ring. */
+        SHARED_ADD(session->region.header->losses[LOSS_RECORD], 1);
+        reader->tail = reader->head;
+    } else {
+        uint64_t first = words < RING_WORDS - start ? words : RING_WORDS - start;
+        memcpy(session->record, reader->ring + start, first * sizeof(uint64_t));
+        memcpy(session->record + first, reader->ring, (words - first) * sizeof(uint64_t));
+        output_record(&session->output, session->record, words);
+        reader->tail += words;
+    }
+}
+
+/* The readers form a binary heap, by the number of their next record. */
+static void sift_down(struct ring_reader *readers, size_t count, size_t parent)
+{
+    for (size_t child = 2 * parent + 1; child < count; parent = child, child = 2 * parent + 1) {
+        child += child + 1 < count && readers[child + 1].sequence < readers[child].sequence;
+        if (readers[parent].sequence <= readers[child].sequence)
+            return;
+        struct ring_reader swapped = readers[parent];
+        readers[parent] = readers[child];
+        readers[child] = swapped;
+    }
+}
+
+static void find_readers(struct session *session, uint64_t horizon)
+{
+    session->readers.count = 0;
+    for (uint32_t i = 0; i < region_worker_count(&session->region); i++) {
+        struct worker *worker = region_worker(&session->region, i);
+        struct ring_reader reader = {
+            .worker = worker, .tail = SHARED_LOAD(worker->ring_tail), .head = SHARED_LOAD(worker->ring_head)};
+        reader.ring = region_place(&session->region, SHARED_LOAD(worker->ring));
+        if (reader.head - reader.tail > RING_WORDS)
+            SHARED_STORE(worker->ring_tail, reader.head);
+        else if (reader.head != reader.tail && has_record(&reader, horizon))
+            vector_push(&session->arena, &session->readers, reader);
+    }
+}
+
+bool drain_rings(struct session *session)
+{
+    uint64_t horizon = SHARED_LOAD(session->region.header->sequence);
+    if (!horizon)
+        return false;
+    if (!session->record)
+        session->record = arena_array(&session->arena, uint64_t, RING_WORDS);
+    find_readers(session, horizon);
+    struct ring_reader *readers = session->readers.items;
+    size_t count = session->readers.count;
+    for (size_t parent = count / 2; parent > 0; parent--)
+        sift_down(readers, count, parent - 1);
+    while (count) {
+        read_record(session, &readers[0]);
+        if (!has_record(&readers[0], horizon)) {
+            SHARED_STORE(readers[0].worker->ring_tail, readers[0].tail);
+            readers[0] = readers[--count];
+        }
+        sift_down(readers, count, 0);
+        if (!session->holds_locks && output_is_large(&session->output))
+            drain_flush(session);
+    }
+    return session->readers.count;
+}
+
+void drain_flush(struct session *session)
+{
+    if (!session->output.text->length && !session->output.messages.length)
+        return;
+    SHARED_STORE(session->region.header->output_stalled, true);
+    output_flush(&session->output);
+    SHARED_STORE(session->region.header->output_stalled, false);
+}

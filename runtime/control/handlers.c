@@ -1,0 +1,108 @@
+/* Loads the controller's image, and gives its handlers their context. */
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "runtime/control/session.h"
+#include "support/clock.h"
+
+#define LOCK_PATIENCE (2 * SECOND)
+
+static void emit(struct control_context *context, const struct record *record)
+{
+    struct session *session = context->owner;
+    output_record(&session->output, (const uint64_t *)record, record->words);
+    if (!session->holds_locks && output_is_large(&session->output))
+        drain_flush(session);
+}
+
+/* The owner may be waiting for room in its ring. */
+static bool wait_for_lock(struct control_context *context, uint64_t attempt)
+{
+    enum {
+        SPINS = 1000
+    };
+    struct session *session = context->owner;
+    if (attempt == 0)
+        session->lock_deadline = clock_now() + LOCK_PATIENCE;
+    if (attempt > SPINS && !drain_rings(session))
+        sched_yield();
+    return clock_now() < session->lock_deadline;
+}
+
+/* ISO C has no cast from data to code. */
+static void find_entry(const struct session *session, const char *name, void *function)
+{
+    const struct bundle_symbol *symbol = image_symbol(&session->bundle->control, name);
+    char *address = symbol ? session->image + symbol->offset : NULL;
+    memcpy(function, (const void *)&address, sizeof address);
+}
+
+static void run_named(struct session *session, const char *name)
+{
+    handler_function *handler;
+    find_entry(session, name, (void *)&handler);
+    if (handler)
+        handler(&session->context->context);
+}
+
+static bool map_image(struct session *session, struct problem *problem)
+{
+    const struct bundle *bundle = session->bundle;
+    uint64_t distance = image_region_distance(&bundle->control);
+    session->mapping_size = distance + bundle->region_size + REGION_SLACK;
+    void *image =
+        mmap(NULL, session->mapping_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (image == MAP_FAILED)
+        return problem_set(problem, "cannot reserve %zu MiB for the script's data: %s; lower --memory",
+                           session->mapping_size >> 20, strerror(errno));
+    session->image = image;
+    if (mprotect(image, distance, PROT_READ | PROT_WRITE) != 0 ||
+        mprotect(memcpy(image, bundle->control.code.bytes, bundle->control.code.size), distance,
+                 PROT_READ | PROT_EXEC) != 0)
+        return problem_set(problem, "cannot load the script's code: %s", strerror(errno));
+    session->region =
+        (struct region){(struct region_header *)(session->image + distance), bundle->region_size};
+    return session->backend->open(session, session->region.header, problem);
+}
+
+bool handlers_load(struct session *session, struct problem *problem)
+{
+    const struct bundle *bundle = session->bundle;
+    if (!map_image(session, problem))
+        return false;
+    session->region.header->pool_next = ROUND_UP(bundle->static_size, LOCK_BYTES);
+    session->context = arena_alloc(&session->arena, CONTEXT_BYTES + bundle->control.scratch_size);
+    *session->context = (struct control_context){
+        .context.worker = region_allocate(&session->region, sizeof(struct worker)),
+        .emit = emit,
+        .wait = wait_for_lock,
+        .owner = session,
+    };
+    run_named(session, "script_initialise");
+    return true;
+}
+
+void handlers_unload(struct session *session)
+{
+    session->backend->close(session);
+    if (session->image)
+        munmap(session->image, session->mapping_size);
+}
+
+void handlers_run(struct session *session, const struct bundle_probe *probe)
+{
+    session->holds_locks = probe->attachment.kind == PROBE_TIMER && session->bundle->lock_count;
+    run_named(session, probe->handler);
+    session->holds_locks = false;
+    drain_flush(session);
+}
+
+void handlers_merge(struct session *session, offset_t worker, uint32_t side)
+{
+    merge_function *merge;
+    find_entry(session, "script_merge", (void *)&merge);
+    if (merge)
+        merge(&session->context->context, worker, side);
+}

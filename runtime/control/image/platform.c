@@ -1,0 +1,71 @@
+/* The core's platform for handlers that run in the controller. Context functions describe tscript itself. */
+#include "bundle/agent_abi.h"
+#include "runtime/core/builtins.h"
+#include "runtime/core/native.h"
+
+enum {
+    CLOCK_WALL = 0,
+    GET_NAME = 16
+};
+
+HOT char *platform_region(void)
+{
+    return region;
+}
+
+bool platform_wait_for_lock(struct context *context, uint64_t attempt)
+{
+    struct control_context *control = (struct control_context *)context;
+    return control->wait(control, attempt);
+}
+
+void platform_emit(struct context *context, const struct record *record)
+{
+    struct control_context *control = (struct control_context *)context;
+    control->emit(control, record);
+}
+
+bool platform_wait_for_room(struct context *context)
+{
+    (void)context;
+    return false;
+}
+
+/* No process is being probed here, so every address is a bad one. */
+bool platform_read_user(struct context *context, void *into, uint64_t address, uint64_t size)
+{
+    (void)context, (void)into, (void)address, (void)size;
+    return false;
+}
+
+int64_t platform_read_user_text(struct context *context, char *into, uint64_t address, uint64_t limit)
+{
+    return platform_read_user(context, into, address, limit) ? 0 : -1;
+}
+
+int64_t builtin_pid(struct context *context)
+{
+    (void)context;
+    return system_call(__NR_getpid, 0, 0, 0, 0);
+}
+
+int64_t builtin_tid(struct context *context)
+{
+    return builtin_pid(context);
+}
+
+void builtin_execname(struct context *context, struct string *result)
+{
+    (void)context;
+    char name[AGENT_NAME_BYTES] = {0};
+    system_call(__NR_prctl, GET_NAME, (uint64_t)name, 0, 0);
+    string_set_text(result, name, sizeof name);
+}
+
+int64_t builtin_wall_clock(struct context *context)
+{
+    (void)context;
+    struct kernel_time now = {0};
+    system_call(__NR_clock_gettime, CLOCK_WALL, (uint64_t)&now, 0, 0);
+    return nanoseconds_of(&now);
+}

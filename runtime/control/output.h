@@ -1,0 +1,23 @@
+/* Records become text here. Text is gathered in memory, and written only when the caller says so, because a
+ * handler may hold locks. */
+#pragma once
+
+#include "bundle/bundle.h"
+#include "runtime/runtime.h"
+
+struct output {
+    const struct bundle *bundle;
+    const struct run_options *options;
+    struct string *text;
+    uint64_t capacity;
+    struct buffer messages; /* records for standard error */
+    text_list warnings;     /* those already shown */
+    int error;              /* errno of the first write that failed */
+};
+
+void output_open(struct output *output, const struct bundle *bundle, const struct run_options *options);
+/* `words` is a private copy of a record, whose content may be anything. */
+void output_record(struct output *output, const uint64_t *words, uint64_t count);
+bool output_is_large(const struct output *output);
+void output_flush(struct output *output);
+void output_close(struct output *output);

@@ -1,0 +1,45 @@
+#include "runtime/control/region.h"
+
+offset_t region_allocate(const struct region *region, uint64_t size)
+{
+    size = ROUND_UP(size, LOCK_BYTES);
+    if (size > region->size || SHARED_LOAD(region->header->pool_next) > region->size - size)
+        return 0;
+    offset_t block = SHARED_ADD(region->header->pool_next, size);
+    return block <= region->size - size ? block : 0;
+}
+
+offset_t region_add_worker(const struct region *region, const struct bundle *bundle)
+{
+    uint32_t number = region_worker_count(region);
+    offset_t worker = number < MAX_WORKERS ? region_allocate(region, bundle->worker_size) : 0;
+    if (worker) {
+        region->header->workers[number] = (uint32_t)worker;
+        SHARED_STORE(region->header->worker_count, number + 1);
+    }
+    return worker;
+}
+
+uint32_t region_worker_count(const struct region *region)
+{
+    uint32_t count = SHARED_LOAD(region->header->worker_count);
+    return count < MAX_WORKERS ? count : MAX_WORKERS;
+}
+
+offset_t region_worker_offset(const struct region *region, uint32_t number)
+{
+    return SHARED_LOAD(region->header->workers[number]);
+}
+
+struct worker *region_worker(const struct region *region, uint32_t number)
+{
+    return region_place(region, region_worker_offset(region, number));
+}
+
+uint64_t region_losses(const struct region *region, enum loss loss)
+{
+    uint64_t total = SHARED_LOAD(region->header->losses[loss]);
+    for (uint32_t i = 0; i < region_worker_count(region); i++)
+        total += SHARED_LOAD(region_worker(region, i)->losses[loss]);
+    return total;
+}

@@ -1,0 +1,29 @@
+/* The region as tscript's own processes see it. Targets can write to it, so every access goes through here.
+ */
+#pragma once
+
+#include "bundle/bundle.h"
+
+#define SHARED_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define SHARED_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define SHARED_ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_SEQ_CST)
+
+struct region {
+    struct region_header *header;
+    uint64_t size; /* without the slack */
+};
+
+static inline void *region_place(const struct region *region, offset_t offset)
+{
+    return (char *)region->header + (offset & (region->size - 1) & -UINT64_C(8));
+}
+
+/* Zeroed memory that is never given back, or 0. */
+offset_t region_allocate(const struct region *region, uint64_t size);
+/* Allocates a worker and lists it for the controller. Only one process may do this. 0 on failure. */
+offset_t region_add_worker(const struct region *region, const struct bundle *bundle);
+uint32_t region_worker_count(const struct region *region);
+offset_t region_worker_offset(const struct region *region, uint32_t number);
+struct worker *region_worker(const struct region *region, uint32_t number);
+/* The header's count and those of all the workers. */
+uint64_t region_losses(const struct region *region, enum loss loss);

@@ -1,0 +1,192 @@
+/* A run from start to end: begin, arm, wait, disarm, end. */
+#include "runtime/control/session.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "runtime/control/interrupt.h"
+#include "runtime/control/report.h"
+#include "support/clock.h"
+
+/* Event handlers wake nobody, so the controller looks in on them. */
+#define IDLE_POLL (10 * MILLISECOND)
+#define BUSY_POLL (200 * MICROSECOND)
+#define LONGEST_WAIT (3600 * SECOND)
+
+static const struct backend *const BACKENDS[RUNTIME_KINDS] = {[RUNTIME_USER] = &user_backend};
+
+static uint32_t stop_request(const struct session *session)
+{
+    return SHARED_LOAD(session->region.header->stop);
+}
+
+static int compare_order(const void *left, const void *right)
+{
+    const struct bundle_probe *a = *(const struct bundle_probe *const *)left;
+    const struct bundle_probe *b = *(const struct bundle_probe *const *)right;
+    if (a->attachment.number != b->attachment.number)
+        return a->attachment.number < b->attachment.number ? -1 : 1;
+    return a < b ? -1 : 1;
+}
+
+/* Shows the error that ended the run, if one has come since the last call. */
+static bool take_fatal_error(struct session *session)
+{
+    struct fatal_error *shared = &session->region.header->fatal;
+    if (!SHARED_LOAD(shared->ready))
+        return false;
+    struct fatal_error fatal = *shared;
+    fatal.message[sizeof fatal.message - 1] = '\0';
+    drain_flush(session);
+    report_script_error(session->bundle, fatal.probe, fatal.location, fatal.message);
+    shared->ready = shared->claimed = false;
+    return true;
+}
+
+/* Runs the begin, end or error probes. False if one of them failed. */
+static bool run_in_order(struct session *session, enum probe_kind kind)
+{
+    VECTOR(const struct bundle_probe *) probes = {0};
+    vector_each(probe, &session->bundle->probes)
+        if (probe->attachment.kind == kind)
+            vector_push(&session->arena, &probes, probe);
+    if (probes.count)
+        qsort((void *)probes.items, probes.count, sizeof(const struct bundle_probe *), compare_order);
+    vector_each(probe, &probes) {
+        if (kind == PROBE_BEGIN && stop_request(session))
+            break;
+        handlers_run(session, *probe);
+        if (take_fatal_error(session))
+            return false;
+    }
+    return true;
+}
+
+/* A timer that has fallen behind skips the turns that it missed. */
+static void schedule(struct timer *timer, int64_t now)
+{
+    const struct attachment *attachment = &timer->probe->attachment;
+    timer->due += attachment->number;
+    if (timer->due <= now)
+        timer->due += ((now - timer->due) / attachment->number + 1) * attachment->number;
+    if (attachment->jitter) {
+        uint64_t random;
+        arc4random_buf(&random, sizeof random);
+        timer->due += (int64_t)(random % (2 * (uint64_t)attachment->jitter + 1)) - attachment->jitter;
+    }
+}
+
+static void start_timers(struct session *session, int64_t now)
+{
+    vector_each(probe, &session->bundle->probes) {
+        if (probe->attachment.kind != PROBE_TIMER)
+            continue;
+        vector_push(&session->arena, &session->timers, (struct timer){probe, now});
+        schedule(&vector_last(&session->timers), now);
+    }
+}
+
+static struct timer *next_timer(struct session *session)
+{
+    struct timer *first = NULL;
+    vector_each(timer, &session->timers)
+        if (!first || timer->due < first->due)
+            first = timer;
+    return first;
+}
+
+static bool should_stop(const struct session *session)
+{
+    uint64_t skip_limit = session->bundle->skip_limit;
+    return stop_request(session) || interrupt_has_come() || session->output.error ||
+           target_is_over(&session->target) || (skip_limit && summary_skipped(session) > skip_limit);
+}
+
+static void watch(struct session *session)
+{
+    int64_t start = clock_now();
+    int64_t end = session->options->duration ? start + session->options->duration : INT64_MAX;
+    bool has_events = bundle_has_events(session->bundle);
+    int64_t poll = BUSY_POLL;
+    start_timers(session, start);
+    while (!should_stop(session)) {
+        struct timer *timer = next_timer(session);
+        int64_t due = timer && timer->due <= end ? timer->due : end;
+        bool printed = drain_rings(session);
+        if (!printed)
+            drain_flush(session);
+        poll = printed ? BUSY_POLL / 2 : poll * 2;
+        poll = poll < IDLE_POLL ? poll : IDLE_POLL;
+
+        int64_t wait = printed ? 0 : due - clock_now();
+        int64_t longest = has_events ? poll : LONGEST_WAIT;
+        if (interrupt_wait(session->target.channel, wait < longest ? wait : longest))
+            target_receive(&session->target);
+        if (clock_now() < due || should_stop(session)) {
+            shards_merge_if_crowded(session);
+            continue;
+        }
+        if (!timer || timer->due > end)
+            return;
+        shards_merge(session);
+        drain_rings(session);
+        if (!stop_request(session))
+            handlers_run(session, timer->probe);
+        schedule(timer, clock_now());
+    }
+}
+
+static bool run(struct session *session, struct problem *problem)
+{
+    struct region_header *header = session->region.header;
+    const struct run_options *options = session->options;
+    header->target = session->target.pid;
+    header->wait_when_full = options->on_full != ON_FULL_DROP;
+    interrupt_watch(&header->stop);
+
+    bool ok = run_in_order(session, PROBE_BEGIN);
+    bool armed = ok && !stop_request(session);
+    if (armed) {
+        shards_start(session);
+        ok = session->backend->arm(session, problem);
+    }
+    if (ok)
+        target_release(&session->target, armed);
+    if (ok && armed)
+        watch(session);
+    if (armed) {
+        shards_stop(session);
+        session->backend->disarm(session);
+    }
+    target_finish(&session->target);
+    drain_rings(session);
+    if (problem->text[0])
+        return false;
+
+    ok = !take_fatal_error(session) && ok && run_in_order(session, PROBE_END);
+    if (!ok)
+        run_in_order(session, PROBE_ERROR);
+    drain_flush(session);
+    /* Ctrl-C reaches the command too, which is then no failure of its own. */
+    if (interrupt_has_come())
+        session->target.has_ended = false;
+    return summary_report(session) && ok;
+}
+
+bool runtime_run(const struct bundle *bundle, const struct run_options *options, struct problem *problem)
+{
+    struct session session = {.bundle = bundle, .options = options, .backend = BACKENDS[bundle->runtime]};
+    problem->text[0] = '\0';
+    target_init(&session.target, &session.arena, bundle);
+    output_open(&session.output, bundle, options);
+    bool ok = handlers_load(&session, problem) && settings_apply(&session, problem) &&
+              session.backend->prepare(&session, problem) && run(&session, problem);
+    interrupt_forget();
+    target_finish(&session.target);
+    handlers_unload(&session);
+    output_close(&session.output);
+    arena_free(&session.arena);
+    return ok;
+}

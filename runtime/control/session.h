@@ -1,0 +1,78 @@
+/* One run of a bundle, as the controller sees it. Private to `runtime/`. */
+#pragma once
+
+#include "runtime/control/output.h"
+#include "runtime/control/region.h"
+#include "runtime/user/target.h"
+
+struct session;
+
+/* A runtime: where the region comes from, and how event handlers come to run. */
+struct backend {
+    /* Maps the region over `address`, where there is room for it and its slack. */
+    bool (*open)(struct session *session, void *address, struct problem *problem);
+    /* Starts the command, if there is one, and holds it. */
+    bool (*prepare)(struct session *session, struct problem *problem);
+    bool (*arm)(struct session *session, struct problem *problem);
+    /* After this, every hit sees what the controller has stored, or the controller sees that it is busy. */
+    void (*barrier)(struct session *session);
+    void (*disarm)(struct session *session);
+    /* Also after a failed open(). */
+    void (*close)(struct session *session);
+};
+
+extern const struct backend user_backend;
+
+struct timer {
+    const struct bundle_probe *probe;
+    int64_t due;
+};
+
+struct session {
+    const struct bundle *bundle;
+    const struct run_options *options;
+    const struct backend *backend;
+    void *backend_state;
+    struct arena arena;
+    struct target target;
+
+    char *image; /* the controller's handlers, followed by the region */
+    size_t mapping_size;
+    struct region region;
+    struct control_context *context;
+    bool holds_locks;
+    int64_t lock_deadline;
+
+    struct output output;
+    uint64_t *record; /* a private copy of the one being read */
+    VECTOR(struct ring_reader) readers;
+
+    uint32_t epoch;
+    uint64_t merged_at; /* the pool's size at the last merge */
+    VECTOR(struct timer) timers;
+};
+
+/* handlers.c: the controller's own code */
+bool handlers_load(struct session *session, struct problem *problem);
+void handlers_unload(struct session *session);
+void handlers_run(struct session *session, const struct bundle_probe *probe);
+void handlers_merge(struct session *session, offset_t worker, uint32_t side);
+
+/* drain.c. Moves what event handlers have printed to the output. Returns whether there was any. */
+bool drain_rings(struct session *session);
+void drain_flush(struct session *session);
+
+/* shards.c */
+void shards_start(struct session *session);
+/* Brings the globals up to date, while event handlers go on. */
+void shards_merge(struct session *session);
+void shards_merge_if_crowded(struct session *session);
+/* Lets no more hits in, waits for those in flight, and merges. */
+void shards_stop(struct session *session);
+
+/* settings.c: -G */
+bool settings_apply(struct session *session, struct problem *problem);
+
+/* summary.c. Says what was skipped, lost or never matched. False if that makes the run a failure. */
+bool summary_report(struct session *session);
+uint64_t summary_skipped(const struct session *session);

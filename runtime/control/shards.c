@@ -1,0 +1,89 @@
+/* The controller's half of the epoch protocol. hit_enter() in the core is the other half. */
+#include <sched.h>
+
+#include "runtime/control/session.h"
+#include "support/clock.h"
+
+/* A thread that is stopped inside a handler is left behind after this long, and merged on a later round. */
+#define HIT_PATIENCE SECOND
+
+static bool has_shards(const struct session *session)
+{
+    return session->bundle->worker_size > sizeof(struct worker);
+}
+
+static void publish(struct session *session, uint32_t epoch)
+{
+    __atomic_store_n(&session->region.header->epoch, epoch, __ATOMIC_SEQ_CST);
+    session->backend->barrier(session);
+}
+
+static void wait_for_hits(struct session *session, uint32_t epoch)
+{
+    int64_t deadline = clock_now() + HIT_PATIENCE;
+    for (uint32_t i = 0; i < region_worker_count(&session->region); i++) {
+        const struct worker *worker = region_worker(&session->region, i);
+        for (int attempt = 0; clock_now() < deadline; attempt++) {
+            uint32_t busy = SHARED_LOAD(worker->busy);
+            if (busy != epoch && busy != EPOCH_ENTERING)
+                break;
+            /* The hit may be waiting for room in its ring. Time spent on output is not its fault. */
+            int64_t start = clock_now();
+            if (drain_rings(session))
+                deadline += clock_now() - start;
+            else if (attempt > 100)
+                clock_sleep(20 * MICROSECOND);
+        }
+    }
+}
+
+void shards_start(struct session *session)
+{
+    session->epoch = EPOCH_FIRST;
+    session->merged_at = SHARED_LOAD(session->region.header->pool_next);
+    SHARED_STORE(session->region.header->epoch, session->epoch);
+}
+
+/* A hit that is entering now will see the new epoch. One that is still entering after the wait may not. */
+static bool is_clear_of(const struct worker *worker, uint32_t side)
+{
+    for (int attempt = 0; attempt < 1000; attempt++) {
+        uint32_t busy = SHARED_LOAD(worker->busy);
+        if (busy != EPOCH_ENTERING)
+            return busy == EPOCH_IDLE || (busy & 1) != side;
+        sched_yield();
+    }
+    return false;
+}
+
+void shards_merge(struct session *session)
+{
+    if (!has_shards(session))
+        return;
+    uint32_t old = session->epoch;
+    session->epoch = old == UINT32_MAX ? EPOCH_FIRST : old + 1;
+    publish(session, session->epoch);
+    wait_for_hits(session, old);
+    for (uint32_t i = 0; i < region_worker_count(&session->region); i++)
+        if (is_clear_of(region_worker(&session->region, i), old & 1))
+            handlers_merge(session, region_worker_offset(&session->region, i), old & 1);
+    session->merged_at = SHARED_LOAD(session->region.header->pool_next);
+}
+
+/* Many threads can each hold a copy of the same keys. Merging lets them reuse that memory. */
+void shards_merge_if_crowded(struct session *session)
+{
+    if (SHARED_LOAD(session->region.header->pool_next) - session->merged_at > session->region.size / 32)
+        shards_merge(session);
+}
+
+void shards_stop(struct session *session)
+{
+    if (!session->epoch || !bundle_has_events(session->bundle))
+        return;
+    publish(session, EPOCH_IDLE);
+    wait_for_hits(session, session->epoch);
+    for (uint32_t i = 0; has_shards(session) && i < region_worker_count(&session->region); i++)
+        for (uint32_t side = 0; side < 2; side++)
+            handlers_merge(session, region_worker_offset(&session->region, i), side);
+}

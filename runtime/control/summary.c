@@ -1,0 +1,116 @@
+/* What the user must hear at the end: every hit or record that was missed, and every probe that found
+ * nothing. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "runtime/control/report.h"
+#include "runtime/control/session.h"
+
+static const char *const SKIP_REASONS[LOSS_KINDS] = {
+    [LOSS_REENTRY] = "came while another handler was running in the same thread or CPU",
+    [LOSS_LOCK] = "waited too long for a global that another handler was using",
+    [LOSS_KILLED] = "may be incomplete, because their thread ended inside the handler",
+    [LOSS_NO_WORKER] = "came from threads for which there was no memory; raise --memory",
+};
+
+uint64_t summary_skipped(const struct session *session)
+{
+    uint64_t total = 0;
+    for (enum loss loss = 0; loss < LOSS_KINDS; loss++)
+        total += SKIP_REASONS[loss] ? region_losses(&session->region, loss) : 0;
+    return total;
+}
+
+static bool report_losses(const struct session *session)
+{
+    for (enum loss loss = 0; loss < LOSS_KINDS; loss++)
+        if (SKIP_REASONS[loss] && region_losses(&session->region, loss))
+            report_warning("skipped hits: %" PRIu64 " %s", region_losses(&session->region, loss),
+                           SKIP_REASONS[loss]);
+    uint64_t lost = region_losses(&session->region, LOSS_RECORD);
+    if (lost)
+        report_warning("lost output: %" PRIu64
+                       " records did not fit in their buffer; print less, or write to a file with -o",
+                       lost);
+    if (SHARED_LOAD(session->region.header->truncated))
+        report_warning("a string was cut at %" PRIu64 " bytes; -DMAXSTRINGLEN=N raises the limit",
+                       session->bundle->string_limit);
+    uint64_t errors = SHARED_LOAD(session->region.header->errors);
+    if (errors && session->options->hides_errors)
+        report_warning("%" PRIu64 " errors in handlers were suppressed", errors);
+    if (!session->bundle->skip_limit || summary_skipped(session) <= session->bundle->skip_limit)
+        return !errors || session->options->hides_errors;
+    report_error("more than MAXSKIPPED (%" PRIu64 ") hits were skipped", session->bundle->skip_limit);
+    return false;
+}
+
+static bool origin_is_satisfied(const struct session *session, size_t number)
+{
+    const struct bundle *bundle = session->bundle;
+    for (size_t i = 0; i < bundle->probes.count; i++) {
+        const struct bundle_probe *probe = &bundle->probes.items[i];
+        /* Only the first probe of an origin is reported. */
+        if (probe->origin == bundle->probes.items[number].origin &&
+            (session->target.matched[i] || probe->attachment.kind != PROBE_MARKER ||
+             (i < number && !probe->optional)))
+            return true;
+    }
+    return false;
+}
+
+static bool report_unmatched(struct session *session)
+{
+    const struct target *target = &session->target;
+    bool ok = true;
+    for (size_t i = 0; target->is_traced && i < session->bundle->probes.count; i++) {
+        const struct bundle_probe *probe = &session->bundle->probes.items[i];
+        if (probe->optional || origin_is_satisfied(session, i))
+            continue;
+        const struct attachment *marker = &probe->attachment;
+        const char *location = session->bundle->locations.items[probe->location];
+        /* A command that is still running might yet have loaded the file. */
+        const char *severity = target->has_ended ? "error" : "warning";
+        fprintf(stderr, "%s: %s: probe %s matched nothing: ", location, severity, probe->point);
+        if (*marker->file)
+            fprintf(stderr, "the command never loaded %s [no-match]\n", marker->file);
+        else
+            fprintf(stderr, "no file that the command loaded has the marker %s:%s [no-match]\n",
+                    marker->group, marker->name);
+        ok &= !target->has_ended;
+    }
+    if (!ok)
+        fprintf(stderr, "hint: these files were searched: %s\n",
+                text_list_join(&session->arena, &target->files, ", "));
+    return ok;
+}
+
+static bool report_command(const struct session *session)
+{
+    const struct target *target = &session->target;
+    if (!target->has_ended || target->status == 0)
+        return true;
+    const char *name = session->options->command->arguments[0];
+    if (WIFEXITED(target->status))
+        report_warning("'%s' exited with status %d", name, WEXITSTATUS(target->status));
+    else
+        report_warning("'%s' was killed by SIG%s", name,
+                       sigabbrev_np(WTERMSIG(target->status)) ? sigabbrev_np(WTERMSIG(target->status))
+                                                              : "RT");
+    return false;
+}
+
+bool summary_report(struct session *session)
+{
+    bool ok = report_losses(session);
+    ok &= session->target.has_failed ? false : report_unmatched(session);
+    ok &= report_command(session);
+    /* A reader that has seen enough, as `head` does, is no failure. */
+    if (session->output.error && session->output.error != EPIPE) {
+        report_error("cannot write the output: %s", strerror(session->output.error));
+        ok = false;
+    }
+    return ok;
+}

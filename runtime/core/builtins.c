@@ -1,0 +1,70 @@
+/* Builtins that steer the run or read the probed program, written once over what each runtime provides. */
+#include "runtime/core/builtins.h"
+
+void builtin_exit(struct context *context)
+{
+    (void)context;
+    if (!LOAD(region_header()->stop))
+        STORE(region_header()->stop, STOP_EXIT);
+}
+
+void builtin_abort(struct context *context)
+{
+    builtin_exit(context);
+    hit_of(context)->failure = FAILURE_ABORT;
+}
+
+void builtin_error(struct context *context, const struct string *message)
+{
+    error_raise(context, FAILURE_ERROR, message->bytes);
+}
+
+HOT int64_t builtin_target(struct context *context)
+{
+    (void)context;
+    return region_header()->target;
+}
+
+HOT int64_t builtin_operand(struct context *context, int64_t number)
+{
+    if (UNLIKELY((uint64_t)number >= MAX_OPERANDS || context->bad_operands >> number & 1)) {
+        error_raise_number(context, "this marker has no readable $arg", 'd', number + 1);
+        return 0;
+    }
+    return (int64_t)context->operands[number];
+}
+
+void builtin_site(struct context *context, struct string *result, int64_t part)
+{
+    const struct string *text = context->site;
+    if (!text) {
+        string_set_text(result, "", 0);
+        return;
+    }
+    if (part)
+        text = (const struct string *)(text->bytes + string_words(text->length) * sizeof(word_t));
+    string_set_bytes(result, text->bytes, text->length);
+}
+
+HOT int64_t builtin_user_integer(struct context *context, int64_t address, int64_t size)
+{
+    uint64_t *value = &hit_of(context)->fetched;
+    *value = 0;
+    if (UNLIKELY(
+            !platform_read_user(context, value, (uint64_t)address, smaller((uint64_t)size, sizeof *value))))
+        error_raise_number(context, "user copy fault at ", 'p', address);
+    return (int64_t)*value;
+}
+
+HOT void builtin_user_string(struct context *context, struct string *result, int64_t address, int64_t limit)
+{
+    /* One byte more than fits, to tell whether the string was cut. */
+    uint64_t most = smaller((uint64_t)limit, core_settings.string_limit + 1);
+    int64_t length = platform_read_user_text(context, result->bytes, (uint64_t)address, most);
+    if (UNLIKELY(length < 0)) {
+        error_raise_number(context, "user string copy fault at ", 'p', address);
+        return;
+    }
+    result->length = (uint64_t)length;
+    string_finish(result);
+}

@@ -1,0 +1,44 @@
+/* The functions that tapsets call as `__NAME`, listed for the compiler in lang/builtins.c.
+ *
+ * Each takes the context, then a buffer if its result is a string, then its arguments. A runtime that does
+ * not define one cannot run it, and the compiler says so. */
+#pragma once
+
+#include "bundle/regex.h"
+#include "runtime/core/core.h"
+
+/* builtins.c */
+void builtin_exit(struct context *context);
+void builtin_abort(struct context *context);
+void builtin_error(struct context *context, const struct string *message);
+int64_t builtin_target(struct context *context);
+int64_t builtin_operand(struct context *context, int64_t number);
+void builtin_site(struct context *context, struct string *result, int64_t part);
+int64_t builtin_user_integer(struct context *context, int64_t address, int64_t size);
+void builtin_user_string(struct context *context, struct string *result, int64_t address, int64_t limit);
+
+/* text.c */
+int64_t builtin_strlen(struct context *context, const struct string *string);
+int64_t builtin_stringat(struct context *context, const struct string *string, int64_t position);
+int64_t builtin_strpos(struct context *context, const struct string *string, const struct string *part);
+int64_t builtin_strtol(struct context *context, const struct string *string, int64_t base);
+void builtin_substr(struct context *context, struct string *result, const struct string *string,
+                    int64_t start, int64_t length);
+void builtin_str_replace(struct context *context, struct string *result, const struct string *string,
+                         const struct string *old, const struct string *replacement);
+void builtin_escape(struct context *context, struct string *result, const struct string *string,
+                    int64_t limit, int64_t quoted);
+void builtin_tokenize(struct context *context, struct string *result, const struct string *input,
+                      const struct string *delimiters);
+
+/* regex.c */
+uint64_t regex_match(struct context *context, const struct regex *regex, const struct string *subject,
+                     uint16_t *work);
+int64_t builtin_ngroups(struct context *context);
+void builtin_matched(struct context *context, struct string *result, int64_t group);
+
+/* Each runtime's platform.c */
+int64_t builtin_pid(struct context *context);
+int64_t builtin_tid(struct context *context);
+void builtin_execname(struct context *context, struct string *result);
+int64_t builtin_wall_clock(struct context *context);

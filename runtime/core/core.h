@@ -1,0 +1,177 @@
+/* The freestanding library behind every handler, on every runtime.
+ *
+ * Generated code calls the functions that take and return only words and pointers. Those marked HOT are
+ * inlined into event handlers and specialised there; the rest are compiled once, when tscript is built.
+ *
+ * Any target can scribble on the region. So every offset is masked before use, every length read from it is
+ * clamped, and every loop over it is bounded. The core uses no C library, no floating point, no function
+ * pointers and no writable data. */
+#pragma once
+
+#include "runtime/core/layout.h"
+
+#define HOT __attribute__((always_inline))
+#define COLD __attribute__((noinline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+/* x86-64 keeps stores in order, and loads too. Only the compiler has to be told. */
+#define KEEP_ORDER() __asm__ volatile("" ::: "memory")
+
+/* A word of a string or key, which may lie at any address. */
+typedef uint64_t __attribute__((may_alias, aligned(1))) word_t;
+
+extern const struct core_settings core_settings __attribute__((visibility("hidden")));
+
+/* ---- What each runtime provides ---- */
+
+char *platform_region(void);
+/* Spends a moment on a taken lock. False gives up. */
+bool platform_wait_for_lock(struct context *context, uint64_t attempt);
+/* Hands a finished record to the controller. */
+void platform_emit(struct context *context, const struct record *record);
+/* For runtimes that use ring_write(): spends a moment on a full ring. False drops the record. */
+bool platform_wait_for_room(struct context *context);
+bool platform_read_user(struct context *context, void *into, uint64_t address, uint64_t size);
+/* Reads up to a NUL or `limit` bytes, and returns their number, or -1. `into` has a word to spare. */
+int64_t platform_read_user_text(struct context *context, char *into, uint64_t address, uint64_t limit);
+
+/* ---- The region ---- */
+
+static inline void *region_at(offset_t offset)
+{
+    return platform_region() + (offset & core_settings.region_mask);
+}
+
+static inline struct region_header *region_header(void)
+{
+    return (struct region_header *)platform_region();
+}
+
+static inline uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline void copy_words(void *into, const void *from, uint64_t count)
+{
+    for (uint64_t i = 0; i < count; i++)
+        ((word_t *)into)[i] = ((const word_t *)from)[i];
+}
+
+static inline void clear_words(void *into, uint64_t count)
+{
+    for (uint64_t i = 0; i < count; i++)
+        ((word_t *)into)[i] = 0;
+}
+
+/* heap.c. These return 0 when memory has run out. Only the pool's memory is zeroed. */
+offset_t pool_take(uint64_t size);
+offset_t heap_take(struct heap *heap, uint64_t size);
+void heap_give(struct heap *heap, offset_t block, uint64_t size);
+uint64_t heap_block_size(uint64_t size);
+
+/* ---- hit.c: the start and end of a handler ---- */
+
+static inline struct hit *hit_of(struct context *context)
+{
+    return (struct hit *)context->core;
+}
+
+static inline struct worker *worker_of(const struct context *context)
+{
+    return region_at(context->worker);
+}
+
+static inline struct string *scratch_string(struct context *context, enum scratch_string which)
+{
+    return (struct string *)((char *)context + CONTEXT_BYTES +
+                             which * scratch_string_size(core_settings.string_limit));
+}
+
+uint64_t hit_enter(struct context *context);
+void hit_leave(struct context *context);
+uint64_t hit_lock(struct context *context, uint64_t lock);
+bool hit_wait_for_lock(struct context *context, uint64_t lock);
+void hit_unlock(uint64_t lock);
+void hit_publish(struct context *context);
+void hit_count_action(struct context *context);
+void hit_nest(struct context *context);
+void hit_unnest(struct context *context);
+offset_t shard_offset(offset_t worker, uint64_t side);
+void ring_write(struct context *context, const struct record *record);
+void record_emit(struct context *context, struct record *record, uint64_t format, uint64_t words);
+
+/* ---- error.c ---- */
+
+/* Starts an error, whose message the other two extend. */
+void error_raise(struct context *context, enum failure failure, const char *text);
+void error_add_text(struct context *context, const char *text);
+void error_add_number(struct context *context, uint64_t style, int64_t number);
+void error_out_of_memory(struct context *context);
+void error_no_overload(struct context *context);
+void error_raise_number(struct context *context, const char *text, uint64_t style, int64_t number);
+/* Ends a catchable error, and returns whether there was one. */
+uint64_t error_catch(struct context *context, struct string *message);
+void error_report(struct context *context, uint64_t probe);
+
+/* ---- string.c. Every `into` is a buffer of string_buffer_size(). ---- */
+
+void string_copy(struct string *into, const struct string *from);
+/* Copies from the region, where 0 is the empty string. */
+void string_load(struct string *into, offset_t from);
+void string_store(offset_t into, const struct string *from);
+void string_append(struct string *into, const struct string *tail);
+void string_append_bytes(struct string *into, const char *bytes, uint64_t count);
+void string_set_bytes(struct string *into, const char *bytes, uint64_t count);
+void string_set_text(struct string *into, const char *text, uint64_t limit);
+/* Cuts at the limit and pads, after bytes and length were written directly. */
+void string_finish(struct string *string);
+int64_t string_compare(const struct string *left, const struct string *right);
+uint64_t string_equal(const struct string *left, const struct string *right);
+/* These append to packed words, as in keys and records, and return their new number. */
+uint64_t pack_long(word_t *words, uint64_t count, int64_t value);
+uint64_t pack_string(word_t *words, uint64_t count, const struct string *string);
+
+int64_t long_load(offset_t place);
+void long_store(offset_t place, int64_t value);
+int64_t long_divide(struct context *context, int64_t dividend, int64_t divisor, uint64_t remainder);
+
+/* ---- table.c. An element is named by the offset of its value, or 0 if there is none. ---- */
+
+offset_t table_find(offset_t table, const struct shape *shape, const word_t *key, uint64_t key_words);
+/* These raise an error on failure. The first adds a zeroed element, and the second does if there is none. */
+offset_t table_insert(struct context *context, offset_t table, const struct shape *shape, const word_t *key,
+                      uint64_t key_words);
+offset_t table_obtain(struct context *context, offset_t table, const struct shape *shape, const word_t *key,
+                      uint64_t key_words);
+void table_remove(offset_t table, const struct shape *shape, offset_t element);
+void table_clear(offset_t table, const struct shape *shape);
+void table_store_string(struct context *context, offset_t table, offset_t element,
+                        const struct string *value);
+/* Empties the shard. What does not fit is reported as an error of `probe`. */
+void table_merge(struct context *context, offset_t into, offset_t shard, const struct shape *shape,
+                 uint64_t probe);
+
+/* ---- walk.c. A slice is a packed key with only the columns in `given`. ---- */
+
+uint64_t slice_exists(offset_t table, const struct shape *shape, const word_t *slice, uint64_t given);
+void slice_remove(offset_t table, const struct shape *shape, const word_t *slice, uint64_t given);
+void walk_order(struct walk *walk, const struct shape *shape, int64_t column, uint64_t descending);
+void walk_start(struct context *context, struct walk *walk, offset_t table, uint64_t extractor,
+                const word_t *slice, uint64_t given);
+offset_t walk_next(struct walk *walk);
+offset_t element_key(const struct shape *shape, offset_t element, uint64_t column);
+
+/* ---- statistic.c. Place 0 is an empty aggregate. ---- */
+
+void statistic_add(offset_t place, const struct shape *shape, int64_t value);
+int64_t statistic_value(offset_t place, uint64_t extractor);
+int64_t statistic_extract(struct context *context, offset_t place, uint64_t extractor);
+int64_t statistic_bucket(struct context *context, offset_t place, const struct shape *shape, int64_t bucket);
+uint64_t pack_histogram(struct context *context, word_t *words, uint64_t count, offset_t place,
+                        const struct shape *shape);
+void value_clear(offset_t place, const struct shape *shape);
+/* Adds the value at `from` to the one at `into`, and clears it. */
+void value_merge(offset_t into, offset_t from, const struct shape *shape);

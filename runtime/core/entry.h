@@ -1,0 +1,41 @@
+/* How a table stores its entries. Private to the files that implement arrays. */
+#pragma once
+
+#include "runtime/core/core.h"
+
+/* An entry is this head, the value, the links if the array wraps, and the packed key. */
+struct entry {
+    uint32_t hash;
+    uint32_t key_words;
+    uint64_t stamp; /* later insertions have higher stamps */
+};
+
+struct age_links {
+    uint32_t older, newer;
+};
+
+/* A slot holds one of these, or an element. */
+enum {
+    SLOT_EMPTY,
+    SLOT_DELETED,
+};
+
+static inline struct entry *entry_of(offset_t element)
+{
+    return region_at(element - sizeof(struct entry));
+}
+
+static inline offset_t key_offset(const struct shape *shape, offset_t element)
+{
+    return element + shape->value_size + (shape->wraps ? sizeof(struct age_links) : 0);
+}
+
+static inline uint32_t *slot_at(uint64_t index, uint64_t number)
+{
+    return region_at((uint32_t)index + (number & (index >> 32)) * sizeof(uint32_t));
+}
+
+static inline uint64_t slot_count(uint64_t index)
+{
+    return index ? smaller((index >> 32) + 1, core_settings.region_mask / sizeof(uint32_t)) : 0;
+}

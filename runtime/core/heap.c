@@ -1,0 +1,84 @@
+/* Memory inside the region.
+ *
+ * A thread can be killed at any instruction, so there is no shared free list to guard. The pool only hands
+ * memory out, with one atomic addition, and each table recycles what it has taken. */
+#include "runtime/core/core.h"
+
+enum {
+    LINE = 64,
+    SMALL_STEP = 16,
+    SMALL_LIMIT = 256,
+    SMALL_CLASSES = SMALL_LIMIT / SMALL_STEP,
+    FIRST_CHUNK = 512,
+    LARGEST_CHUNK = 64 * 1024,
+};
+
+COLD offset_t pool_take(uint64_t size)
+{
+    uint64_t end = core_settings.region_mask + 1;
+    size = (size + LINE - 1) & -(uint64_t)LINE;
+    /* Looking first keeps one huge request from using up what smaller ones could have. */
+    if (size > end || LOAD(region_header()->pool_next) > end - size)
+        return 0;
+    offset_t block = __sync_fetch_and_add(&region_header()->pool_next, size);
+    return block <= end - size ? block : 0;
+}
+
+/* Small sizes go up in steps, and larger ones double. */
+static uint64_t size_class(uint64_t size)
+{
+    if (size <= SMALL_LIMIT)
+        return size ? (size - 1) / SMALL_STEP : 0;
+    uint64_t class = SMALL_CLASSES;
+    for (uint64_t room = UINT64_C(2) * SMALL_LIMIT; room < size && class < HEAP_CLASSES - 1; room *= 2)
+        class += 1;
+    return class;
+}
+
+static uint64_t class_size(uint64_t class)
+{
+    return class < SMALL_CLASSES ? (class + 1) * SMALL_STEP
+                                 : (uint64_t)SMALL_LIMIT << (class - SMALL_CLASSES + 1);
+}
+
+uint64_t heap_block_size(uint64_t size)
+{
+    return class_size(size_class(size));
+}
+
+offset_t heap_take(struct heap *heap, uint64_t size)
+{
+    uint64_t class = size_class(size);
+    offset_t block = heap->free[class];
+    if (block) {
+        heap->free[class] = *(uint32_t *)region_at(block);
+        return block;
+    }
+    size = class_size(class);
+    if (size >= FIRST_CHUNK)
+        return pool_take(size);
+    if (heap->next + size > heap->end) {
+        uint64_t chunk_size = smaller(heap->chunk_size * UINT64_C(2) + FIRST_CHUNK, LARGEST_CHUNK);
+        offset_t chunk = pool_take(chunk_size);
+        if (!chunk)
+            return 0;
+        /* In this order, the heap is sound wherever a kill lands. */
+        heap->end = 0;
+        KEEP_ORDER();
+        heap->next = (uint32_t)chunk;
+        KEEP_ORDER();
+        heap->end = (uint32_t)(chunk + chunk_size - 1);
+        heap->chunk_size = (uint32_t)chunk_size;
+    }
+    block = heap->next;
+    heap->next = (uint32_t)(block + size);
+    return block;
+}
+
+void heap_give(struct heap *heap, offset_t block, uint64_t size)
+{
+    uint64_t class = size_class(size);
+    *(uint32_t *)region_at(block) = heap->free[class];
+    KEEP_ORDER();
+    heap->free[class] = (uint32_t)block;
+}

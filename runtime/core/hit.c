@@ -1,0 +1,146 @@
+/* The frame around every handler: epochs, locks, limits and the output ring. */
+#include "runtime/core/core.h"
+
+HOT offset_t shard_offset(offset_t worker, uint64_t side)
+{
+    return worker + sizeof(struct worker) + (side & 1) * core_settings.shard_size;
+}
+
+/* Announces the hit before it reads the epoch. The controller changes the epoch, makes every CPU execute a
+ * barrier, and then looks at `busy`: so either it sees this hit, or this hit sees the new epoch. */
+HOT uint64_t hit_enter(struct context *context)
+{
+    struct worker *worker = worker_of(context);
+    STORE(worker->busy, EPOCH_ENTERING);
+    KEEP_ORDER();
+    uint32_t epoch = LOAD(region_header()->epoch);
+    if (UNLIKELY(epoch == EPOCH_IDLE || LOAD(region_header()->stop))) {
+        STORE(worker->busy, EPOCH_IDLE);
+        return false;
+    }
+    STORE(worker->busy, epoch);
+    hit_of(context)->shard = shard_offset(context->worker, epoch);
+    return true;
+}
+
+HOT void hit_leave(struct context *context)
+{
+    KEEP_ORDER();
+    STORE(worker_of(context)->busy, EPOCH_IDLE);
+}
+
+static uint64_t *lock_word(uint64_t lock)
+{
+    return region_at(LOCKS_OFFSET + lock * LOCK_BYTES);
+}
+
+static bool try_lock(const struct context *context, uint64_t lock)
+{
+    return __sync_val_compare_and_swap(lock_word(lock), 0, context->worker) == 0;
+}
+
+/* An owner that outlasted one wait, because it was stopped perhaps, is not waited for again. */
+COLD bool hit_wait_for_lock(struct context *context, uint64_t lock)
+{
+    struct hit *hit = hit_of(context);
+    for (uint64_t attempt = 0;; attempt++) {
+        uint64_t owner = LOAD(*lock_word(lock));
+        if (!owner && try_lock(context, lock)) {
+            hit->stuck_owner = 0;
+            return true;
+        }
+        if ((owner && owner == hit->stuck_owner) || !platform_wait_for_lock(context, attempt)) {
+            hit->stuck_owner = owner;
+            __sync_fetch_and_add(&region_header()->losses[LOSS_LOCK], 1);
+            return false;
+        }
+    }
+}
+
+HOT uint64_t hit_lock(struct context *context, uint64_t lock)
+{
+    if (UNLIKELY(!try_lock(context, lock)))
+        return hit_wait_for_lock(context, lock);
+    hit_of(context)->stuck_owner = 0;
+    return true;
+}
+
+HOT void hit_unlock(uint64_t lock)
+{
+    KEEP_ORDER();
+    STORE(*lock_word(lock), 0);
+}
+
+HOT void hit_count_action(struct context *context)
+{
+    if (UNLIKELY(--hit_of(context)->actions < 0))
+        error_raise(context, FAILURE_FATAL, "MAXACTION exceeded");
+}
+
+HOT void hit_nest(struct context *context)
+{
+    if (UNLIKELY(++hit_of(context)->nesting > core_settings.nesting_limit))
+        error_raise(context, FAILURE_ERROR, "MAXNESTING exceeded");
+    else
+        hit_count_action(context);
+}
+
+HOT void hit_unnest(struct context *context)
+{
+    hit_of(context)->nesting--;
+}
+
+/* A handler's records become visible together, so that other threads' lines do not fall between them. */
+HOT void hit_publish(struct context *context)
+{
+    struct hit *hit = hit_of(context);
+    if (!hit->unpublished)
+        return;
+    struct worker *worker = worker_of(context);
+    KEEP_ORDER();
+    STORE(worker->ring_head, worker->ring_head + hit->unpublished);
+    hit->unpublished = 0;
+}
+
+static bool make_room(struct context *context, uint64_t words)
+{
+    struct worker *worker = worker_of(context);
+    if (!worker->ring)
+        worker->ring = (uint32_t)pool_take(RING_WORDS * sizeof(word_t));
+    if (!worker->ring || words > RING_WORDS)
+        return false;
+    while (worker->ring_head + hit_of(context)->unpublished + words - LOAD(worker->ring_tail) > RING_WORDS) {
+        hit_publish(context);
+        if (!LOAD(region_header()->wait_when_full) || !platform_wait_for_room(context))
+            return false;
+    }
+    KEEP_ORDER();
+    return true;
+}
+
+void ring_write(struct context *context, const struct record *record)
+{
+    struct hit *hit = hit_of(context);
+    struct worker *worker = worker_of(context);
+    uint64_t words = record->words;
+    if (!make_room(context, words)) {
+        worker->losses[LOSS_RECORD]++;
+        return;
+    }
+    if (!hit->unpublished)
+        hit->sequence = __sync_fetch_and_add(&region_header()->sequence, 1);
+
+    word_t *ring = region_at(worker->ring);
+    uint64_t start = worker->ring_head + hit->unpublished;
+    for (uint64_t i = 0; i < words; i++)
+        ring[(start + i) % RING_WORDS] = ((const word_t *)record)[i];
+    ring[(start + offsetof(struct record, sequence) / 8) % RING_WORDS] = hit->sequence;
+    hit->unpublished += words;
+}
+
+void record_emit(struct context *context, struct record *record, uint64_t format, uint64_t words)
+{
+    record->words = (uint32_t)words;
+    record->format = (uint32_t)format;
+    platform_emit(context, record);
+}

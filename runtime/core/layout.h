@@ -1,0 +1,126 @@
+/* What generated code and the core agree on. Both travel in the same bundle, so this may change freely. */
+#pragma once
+
+#include "bundle/abi.h"
+#include "bundle/directive.h"
+
+/* Constants of one script. Generated code defines `core_settings`. */
+struct core_settings {
+    uint64_t region_mask;
+    uint64_t string_limit;
+    uint64_t shard_size;
+    uint64_t map_limit; /* the most entries in an array of no declared size */
+    uint64_t error_limit;
+    uint64_t action_limit, nesting_limit;
+};
+
+enum failure {
+    FAILURE_NONE,
+    FAILURE_ERROR,
+    FAILURE_FATAL, /* an error that `try` cannot catch */
+    FAILURE_ABORT, /* leaves the handler without an error */
+};
+
+/* The core's part of a context. */
+struct hit {
+    uint64_t failure;
+    uint64_t location;
+    uint64_t shard;
+    int64_t actions;
+    uint64_t nesting;
+    uint64_t walks;       /* open foreach loops */
+    uint64_t unpublished; /* words in the ring that the controller cannot see yet */
+    uint64_t sequence;
+    uint64_t stuck_owner; /* held a lock for longer than we would wait */
+    uint64_t token_position;
+    uint64_t group_count;
+    uint64_t fetched; /* receives an integer from the target */
+};
+
+_Static_assert(sizeof(struct hit) <= sizeof(((struct context *)0)->core), "the context has no room");
+
+/* Scratch memory starts with these strings. The frames of script functions follow. */
+enum scratch_string {
+    SCRATCH_MESSAGE,
+    SCRATCH_TOKENS,
+    SCRATCH_SUBJECT, /* of the last successful match */
+    SCRATCH_GROUPS,
+    SCRATCH_STRINGS,
+};
+
+enum {
+    MIN_STRING_LIMIT = 127
+};
+
+/* A buffer for any string. Its spare word lets strings be copied a word at a time. */
+static inline uint64_t string_buffer_size(uint64_t string_limit)
+{
+    return sizeof(struct string) + 8 * (string_words(string_limit) + 1);
+}
+
+/* The same for the strings in `enum scratch_string`, which must hold a message whatever the limit. */
+static inline uint64_t scratch_string_size(uint64_t string_limit)
+{
+    return string_buffer_size(string_limit > MIN_STRING_LIMIT ? string_limit : MIN_STRING_LIMIT);
+}
+
+enum value_kind {
+    VALUE_LONG,
+    VALUE_STRING,
+    VALUE_STAT,
+};
+
+/* An aggregate. Its histogram's buckets follow it. */
+struct statistic {
+    int64_t count, sum, min, max;
+    uint64_t squares_low, squares_high;
+};
+
+/* The constant description of a global. All its fields are words, so that codegen can copy it. */
+struct shape {
+    uint64_t value_kind;
+    uint64_t value_size; /* an aggregate ends after the last field that the script reads */
+    uint64_t extractors; /* bit per enum extractor */
+    uint64_t buckets_offset;
+    struct buckets buckets;
+    uint64_t key_count;
+    uint64_t string_keys; /* bit per key */
+    uint64_t limit;       /* the declared size, or 0 */
+    uint64_t wraps, sharded;
+    char name[32];
+};
+
+enum {
+    HEAP_CLASSES = 44
+};
+
+/* Memory that belongs to one table. */
+struct heap {
+    uint32_t next, end, chunk_size;
+    uint32_t free[HEAP_CLASSES];
+};
+
+/* An array. A zeroed table is empty. */
+struct table {
+    uint64_t index;          /* offset of the slots, with their number minus one in the upper half */
+    uint32_t count;          /* entries */
+    uint32_t used;           /* slots, with those of deleted entries */
+    uint64_t stamp;          /* of the newest entry, unless the array is sharded */
+    uint32_t oldest, newest; /* only where the array wraps */
+    struct heap heap;
+};
+
+/* A sort column is a key's number from 0, or one of these. */
+enum {
+    SORT_NONE = -1,
+    SORT_VALUE = -2,
+};
+
+/* A foreach loop in progress, in scratch memory. */
+struct walk {
+    const struct shape *shape;
+    offset_t items;
+    uint64_t count;
+    int64_t column;
+    uint64_t descending;
+};

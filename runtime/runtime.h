@@ -1,0 +1,33 @@
+/* Runs a bundle: the one entry to `runtime/`. Script output goes to a descriptor, and all else to standard
+ * error. */
+#pragma once
+
+#include "bundle/bundle.h"
+
+/* The command of -c. */
+struct command {
+    const char *program; /* the file to run */
+    char **arguments;
+};
+
+enum on_full {
+    ON_FULL_DEFAULT,
+    ON_FULL_WAIT,
+    ON_FULL_DROP,
+};
+
+struct run_options {
+    const struct command *command; /* or NULL */
+    int output;
+    int64_t duration;   /* in nanoseconds; 0 is no limit */
+    text_list settings; /* NAME=VALUE, for globals */
+    enum on_full on_full;
+    bool verbose, quiet; /* `quiet` drops the script's warnings */
+    bool hides_errors;   /* those that do not end the run */
+};
+
+/* Splits `text` as a shell would, or hands it to one if it has pipes or the like. */
+bool command_parse(struct arena *arena, const char *text, struct command *command, struct problem *problem);
+
+/* False if the run could not start, which `problem` then explains, or if it failed and has said so itself. */
+bool runtime_run(const struct bundle *bundle, const struct run_options *options, struct problem *problem);

@@ -1,0 +1,36 @@
+/* The agent: the part of tscript that lives inside a traced process. It is freestanding, and touches neither
+ * the C library nor thread-local storage nor any vector register. */
+#pragma once
+
+#include "bundle/agent_abi.h"
+#include "runtime/core/builtins.h"
+#include "runtime/core/native.h"
+
+struct loaded_word {
+    uint64_t value, failed;
+};
+
+/* entry.S */
+struct loaded_word agent_load(uint64_t address);
+int64_t agent_call_vdso(uint64_t clock, struct kernel_time *time, uint64_t function);
+
+/* hooks.c: handlers that the supervisor attaches to functions of the target, with their first two arguments
+ * as operands */
+void agent_hook_loader(struct context *context);
+void agent_hook_sigaction(struct context *context);
+void agent_hook_prctl(struct context *context);
+
+static inline struct agent_thread *thread_of(struct context *context)
+{
+    return (struct agent_thread *)context;
+}
+
+static inline struct agent_process *process_of(struct context *context)
+{
+    return (struct agent_process *)thread_of(context)->process;
+}
+
+static inline bool supervisor_is_alive(struct context *context)
+{
+    return LOAD(*(const uint32_t *)thread_of(context)->alive) & AGENT_ALIVE_MASK;
+}

@@ -1,0 +1,126 @@
+/* The core's platform inside a traced process. Only waiting makes system calls. */
+#include "runtime/user/agent/agent.h"
+
+enum {
+    CLOCK_WALL = 0,
+    SPINS = 100,
+    YIELDS = 20,
+    NAP_NANOSECONDS = 100000,
+    LOCK_NAPS = 20000, /* two seconds or more */
+};
+
+/* With five-level paging, user addresses go higher, but only for programs that ask. */
+#define USER_END (UINT64_C(1) << 47)
+
+HOT char *platform_region(void)
+{
+    return region;
+}
+
+static void nap(void)
+{
+    struct kernel_time span = {0, NAP_NANOSECONDS};
+    system_call(__NR_nanosleep, (uint64_t)&span, 0, 0, 0);
+}
+
+bool platform_wait_for_lock(struct context *context, uint64_t attempt)
+{
+    if (attempt < SPINS) {
+        __builtin_ia32_pause();
+    } else if (attempt < SPINS + YIELDS) {
+        system_call(__NR_sched_yield, 0, 0, 0, 0);
+    } else {
+        nap();
+        /* The owner may be waiting for slow output, which is no reason to lose a hit. */
+        while (LOAD(region_header()->output_stalled) && supervisor_is_alive(context))
+            nap();
+    }
+    return attempt < LOCK_NAPS && supervisor_is_alive(context);
+}
+
+void platform_emit(struct context *context, const struct record *record)
+{
+    ring_write(context, record);
+}
+
+bool platform_wait_for_room(struct context *context)
+{
+    nap();
+    return supervisor_is_alive(context);
+}
+
+static inline bool is_plausible(uint64_t address)
+{
+    return address - PAGE_BYTES < USER_END - PAGE_BYTES;
+}
+
+/* Reads the bytes from `address` to the end of their aligned word, which never crosses into another page. */
+static inline uint64_t read_part(uint64_t address, uint64_t *bytes)
+{
+    struct loaded_word word = agent_load(address & -UINT64_C(8));
+    *bytes = word.value >> address % 8 * 8;
+    return word.failed ? 0 : 8 - address % 8;
+}
+
+bool platform_read_user(struct context *context, void *into, uint64_t address, uint64_t size)
+{
+    (void)context;
+    if (!is_plausible(address))
+        return false;
+    for (uint64_t done = 0; done < size;) {
+        uint64_t bytes;
+        uint64_t count = read_part(address + done, &bytes);
+        if (!count)
+            return false;
+        for (uint64_t end = smaller(done + count, size); done < end; bytes >>= 8)
+            ((char *)into)[done++] = (char)bytes;
+    }
+    return true;
+}
+
+int64_t platform_read_user_text(struct context *context, char *into, uint64_t address, uint64_t limit)
+{
+    const uint64_t ones = 0x0101010101010101;
+    (void)context;
+    if (!is_plausible(address))
+        return -1;
+    for (uint64_t length = 0; length < limit;) {
+        uint64_t bytes;
+        uint64_t count = read_part(address + length, &bytes);
+        if (!count)
+            return -1;
+        *(word_t *)(into + length) = bytes;
+        uint64_t zeros = (bytes - ones) & ~bytes & ones << 7;
+        uint64_t before_zero = zeros ? (uint64_t)__builtin_ctzll(zeros) / 8 : 8;
+        if (before_zero < count)
+            return (int64_t)smaller(length + before_zero, limit);
+        length += count;
+    }
+    return (int64_t)limit;
+}
+
+HOT int64_t builtin_pid(struct context *context)
+{
+    return thread_of(context)->pid;
+}
+
+HOT int64_t builtin_tid(struct context *context)
+{
+    return thread_of(context)->tid;
+}
+
+void builtin_execname(struct context *context, struct string *result)
+{
+    string_set_text(result, thread_of(context)->name, AGENT_NAME_BYTES - 1);
+}
+
+int64_t builtin_wall_clock(struct context *context)
+{
+    struct kernel_time now = {0};
+    uint64_t function = process_of(context)->clock_gettime;
+    if (function)
+        agent_call_vdso(CLOCK_WALL, &now, function);
+    else
+        system_call(__NR_clock_gettime, CLOCK_WALL, (uint64_t)&now, 0, 0);
+    return nanoseconds_of(&now);
+}

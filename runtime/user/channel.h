@@ -1,0 +1,30 @@
+/* Messages between the controller and the supervisor, over a socket pair. Its closing is a message too: to
+ * the supervisor it says "undo everything and go", whether the controller is done or dead. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum message_kind {
+    /* To the supervisor */
+    MESSAGE_RELEASE, /* number: whether to trace the command */
+    /* To the controller */
+    MESSAGE_STARTED, /* number: the command's pid */
+    MESSAGE_FILE,    /* text: a file that was searched for markers */
+    MESSAGE_MATCHED, /* number: a probe that has a site */
+    MESSAGE_NOTE,    /* text, for -v */
+    MESSAGE_WARNING,
+    MESSAGE_ERROR, /* text: the run cannot keep its promises */
+    MESSAGE_ENDED, /* number: the command's wait status */
+    MESSAGE_DONE,  /* all is undone */
+};
+
+struct message {
+    int64_t kind, number;
+    char text[PATH_MAX];
+};
+
+void channel_send(int channel, enum message_kind kind, int64_t number, const char *text);
+/* False when the other side has closed. */
+bool channel_receive(int channel, struct message *message);

@@ -1,0 +1,25 @@
+/* Copied into targets. inject.h says why. The stack holds a `struct saved_frame`. */
+#include <asm/unistd_64.h>
+
+#include "runtime/user/inject.h"
+
+#define SIG_SETMASK 2
+
+        .section .rodata
+        .globl inject_stub, inject_stub_end
+inject_stub:
+        syscall
+        mov $__NR_rt_sigprocmask, %eax
+        mov $SIG_SETMASK, %edi
+        mov %rsp, %rsi
+        xor %edx, %edx
+        mov $8, %r10d
+        syscall
+.irp register, rax, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11
+        pop %\register
+.endr
+        popfq
+        ret $INJECT_SCRATCH_BYTES + INJECT_RED_ZONE
+inject_stub_end:
+
+        .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,16 @@
+/* Which of a file's markers each probe of a bundle asks for. */
+#pragma once
+
+#include "bundle/bundle.h"
+#include "probes/debuginfo/elf_file.h"
+
+struct marker_match {
+    const struct marker *marker;
+    size_t probe;
+};
+
+typedef VECTOR(struct marker_match) marker_match_list;
+
+/* Marker by marker, and for each in the order in which its handlers run. */
+marker_match_list markers_match(struct arena *arena, const struct elf_file *file,
+                                const struct bundle *bundle);

@@ -1,0 +1,108 @@
+#include "runtime/user/target.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runtime/control/report.h"
+#include "runtime/user/channel.h"
+#include "runtime/user/supervisor.h"
+#include "support/file.h"
+
+void target_init(struct target *target, struct arena *arena, const struct bundle *bundle)
+{
+    *target = (struct target){.arena = arena,
+                              .bundle = bundle,
+                              .channel = -1,
+                              .matched = arena_array(arena, bool, bundle->probes.count)};
+}
+
+bool target_start(struct target *target, const struct run_options *options,
+                  const struct shared_memory *memory, struct problem *problem)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return problem_set(problem, "cannot create a socket: %s", strerror(errno));
+    target->supervisor = fork();
+    if (target->supervisor == 0) {
+        close(ends[0]);
+        supervisor_main(target->bundle, options->command, memory, ends[1]);
+    }
+    file_close(&ends[1]);
+    target->channel = ends[0];
+    target->verbose = options->verbose;
+    target->is_traced = memory != NULL;
+    if (target->supervisor < 0)
+        return problem_set(problem, "cannot start the supervisor: %s", strerror(errno));
+
+    struct message message;
+    if (!channel_receive(target->channel, &message))
+        return problem_set(problem, "the supervisor died as it started");
+    if (message.kind != MESSAGE_STARTED)
+        return problem_set(problem, "%s", message.text);
+    target->pid = (pid_t)message.number;
+    return true;
+}
+
+void target_release(struct target *target, bool traced)
+{
+    target->is_traced &= traced;
+    if (target->channel >= 0)
+        channel_send(target->channel, MESSAGE_RELEASE, target->is_traced, "");
+}
+
+void target_receive(struct target *target)
+{
+    struct message message;
+    if (!channel_receive(target->channel, &message)) {
+        file_close(&target->channel);
+        if (!target->is_undone && target->pid)
+            report_error("the supervisor died; the command runs on, with its probes disabled");
+        target->has_failed |= !target->is_undone;
+        return;
+    }
+    switch (message.kind) {
+    case MESSAGE_FILE:
+        text_list_add(target->arena, &target->files,
+                      arena_text(target->arena, message.text, strlen(message.text)));
+        break;
+    case MESSAGE_MATCHED:
+        target->matched[message.number] = true;
+        break;
+    case MESSAGE_NOTE:
+        if (target->verbose)
+            report_note("%s", message.text);
+        break;
+    case MESSAGE_WARNING:
+        report_warning("%s", message.text);
+        break;
+    case MESSAGE_ERROR:
+        report_error("%s", message.text);
+        target->has_failed = true;
+        break;
+    case MESSAGE_ENDED:
+        target->has_ended = true;
+        target->status = (int)message.number;
+        break;
+    default:
+        target->is_undone = true;
+    }
+}
+
+bool target_is_over(const struct target *target)
+{
+    return target->has_ended || target->has_failed || target->is_undone;
+}
+
+void target_finish(struct target *target)
+{
+    if (target->channel >= 0)
+        shutdown(target->channel, SHUT_WR);
+    while (target->channel >= 0)
+        target_receive(target);
+    if (target->supervisor > 0)
+        TEMP_FAILURE_RETRY(waitpid(target->supervisor, NULL, 0));
+    target->supervisor = 0;
+}

@@ -1,0 +1,32 @@
+/* The command of -c, as the controller sees it: through the supervisor, which is its parent. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "runtime/runtime.h"
+#include "runtime/user/shared_memory.h"
+
+struct target {
+    struct arena *arena;
+    const struct bundle *bundle;
+    bool verbose;
+    pid_t supervisor, pid;
+    int channel; /* negative when there is no supervisor */
+
+    bool is_traced;
+    bool has_ended, has_failed, is_undone;
+    int status;
+    bool *matched; /* per probe */
+    text_list files;
+};
+
+void target_init(struct target *target, struct arena *arena, const struct bundle *bundle);
+/* Starts the command and holds it. Without `memory`, it will run untraced. */
+bool target_start(struct target *target, const struct run_options *options,
+                  const struct shared_memory *memory, struct problem *problem);
+void target_release(struct target *target, bool traced);
+/* Handles one message. Call it when the channel is readable. */
+void target_receive(struct target *target);
+bool target_is_over(const struct target *target);
+/* Has the supervisor undo its work, and waits for that. A command that was never released is never run. */
+void target_finish(struct target *target);

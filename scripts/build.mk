@@ -1,0 +1,110 @@
+# The build proper. The top Makefile runs it, once the packages are there.
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wconversion -Wvla
+HOST_FLAGS := -std=c17 -D_GNU_SOURCE -I. -I$(BUILD) -isystem $(LLVM)/../include
+
+# ---- The programs ----
+
+PROBE_SOURCES := $(wildcard probes/*.c probes/debuginfo/libraries.c)
+RUNTIME_SOURCES := $(filter-out $(PROBE_SOURCES) support/embedded.c, \
+    $(wildcard support/*.c bundle/*.c probes/debuginfo/*.c runtime/control/*.c runtime/user/*.c runtime/user/*.S \
+               runtime/user/patch/*.c)) runtime/core/format.c runtime/core/histogram.c cli/common.c cli/options.c
+COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES),$(wildcard lang/*.c codegen/*.c cli/*.c)) $(PROBE_SOURCES) support/embedded.c
+
+objects_of = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))
+RUNTIME_OBJECTS := $(call objects_of,$(RUNTIME_SOURCES))
+COMPILER_OBJECTS := $(call objects_of,$(COMPILER_SOURCES)) $(BUILD)/lang/parser.tab.o $(BUILD)/lang/lexer.o $(BUILD)/embedded.o
+
+RUNTIME_LIBRARIES := -lelf -lZydis -lz
+# Linked statically and at a fixed address, LLVM needs no relocation at start-up.
+LLVM_LIBRARIES = $(shell $(LLVM)/llvm-config --link-static --ldflags --libs x86codegen x86asmparser passes linker bitreader) \
+    -lzstd -lm
+
+.PHONY: programs lint format
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+programs: $(BUILD)/tscript
+
+$(BUILD)/tscript: $(COMPILER_OBJECTS) $(RUNTIME_OBJECTS)
+	@echo "LINK $@"
+	@$(CXX) $(CFLAGS) $(LDFLAGS) -no-pie -static-libstdc++ -Wl,--gc-sections -o $@ $^ $(LLVM_LIBRARIES) $(RUNTIME_LIBRARIES)
+
+$(BUILD)/%.o: %.c | $(BUILD)/lang/parser.tab.h
+	@echo "CC   $<"
+	@mkdir -p $(@D)
+	@$(CC) $(HOST_FLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/%.o: %.S
+	@mkdir -p $(@D)
+	@$(CC) -I. -MMD -MP -c -o $@ $<
+
+$(BUILD)/lang/%.o: $(BUILD)/lang/%.c | $(BUILD)/lang/parser.tab.h
+	@$(CC) $(HOST_FLAGS) -Wall -Wextra -Werror -Wno-unused-parameter $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/lang/parser.tab.c $(BUILD)/lang/parser.tab.h &: lang/parser.y
+	@mkdir -p $(@D)
+	@bison -Wall -Werror -d -o $(BUILD)/lang/parser.tab.c $<
+
+$(BUILD)/lang/lexer.c: lang/lexer.l
+	@mkdir -p $(@D)
+	@flex -o $@ $<
+
+# ---- The core: bitcode to inline into scripts, and an object for the rest, once per target ----
+
+CORE_SOURCES := $(wildcard runtime/core/*.c)
+CORE_FLAGS := -std=c17 -I. -ffreestanding -fno-builtin -fno-stack-protector -fno-strict-aliasing -fwrapv \
+    -fvisibility=hidden -fno-asynchronous-unwind-tables -fno-jump-tables
+NATIVE_FLAGS := -fPIE -mgeneral-regs-only -fomit-frame-pointer
+
+TARGETS := control user
+control_SOURCES := runtime/control/image/platform.c
+control_FLAGS := $(NATIVE_FLAGS)
+user_SOURCES := $(wildcard runtime/user/agent/*.c)
+user_FLAGS := $(NATIVE_FLAGS)
+user_OBJECTS := $(BUILD)/runtime/user/agent/entry.o
+
+define core_rules
+$(BUILD)/core-$(1)/%.bc: %.c
+	@mkdir -p $$(@D)
+	@$(LLVM)/clang $(CORE_FLAGS) $$($(1)_FLAGS) $(WARNINGS) -O2 -Xclang -disable-llvm-passes -MMD -MP -emit-llvm -c -o $$@ $$<
+
+$(BUILD)/core-$(1).bc: $$(patsubst %.c,$(BUILD)/core-$(1)/%.bc,$(CORE_SOURCES) $$($(1)_SOURCES))
+	@echo "CORE $(1)"
+	@$(LLVM)/llvm-link $$^ | $(LLVM)/opt -passes='default<O2>' -disable-loop-unrolling -o $$@
+
+$(BUILD)/core-$(1).o: $(BUILD)/core-$(1).bc $$($(1)_OBJECTS)
+	@$(LLVM)/llc -O2 -relocation-model=pic -filetype=obj -o $(BUILD)/core-$(1)/core.o $$<
+	@$(LD) -r -o $$@ $(BUILD)/core-$(1)/core.o $$($(1)_OBJECTS)
+endef
+$(foreach target,$(TARGETS),$(eval $(call core_rules,$(target))))
+
+EMBEDDED := $(sort $(wildcard tapsets/*.tp tapsets/*.tpm)) $(TARGETS:%=$(BUILD)/core-%.bc) $(TARGETS:%=$(BUILD)/core-%.o)
+
+$(BUILD)/embedded.o: $(EMBEDDED) tapsets scripts/embed
+	@scripts/embed $(EMBEDDED) | $(CC) -x assembler -c -o $@ -
+
+# ---- Checks ----
+
+files_named = $(sort $(patsubst ./%,%,$(shell find . -name '$(1)' -not -path './$(BUILD)/*' -not -path './build*')))
+C_FILES := $(call files_named,*.[ch]) $(call files_named,*.cc)
+TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+
+lint: $(TIDY_STAMPS) programs
+	$(LLVM)/clang-format --dry-run --Werror $(C_FILES:%=./%) >/dev/null
+	shellcheck .ci/run scripts/embed scripts/packages
+	flake8 bench testsuite
+	mypy --strict --cache-dir=$(BUILD)/mypy bench
+	rubocop --cache false --format quiet
+
+$(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(BUILD)/lang/parser.tab.h
+	@echo "TIDY $<"
+	@mkdir -p $(@D)
+	@$(LLVM)/clang-tidy --quiet $< -- $(HOST_FLAGS) -fno-caret-diagnostics
+	@touch $@
+
+format:
+	@$(LLVM)/clang-format -i $(C_FILES)
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

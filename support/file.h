@@ -1,0 +1,22 @@
+/* Whole files, and programs on PATH. On failure these functions leave the cause in errno. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "support/buffer.h"
+
+/* Both append to `content`, and fail with EFBIG once it holds more than `limit` bytes. */
+bool file_read_descriptor(int descriptor, size_t limit, struct buffer *content);
+bool file_read(const char *path, size_t limit, struct buffer *content);
+/* Reads a text file of modest size, such as those in /proc. NULL on failure. */
+char *file_read_text(struct arena *arena, const char *path);
+
+bool file_write_descriptor(int descriptor, const void *bytes, size_t size);
+/* A failure leaves an existing regular file as it was. */
+bool file_replace(const char *path, const void *bytes, size_t size);
+
+/* The file that a shell would run for `name`, or NULL. */
+char *file_find_program(struct arena *arena, const char *name);
+const char *file_base_name(const char *path);
+/* Closes a descriptor unless it is negative, and marks it closed. */
+void file_close(int *descriptor);

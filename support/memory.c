@@ -1,0 +1,96 @@
+#include "support/memory.h"
+
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    BLOCK_SIZE = 64 * 1024
+};
+
+struct arena_block {
+    struct arena_block *older;
+    size_t size;
+    alignas(max_align_t) char bytes[];
+};
+
+static void (*exhaustion_handler)(void);
+
+void memory_on_exhaustion(void (*handler)(void))
+{
+    exhaustion_handler = handler;
+}
+
+static void *require(void *block)
+{
+    if (block)
+        return block;
+    if (exhaustion_handler)
+        exhaustion_handler();
+    abort();
+}
+
+void *memory_resize(void *block, size_t size)
+{
+    return require(realloc(block, size ? size : 1));
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    if (!arena)
+        return require(calloc(1, size ? size : 1));
+    size = ROUND_UP(size, alignof(max_align_t));
+    if (!arena->newest || size > arena->newest->size - arena->used) {
+        size_t capacity = size > BLOCK_SIZE ? size : BLOCK_SIZE;
+        struct arena_block *block = require(calloc(1, sizeof *block + capacity));
+        block->older = arena->newest;
+        block->size = capacity;
+        arena->newest = block;
+        arena->used = 0;
+    }
+    void *result = arena->newest->bytes + arena->used;
+    arena->used += size;
+    return result;
+}
+
+void *arena_copy(struct arena *arena, const void *bytes, size_t size)
+{
+    void *copy = arena_alloc(arena, size);
+    return size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *arena_text(struct arena *arena, const char *text, size_t length)
+{
+    char *copy = arena_alloc(arena, length + 1);
+    return length ? memcpy(copy, text, length) : copy;
+}
+
+char *arena_vprintf(struct arena *arena, const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+    va_end(again);
+    char *text = arena_alloc(arena, size);
+    vsnprintf(text, size, format, arguments);
+    return text;
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = arena_vprintf(arena, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void arena_free(struct arena *arena)
+{
+    while (arena->newest) {
+        struct arena_block *older = arena->newest->older;
+        free(arena->newest);
+        arena->newest = older;
+    }
+}

@@ -1,0 +1,52 @@
+#include "support/vector.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void *vector_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t item_size)
+{
+    if (items && count < *capacity)
+        return items;
+    *capacity = count ? count * 2 : 4;
+    if (!arena)
+        return memory_resize(items, *capacity * item_size);
+    void *larger = arena_alloc(arena, *capacity * item_size);
+    return items ? memcpy(larger, items, count * item_size) : larger;
+}
+
+bool text_list_has(const text_list *list, const char *text)
+{
+    vector_each(item, list)
+        if (strcmp(*item, text) == 0)
+            return true;
+    return false;
+}
+
+void text_list_add(struct arena *arena, text_list *list, const char *text)
+{
+    if (!text_list_has(list, text))
+        vector_push(arena, list, text);
+}
+
+static int compare_texts(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+void text_list_sort(text_list *list)
+{
+    if (list->count)
+        qsort((void *)list->items, list->count, sizeof(const char *), compare_texts);
+}
+
+char *text_list_join(struct arena *arena, const text_list *list, const char *separator)
+{
+    size_t size = 1;
+    vector_each(item, list)
+        size += strlen(*item) + strlen(separator);
+    char *joined = arena_alloc(arena, size);
+    char *end = joined;
+    for (size_t i = 0; i < list->count; i++)
+        end = stpcpy(stpcpy(end, i ? separator : ""), list->items[i]);
+    return joined;
+}

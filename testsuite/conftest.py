@@ -1,0 +1,58 @@
+import os
+import pathlib
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import COMPILERS, NOBODY, SUITE, TSCRIPT, words  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def public_folder():
+    """A folder that any user can read, which the checkout need not be."""
+    with tempfile.TemporaryDirectory(prefix="tscript-") as folder:
+        os.chmod(folder, 0o755)
+        yield pathlib.Path(folder)
+
+
+@pytest.fixture(scope="session")
+def build_target(public_folder):
+    def build(name, *flags, compiler="gcc"):
+        source = next((SUITE / "targets").glob(name + ".*"))
+        program = public_folder / "".join((compiler, *flags)).replace("/", "_") / name
+        if not program.exists():
+            program.parent.mkdir(exist_ok=True)
+            libraries = ["-lstdc++"] if source.suffix == ".cc" else []
+            subprocess.run(words(COMPILERS[compiler], "-O2", "-D_GNU_SOURCE", "-pthread", *flags, "-o", program, source,
+                                 *libraries), check=True)
+        return program
+    return build
+
+
+@pytest.fixture(scope="session")
+def hits(build_target):
+    return build_target("hits")
+
+
+@pytest.fixture(scope="session", params=["root", "ordinary"])
+def as_user(request, public_folder):
+    """Options for harness.run() that run tscript as root, or as a user without privilege."""
+    if os.geteuid() != 0:
+        if request.param == "root":
+            pytest.skip("the tests are not running as root")
+        return {}
+    if request.param == "root":
+        return {}
+    return {"program": shutil.copy(TSCRIPT, public_folder), "user": NOBODY, "group": NOBODY, "extra_groups": [],
+            "env": {"PATH": "/usr/bin:/bin", "HOME": "/nonexistent"}}
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    count = {kind: len(reporter.stats.get(kind, [])) for kind in ("passed", "failed", "error", "skipped")}
+    skipped = f", {count['skipped']} skipped" if count["skipped"] else ""
+    print(f"{count['passed']} passed, {count['failed'] + count['error']} failed{skipped}")

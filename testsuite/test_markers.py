@@ -1,0 +1,94 @@
+"""Finding markers, reading their operands, and patching the code around them."""
+import itertools
+
+import pytest
+
+from harness import command, failure, output, run, trace
+
+BUILDS = [pytest.param(compiler, [level, *linking], id=" ".join([compiler, level, *linking]))
+          for compiler, level, linking in itertools.product(
+              ["gcc", "clang"], ["-O0", "-O2", "-Os"], [["-pie", "-fPIE"], ["-no-pie", "-fno-PIE"]])]
+COUNT_BY_NAME = """
+    global n
+    probe process.mark("*") { n[$$name] <<< gettimeofday_ns() }
+    probe end { foreach (name+ in n) println(name, " ", @count(n[name])) }"""
+
+
+@pytest.mark.parametrize("compiler, flags", BUILDS)
+def test_operands(build_target, tmp_path, compiler, flags):
+    target = build_target("operands", *flags, compiler=compiler)
+    expected = output("-o", tmp_path / "seen", "-e", 'probe process.mark("value") { println($arg1) }', "-c", target)
+    assert len(expected.split()) == 42
+    assert (tmp_path / "seen").read_text() == expected
+
+
+def test_twelve_operands_and_the_names(build_target):
+    values = ", ".join(f"$arg{number}" for number in range(1, 13))
+    script = f'probe process.provider("te*").mark("tw?lve") {{ printdln(" ", $$provider, $$name, {values}) }}'
+    assert "test twelve 1 2 3 4 5 6 7 8 9 10 11 12" in trace(script, build_target("operands")).splitlines()
+
+
+@pytest.mark.parametrize("compiler, flags", BUILDS + [pytest.param("gcc", ["-static"], id="static"),
+                                                      pytest.param("gcc", ["-s"], id="stripped")])
+def test_awkward_places(build_target, compiler, flags):
+    target = build_target("flow", *flags, compiler=compiler)
+    untraced = output(program=target)
+    assert trace(COUNT_BY_NAME, target) == untraced + untraced.split("\n", 1)[1]
+
+
+@pytest.mark.parametrize("compiler, flags", BUILDS)
+def test_exceptions(build_target, compiler, flags):
+    script = 'global n probe process.provider("test").mark("hit") { n++ }'
+    assert trace(script, build_target("exceptions", *flags, compiler=compiler)) == "caught 50\nn=250\n"
+
+
+@pytest.mark.parametrize("point", ['process("{}").mark("hit")', 'process("{}").provider("test").mark("h*")',
+                                   'process.mark("hit")', 'process.provider("test").mark("*")'])
+def test_ways_to_name_a_marker(hits, point):
+    assert trace(f"global n probe {point.format(hits)} {{ n++ }}", hits, 1, 7) == "n=7\n"
+
+
+def test_a_path_selects_one_file(hits, build_target):
+    other = build_target("processes")
+    script = f'global n probe process("{hits}").mark("hit") {{ n++ }}'
+    assert output("-e", script, "-c", f"{other} plain; {hits} 1 7") == "n=7\n"
+
+
+def test_handlers_on_one_site_run_in_script_order(hits):
+    script = "".join(f'probe process.mark("{name}") {{ print({n}) }}' for n, name in enumerate(["hit", "h*", "*t"]))
+    assert trace(script, hits, 1, 2) == "012012"
+
+
+def test_listing(build_target):
+    flow, operands = build_target("flow"), build_target("operands")
+    assert output("-l", f'process("{flow}").mark("la*")') == "".join(
+        f'process("{flow}").mark("{name}")\n' for name in ("label", "last"))
+    assert output("-L", 'process.provider("*").mark("v*")', "-c", operands) == (
+        f'process("{operands}").provider("test").mark("value") $arg1:long\n')
+    assert output("-L", "ruby.cmethod.entry") == (
+        "ruby.cmethod.entry classname:string methodname:string file:string line:long\n")
+
+
+def test_a_program_without_the_marker():
+    message = failure("-e", "probe ruby.cmethod.entry { }", "-c", "true")
+    assert "<input>:1:7: error: probe ruby.cmethod.entry matched nothing" in message
+    assert "/bin/true" in message and "libc.so.6" in message
+
+
+def test_a_file_that_the_command_never_loads(hits):
+    assert f"never loaded {hits}" in failure("-e", f'probe process("{hits}").mark("hit") {{ }}', "-c", "true")
+
+
+def test_an_optional_marker_may_be_absent():
+    assert trace('probe process.mark("absent") ? { } probe end { log("fine") }', "true") == "fine\n"
+
+
+def test_a_misspelt_marker(hits):
+    assert "did you mean 'hit'?" in failure("-e", f'probe process("{hits}").mark("hti") {{ }}', "-c", "true")
+
+
+def test_an_operand_that_the_marker_lacks(hits):
+    assert "which has $arg1:long $arg2:long $arg3:long" in failure(
+        "-e", f'probe process("{hits}").mark("hit") {{ println($arg4) }}', "-c", command(hits, 1, 1))
+    result = run("-e", 'probe process.mark("hit") { println($arg4) }', "-c", command(hits, 1, 1))
+    assert (result.returncode, "no readable $arg4" in result.stderr) == (1, True)

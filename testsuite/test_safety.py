@@ -1,0 +1,134 @@
+"""The target is unharmed, whatever the script reads and whatever becomes of tscript."""
+import os
+import pathlib
+import random
+import signal
+import time
+
+import pytest
+
+from harness import children, command, controller_of, output, run, start, trace, wait_until
+
+READ = 'probe process.mark("address") { try { log("[" . user_string($arg1) . "]") } catch { log("fault") } }'
+FAULT_ON_EVERY_HIT = """
+    global a
+    probe process.mark("hit") { try { user_string(0x7000dead0000 + $arg1) } catch { a[$arg1] = a[$arg1] + 1 } }"""
+
+
+@pytest.fixture
+def memory(build_target):
+    return build_target("memory")
+
+
+def script_lines(text):
+    lines = text.splitlines()
+    lines.remove("survived")
+    return lines
+
+
+@pytest.mark.parametrize("mode, address", [("null", "0x0"), ("wild", "0x7000dead0000")])
+@pytest.mark.parametrize("read", ["user_string", "user_long"])
+def test_a_bad_read_is_a_script_error(memory, as_user, mode, address, read):
+    result = run("-e", f'probe process.mark("address") {{\n  println({read}($arg1))\n}}', "-c", command(memory, mode), **as_user)
+    assert (result.stdout, result.returncode) == ("survived\n", 1)
+    assert result.stderr.startswith("<input>:2:11: error: user ")
+    assert f'copy fault at {address}, in probe process.mark("address") [runtime]' in result.stderr
+
+
+def test_strings_at_the_edges_of_memory(memory):
+    assert script_lines(trace(READ, memory)) == ["[]", "[edge]"] + ["fault"] * 5 + ["[still fine]"]
+
+
+def test_integers_and_lengths_at_the_edge_of_memory(memory):
+    script = """global turn probe process.mark("address") { if (++turn != 3) next
+                    printf("%s %x %d ", user_string_n($arg1, 4), user_uint32($arg1), user_char($arg1 + 3))
+                    try { user_long($arg1) } catch { log("fault") } }"""
+    assert script_lines(trace(script, memory)) == ["over 7265766f 114 fault"]
+
+
+def test_an_operand_that_cannot_be_read(memory):
+    assert script_lines(trace(READ, memory, "operand")) == ["fault"]
+
+
+def test_a_fault_in_a_thread_that_blocks_the_signal(memory):
+    assert script_lines(trace(READ, memory, "blocked")) == ["fault", "fault"]
+
+
+def test_strict_seccomp(memory):
+    script = READ + ' probe process.mark("address") { println(gettimeofday_s() > 0) }'
+    assert script_lines(trace(script, memory, "strict")) == ["[strict]", "1", "fault", "1"]
+
+
+def is_gone(pid):
+    try:
+        return "\nState:\tZ" in pathlib.Path(f"/proc/{pid}/status").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+@pytest.mark.parametrize("runs", [10, pytest.param(200, marks=pytest.mark.soak)])
+def test_killing_tscript_while_every_hit_faults(hits, runs):
+    for turn in range(runs):
+        with start("-e", FAULT_ON_EVERY_HIT, "-c", f"{hits} 4 -1; echo status $?") as process:
+            assert process.stdout.readline() == "running\n"
+            controller = controller_of(process)
+            supervisor, = children(controller)
+            time.sleep(0.003 * (turn % 10))
+            os.kill(controller, signal.SIGKILL)
+            wait_until(lambda: is_gone(supervisor))
+            assert process.communicate(timeout=30)[0].splitlines()[-1] == "status 0"
+
+
+@pytest.mark.parametrize("runs", [20, pytest.param(300, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("victim", ["controller", "supervisor"])
+def test_a_kill_while_processes_are_starting(hits, runs, victim):
+    """The supervisor spends most of this time injecting the agent."""
+    chance = random.Random(1)
+    work = f"echo go; for i in $(seq 30); do {hits} 2 100 || echo harmed; done; echo done"
+    for _ in range(runs):
+        with start("-e", 'global n probe process.mark("hit") { n++ }', "-c", work) as process:
+            assert process.stdout.readline() == "go\n"
+            controller = controller_of(process)
+            pid = controller if victim == "controller" else children(controller)[0]
+            time.sleep(chance.uniform(0, 0.01))
+            os.kill(pid, signal.SIGKILL)
+            lines = process.stdout.read().split()
+            assert "done" in lines and "harmed" not in lines
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda ending: ending.name)
+def test_code_and_semaphore_are_put_back(build_target, ending):
+    def look():
+        print(file=process.stdin, flush=True)
+        return process.stdout.readline()
+
+    with start("-e", 'probe process.mark("hit") { } probe end { warn("end") }', "-c", build_target("watchful")) as process:
+        assert look() == "semaphore 2, code patched\n"
+        controller = controller_of(process)
+        supervisor, = children(controller)
+        os.kill(controller, ending)
+        wait_until(lambda: is_gone(supervisor))
+        assert look() == "semaphore 1, code intact\n"
+        assert process.communicate()[1] == ("" if ending == signal.SIGKILL else "tscript: warning: end\n")
+
+
+def test_the_command_inherits_what_it_would_untraced():
+    look = "env | sort; ls /proc/self/fd; grep -E '^Sig(Blk|Ign)' /proc/self/status; ulimit -n; cat"
+    traced = output("-e", 'probe process.mark("absent") ? { }', "-c", command("sh", "-c", look), input="typed\n")
+    assert traced == output("-c", look, program="sh", input="typed\n")
+
+
+def test_a_target_that_scribbles_on_the_region_cannot_crash_tscript(hits):
+    script = """global a, s probe process.mark("hit") { a[sprint($arg3 % 100)] <<< $arg1; s[$arg1] = sprint($arg3); print("") }
+                probe timer.ms(1), end { foreach (k in a- limit 3) n += @max(a[k]); foreach (i in s+) n += strlen(s[i]) }"""
+    chance = random.Random(2)
+    with start("--memory=1M", "--suppress-handler-errors", "-T", 1, "-e", script, "-c", command(hits, 2, -1)) as process:
+        process.stdout.readline()
+        target, = children(children(controller_of(process))[0])
+        line, = [line for line in open(f"/proc/{target}/maps") if "rw-s" in line and "memfd:tscript" in line]
+        with open(f"/proc/{target}/mem", "wb", buffering=0) as region:
+            region.seek(int(line.split("-")[0], 16) + 128)
+            region.write(chance.randbytes(1 << 20))
+        text = process.communicate(timeout=60)[0]
+        assert process.returncode in (0, 1)
+        assert "finished" in text
