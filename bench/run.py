@@ -40,8 +40,9 @@ class WorkloadFailed(Exception):
 
 
 def cases(build: pathlib.Path) -> list[Case]:
-    marker = str(build / "bench-marker")
-    subprocess.run(["gcc", "-O2", "-o", marker, HERE / "marker.c"], check=True)
+    marker, writer = str(build / "bench-marker"), str(build / "bench-write")
+    subprocess.run(["gcc", "-O2", "-o", marker, HERE / "loop.c"], check=True)
+    subprocess.run(["gcc", "-O2", "-DWRITE", "-o", writer, HERE / "loop.c"], check=True)
     return [
         Case("marker", "C marker, count by integer key: added time per hit", [marker], 100_000_000, 1_000_000,
              'global n probe process.mark("hit") { n[$arg1] <<< 1 }'
@@ -53,6 +54,11 @@ def cases(build: pathlib.Path) -> list[Case]:
              'probe end { println("count ", @count(n["Integer", "to_s"])) }',
              f"usdt:{LIBRUBY}:ruby:cmethod__entry {{ @n[str(arg0), str(arg1)] = count(); }}",
              r"@n\[Integer, to_s\]: (\d+)", 1 / 10, False),
+        Case("syscall", "write(), count by command name, on bpf: added time per call", [writer], 3_000_000, 3_000_000,
+             'global n probe kernel.trace("sys_enter") { if ($id == 1 && pid() == target()) n[execname()] <<< 1 }'
+             'probe end { println("count ", @count(n["bench-write"])) }',
+             "tracepoint:syscalls:sys_enter_write /pid == PID/ { @n[comm] = count(); }", r"@n\[bench-write\]: (\d+)",
+             0.6, True),
     ]
 
 

@@ -46,6 +46,7 @@ enum loss {
     LOSS_KILLED,
     LOSS_NO_WORKER,
     LOSS_RECORD,
+    LOSS_KERNEL, /* from the kernel's own counters */
     LOSS_KINDS = 8,
 };
 
@@ -68,7 +69,8 @@ struct region_header {
     uint32_t worker_count;
     int64_t target;
     int64_t clock_offset; /* wall-clock time minus monotonic time, for kernels that offer only the latter */
-    uint64_t unused_settings[3];
+    uint64_t namespace_device, namespace_inode; /* of tscript's pid namespace; 0 for the first one */
+    uint32_t symbols, symbol_count;             /* struct kernel_symbol, by address */
 
     uint64_t pool_next; /* memory from here to the region's end is free and zero */
     uint64_t stamp;     /* orders insertions across shards */
@@ -90,9 +92,10 @@ struct worker {
     uint32_t busy; /* the epoch of the hit in flight */
     uint32_t wants_supervisor;
     uint32_t ring; /* offset of RING_WORDS words, taken at the first record */
-    uint32_t claimed;
+    uint32_t spare;
     uint64_t ring_head; /* in words, never wrapped */
-    uint64_t unused[5];
+    uint64_t claimed;   /* in the kernel: a hit has taken this worker */
+    uint64_t unused[4];
     uint64_t ring_tail;
     uint64_t unused_by_reader[7];
     uint64_t losses[LOSS_KINDS];

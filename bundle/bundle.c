@@ -42,3 +42,9 @@ bool bundle_has_events(const struct bundle *bundle)
             return true;
     return false;
 }
+
+const char *attachment_symbol(struct arena *arena, const struct attachment *attachment)
+{
+    return *attachment->file ? arena_printf(arena, "%s:%s", attachment->file, attachment->name)
+                             : attachment->name;
+}

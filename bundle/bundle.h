@@ -29,17 +29,23 @@ enum probe_kind {
     PROBE_TIMER,
     PROBE_NEVER,
     PROBE_MARKER,
+    PROBE_TRACEPOINT,
+    PROBE_FUNCTION,
+    PROBE_RETURN,
+    PROBE_SAMPLE,
     PROBE_KINDS,
 };
 
 /* Where and when a handler runs. */
 struct attachment {
-    uint64_t kind;     /* enum probe_kind */
-    int64_t number;    /* the order of begin, end and error; a timer's period in nanoseconds */
-    int64_t jitter;    /* the most by which a timer's period varies */
-    const char *file;  /* the file with the marker; empty for any file of the target */
+    uint64_t kind; /* enum probe_kind */
+    int64_t
+        number; /* the order of begin, end and error; a period in nanoseconds; a function's BTF id, or 0 */
+    int64_t jitter; /* the most by which a timer's period varies */
+    const char
+        *file; /* the file with the marker, empty for any; the module with the function, empty for none */
     const char *group; /* a glob for the marker's provider */
-    const char *name;  /* a glob for the marker's name */
+    const char *name;  /* a glob for the marker's name; the name of the tracepoint or function */
     uint64_t operands; /* bit N: the handler reads operand N */
 };
 
@@ -49,7 +55,8 @@ struct bundle_probe {
     uint64_t location;
     uint64_t origin; /* probes that stem from one point in the script share this */
     uint64_t optional;
-    const char *handler; /* a symbol in the image that runs it */
+    uint64_t from_wildcard; /* so failing to attach is no error, as long as others do */
+    const char *handler;    /* a symbol in the image that runs it */
 };
 
 struct bundle_symbol {
@@ -81,10 +88,21 @@ struct bundle_global {
     uint64_t offset;
 };
 
-/* What the agent must keep track of in each target, because the handlers depend on it. */
+/* What the runtime must provide, because the handlers depend on it. */
 enum {
     NEEDS_USER_MEMORY = 1 << 0,
     NEEDS_THREAD_NAME = 1 << 1,
+    NEEDS_KERNEL_SYMBOLS = 1 << 2,
+};
+
+/* The part of a bundle for a kernel runtime. It has the offsets of one kernel's structures built in. */
+struct bundle_kernel {
+    const char *release;
+    uint64_t checksum; /* of that kernel's BTF */
+    const char *module_name;
+    struct bundle_image image;     /* BPF functions, or the module's file */
+    struct bundle_bytes constants; /* for BPF, to be copied into the region */
+    uint64_t constants_offset;
 };
 
 struct bundle {
@@ -95,6 +113,7 @@ struct bundle {
     uint64_t skip_limit;         /* more skipped hits than this end the run; 0 is no limit */
     struct bundle_image control; /* runs in tscript */
     struct bundle_image agent;   /* runs in traced processes */
+    struct bundle_kernel kernel;
     VECTOR(struct bundle_probe) probes;
     VECTOR(struct bundle_format) formats; /* numbered from FORMAT_FIRST_OWN */
     VECTOR(struct bundle_global) globals;
@@ -111,6 +130,8 @@ const struct bundle_symbol *image_symbol(const struct bundle_image *image, const
 uint64_t image_region_distance(const struct bundle_image *image);
 
 const char *runtime_name(enum runtime_kind runtime);
+/* A tracepoint's name, or a function's as kprobes want it: with its module first. */
+const char *attachment_symbol(struct arena *arena, const struct attachment *attachment);
 bool probe_kind_is_event(enum probe_kind kind);
 bool bundle_has_probe(const struct bundle *bundle, enum probe_kind kind);
 bool bundle_has_events(const struct bundle *bundle);

@@ -119,6 +119,7 @@ static void code_probe(struct codec *codec, struct bundle_probe *probe)
     code_number(codec, &probe->location);
     code_number(codec, &probe->origin);
     code_number(codec, &probe->optional);
+    code_number(codec, &probe->from_wildcard);
     code_text(codec, &probe->handler);
 }
 
@@ -157,6 +158,12 @@ static void code_bundle(struct codec *codec, struct bundle *bundle)
     code_number(codec, &bundle->skip_limit);
     code_image(codec, &bundle->control);
     code_image(codec, &bundle->agent);
+    code_text(codec, &bundle->kernel.release);
+    code_number(codec, &bundle->kernel.checksum);
+    code_text(codec, &bundle->kernel.module_name);
+    code_image(codec, &bundle->kernel.image);
+    code_bytes(codec, &bundle->kernel.constants);
+    code_number(codec, &bundle->kernel.constants_offset);
     code_list(codec, &bundle->probes, code_probe);
     code_list(codec, &bundle->formats, code_format);
     code_list(codec, &bundle->globals, code_global);
@@ -206,7 +213,8 @@ static bool layout_is_sound(const struct bundle *bundle)
     return bundle->lock_count < size &&
            LOCKS_OFFSET + bundle->lock_count * LOCK_BYTES <= bundle->static_size &&
            bundle->worker_size >= sizeof(struct worker) && bundle->worker_size < size &&
-           bundle->string_limit < REGION_SLACK / 2;
+           bundle->string_limit < REGION_SLACK / 2 && bundle->kernel.constants_offset < size &&
+           bundle->kernel.constants.size <= size - bundle->kernel.constants_offset;
 }
 
 static bool bundle_is_sound(const struct bundle *bundle)
@@ -222,7 +230,7 @@ static bool bundle_is_sound(const struct bundle *bundle)
             if (directive->buckets.count < 0 || directive->buckets.count > MAX_BUCKETS)
                 return false;
     return bundle->runtime < RUNTIME_KINDS && layout_is_sound(bundle) && image_is_sound(&bundle->control) &&
-           image_is_sound(&bundle->agent);
+           image_is_sound(&bundle->agent) && image_is_sound(&bundle->kernel.image);
 }
 
 bool bundle_decode(struct arena *arena, const char *bytes, size_t size, struct bundle *bundle,

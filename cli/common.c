@@ -67,11 +67,16 @@ void cli_write_output(const struct options *options, const struct buffer *text)
         cli_fail("cannot write the output: %s", strerror(errno));
 }
 
-void cli_load_bundle(struct arena *arena, const char *path, struct bundle_bytes file, struct bundle *bundle)
+int cli_run_bundle(struct options *options, struct bundle_bytes file)
 {
     struct problem problem;
-    if (!bundle_decode(arena, file.bytes, file.size, bundle, &problem))
-        cli_fail("%s: %s", path, problem.text);
+    struct bundle bundle;
+    if (!bundle_decode(options->arena, file.bytes, file.size, &bundle, &problem))
+        cli_fail("%s: %s", options->script_path, problem.text);
+    if (options->last_stage != STAGE_RUN || options->arguments.count)
+        cli_fail("'%s' is already compiled, so it takes neither -p nor arguments; set its globals with -G",
+                 options->script_path);
+    return cli_run(options, &bundle);
 }
 
 int cli_run(struct options *options, const struct bundle *bundle)

@@ -9,6 +9,6 @@ _Noreturn void cli_fail(const char *format, ...) PRINTF_LIKE(1);
 struct bundle_bytes cli_read_input(struct arena *arena, const char *path);
 /* To the file of -o, or to standard output. */
 void cli_write_output(const struct options *options, const struct buffer *text);
-void cli_load_bundle(struct arena *arena, const char *path, struct bundle_bytes file, struct bundle *bundle);
-/* Returns the exit status. */
+/* These return the exit status. */
+int cli_run_bundle(struct options *options, struct bundle_bytes file);
 int cli_run(struct options *options, const struct bundle *bundle);

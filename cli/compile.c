@@ -3,15 +3,14 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
+#include "cli/choose.h"
 #include "cli/common.h"
 #include "cli/listing.h"
 #include "cli/tapsets.h"
 #include "lang/unparse.h"
 #include "probes/probes.h"
-#include "runtime/control/report.h"
 #include "support/file.h"
 
 struct compilation {
@@ -19,6 +18,7 @@ struct compilation {
     struct diagnostics diagnostics;
     struct environment environment;
     struct library library;
+    struct kernel kernel;
     struct probes probes;
     struct program program;
     struct buffer text; /* what the last stage prints */
@@ -52,25 +52,29 @@ static void check_is_text(const char *name, struct bundle_bytes text)
                  strncmp(text.bytes, "\177ELF", 4) == 0 ? "; to probe a program, give it to -c" : "");
 }
 
+static const char *read_kernel_config(void *kernel, const char *name)
+{
+    return kernel_config(kernel, name);
+}
+
 static void parse(struct compilation *compilation, struct bundle_bytes text)
 {
     const struct options *options = compilation->options;
     struct arena *arena = options->arena;
-    struct utsname system;
-    uname(&system);
+    kernel_init(&compilation->kernel, arena, options->kernel_release, options->kernel_root);
     compilation->diagnostics.arena = arena;
+    /* Conditionals are settled before a runtime can be chosen, and scripts expect SystemTap's names. */
     compilation->environment = (struct environment){
         .arguments = options->arguments,
-        .runtime = options->runtime_is_given && options->runtime != RUNTIME_KMOD
-                       ? (options->runtime == RUNTIME_BPF ? "bpf" : "dyninst")
-                       : "kernel",
-        .kernel_release = options->kernel_release ? options->kernel_release
-                                                  : arena_text(arena, system.release, strlen(system.release)),
+        .runtime = runtime_systemtap_name(options->runtime_is_given ? options->runtime : RUNTIME_KMOD),
+        .kernel_release = compilation->kernel.release,
         .guru = options->guru,
+        .kernel_config = read_kernel_config,
+        .kernel = &compilation->kernel,
     };
     library_init(&compilation->library, &compilation->diagnostics, &compilation->environment);
     tapsets_add(&compilation->library, options);
-    probes_init(&compilation->probes, arena);
+    probes_init(&compilation->probes, &compilation->kernel);
     compilation->probes.command = options->command.program;
     compilation->probes.is_listing = options->listing;
 
@@ -131,11 +135,15 @@ static void run_stages(struct compilation *compilation, struct bundle *bundle)
         program_describe(program, &compilation->text);
         return;
     }
-    struct codegen_options codegen = {options->runtime, options->limits,
-                                      options->last_stage == STAGE_IR ? &compilation->text : NULL};
-    if (options->run.verbose)
-        report_note("using the %s runtime", runtime_name(codegen.runtime));
-    if (codegen_build(program, &codegen, bundle) && options->last_stage == STAGE_BUNDLE)
+    struct codegen_options codegen = {
+        .runtime = choose_runtime(options, program, &compilation->kernel),
+        .limits = options->limits,
+        .kernel = &compilation->kernel,
+        .signing = options->signing,
+        .ir = options->last_stage == STAGE_IR ? &compilation->text : NULL,
+    };
+    if (!compilation->diagnostics.error_count && codegen_build(program, &codegen, bundle) &&
+        options->last_stage == STAGE_BUNDLE)
         write_bundle(compilation, bundle);
 }
 

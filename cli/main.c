@@ -4,6 +4,7 @@
 
 #include "cli/common.h"
 #include "cli/compile.h"
+#include "cli/doctor.h"
 
 static struct bundle_bytes read_script(const struct options *options)
 {
@@ -19,15 +20,16 @@ int main(int argc, char **argv)
     static struct arena arena;
     struct options options = {.arena = &arena, .compiles = true};
     cli_start();
+    if (argc > 1 && strcmp(argv[1], "doctor") == 0) {
+        if (argc > 2)
+            cli_fail("doctor takes no arguments; run a script of that name as ./doctor");
+        return doctor_main(&arena);
+    }
     options_parse(&options, argc, argv);
 
     struct bundle bundle;
     struct bundle_bytes input = read_script(&options);
-    if (!bundle_has_magic(input.bytes, input.size))
-        return compile_script(&options, input, &bundle) ? cli_run(&options, &bundle) : EXIT_SUCCESS;
-    if (options.last_stage != STAGE_RUN || options.arguments.count)
-        cli_fail("'%s' is already compiled, so it takes neither -p nor arguments; set its globals with -G",
-                 options.script_path);
-    cli_load_bundle(&arena, options.script_path, input, &bundle);
-    return cli_run(&options, &bundle);
+    if (bundle_has_magic(input.bytes, input.size))
+        return cli_run_bundle(&options, input);
+    return compile_script(&options, input, &bundle) ? cli_run(&options, &bundle) : EXIT_SUCCESS;
 }

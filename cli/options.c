@@ -37,11 +37,6 @@ static void set_command(struct options *options, const char *value)
     options->command_text = value;
 }
 
-static void set_output(struct options *options, const char *value)
-{
-    options->output_path = value;
-}
-
 static void set_duration(struct options *options, const char *value)
 {
     char *end;
@@ -100,13 +95,18 @@ static void set_memory(struct options *options, const char *value)
     options->limits.memory = size;
 }
 
+const char *runtime_systemtap_name(enum runtime_kind runtime)
+{
+    static const char *const NAMES[RUNTIME_KINDS] = {"dyninst", "bpf", "kernel"};
+    return NAMES[runtime];
+}
+
 static void set_runtime(struct options *options, const char *value)
 {
-    static const char *const SYSTEMTAP_NAMES[RUNTIME_KINDS] = {"dyninst", "bpf", "kernel"};
     options->runtime_is_given = true;
     for (options->runtime = 0; options->runtime < RUNTIME_KINDS; options->runtime++)
         if (strcmp(value, runtime_name(options->runtime)) == 0 ||
-            strcmp(value, SYSTEMTAP_NAMES[options->runtime]) == 0)
+            strcmp(value, runtime_systemtap_name(options->runtime)) == 0)
             return;
     cli_fail("--runtime takes user, bpf or kmod, not '%s'", value);
 }
@@ -121,13 +121,6 @@ static void set_on_full(struct options *options, const char *value)
 static void set_stage(struct options *options, const char *value)
 {
     options->last_stage = (enum stage)parse_number("-p", value, STAGE_PARSE, STAGE_RUN);
-}
-
-static void set_name(struct options *options, const char *value)
-{
-    if (!*value)
-        cli_fail("-m takes a name");
-    options->bundle_name = value;
 }
 
 static void list_points(struct options *options, const char *value)
@@ -169,20 +162,20 @@ enum scope {
     COMPILER, /* not in tscript-run */
 };
 
-#define FLAG(field) NULL, offsetof(struct options, field)
+#define FIELD(field) NULL, offsetof(struct options, field)
 
-/* An option with neither a function nor a flag is one of SystemTap's that tscript has no need of. */
+/* An option with neither a function nor a field is one of SystemTap's that tscript has no need of. */
 static const struct option_row {
     char letter;
     const char *name, *value;
     enum scope scope;
     const char *help;
     void (*apply)(struct options *options, const char *value);
-    size_t flag;
+    size_t field; /* takes the value, or true if there is none */
 } OPTIONS[] = {
     {'e', NULL, "TEXT", COMPILER, "run this script", set_text, 0},
     {'c', NULL, "COMMAND", BOTH, "start the command, probe it, and stop when it ends", set_command, 0},
-    {'o', NULL, "FILE", BOTH, "write the script's output to a file", set_output, 0},
+    {'o', NULL, "FILE", BOTH, "write the script's output to a file", FIELD(output_path)},
     {'T', NULL, "SECONDS", BOTH, "stop after this long", set_duration, 0},
     {'G', NULL, "NAME=VALUE", BOTH, "set a global", add_setting, 0},
     {'I', NULL, "FOLDER", COMPILER, "look for tapsets here too", add_folder, 0},
@@ -191,14 +184,19 @@ static const struct option_row {
     {'L', NULL, "POINT", COMPILER, "the same, with their variables", list_variables, 0},
     {'p', NULL, "1|2|3|4", COMPILER, "stop after parsing, elaboration, LLVM IR, or writing NAME.tpb",
      set_stage, 0},
-    {'m', NULL, "NAME", COMPILER, "name the bundle", set_name, 0},
-    {'g', "guru", NULL, COMPILER, "allow the script to affect the system", FLAG(guru)},
-    {'v', "verbose", NULL, BOTH, "say what is being done", FLAG(run.verbose)},
-    {'w', NULL, NULL, BOTH, "hide the script's warnings", FLAG(run.quiet)},
+    {'m', NULL, "NAME", COMPILER, "name the bundle", FIELD(bundle_name)},
+    {'r', NULL, "RELEASE", COMPILER, "compile for that kernel, as a module unless --runtime says otherwise",
+     FIELD(kernel_release)},
+    {'g', "guru", NULL, COMPILER, "allow the script to affect the system", FIELD(guru)},
+    {'v', "verbose", NULL, BOTH, "say what is being done", FIELD(run.verbose)},
+    {'w', NULL, NULL, BOTH, "hide the script's warnings", FIELD(run.quiet)},
     {0, "runtime", "user|bpf|kmod", COMPILER, "where event handlers run", set_runtime, 0},
+    {0, "sysroot", "FOLDER", COMPILER, "where that kernel's package is unpacked", FIELD(kernel_root)},
+    {0, "sign-key", "FILE", COMPILER, "sign the module with this private key", FIELD(signing.key)},
+    {0, "sign-cert", "FILE", COMPILER, "the certificate of that key", FIELD(signing.certificate)},
     {0, "memory", "SIZE", COMPILER, "the budget for the script's data, such as 1G", set_memory, 0},
     {0, "on-full", "wait|drop", BOTH, "what a handler does when output cannot keep up", set_on_full, 0},
-    {0, "skip-badvars", NULL, COMPILER, "read a missing $variable as 0", FLAG(skips_badvars)},
+    {0, "skip-badvars", NULL, COMPILER, "read a missing $variable as 0", FIELD(skips_badvars)},
     {0, "suppress-handler-errors", NULL, COMPILER, "count errors in handlers, and go on", suppress_errors, 0},
     {0, "suppress-time-limits", NULL, COMPILER, "lift MAXACTION", suppress_time_limits, 0},
     {'V', "version", NULL, BOTH, "show the version", show_version, 0},
@@ -220,8 +218,9 @@ static bool is_offered(const struct options *options, const struct option_row *r
 static void show_help(struct options *options, const char *value)
 {
     (void)value;
-    puts(options->compiles ? "usage: tscript [OPTION...] SCRIPT|-|-e TEXT [ARGUMENT...]\n"
-                           : "usage: tscript-run [OPTION...] BUNDLE\n");
+    puts(options->compiles
+             ? "usage: tscript [OPTION...] SCRIPT|-|-e TEXT [ARGUMENT...]\n       tscript doctor\n"
+             : "usage: tscript-run [OPTION...] BUNDLE\n");
     for (const struct option_row *row = OPTIONS; row < OPTIONS + COUNT_OF(OPTIONS); row++) {
         if (!row->help || !is_offered(options, row))
             continue;
@@ -268,8 +267,10 @@ static void read_options(struct options *options, int argc, char **argv)
                 continue;
             if (OPTIONS[i].apply)
                 OPTIONS[i].apply(options, optarg);
-            else if (OPTIONS[i].flag)
-                *(bool *)((char *)options + OPTIONS[i].flag) = true;
+            else if (OPTIONS[i].field && OPTIONS[i].value)
+                *(const char **)((char *)options + OPTIONS[i].field) = optarg;
+            else if (OPTIONS[i].field)
+                *(bool *)((char *)options + OPTIONS[i].field) = true;
         }
     }
     for (int i = optind; i < argc; i++)
@@ -296,6 +297,8 @@ void options_parse(struct options *options, int argc, char **argv)
         options->script_path = *options->arguments.items++;
         options->arguments.count--;
     }
+    if (!options->signing.key != !options->signing.certificate)
+        cli_fail("--sign-key and --sign-cert go together");
     if (is_same_file(options->script_path, options->output_path))
         cli_fail("-o would overwrite the script '%s'", options->script_path);
 

@@ -27,7 +27,8 @@ struct options {
     const char *listed_point;
     text_list arguments, include_folders;
     enum stage last_stage;
-    const char *bundle_name, *kernel_release;
+    const char *bundle_name, *kernel_release, *kernel_root;
+    struct signing signing;
     bool guru, skips_badvars, runtime_is_given;
     enum runtime_kind runtime;
     struct limits limits;
@@ -39,3 +40,4 @@ struct options {
 
 /* Exits after --help or --version, and on a mistake. */
 void options_parse(struct options *options, int argc, char **argv);
+const char *runtime_systemtap_name(enum runtime_kind runtime);

@@ -1,20 +1,47 @@
 #include "codegen/codegen.h"
 
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "codegen/emitter.h"
 #include "lang/builtins.h"
-#include "probes/probes.h"
+#include "lang/unparse.h"
+#include "probes/typed.h"
 
 enum {
-    DEFAULT_STRING_SIZE = 512
+    DEFAULT_STRING_SIZE = 512,
+    MODULE_NESTING = 64, /* a handler shares the kernel's stack of 16 KiB */
 };
 
-#define DEFAULT_MEMORY (UINT64_C(256) << 20)
+#define MEBIBYTE (UINT64_C(1) << 20)
+#define USER_MEMORY (256 * MEBIBYTE)
+#define MOST_BPF_MEMORY (256 * MEBIBYTE) /* with the slack, the next size would pass the verifier's limit */
+
+/* The points of one wildcard often end up with the same statements, and can then share their code. */
+static size_t find_first_user(struct build *build, struct map *handlers, const struct routine *handler,
+                              size_t number)
+{
+    const struct attachment *attachment = &site_of(handler)->attachment;
+    if (!site_of(handler)->from_wildcard)
+        return number;
+    struct buffer text = {0};
+    buffer_printf(&text, "%zu %d ", handler->origin, (int)attachment->kind);
+    unparse_statement(&text, handler->body, 0);
+    const char *key = buffer_finish(&text, build->arena);
+    const size_t *first = map_get(handlers, key);
+    if (!first)
+        map_put(build->arena, handlers, key, arena_copy(build->arena, &number, sizeof number));
+    return first ? *first : number;
+}
 
 static void describe_probes(struct build *build)
 {
     struct bundle *bundle = build->bundle;
-    vector_each(item, &build->program->handlers) {
-        const struct routine *handler = *item;
+    struct map handlers = {0};
+    build->first_user = arena_array(build->arena, size_t, build->program->handlers.count);
+    for (size_t i = 0; i < build->program->handlers.count; i++) {
+        const struct routine *handler = build->program->handlers.items[i];
+        build->first_user[i] = find_first_user(build, &handlers, handler, i);
         vector_push(build->arena, &bundle->probes,
                     (struct bundle_probe){
                         .attachment = site_of(handler)->attachment,
@@ -22,35 +49,104 @@ static void describe_probes(struct build *build)
                         .location = build_location(build, &handler->span),
                         .origin = handler->origin,
                         .optional = handler->is_optional,
-                        .handler = arena_printf(build->arena, "script_probe_%zu", bundle->probes.count),
+                        .from_wildcard = site_of(handler)->from_wildcard,
+                        .handler = arena_printf(build->arena, "script_probe_%zu", build->first_user[i]),
                     });
-        unsigned flags = handler->binding->phase == PHASE_EVENT ? handler->effects.builtin_flags : 0;
-        bundle->needs |= (flags & BUILTIN_USER_MEMORY ? NEEDS_USER_MEMORY : 0) |
-                         (flags & BUILTIN_THREAD_NAME ? NEEDS_THREAD_NAME : 0);
+        unsigned flags = handler->effects.builtin_flags;
+        bundle->needs |= flags & BUILTIN_KERNEL_SYMBOLS ? NEEDS_KERNEL_SYMBOLS : 0;
+        if (handler->binding->phase == PHASE_EVENT && bundle->runtime == RUNTIME_USER)
+            bundle->needs |= (flags & BUILTIN_USER_MEMORY ? NEEDS_USER_MEMORY : 0) |
+                             (flags & BUILTIN_THREAD_NAME ? NEEDS_THREAD_NAME : 0);
+        build->reads_tasks |= handler->binding->phase == PHASE_EVENT && flags & BUILTIN_TASK_LAYOUT;
     }
+}
+
+/* In a process, only the pages that are used cost anything. The kernel allocates them all, which takes time.
+ */
+static uint64_t default_memory(const struct build *build)
+{
+    if (build->bundle->runtime == RUNTIME_USER)
+        return USER_MEMORY;
+    uint64_t size = (uint64_t)sysconf(_SC_NPROCESSORS_CONF) * MEBIBYTE / 2 +
+                    (build->bundle->needs & NEEDS_KERNEL_SYMBOLS ? 14 : 3) * MEBIBYTE;
+    uint64_t for_arrays = 0;
+    vector_each(global, &build->program->globals)
+        for_arrays = (*global)->key_count ? 16 * MEBIBYTE : for_arrays;
+    return size + for_arrays < MOST_BPF_MEMORY ? size + for_arrays : MOST_BPF_MEMORY;
 }
 
 static uint64_t region_size(const struct build *build)
 {
-    uint64_t wanted = build->options->limits.memory ? build->options->limits.memory : DEFAULT_MEMORY;
+    uint64_t wanted = build->options->limits.memory ? build->options->limits.memory : default_memory(build);
     uint64_t size = MIN_MEMORY;
     while (size < wanted || size < 2 * build->bundle->static_size)
         size *= 2;
     return size;
 }
 
-static bool compile_module(struct build *build, const struct target *target)
+static bool find_task_offsets(struct build *build, struct problem *problem)
 {
-    struct diagnostics *diagnostics = build->program->diagnostics;
+    const struct btf *btf = kernel_btf(build->options->kernel, problem);
+    if (!btf)
+        return false;
+    int32_t number = btf__find_by_name_kind(btf, "upid", BTF_KIND_STRUCT);
+    int64_t found[] = {typed_offset(btf, "task_struct", "real_parent"),
+                       typed_offset(btf, "task_struct", "group_leader"),
+                       typed_offset(btf, "task_struct", "thread_pid"),
+                       typed_offset(btf, "pid", "level"),
+                       typed_offset(btf, "pid", "numbers"),
+                       number > 0 ? btf__resolve_size(btf, (uint32_t)number) : -1};
+    for (size_t i = 0; i < COUNT_OF(found); i++)
+        if (found[i] < 0)
+            return problem_set(problem,
+                               "ppid() does not know this kernel's task structures; try --runtime=kmod");
+    build->task_offsets = (struct task_offsets){(uint64_t)found[0], (uint64_t)found[1], (uint64_t)found[2],
+                                                (uint64_t)found[3], (uint64_t)found[4], (uint64_t)found[5]};
+    return true;
+}
+
+static bool describe_kernel(struct build *build, struct problem *problem)
+{
+    struct bundle *bundle = build->bundle;
+    const struct kernel *kernel = build->options->kernel;
+    bool is_bpf = bundle->runtime == RUNTIME_BPF;
+    if (is_bpf && bundle->region_size > MOST_BPF_MEMORY)
+        return problem_set(problem,
+                           "the bpf runtime allows at most --memory=256M; --runtime=kmod allows more");
+    if (!is_bpf && build->options->limits.nesting > MODULE_NESTING)
+        return problem_set(problem,
+                           "the kmod runtime allows at most -DMAXNESTING=%d; --runtime=bpf allows more",
+                           MODULE_NESTING);
+    if (is_bpf && build->reads_tasks && !find_task_offsets(build, problem))
+        return false;
+    /* BPF that uses none of the kernel's types runs on any kernel. */
+    bundle->kernel.release = kernel->btf || !is_bpf ? kernel->release : "";
+    bundle->kernel.checksum = kernel->btf ? kernel_checksum(kernel->btf) : 0;
+    bundle->kernel.module_name = is_bpf ? "" : arena_printf(build->arena, "tscript_%08x", arc4random());
+    return true;
+}
+
+static bool compile_module(struct build *build, const struct target *target, struct problem *problem)
+{
     struct module module;
-    struct problem problem;
-    bool ok = module_open(&module, build, target, &problem);
+    bool ok = module_open(&module, build, target, problem);
     if (ok)
         emit_routines(&module);
-    if (!diagnostics->error_count && (!ok || !target->finish(&module, &problem)))
-        diagnose_error(diagnostics, (struct span){0}, "codegen", "%s", problem.text);
+    ok = ok && !build->program->diagnostics->error_count && target->finish(&module, problem);
     module_close(&module);
-    return !diagnostics->error_count;
+    return ok;
+}
+
+static bool compile_modules(struct build *build, struct problem *problem)
+{
+    const struct bundle *bundle = build->bundle;
+    if (!compile_module(build, &control_target, problem))
+        return false;
+    if (bundle->runtime == RUNTIME_USER)
+        return !bundle_has_events(bundle) || compile_module(build, &user_target, problem);
+    return describe_kernel(build, problem) &&
+           compile_module(build, bundle->runtime == RUNTIME_BPF ? &bpf_target : &kmod_target, problem) &&
+           (!bundle_has_probe(bundle, PROBE_MARKER) || compile_module(build, &watcher_target, problem));
 }
 
 bool codegen_build(struct program *program, const struct codegen_options *options, struct bundle *bundle)
@@ -60,8 +156,10 @@ bool codegen_build(struct program *program, const struct codegen_options *option
     *bundle = (struct bundle){
         .runtime = options->runtime, .string_limit = string_size - 1, .skip_limit = options->limits.skipped};
     build.layout = layout_globals(program, bundle);
-    bundle->region_size = region_size(&build);
     describe_probes(&build);
-    return compile_module(&build, &control_target) &&
-           (!bundle_has_events(bundle) || compile_module(&build, &user_target));
+    bundle->region_size = region_size(&build);
+    struct problem problem;
+    if (!compile_modules(&build, &problem) && !program->diagnostics->error_count)
+        diagnose_error(program->diagnostics, (struct span){0}, "codegen", "%s", problem.text);
+    return !program->diagnostics->error_count;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bundle/bundle.h"
+#include "kmod/kbuild.h"
 #include "lang/program.h"
 
 /* The limits that -D and --memory set. 0 takes the default, except for `errors`. */
@@ -24,6 +25,8 @@ enum {
 struct codegen_options {
     enum runtime_kind runtime;
     struct limits limits;
+    struct kernel *kernel;
+    struct signing signing;
     struct buffer *ir; /* if set, receives the optimised IR, and no machine code is made */
 };
 

@@ -116,8 +116,8 @@ void emit_statement(struct emitter *emitter, const struct node *node);
 
 /* ---- routine.c ---- */
 
-/* Calls a script's function. `arguments` are its own, and `buffer` takes a string result. */
-LLVMValueRef emit_function_call(struct emitter *emitter, const struct routine *function,
-                                LLVMValueRef *arguments, LLVMValueRef buffer);
+/* Calls a script's function. `own` are its arguments, and `buffer` takes a string result. */
+LLVMValueRef emit_function_call(struct emitter *emitter, const struct routine *function, LLVMValueRef *own,
+                                LLVMValueRef buffer);
 /* Emits the handlers that belong in this module, and all that they call. */
 void emit_routines(struct module *module);

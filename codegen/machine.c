@@ -4,12 +4,22 @@
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Linker.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <string.h>
 
 static bool fail_with(struct problem *problem, const char *step, char *message)
 {
     problem_describe(problem, "internal error: LLVM could not %s: %s", step, message);
     LLVMDisposeMessage(message);
     return false;
+}
+
+void machine_start_x86(void)
+{
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+    LLVMInitializeX86AsmParser();
 }
 
 LLVMTargetMachineRef machine_create(const struct module *module, const struct machine_options *options,
@@ -22,7 +32,7 @@ LLVMTargetMachineRef machine_create(const struct module *module, const struct ma
         fail_with(problem, "find its target", message);
         return NULL;
     }
-    LLVMCodeGenOptLevel level = module->target->runs_events ? LLVMCodeGenLevelDefault : LLVMCodeGenLevelNone;
+    LLVMCodeGenOptLevel level = module_runs_events(module) ? LLVMCodeGenLevelDefault : LLVMCodeGenLevelNone;
     return LLVMCreateTargetMachine(target, triple, options->cpu, options->features, level,
                                    options->relocation, options->model);
 }
@@ -49,6 +59,8 @@ bool machine_link_core(struct module *module, bool whole, struct problem *proble
          function = LLVMGetNextFunction(function))
         if (LLVMGetLinkage(function) == LLVMLinkOnceODRLinkage)
             LLVMSetLinkage(function, LLVMInternalLinkage);
+    if (whole)
+        LLVMSetLinkage(LLVMGetNamedGlobal(module->ir, "core_settings"), LLVMInternalLinkage);
     return true;
 }
 
@@ -99,5 +111,9 @@ bool machine_emit(struct module *module, LLVMTargetMachineRef machine, struct bu
     object->size = LLVMGetBufferSize(buffer);
     object->bytes = arena_copy(module->build->arena, LLVMGetBufferStart(buffer), object->size);
     LLVMDisposeMemoryBuffer(buffer);
-    return true;
+    if (strstr(module->complaint.text, "stack limit"))
+        return problem_set(
+            problem,
+            "a handler needs more stack than BPF has; split its longest expression, or use --runtime=kmod");
+    return !module->complaint.text[0] || problem_set(problem, "internal error: %s", module->complaint.text);
 }

@@ -24,8 +24,9 @@ static struct core_settings settings_for(const struct build *build, const struct
 {
     const struct limits *limits = &build->options->limits;
     /* As in SystemTap, begin and end may do ten times as much as other handlers. */
-    uint64_t actions =
-        limits->actions > INT64_MAX / 10 ? INT64_MAX : limits->actions * (target->runs_events ? 1 : 10);
+    uint64_t actions = limits->actions > INT64_MAX / 10
+                           ? INT64_MAX
+                           : limits->actions * (target->handlers == HANDLERS_EVENTS ? 1 : 10);
     return (struct core_settings){
         .region_mask = build->bundle->region_size - 1,
         .string_limit = build->bundle->string_limit,
@@ -34,7 +35,21 @@ static struct core_settings settings_for(const struct build *build, const struct
         .error_limit = limits->errors,
         .action_limit = actions ? actions : target->actions,
         .nesting_limit = limits->nesting ? limits->nesting : target->nesting,
+        .lock_count = build->bundle->lock_count,
+        .worker_size = build->bundle->worker_size,
+        .task = build->task_offsets,
     };
+}
+
+/* Without a handler of ours, LLVM would print an error and exit. */
+static void on_diagnostic(LLVMDiagnosticInfoRef info, void *module)
+{
+    struct problem *complaint = &((struct module *)module)->complaint;
+    if (LLVMGetDiagInfoSeverity(info) != LLVMDSError || complaint->text[0])
+        return;
+    char *text = LLVMGetDiagInfoDescription(info);
+    problem_describe(complaint, "%s", text);
+    LLVMDisposeMessage(text);
 }
 
 bool module_open(struct module *module, struct build *build, const struct target *target,
@@ -53,6 +68,7 @@ bool module_open(struct module *module, struct build *build, const struct target
         .functions = arena_array(build->arena, LLVMValueRef, build->program->routines.count),
         .shapes = arena_array(build->arena, LLVMValueRef, build->program->globals.count),
     };
+    LLVMContextSetDiagnosticHandler(llvm, on_diagnostic, module);
     if (!load_core(module, problem))
         return false;
     LLVMValueRef settings =
@@ -74,6 +90,14 @@ void module_add_attribute(struct module *module, LLVMValueRef function, LLVMAttr
 {
     unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
     LLVMAddAttributeAtIndex(function, index, LLVMCreateEnumAttribute(module->llvm, kind, 0));
+}
+
+void module_add_text_attribute(struct module *module, LLVMValueRef function, const char *name,
+                               const char *value)
+{
+    LLVMAddAttributeAtIndex(function, WHOLE_FUNCTION,
+                            LLVMCreateStringAttribute(module->llvm, name, (unsigned)strlen(name), value,
+                                                      (unsigned)strlen(value)));
 }
 
 bool module_has_attribute(LLVMValueRef function, const char *name)

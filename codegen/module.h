@@ -17,20 +17,29 @@ struct build {
     struct bundle *bundle;
     struct layout layout;
     struct map location_numbers;
+    size_t *first_user; /* per probe: the first with the same handler, which is the one that emits it */
+    bool reads_tasks;
+    struct task_offsets task_offsets;
 };
 
 struct module;
 
+enum handler_set {
+    HANDLERS_CONTROL,
+    HANDLERS_EVENTS,
+    HANDLERS_NONE,
+};
+
 struct target {
-    const char *name;          /* in messages */
-    const char *core;          /* the embedded files are core-CORE.bc and core-CORE.o */
-    bool runs_events;          /* and is optimised */
+    const char *name; /* in messages */
+    const char *core; /* the embedded files are core-CORE.bc and core-CORE.o */
+    enum handler_set handlers;
     uint64_t actions, nesting; /* default limits */
     /* Makes the machine code. */
     bool (*finish)(struct module *module, struct problem *problem);
 };
 
-extern const struct target control_target, user_target;
+extern const struct target control_target, user_target, watcher_target, bpf_target, kmod_target;
 
 struct module {
     struct build *build;
@@ -47,7 +56,13 @@ struct module {
     LLVMValueRef *shapes;    /* by global number */
     struct map strings;
     uint64_t scratch_size, stack_size;
+    struct problem complaint; /* the first error that LLVM reported */
 };
+
+static inline bool module_runs_events(const struct module *module)
+{
+    return module->target->handlers == HANDLERS_EVENTS;
+}
 
 bool module_open(struct module *module, struct build *build, const struct target *target,
                  struct problem *problem);
@@ -61,6 +76,8 @@ LLVMValueRef module_core_function(struct module *module, const char *name);
 LLVMValueRef module_add_constant(struct module *module, const char *name, const void *bytes, size_t size);
 void module_add_attribute(struct module *module, LLVMValueRef function, LLVMAttributeIndex index,
                           const char *name);
+void module_add_text_attribute(struct module *module, LLVMValueRef function, const char *name,
+                               const char *value);
 bool module_has_attribute(LLVMValueRef function, const char *name);
 
 /* machine.c */
@@ -70,6 +87,7 @@ struct machine_options {
     LLVMCodeModel model;
 };
 
+void machine_start_x86(void);
 LLVMTargetMachineRef machine_create(const struct module *module, const struct machine_options *options,
                                     struct problem *problem);
 /* Links in the core's hot functions, or with `whole`, all that the script needs. */

@@ -186,7 +186,7 @@ static LLVMBasicBlockRef emit_locks(struct emitter *emitter, const struct routin
 static void emit_handler(struct module *module, size_t number, struct demands *demands)
 {
     const struct routine *handler = module->build->program->handlers.items[number];
-    bool is_event = module->target->runs_events;
+    bool is_event = module_runs_events(module);
     struct emitter state;
     struct emitter *emitter = &state;
     emitter_start(emitter, module, add_entry(module, module->build->bundle->probes.items[number].handler, 0),
@@ -284,7 +284,10 @@ void emit_routines(struct module *module)
     const struct program *program = module->build->program;
     struct demands demands = {0};
     for (size_t i = 0; i < program->handlers.count; i++)
-        if ((program->handlers.items[i]->binding->phase == PHASE_EVENT) == module->target->runs_events &&
+        if ((program->handlers.items[i]->binding->phase == PHASE_EVENT
+                 ? HANDLERS_EVENTS
+                 : HANDLERS_CONTROL) == module->target->handlers &&
+            module->build->first_user[i] == i &&
             module->build->bundle->probes.items[i].attachment.kind != PROBE_NEVER)
             emit_handler(module, i, &demands);
     uint64_t repeats = 0;
@@ -293,7 +296,7 @@ void emit_routines(struct module *module)
         if (module->pending.items[i]->is_recursive)
             repeats = module->settings.nesting_limit;
     }
-    if (!module->target->runs_events) {
+    if (module->target->handlers == HANDLERS_CONTROL) {
         emit_initialiser(module);
         emit_merger(module);
     }

@@ -5,17 +5,13 @@
 
 static bool finish_image(struct module *module, struct bundle_image *image, struct problem *problem)
 {
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86Target();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86AsmPrinter();
-    LLVMInitializeX86AsmParser();
+    machine_start_x86();
     struct machine_options options = {"x86-64", "", LLVMRelocPIC, LLVMCodeModelSmall};
     LLVMTargetMachineRef machine = machine_create(module, &options, problem);
     if (!machine)
         return false;
     struct bundle_bytes objects[2];
-    bool ok = (!module->target->runs_events ||
+    bool ok = (!module_runs_events(module) ||
                (machine_link_core(module, false, problem) && machine_optimise(module, machine, problem))) &&
               machine_emit(module, machine, &objects[0], problem);
     LLVMDisposeTargetMachine(machine);
@@ -40,5 +36,8 @@ static bool finish_user(struct module *module, struct problem *problem)
     return finish_image(module, &module->build->bundle->agent, problem);
 }
 
-const struct target control_target = {"the controller", "control", false, 100000000, 1000, finish_control};
-const struct target user_target = {"the user runtime", "user", true, 100000, 32, finish_user};
+const struct target control_target = {"the controller", "control", HANDLERS_CONTROL,
+                                      100000000,        1000,      finish_control};
+const struct target user_target = {"the user runtime", "user", HANDLERS_EVENTS, 100000, 32, finish_user};
+/* On the kernel runtimes, the agent only reports which files the command maps. */
+const struct target watcher_target = {"the agent", "user", HANDLERS_NONE, 1, 1, finish_user};

@@ -24,7 +24,7 @@ LLVMValueRef emit_shape(struct emitter *emitter, const struct variable *global)
 LLVMValueRef emit_home(struct emitter *emitter, const struct variable *global)
 {
     const struct global_layout *layout = layout_of(emitter, global);
-    if (global->storage != STORAGE_SHARDED || !emitter->module->target->runs_events)
+    if (global->storage != STORAGE_SHARDED || !module_runs_events(emitter->module))
         return emit_number(emitter, (int64_t)layout->offset);
     return LLVMBuildAdd(emitter->builder, emit_load(emitter, HIT_FIELD(emitter, shard)),
                         emit_number(emitter, (int64_t)layout->shard_offset), "");

@@ -10,6 +10,9 @@ enum builtin_flag {
     BUILTIN_GURU = 1 << 2,
     BUILTIN_USER_MEMORY = 1 << 3,
     BUILTIN_THREAD_NAME = 1 << 4,
+    BUILTIN_KERNEL = 1 << 6, /* needs a kernel runtime */
+    BUILTIN_KERNEL_SYMBOLS = 1 << 7,
+    BUILTIN_TASK_LAYOUT = 1 << 8,
     BUILTIN_WARNS = 1 << 5, /* is no call, but a record for standard error */
 };
 

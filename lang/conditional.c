@@ -82,7 +82,7 @@ static bool named_value(const struct chooser *chooser, const char *name, struct 
     if (strncmp(name, "CONFIG_", strlen("CONFIG_")) != 0)
         return false;
     const char *setting =
-        environment->kernel_config ? environment->kernel_config(environment, arena, name) : NULL;
+        environment->kernel_config ? environment->kernel_config(environment->kernel, name) : NULL;
     *value = (struct value){AS_PATTERN, setting ? setting : "", setting ? strtoll(setting, NULL, 0) : 0};
     return true;
 }

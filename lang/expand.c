@@ -189,7 +189,7 @@ static size_t expand_point(struct expansion *expansion, const struct trail *trai
     struct program *program = expansion->program;
     const struct point *point = trail->point;
     if (trail->depth > MAX_ALIAS_DEPTH || ++program->expansion_steps > MAX_HANDLERS * (size_t)10 ||
-        program->routines.count > MAX_HANDLERS) {
+        (program->routines.count > MAX_HANDLERS && !program->is_listing)) {
         diagnose_error(program->diagnostics, expansion->written->span, "too-large",
                        "aliases can be nested %d deep and expand to %d handlers", MAX_ALIAS_DEPTH,
                        MAX_HANDLERS);

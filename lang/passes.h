@@ -28,7 +28,7 @@ void prune_alias_variables(struct program *program, struct routine *handler);
 void resolve_routine(struct program *program, struct routine *routine);
 /* print.c: the print family. False if `call` is not one of them. */
 bool resolve_print(struct program *program, struct node *call);
-void describe_plain_print(struct program *program, struct node *print);
+void describe_plain_print(struct program *program, struct node *node);
 /* types.c */
 void infer_types(struct program *program, struct routine *routine);
 /* settle.c: checks what inference left open, and writes the types onto the nodes */

@@ -51,7 +51,9 @@ static int parse_format(struct program *program, struct print *print, const stru
     struct buffer prefix = {0};
     int values = 0;
     for (const char *text = format->text; *text; text++) {
-        if (*text != '%' || *++text == '%') {
+        bool is_escape = *text == '%';
+        text += is_escape;
+        if (!is_escape || *text == '%') {
             buffer_append(&prefix, text, 1);
             continue;
         }

@@ -26,7 +26,8 @@ struct environment {
     const char *kernel_release;
     bool guru;
     /* The value of a kernel CONFIG_ option, or NULL. */
-    const char *(*kernel_config)(const struct environment *self, struct arena *arena, const char *name);
+    const char *(*kernel_config)(void *kernel, const char *name);
+    void *kernel;
 };
 
 struct macro {

@@ -136,12 +136,8 @@ static void resolve_without_path(const struct request *request, const struct poi
 static void resolve(struct probes *probes, const struct point *point, const char *shape, binding_list *found,
                     struct problem *problem)
 {
-    vector_each(component, &point->components) {
-        if (component->argument && component->argument->kind != NODE_STRING) {
-            problem_describe(problem, "each argument of %s must be a string", shape);
-            return;
-        }
-    }
+    if (!point_has_texts(point, shape, problem))
+        return;
     const struct node *file = point_argument(point, "process");
     const struct node *provider = point_argument(point, "provider");
     struct request request = {

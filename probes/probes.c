@@ -2,9 +2,10 @@
 
 #include <string.h>
 
-#include "lang/unparse.h"
+#include "probes/typed.h"
 
-static const struct family *const FAMILIES[] = {&lifecycle_family, &timer_family, &marker_family};
+static const struct family *const FAMILIES[] = {&lifecycle_family,  &timer_family,           &marker_family,
+                                                &tracepoint_family, &kernel_function_family, &sample_family};
 
 static const char *shape_of(struct arena *arena, const struct point *point)
 {
@@ -35,9 +36,12 @@ static struct node *read_context(struct provider *provider, struct binding *bind
     while (root->kind == NODE_MEMBER || root->kind == NODE_INDEX || root->kind == NODE_UNARY)
         root = node_child(root, 0);
 
+    if (root->kind == NODE_AT && strcmp(root->text, "@cast") == 0)
+        return typed_read(probes, NULL, expression, problem);
     if (root->kind != NODE_CONTEXT) {
-        problem_describe(problem, "%s is not supported; read memory with user_long() and its kin",
-                         root->kind == NODE_AT ? root->text : "'->' or '&' on anything but a $variable");
+        problem_describe(problem, "%s is not supported",
+                         root->kind == NODE_AT ? root->text
+                                               : "'->' or '&' on anything but a $variable or @cast");
         return NULL;
     }
     if (!site) {
@@ -58,9 +62,10 @@ static void list_points(struct provider *provider, text_list *points)
             vector_push(((struct probes *)provider)->arena, points, *shape);
 }
 
-void probes_init(struct probes *probes, struct arena *arena)
+void probes_init(struct probes *probes, struct kernel *kernel)
 {
-    *probes = (struct probes){.provider = {resolve, read_context, list_points}, .arena = arena};
+    *probes = (struct probes){
+        .provider = {resolve, read_context, list_points}, .arena = kernel->arena, .kernel = kernel};
 }
 
 struct site *site_add(struct probes *probes, const struct family *family, size_t size, const char *text,
@@ -74,6 +79,14 @@ struct site *site_add(struct probes *probes, const struct family *family, size_t
     site->variables_known = true;
     vector_push(probes->arena, found, &site->binding);
     return site;
+}
+
+bool point_has_texts(const struct point *point, const char *shape, struct problem *problem)
+{
+    vector_each(component, &point->components)
+        if (component->argument && component->argument->kind != NODE_STRING)
+            return problem_set(problem, "each argument of %s must be a string", shape);
+    return true;
 }
 
 const struct node *point_argument(const struct point *point, const char *name)

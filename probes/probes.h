@@ -7,10 +7,12 @@
 
 #include "bundle/bundle.h"
 #include "lang/program.h"
+#include "probes/debuginfo/kernel.h"
 
 struct probes {
     struct provider provider;
     struct arena *arena;
+    struct kernel *kernel;
     const char *command; /* the program of -c, or NULL */
     bool is_listing;     /* a wildcard then gives one site per match */
 };
@@ -19,7 +21,8 @@ struct site {
     struct binding binding;
     const struct family *family;
     struct attachment attachment;
-    text_list variables;  /* as -L shows them */
+    text_list variables; /* as -L shows them */
+    bool from_wildcard;
     bool variables_known; /* false where only the run will show what the point matches */
 };
 
@@ -33,9 +36,10 @@ struct family {
                                   struct problem *problem);
 };
 
-extern const struct family lifecycle_family, timer_family, marker_family;
+extern const struct family lifecycle_family, timer_family, marker_family, tracepoint_family,
+    kernel_function_family, sample_family;
 
-void probes_init(struct probes *probes, struct arena *arena);
+void probes_init(struct probes *probes, struct kernel *kernel);
 
 static inline struct site *site_of(const struct routine *handler)
 {
@@ -45,6 +49,8 @@ static inline struct site *site_of(const struct routine *handler)
 /* For families. `size` allows a family to extend the site. */
 struct site *site_add(struct probes *probes, const struct family *family, size_t size, const char *text,
                       enum probe_kind kind, binding_list *found);
+/* Whether each of the point's arguments is a string. */
+bool point_has_texts(const struct point *point, const char *shape, struct problem *problem);
 /* The argument of the component with this name, or NULL. */
 const struct node *point_argument(const struct point *point, const char *name);
 /* A call of a builtin, such as "__operand", with the arguments that come before the NULL. */

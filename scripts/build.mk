@@ -6,26 +6,32 @@ HOST_FLAGS := -std=c17 -D_GNU_SOURCE -I. -I$(BUILD) -isystem $(LLVM)/../include
 
 # ---- The programs ----
 
-PROBE_SOURCES := $(wildcard probes/*.c probes/debuginfo/libraries.c)
+PROBE_SOURCES := $(wildcard probes/*.c probes/debuginfo/libraries.c probes/debuginfo/kernel.c)
 RUNTIME_SOURCES := $(filter-out $(PROBE_SOURCES) support/embedded.c, \
     $(wildcard support/*.c bundle/*.c probes/debuginfo/*.c runtime/control/*.c runtime/user/*.c runtime/user/*.S \
-               runtime/user/patch/*.c)) runtime/core/format.c runtime/core/histogram.c cli/common.c cli/options.c
-COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES),$(wildcard lang/*.c codegen/*.c cli/*.c)) $(PROBE_SOURCES) support/embedded.c
+               runtime/user/patch/*.c runtime/kernel/*.c runtime/bpf/*.c)) kmod/driver.c \
+    runtime/core/format.c runtime/core/histogram.c cli/common.c cli/options.c
+COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES) cli/run_main.c, \
+    $(wildcard lang/*.c codegen/*.c codegen/bpf/*.c kmod/*.c cli/*.c)) $(PROBE_SOURCES) support/embedded.c
 
 objects_of = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))
 RUNTIME_OBJECTS := $(call objects_of,$(RUNTIME_SOURCES))
 COMPILER_OBJECTS := $(call objects_of,$(COMPILER_SOURCES)) $(BUILD)/lang/parser.tab.o $(BUILD)/lang/lexer.o $(BUILD)/embedded.o
 
-RUNTIME_LIBRARIES := -lelf -lZydis -lz
+RUNTIME_LIBRARIES := -l:libbpf.a -lelf -lZydis -lz
 # Linked statically and at a fixed address, LLVM needs no relocation at start-up.
-LLVM_LIBRARIES = $(shell $(LLVM)/llvm-config --link-static --ldflags --libs x86codegen x86asmparser passes linker bitreader) \
-    -lzstd -lm
+LLVM_LIBRARIES = $(shell $(LLVM)/llvm-config --link-static --ldflags --libs x86codegen x86asmparser bpfcodegen \
+    bpfasmparser passes linker bitreader) -lzstd -lm
 
 .PHONY: programs lint format
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-programs: $(BUILD)/tscript
+programs: $(BUILD)/tscript $(BUILD)/tscript-run
+
+$(BUILD)/tscript-run: $(BUILD)/cli/run_main.o $(RUNTIME_OBJECTS)
+	@echo "LINK $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(RUNTIME_LIBRARIES)
 
 $(BUILD)/tscript: $(COMPILER_OBJECTS) $(RUNTIME_OBJECTS)
 	@echo "LINK $@"
@@ -58,12 +64,17 @@ CORE_FLAGS := -std=c17 -I. -ffreestanding -fno-builtin -fno-stack-protector -fno
     -fvisibility=hidden -fno-asynchronous-unwind-tables -fno-jump-tables
 NATIVE_FLAGS := -fPIE -mgeneral-regs-only -fomit-frame-pointer
 
-TARGETS := control user
-control_SOURCES := runtime/control/image/platform.c
+NATIVE_TARGETS := control user
+TARGETS := $(NATIVE_TARGETS) bpf kmod
+control_SOURCES := $(wildcard runtime/control/image/*.c)
 control_FLAGS := $(NATIVE_FLAGS)
-user_SOURCES := $(wildcard runtime/user/agent/*.c)
+user_SOURCES := $(wildcard runtime/user/agent/*.c) runtime/control/image/process.c
 user_FLAGS := $(NATIVE_FLAGS)
 user_OBJECTS := $(BUILD)/runtime/user/agent/entry.o
+bpf_SOURCES := $(wildcard runtime/kernel/image/*.c runtime/bpf/image/*.c)
+bpf_FLAGS := --target=bpfel -mcpu=v2
+kmod_SOURCES := $(wildcard runtime/kernel/image/*.c kmod/image/*.c)
+kmod_FLAGS := -fno-pic -mcmodel=kernel -mno-red-zone -mgeneral-regs-only -fomit-frame-pointer -mstack-alignment=8
 
 define core_rules
 $(BUILD)/core-$(1)/%.bc: %.c
@@ -72,7 +83,8 @@ $(BUILD)/core-$(1)/%.bc: %.c
 
 $(BUILD)/core-$(1).bc: $$(patsubst %.c,$(BUILD)/core-$(1)/%.bc,$(CORE_SOURCES) $$($(1)_SOURCES))
 	@echo "CORE $(1)"
-	@$(LLVM)/llvm-link $$^ | $(LLVM)/opt -passes='default<O2>' -disable-loop-unrolling -o $$@
+	@$(LLVM)/llvm-link $$^ | $(LLVM)/opt -passes='default<O2>' -disable-loop-unrolling \
+	    -bpf-disable-serialize-icmp -bpf-disable-avoid-speculation -o $$@
 
 $(BUILD)/core-$(1).o: $(BUILD)/core-$(1).bc $$($(1)_OBJECTS)
 	@$(LLVM)/llc -O2 -relocation-model=pic -filetype=obj -o $(BUILD)/core-$(1)/core.o $$<
@@ -80,7 +92,8 @@ $(BUILD)/core-$(1).o: $(BUILD)/core-$(1).bc $$($(1)_OBJECTS)
 endef
 $(foreach target,$(TARGETS),$(eval $(call core_rules,$(target))))
 
-EMBEDDED := $(sort $(wildcard tapsets/*.tp tapsets/*.tpm)) $(TARGETS:%=$(BUILD)/core-%.bc) $(TARGETS:%=$(BUILD)/core-%.o)
+EMBEDDED := $(sort $(wildcard tapsets/*.tp tapsets/*.tpm)) $(wildcard kmod/module/*) \
+    $(TARGETS:%=$(BUILD)/core-%.bc) $(NATIVE_TARGETS:%=$(BUILD)/core-%.o)
 
 $(BUILD)/embedded.o: $(EMBEDDED) tapsets scripts/embed
 	@scripts/embed $(EMBEDDED) | $(CC) -x assembler -c -o $@ -
@@ -93,7 +106,7 @@ TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 lint: $(TIDY_STAMPS) programs
 	$(LLVM)/clang-format --dry-run --Werror $(C_FILES:%=./%) >/dev/null
-	shellcheck .ci/run scripts/embed scripts/packages
+	shellcheck .ci/run scripts/embed scripts/packages testsuite/guest-init
 	flake8 bench testsuite
 	mypy --strict --cache-dir=$(BUILD)/mypy bench
 	rubocop --cache false --format quiet

@@ -6,9 +6,10 @@ import tempfile
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "guest")
 
-from harness import COMPILERS, NOBODY, SUITE, TSCRIPT, words  # noqa: E402
+from guest import Guest  # noqa: E402
+from harness import COMPILERS, NOBODY, ROOT, RUBY, SUITE, TSCRIPT, output, run, words  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -49,6 +50,51 @@ def as_user(request, public_folder):
         return {}
     return {"program": shutil.copy(TSCRIPT, public_folder), "user": NOBODY, "group": NOBODY, "extra_groups": [],
             "env": {"PATH": "/usr/bin:/bin", "HOME": "/nonexistent"}}
+
+
+@pytest.fixture(scope="session")
+def examples(public_folder):
+    return shutil.copytree(ROOT / "examples", public_folder / "examples", dirs_exist_ok=True)
+
+
+@pytest.fixture(scope="session")
+def class_names():
+    """Ruby hides FrozenCore even from ObjectSpace."""
+    listing = output("-e", "puts ObjectSpace.each_object(Module).filter_map(&:name)", program=RUBY)
+    return set(listing.split()) | {"RubyVM::FrozenCore"}
+
+
+@pytest.fixture(scope="session")
+def booted_guest(public_folder):
+    machine = Guest(public_folder)
+    yield machine
+    machine.stop()
+
+
+@pytest.fixture
+def guest(booted_guest):
+    yield booted_guest
+    booted_guest.check_log()
+
+
+@pytest.fixture(scope="session")
+def host_bpf():
+    verdict, = [line for line in run("doctor").stdout.splitlines() if line.startswith("bpf runtime")]
+    if not verdict.endswith("yes"):
+        pytest.skip(" ".join(verdict.split()))
+
+
+@pytest.fixture(params=["host-bpf", "guest-bpf", "guest-kmod"])
+def in_kernel(request):
+    """Runs a script on a kernel runtime. On this machine, scripts must look only at their own command."""
+    place, runtime = request.param.split("-")
+    machine = request.getfixturevalue("guest" if place == "guest" else "host_bpf")
+
+    def run_script(script, *run_options, compile_options=()):
+        if place == "host":
+            return run("-w", "--runtime=bpf", "-e", script, *compile_options, *run_options)
+        return machine.run_bundle(machine.compile(runtime, "-e", script, *compile_options), *run_options)
+    return run_script
 
 
 def pytest_unconfigure(config):

@@ -1,6 +1,7 @@
 """Running tscript and building the programs that tests probe."""
 import os
 import pathlib
+import re
 import shlex
 import subprocess
 import time
@@ -12,6 +13,7 @@ TSCRIPT = BUILD / "tscript"
 RUBY = "/usr/bin/ruby"
 NOBODY = 65534
 TIMEOUT = int(os.environ.get("TSCRIPT_TEST_TIMEOUT", "120"))
+MINE = "if (pid() != target()) next;"
 COMPILERS = {"gcc": "gcc", "clang": "clang-19"}
 
 
@@ -30,11 +32,14 @@ def run(*arguments, program=TSCRIPT, **options):
     return subprocess.run(words(program, *arguments), capture_output=True, text=True, errors="replace", **options)
 
 
-def output(*arguments, **options):
+def succeeded(result):
     """The output of a run that must succeed and say nothing on standard error."""
-    result = run(*arguments, **options)
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.returncode, result.stderr) == (0, ""), result.stderr
     return result.stdout
+
+
+def output(*arguments, **options):
+    return succeeded(run(*arguments, **options))
 
 
 def trace(script, *target, **options):
@@ -72,3 +77,12 @@ def failure(*arguments, **options):
     assert result.returncode == 1, result.stderr
     assert result.stderr.count("error:") == 1, result.stderr
     return result.stderr
+
+
+def check_example_output(text, class_names):
+    first, *lines = text.splitlines()
+    rows = [re.fullmatch(r"(\d+)x ([^.]+)\.(.+)", line).groups() for line in lines]
+    counts = [int(count) for count, _, _ in rows]
+    assert (first, len(rows)) == ("120", 30)
+    assert counts == sorted(counts, reverse=True)
+    assert {name for _, name, _ in rows} <= class_names

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import ROOT, RUBY, SUITE, command, output, run, trace
+from harness import RUBY, SUITE, check_example_output, command, output, run, trace
 
 TO_S = SUITE / "targets" / "to_s.rb"
 LIBRUBY = os.path.realpath("/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1")
@@ -13,27 +13,6 @@ COUNT_TO_S = """
     global calls
     probe ruby.cmethod.entry { calls[classname, methodname] <<< 1 }
     probe end { println(@count(calls["Integer", "to_s"])) }"""
-
-
-@pytest.fixture(scope="module")
-def examples(public_folder):
-    return shutil.copytree(ROOT / "examples", public_folder / "examples", dirs_exist_ok=True)
-
-
-@pytest.fixture(scope="module")
-def class_names():
-    """Ruby hides FrozenCore even from ObjectSpace."""
-    listing = output("-e", "puts ObjectSpace.each_object(Module).filter_map(&:name)", program=RUBY)
-    return set(listing.split()) | {"RubyVM::FrozenCore"}
-
-
-def check_example(examples, class_names, options):
-    first, *lines = output("rubystack.tp", "-c", f"{RUBY} factorial.rb 5", cwd=examples, **options).splitlines()
-    rows = [re.fullmatch(r"(\d+)x ([^.]+)\.(.+)", line).groups() for line in lines]
-    counts = [int(count) for count, _, _ in rows]
-    assert (first, len(rows)) == ("120", 30)
-    assert counts == sorted(counts, reverse=True)
-    assert {name for _, name, _ in rows} <= class_names
 
 
 def check_every_class_name(examples, class_names, options):
@@ -47,7 +26,7 @@ def check_every_class_name(examples, class_names, options):
 @pytest.mark.parametrize("runs", [10, pytest.param(200, marks=pytest.mark.soak)])
 def test_the_example(examples, class_names, as_user, runs):
     for _ in range(runs):
-        check_example(examples, class_names, as_user)
+        check_example_output(output("rubystack.tp", "-c", f"{RUBY} factorial.rb 5", cwd=examples, **as_user), class_names)
         check_every_class_name(examples, class_names, as_user)
 
 

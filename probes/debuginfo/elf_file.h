@@ -41,7 +41,7 @@ uint64_t elf_file_symbol(const struct elf_file *file, const char *name);
 /* Finds the function symbol whose code includes `address`. */
 bool elf_file_function_at(const struct elf_file *file, uint64_t address, uint64_t *start, uint64_t *end);
 /* The address of a loaded section, or 0. `size` may be NULL. */
-uint64_t elf_file_section(const struct elf_file *file, const char *name, uint64_t *size);
+uint64_t elf_file_section(const struct elf_file *file, const char *wanted, uint64_t *size);
 /* The values of the dynamic section's entries with this tag, such as DT_NEEDED. */
 text_list elf_file_dynamic_texts(struct elf_file *file, int64_t tag);
 

@@ -31,6 +31,12 @@ static bool wait_for_lock(struct control_context *context, uint64_t attempt)
     return clock_now() < session->lock_deadline;
 }
 
+static bool read_kernel(struct control_context *context, void *into, uint64_t address, uint64_t size)
+{
+    struct session *session = context->owner;
+    return session->backend->read_kernel && session->backend->read_kernel(session, into, address, size);
+}
+
 /* ISO C has no cast from data to code. */
 static void find_entry(const struct session *session, const char *name, void *function)
 {
@@ -78,6 +84,7 @@ bool handlers_load(struct session *session, struct problem *problem)
         .context.worker = region_allocate(&session->region, sizeof(struct worker)),
         .emit = emit,
         .wait = wait_for_lock,
+        .read_kernel = read_kernel,
         .owner = session,
     };
     run_named(session, "script_initialise");

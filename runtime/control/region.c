@@ -9,10 +9,10 @@ offset_t region_allocate(const struct region *region, uint64_t size)
     return block <= region->size - size ? block : 0;
 }
 
-offset_t region_add_worker(const struct region *region, const struct bundle *bundle)
+offset_t region_add_worker(const struct region *region, uint64_t size)
 {
     uint32_t number = region_worker_count(region);
-    offset_t worker = number < MAX_WORKERS ? region_allocate(region, bundle->worker_size) : 0;
+    offset_t worker = number < MAX_WORKERS ? region_allocate(region, size) : 0;
     if (worker) {
         region->header->workers[number] = (uint32_t)worker;
         SHARED_STORE(region->header->worker_count, number + 1);

@@ -21,7 +21,7 @@ static inline void *region_place(const struct region *region, offset_t offset)
 /* Zeroed memory that is never given back, or 0. */
 offset_t region_allocate(const struct region *region, uint64_t size);
 /* Allocates a worker and lists it for the controller. Only one process may do this. 0 on failure. */
-offset_t region_add_worker(const struct region *region, const struct bundle *bundle);
+offset_t region_add_worker(const struct region *region, uint64_t size);
 uint32_t region_worker_count(const struct region *region);
 offset_t region_worker_offset(const struct region *region, uint32_t number);
 struct worker *region_worker(const struct region *region, uint32_t number);

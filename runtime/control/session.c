@@ -15,7 +15,8 @@
 #define BUSY_POLL (200 * MICROSECOND)
 #define LONGEST_WAIT (3600 * SECOND)
 
-static const struct backend *const BACKENDS[RUNTIME_KINDS] = {[RUNTIME_USER] = &user_backend};
+static const struct backend *const BACKENDS[RUNTIME_KINDS] = {&user_backend, &kernel_backend,
+                                                              &kernel_backend};
 
 static uint32_t stop_request(const struct session *session)
 {
@@ -148,9 +149,12 @@ static bool run(struct session *session, struct problem *problem)
 
     bool ok = run_in_order(session, PROBE_BEGIN);
     bool armed = ok && !stop_request(session);
+    bool is_attached = true;
     if (armed) {
-        shards_start(session);
-        ok = session->backend->arm(session, problem);
+        /* Hits are let in only once every probe is attached, so that all of them start together. */
+        ok = is_attached = session->backend->arm(session, problem);
+        if (ok)
+            shards_start(session);
     }
     if (ok)
         target_release(&session->target, armed);
@@ -162,7 +166,7 @@ static bool run(struct session *session, struct problem *problem)
     }
     target_finish(&session->target);
     drain_rings(session);
-    if (problem->text[0])
+    if (!is_attached)
         return false;
 
     ok = !take_fatal_error(session) && ok && run_in_order(session, PROBE_END);
@@ -172,6 +176,7 @@ static bool run(struct session *session, struct problem *problem)
     /* Ctrl-C reaches the command too, which is then no failure of its own. */
     if (interrupt_has_come())
         session->target.has_ended = false;
+    problem->text[0] = '\0';
     return summary_report(session) && ok;
 }
 

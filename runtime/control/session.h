@@ -17,11 +17,13 @@ struct backend {
     /* After this, every hit sees what the controller has stored, or the controller sees that it is busy. */
     void (*barrier)(struct session *session);
     void (*disarm)(struct session *session);
+    /* NULL where there is no way to. */
+    bool (*read_kernel)(struct session *session, void *into, uint64_t address, uint64_t size);
     /* Also after a failed open(). */
     void (*close)(struct session *session);
 };
 
-extern const struct backend user_backend;
+extern const struct backend user_backend, kernel_backend;
 
 struct timer {
     const struct bundle_probe *probe;
@@ -75,4 +77,6 @@ bool settings_apply(struct session *session, struct problem *problem);
 
 /* summary.c. Says what was skipped, lost or never matched. False if that makes the run a failure. */
 bool summary_report(struct session *session);
+/* Whether this probe is the one to report for a point that must match a marker and has matched none. */
+bool summary_is_unmatched(const struct session *session, size_t number);
 uint64_t summary_skipped(const struct session *session);

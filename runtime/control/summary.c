@@ -13,6 +13,7 @@ static const char *const SKIP_REASONS[LOSS_KINDS] = {
     [LOSS_REENTRY] = "came while another handler was running in the same thread or CPU",
     [LOSS_LOCK] = "waited too long for a global that another handler was using",
     [LOSS_KILLED] = "may be incomplete, because their thread ended inside the handler",
+    [LOSS_KERNEL] = "were dropped by the kernel, because they came inside another probe",
     [LOSS_NO_WORKER] = "came from threads for which there was no memory; raise --memory",
 };
 
@@ -47,7 +48,7 @@ static bool report_losses(const struct session *session)
     return false;
 }
 
-static bool origin_is_satisfied(const struct session *session, size_t number)
+bool summary_is_unmatched(const struct session *session, size_t number)
 {
     const struct bundle *bundle = session->bundle;
     for (size_t i = 0; i < bundle->probes.count; i++) {
@@ -56,9 +57,9 @@ static bool origin_is_satisfied(const struct session *session, size_t number)
         if (probe->origin == bundle->probes.items[number].origin &&
             (session->target.matched[i] || probe->attachment.kind != PROBE_MARKER ||
              (i < number && !probe->optional)))
-            return true;
+            return false;
     }
-    return false;
+    return !bundle->probes.items[number].optional;
 }
 
 static bool report_unmatched(struct session *session)
@@ -67,7 +68,7 @@ static bool report_unmatched(struct session *session)
     bool ok = true;
     for (size_t i = 0; target->is_traced && i < session->bundle->probes.count; i++) {
         const struct bundle_probe *probe = &session->bundle->probes.items[i];
-        if (probe->optional || origin_is_satisfied(session, i))
+        if (!summary_is_unmatched(session, i))
             continue;
         const struct attachment *marker = &probe->attachment;
         const char *location = session->bundle->locations.items[probe->location];

@@ -1,6 +1,8 @@
 /* Builtins that steer the run or read the probed program, written once over what each runtime provides. */
 #include "runtime/core/builtins.h"
 
+#include "bundle/kernel_abi.h"
+
 void builtin_exit(struct context *context)
 {
     (void)context;
@@ -46,25 +48,70 @@ void builtin_site(struct context *context, struct string *result, int64_t part)
     string_set_bytes(result, text->bytes, text->length);
 }
 
-HOT int64_t builtin_user_integer(struct context *context, int64_t address, int64_t size)
+static inline HOT int64_t read_integer(struct context *context, enum address_space space, int64_t address,
+                                       int64_t size)
 {
     uint64_t *value = &hit_of(context)->fetched;
     *value = 0;
     if (UNLIKELY(
-            !platform_read_user(context, value, (uint64_t)address, smaller((uint64_t)size, sizeof *value))))
-        error_raise_number(context, "user copy fault at ", 'p', address);
+            !platform_read(context, space, value, (uint64_t)address, smaller((uint64_t)size, sizeof *value))))
+        error_raise_number(context, space == SPACE_USER ? "user copy fault at " : "kernel read fault at ",
+                           'p', address);
     return (int64_t)*value;
 }
 
-HOT void builtin_user_string(struct context *context, struct string *result, int64_t address, int64_t limit)
+static inline HOT void read_string(struct context *context, enum address_space space, struct string *result,
+                                   int64_t address, int64_t limit)
 {
     /* One byte more than fits, to tell whether the string was cut. */
     uint64_t most = smaller((uint64_t)limit, core_settings.string_limit + 1);
-    int64_t length = platform_read_user_text(context, result->bytes, (uint64_t)address, most);
+    int64_t length = platform_read_text(context, space, result->bytes, (uint64_t)address, most);
     if (UNLIKELY(length < 0)) {
-        error_raise_number(context, "user string copy fault at ", 'p', address);
+        error_raise_number(
+            context, space == SPACE_USER ? "user string copy fault at " : "kernel string copy fault at ", 'p',
+            address);
         return;
     }
     result->length = (uint64_t)length;
     string_finish(result);
+}
+
+HOT int64_t builtin_user_integer(struct context *context, int64_t address, int64_t size)
+{
+    return read_integer(context, SPACE_USER, address, size);
+}
+
+HOT int64_t builtin_kernel_integer(struct context *context, int64_t address, int64_t size)
+{
+    return read_integer(context, SPACE_KERNEL, address, size);
+}
+
+HOT void builtin_user_string(struct context *context, struct string *result, int64_t address, int64_t limit)
+{
+    read_string(context, SPACE_USER, result, address, limit);
+}
+
+HOT void builtin_kernel_string(struct context *context, struct string *result, int64_t address, int64_t limit)
+{
+    read_string(context, SPACE_KERNEL, result, address, limit);
+}
+
+/* The names are in the region, so a handler on any runtime can use one as a key. */
+void builtin_symname(struct context *context, struct string *result, int64_t address)
+{
+    (void)context;
+    const struct kernel_symbol *symbol = NULL;
+    for (uint64_t low = 0, high = region_header()->symbol_count; low < high;) {
+        uint64_t middle = (low + high) / 2;
+        const struct kernel_symbol *candidate =
+            region_at(region_header()->symbols + middle * sizeof *candidate);
+        if (candidate->address <= (uint64_t)address) {
+            symbol = candidate;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    bool is_inside = symbol && (uint64_t)address - symbol->address < symbol->size;
+    string_set_text(result, is_inside ? region_at(symbol->name) : "", UINT64_MAX);
 }

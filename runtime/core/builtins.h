@@ -16,6 +16,9 @@ int64_t builtin_operand(struct context *context, int64_t number);
 void builtin_site(struct context *context, struct string *result, int64_t part);
 int64_t builtin_user_integer(struct context *context, int64_t address, int64_t size);
 void builtin_user_string(struct context *context, struct string *result, int64_t address, int64_t limit);
+int64_t builtin_kernel_integer(struct context *context, int64_t address, int64_t size);
+void builtin_kernel_string(struct context *context, struct string *result, int64_t address, int64_t limit);
+void builtin_symname(struct context *context, struct string *result, int64_t address);
 
 /* text.c */
 int64_t builtin_strlen(struct context *context, const struct string *string);
@@ -42,3 +45,7 @@ int64_t builtin_pid(struct context *context);
 int64_t builtin_tid(struct context *context);
 void builtin_execname(struct context *context, struct string *result);
 int64_t builtin_wall_clock(struct context *context);
+int64_t builtin_ppid(struct context *context);
+int64_t builtin_uid(struct context *context);
+int64_t builtin_cpu(struct context *context);
+int64_t builtin_task_current(struct context *context);

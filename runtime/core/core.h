@@ -26,6 +26,11 @@ extern const struct core_settings core_settings __attribute__((visibility("hidde
 
 /* ---- What each runtime provides ---- */
 
+enum address_space {
+    SPACE_USER,
+    SPACE_KERNEL,
+};
+
 char *platform_region(void);
 /* Spends a moment on a taken lock. False gives up. */
 bool platform_wait_for_lock(struct context *context, uint64_t attempt);
@@ -33,9 +38,11 @@ bool platform_wait_for_lock(struct context *context, uint64_t attempt);
 void platform_emit(struct context *context, const struct record *record);
 /* For runtimes that use ring_write(): spends a moment on a full ring. False drops the record. */
 bool platform_wait_for_room(struct context *context);
-bool platform_read_user(struct context *context, void *into, uint64_t address, uint64_t size);
+/* `space` is an enum address_space. A runtime that cannot reach one fails every read of it. */
+bool platform_read(struct context *context, uint64_t space, void *into, uint64_t address, uint64_t size);
 /* Reads up to a NUL or `limit` bytes, and returns their number, or -1. `into` has a word to spare. */
-int64_t platform_read_user_text(struct context *context, char *into, uint64_t address, uint64_t limit);
+int64_t platform_read_text(struct context *context, uint64_t space, char *into, uint64_t address,
+                           uint64_t limit);
 
 /* ---- The region ---- */
 

@@ -47,7 +47,7 @@ static char escape_letter(uint8_t byte)
 {
     if (byte >= '\a' && byte <= '\r')
         return "abtnvfr"[byte - '\a'];
-    return byte == '\\' || byte == '"' ? (char)byte : '\0';
+    return (char)(byte == '\\' || byte == '"' ? byte : 0);
 }
 
 static int64_t escaped_length(uint8_t byte)
@@ -100,7 +100,7 @@ static char sign_of(uint64_t style, int64_t value)
         return '-';
     if (style & STYLE_PLUS)
         return '+';
-    return style & STYLE_SPACE ? ' ' : '\0';
+    return (char)(style & STYLE_SPACE ? ' ' : 0);
 }
 
 static inline __attribute__((always_inline)) void put_number(struct string *out, uint64_t limit,

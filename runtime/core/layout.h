@@ -4,6 +4,13 @@
 #include "bundle/abi.h"
 #include "bundle/directive.h"
 
+/* Where BPF finds the ids of a task's parent. A module has the kernel's headers instead. */
+struct task_offsets {
+    uint64_t real_parent, group_leader, thread_pid; /* in struct task_struct */
+    uint64_t level, numbers;                        /* in struct pid */
+    uint64_t number_size;
+};
+
 /* Constants of one script. Generated code defines `core_settings`. */
 struct core_settings {
     uint64_t region_mask;
@@ -12,6 +19,8 @@ struct core_settings {
     uint64_t map_limit; /* the most entries in an array of no declared size */
     uint64_t error_limit;
     uint64_t action_limit, nesting_limit;
+    uint64_t lock_count, worker_size;
+    struct task_offsets task;
 };
 
 enum failure {

@@ -9,7 +9,10 @@
 enum message_kind {
     /* To the supervisor */
     MESSAGE_RELEASE, /* number: whether to trace the command */
+    MESSAGE_PROBED,  /* the answer to MESSAGE_MAPPED */
     /* To the controller */
+    MESSAGE_MAPPED,  /* number: a stopped process; text: a file with markers that it has mapped, or nothing if
+                        it has ended */
     MESSAGE_STARTED, /* number: the command's pid */
     MESSAGE_FILE,    /* text: a file that was searched for markers */
     MESSAGE_MATCHED, /* number: a probe that has a site */

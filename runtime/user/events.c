@@ -64,6 +64,7 @@ static void adopt(struct supervisor *supervisor, const struct task *parent, stru
     } else if (parent->space) {
         child->space = space_copy(parent->space, child->tid, parent->block);
         child->block = parent->block;
+        modules_inherit(supervisor, child);
     }
     if (child->state == TASK_ORPHAN)
         start_child(supervisor, child, child->held_signal != SIGTRAP);
@@ -101,6 +102,14 @@ static void adopt_orphans(struct supervisor *supervisor, const struct task *pare
     }
 }
 
+/* Uprobes have to be attached anew for the next holder of this id. BPF's belong to one thread, and a module's
+ * to the id itself, which an exec hands on. */
+static void announce_end(const struct supervisor *supervisor, pid_t pid)
+{
+    if (supervisor->bundle->runtime != RUNTIME_USER)
+        channel_send(supervisor->channel, MESSAGE_MAPPED, pid, "");
+}
+
 static void on_exec(struct supervisor *supervisor, struct task *task)
 {
     /* Whichever thread called exec now has the id of the first. The kernel refuses requests under that id
@@ -109,8 +118,11 @@ static void on_exec(struct supervisor *supervisor, struct task *task)
     uint64_t former_tid = 0;
     tracee_request(PTRACE_GETEVENTMSG, task->tid, 0, (uint64_t)&former_tid);
     struct task *former = task_find(supervisor, (pid_t)former_tid);
-    if (former && former != task)
+    if (former && former != task) {
         task_remove(supervisor, former);
+        if (supervisor->bundle->runtime == RUNTIME_BPF)
+            announce_end(supervisor, task->pid);
+    }
     task_leave_space(supervisor, task);
     if (!supervisor->is_finishing && inject_finish_system_call(task->tid))
         space_enter_new(supervisor, task);
@@ -153,6 +165,8 @@ static void on_death(struct supervisor *supervisor, pid_t tid)
     struct task *task = task_find(supervisor, tid);
     if (task) {
         adopt_orphans(supervisor, task);
+        if (task->tid == task->pid)
+            announce_end(supervisor, tid);
         task_remove(supervisor, task);
     }
     if (tid == supervisor->launch.pid)

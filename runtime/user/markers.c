@@ -1,5 +1,7 @@
 #include "runtime/user/markers.h"
 
+#include <string.h>
+
 static bool names_file(const struct attachment *attachment, const struct elf_file *file)
 {
     struct stat status;
@@ -20,4 +22,14 @@ marker_match_list markers_match(struct arena *arena, const struct elf_file *file
         }
     }
     return matches;
+}
+
+void marker_add_names(struct buffer *out, const struct marker *marker)
+{
+    const char *texts[] = {marker ? marker->name : "", marker ? marker->provider : ""};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        uint64_t length = strlen(texts[i]);
+        buffer_append(out, &length, sizeof length);
+        memcpy(buffer_extend(out, string_words(length) * sizeof(uint64_t)), texts[i], length);
+    }
 }

@@ -3,6 +3,7 @@
  * This runs after an exec and whenever the loader reports a change. A new file has then not yet run a single
  * instruction, so it can be patched while the other threads go on. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -49,14 +50,15 @@ static void announce(struct supervisor *supervisor, const struct file_plan *plan
 }
 
 /* The target may see another file system than we do. map_files is exact, but needs privilege. */
-static const struct file_plan *plan_for(struct supervisor *supervisor, struct arena *arena, pid_t tid,
-                                        const struct mapping *mapping)
+static const struct file_plan *plan_for(struct supervisor *supervisor, struct loaded_module *module,
+                                        pid_t tid, const struct mapping *mapping)
 {
+    struct arena *arena = &module->arena;
     struct stat status;
-    const char *path =
-        arena_printf(arena, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start, mapping->end);
-    if (stat(path, &status) != 0)
-        path = arena_printf(arena, "/proc/%d/root%s", tid, mapping->path);
+    module->path = arena_printf(arena, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+    if (stat(arena_printf(arena, "/proc/%d/%s", tid, module->path), &status) != 0)
+        module->path = arena_printf(arena, "root%s", mapping->path);
+    const char *path = arena_printf(arena, "/proc/%d/%s", tid, module->path);
     if (stat(path, &status) != 0)
         return NULL;
     vector_each(plan, &supervisor->plans)
@@ -104,9 +106,8 @@ static uint64_t find_room(const mapping_list *mappings, const struct loaded_modu
     vector_each(mapping, mappings) {
         if (mapping->start >= gap + size && strcmp(mapping->path, "[stack]") != 0) {
             uint64_t top = mapping->start < module->low + REACH ? mapping->start : module->low + REACH;
-            if (mapping->start <= module->low && module->high - (top - size) < REACH)
-                best = top - size;
-            else if (!best && gap >= module->high && top >= gap + size)
+            bool fits_below = mapping->start <= module->low && module->high - (top - size) < REACH;
+            if (fits_below || (!best && gap >= module->high && top >= gap + size))
                 best = top - size;
         }
         gap = mapping->end > gap ? mapping->end : gap;
@@ -201,17 +202,36 @@ static const char *arm(const struct supervisor *supervisor, const struct task *t
     return NULL;
 }
 
-static void add_module(struct supervisor *supervisor, const struct task *task, struct arena *arena,
-                       const struct mapping *mapping)
+/* The process stays stopped until the controller has answered, or has gone. */
+static void request_uprobes(const struct supervisor *supervisor, const struct task *task,
+                            const struct loaded_module *module)
+{
+    if (supervisor->bundle->runtime == RUNTIME_USER || !module->wants_uprobes)
+        return;
+    struct message message;
+    snprintf(message.text, sizeof message.text, "/proc/%d/%s", task->tid, module->path);
+    channel_send(supervisor->channel, MESSAGE_MAPPED, task->pid, message.text);
+    channel_receive(supervisor->channel, &message);
+}
+
+void modules_inherit(const struct supervisor *supervisor, const struct task *child)
+{
+    vector_each(module, &child->space->modules)
+        request_uprobes(supervisor, child, *module);
+}
+
+static void add_module(struct supervisor *supervisor, const struct task *task, const struct mapping *mapping)
 {
     struct loaded_module *module = arena_new(NULL, struct loaded_module);
     *module = (struct loaded_module){
         .references = 1, .inode = mapping->inode, .low = mapping->start, .high = mapping->end};
     vector_push(NULL, &task->space->modules, module);
-    module->plan = plan_for(supervisor, arena, task->tid, mapping);
-    if (!module->plan || !locate(module, mapping) || module->plan->refusal || !module->plan->sites.count)
+    module->plan = plan_for(supervisor, module, task->tid, mapping);
+    if (!module->plan || !locate(module, mapping) || module->plan->refusal)
         return;
-    const char *obstacle = arm(supervisor, task, module);
+    const char *obstacle = module->plan->sites.count ? arm(supervisor, task, module) : NULL;
+    module->wants_uprobes = module->plan->has_markers && !obstacle;
+    request_uprobes(supervisor, task, module);
     if (obstacle && tracee_get_registers(task->tid, &(struct user_regs_struct){0}))
         supervisor_say(supervisor, module->plan->has_markers ? MESSAGE_ERROR : MESSAGE_WARNING,
                        "cannot patch %s: %s", mapping->path, obstacle);
@@ -248,7 +268,7 @@ void modules_refresh(struct supervisor *supervisor, struct task *task)
         vector_each(module, &task->space->modules)
             is_known |= belongs_to(*module, mapping);
         if (!is_known)
-            add_module(supervisor, task, &arena, mapping);
+            add_module(supervisor, task, mapping);
     }
     arena_free(&arena);
 }

@@ -47,6 +47,8 @@ bool quirks_find_repair(const struct elf_file *file, const marker_match_list *ma
     for (const struct quirk *quirk = QUIRKS; quirk < QUIRKS + COUNT_OF(QUIRKS); quirk++) {
         if (!applies(quirk, file, matches))
             continue;
+        repair->hazard = quirk->hazard;
+        repair->purpose = quirk->purpose;
         const char *names[] = {quirk->function, quirk->variable, quirk->calls[0], quirk->calls[1]};
         uint64_t *addresses[] = {&repair->address, &repair->variable, &repair->calls[0], &repair->calls[1]};
         for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -55,7 +57,6 @@ bool quirks_find_repair(const struct elf_file *file, const marker_match_list *ma
                 return problem_set(problem, "%s, and the repair needs the symbol %s, which this build hides",
                                    quirk->hazard, names[i]);
         }
-        repair->purpose = quirk->purpose;
     }
     return true;
 }

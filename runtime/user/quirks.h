@@ -12,7 +12,7 @@ struct repair {
     uint64_t address; /* 0 if none is needed */
     uint64_t variable;
     uint64_t calls[MAX_REPAIR_CALLS];
-    const char *purpose;
+    const char *hazard, *purpose;
 };
 
 /* False if the matched markers need a repair that cannot be made in this file. */

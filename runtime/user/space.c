@@ -219,7 +219,7 @@ static offset_t take_worker(struct supervisor *supervisor)
 {
     if (supervisor->free_workers.count)
         return supervisor->free_workers.items[--supervisor->free_workers.count];
-    return region_add_worker(&supervisor->memory->region, supervisor->bundle);
+    return region_add_worker(&supervisor->memory->region, supervisor->bundle->worker_size);
 }
 
 void space_set_up_thread(struct supervisor *supervisor, struct task *task)

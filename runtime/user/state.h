@@ -14,8 +14,10 @@ struct loaded_module {
     int references;
     struct arena arena;
     const struct file_plan *plan; /* NULL if the file could not be read */
+    const char *path;             /* by which to open it, below /proc/PID */
     uint64_t inode, bias;
     uint64_t low, high;
+    bool wants_uprobes;
     struct trampolines trampolines; /* its address is 0 if nothing was patched */
 };
 
@@ -104,6 +106,8 @@ uint64_t space_stub(const struct space *space);
 
 /* modules.c */
 void modules_refresh(struct supervisor *supervisor, struct task *task);
+/* On the kernel runtimes, has the controller attach uprobes for a new process. */
+void modules_inherit(const struct supervisor *supervisor, const struct task *child);
 /* No thread of the space may be running. */
 void modules_restore(struct space *space);
 void module_release(struct loaded_module *module);

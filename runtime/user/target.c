@@ -68,6 +68,12 @@ void target_receive(struct target *target)
         text_list_add(target->arena, &target->files,
                       arena_text(target->arena, message.text, strlen(message.text)));
         break;
+    case MESSAGE_MAPPED:
+        if (target->on_mapped)
+            target->on_mapped(target->owner, (pid_t)message.number, message.text);
+        if (*message.text)
+            channel_send(target->channel, MESSAGE_PROBED, 0, "");
+        break;
     case MESSAGE_MATCHED:
         target->matched[message.number] = true;
         break;

@@ -13,6 +13,10 @@ struct target {
     pid_t supervisor, pid;
     int channel; /* negative when there is no supervisor */
 
+    /* For the kernel runtimes: takes MESSAGE_MAPPED. */
+    void (*on_mapped)(void *owner, pid_t pid, const char *path);
+    void *owner;
+
     bool is_traced;
     bool has_ended, has_failed, is_undone;
     int status;

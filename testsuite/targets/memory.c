@@ -33,7 +33,7 @@ static void offer_all(void)
     mprotect(pages + 2 * PAGE, PAGE, PROT_NONE);
     offer(pages); /* never touched */
     offer(memcpy(pages + 2 * PAGE - 5, "edge", 5));
-    offer(memcpy(pages + 2 * PAGE - 4, "over", 4));
+    offer(memcpy(pages + 2 * PAGE - 4, (const char[]){'o', 'v', 'e', 'r'}, 4));
     offer(NULL);
     offer(WILD);
     offer((const void *)UINT64_C(0xdead000000000000));

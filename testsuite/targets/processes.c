@@ -125,7 +125,7 @@ static void on_alarm(int signal)
 static void in_signal_handler(void)
 {
     long turns = 0;
-    signal(SIGALRM, on_alarm);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 300}, {0, 300}}, NULL);
     for (; signals < 500; turns++)
         fire(1);

@@ -1,6 +1,7 @@
 /* The core's platform for handlers that run in the controller. Context functions describe tscript itself. */
 #include "bundle/agent_abi.h"
 #include "runtime/core/builtins.h"
+#include "runtime/core/by_words.h"
 #include "runtime/core/native.h"
 
 enum {
@@ -31,16 +32,22 @@ bool platform_wait_for_room(struct context *context)
     return false;
 }
 
-/* No process is being probed here, so every address is a bad one. */
-bool platform_read_user(struct context *context, void *into, uint64_t address, uint64_t size)
+/* No process is being probed here, so every user address is a bad one. */
+bool platform_read(struct context *context, uint64_t space, void *into, uint64_t address, uint64_t size)
 {
-    (void)context, (void)into, (void)address, (void)size;
-    return false;
+    struct control_context *control = (struct control_context *)context;
+    return space == SPACE_KERNEL && control->read_kernel(control, into, address, size);
 }
 
-int64_t platform_read_user_text(struct context *context, char *into, uint64_t address, uint64_t limit)
+static inline HOT bool load_word(struct context *context, uint64_t space, uint64_t address, uint64_t *value)
 {
-    return platform_read_user(context, into, address, limit) ? 0 : -1;
+    return platform_read(context, space, value, address, sizeof *value);
+}
+
+int64_t platform_read_text(struct context *context, uint64_t space, char *into, uint64_t address,
+                           uint64_t limit)
+{
+    return read_text_by_words(load_word, context, space, into, address, limit);
 }
 
 int64_t builtin_pid(struct context *context)

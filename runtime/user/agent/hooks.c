@@ -40,8 +40,8 @@ void agent_hook_sigaction(struct context *context)
         return;
     uint64_t handler;
     uint32_t flags;
-    if (platform_read_user(context, &handler, action, sizeof handler) &&
-        platform_read_user(context, &flags, action + SIGACTION_FLAGS_OFFSET, sizeof flags))
+    if (platform_read(context, SPACE_USER, &handler, action, sizeof handler) &&
+        platform_read(context, SPACE_USER, &flags, action + SIGACTION_FLAGS_OFFSET, sizeof flags))
         *(signal == SIGNAL_SEGV ? &process->segv : &process->bus) = (struct fault_action){handler, flags};
 }
 
@@ -51,7 +51,8 @@ void agent_hook_prctl(struct context *context)
     if ((uint32_t)context->operands[0] != SET_NAME)
         return;
     char name[AGENT_NAME_BYTES + sizeof(word_t)];
-    int64_t length = platform_read_user_text(context, name, context->operands[1], AGENT_NAME_BYTES - 1);
+    int64_t length =
+        platform_read_text(context, SPACE_USER, name, context->operands[1], AGENT_NAME_BYTES - 1);
     for (int64_t i = 0; length >= 0 && i < AGENT_NAME_BYTES; i++)
-        thread_of(context)->name[i] = i < length ? name[i] : '\0';
+        thread_of(context)->name[i] = (char)(i < length ? name[i] : 0);
 }

@@ -1,4 +1,5 @@
-/* The core's platform inside a traced process. Only waiting makes system calls. */
+/* The core's platform inside a traced process. Only waiting makes system calls here. */
+#include "runtime/core/by_words.h"
 #include "runtime/user/agent/agent.h"
 
 enum {
@@ -49,54 +50,29 @@ bool platform_wait_for_room(struct context *context)
     return supervisor_is_alive(context);
 }
 
-static inline bool is_plausible(uint64_t address)
+static inline bool is_plausible(uint64_t space, uint64_t address)
 {
-    return address - PAGE_BYTES < USER_END - PAGE_BYTES;
+    return space == SPACE_USER && address - PAGE_BYTES < USER_END - PAGE_BYTES;
 }
 
-/* Reads the bytes from `address` to the end of their aligned word, which never crosses into another page. */
-static inline uint64_t read_part(uint64_t address, uint64_t *bytes)
+static inline HOT bool load_word(struct context *context, uint64_t space, uint64_t address, uint64_t *value)
 {
-    struct loaded_word word = agent_load(address & -UINT64_C(8));
-    *bytes = word.value >> address % 8 * 8;
-    return word.failed ? 0 : 8 - address % 8;
+    (void)context, (void)space;
+    struct loaded_word word = agent_load(address);
+    *value = word.value;
+    return !word.failed;
 }
 
-bool platform_read_user(struct context *context, void *into, uint64_t address, uint64_t size)
+bool platform_read(struct context *context, uint64_t space, void *into, uint64_t address, uint64_t size)
 {
-    (void)context;
-    if (!is_plausible(address))
-        return false;
-    for (uint64_t done = 0; done < size;) {
-        uint64_t bytes;
-        uint64_t count = read_part(address + done, &bytes);
-        if (!count)
-            return false;
-        for (uint64_t end = smaller(done + count, size); done < end; bytes >>= 8)
-            ((char *)into)[done++] = (char)bytes;
-    }
-    return true;
+    return is_plausible(space, address) && read_by_words(load_word, context, space, into, address, size);
 }
 
-int64_t platform_read_user_text(struct context *context, char *into, uint64_t address, uint64_t limit)
+int64_t platform_read_text(struct context *context, uint64_t space, char *into, uint64_t address,
+                           uint64_t limit)
 {
-    const uint64_t ones = 0x0101010101010101;
-    (void)context;
-    if (!is_plausible(address))
-        return -1;
-    for (uint64_t length = 0; length < limit;) {
-        uint64_t bytes;
-        uint64_t count = read_part(address + length, &bytes);
-        if (!count)
-            return -1;
-        *(word_t *)(into + length) = bytes;
-        uint64_t zeros = (bytes - ones) & ~bytes & ones << 7;
-        uint64_t before_zero = zeros ? (uint64_t)__builtin_ctzll(zeros) / 8 : 8;
-        if (before_zero < count)
-            return (int64_t)smaller(length + before_zero, limit);
-        length += count;
-    }
-    return (int64_t)limit;
+    return is_plausible(space, address) ? read_text_by_words(load_word, context, space, into, address, limit)
+                                        : -1;
 }
 
 HOT int64_t builtin_pid(struct context *context)

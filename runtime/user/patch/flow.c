@@ -119,7 +119,7 @@ static bool decode_function(struct arena *arena, const struct elf_file *file, st
             instruction.kind == INSTRUCTION_LEAVE && instruction.mnemonic == ZYDIS_MNEMONIC_JMP;
         vector_push(arena, &function->instructions, instruction);
     }
-    return function->instructions.count;
+    return function->instructions.items;
 }
 
 /* The filler up to the next function belongs to nobody. After the last function, it lies past the segment's

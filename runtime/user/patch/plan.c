@@ -19,28 +19,33 @@ static const struct hook {
     {"prctl", "agent_hook_prctl", NEEDS_THREAD_NAME, "execname() does not follow changes of name"},
 };
 
+static void add_marker(struct file_plan *plan, const struct marker *marker, const struct bundle_probe *probe)
+{
+    struct arena *arena = &plan->file->arena;
+    if (!plan->sites.count || vector_last(&plan->sites).marker != marker)
+        vector_push(arena, &plan->sites, (struct planned_site){.address = marker->address, .marker = marker});
+    vector_push(arena, &vector_last(&plan->sites).handlers, probe->handler);
+    vector_last(&plan->sites).operands |= probe->attachment.operands;
+
+    bool is_listed = !marker->semaphore;
+    vector_each(semaphore, &plan->semaphores)
+        is_listed |= *semaphore == marker->semaphore;
+    if (!is_listed)
+        vector_push(arena, &plan->semaphores, marker->semaphore);
+}
+
+/* On the kernel runtimes markers become uprobes, and only a repair is planned here. */
 static void add_markers(struct file_plan *plan, const struct bundle *bundle)
 {
     struct arena *arena = &plan->file->arena;
     marker_match_list matches = markers_match(arena, plan->file, bundle);
     vector_each(match, &matches) {
-        const struct marker *marker = match->marker;
-        if (!plan->sites.count || vector_last(&plan->sites).marker != marker)
-            vector_push(arena, &plan->sites,
-                        (struct planned_site){.address = marker->address, .marker = marker});
-        const struct bundle_probe *probe = &bundle->probes.items[match->probe];
-        vector_push(arena, &vector_last(&plan->sites).handlers, probe->handler);
-        vector_last(&plan->sites).operands |= probe->attachment.operands;
         plan->matched[match->probe] = true;
-
-        bool is_listed = !marker->semaphore;
-        vector_each(semaphore, &plan->semaphores)
-            is_listed |= *semaphore == marker->semaphore;
-        if (!is_listed)
-            vector_push(arena, &plan->semaphores, marker->semaphore);
+        if (bundle->runtime == RUNTIME_USER)
+            add_marker(plan, match->marker, &bundle->probes.items[match->probe]);
     }
     plan->has_markers = matches.count;
-    if (plan->has_markers)
+    if (plan->sites.count)
         vector_push(arena, &plan->notes,
                     arena_printf(arena, "%s: %zu marker sites", plan->name, plan->sites.count));
 

@@ -1,7 +1,5 @@
 #include "runtime/user/patch/site_code.h"
 
-#include <string.h>
-
 #include "bundle/agent_abi.h"
 #include "probes/debuginfo/operand.h"
 
@@ -144,13 +142,6 @@ static void call_handlers(const struct site_writer *writer, const struct planned
     }
 }
 
-static void add_string(struct assembler *assembler, const char *text)
-{
-    uint64_t length = strlen(text);
-    buffer_append(&assembler->code, &length, sizeof length);
-    memcpy(buffer_extend(&assembler->code, string_words(length) * WORD), text, length);
-}
-
 /* `active` is set before the liveness word is read. So once the supervisor has cleared that word, a thread
  * that it finds inactive will never run a handler again. */
 static void emit_hit(const struct site_writer *writer, const struct planned_site *site)
@@ -179,8 +170,7 @@ static void emit_hit(const struct site_writer *writer, const struct planned_site
 
     buffer_align(&assembler->code, WORD);
     asm_aim(assembler, names, asm_here(assembler));
-    add_string(assembler, site->marker ? site->marker->name : "");
-    add_string(assembler, site->marker ? site->marker->provider : "");
+    marker_add_names(&assembler->code, site->marker);
 
     asm_aim(assembler, if_nested, asm_here(assembler));
     if (site->marker) {

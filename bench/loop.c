@@ -1,9 +1,11 @@
-/* marker COUNT: waits for a line of input, fires bench:hit COUNT times, and prints the nanoseconds that took.
- */
+/* loop COUNT: waits for a line of input, fires bench:hit COUNT times, and prints the nanoseconds that took.
+ * Built with -DWRITE, it writes to /dev/null instead. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/sdt.h>
 #include <time.h>
+#include <unistd.h>
 
 static long now(void)
 {
@@ -19,8 +21,15 @@ int main(int argc, char **argv)
     fflush(stdout);
     getchar();
     long start = now();
+#ifdef WRITE
+    int null = open("/dev/null", O_WRONLY);
+    for (long i = 0; i < count; i++)
+        if (write(null, "", 1) != 1)
+            return 1;
+#else
     for (long i = 0; i < count; i++)
         STAP_PROBE1(bench, hit, i % 16);
+#endif
     printf("took %ld\n", now() - start);
     return 0;
 }

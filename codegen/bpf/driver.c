@@ -1,0 +1,130 @@
+/* In a program, each call of a function becomes: push its frame, run its first step, and if that did not
+ * finish it, let bpf_loop run the rest. All such calls pass the context first, and ignore the result. */
+#include "bundle/kernel_abi.h"
+#include "codegen/bpf/bpf.h"
+
+enum {
+    HELPER_LOOP = 181,
+    MOST_TURNS = 1 << 23
+};
+
+struct reach {
+    const struct steps *steps;
+    bool *reached; /* per step */
+};
+
+static LLVMValueRef word(const struct module *module, uint64_t value)
+{
+    return LLVMConstInt(module->word, value, false);
+}
+
+static void mark_callees(const struct reach *reach, const struct step *step)
+{
+    vector_each(callee, &step->callees) {
+        bool *mark = &reach->reached[*callee - reach->steps->all.items];
+        if (!*mark) {
+            *mark = true;
+            mark_callees(reach, *callee);
+        }
+    }
+}
+
+static bool *reached_from(const struct steps *steps, const struct step *step)
+{
+    struct reach reach = {steps, arena_array(steps->module->build->arena, bool, steps->all.count)};
+    mark_callees(&reach, step);
+    return reach.reached;
+}
+
+static LLVMValueRef call_step(const struct module *module, const struct step *step, LLVMValueRef frame)
+{
+    return LLVMBuildCall2(module->builder, LLVMGlobalGetValueType(step->function), step->function, &frame, 1,
+                          "");
+}
+
+/* Runs one step of whichever function the current frame belongs to. Returning 1 ends the loop. */
+static LLVMValueRef build_callback(const struct steps *steps, const struct step *root)
+{
+    struct module *module = steps->module;
+    const char *name =
+        arena_printf(module->build->arena, BPF_CALLBACK_PREFIX ".%td", root - steps->all.items);
+    LLVMValueRef callback = LLVMGetNamedFunction(module->ir, name);
+    if (callback)
+        return callback;
+    LLVMTypeRef parameters[] = {module->word, module->pointer};
+    callback = module_add_function(module, name, LLVMFunctionType(module->word, parameters, 2, false),
+                                   LLVMExternalLinkage);
+    LLVMValueRef current = LLVMGetParam(callback, 1);
+    LLVMBasicBlockRef entry = LLVMAppendBasicBlockInContext(module->llvm, callback, "");
+    LLVMBasicBlockRef lost = LLVMAppendBasicBlockInContext(module->llvm, callback, "lost");
+    LLVMPositionBuilderAtEnd(module->builder, lost);
+    LLVMBuildRet(module->builder, word(module, 1));
+    LLVMPositionBuilderAtEnd(module->builder, entry);
+    LLVMValueRef frame = LLVMBuildLoad2(module->builder, module->word, current, "");
+    LLVMValueRef function =
+        LLVMBuildLoad2(module->builder, module->word, bpf_frame_word(module, frame, FRAME_FUNCTION), "");
+    LLVMValueRef choice = LLVMBuildSwitch(module->builder, function, lost, 0);
+
+    const bool *reached = reached_from(steps, root);
+    for (size_t i = 0; i < steps->all.count; i++) {
+        if (!reached[i] && &steps->all.items[i] != root)
+            continue;
+        LLVMBasicBlockRef block = LLVMAppendBasicBlockInContext(module->llvm, callback, "");
+        LLVMAddCase(choice, word(module, i), block);
+        LLVMPositionBuilderAtEnd(module->builder, block);
+        LLVMValueRef next = call_step(module, &steps->all.items[i], frame);
+        LLVMBuildStore(module->builder, next, current);
+        LLVMValueRef is_done = LLVMBuildICmp(module->builder, LLVMIntEQ, next, word(module, 0), "");
+        LLVMBuildRet(module->builder, LLVMBuildZExt(module->builder, is_done, module->word, ""));
+    }
+    return callback;
+}
+
+/* A function with the type of the original, to be inlined in its place. */
+static LLVMValueRef build_runner(const struct steps *steps, const struct step *root)
+{
+    struct module *module = steps->module;
+    LLVMValueRef callback = build_callback(steps, root);
+    LLVMValueRef runner =
+        module_add_function(module, "runner", LLVMGlobalGetValueType(root->original), LLVMInternalLinkage);
+    module_add_attribute(module, runner, WHOLE_FUNCTION, "alwaysinline");
+    LLVMBasicBlockRef entry = LLVMAppendBasicBlockInContext(module->llvm, runner, "");
+    LLVMBasicBlockRef more = LLVMAppendBasicBlockInContext(module->llvm, runner, "more");
+    LLVMBasicBlockRef done = LLVMAppendBasicBlockInContext(module->llvm, runner, "done");
+    LLVMPositionBuilderAtEnd(module->builder, entry);
+    LLVMValueRef current = LLVMBuildAlloca(module->builder, module->word, "");
+    LLVMValueRef arguments[2] = {0};
+    LLVMGetParams(runner, arguments);
+    LLVMValueRef frame =
+        LLVMBuildAdd(module->builder, LLVMBuildPtrToInt(module->builder, arguments[0], module->word, ""),
+                     word(module, CONTEXT_BYTES + module->scratch_size), "");
+    bpf_push_frame(steps, root, frame, word(module, 0), arguments, LLVMCountParams(runner));
+    LLVMValueRef next = call_step(module, root, frame);
+    LLVMBuildStore(module->builder, next, current);
+    LLVMBuildCondBr(module->builder, LLVMBuildIsNull(module->builder, next, ""), done, more);
+
+    LLVMPositionBuilderAtEnd(module->builder, more);
+    LLVMTypeRef types[] = {module->word, module->pointer, module->pointer, module->word};
+    LLVMValueRef values[] = {word(module, MOST_TURNS), callback, current, word(module, 0)};
+    LLVMBuildCall2(module->builder, LLVMFunctionType(module->word, types, 4, false),
+                   LLVMConstIntToPtr(word(module, HELPER_LOOP), module->pointer), values, 4, "");
+    LLVMBuildBr(module->builder, done);
+    LLVMPositionBuilderAtEnd(module->builder, done);
+    LLVMBuildRetVoid(module->builder);
+    return runner;
+}
+
+uint64_t driver_build(struct steps *steps)
+{
+    struct module *module = steps->module;
+    uint64_t size = 0;
+    vector_each(step, &steps->all) {
+        if (LLVMGetFirstUse(step->original))
+            LLVMReplaceAllUsesWith(step->original, build_runner(steps, step));
+        bool is_recursive = reached_from(steps, step)[step - steps->all.items];
+        size += step->frame_size * (is_recursive ? module->settings.nesting_limit + 2 : 1);
+    }
+    vector_each(step, &steps->all)
+        LLVMDeleteFunction(step->original);
+    return size;
+}

@@ -1,0 +1,196 @@
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bundle/kernel_abi.h"
+#include "codegen/bpf/bpf.h"
+
+enum {
+    LARGEST_DISPLACEMENT = 30000, /* an instruction has 16 bits for one */
+    SIZE_MASK = 0xffff,           /* more than any string, and less than the region's slack */
+};
+
+static LLVMValueRef word(const struct module *module, uint64_t value)
+{
+    return LLVMConstInt(module->word, value, false);
+}
+
+static bool write_constant(LLVMTargetDataRef layout, LLVMValueRef value, char *into)
+{
+    LLVMTypeRef type = LLVMTypeOf(value);
+    LLVMTypeKind kind = LLVMGetTypeKind(type);
+    if (LLVMIsNull(value) || LLVMIsUndef(value))
+        return true;
+    if (LLVMIsAConstantInt(value)) {
+        uint64_t number = LLVMConstIntGetZExtValue(value);
+        memcpy(into, &number, LLVMStoreSizeOfType(layout, type));
+        return true;
+    }
+    bool is_array = kind == LLVMArrayTypeKind;
+    bool ok = is_array || kind == LLVMStructTypeKind;
+    for (unsigned i = 0; ok && i < (is_array ? LLVMGetArrayLength2(type) : LLVMCountStructElementTypes(type));
+         i++) {
+        uint64_t offset = is_array ? i * LLVMABISizeOfType(layout, LLVMGetElementType(type))
+                                   : LLVMOffsetOfElement(layout, type, i);
+        ok = write_constant(layout, LLVMGetAggregateElement(value, i), into + offset);
+    }
+    return ok;
+}
+
+bool memory_place_constants(struct module *module, struct problem *problem)
+{
+    struct bundle *bundle = module->build->bundle;
+    LLVMTargetDataRef layout = LLVMGetModuleDataLayout(module->ir);
+    struct buffer constants = {0};
+    bool ok = true;
+    bundle->kernel.constants_offset = bundle->static_size;
+    for (LLVMValueRef global; (global = LLVMGetFirstGlobal(module->ir));) {
+        /* The only global without a value is the region. */
+        uint64_t offset = LLVMIsDeclaration(global) ? 0 : bundle->kernel.constants_offset + constants.length;
+        if (offset) {
+            size_t size =
+                ROUND_UP(LLVMABISizeOfType(layout, LLVMGlobalGetValueType(global)), sizeof(uint64_t));
+            ok &= write_constant(layout, LLVMGetInitializer(global), buffer_extend(&constants, size));
+        }
+        LLVMReplaceAllUsesWith(global,
+                               LLVMConstIntToPtr(word(module, REGION_BIAS + offset), module->pointer));
+        LLVMDeleteGlobal(global);
+    }
+    bundle->static_size += ROUND_UP(constants.length, LOCK_BYTES);
+    bundle->kernel.constants.size = constants.length;
+    bundle->kernel.constants.bytes = buffer_finish(&constants, module->build->arena);
+    if (bundle->static_size > bundle->region_size / 2)
+        return problem_set(problem, "the script's constants do not fit its memory; raise --memory");
+    return ok || problem_set(problem, "internal error: a constant holds an address");
+}
+
+struct confiner {
+    struct module *module;
+    LLVMValueRef region;
+};
+
+/* As assembly, the mask is one that no optimiser can find redundant. */
+static LLVMValueRef mask(const struct module *module, LLVMValueRef value, uint64_t bits)
+{
+    static const char *const PROMISES[] = {"nounwind", "willreturn", "memory"};
+    if (LLVMIsAConstantInt(value))
+        return word(module, LLVMConstIntGetZExtValue(value) & bits);
+    const char *text = arena_printf(module->build->arena, "$0 &= %" PRIu64, bits);
+    LLVMTypeRef type = LLVMFunctionType(module->word, (LLVMTypeRef[]){module->word}, 1, false);
+    LLVMValueRef code = LLVMGetInlineAsm(type, text, strlen(text), "=r,0", strlen("=r,0"), false, false,
+                                         LLVMInlineAsmDialectATT, false);
+    LLVMValueRef call = LLVMBuildCall2(module->builder, type, code, &value, 1, "");
+    for (size_t i = 0; i < COUNT_OF(PROMISES); i++)
+        LLVMAddCallSiteAttribute(
+            call, WHOLE_FUNCTION,
+            LLVMCreateEnumAttribute(module->llvm,
+                                    LLVMGetEnumAttributeKindForName(PROMISES[i], strlen(PROMISES[i])), 0));
+    return call;
+}
+
+/* Takes small constant steps off a pointer, so that the fields of one object share a mask. */
+static LLVMValueRef peel(const struct module *module, LLVMValueRef pointer, uint64_t *displacement)
+{
+    while (LLVMIsAGetElementPtrInst(pointer) && LLVMGetNumOperands(pointer) == 2 &&
+           LLVMIsAConstantInt(LLVMGetOperand(pointer, 1))) {
+        int64_t count = LLVMConstIntGetSExtValue(LLVMGetOperand(pointer, 1));
+        uint64_t size =
+            LLVMABISizeOfType(LLVMGetModuleDataLayout(module->ir), LLVMGetGEPSourceElementType(pointer));
+        if (count < 0 || count > LARGEST_DISPLACEMENT ||
+            *displacement + (uint64_t)count * size > LARGEST_DISPLACEMENT)
+            break;
+        *displacement += (uint64_t)count * size;
+        pointer = LLVMGetOperand(pointer, 0);
+    }
+    return pointer;
+}
+
+static LLVMValueRef advance(const struct module *module, LLVMValueRef pointer, LLVMValueRef bytes)
+{
+    return LLVMBuildGEP2(module->builder, LLVMInt8TypeInContext(module->llvm), pointer, &bytes, 1, "");
+}
+
+/* The stack is used for one thing: the current frame, which a program shares with its callback. */
+static bool is_on_stack(LLVMValueRef pointer)
+{
+    return LLVMIsAAllocaInst(pointer) || LLVMIsAArgument(pointer);
+}
+
+static LLVMValueRef real_address(const struct confiner *confiner, LLVMValueRef pointer, bool aligned)
+{
+    const struct module *module = confiner->module;
+    if (is_on_stack(pointer))
+        return pointer;
+    uint64_t displacement = 0;
+    if (!aligned)
+        pointer = peel(module, pointer, &displacement);
+    LLVMValueRef offset =
+        LLVMIsAIntToPtrInst(pointer) && LLVMTypeOf(LLVMGetOperand(pointer, 0)) == module->word
+            ? LLVMGetOperand(pointer, 0)
+            : LLVMBuildPtrToInt(module->builder, pointer, module->word, "");
+    offset = mask(module, offset, module->settings.region_mask & (aligned ? -sizeof(uint64_t) : UINT64_MAX));
+    return advance(module, advance(module, confiner->region, offset), word(module, displacement));
+}
+
+static void confine_operand(const struct confiner *confiner, LLVMValueRef instruction, unsigned index,
+                            bool aligned)
+{
+    LLVMSetOperand(instruction, index, real_address(confiner, LLVMGetOperand(instruction, index), aligned));
+}
+
+static void confine_call(const struct confiner *confiner, LLVMValueRef call)
+{
+    size_t length;
+    const char *name = LLVMGetValueName2(LLVMGetCalledValue(call), &length);
+    if (LLVMIsAMemIntrinsic(call))
+        confine_operand(confiner, call, 0, false);
+    if (LLVMIsAMemCpyInst(call) || LLVMIsAMemMoveInst(call))
+        confine_operand(confiner, call, 1, false);
+    if (strncmp(name, "helper.", strlen("helper.")) == 0)
+        LLVMSetOperand(call, LLVMGetNumArgOperands(call),
+                       LLVMConstIntToPtr(word(confiner->module, strtoull(name + strlen("helper."), NULL, 10)),
+                                         confiner->module->pointer));
+    if (strncmp(name, "bpf_", strlen("bpf_")) != 0)
+        return;
+    LLVMValueRef argument = LLVMGetOperand(call, 0);
+    LLVMReplaceAllUsesWith(call, strcmp(name, "bpf_bounded") == 0
+                                     ? mask(confiner->module, argument, SIZE_MASK)
+                                     : real_address(confiner, argument, strcmp(name, "bpf_real_word") == 0));
+    LLVMInstructionEraseFromParent(call);
+}
+
+static void confine_instruction(const struct confiner *confiner, LLVMValueRef instruction)
+{
+    /* An undefined value would become a register that was never set, which the verifier refuses. */
+    for (unsigned i = 0; i < (unsigned)LLVMGetNumOperands(instruction); i++)
+        if (LLVMIsUndef(LLVMGetOperand(instruction, i)))
+            LLVMSetOperand(instruction, i, LLVMConstNull(LLVMTypeOf(LLVMGetOperand(instruction, i))));
+
+    LLVMPositionBuilderBefore(confiner->module->builder, instruction);
+    if (LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction)) {
+        confine_operand(confiner, instruction, LLVMIsAStoreInst(instruction) != NULL, false);
+        /* The machine is an x86, where any alignment will do and a plain access is atomic. */
+        LLVMSetAlignment(instruction, sizeof(uint64_t));
+        if (LLVMGetOrdering(instruction) != LLVMAtomicOrderingNotAtomic) {
+            LLVMSetOrdering(instruction, LLVMAtomicOrderingNotAtomic);
+            LLVMSetVolatile(instruction, true);
+        }
+    } else if (LLVMIsAAtomicRMWInst(instruction) || LLVMIsAAtomicCmpXchgInst(instruction)) {
+        confine_operand(confiner, instruction, 0, true);
+    } else if (LLVMIsACallInst(instruction)) {
+        confine_call(confiner, instruction);
+    } else if (LLVMIsAUnreachableInst(instruction)) {
+        LLVMBuildRet(confiner->module->builder, word(confiner->module, 0));
+        LLVMInstructionEraseFromParent(instruction);
+    }
+}
+
+void memory_confine(struct module *module)
+{
+    struct confiner confiner = {module,
+                                LLVMAddGlobal(module->ir, LLVMInt8TypeInContext(module->llvm), "region")};
+    each_function(function, module->ir)
+        each_block(block, function)
+            each_instruction(instruction, block)
+                confine_instruction(&confiner, instruction);
+}

@@ -1,0 +1,125 @@
+/* The BPF target: a program for each way of attaching each handler, and then the passes of bpf.h. */
+#include "bundle/kernel_abi.h"
+#include "codegen/bpf/bpf.h"
+#include "codegen/emitter.h"
+
+/* A function this short, with no calls, costs more as a step of its own than inlined. */
+enum {
+    SMALL_FUNCTION = 60
+};
+
+static LLVMValueRef add_program(struct module *module, const char *name, struct emitter *emitter)
+{
+    LLVMValueRef program = module_add_function(
+        module, name, LLVMFunctionType(module->word, &module->pointer, 1, false), LLVMExternalLinkage);
+    module_add_text_attribute(module, program, PROGRAM_ATTRIBUTE, "");
+    emitter_start(emitter, module, program, LLVMGetParam(program, 0));
+    return program;
+}
+
+/* A program may not contain a loop, so what it calls must stay a call. The core marks its own. */
+static void call_as_step(struct emitter *emitter, LLVMValueRef function, LLVMValueRef *arguments,
+                         size_t count)
+{
+    module_add_attribute(emitter->module, function, WHOLE_FUNCTION, "noinline");
+    emit_call(emitter, function, arguments, count);
+}
+
+static void emit_program(struct module *module, size_t number, const char *way)
+{
+    struct arena *arena = module->build->arena;
+    const struct bundle_probe *probe = &module->build->bundle->probes.items[number];
+    struct emitter state;
+    struct emitter *emitter = &state;
+    LLVMValueRef program = add_program(module, arena_printf(arena, "%s.%s", probe->handler, way), emitter);
+    LLVMBasicBlockRef release = emit_new_block(emitter, "release");
+    LLVMBasicBlockRef end = emit_new_block(emitter, "end");
+    emitter->context = CALL(emitter, arena_printf(arena, "bpf_enter_%s", way), LLVMGetParam(program, 0),
+                            emit_number(emitter, (int64_t)probe->attachment.operands));
+    emit_require(emitter, LLVMBuildPtrToInt(emitter->builder, emitter->context, module->word, ""), end);
+    LLVMValueRef arguments[] = {emitter->context, emit_number(emitter, (int64_t)number)};
+    if (probe->attachment.kind == PROBE_MARKER)
+        call_as_step(emitter, module_core_function(module, "bpf_fetch_marker"), arguments, 1);
+    call_as_step(emitter, LLVMGetNamedFunction(module->ir, probe->handler), arguments, 1);
+    emit_require(emitter, CALL(emitter, "bpf_is_unfinished", emitter->context), release);
+    call_as_step(emitter, module_core_function(module, "bpf_abandon"), arguments, 2);
+    emit_enter(emitter, release);
+    CALL(emitter, "kernel_release", emitter->context);
+    emit_enter(emitter, end);
+    LLVMBuildRet(emitter->builder, emit_number(emitter, 0));
+}
+
+static void emit_programs(struct module *module)
+{
+    static const char *const WAYS[PROBE_KINDS][2] = {[PROBE_MARKER] = {"uprobe"},
+                                                     [PROBE_TRACEPOINT] = {"tracepoint"},
+                                                     [PROBE_FUNCTION] = {"fentry", "kprobe"},
+                                                     [PROBE_RETURN] = {"fentry", "kprobe"},
+                                                     [PROBE_SAMPLE] = {"sample"}};
+    const struct bundle *bundle = module->build->bundle;
+    for (size_t i = 0; i < bundle->probes.count; i++)
+        for (size_t j = 0;
+             j < 2 && module->build->first_user[i] == i && WAYS[bundle->probes.items[i].attachment.kind][j];
+             j++)
+            emit_program(module, i, WAYS[bundle->probes.items[i].attachment.kind][j]);
+
+    struct emitter emitter;
+    LLVMValueRef reader = add_program(module, BPF_READER, &emitter);
+    LLVMBuildRet(emitter.builder, CALL(&emitter, "bpf_read_for_controller", LLVMGetParam(reader, 0)));
+}
+
+static void inline_small_functions(struct module *module)
+{
+    each_function(function, module->ir) {
+        size_t size = 0;
+        each_block(block, function)
+            each_instruction(instruction, block)
+                size += bpf_callee(instruction) ? SMALL_FUNCTION : 1;
+        if (size && size < SMALL_FUNCTION && LLVMGetLinkage(function) == LLVMInternalLinkage &&
+            !module_has_attribute(function, "noinline"))
+            module_add_attribute(module, function, WHOLE_FUNCTION, "alwaysinline");
+    }
+}
+
+static bool lower(struct module *module, LLVMTargetMachineRef machine, struct problem *problem)
+{
+    struct bundle_image *image = &module->build->bundle->kernel.image;
+    struct steps steps = {.module = module};
+    emit_programs(module);
+    if (!machine_link_core(module, true, problem))
+        return false;
+    inline_small_functions(module);
+    if (!machine_optimise(module, machine, problem) || !steps_make(&steps, machine, problem))
+        return false;
+    image->scratch_size = module->scratch_size;
+    image->stack_size = driver_build(&steps);
+    if (!memory_place_constants(module, problem) ||
+        !machine_run_passes(module, machine,
+                            "always-inline,globaldce,function(mem2reg,early-cse,simplifycfg,adce)", problem))
+        return false;
+    memory_confine(module);
+    struct bundle_bytes object;
+    return machine_run_passes(module, machine, "function(early-cse,adce)", problem) &&
+           machine_emit(module, machine, &object, problem) &&
+           (!object.size || image_from_object(module->build->arena, object, image, problem));
+}
+
+static bool finish(struct module *module, struct problem *problem)
+{
+    LLVMInitializeBPFTargetInfo();
+    LLVMInitializeBPFTarget();
+    LLVMInitializeBPFTargetMC();
+    LLVMInitializeBPFAsmPrinter();
+    LLVMInitializeBPFAsmParser();
+    /* Version 2 has no 32-bit registers, whose bounds the verifier of Linux 6.1 loses when they are spilled.
+     */
+    struct machine_options options = {"v2", "", LLVMRelocDefault, LLVMCodeModelDefault};
+    LLVMTargetMachineRef machine = machine_create(module, &options, problem);
+    if (!machine)
+        return false;
+    bool ok = lower(module, machine, problem);
+    LLVMDisposeTargetMachine(machine);
+    return ok;
+}
+
+const struct target bpf_target = {"the bpf runtime", "bpf", HANDLERS_EVENTS, 10000, 32, finish};

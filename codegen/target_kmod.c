@@ -1,0 +1,81 @@
+/* The kernel module target: one object with the handlers and the whole core, which kbuild then links. */
+#include <string.h>
+
+#include "codegen/emitter.h"
+
+/* Direct calls, so that the kernel's checks on indirect ones never meet our code. */
+static void emit_dispatcher(struct module *module)
+{
+    const struct bundle *bundle = module->build->bundle;
+    LLVMTypeRef parameters[] = {module->pointer, module->word};
+    LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(module->llvm), parameters, 2, false);
+    struct emitter emitter;
+    emitter_start(&emitter, module, module_add_function(module, "script_dispatch", type, LLVMExternalLinkage),
+                  NULL);
+    LLVMBasicBlockRef done = emit_new_block(&emitter, "done");
+    LLVMValueRef choice = LLVMBuildSwitch(emitter.builder, LLVMGetParam(emitter.function, 1), done, 0);
+    for (size_t i = 0; i < bundle->probes.count; i++) {
+        if (!probe_kind_is_event(bundle->probes.items[i].attachment.kind))
+            continue;
+        LLVMBasicBlockRef block = emit_new_block(&emitter, "");
+        LLVMAddCase(choice, emit_number(&emitter, (int64_t)i), block);
+        emit_enter(&emitter, block);
+        emit_call(&emitter, LLVMGetNamedFunction(module->ir, bundle->probes.items[i].handler),
+                  &emitter.context, 1);
+        LLVMBuildBr(emitter.builder, done);
+    }
+    emit_enter(&emitter, done);
+    LLVMBuildRetVoid(emitter.builder);
+}
+
+/* Mitigations gained a prefix in Linux 6.9. */
+static bool has_mitigation(struct kernel *kernel, const char *name)
+{
+    return kernel_config(kernel, arena_printf(kernel->arena, "CONFIG_%s", name)) ||
+           kernel_config(kernel, arena_printf(kernel->arena, "CONFIG_MITIGATION_%s", name));
+}
+
+/* Compiles as the kernel itself was compiled. The code has no indirect branches, so retpolines do not arise.
+ */
+static void follow_kernel_options(struct module *module, struct kernel *kernel)
+{
+    for (LLVMValueRef function = LLVMGetFirstFunction(module->ir); function;
+         function = LLVMGetNextFunction(function)) {
+        if (LLVMIsDeclaration(function))
+            continue;
+        module_add_attribute(module, function, WHOLE_FUNCTION, "noredzone");
+        if (has_mitigation(kernel, "RETHUNK"))
+            module_add_attribute(module, function, WHOLE_FUNCTION, "fn_ret_thunk_extern");
+        if (kernel_config(kernel, "CONFIG_FRAME_POINTER"))
+            module_add_text_attribute(module, function, "frame-pointer", "all");
+        module_add_text_attribute(module, function, "target-features",
+                                  has_mitigation(kernel, "SLS") ? "-sse,-sse2,-mmx,-x87,+harden-sls-ret"
+                                                                : "-sse,-sse2,-mmx,-x87");
+    }
+}
+
+static bool finish(struct module *module, struct problem *problem)
+{
+    const struct codegen_options *options = module->build->options;
+    struct bundle *bundle = module->build->bundle;
+    machine_start_x86();
+    LLVMTargetMachineRef machine = machine_create(
+        module, &(struct machine_options){"x86-64", "", LLVMRelocStatic, LLVMCodeModelKernel}, problem);
+    if (!machine)
+        return false;
+    emit_dispatcher(module);
+    module_core_function(module, "script_hit");
+    struct bundle_bytes object;
+    bool ok = machine_link_core(module, true, problem);
+    if (ok) {
+        LLVMSetLinkage(LLVMGetNamedFunction(module->ir, "script_hit"), LLVMExternalLinkage);
+        ok = machine_optimise(module, machine, problem);
+        follow_kernel_options(module, options->kernel);
+    }
+    ok = ok && machine_emit(module, machine, &object, problem);
+    LLVMDisposeTargetMachine(machine);
+    bundle->kernel.image.scratch_size = module->scratch_size;
+    return ok && (!object.size || kbuild_module(options->kernel, object, &options->signing, bundle, problem));
+}
+
+const struct target kmod_target = {"the kmod runtime", "kmod", HANDLERS_EVENTS, 10000, 32, finish};

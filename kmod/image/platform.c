@@ -1,0 +1,68 @@
+/* The core's platform in a kernel module. Whatever needs the kernel's headers is in kmod/module. */
+#include "runtime/core/by_words.h"
+#include "runtime/kernel/image/claim.h"
+
+#include "kmod/module/interface.h"
+
+/* Generated: calls the handler with this number. */
+void script_dispatch(struct context *context, uint64_t handler);
+
+HOT char *platform_region(void)
+{
+    return tscript_region;
+}
+
+void script_hit(uint64_t handler, uint64_t cpu, const uint64_t *values, uint64_t site)
+{
+    uint64_t claim = kernel_claim(cpu);
+    if (!claim)
+        return;
+    struct context *context = tscript_context(claim - 1);
+    context->worker = kernel_worker(claim);
+    context->site = NULL;
+    context->bad_operands = 0;
+    if (site)
+        kernel_fetch_operands(context, site, values);
+    else
+        copy_words(context->operands, values, MAX_OPERANDS);
+    script_dispatch(context, handler);
+    kernel_release(context);
+}
+
+/* Only a marker has a site, and only its handler runs where the kernel may sleep. */
+HOT bool platform_read(struct context *context, uint64_t space, void *into, uint64_t address, uint64_t size)
+{
+    return tscript_read(space == SPACE_KERNEL, context->site != NULL, into, address, size);
+}
+
+static inline HOT bool load_word(struct context *context, uint64_t space, uint64_t address, uint64_t *value)
+{
+    return platform_read(context, space, value, address, sizeof *value);
+}
+
+int64_t platform_read_text(struct context *context, uint64_t space, char *into, uint64_t address,
+                           uint64_t limit)
+{
+    return read_text_by_words(load_word, context, space, into, address, limit);
+}
+
+#define FACT(name, fact)                                \
+    HOT int64_t builtin_##name(struct context *context) \
+    {                                                   \
+        (void)context;                                  \
+        return tscript_fact(fact);                      \
+    }
+
+FACT(pid, TSCRIPT_PID)
+FACT(tid, TSCRIPT_TID)
+FACT(ppid, TSCRIPT_PPID)
+FACT(uid, TSCRIPT_UID)
+FACT(cpu, TSCRIPT_CPU)
+FACT(task_current, TSCRIPT_TASK)
+FACT(wall_clock, TSCRIPT_WALL_CLOCK)
+
+void builtin_execname(struct context *context, struct string *result)
+{
+    (void)context;
+    string_set_text(result, (const char *)tscript_fact(TSCRIPT_NAME), TASK_NAME_BYTES - 1);
+}

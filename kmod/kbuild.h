@@ -1,0 +1,15 @@
+/* Links a script's object and kmod/module into a kernel module, with the kernel's own build system. */
+#pragma once
+
+#include "bundle/bundle.h"
+#include "probes/debuginfo/kernel.h"
+
+struct signing {
+    const char *key, *certificate; /* both NULL for an unsigned module */
+};
+
+/* Why no module can be built for this kernel, or NULL. */
+const char *kbuild_obstacle(struct kernel *kernel);
+/* Takes the name and the sizes from the bundle, and stores the module's file in it. */
+bool kbuild_module(struct kernel *kernel, struct bundle_bytes object, const struct signing *signing,
+                   struct bundle *bundle, struct problem *problem);

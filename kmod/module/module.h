@@ -1,0 +1,15 @@
+/* The hand-written part of a script's kernel module. It uses exported interfaces only.
+ *
+ * One controller opens the module's device, maps the region, and asks for each attachment. When the device is
+ * closed, for whatever reason, everything is detached. */
+#pragma once
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#include "interface.h"
+
+/* attach.c. The caller serialises these. */
+int attach_add(const struct tscript_attach *request);
+/* Returns once no handler is running, with the number of hits that the kernel missed. */
+uint64_t attach_remove_all(void);

@@ -1,0 +1,40 @@
+/* The kernel that a script is compiled for: the running one, or another whose files are installed. Everything
+ * is loaded when it is first asked for, and lasts as long as the arena. */
+#pragma once
+
+#include <bpf/btf.h>
+#include <stdint.h>
+
+#include "support/map.h"
+#include "support/problem.h"
+#include "support/vector.h"
+
+struct kernel {
+    struct arena *arena;
+    const char *release;
+    const char *root; /* put before the paths of its files; "" for none */
+    bool is_running;
+
+    struct btf *btf;
+    struct map modules; /* to struct btf */
+    const char *config;
+    bool systems_are_read;
+    struct map systems; /* from a tracepoint's name to its system's */
+};
+
+/* `release` and `root` may be NULL. */
+void kernel_init(struct kernel *kernel, struct arena *arena, const char *release, const char *root);
+
+struct btf *kernel_btf(struct kernel *kernel, struct problem *problem);
+uint64_t kernel_checksum(const struct btf *btf);
+/* Its ids continue those of the kernel's own BTF. */
+struct btf *kernel_module_btf(struct kernel *kernel, const char *module, struct problem *problem);
+/* The loaded modules, or for another kernel, the installed ones. */
+text_list kernel_modules(struct kernel *kernel, const char *glob);
+
+/* An option's value without its quotes, or NULL if it is not set or the configuration cannot be found. */
+const char *kernel_config(struct kernel *kernel, const char *name);
+/* The folder to build modules in, or NULL. */
+const char *kernel_headers(struct kernel *kernel);
+/* Only tracefs knows a tracepoint's system. NULL where that cannot be read. */
+const char *kernel_tracepoint_system(struct kernel *kernel, const char *name);

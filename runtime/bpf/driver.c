@@ -1,0 +1,269 @@
+/* The BPF runtime. Everything that it makes is held by a descriptor, so the kernel undoes it however tscript
+ * ends. */
+#include "runtime/kernel/driver.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "bundle/kernel_abi.h"
+#include "runtime/bpf/program.h"
+#include "runtime/control/report.h"
+#include "runtime/kernel/obstacles.h"
+#include "support/file.h"
+#include "support/map.h"
+
+/* Bits of a probe event's `config`, from /sys/bus/event_source/devices/uprobe/format. */
+enum {
+    CONFIG_RETURN = 1,
+    CONFIG_SEMAPHORE_SHIFT = 32,
+    LOG_TAIL = 3000
+};
+
+struct bpf_run {
+    struct session *session;
+    int map;
+    struct map programs_by_symbol; /* to their descriptors */
+    VECTOR(int) programs;
+    VECTOR(int) links;
+    offset_t read_buffer;
+};
+
+static void *load(struct session *session, void *address, struct problem *problem)
+{
+    const struct bundle *bundle = session->bundle;
+    uint64_t size = bundle->region_size + REGION_SLACK;
+    struct bpf_run *run = arena_new(&session->arena, struct bpf_run);
+    struct bpf_map_create_opts *options = arena_new(&session->arena, struct bpf_map_create_opts);
+    options->sz = sizeof *options;
+    options->map_flags = BPF_F_MMAPABLE;
+    libbpf_set_print(NULL);
+    run->session = session;
+    run->map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "tscript", sizeof(uint32_t), (uint32_t)size, 1, options);
+    if (run->map < 0 ||
+        mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, run->map, 0) == MAP_FAILED) {
+        problem_describe(problem, "the kernel cannot give the script %lu MiB: %s; lower --memory", size >> 20,
+                         strerror(errno));
+        file_close(&run->map);
+        return NULL;
+    }
+    memcpy((char *)address + bundle->kernel.constants_offset, bundle->kernel.constants.bytes,
+           bundle->kernel.constants.size);
+    return run;
+}
+
+static uint64_t context_size(const struct bundle *bundle)
+{
+    return CONTEXT_BYTES + bundle->kernel.image.scratch_size + bundle->kernel.image.stack_size;
+}
+
+/* A program for fentry belongs to one function. Any other is loaded once, and attached many times. */
+static int program_for(struct bpf_run *run, const struct program_request *request, struct problem *problem)
+{
+    struct session *session = run->session;
+    const int *known = request->function_id ? NULL : map_get(&run->programs_by_symbol, request->symbol);
+    if (known)
+        return *known;
+    struct buffer log = {0};
+    bool explains = session->options->verbose && !request->function_id;
+    int program = program_load(&session->bundle->kernel.image, run->map, request, explains ? &log : NULL);
+    if (program < 0) {
+        problem_describe(
+            problem, "the kernel refuses its handler (%s); make the handler smaller, or try --runtime=kmod",
+            strerror(errno));
+        if (log.length)
+            report_note("the verifier said:\n%s",
+                        log.bytes + (log.length > LOG_TAIL ? log.length - LOG_TAIL : 0));
+    } else {
+        vector_push(&session->arena, &run->programs, program);
+        map_put(&session->arena, &run->programs_by_symbol, request->symbol,
+                arena_copy(&session->arena, &program, sizeof program));
+    }
+    buffer_free(&log);
+    return program;
+}
+
+static int handler_for(struct bpf_run *run, const struct bundle_probe *probe, const char *way,
+                       struct program_request request, struct problem *problem)
+{
+    request.symbol = arena_printf(&run->session->arena, "%s.%s", probe->handler, way);
+    return program_for(run, &request, problem);
+}
+
+static bool keep_link(struct bpf_run *run, int link, struct problem *problem)
+{
+    if (link < 0)
+        return problem_set(problem, "%s", errno == ENOENT ? "this kernel does not have it" : strerror(errno));
+    vector_push(&run->session->arena, &run->links, link);
+    return true;
+}
+
+static bool link_event(struct bpf_run *run, int program, struct perf_event_attr *attributes, pid_t pid,
+                       int cpu, uint64_t cookie, struct problem *problem)
+{
+    attributes->size = sizeof *attributes;
+    int event = (int)syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    struct bpf_link_create_opts *options = arena_new(&run->session->arena, struct bpf_link_create_opts);
+    options->sz = sizeof *options;
+    options->perf_event.bpf_cookie = cookie;
+    int link = event < 0 ? -1 : bpf_link_create(program, event, BPF_PERF_EVENT, options);
+    file_close(&event);
+    return keep_link(run, link, problem);
+}
+
+static bool attach_marker(struct bpf_run *run, const struct bundle_probe *probe, const struct hook *hook,
+                          struct problem *problem)
+{
+    if (event_source("uprobe") < 0)
+        return problem_set(problem, "this kernel has no uprobes; --runtime=user needs none");
+    int program =
+        handler_for(run, probe, "uprobe",
+                    (struct program_request){.type = BPF_PROG_TYPE_KPROBE, .may_sleep = true}, problem);
+    struct perf_event_attr attributes = {.type = (uint32_t)event_source("uprobe"),
+                                         .config = hook->semaphore_offset << CONFIG_SEMAPHORE_SHIFT,
+                                         .uprobe_path = (uint64_t)hook->path,
+                                         .probe_offset = hook->offset};
+    return program >= 0 &&
+           link_event(run, program, &attributes, hook->pid, hook->pid < 0 ? 0 : -1, hook->site, problem);
+}
+
+static bool attach_tracepoint(struct bpf_run *run, const struct bundle_probe *probe, struct problem *problem)
+{
+    int program = handler_for(run, probe, "tracepoint",
+                              (struct program_request){.type = BPF_PROG_TYPE_RAW_TRACEPOINT}, problem);
+    return program >= 0 && keep_link(run, bpf_raw_tracepoint_open(probe->attachment.name, program), problem);
+}
+
+static int open_module_btf(const char *module)
+{
+    for (uint32_t id = 0; bpf_btf_get_next_id(id, &id) == 0;) {
+        char name[64] = {0};
+        struct bpf_btf_info info = {.name = (uint64_t)name, .name_len = sizeof name};
+        uint32_t size = sizeof info;
+        int btf = bpf_btf_get_fd_by_id(id);
+        if (btf >= 0 && bpf_obj_get_info_by_fd(btf, &info, &size) == 0 && info.kernel_btf &&
+            strcmp(name, module) == 0)
+            return btf;
+        file_close(&btf);
+    }
+    return -1;
+}
+
+static bool attach_fentry(struct bpf_run *run, const struct bundle_probe *probe, struct problem *problem)
+{
+    const struct attachment *function = &probe->attachment;
+    int module = *function->file ? open_module_btf(function->file) : 0;
+    struct program_request request = {.type = BPF_PROG_TYPE_TRACING,
+                                      .attach_type =
+                                          function->kind == PROBE_RETURN ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY,
+                                      .function_id = (uint32_t)function->number,
+                                      .module_btf = module};
+    int program = function->number && module >= 0 ? handler_for(run, probe, "fentry", request, problem) : -1;
+    if (module > 0)
+        close(module);
+    return program >= 0 && keep_link(run, bpf_raw_tracepoint_open(NULL, program), problem);
+}
+
+static bool attach_function(struct bpf_run *run, const struct bundle_probe *probe, struct problem *problem)
+{
+    const struct attachment *function = &probe->attachment;
+    bool is_return = function->kind == PROBE_RETURN;
+    bool is_cheap = attach_fentry(run, probe, problem);
+    if (run->session->options->verbose)
+        report_note("%s: using %s", probe->point, is_cheap ? "fentry" : "a kprobe");
+    if (is_cheap)
+        return true;
+    if (event_source("kprobe") < 0)
+        return problem_set(problem, "this kernel has no kprobes%s; use a tracepoint",
+                           function->number ? ", and refuses fentry" : "");
+    if (is_return && function->operands & ~(UINT64_C(1) << RETURN_OPERAND))
+        return problem_set(
+            problem,
+            "reading parameters at a return needs fentry, which the kernel refuses here; try --runtime=kmod");
+    int program =
+        handler_for(run, probe, "kprobe", (struct program_request){.type = BPF_PROG_TYPE_KPROBE}, problem);
+    struct perf_event_attr attributes = {.type = (uint32_t)event_source("kprobe"),
+                                         .config = is_return ? CONFIG_RETURN : 0,
+                                         .kprobe_func =
+                                             (uint64_t)attachment_symbol(&run->session->arena, function)};
+    return program >= 0 && link_event(run, program, &attributes, -1, 0, 0, problem);
+}
+
+static bool attach_sample(struct bpf_run *run, const struct bundle_probe *probe, struct problem *problem)
+{
+    int program = handler_for(run, probe, "sample",
+                              (struct program_request){.type = BPF_PROG_TYPE_PERF_EVENT}, problem);
+    struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE,
+                                    .config = PERF_COUNT_SW_CPU_CLOCK,
+                                    .sample_period = (uint64_t)probe->attachment.number};
+    bool ok = program >= 0;
+    /* ENODEV is a CPU that is offline. */
+    for (int cpu = 0; ok && cpu < libbpf_num_possible_cpus(); cpu++)
+        ok = link_event(run, program, &clock, -1, cpu, 0, problem) || errno == ENODEV;
+    return ok;
+}
+
+static bool attach(void *state, const struct hook *hook, struct problem *problem)
+{
+    struct bpf_run *run = state;
+    const struct bundle_probe *probe = &run->session->bundle->probes.items[hook->probe];
+    switch (probe->attachment.kind) {
+    case PROBE_MARKER:
+        return attach_marker(run, probe, hook, problem);
+    case PROBE_TRACEPOINT:
+        return attach_tracepoint(run, probe, problem);
+    case PROBE_SAMPLE:
+        return attach_sample(run, probe, problem);
+    default:
+        return attach_function(run, probe, problem);
+    }
+}
+
+static uint64_t detach_all(void *state)
+{
+    struct bpf_run *run = state;
+    uint64_t missed = 0;
+    vector_each(program, &run->programs) {
+        struct bpf_prog_info info = {0};
+        uint32_t size = sizeof info;
+        missed += bpf_obj_get_info_by_fd(*program, &info, &size) == 0 ? info.recursion_misses : 0;
+    }
+    vector_each(link, &run->links)
+        file_close(link);
+    return missed;
+}
+
+static bool read_memory(void *state, void *into, uint64_t address, uint64_t size)
+{
+    struct bpf_run *run = state;
+    struct problem ignored;
+    if (!run->read_buffer)
+        run->read_buffer = region_allocate(&run->session->region, LOCK_BYTES);
+    int reader = program_for(
+        run, &(struct program_request){.symbol = BPF_READER, .type = BPF_PROG_TYPE_RAW_TRACEPOINT}, &ignored);
+    uint64_t arguments[] = {run->read_buffer, address, size};
+    struct bpf_test_run_opts options;
+    memset(&options, 0, sizeof options);
+    options.sz = sizeof options;
+    options.ctx_in = arguments;
+    options.ctx_size_in = sizeof arguments;
+    if (reader < 0 || !run->read_buffer || size > LOCK_BYTES ||
+        bpf_prog_test_run_opts(reader, &options) != 0 || options.retval)
+        return false;
+    memcpy(into, region_place(&run->session->region, run->read_buffer), size);
+    return true;
+}
+
+static void unload(void *state)
+{
+    struct bpf_run *run = state;
+    vector_each(program, &run->programs)
+        file_close(program);
+    file_close(&run->map);
+}
+
+const struct driver bpf_driver = {load, context_size, attach, detach_all, read_memory, unload};

@@ -1,0 +1,49 @@
+/* The core's platform in BPF.
+ *
+ * This is ordinary C, with loops and pointers. codegen/bpf turns each pointer into an offset in the region
+ * and each loop into steps that the verifier accepts. Only the kernel's helpers need real pointers. */
+#pragma once
+
+#include "runtime/kernel/image/claim.h"
+
+extern char region[];
+
+/* codegen/bpf replaces these: with the real address of `place`, the same for an aligned word, and a size that
+ * the verifier can see is small. */
+void *bpf_real(void *place);
+void *bpf_real_word(void *place);
+uint64_t bpf_bounded(uint64_t size);
+
+/* Helpers, by their numbers in <linux/bpf.h>. As constant addresses, two could be merged into one indirect
+ * call, so they are functions until codegen/bpf puts the numbers in. */
+#define HELPER(number) __asm__("helper." #number)
+int64_t bpf_ktime_get_ns(void) HELPER(5);
+int64_t bpf_get_smp_processor_id(void) HELPER(8);
+int64_t bpf_get_current_pid_tgid(void) HELPER(14);
+int64_t bpf_get_current_uid_gid(void) HELPER(15);
+int64_t bpf_get_current_comm(void *, uint64_t) HELPER(16);
+int64_t bpf_get_current_task(void) HELPER(35);
+int64_t bpf_probe_read_user(void *, uint64_t, uint64_t) HELPER(112);
+int64_t bpf_probe_read_kernel(void *, uint64_t, uint64_t) HELPER(113);
+int64_t bpf_probe_read_user_str(void *, uint64_t, uint64_t) HELPER(114);
+int64_t bpf_probe_read_kernel_str(void *, uint64_t, uint64_t) HELPER(115);
+int64_t bpf_get_ns_current_pid_tgid(uint64_t, uint64_t, void *, uint64_t) HELPER(120);
+/* In a program that may not sleep, the loader puts bpf_probe_read_user in its place. */
+int64_t bpf_copy_from_user(void *, uint64_t, uint64_t) HELPER(148);
+int64_t bpf_get_attach_cookie(void *) HELPER(174);
+int64_t bpf_get_func_arg(void *, uint64_t, void *) HELPER(183);
+int64_t bpf_get_func_ret(void *, void *) HELPER(184);
+
+/* entry.c: one per way of attaching. Each claims a context and gives it the operands in `wanted`, or returns
+ * NULL. `program` is what the kernel passes to the program. */
+struct context *bpf_enter_tracepoint(void *program, uint64_t wanted);
+struct context *bpf_enter_fentry(void *program, uint64_t wanted);
+struct context *bpf_enter_kprobe(void *program, uint64_t wanted);
+struct context *bpf_enter_uprobe(void *program, uint64_t wanted);
+struct context *bpf_enter_sample(void *program, uint64_t wanted);
+/* The rest of a uprobe's entry, which has a loop and so must run as steps. */
+void bpf_fetch_marker(struct context *context);
+/* These find and clean up a handler that took more steps than the kernel allows. */
+uint64_t bpf_is_unfinished(struct context *context);
+void bpf_abandon(struct context *context, uint64_t probe);
+int64_t bpf_read_for_controller(void *program);

@@ -1,0 +1,121 @@
+/* Memory and the current task, through the kernel's helpers. */
+#include "runtime/bpf/image/bpf.h"
+#include "runtime/core/by_words.h"
+
+HOT char *platform_region(void)
+{
+    return region;
+}
+
+HOT bool platform_read(struct context *context, uint64_t space, void *into, uint64_t address, uint64_t size)
+{
+    (void)context;
+    if (space == SPACE_KERNEL)
+        return bpf_probe_read_kernel(bpf_real(into), bpf_bounded(size), address) == 0;
+    return bpf_copy_from_user(bpf_real(into), bpf_bounded(size), address) == 0;
+}
+
+static inline HOT bool load_word(struct context *context, uint64_t space, uint64_t address, uint64_t *value)
+{
+    bool ok = platform_read(context, space, &hit_of(context)->fetched, address, sizeof *value);
+    *value = hit_of(context)->fetched;
+    return ok;
+}
+
+static COLD int64_t read_text_slowly(struct context *context, uint64_t space, char *into, uint64_t address,
+                                     uint64_t limit)
+{
+    return read_text_by_words(load_word, context, space, into, address, limit);
+}
+
+/* The string helpers read one byte more than is wanted, and cannot wait for a page to come in. The slow way
+ * can, in a uprobe. */
+HOT int64_t platform_read_text(struct context *context, uint64_t space, char *into, uint64_t address,
+                               uint64_t limit)
+{
+    int64_t size = space == SPACE_KERNEL
+                       ? bpf_probe_read_kernel_str(bpf_real(into), bpf_bounded(limit + 1), address)
+                       : bpf_probe_read_user_str(bpf_real(into), bpf_bounded(limit + 1), address);
+    return LIKELY(size > 0) ? size - 1 : read_text_slowly(context, space, into, address, limit);
+}
+
+/* The thread's id, with the process's in the upper half. */
+static inline uint64_t current_ids(struct context *context)
+{
+    const struct region_header *header = region_header();
+    if (LIKELY(!header->namespace_inode))
+        return (uint64_t)bpf_get_current_pid_tgid();
+    uint64_t *ids = &hit_of(context)->fetched;
+    bpf_get_ns_current_pid_tgid(header->namespace_device, header->namespace_inode, bpf_real_word(ids),
+                                sizeof *ids);
+    return *ids;
+}
+
+HOT int64_t builtin_pid(struct context *context)
+{
+    return (int64_t)(current_ids(context) >> 32);
+}
+
+HOT int64_t builtin_tid(struct context *context)
+{
+    return (uint32_t)current_ids(context);
+}
+
+static inline uint64_t kernel_word(struct context *context, uint64_t address)
+{
+    platform_read(context, SPACE_KERNEL, &hit_of(context)->fetched, address, sizeof(uint64_t));
+    return hit_of(context)->fetched;
+}
+
+/* A struct pid has one number for each namespace, from the first down to its own. */
+int64_t builtin_ppid(struct context *context)
+{
+    const struct task_offsets *at = &core_settings.task;
+    uint64_t task = (uint64_t)bpf_get_current_task();
+    uint32_t level = 0;
+    if (region_header()->namespace_inode) {
+        if (!current_ids(context))
+            return 0;
+        level = (uint32_t)kernel_word(context, kernel_word(context, task + at->thread_pid) + at->level);
+    }
+    uint64_t leader = kernel_word(context, kernel_word(context, task + at->real_parent) + at->group_leader);
+    uint64_t pid = kernel_word(context, leader + at->thread_pid);
+    if ((uint32_t)kernel_word(context, pid + at->level) < level)
+        return 0;
+    return (uint32_t)kernel_word(context, pid + at->numbers + level * at->number_size);
+}
+
+HOT int64_t builtin_uid(struct context *context)
+{
+    (void)context;
+    return (uint32_t)bpf_get_current_uid_gid();
+}
+
+HOT int64_t builtin_cpu(struct context *context)
+{
+    (void)context;
+    return bpf_get_smp_processor_id();
+}
+
+HOT int64_t builtin_task_current(struct context *context)
+{
+    (void)context;
+    return bpf_get_current_task();
+}
+
+/* Finds the NUL without a loop, which would cost a step per turn. */
+HOT void builtin_execname(struct context *context, struct string *result)
+{
+    (void)context;
+    bpf_get_current_comm(bpf_real(result->bytes), TASK_NAME_BYTES);
+    const word_t *words = (const word_t *)result->bytes;
+    uint64_t length = bytes_before_nul(words[0]);
+    result->length = length < sizeof *words ? length : length + bytes_before_nul(words[1]);
+    string_finish(result);
+}
+
+HOT int64_t builtin_wall_clock(struct context *context)
+{
+    (void)context;
+    return bpf_ktime_get_ns() + region_header()->clock_offset;
+}

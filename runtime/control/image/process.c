@@ -1,0 +1,24 @@
+/* Builtins that ask the kernel about the calling process. The agent has them too, and they are the only ones
+ * that cost it a system call. */
+#include "runtime/core/builtins.h"
+#include "runtime/core/native.h"
+
+int64_t builtin_ppid(struct context *context)
+{
+    (void)context;
+    return system_call(__NR_getppid, 0, 0, 0, 0);
+}
+
+int64_t builtin_uid(struct context *context)
+{
+    (void)context;
+    return system_call(__NR_getuid, 0, 0, 0, 0);
+}
+
+int64_t builtin_cpu(struct context *context)
+{
+    (void)context;
+    uint32_t cpu = 0;
+    system_call(__NR_getcpu, (uint64_t)&cpu, 0, 0, 0);
+    return cpu;
+}

@@ -1,0 +1,75 @@
+#include "runtime/kernel/image/claim.h"
+
+enum {
+    LOCK_SPINS = 20000
+};
+
+/* Plain per-CPU shards would lose updates when an interrupt's handler runs inside another. The exchange is
+ * also the barrier that the epoch protocol needs. */
+HOT uint64_t kernel_claim(uint64_t cpu)
+{
+#pragma clang loop unroll(full)
+    for (uint64_t level = 1; level <= WORKERS_PER_CPU; level++) {
+        offset_t worker = kernel_worker(cpu * WORKERS_PER_CPU + level);
+        if (LIKELY(worker &&
+                   __sync_val_compare_and_swap(&((struct worker *)region_at(worker))->claimed, 0, 1) == 0))
+            return cpu * WORKERS_PER_CPU + level;
+    }
+    __sync_fetch_and_add(&region_header()->losses[LOSS_REENTRY], 1);
+    return 0;
+}
+
+HOT void kernel_release(const struct context *context)
+{
+    struct worker *worker = worker_of(context);
+    KEEP_ORDER();
+    STORE(worker->claimed, 0);
+}
+
+static uint64_t register_value(const uint64_t *registers, uint64_t number)
+{
+    return number < PT_REGS_WORDS ? registers[number] : 0;
+}
+
+void kernel_fetch_operands(struct context *context, offset_t site_offset, const uint64_t *registers)
+{
+    const struct uprobe_site *site = region_at(site_offset);
+    context->site = (const struct string *)(site + 1);
+    context->bad_operands = site->bad;
+    for (uint64_t i = 0; i < MAX_OPERANDS && site->wanted >> i; i++) {
+        const struct site_operand *operand = &site->operands[i];
+        if (!(site->wanted >> i & 1))
+            continue;
+        uint64_t *value = &context->operands[i];
+        *value = (uint64_t)operand->number +
+                 (register_value(registers, operand->base) >> operand->shift % 64) +
+                 register_value(registers, operand->index) * operand->scale;
+        if (operand->is_memory &&
+            !platform_read(context, SPACE_USER, value, *value, smaller(operand->size, sizeof *value)))
+            context->bad_operands |= UINT64_C(1) << i;
+        uint64_t unused = (64 - 8U * operand->size) % 64;
+        *value = operand->is_signed ? (uint64_t)((int64_t)(*value << unused) >> unused)
+                                    : *value << unused >> unused;
+    }
+}
+
+/* The owner may be the very handler that this one has interrupted, so the wait is short. */
+bool platform_wait_for_lock(struct context *context, uint64_t attempt)
+{
+    (void)context;
+#ifndef __bpf__
+    __builtin_ia32_pause();
+#endif
+    return attempt < LOCK_SPINS;
+}
+
+void platform_emit(struct context *context, const struct record *record)
+{
+    ring_write(context, record);
+}
+
+bool platform_wait_for_room(struct context *context)
+{
+    (void)context;
+    return false;
+}

@@ -1,0 +1,81 @@
+#include "runtime/kernel/obstacles.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <linux/membarrier.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runtime/user/tracee.h"
+#include "support/file.h"
+
+static bool has_capability(int capability)
+{
+    return tracee_status(getpid(), "CapEff", 16) >> capability & 1;
+}
+
+static bool setting_has(struct arena *arena, const char *path, const char *text)
+{
+    const char *setting = file_read_text(arena, path);
+    return setting && strstr(setting, text);
+}
+
+const char *user_obstacle(struct arena *arena)
+{
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0) != 0)
+        return "the membarrier system call is not available";
+    pid_t child = fork();
+    if (child == 0)
+        _exit(tracee_request(PTRACE_TRACEME, 0, 0, 0) ? 0 : errno);
+    int status = 0;
+    if (child < 0 || waitpid(child, &status, 0) < 0 || status == 0)
+        return NULL;
+    return arena_printf(
+        arena, "ptrace is refused (%s); check kernel.yama.ptrace_scope, or give a container SYS_PTRACE",
+        strerror(WEXITSTATUS(status)));
+}
+
+const char *bpf_obstacle(struct arena *arena)
+{
+    struct utsname system;
+    uname(&system);
+    if (strverscmp(system.release, "6.1") < 0)
+        return arena_printf(arena, "it needs Linux 6.1 or later, and this is %s", system.release);
+    if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
+        return "it needs root, or the capabilities CAP_BPF and CAP_PERFMON; run tscript with sudo";
+    if (setting_has(arena, "/sys/kernel/security/lockdown", "[confidentiality]"))
+        return "the kernel is locked down for confidentiality, which forbids reading its memory";
+    if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
+        return "this kernel has no BTF; boot one built with CONFIG_DEBUG_INFO_BTF";
+    int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(uint32_t), sizeof(uint64_t), 1, NULL);
+    if (map < 0)
+        return arena_printf(arena, "the kernel or a sandbox refuses BPF (%s)", strerror(errno));
+    close(map);
+    return NULL;
+}
+
+const char *kmod_obstacle(struct arena *arena)
+{
+    if (access("/proc/modules", F_OK) != 0)
+        return "this kernel was built without module support";
+    if (!has_capability(CAP_SYS_MODULE))
+        return "loading a module needs root; run tscript with sudo";
+    return setting_has(arena, "/proc/sys/kernel/modules_disabled", "1")
+               ? "kernel.modules_disabled forbids loading modules"
+               : NULL;
+}
+
+int event_source(const char *name)
+{
+    struct arena arena = {0};
+    const char *text =
+        file_read_text(&arena, arena_printf(&arena, "/sys/bus/event_source/devices/%s/type", name));
+    int source = text ? (int)strtol(text, NULL, 10) : -1;
+    arena_free(&arena);
+    return source;
+}

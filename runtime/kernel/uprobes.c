@@ -1,0 +1,197 @@
+/* Markers as uprobes. The kernel sets the breakpoints and raises the semaphores, and undoes both by itself.
+ */
+#include <errno.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bundle/kernel_abi.h"
+#include "probes/debuginfo/operand.h"
+#include "runtime/kernel/driver.h"
+#include "runtime/user/quirks.h"
+#include "runtime/user/tracee.h"
+
+struct probed_file {
+    dev_t device;
+    ino_t inode;
+    VECTOR(struct hook) hooks;
+    VECTOR(pid_t) processes; /* an attachment outlasts exec, so it must not be made twice */
+    const char *refusal;     /* why processes that are not followed cannot be probed */
+};
+
+static uint8_t saved_register(int number)
+{
+    static const uint8_t PLACES[REGISTER_COUNT] = {
+        SAVED_RAX, SAVED_RCX, SAVED_RDX, SAVED_RBX, SAVED_RSP, SAVED_RBP, SAVED_RSI, SAVED_RDI,
+        SAVED_R8,  SAVED_R9,  SAVED_R10, SAVED_R11, SAVED_R12, SAVED_R13, SAVED_R14, SAVED_R15};
+    return number == REGISTER_NONE ? SAVED_NONE : PLACES[number];
+}
+
+static void describe_operand(const struct elf_file *file, const struct marker *marker, unsigned number,
+                             struct uprobe_site *site)
+{
+    struct operand operand = marker_operand(file, marker, number);
+    /* The kernel saves no vector registers for a uprobe. */
+    if (operand.kind == OPERAND_UNREADABLE || operand.kind == OPERAND_VECTOR) {
+        site->bad |= UINT64_C(1) << number;
+        return;
+    }
+    /* A handler sees %rip at the marker, so an address in the file is a distance from there. */
+    bool moves = operand.in_file && file->is_position_independent;
+    site->wanted |= UINT64_C(1) << number;
+    site->operands[number] = (struct site_operand){
+        .number = operand.number - (moves ? (int64_t)marker->address : 0),
+        .base = moves ? SAVED_RIP : saved_register(operand.base),
+        .index = saved_register(operand.index),
+        .scale = (uint8_t)operand.scale,
+        .is_memory = operand.kind == OPERAND_MEMORY,
+        .size = (uint8_t)operand.size,
+        .is_signed = operand.is_signed,
+        .shift = operand.is_high_byte ? 8 : 0,
+    };
+}
+
+static offset_t write_site(const struct session *session, const struct elf_file *file,
+                           const struct marker_match *match)
+{
+    struct uprobe_site site = {0};
+    for (unsigned i = 0; i < MAX_OPERANDS; i++)
+        if (session->bundle->probes.items[match->probe].attachment.operands >> i & 1)
+            describe_operand(file, match->marker, i, &site);
+    struct buffer bytes = {0};
+    buffer_append(&bytes, &site, sizeof site);
+    marker_add_names(&bytes, match->marker);
+    offset_t offset = region_allocate(&session->region, bytes.length);
+    if (offset)
+        memcpy(region_place(&session->region, offset), bytes.bytes, bytes.length);
+    buffer_free(&bytes);
+    return offset;
+}
+
+static uint64_t file_offset(const struct elf_file *file, uint64_t address)
+{
+    const GElf_Phdr *segment = address ? elf_file_segment_at(file, address) : NULL;
+    return segment ? address - segment->p_vaddr + segment->p_offset : 0;
+}
+
+static bool read_file(struct session *session, const char *path, struct probed_file *probed,
+                      struct problem *problem)
+{
+    struct problem reason;
+    struct elf_file *file = elf_file_open(path, &reason);
+    if (!file)
+        return true;
+    marker_match_list matches = markers_match(&session->arena, file, session->bundle);
+    struct repair repair;
+    if (!quirks_find_repair(file, &matches, &repair, &reason) || repair.address)
+        probed->refusal = repair.hazard;
+    bool ok = true;
+    /* The kernel runs the handlers of one site in the reverse of the order of attaching. */
+    for (size_t i = matches.count; i-- > 0;) {
+        const struct marker_match *match = &matches.items[i];
+        struct hook hook = {.probe = match->probe,
+                            .offset = file_offset(file, match->marker->address),
+                            .semaphore_offset = file_offset(file, match->marker->semaphore),
+                            .site = write_site(session, file, match)};
+        ok &= hook.site != 0;
+        vector_push(&session->arena, &probed->hooks, hook);
+    }
+    elf_file_close(file);
+    return ok || problem_set(problem, "the script's memory has no room for its marker sites; raise --memory");
+}
+
+/* NULL, with no problem, if the file has gone. */
+static struct probed_file *find_file(struct uprobes *uprobes, const char *path, struct problem *problem)
+{
+    struct stat status;
+    problem->text[0] = '\0';
+    if (stat(path, &status) != 0)
+        return NULL;
+    vector_each(file, &uprobes->files)
+        if (file->device == status.st_dev && file->inode == status.st_ino)
+            return file;
+    vector_push(&uprobes->session->arena, &uprobes->files,
+                (struct probed_file){.device = status.st_dev, .inode = status.st_ino});
+    return read_file(uprobes->session, path, &vector_last(&uprobes->files), problem)
+               ? &vector_last(&uprobes->files)
+               : NULL;
+}
+
+bool uprobes_attach_process(struct uprobes *uprobes, pid_t pid, const char *path, struct problem *problem)
+{
+    struct session *session = uprobes->session;
+    struct probed_file *file = find_file(uprobes, path, problem);
+    if (!file)
+        return !problem->text[0];
+    vector_each(process, &file->processes)
+        if (*process == pid)
+            return true;
+    vector_push(&session->arena, &file->processes, pid);
+    vector_each(hook, &file->hooks) {
+        hook->path = path;
+        hook->pid = pid;
+        if (!uprobes->driver->attach(uprobes->driver_state, hook, problem) && errno != ESRCH)
+            return problem_set(problem, "cannot attach %s: %s",
+                               session->bundle->probes.items[hook->probe].point, problem->text);
+        session->target.matched[hook->probe] = true;
+    }
+    return true;
+}
+
+void uprobes_forget_process(struct uprobes *uprobes, pid_t pid)
+{
+    vector_each(file, &uprobes->files)
+        for (size_t i = file->processes.count; i-- > 0;)
+            if (file->processes.items[i] == pid)
+                file->processes.items[i] = file->processes.items[--file->processes.count];
+}
+
+static text_list candidate_files(struct session *session)
+{
+    text_list paths = {0};
+    bool is_pathless = false;
+    vector_each(probe, &session->bundle->probes) {
+        if (probe->attachment.kind == PROBE_MARKER && *probe->attachment.file)
+            text_list_add(&session->arena, &paths, probe->attachment.file);
+        is_pathless |= probe->attachment.kind == PROBE_MARKER && !*probe->attachment.file;
+    }
+    glob_t processes = {0};
+    if (is_pathless)
+        glob("/proc/[0-9]*", GLOB_NOSORT, NULL, &processes);
+    for (size_t i = 0; i < processes.gl_pathc; i++) {
+        mapping_list mappings = tracee_mappings(
+            &session->arena, (pid_t)strtol(processes.gl_pathv[i] + strlen("/proc/"), NULL, 10));
+        vector_each(mapping, &mappings)
+            if (mapping->is_executable && mapping->inode)
+                vector_push(&session->arena, &paths,
+                            arena_printf(&session->arena, "%s/root%s", processes.gl_pathv[i], mapping->path));
+    }
+    globfree(&processes);
+    return paths;
+}
+
+bool uprobes_attach_everywhere(struct uprobes *uprobes, struct problem *problem)
+{
+    struct session *session = uprobes->session;
+    text_list paths = candidate_files(session);
+    vector_each(path, &paths) {
+        const struct probed_file *file = find_file(uprobes, *path, problem);
+        if (file && file->refusal)
+            return problem_set(
+                problem, "%s: %s, and the repair can be made only in a process that tscript starts; use -c",
+                *path, file->refusal);
+    }
+    vector_each(path, &paths)
+        if (!uprobes_attach_process(uprobes, -1, *path, problem))
+            return false;
+    for (size_t i = 0; i < session->bundle->probes.count; i++) {
+        const struct bundle_probe *probe = &session->bundle->probes.items[i];
+        if (summary_is_unmatched(session, i))
+            return problem_set(
+                problem,
+                "%s: probe %s matched nothing: %s has that marker; start the program first, or with -c",
+                session->bundle->locations.items[probe->location], probe->point,
+                *probe->attachment.file ? "its file no longer" : "no running process");
+    }
+    return true;
+}

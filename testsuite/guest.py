@@ -1,0 +1,114 @@
+"""Debian's kernel under QEMU, for what must not touch this machine: modules, and probes of the whole system.
+
+The guest sees this machine's /usr read-only, and one shared folder. Scripts are compiled here, where that is fast,
+and their bundles are run there."""
+import itertools
+import lzma
+import os
+import pathlib
+import re
+import select
+import shutil
+import subprocess
+import tempfile
+
+from harness import BUILD, SUITE, TIMEOUT, TSCRIPT, command, output, words
+
+MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci", "9pnet", "9pnet_virtio",
+           "netfs", "fscache", "9p"]
+TROUBLE = re.compile(r"WARNING:|BUG:|Oops|Call Trace|general protection|detected stall|soft lockup|Unpatched return")
+
+
+def installed_release():
+    needs = output("-W", "-f", "${Depends}", "linux-headers-amd64", program="dpkg-query")
+    return re.search(r"linux-headers-(\S+)", needs)[1]
+
+
+def unpack_kernel(release):
+    """The kernel's package is unpacked and never installed, so this machine's boot files stay as they are."""
+    root = BUILD / "guest" / release
+    if root.exists():
+        return root
+    root.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=root.parent) as folder:
+        download = ["apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", f"linux-image-{release}"]
+        if subprocess.run(download, cwd=folder).returncode:
+            subprocess.run(["apt-get", "-qq", "update"], check=True)
+            subprocess.run(download, cwd=folder, check=True)
+        subprocess.run(words("dpkg-deb", "-x", *pathlib.Path(folder).glob("*.deb"), f"{folder}/root"), check=True)
+        # tscript reads the compressed image too, but that takes it a second each time.
+        image = pathlib.Path(f"{folder}/root/boot/vmlinuz-{release}").read_bytes()
+        plain = pathlib.Path(f"{folder}/root/usr/lib/debug/boot/vmlinux-{release}")
+        plain.parent.mkdir(parents=True)
+        plain.write_bytes(lzma.LZMADecompressor().decompress(image[image.index(b"\xfd7zXZ\0"):]))
+        os.rename(f"{folder}/root", root)
+    return root
+
+
+def make_initramfs(kernel_root, folder):
+    tree = folder / "initramfs"
+    (tree / "bin").mkdir(parents=True)
+    (tree / "modules").mkdir()
+    shutil.copy("/bin/busybox", tree / "bin")
+    shutil.copy(SUITE / "guest-init", tree / "init")
+    files = {path.name.split(".")[0]: path for path in kernel_root.rglob("*.ko*")}
+    for number, name in enumerate(name for name in MODULES if name in files):
+        shutil.copy(files[name], tree / "modules" / f"{number:02}-{files[name].name}")
+    subprocess.run("find . | /bin/busybox cpio -o -H newc >../initramfs.cpio 2>/dev/null", shell=True, cwd=tree, check=True)
+    return folder / "initramfs.cpio"
+
+
+class Guest:
+    def __init__(self, shared):
+        self.release = installed_release()
+        self.root = unpack_kernel(self.release)
+        self.shared = shared
+        self.folder = pathlib.Path(tempfile.mkdtemp(dir=shared))
+        self.folder.chmod(0o755)
+        self.numbers = itertools.count()
+        self.log_seen = 0
+        self.tscript = shutil.copy(TSCRIPT, self.folder)
+        self.runner = shutil.copy(BUILD / "tscript-run", self.folder)
+        self.qemu = subprocess.Popen(words(
+            "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max,la57=off", "-smp", 2, "-m", 2048, "-nic", "none", "-display", "none",
+            "-monitor", "none", "-no-reboot", "-serial", f"file:{self.folder}/console", "-serial", "stdio",
+            "-kernel", self.root / "boot" / f"vmlinuz-{self.release}", "-initrd", make_initramfs(self.root, self.folder),
+            "-append", f"console=ttyS0 loglevel=5 panic=-1 shared={shared}",
+            "-virtfs", "local,path=/usr,mount_tag=usr,security_model=none,readonly=on,multidevs=remap",
+            "-virtfs", f"local,path={shared},mount_tag=shared,security_model=none"),
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        assert self.answer(TIMEOUT * 2) == "ready"
+
+    def console(self):
+        return (self.folder / "console").read_text(errors="replace")
+
+    def answer(self, seconds):
+        line = self.qemu.stdout.readline() if select.select([self.qemu.stdout], [], [], seconds)[0] else ""
+        if not line:
+            self.stop()
+        assert line, "the guest does not answer:\n" + self.console()[-5000:]
+        return line.strip()
+
+    def shell(self, text, seconds=TIMEOUT):
+        job = self.folder / str(next(self.numbers))
+        job.write_text(text)
+        print(seconds, job, file=self.qemu.stdin, flush=True)
+        status = int(self.answer(seconds + 20))
+        streams = [job.with_suffix(suffix).read_text(errors="replace") for suffix in (".out", ".err")]
+        return subprocess.CompletedProcess(text, status, *streams)
+
+    def compile(self, runtime, *arguments):
+        name = self.folder / f"bundle-{next(self.numbers)}"
+        return output("-w", f"--runtime={runtime}", "-r", self.release, "--sysroot", self.root, "-p4", "-m", name, *arguments).strip()
+
+    def run_bundle(self, bundle, *arguments):
+        return self.shell(command(self.runner, bundle, *arguments))
+
+    def check_log(self):
+        log = self.console()
+        fresh, self.log_seen = log[self.log_seen:], len(log)
+        assert not TROUBLE.search(fresh), fresh
+
+    def stop(self):
+        self.qemu.kill()
+        self.qemu.wait()

@@ -1,0 +1,200 @@
+"""What may run only in the guest: probes of the whole system, of functions, and the life of a module."""
+import re
+import shutil
+
+import pytest
+
+from guest import Guest
+from harness import BUILD, MINE, RUBY, SUITE, command, failure, output, run, succeeded
+
+RUNTIMES = pytest.mark.parametrize("runtime", ["bpf", "kmod"])
+
+
+@RUNTIMES
+def test_context_switches(guest, runtime):
+    bundle = guest.compile(runtime, "-e", """
+        global n; probe kernel.trace("sched_switch") { n[kernel_string($next->comm)] <<< 1 }
+        probe end { foreach (c in n- limit 10) printf("%6d %s\\n", @count(n[c]), c) }""")
+    assert re.search(r"^ *\d+ tscript-run$", succeeded(guest.run_bundle(bundle, "-T", 0.5)), re.M)
+
+
+@RUNTIMES
+def test_functions(guest, runtime, build_target):
+    bundle = guest.compile(runtime, "-e", f"""
+        global n, order
+        probe kernel.function("ksys_write").call {{ {MINE} n["call", $fd] += $count; if (order < "ab") order .= "a" }}
+        probe kernel.function("ksys_writ?") {{ {MINE} if (order < "ab") order .= "b" }}
+        probe kernel.function("ksys_write").return {{ {MINE} n["return", $fd] += $return }}
+        probe kprobe.function("vfs_write") {{ {MINE} n["kprobe", 0]++ }}
+        probe kprobe.function("vfs_write").return {{ {MINE} n["kretprobe", 0]++ }}
+        probe module("9p").function("v9fs_file_open") {{ {MINE} if ($inode == $file->f_inode) n["module", 0] = 1 }}
+        probe module("9pnet").trace("9p_client_req") {{ {MINE} n["module tracepoint", 0] = 1 }}
+        probe end {{ foreach (total = [what+, fd] in n) printdln(" ", what, fd, total); log(order) }}""")
+    result = guest.run_bundle(bundle, "-v", "-c", command(build_target("writes"), 400))
+    assert result.stdout.splitlines() == ["call 7 900", "call 8 300", "kprobe 0 400", "kretprobe 0 400", "module 0 1",
+                                          "module tracepoint 0 1", "return 7 900", "return 8 300", "ab"], result.stderr
+    assert result.stderr.count("using fentry") == (4 if runtime == "bpf" else 0)
+
+
+@RUNTIMES
+def test_a_timer_loses_nothing_under_load_and_sampling(guest, runtime, build_target):
+    """Both kinds of handler add to the same element, and the sampler's value is too large to mistake."""
+    bundle = guest.compile(runtime, "-e", """
+        global a, samples
+        probe kernel.trace("sys_enter") { if ($id == 1 && execname() == "writes") a[1] <<< 1 }
+        probe timer.profile.freq.hz(2000) { a[1] <<< 1 << 32; samples++ }
+        probe timer.ms(10), end { println(@count(a[1]), " ", @sum(a[1])); delete a }
+        probe end { println(samples) }""")
+    writes = command(build_target("writes"), 200000)
+    *parts, samples = succeeded(guest.run_bundle(bundle, "-c", f"taskset 1 {writes} & taskset 2 {writes}; wait")).splitlines()
+    count, total = map(sum, zip(*[map(int, part.split()) for part in parts]))
+    assert int(samples) > 100 and len(parts) > 10
+    assert (count, total) == (400000 + int(samples), 400000 + (int(samples) << 32))
+
+
+@RUNTIMES
+def test_a_handler_inside_a_handler(guest, runtime, build_target):
+    """The read faults, which fires the second probe while the first holds the lock that both need."""
+    bundle = guest.compile(runtime, "-e", f"""
+        global n, writes
+        probe kernel.trace("sys_enter") {{ {MINE} if ($id == 1) {{ n = n + 1; writes++; user_string(0x7000dead0000, "") }} }}
+        probe kernel.trace("page_fault_kernel") {{ if ($address == 0x7000dead0000) n = n + 1 }}
+        probe end {{ println(writes, " ", n) }}""")
+    result = guest.run_bundle(bundle, "-c", command(build_target("writes"), 50))
+    assert result.stdout == "50 50\n"
+    assert re.fullmatch(r"tscript: warning: skipped hits: (50|100) waited too long[^\n]*\n", result.stderr)
+
+
+def test_a_module_in_an_nmi(guest):
+    """The guest's sysrq sends an NMI to the other CPU, which then runs the handler."""
+    bundle = guest.compile("kmod", "-e", """
+        global n probe kernel.trace("nmi_handler") { n[kernel_string(8, "in an NMI"), gettimeofday_s() > 0] <<< 1 }
+        probe end { foreach ([text, clock] in n) println(text, " ", clock) }""")
+    result = guest.run_bundle(bundle, "-c", "taskset 2 timeout 2 sh -c 'while :; do :; done' & sleep 1; "
+                              "taskset 1 sh -c 'echo l >/proc/sysrq-trigger'; wait")
+    assert "WARNING:" not in guest.console()[guest.log_seen:]
+    guest.log_seen = len(guest.console())  # it has the backtraces that were asked for
+    assert succeeded(result) == "in an NMI 1\n"
+
+
+@RUNTIMES
+def test_markers_of_the_whole_system(guest, runtime, build_target):
+    bundle = guest.compile(runtime, "-e", 'global n probe process.mark("hit") { n++; if (n == 1) log("seen") }')
+    assert "no running process has that marker" in guest.run_bundle(bundle).stderr
+    result = guest.shell(f"""
+        cp {build_target("watchful")} /tmp/watchful; coproc /tmp/watchful
+        look() {{ echo >&${{COPROC[1]}}; read -r line <&${{COPROC[0]}}; }}
+        look; echo $line
+        {guest.runner} {bundle} >/tmp/seen & tracer=$!
+        until grep -q seen /tmp/seen; do look; sleep 0.05; done
+        look; echo $line
+        kill $tracer; wait $tracer
+        look; echo $line""")
+    assert succeeded(result) == "semaphore 1, code intact\nsemaphore 2, code patched\nsemaphore 1, code intact\n"
+
+
+def test_a_running_ruby_is_refused(guest):
+    bundle = guest.compile("bpf", "-e", "probe ruby.cmethod.entry { }")
+    result = guest.shell(f"""coproc {RUBY} --disable-gems -e 'puts; $stdout.flush; gets'; read <&${{COPROC[0]}}
+                             {guest.runner} {bundle}""")
+    assert result.returncode == 1
+    assert "this Ruby crashes when its method markers are on, and the repair can be made only" in result.stderr
+
+
+@RUNTIMES
+@pytest.mark.parametrize("cycles", [12, pytest.param(200, marks=pytest.mark.soak)])
+def test_nothing_is_left_behind(guest, runtime, cycles, build_target):
+    bundle = guest.compile(runtime, "--memory=4M", "-e", """
+        global n
+        probe kernel.trace("sys_enter"), kernel.function("vfs_write").return, timer.profile { n[execname()] <<< 1 }
+        probe timer.ms(20) { foreach (name in n limit 1) log("counted"); if (name != "") exit() }""")
+    result = guest.shell(f"""
+        (while :; do {build_target("writes")} 100000; done) & load=$!
+        cycle() {{
+            {guest.runner} {bundle} >>/tmp/cycles 2>>/tmp/complaints & tracer=$!
+            if (($1 % 3 == 0)); then sleep 0.$(($1 % 7 / 2))$(($1 % 10)); kill -9 $tracer; fi
+            wait $tracer
+            while grep -qs ts-janitor /proc/[0-9]*/comm; do sleep 0.01; done
+        }} 2>/dev/null
+        state() {{
+            sleep 2; echo 2 >/proc/sys/vm/drop_caches; sleep 1
+            grep -c tscript /proc/modules; bpftool prog show | wc -l; bpftool map show | wc -l
+            grep -E 'VmallocUsed|SUnreclaim' /proc/meminfo | tr -dc '0-9\\n'
+        }}
+        for turn in 1 2 3; do cycle $turn; done; state; : >/tmp/cycles
+        for turn in $(seq {cycles}); do cycle $turn; done; state
+        kill $load; grep -c counted /tmp/cycles; grep -v 'skipped hits' /tmp/complaints >&2; rm /tmp/complaints""", seconds=900)
+    *numbers, counted = map(int, succeeded(result).split())
+    before, after = numbers[:5], numbers[5:]
+    assert counted >= cycles * 2 // 3
+    assert after[:3] == before[:3] and after[0] == 0
+    # In KiB. One leaked region would be 5,120.
+    assert after[3] - before[3] < 1024 and after[4] - before[4] < 1024
+
+
+def test_a_bundle_for_another_kernel(guest, host_bpf):
+    bundle = guest.compile("bpf", "-e", f'probe kernel.trace("sys_enter") {{ {MINE} }}')
+    if guest.release == output("-r", program="uname").strip():
+        pytest.skip("this machine runs the guest's kernel")
+    assert f"compiled for kernel {guest.release}" in failure(bundle, "-c", "true", program=BUILD / "tscript-run")
+
+
+def test_types_from_a_compressed_kernel(guest, tmp_path):
+    shutil.copytree(guest.root / "boot", tmp_path / "boot")
+    assert "$next:" in output("-r", guest.release, "--sysroot", tmp_path, "-L", 'kernel.trace("sched_switch")')
+
+
+def test_compiling_in_the_guest(guest):
+    """Without BTF, bpf is ruled out, and the choice falls on a module."""
+    script = 'probe kernel.trace("sched:sched_swit*") { log($$name); exit() }'
+    assert succeeded(guest.shell(command(guest.tscript, "-e", script))).startswith("sched_switch\n")
+    assert succeeded(guest.shell(command(guest.tscript, "doctor"))).count("yes") == 8
+    private = "unshare -m sh -c"
+    hidden = "mount -t tmpfs none /sys/kernel/btf; exec " + command(guest.tscript, "-v", "-e")
+    result = guest.shell(f"{private} {command(hidden + ' ' + command(script))}")
+    assert "this kernel has no BTF" in result.stderr
+    result = guest.shell(private + " " + command(hidden + " 'probe timer.profile { exit() }'"), seconds=600)
+    assert (result.returncode, "using the kmod runtime" in result.stderr) == (0, True), result.stderr
+
+
+@pytest.mark.parametrize("bundle", sorted((SUITE / "formats").glob("*-bpf.tpb")), ids=lambda path: path.name)
+def test_stored_bundles_still_run(guest, bundle, hits):
+    result = guest.run_bundle(shutil.copy(bundle, guest.folder), "-G", "label=stored", "-c", command(hits, 1, 10))
+    assert (result.stdout, result.stderr) == ((SUITE / "formats" / "sample.out").read_text(), "tscript: warning: careful\n")
+
+
+def test_the_runner_has_no_compiler(tmp_path):
+    runner = BUILD / "tscript-run"
+    assert b"LLVM" not in runner.read_bytes()
+    (tmp_path / "a.tp").write_text("probe oneshot { }")
+    assert "not a tscript bundle" in failure(tmp_path / "a.tp", program=runner)
+    assert run("-e", "probe oneshot { }", program=runner).returncode == 1
+
+
+@pytest.fixture
+def spare_guest(public_folder):
+    """For a test after which modules can no longer be loaded."""
+    machine = Guest(public_folder)
+    yield machine
+    machine.stop()
+    machine.check_log()
+
+
+def test_signing(spare_guest, tmp_path):
+    """The guest has never heard of our key, so openssl checks the signature."""
+    guest = spare_guest
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    run("req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=tscript test key", "-keyout", key, "-out", certificate,
+        program="openssl", check=True)
+    bundle = guest.compile("kmod", "--sign-key", key, "--sign-cert", certificate, "-e", 'probe oneshot { log("loaded") }')
+    data = open(bundle, "rb").read()
+    end = data.index(b"~Module signature appended~\n") - 12
+    start = end - int.from_bytes(data[end + 8:end + 12], "big")
+    name = data.index(b"tscript_", data.index(guest.release.encode()))
+    (tmp_path / "module").write_bytes(data[data.index(b"\x7fELF", name):start])
+    (tmp_path / "signature").write_bytes(data[start:end])
+    run("cms", "-verify", "-binary", "-noverify", "-inform", "DER", "-in", "signature", "-content", "module", "-certfile", certificate,
+        program="openssl", cwd=tmp_path, check=True)
+    assert succeeded(guest.run_bundle(bundle)) == "loaded\n"
+    guest.shell("echo 1 >/sys/module/module/parameters/sig_enforce")
+    assert "accepts only modules signed with a key that it trusts" in guest.run_bundle(bundle).stderr
