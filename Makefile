@@ -4,6 +4,7 @@
 # make lint       checks formatting, and runs the linters and type checks
 # make bench      measures tscript beside bpftrace; needs root
 # make soak       repeats the runs that must succeed every time
+# make fuzz       fuzzes the front end for ten minutes
 # All but the first install whichever Debian packages they lack.
 
 BUILD ?= build
@@ -12,9 +13,9 @@ PYTHON ?= /usr/bin/python3
 ifeq ($(filter -j%,$(MAKEFLAGS)),)
 JOBS := -j$(shell nproc)
 endif
-BUILD_RULES = @$(MAKE) --no-print-directory $(JOBS) -f scripts/build.mk BUILD=$(BUILD) LLVM=$(LLVM)
+BUILD_RULES = @$(MAKE) --no-print-directory $(JOBS) -f scripts/build.mk BUILD=$(BUILD) LLVM=$(LLVM) PYTHON=$(PYTHON)
 
-.PHONY: all packages demo test soak lint format bench clean
+.PHONY: all packages demo test soak fuzz lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -31,8 +32,15 @@ demo:
 
 test soak:
 	@scripts/packages install build test
-	+$(BUILD_RULES) programs
+	+$(BUILD_RULES) programs fuzzer
 	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest testsuite -m '$(if $(filter test,$@),not )soak' $(TESTS)
+
+fuzz:
+	@scripts/packages install build test
+	+$(BUILD_RULES) fuzzer
+	@mkdir -p $(BUILD)/fuzz/corpus
+	$(BUILD)/fuzz/front_end -max_total_time=600 -max_len=2000 -timeout=10 -artifact_prefix=$(BUILD)/fuzz/ \
+	    $(BUILD)/fuzz/corpus testsuite/conformance testsuite/language tapsets
 
 lint format:
 	@scripts/packages install build lint

@@ -76,8 +76,10 @@ struct region_header {
     uint64_t stamp;     /* orders insertions across shards */
     uint64_t sequence;  /* orders output across rings */
     uint64_t errors;
-    uint32_t doorbell; /* a futex that wakes the supervisor */
-    uint32_t unused_counters[7];
+    uint32_t doorbell;   /* a futex that wakes the supervisor */
+    int32_t controller;  /* its pid */
+    int32_t zone_offset; /* in seconds east of UTC */
+    char zone[20];
 
     uint64_t losses[LOSS_KINDS]; /* those that no worker can own */
     struct fatal_error fatal;
@@ -118,6 +120,7 @@ enum {
 enum {
     FORMAT_WARNING, /* a string */
     FORMAT_ERROR,   /* probe, location and message of an error that did not end the run */
+    FORMAT_COMMAND, /* a string for the shell */
     FORMAT_FIRST_OWN = 8,
 };
 

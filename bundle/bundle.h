@@ -79,6 +79,8 @@ struct bundle_image {
 
 struct bundle_format {
     VECTOR(struct directive) directives;
+    const char *global; /* the unread global that it displays, or empty */
+    uint64_t key_count;
 };
 
 /* A scalar global that -G can set. */
@@ -93,6 +95,7 @@ enum {
     NEEDS_USER_MEMORY = 1 << 0,
     NEEDS_THREAD_NAME = 1 << 1,
     NEEDS_KERNEL_SYMBOLS = 1 << 2,
+    NEEDS_SHELL = 1 << 3, /* without this, a command in the output is a target's forgery */
 };
 
 /* The part of a bundle for a kernel runtime. It has the offsets of one kernel's structures built in. */

@@ -13,6 +13,7 @@ enum {
     STYLE_ALTERNATE = 1 << 12,
     STYLE_WIDTH_ARGUMENT = 1 << 13,
     STYLE_PRECISION_ARGUMENT = 1 << 14,
+    STYLE_BYTES = 1 << 15, /* the string may hold NULs */
 };
 
 enum {

@@ -137,6 +137,8 @@ static void code_directive(struct codec *codec, struct directive *directive)
 static void code_format(struct codec *codec, struct bundle_format *format)
 {
     code_list(codec, &format->directives, code_directive);
+    code_text(codec, &format->global);
+    code_number(codec, &format->key_count);
 }
 
 static void code_global(struct codec *codec, struct bundle_global *global)

@@ -118,6 +118,13 @@ static void set_on_full(struct options *options, const char *value)
     options->run.on_full = strcmp(value, "wait") == 0 ? ON_FULL_WAIT : ON_FULL_DROP;
 }
 
+static void set_format(struct options *options, const char *value)
+{
+    if (strcmp(value, "text") != 0 && strcmp(value, "json") != 0)
+        cli_fail("--format takes text or json, not '%s'", value);
+    options->run.writes_json = strcmp(value, "json") == 0;
+}
+
 static void set_stage(struct options *options, const char *value)
 {
     options->last_stage = (enum stage)parse_number("-p", value, STAGE_PARSE, STAGE_RUN);
@@ -195,6 +202,7 @@ static const struct option_row {
     {0, "sign-key", "FILE", COMPILER, "sign the module with this private key", FIELD(signing.key)},
     {0, "sign-cert", "FILE", COMPILER, "the certificate of that key", FIELD(signing.certificate)},
     {0, "memory", "SIZE", COMPILER, "the budget for the script's data, such as 1G", set_memory, 0},
+    {0, "format", "text|json", BOTH, "write the output as it is, or as JSON Lines", set_format, 0},
     {0, "on-full", "wait|drop", BOTH, "what a handler does when output cannot keep up", set_on_full, 0},
     {0, "skip-badvars", NULL, COMPILER, "read a missing $variable as 0", FIELD(skips_badvars)},
     {0, "suppress-handler-errors", NULL, COMPILER, "count errors in handlers, and go on", suppress_errors, 0},

@@ -1,6 +1,7 @@
 #include "codegen/codegen.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "codegen/emitter.h"
@@ -22,7 +23,7 @@ static size_t find_first_user(struct build *build, struct map *handlers, const s
                               size_t number)
 {
     const struct attachment *attachment = &site_of(handler)->attachment;
-    if (!site_of(handler)->from_wildcard)
+    if (!site_of(handler)->from_wildcard || handler->effects.builtin_flags & BUILTIN_POINT)
         return number;
     struct buffer text = {0};
     buffer_printf(&text, "%zu %d ", handler->origin, (int)attachment->kind);
@@ -54,6 +55,7 @@ static void describe_probes(struct build *build)
                     });
         unsigned flags = handler->effects.builtin_flags;
         bundle->needs |= flags & BUILTIN_KERNEL_SYMBOLS ? NEEDS_KERNEL_SYMBOLS : 0;
+        bundle->needs |= flags & BUILTIN_SHELL ? NEEDS_SHELL : 0;
         if (handler->binding->phase == PHASE_EVENT && bundle->runtime == RUNTIME_USER)
             bundle->needs |= (flags & BUILTIN_USER_MEMORY ? NEEDS_USER_MEMORY : 0) |
                              (flags & BUILTIN_THREAD_NAME ? NEEDS_THREAD_NAME : 0);
@@ -95,13 +97,16 @@ static bool find_task_offsets(struct build *build, struct problem *problem)
                        typed_offset(btf, "task_struct", "thread_pid"),
                        typed_offset(btf, "pid", "level"),
                        typed_offset(btf, "pid", "numbers"),
-                       number > 0 ? btf__resolve_size(btf, (uint32_t)number) : -1};
+                       number > 0 ? btf__resolve_size(btf, (uint32_t)number) : -1,
+                       typed_offset(btf, "task_struct", "cred"),
+                       typed_offset(btf, "cred", "euid"),
+                       typed_offset(btf, "cred", "egid")};
+    _Static_assert(sizeof found == sizeof build->task_offsets, "one for each field, in order");
     for (size_t i = 0; i < COUNT_OF(found); i++)
         if (found[i] < 0)
             return problem_set(problem,
-                               "ppid() does not know this kernel's task structures; try --runtime=kmod");
-    build->task_offsets = (struct task_offsets){(uint64_t)found[0], (uint64_t)found[1], (uint64_t)found[2],
-                                                (uint64_t)found[3], (uint64_t)found[4], (uint64_t)found[5]};
+                               "tscript does not know this kernel's task structures; try --runtime=kmod");
+    memcpy(&build->task_offsets, found, sizeof found);
     return true;
 }
 

@@ -56,7 +56,6 @@ LLVMValueRef emit_slot(struct emitter *emitter)
     LLVMPositionBuilder(emitter->builder, emitter->entry, LLVMGetFirstInstruction(emitter->entry));
     LLVMValueRef slot = LLVMBuildAlloca(emitter->builder, emitter->module->word, "");
     LLVMPositionBuilderAtEnd(emitter->builder, current);
-    emitter->slot_count++;
     return slot;
 }
 

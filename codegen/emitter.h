@@ -19,7 +19,7 @@ struct emitter {
     LLVMBasicBlockRef entry;
     LLVMValueRef *locals; /* by number: a long's slot, or a string's buffer */
     LLVMValueRef result;  /* likewise */
-    uint64_t frame_used, frame_size, slot_count;
+    uint64_t frame_used, frame_size;
 
     LLVMBasicBlockRef on_error, on_return, on_next, on_break, on_continue;
     int try_depth;

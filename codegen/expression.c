@@ -135,8 +135,8 @@ static void refuse_builtin(struct emitter *emitter, const struct node *node)
 static LLVMValueRef emit_builtin(struct emitter *emitter, const struct node *node, LLVMValueRef buffer)
 {
     const struct builtin *builtin = node->builtin;
-    if (builtin->flags & BUILTIN_WARNS) {
-        emit_record(emitter, node, FORMAT_WARNING);
+    if (builtin->flags & (BUILTIN_WARNS | BUILTIN_SHELL)) {
+        emit_record(emitter, node, builtin->flags & BUILTIN_WARNS ? FORMAT_WARNING : FORMAT_COMMAND);
         return NULL;
     }
     LLVMValueRef function = module_core_function(
@@ -249,6 +249,13 @@ LLVMValueRef emit_value(struct emitter *emitter, const struct node *node)
     case NODE_EXTRACT: {
         LLVMValueRef place = emit_find(emitter, node_child(node, 0));
         return CHECKED_CALL(emitter, node, "statistic_extract", place, emit_number(emitter, node->number));
+    }
+    case NODE_PERCENTILE: {
+        const struct node *aggregate = node_child(node, 0);
+        LLVMValueRef percent = emit_value(emitter, node_child(node, 1));
+        LLVMValueRef place = emit_find(emitter, aggregate);
+        return CHECKED_CALL(emitter, node, "statistic_percentile", place,
+                            emit_shape(emitter, node_base_variable(aggregate)->variable), percent);
     }
     case NODE_BUCKET:
         return emit_bucket(emitter, node);

@@ -35,6 +35,8 @@ static struct shape shape_of(const struct variable *global)
         shape.buckets = global->buckets;
         shape.buckets_offset = statistic_size(global->extractors);
         shape.value_size = shape.buckets_offset + (uint64_t)global->buckets.count * sizeof(int64_t);
+        shape.sketch_offset = global->has_percentiles ? shape.value_size : 0;
+        shape.value_size += global->has_percentiles ? SKETCH_PAGES * sizeof(uint32_t) : 0;
     }
     return shape;
 }

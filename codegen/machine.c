@@ -32,7 +32,9 @@ LLVMTargetMachineRef machine_create(const struct module *module, const struct ma
         fail_with(problem, "find its target", message);
         return NULL;
     }
-    LLVMCodeGenOptLevel level = module_runs_events(module) ? LLVMCodeGenLevelDefault : LLVMCodeGenLevelNone;
+    LLVMCodeGenOptLevel level = module_is_optimised(module) || module->always_allocates_registers
+                                    ? LLVMCodeGenLevelDefault
+                                    : LLVMCodeGenLevelNone;
     return LLVMCreateTargetMachine(target, triple, options->cpu, options->features, level,
                                    options->relocation, options->model);
 }

@@ -145,3 +145,13 @@ LLVMValueRef module_add_constant(struct module *module, const char *name, const 
     LLVMSetAlignment(global, sizeof(uint64_t));
     return global;
 }
+
+size_t module_function_size(LLVMValueRef function)
+{
+    size_t size = 0;
+    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;
+         block = LLVMGetNextBasicBlock(block))
+        for (LLVMValueRef next = LLVMGetFirstInstruction(block); next; next = LLVMGetNextInstruction(next))
+            size++;
+    return size;
+}

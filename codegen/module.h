@@ -56,6 +56,9 @@ struct module {
     LLVMValueRef *shapes;    /* by global number */
     struct map strings;
     uint64_t scratch_size, stack_size;
+    bool always_allocates_registers; /* the quick way spills more than a kernel's stack can hold */
+    const struct routine *longest;
+    size_t longest_size;      /* in instructions, as emitted */
     struct problem complaint; /* the first error that LLVM reported */
 };
 
@@ -64,6 +67,17 @@ static inline bool module_runs_events(const struct module *module)
     return module->target->handlers == HANDLERS_EVENTS;
 }
 
+/* The optimiser's time grows faster than a function's length, so a module with a very long one goes without.
+ */
+static inline bool module_is_optimised(const struct module *module)
+{
+    enum {
+        LONGEST_TO_OPTIMISE = 6000
+    };
+    return module_runs_events(module) && module->longest_size <= LONGEST_TO_OPTIMISE;
+}
+
+size_t module_function_size(LLVMValueRef function);
 bool module_open(struct module *module, struct build *build, const struct target *target,
                  struct problem *problem);
 void module_close(struct module *module);

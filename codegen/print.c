@@ -41,7 +41,12 @@ void emit_record(struct emitter *emitter, const struct node *node, uint64_t form
 void emit_print(struct emitter *emitter, const struct node *node)
 {
     struct bundle *bundle = emitter->build->bundle;
-    struct bundle_format format = {{node->print->directives.items, node->print->directives.count, 0}};
+    struct bundle_format format = {{node->print->directives.items, node->print->directives.count, 0}, "", 0};
+    if (node->number) {
+        const struct variable *global = emitter->build->program->globals.items[node->number - 1];
+        format.global = global->name;
+        format.key_count = (uint64_t)global->key_count;
+    }
     vector_push(emitter->build->arena, &bundle->formats, format);
     emit_record(emitter, node, FORMAT_FIRST_OWN + bundle->formats.count - 1);
 }
@@ -56,7 +61,7 @@ void emit_sprint(struct emitter *emitter, const struct node *node, LLVMValueRef 
     emit_clear_string(emitter, buffer);
     vector_each(directive, &node->print->directives) {
         uint64_t letter = directive->style & STYLE_LETTER;
-        may_write_nul |= letter == 'c' || letter == 'b';
+        may_write_nul |= letter == 'c' || letter == 'b' || directive->style & STYLE_BYTES;
         if (*directive->prefix)
             CALL(emitter, "format_text", buffer, limit,
                  module_add_constant(module, "text", directive->prefix, strlen(directive->prefix) + 1));

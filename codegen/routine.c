@@ -3,9 +3,12 @@
  * A script's function takes the context, its frame, a buffer for a string result, and then its arguments. */
 #include "codegen/emitter.h"
 
+#include "lang/builtins.h"
+
 enum {
     FIRST_ARGUMENT = 3,
-    /* Generous guesses at what the machine stack must hold: the core's calls, and one routine's spills. */
+    /* Generous guesses at what the machine stack must hold: the core's calls, and a routine's own, to which
+     * each instruction may add a spill. */
     CORE_STACK_BYTES = 16384,
     STACK_BYTES_PER_ROUTINE = 512,
 };
@@ -96,9 +99,13 @@ static void add_demand(struct demand *demand, const struct routine *routine, uin
 
 static void note_demands(struct demands *demands, const struct emitter *emitter)
 {
+    size_t size = module_function_size(emitter->function);
+    if (size > emitter->module->longest_size) {
+        emitter->module->longest = emitter->routine;
+        emitter->module->longest_size = size;
+    }
     add_demand(&demands->scratch, emitter->routine, emitter->frame_size);
-    add_demand(&demands->stack, emitter->routine,
-               STACK_BYTES_PER_ROUTINE + emitter->slot_count * 2 * sizeof(uint64_t));
+    add_demand(&demands->stack, emitter->routine, STACK_BYTES_PER_ROUTINE + size * sizeof(uint64_t));
 }
 
 /* `next` in a function passes the call on to the next overload. */
@@ -183,39 +190,84 @@ static LLVMBasicBlockRef emit_locks(struct emitter *emitter, const struct routin
     return after;
 }
 
+/* Most handlers start by deciding whether the hit concerns them, which needs no lock. This emits that part,
+ * and returns the rest. */
+static node_list emit_guard(struct emitter *emitter, node_list statements)
+{
+    const struct program *program = emitter->build->program;
+    while (statements.count) {
+        const struct node *first = statements.items[0];
+        if (node_is_private(program, first)) {
+            emit_statement(emitter, first);
+            statements = (node_list){statements.items + 1, statements.count - 1, 0};
+        } else if (statements.count == 1 && first->kind == NODE_BLOCK) {
+            statements = first->children;
+        } else if (statements.count == 1 && first->kind == NODE_IF && !node_child(first, 2) &&
+                   node_is_private(program, node_child(first, 0))) {
+            emit_require(emitter, emit_root(emitter, node_child(first, 0)), emitter->on_next);
+            statements = (node_list){first->children.items + 1, 1, 0};
+        } else {
+            break;
+        }
+    }
+    return statements;
+}
+
+/* Makes new blocks for `next` and for errors, both of which go on to `after`. */
+static void emit_exits(struct emitter *emitter, size_t number, LLVMBasicBlockRef after)
+{
+    LLVMBasicBlockRef current = LLVMGetInsertBlock(emitter->builder);
+    emitter->on_error = emit_new_block(emitter, "failed");
+    emitter->on_next = emit_new_block(emitter, "done");
+    LLVMPositionBuilderAtEnd(emitter->builder, emitter->on_error);
+    CALL(emitter, "error_report", emitter->context, emit_number(emitter, (int64_t)number));
+    emit_enter(emitter, emitter->on_next);
+    if (module_runs_events(emitter->module) && emitter->routine->effects.prints)
+        CALL(emitter, "hit_publish", emitter->context);
+    LLVMBuildBr(emitter->builder, after);
+    LLVMPositionBuilderAtEnd(emitter->builder, current);
+}
+
+static void emit_hit_state(struct emitter *emitter, const struct routine *handler)
+{
+    if (handler->effects.counts_actions)
+        LLVMBuildStore(emitter->builder,
+                       emit_number(emitter, (int64_t)emitter->module->settings.action_limit),
+                       HIT_FIELD(emitter, actions));
+    if (handler->effects.has_foreach)
+        LLVMBuildStore(emitter->builder, emit_number(emitter, 0), HIT_FIELD(emitter, walks));
+    if (handler->effects.builtin_flags & BUILTIN_POINT) {
+        LLVMBuildStore(emitter->builder, emit_literal(emitter, handler->binding->text),
+                       HIT_FIELD(emitter, point));
+        LLVMBuildStore(emitter->builder, emit_literal(emitter, handler->name), HIT_FIELD(emitter, name));
+    }
+}
+
 static void emit_handler(struct module *module, size_t number, struct demands *demands)
 {
     const struct routine *handler = module->build->program->handlers.items[number];
-    bool is_event = module_runs_events(module);
     struct emitter state;
     struct emitter *emitter = &state;
     emitter_start(emitter, module, add_entry(module, module->build->bundle->probes.items[number].handler, 0),
                   NULL);
     LLVMBasicBlockRef leave = emit_new_block(emitter, "leave");
     LLVMBasicBlockRef end = emit_new_block(emitter, "end");
-    if (is_event)
+    if (module_runs_events(module))
         emit_require(emitter, CALL(emitter, "hit_enter", emitter->context), end);
-    LLVMBasicBlockRef unlock = emit_locks(emitter, handler, leave);
-    if (handler->effects.counts_actions)
-        LLVMBuildStore(emitter->builder, emit_number(emitter, (int64_t)module->settings.action_limit),
-                       HIT_FIELD(emitter, actions));
-    if (handler->effects.has_foreach)
-        LLVMBuildStore(emitter->builder, emit_number(emitter, 0), HIT_FIELD(emitter, walks));
-
-    emitter->on_error = emit_new_block(emitter, "failed");
-    emitter->on_next = emit_new_block(emitter, "done");
+    emit_hit_state(emitter, handler);
     emit_locals(emitter, handler);
-    emit_statement(emitter, handler->body);
+
+    emit_exits(emitter, number, leave);
+    node_list rest = emit_guard(emitter, handler->body->children);
+    LLVMBasicBlockRef unlock = emit_locks(emitter, handler, leave);
+    if (unlock != leave)
+        emit_exits(emitter, number, unlock);
+    vector_each(statement, &rest)
+        emit_statement(emitter, *statement);
     LLVMBuildBr(emitter->builder, emitter->on_next);
-    emit_enter(emitter, emitter->on_error);
-    CALL(emitter, "error_report", emitter->context, emit_number(emitter, (int64_t)number));
-    emit_enter(emitter, emitter->on_next);
-    if (is_event && handler->effects.prints)
-        CALL(emitter, "hit_publish", emitter->context);
-    LLVMBuildBr(emitter->builder, unlock);
 
     emit_enter(emitter, leave);
-    if (is_event)
+    if (module_runs_events(module))
         CALL(emitter, "hit_leave", emitter->context);
     emit_enter(emitter, end);
     LLVMBuildRetVoid(emitter->builder);
@@ -261,14 +313,11 @@ static void emit_merger(struct module *module)
         LLVMValueRef part = LLVMBuildAdd(
             emitter->builder, shard,
             emit_number(emitter, (int64_t)build->layout.globals[global->number].shard_offset), "");
-        if (!global->key_count) {
-            CALL(emitter, "value_merge", emit_home(emitter, global), part, emit_shape(emitter, global));
-            continue;
-        }
+
         LLVMBuildStore(emitter->builder, emit_number(emitter, (int64_t)build_location(build, &global->span)),
                        HIT_FIELD(emitter, location));
-        CALL(emitter, "table_merge", emitter->context, emit_home(emitter, global), part,
-             emit_shape(emitter, global),
+        CALL(emitter, global->key_count ? "table_merge" : "single_merge", emitter->context,
+             emit_home(emitter, global), part, emit_shape(emitter, global),
              emit_number(emitter, (int64_t)first_writer(build->program, global)));
     }
     LLVMBuildRetVoid(emitter->builder);

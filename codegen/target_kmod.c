@@ -59,6 +59,7 @@ static bool finish(struct module *module, struct problem *problem)
     const struct codegen_options *options = module->build->options;
     struct bundle *bundle = module->build->bundle;
     machine_start_x86();
+    module->always_allocates_registers = true;
     LLVMTargetMachineRef machine = machine_create(
         module, &(struct machine_options){"x86-64", "", LLVMRelocStatic, LLVMCodeModelKernel}, problem);
     if (!machine)
@@ -69,7 +70,9 @@ static bool finish(struct module *module, struct problem *problem)
     bool ok = machine_link_core(module, true, problem);
     if (ok) {
         LLVMSetLinkage(LLVMGetNamedFunction(module->ir, "script_hit"), LLVMExternalLinkage);
-        ok = machine_optimise(module, machine, problem);
+        ok = module_is_optimised(module)
+                 ? machine_optimise(module, machine, problem)
+                 : machine_run_passes(module, machine, "globaldce,function(mem2reg)", problem);
         follow_kernel_options(module, options->kernel);
     }
     ok = ok && machine_emit(module, machine, &object, problem);

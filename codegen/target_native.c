@@ -11,7 +11,7 @@ static bool finish_image(struct module *module, struct bundle_image *image, stru
     if (!machine)
         return false;
     struct bundle_bytes objects[2];
-    bool ok = (!module_runs_events(module) ||
+    bool ok = (!module_is_optimised(module) ||
                (machine_link_core(module, false, problem) && machine_optimise(module, machine, problem))) &&
               machine_emit(module, machine, &objects[0], problem);
     LLVMDisposeTargetMachine(machine);

@@ -158,6 +158,13 @@ LLVMValueRef emit_assignment(struct emitter *emitter, const struct node *node)
     LLVMValueRef place = emit_obtain(emitter, target, keys);
     if (node->operation == OP_ACCUMULATE) {
         CALL(emitter, "statistic_add", place, emit_shape(emitter, variable), value);
+        if (variable->has_percentiles) {
+            LLVMValueRef table = variable->key_count ? emit_home(emitter, variable) : emit_number(emitter, 0);
+            LLVMValueRef sketch = LLVMBuildAdd(
+                emitter->builder, place,
+                emit_number(emitter, (int64_t)layout_of(emitter, variable)->shape.sketch_offset), "");
+            CHECKED_CALL(emitter, target, "sketch_add", table, sketch, value);
+        }
         return value;
     }
 

@@ -35,10 +35,11 @@ static bool can_fail(const struct node *node)
     case NODE_POSTFIX:
     case NODE_BINARY:
         return node->operation == OP_DIVIDE || node->operation == OP_REMAINDER ||
-               (node->kind != NODE_BINARY && node_child(node, 0)->kind == NODE_INDEX);
+               (node->kind != NODE_BINARY &&
+                (node_child(node, 0)->kind == NODE_INDEX || node_child(node, 0)->variable->has_percentiles));
     default:
-        return node->kind == NODE_EXTRACT || node->kind == NODE_HISTOGRAM || node->kind == NODE_LOOP ||
-               node->kind == NODE_FOREACH;
+        return node->kind == NODE_EXTRACT || node->kind == NODE_PERCENTILE || node->kind == NODE_HISTOGRAM ||
+               node->kind == NODE_LOOP || node->kind == NODE_FOREACH;
     }
 }
 
@@ -56,7 +57,7 @@ static void gather(struct program *program, const struct node *node, struct effe
         effects->builtin_flags |= node->builtin->flags;
     effects->can_fail |= can_fail(node);
     effects->prints |= (node->kind == NODE_PRINT && node->print->destination == TO_OUTPUT) ||
-                       effects->builtin_flags & BUILTIN_WARNS;
+                       effects->builtin_flags & (BUILTIN_WARNS | BUILTIN_SHELL);
     effects->counts_actions |= node->kind == NODE_LOOP || node->kind == NODE_FOREACH;
     effects->has_foreach |= node->kind == NODE_FOREACH;
     vector_each(child, &node->children)
@@ -196,6 +197,29 @@ static void choose_storage(struct program *program)
                 if ((*handler)->binding->phase == PHASE_EVENT)
                     changed |= lock_if_torn(program, *handler, *timer);
     }
+}
+
+static bool is_public(const struct node *node, const void *data)
+{
+    const struct program *program = data;
+    if (node->kind == NODE_VARIABLE)
+        return node->variable->global && (node->variable->storage != STORAGE_PLAIN || node->use & USE_CHANGE);
+    if (node->kind == NODE_BUILTIN)
+        return node->builtin->flags & BUILTIN_EFFECT;
+    if (node->kind != NODE_CALL)
+        return node->kind == NODE_PRINT && node->print->destination == TO_OUTPUT;
+    const struct effects *effects = &node->function->effects;
+    vector_each(global, &program->globals) {
+        unsigned use = effects->uses[(*global)->number];
+        if (use && ((*global)->storage != STORAGE_PLAIN || use & USE_CHANGE))
+            return true;
+    }
+    return effects->prints || effects->builtin_flags & BUILTIN_EFFECT;
+}
+
+bool node_is_private(const struct program *program, const struct node *node)
+{
+    return !node_any(node, is_public, program);
 }
 
 void analyse_access(struct program *program)

@@ -12,6 +12,8 @@ enum builtin_flag {
     BUILTIN_THREAD_NAME = 1 << 4,
     BUILTIN_KERNEL = 1 << 6, /* needs a kernel runtime */
     BUILTIN_KERNEL_SYMBOLS = 1 << 7,
+    BUILTIN_POINT = 1 << 9,
+    BUILTIN_SHELL = 1 << 10, /* like BUILTIN_WARNS, but the record is a command to run */
     BUILTIN_TASK_LAYOUT = 1 << 8,
     BUILTIN_WARNS = 1 << 5, /* is no call, but a record for standard error */
 };

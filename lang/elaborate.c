@@ -44,6 +44,8 @@ bool program_elaborate(struct program *program)
         return false;
     }
 
+    vector_each(code, &program->script->embedded)
+        refuse_embedded_c(program, (*code)->span);
     struct progress done = {0};
     use_unit(program, program->script);
     catch_up(program, &done);

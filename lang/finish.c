@@ -105,9 +105,7 @@ static bool check(struct finisher *finisher, struct token *token)
     struct diagnostics *diagnostics = finisher->diagnostics;
     if (token->kind == TOKEN_INVALID)
         diagnose_error(diagnostics, token->span, "bad-token", "%s", token->text);
-    else if (token->kind == TOKEN_EMBEDDED)
-        diagnose_error(diagnostics, token->span, "embedded-c", "tscript does not run embedded C")->hint =
-            "write it in the script language; -L lists the variables that a probe can read";
+
     else if (token->kind == TOKEN_ARGUMENT)
         diagnose_error(diagnostics, token->span, "missing-argument",
                        "the script needs argument %s, which was not given", token->text + 1)

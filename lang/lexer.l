@@ -44,7 +44,7 @@ IN_STRING   ([^"\\\r\n]|\\(.|\r\n|\n))*
 "/*"([^*]|"*"+[^*/])*"*"+"/"    ;
 "/*"([^*]|"*"+[^*/])*"*"*       INVALID("this comment is never closed");
 "%{"([^%]|"%"+[^%}])*"%"+"}"    TOKEN(TOKEN_EMBEDDED);
-"%{"([^%]|"%"+[^%}])*"%"*       TOKEN(TOKEN_EMBEDDED);
+"%{"([^%]|"%"+[^%}])*"%"*       INVALID("this embedded C is never closed");
 \"{IN_STRING}\"     add_text(yyextra, TOKEN_STRING, token_unquote(yyextra->arena, yytext + 1, (size_t)yyleng - 2), 0);
 \"{IN_STRING}\\?    INVALID("this string is not closed on its line");
 [0-9][0-9A-Za-z_]*  TOKEN(TOKEN_NUMBER);

@@ -32,7 +32,7 @@ static void script_error(const struct span *span, struct parser *parser, const c
 %define parse.lac full
 %locations
 %param {struct parser *parser}
-%expect 27
+%expect 28
 
 %union {
     const struct token *token;
@@ -45,6 +45,7 @@ static void script_error(const struct span *span, struct parser *parser, const c
 
 %token END 0 "the end of the script"
 %token <token> NAME "a name" NUMBER "a number" STRING "a string" CONTEXT "a $variable" AT "an @name"
+%token <token> EMBEDDED "embedded C"
 %token <token> ASSIGN "an assignment" ADD_ASSIGN "'+='" STEP "'++' or '--'" SHIFT "a shift" COMPARE "a comparison"
 %token <token> MATCH "'=~'" AND "'&&'" OR "'||'" '=' '+' '-' '*' '/' '%' '&' '|' '^' '.' '!' '~'
 %token PROBE "'probe'" GLOBAL "'global'" FUNCTION "'function'" PRIVATE "'private'" IF "'if'" ELSE "'else'"
@@ -52,11 +53,11 @@ static void script_error(const struct span *span, struct parser *parser, const c
 %token CONTINUE "'continue'" NEXT "'next'" RETURN "'return'" DELETE "'delete'" TRY "'try'" CATCH "'catch'"
 %token ARROW "'->'" CHOICE "'{' of a choice"
 /* These never reach the parser. */
-%token ARGUMENT OPEN THEN OTHERWISE CLOSE EMBEDDED INVALID
+%token ARGUMENT OPEN THEN OTHERWISE CLOSE INVALID
 
 %type <node> block statements statement simple_statement expression optional_expression postfix primary literal
 %type <node> arguments argument_list index_list index array condition catch_variable
-%type <node> foreach_keys key_list sorted_key foreach_source limit
+%type <node> function_body embedded foreach_keys key_list sorted_key foreach_source limit
 %type <points> points point components component
 %type <parameters> parameters parameter_list
 %type <number> privacy wrapping size priority direction signed_number
@@ -83,6 +84,7 @@ script
     : %empty
     | script declaration
     | script ';'
+    | script embedded { vector_push(ARENA, &parser->unit->embedded, $2); }
     | script error { parser_skip_declaration(parser, yychar); yyclearin; yyerrok; }
     ;
 
@@ -92,10 +94,13 @@ declaration
     | PROBE points '=' points block ',' block { declare_probe(parser, @$, &$2, &$4, $5, $7); }
     | PROBE points ADD_ASSIGN points block { declare_probe(parser, @$, &$2, &$4, NULL, $5); }
     | privacy GLOBAL { parser->in_private = $1; } globals
-    | privacy FUNCTION NAME type '(' parameters ')' priority block {
+    | privacy FUNCTION NAME type '(' parameters ')' priority function_body {
         declare_function(parser, (struct function_declaration){$3->text, @3, $1, $4, $8, $6, $9, NULL});
     }
     ;
+
+function_body: block | embedded { $$ = NODE(NODE_BLOCK, @$, $1); } ;
+embedded: EMBEDDED { $$ = node_named(ARENA, NODE_EMBEDDED, @$, $1->text); } ;
 
 privacy: %empty { $$ = false; } | PRIVATE { $$ = true; } ;
 
@@ -253,6 +258,7 @@ primary
     | NAME '(' arguments ')' { $$ = build_call(NODE_CALL, $1, @$, $3); }
     | AT '(' arguments ')'   { $$ = build_call(NODE_AT, $1, @$, $3); }
     | '(' expression ')'     { $$ = $2; }
+    | embedded
     ;
 
 arguments: %empty { $$ = node_new(ARENA, NODE_BLOCK, @$); } | argument_list ;

@@ -26,6 +26,7 @@ void expand_probe(struct program *program, struct unit *unit, const struct probe
 void prune_alias_variables(struct program *program, struct routine *handler);
 /* resolve.c: binds names, and notes how each variable is used */
 void resolve_routine(struct program *program, struct routine *routine);
+void refuse_embedded_c(struct program *program, struct span span);
 /* print.c: the print family. False if `call` is not one of them. */
 bool resolve_print(struct program *program, struct node *call);
 void describe_plain_print(struct program *program, struct node *node);

@@ -60,10 +60,10 @@ static int parse_format(struct program *program, struct print *print, const stru
         struct directive directive = {.precision = NO_PRECISION};
         const char *start = text;
         text = read_directive(text, &directive);
-        if (!*text || !strchr("diouxXpcbs", *text)) {
+        if (!*text || !strchr("diouxXpcbsmM", *text)) {
             diagnose_error(program->diagnostics, format->span, "format", "'%%%.*s' is not a printf directive",
                            (int)(text - start + 1), start)
-                ->hint = "use %d, %u, %x, %o, %p, %c, %b or %s, and %% for a percent sign";
+                ->hint = "use %d, %u, %x, %o, %p, %c, %b, %m, %M or %s, and %% for a percent sign";
             buffer_free(&prefix);
             return -1;
         }
@@ -89,6 +89,37 @@ static const struct node *take_literal(struct program *program, struct node *cal
     return *call->children.items++;
 }
 
+/* %m and %M become %s, of a builtin that reads the memory. Their precision is the number of bytes. */
+static void read_memory_first(struct program *program, struct node *call)
+{
+    struct arena *arena = program->arena;
+    struct node **next = call->children.items;
+    node_list values = {0};
+    vector_each(directive, &call->print->directives) {
+        uint64_t letter = directive->style & STYLE_LETTER;
+        if (directive->style & STYLE_WIDTH_ARGUMENT)
+            vector_push(arena, &values, *next++);
+        if (directive->style & STYLE_PRECISION_ARGUMENT)
+            vector_push(arena, &values, *next++);
+        if (letter != 'm' && letter != 'M') {
+            if (letter)
+                vector_push(arena, &values, *next++);
+            continue;
+        }
+        struct span span = (*next)->span;
+        struct node *read = node_add(arena, node_named(arena, NODE_CALL, span, "__memory"), *next++);
+        node_add(arena, read,
+                 directive->style & STYLE_PRECISION_ARGUMENT && values.items
+                     ? values.items[--values.count]
+                     : node_number(arena, span, directive->precision < 0 ? 1 : directive->precision));
+        node_add(arena, read, node_number(arena, span, !!(directive->style & STYLE_ALTERNATE)));
+        vector_push(arena, &values, node_add(arena, read, node_number(arena, span, letter == 'M')));
+        directive->style = (directive->style & (STYLE_LEFT | STYLE_WIDTH_ARGUMENT)) | STYLE_BYTES | 's';
+        directive->precision = NO_PRECISION;
+    }
+    call->children = values;
+}
+
 static bool read_format(struct program *program, struct node *call)
 {
     const struct node *format = take_literal(program, call, "format");
@@ -97,7 +128,10 @@ static bool read_format(struct program *program, struct node *call)
         diagnose_error(program->diagnostics, call->span, "format-count",
                        "the format takes %d value%s, but %zu %s given", values, values == 1 ? "" : "s",
                        call->children.count, call->children.count == 1 ? "is" : "are");
-    return (size_t)values == call->children.count;
+    if ((size_t)values != call->children.count)
+        return false;
+    read_memory_first(program, call);
+    return true;
 }
 
 bool resolve_print(struct program *program, struct node *call)

@@ -56,6 +56,7 @@ struct variable {
     struct type_cell value, keys[MAX_KEYS];
 
     unsigned extractors; /* bit per enum extractor */
+    bool has_percentiles;
     struct buckets buckets;
     struct span buckets_reason;
     enum storage storage;
@@ -116,4 +117,7 @@ struct program {
 bool program_elaborate(struct program *program);
 void program_describe(const struct program *program, struct buffer *out);
 
+/* Whether the node neither touches a global that can change during the run, nor has an effect outside its
+ * handler. */
+bool node_is_private(const struct program *program, const struct node *node);
 enum type cell_type(const struct type_cell *cell);

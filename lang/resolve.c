@@ -266,9 +266,24 @@ static void resolve_histogram(struct resolver *resolver, struct node *node)
     aggregate->buckets_reason = node->span;
 }
 
+static void resolve_percentile(struct resolver *resolver, struct node *node)
+{
+    if (!has_arguments(resolver, node, 2))
+        return;
+    node->kind = NODE_PERCENTILE;
+    struct variable *aggregate = resolve_aggregate(resolver, node_child(node, 0), USE_READ);
+    resolve_value(resolver, node_child(node, 1));
+    if (!aggregate)
+        return;
+    aggregate->has_percentiles = true;
+    keep_extractor(aggregate, EXTRACT_MIN);
+    keep_extractor(aggregate, EXTRACT_MAX);
+}
+
 static void report_unknown_operator(struct resolver *resolver, struct node *node)
 {
-    static const char *const OTHERS[] = {"@hist_log", "@hist_linear", "@defined", "@choose_defined", "@cast"};
+    static const char *const OTHERS[] = {"@percentile", "@hist_log",       "@hist_linear",
+                                         "@defined",    "@choose_defined", "@cast"};
     struct arena *arena = resolver->program->arena;
     text_list names = {0};
     for (size_t i = 0; i < COUNT_OF(EXTRACTORS) + COUNT_OF(OTHERS); i++)
@@ -283,6 +298,8 @@ static void resolve_at(struct resolver *resolver, struct node *node)
     int extractor = find_extractor(node->text);
     if (is_histogram(node)) {
         resolve_histogram(resolver, node);
+    } else if (is_named(node, "@percentile")) {
+        resolve_percentile(resolver, node);
     } else if (is_named(node, "@defined")) {
         if (has_arguments(resolver, node, 1))
             *node =
@@ -363,6 +380,10 @@ static void resolve_value(struct resolver *resolver, struct node *node)
     switch (node->kind) {
     case NODE_VARIABLE:
         bind(resolver, node, USE_READ);
+        break;
+    case NODE_EMBEDDED:
+        refuse_embedded_c(resolver->program, node->span);
+        node->kind = NODE_WILDCARD;
         break;
     case NODE_WILDCARD:
         reject(resolver, node, "slice", "'*' can stand for a key only in foreach, delete and 'in'");
@@ -510,6 +531,13 @@ static void resolve_statement(struct resolver *resolver, struct node *node)
     default:
         resolve_value(resolver, node);
     }
+}
+
+void refuse_embedded_c(struct program *program, struct span span)
+{
+    diagnose_error(program->diagnostics, span, "embedded-c", "tscript does not run embedded C")->hint =
+        "write it in the script language; @cast reads the kernel's structures, and -L lists a probe's "
+        "variables";
 }
 
 void resolve_routine(struct program *program, struct routine *routine)

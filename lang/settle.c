@@ -97,6 +97,7 @@ static bool needs_value(const struct node *parent, size_t index, bool parent_is_
         return index == FOREACH_VALUE || index == FOREACH_LIMIT;
     case NODE_INDEX:
     case NODE_IN:
+    case NODE_PERCENTILE:
     case NODE_BUCKET:
         return index > 0;
     case NODE_ASSIGN:

@@ -8,12 +8,21 @@ struct source *source_new(struct arena *arena, const char *name, const char *tex
     static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
     size_t skip = length >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
     struct source *source = arena_new(arena, struct source);
-    *source = (struct source){.name = name, .text = text + skip, .length = length - skip, .kind = kind};
-    vector_push(arena, &source->line_starts, 0);
+    *source = (struct source){.name = name,
+                              .text = text + skip,
+                              .length = length - skip,
+                              .kind = kind,
+                              .arena = arena,
+                              .line_starts = arena_new(arena, offset_list)};
+    return source;
+}
+
+static void find_lines(const struct source *source)
+{
+    vector_push(source->arena, source->line_starts, 0);
     for (uint32_t i = 0; i < source->length; i++)
         if (source->text[i] == '\n' || (source->text[i] == '\r' && source->text[i + 1] != '\n'))
-            vector_push(arena, &source->line_starts, i + 1);
-    return source;
+            vector_push(source->arena, source->line_starts, i + 1);
 }
 
 size_t source_count_characters(const char *text, size_t length)
@@ -26,12 +35,14 @@ size_t source_count_characters(const char *text, size_t length)
 
 struct position source_position(const struct source *source, uint32_t offset)
 {
+    if (!source->line_starts->count)
+        find_lines(source);
     size_t low = 0;
-    for (size_t high = source->line_starts.count; high - low > 1;) {
+    for (size_t high = source->line_starts->count; high - low > 1;) {
         size_t middle = (low + high) / 2;
-        *(source->line_starts.items[middle] <= offset ? &low : &high) = middle;
+        *(source->line_starts->items[middle] <= offset ? &low : &high) = middle;
     }
-    const char *line = source->text + source->line_starts.items[low];
+    const char *line = source->text + source->line_starts->items[low];
     return (struct position){
         .line = (uint32_t)low + 1,
         .column = (uint32_t)source_count_characters(line, (size_t)(source->text + offset - line)) + 1,

@@ -11,12 +11,15 @@ enum source_kind {
     SOURCE_BUILTIN, /* a tapset that ships with tscript */
 };
 
+typedef VECTOR(uint32_t) offset_list;
+
 struct source {
     const char *name;
     const char *text;
     size_t length;
     enum source_kind kind;
-    VECTOR(uint32_t) line_starts;
+    struct arena *arena;
+    offset_list *line_starts; /* filled in when a position is first asked for */
 };
 
 struct span {

@@ -15,6 +15,7 @@ enum node_kind {
     NODE_CONTEXT,     /* $name */
     NODE_MEMBER,      /* base; `text` is the member */
     NODE_INDEX,       /* base, keys... */
+    NODE_EMBEDDED,    /* C, which can be parsed but not run */
     NODE_WILDCARD,    /* the `*` of a slice */
     NODE_CALL,        /* arguments... */
     NODE_AT,          /* arguments... of @name */
@@ -27,11 +28,12 @@ enum node_kind {
     NODE_MATCH,       /* subject, pattern */
 
     /* Name resolution turns calls and @names into these. */
-    NODE_BUILTIN,   /* arguments... */
-    NODE_PRINT,     /* values...; `print` says how */
-    NODE_EXTRACT,   /* aggregate; `number` is the enum extractor */
-    NODE_HISTOGRAM, /* aggregate */
-    NODE_BUCKET,    /* histogram, number */
+    NODE_BUILTIN, /* arguments... */
+    NODE_PRINT,   /* values...; `print` says how; `number` is 1 + that of the unread global that it shows */
+    NODE_EXTRACT, /* aggregate; `number` is the enum extractor */
+    NODE_PERCENTILE, /* aggregate, percent */
+    NODE_HISTOGRAM,  /* aggregate */
+    NODE_BUCKET,     /* histogram, number */
 
     NODE_BLOCK,   /* statements... */
     NODE_IF,      /* condition, then, [else] */
@@ -200,6 +202,7 @@ struct unit {
     VECTOR(struct probe_declaration *) probes, aliases;
     VECTOR(struct function_declaration *) functions;
     VECTOR(struct global_declaration *) globals;
+    node_list embedded;
     struct map global_names, function_names;
     bool is_used;
 };

@@ -187,6 +187,10 @@ static enum type infer_fixed(struct inference *inference, struct node *node)
     case NODE_HISTOGRAM:
         expect(inference, node_child(node, 0), TYPE_STAT);
         return node->kind == NODE_EXTRACT ? TYPE_LONG : TYPE_HISTOGRAM;
+    case NODE_PERCENTILE:
+        expect(inference, node_child(node, 0), TYPE_STAT);
+        expect(inference, node_child(node, 1), TYPE_LONG);
+        return TYPE_LONG;
     case NODE_BUCKET:
         infer(inference, node_child(node, 0));
         expect(inference, node_child(node, 1), TYPE_LONG);

@@ -91,6 +91,7 @@ void unparse_expression(struct buffer *out, const struct node *node)
         break;
     case NODE_VARIABLE:
     case NODE_CONTEXT:
+    case NODE_EMBEDDED:
         buffer_add_text(out, node->text);
         break;
     case NODE_WILDCARD:
@@ -114,6 +115,7 @@ void unparse_expression(struct buffer *out, const struct node *node)
     case NODE_BUILTIN:
     case NODE_PRINT:
     case NODE_EXTRACT:
+    case NODE_PERCENTILE:
     case NODE_HISTOGRAM:
         buffer_add_text(out, node->text);
         put_list(out, "(", node, 0, ")");
@@ -291,6 +293,8 @@ static void put_global(struct buffer *out, const struct global_declaration *glob
 
 void unparse_unit(struct buffer *out, const struct unit *unit)
 {
+    vector_each(code, &unit->embedded)
+        buffer_printf(out, "%s\n", (*code)->text);
     vector_each(global, &unit->globals)
         put_global(out, *global);
     vector_each(function, &unit->functions)

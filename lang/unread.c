@@ -37,20 +37,33 @@ static void add_display(struct arena *arena, struct buffer *out, const struct va
         buffer_add_text(&format, "]");
         buffer_printf(out, "foreach ([%s] in %s-) ", list, global->name);
     } else if (type == TYPE_STAT) {
-        buffer_printf(out, "if (!@count(%s)) println(\"%s @count=0\") else ", element, element);
+        buffer_printf(out, "if (!@count(%s)) printf(\"%s @count=%%d\\n\", 0) else ", element, element);
     }
     buffer_add_text(&format, type == TYPE_STAT ? "" : "=");
     add_value(&format, &values, type, element);
     buffer_printf(out, "printf(\"%s\\n\"%s)\n", buffer_finish(&format, arena), buffer_finish(&values, arena));
 }
 
+/* The number tells the output which global a printf is about. */
+static void mark_prints(struct node *node, const struct variable *global)
+{
+    if (node && node->kind == NODE_CALL)
+        node->number = (int64_t)global->number + 1;
+    else if (node)
+        vector_each(child, &node->children)
+            mark_prints(*child, global);
+}
+
 const struct probe_declaration *display_unread_globals(struct program *program)
 {
     struct buffer text = {0};
+    variable_list shown = {0};
     vector_each(declaration, &program->script->globals) {
         const struct variable *global = (*declaration)->variable;
-        if (global && global->uses && !(global->uses & USE_READ) && cell_type(&global->value))
+        if (global && global->uses && !(global->uses & USE_READ) && cell_type(&global->value)) {
             add_display(program->arena, &text, global);
+            vector_push(program->arena, &shown, (*declaration)->variable);
+        }
     }
     if (!text.length)
         return NULL;
@@ -60,5 +73,9 @@ const struct probe_declaration *display_unread_globals(struct program *program)
     const struct source *source = source_new(program->arena, "<unread globals>",
                                              buffer_finish(&probe, program->arena), length, SOURCE_SCRIPT);
     const struct unit *unit = parse_source(&program->library->reader, source);
-    return unit->probes.count ? unit->probes.items[0] : NULL;
+    if (!unit->probes.count)
+        return NULL;
+    for (size_t i = 0; i < shown.count; i++)
+        mark_prints(node_child(unit->probes.items[0]->body, i), shown.items[i]);
+    return unit->probes.items[0];
 }

@@ -159,9 +159,10 @@ static struct node *read_variable(struct probes *probes, struct site *site, stru
 {
     struct span span = expression->span;
     if (expression->kind != NODE_CONTEXT) {
-        problem_describe(problem,
-                         "a marker's arguments are plain integers; read what they point to with user_long() "
-                         "or user_string()");
+        problem_describe(
+            problem,
+            "a marker's arguments are plain integers; read what they point to with user_long_error() "
+            "or user_string()");
         return NULL;
     }
     bool is_provider = strcmp(expression->text, "$$provider") == 0;

@@ -23,7 +23,8 @@ struct run_options {
     text_list settings; /* NAME=VALUE, for globals */
     enum on_full on_full;
     bool verbose, quiet; /* `quiet` drops the script's warnings */
-    bool hides_errors;   /* those that do not end the run */
+    bool writes_json;
+    bool hides_errors; /* those that do not end the run */
 };
 
 /* Splits `text` as a shell would, or hands it to one if it has pipes or the like. */

@@ -23,7 +23,7 @@ RUNTIME_LIBRARIES := -l:libbpf.a -lelf -lZydis -lz
 LLVM_LIBRARIES = $(shell $(LLVM)/llvm-config --link-static --ldflags --libs x86codegen x86asmparser bpfcodegen \
     bpfasmparser passes linker bitreader) -lzstd -lm
 
-.PHONY: programs lint format
+.PHONY: programs fuzzer lint format
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -98,26 +98,47 @@ EMBEDDED := $(sort $(wildcard tapsets/*.tp tapsets/*.tpm)) $(wildcard kmod/modul
 $(BUILD)/embedded.o: $(EMBEDDED) tapsets scripts/embed
 	@scripts/embed $(EMBEDDED) | $(CC) -x assembler -c -o $@ -
 
+# ---- The fuzzer ----
+
+FUZZ_SOURCES := $(wildcard lang/*.c) $(addprefix support/,memory.c vector.c buffer.c problem.c map.c embedded.c) \
+    testsuite/fuzz/front_end.c $(BUILD)/lang/parser.tab.c $(BUILD)/lang/lexer.c
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+fuzzer: $(BUILD)/fuzz/front_end
+
+$(BUILD)/fuzz/front_end: $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/%.o) $(BUILD)/embedded.o
+	@echo "LINK $@"
+	@$(LLVM)/clang $(SANITIZERS) -fsanitize=fuzzer -o $@ $^
+
+$(BUILD)/fuzz/%.o: %.c | $(BUILD)/lang/parser.tab.h
+	@mkdir -p $(@D)
+	@$(LLVM)/clang $(HOST_FLAGS) -O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link -DARENA_BLOCK_SIZE=1 -MMD -MP -c -o $@ $<
+
 # ---- Checks ----
 
 files_named = $(sort $(patsubst ./%,%,$(shell find . -name '$(1)' -not -path './$(BUILD)/*' -not -path './build*')))
 C_FILES := $(call files_named,*.[ch]) $(call files_named,*.cc)
-TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+# The module's own sources build only under kbuild, whose warnings the tests treat as errors.
+TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out kmod/module/%,$(filter %.c,$(C_FILES))))
+DESCRIBE_LIBRARY := $(PYTHON) -B scripts/describe_library.py $(BUILD)/tscript $(wildcard tapsets/*.tp)
 
 lint: $(TIDY_STAMPS) programs
 	$(LLVM)/clang-format --dry-run --Werror $(C_FILES:%=./%) >/dev/null
 	shellcheck .ci/run scripts/embed scripts/packages testsuite/guest-init
-	flake8 bench testsuite
-	mypy --strict --cache-dir=$(BUILD)/mypy bench
+	flake8 bench scripts testsuite
+	mypy --strict --cache-dir=$(BUILD)/mypy bench scripts
+	@$(DESCRIBE_LIBRARY) | cmp -s - docs/library.md || { echo "docs/library.md is stale; run 'make format'"; exit 1; }
 	rubocop --cache false --format quiet
 
 $(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(BUILD)/lang/parser.tab.h
 	@echo "TIDY $<"
 	@mkdir -p $(@D)
-	@$(LLVM)/clang-tidy --quiet $< -- $(HOST_FLAGS) -fno-caret-diagnostics
+	@$(LLVM)/clang-tidy --quiet $< -- $(HOST_FLAGS) -fno-caret-diagnostics \
+	    $(if $(filter runtime/bpf/image/%,$<),--target=bpfel -ffreestanding)
 	@touch $@
 
-format:
+format: programs
 	@$(LLVM)/clang-format -i $(C_FILES)
+	@$(DESCRIBE_LIBRARY) >$(BUILD)/library.md && cp $(BUILD)/library.md docs/library.md
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

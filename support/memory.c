@@ -5,9 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    BLOCK_SIZE = 64 * 1024
-};
+/* The fuzzer gives each allocation a block of its own, so that the sanitizer sees its bounds. */
+#ifndef ARENA_BLOCK_SIZE
+#define ARENA_BLOCK_SIZE 65536
+#endif
 
 struct arena_block {
     struct arena_block *older;
@@ -42,7 +43,7 @@ void *arena_alloc(struct arena *arena, size_t size)
         return require(calloc(1, size ? size : 1));
     size = ROUND_UP(size, alignof(max_align_t));
     if (!arena->newest || size > arena->newest->size - arena->used) {
-        size_t capacity = size > BLOCK_SIZE ? size : BLOCK_SIZE;
+        size_t capacity = size > ARENA_BLOCK_SIZE ? size : ARENA_BLOCK_SIZE;
         struct arena_block *block = require(calloc(1, sizeof *block + capacity));
         block->older = arena->newest;
         block->size = capacity;

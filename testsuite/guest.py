@@ -59,7 +59,9 @@ def make_initramfs(kernel_root, folder):
 
 
 class Guest:
-    def __init__(self, shared):
+    def __init__(self, shared, parallel=False):
+        """With its CPUs in parallel, QEMU can keep a stale translation of code that the kernel patches while the other
+        CPU runs it, and then loops on a breakpoint that is gone. So by default they take turns."""
         self.release = installed_release()
         self.root = unpack_kernel(self.release)
         self.shared = shared
@@ -70,10 +72,11 @@ class Guest:
         self.tscript = shutil.copy(TSCRIPT, self.folder)
         self.runner = shutil.copy(BUILD / "tscript-run", self.folder)
         self.qemu = subprocess.Popen(words(
-            "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max,la57=off", "-smp", 2, "-m", 2048, "-nic", "none", "-display", "none",
+            "qemu-system-x86_64", "-accel", f"tcg,thread={'multi' if parallel else 'single'}",
+            "-cpu", "max,la57=off", "-smp", 2, "-m", 2048, "-nic", "none", "-display", "none",
             "-monitor", "none", "-no-reboot", "-serial", f"file:{self.folder}/console", "-serial", "stdio",
             "-kernel", self.root / "boot" / f"vmlinuz-{self.release}", "-initrd", make_initramfs(self.root, self.folder),
-            "-append", f"console=ttyS0 loglevel=5 panic=-1 shared={shared}",
+            "-append", f"console=ttyS0 loglevel=5 panic=-1 shared={shared} jobs={self.folder}",
             "-virtfs", "local,path=/usr,mount_tag=usr,security_model=none,readonly=on,multidevs=remap",
             "-virtfs", f"local,path={shared},mount_tag=shared,security_model=none"),
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
@@ -92,14 +95,16 @@ class Guest:
     def shell(self, text, seconds=TIMEOUT):
         job = self.folder / str(next(self.numbers))
         job.write_text(text)
-        print(seconds, job, file=self.qemu.stdin, flush=True)
+        print(seconds, job.name, file=self.qemu.stdin, flush=True)
         status = int(self.answer(seconds + 20))
+        assert job.with_suffix(".err").exists(), self.console()[-2000:]
         streams = [job.with_suffix(suffix).read_text(errors="replace") for suffix in (".out", ".err")]
         return subprocess.CompletedProcess(text, status, *streams)
 
     def compile(self, runtime, *arguments):
         name = self.folder / f"bundle-{next(self.numbers)}"
-        return output("-w", f"--runtime={runtime}", "-r", self.release, "--sysroot", self.root, "-p4", "-m", name, *arguments).strip()
+        return output("-w", f"--runtime={runtime}", "-r", self.release, "--sysroot", self.root, "-p4", "-m", name, *arguments,
+                      env={**os.environ, "KCFLAGS": "-Wextra -Wno-unused-parameter -Wno-sign-compare -Wno-type-limits -Werror"}).strip()
 
     def run_bundle(self, bundle, *arguments):
         return self.shell(command(self.runner, bundle, *arguments))

@@ -1,5 +1,6 @@
 """What the bpf and kmod runtimes must both do, on this machine and in the guest."""
 import os
+import re
 
 import pytest
 
@@ -44,7 +45,7 @@ def test_kernel_memory_and_symbols(in_kernel):
             try {{ kernel_long(8) }} catch (why) {{ log(why) }}
             try {{ kernel_string(0xdead000000000000) }} catch (why) {{ log(why) }}
             try {{ user_string(0x7000dead0000) }} catch (why) {{ log(why) }}
-            try {{ user_long($p) }} catch {{ log("not user memory") }}
+            try {{ user_long_error($p) }} catch {{ log("not user memory") }}
         }}
         probe end {{
             foreach (name in names) printdln(" ", name, symname(@cast(operations, "sched_class")->dequeue_task), symname(16))
@@ -89,7 +90,7 @@ def test_printed_and_lost_add_up_and_stay_in_order(in_kernel, build_target):
     script = f'global n probe kernel.trace("sys_enter") {{ {MINE} if ($id == 1) println(++n) }}'
     result = in_kernel(script, "-c", command(build_target("writes"), 30000))
     printed = [int(line) for line in result.stdout.split()]
-    lost = int(result.stderr.split("lost output: ")[1].split()[0]) if result.stderr else 0
+    lost = sum(map(int, re.findall(r"lost output: (\d+)", result.stderr)))
     assert (len(printed) + lost, printed) == (30000, sorted(printed))
 
 

@@ -27,7 +27,7 @@ def script_lines(text):
 
 
 @pytest.mark.parametrize("mode, address", [("null", "0x0"), ("wild", "0x7000dead0000")])
-@pytest.mark.parametrize("read", ["user_string", "user_long"])
+@pytest.mark.parametrize("read", ["user_string", "user_long_error"])
 def test_a_bad_read_is_a_script_error(memory, as_user, mode, address, read):
     result = run("-e", f'probe process.mark("address") {{\n  println({read}($arg1))\n}}', "-c", command(memory, mode), **as_user)
     assert (result.stdout, result.returncode) == ("survived\n", 1)
@@ -42,7 +42,7 @@ def test_strings_at_the_edges_of_memory(memory):
 def test_integers_and_lengths_at_the_edge_of_memory(memory):
     script = """global turn probe process.mark("address") { if (++turn != 3) next
                     printf("%s %x %d ", user_string_n($arg1, 4), user_uint32($arg1), user_char($arg1 + 3))
-                    try { user_long($arg1) } catch { log("fault") } }"""
+                    try { user_long_error($arg1) } catch { log("fault") } }"""
     assert script_lines(trace(script, memory)) == ["over 7265766f 114 fault"]
 
 

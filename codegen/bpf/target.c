@@ -7,6 +7,10 @@
 enum {
     SMALL_FUNCTION = 60
 };
+/* A jump spans at most 32,767 instructions, and one of LLVM's makes up to two of those. */
+enum {
+    LONGEST_STEP = 16000
+};
 
 static LLVMValueRef add_program(struct module *module, const char *name, struct emitter *emitter)
 {
@@ -81,10 +85,20 @@ static void inline_small_functions(struct module *module)
     }
 }
 
+static bool refuse_length(const struct module *module)
+{
+    diagnose_error(module->build->program->diagnostics, module->longest->span, "unsupported",
+                   "this is too long for the bpf runtime")
+        ->hint = "move parts of it into functions, or use --runtime=kmod";
+    return false;
+}
+
 static bool lower(struct module *module, LLVMTargetMachineRef machine, struct problem *problem)
 {
     struct bundle_image *image = &module->build->bundle->kernel.image;
     struct steps steps = {.module = module};
+    if (!module_is_optimised(module))
+        return refuse_length(module);
     emit_programs(module);
     if (!machine_link_core(module, true, problem))
         return false;
@@ -99,8 +113,12 @@ static bool lower(struct module *module, LLVMTargetMachineRef machine, struct pr
         return false;
     memory_confine(module);
     struct bundle_bytes object;
-    return machine_run_passes(module, machine, "function(early-cse,adce)", problem) &&
-           machine_emit(module, machine, &object, problem) &&
+    if (!machine_run_passes(module, machine, "function(early-cse,adce)", problem))
+        return false;
+    each_function(function, module->ir)
+        if (module_function_size(function) > LONGEST_STEP)
+            return refuse_length(module);
+    return machine_emit(module, machine, &object, problem) &&
            (!object.size || image_from_object(module->build->arena, object, image, problem));
 }
 

@@ -57,6 +57,7 @@ FACT(pid, TSCRIPT_PID)
 FACT(tid, TSCRIPT_TID)
 FACT(ppid, TSCRIPT_PPID)
 FACT(uid, TSCRIPT_UID)
+FACT(gid, TSCRIPT_GID)
 FACT(cpu, TSCRIPT_CPU)
 FACT(task_current, TSCRIPT_TASK)
 FACT(wall_clock, TSCRIPT_WALL_CLOCK)
@@ -65,4 +66,10 @@ void builtin_execname(struct context *context, struct string *result)
 {
     (void)context;
     string_set_text(result, (const char *)tscript_fact(TSCRIPT_NAME), TASK_NAME_BYTES - 1);
+}
+
+HOT int64_t builtin_effective_id(struct context *context, int64_t of_group)
+{
+    (void)context;
+    return tscript_fact(of_group ? TSCRIPT_EGID : TSCRIPT_EUID);
 }

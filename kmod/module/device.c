@@ -50,6 +50,12 @@ int64_t tscript_fact(uint64_t fact)
         return parent_pid();
     case TSCRIPT_UID:
         return __kuid_val(current_uid());
+    case TSCRIPT_GID:
+        return __kgid_val(current_gid());
+    case TSCRIPT_EUID:
+        return __kuid_val(current_euid());
+    case TSCRIPT_EGID:
+        return __kgid_val(current_egid());
     case TSCRIPT_CPU:
         return raw_smp_processor_id();
     case TSCRIPT_TASK:

@@ -41,6 +41,9 @@ enum tscript_fact {
     TSCRIPT_TID,
     TSCRIPT_PPID,
     TSCRIPT_UID,
+    TSCRIPT_GID,
+    TSCRIPT_EUID,
+    TSCRIPT_EGID,
     TSCRIPT_CPU,
     TSCRIPT_TASK,
     TSCRIPT_NAME, /* its address */

@@ -93,7 +93,7 @@ bool drain_rings(struct session *session)
 
 void drain_flush(struct session *session)
 {
-    if (!session->output.text->length && !session->output.messages.length)
+    if (output_is_empty(&session->output))
         return;
     SHARED_STORE(session->region.header->output_stalled, true);
     output_flush(&session->output);

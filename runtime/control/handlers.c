@@ -1,8 +1,10 @@
 /* Loads the controller's image, and gives its handlers their context. */
 #include <errno.h>
 #include <sched.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "runtime/control/session.h"
 #include "support/clock.h"
@@ -73,12 +75,26 @@ static bool map_image(struct session *session, struct problem *problem)
     return session->backend->open(session, session->region.header, problem);
 }
 
+static void describe_host(struct region_header *header)
+{
+    struct timespec now;
+    struct tm local;
+    clock_gettime(CLOCK_REALTIME, &now);
+    header->clock_offset = now.tv_sec * SECOND + now.tv_nsec - clock_now();
+    header->controller = getpid();
+    if (localtime_r(&now.tv_sec, &local)) {
+        header->zone_offset = (int32_t)local.tm_gmtoff;
+        snprintf(header->zone, sizeof header->zone, "%s", local.tm_zone);
+    }
+}
+
 bool handlers_load(struct session *session, struct problem *problem)
 {
     const struct bundle *bundle = session->bundle;
     if (!map_image(session, problem))
         return false;
     session->region.header->pool_next = ROUND_UP(bundle->static_size, LOCK_BYTES);
+    describe_host(session->region.header);
     session->context = arena_alloc(&session->arena, CONTEXT_BYTES + bundle->control.scratch_size);
     *session->context = (struct control_context){
         .context.worker = region_allocate(&session->region, sizeof(struct worker)),

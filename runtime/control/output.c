@@ -1,9 +1,14 @@
 #include "runtime/control/output.h"
 
 #include <errno.h>
+#include <signal.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include "runtime/control/json.h"
 #include "runtime/control/report.h"
 #include "runtime/core/format.h"
 #include "support/file.h"
@@ -12,32 +17,6 @@ enum {
     FLUSH_BYTES = 1 << 16,
     REMEMBERED_WARNINGS = 256
 };
-
-/* Reading past the end gives zeros and empty strings. */
-struct values {
-    const uint64_t *next, *end;
-};
-
-static const uint64_t *take_words(struct values *values, uint64_t count)
-{
-    if (count > (uint64_t)(values->end - values->next))
-        return NULL;
-    values->next += count;
-    return values->next - count;
-}
-
-static int64_t take_long(struct values *values)
-{
-    const uint64_t *word = take_words(values, 1);
-    return word ? (int64_t)*word : 0;
-}
-
-static const struct string *take_string(struct values *values)
-{
-    static const uint64_t EMPTY[2];
-    const uint64_t *length = take_words(values, 1);
-    return (const struct string *)(length && take_words(values, string_words(*length)) ? length : EMPTY);
-}
 
 static void apply(struct output *output, const struct directive *directive, struct values *values)
 {
@@ -64,6 +43,62 @@ static void reserve(struct output *output, uint64_t capacity)
     output->text = memory_resize(output->text, sizeof(struct string) + capacity);
 }
 
+static void add_text(struct output *output, const struct directive *directive, struct values *values)
+{
+    uint64_t start = output->text->length;
+    struct values before = *values;
+    apply(output, directive, values);
+    if (output->text->length <= output->capacity)
+        return;
+    reserve(output, output->text->length * 2);
+    output->text->length = start;
+    apply(output, directive, &before);
+}
+
+/* Turns the whole lines of the text into objects, and with `all`, what follows the last newline too. */
+static void wrap_lines(struct output *output, bool all)
+{
+    struct string *text = output->text;
+    size_t done = 0;
+    for (const char *end; (end = memchr(text->bytes + done, '\n', text->length - done));
+         done = (size_t)(end + 1 - text->bytes))
+        json_line(&output->json, text->bytes + done, (size_t)(end - text->bytes) - done);
+    if (all && done < text->length)
+        json_line(&output->json, text->bytes + done, text->length - done);
+    text->length = all ? 0 : text->length - done;
+    memmove(text->bytes, text->bytes + done, text->length);
+}
+
+static void add_json(struct output *output, const struct bundle_format *format, struct values *values)
+{
+    if (*format->global) {
+        wrap_lines(output, true);
+        json_global(&output->json, format, values);
+        return;
+    }
+    uint64_t start = output->text->length;
+    vector_each(directive, &format->directives) {
+        bool is_histogram = (directive->style & STYLE_LETTER) == LETTER_HISTOGRAM;
+        add_text(output, is_histogram ? &(struct directive){.prefix = directive->prefix} : directive, values);
+        const uint64_t *counts = is_histogram ? take_words(values, (uint64_t)directive->buckets.count) : NULL;
+        if (counts) {
+            wrap_lines(output, true);
+            json_histogram(&output->json, &directive->buckets, (const int64_t *)counts);
+            start = 0;
+        }
+    }
+    if (memchr(output->text->bytes + start, '\n', output->text->length - start))
+        wrap_lines(output, false);
+}
+
+/* What is ready to be written. With JSON, the text holds only a line that has not ended yet. */
+static struct bundle_bytes ready(const struct output *output)
+{
+    if (output->options->writes_json)
+        return (struct bundle_bytes){output->json.bytes ? output->json.bytes : "", output->json.length};
+    return (struct bundle_bytes){output->text->bytes, output->text->length};
+}
+
 void output_open(struct output *output, const struct bundle *bundle, const struct run_options *options)
 {
     *output = (struct output){.bundle = bundle, .options = options};
@@ -76,26 +111,30 @@ void output_record(struct output *output, const uint64_t *words, uint64_t count)
     const struct record *record = (const struct record *)words;
     if (record->format < FORMAT_FIRST_OWN) {
         /* With it goes the amount of text that must be written first. */
-        uint64_t head[] = {output->text->length, count};
+        uint64_t head[] = {ready(output).size, count};
         buffer_append(&output->messages, head, sizeof head);
         buffer_append(&output->messages, words, count * sizeof *words);
         return;
     }
     if (record->format - FORMAT_FIRST_OWN >= output->bundle->formats.count)
         return;
-    for (uint64_t start = output->text->length;; output->text->length = start) {
-        struct values values = {words + RECORD_HEAD_WORDS, words + count};
-        vector_each(directive, &output->bundle->formats.items[record->format - FORMAT_FIRST_OWN].directives)
-            apply(output, directive, &values);
-        if (output->text->length <= output->capacity)
-            return;
-        reserve(output, output->text->length * 2);
-    }
+    const struct bundle_format *format = &output->bundle->formats.items[record->format - FORMAT_FIRST_OWN];
+    struct values values = {words + RECORD_HEAD_WORDS, words + count};
+    if (output->options->writes_json)
+        add_json(output, format, &values);
+    else
+        vector_each(directive, &format->directives)
+            add_text(output, directive, &values);
 }
 
 bool output_is_large(const struct output *output)
 {
-    return output->text->length + output->messages.length >= FLUSH_BYTES;
+    return ready(output).size + output->messages.length >= FLUSH_BYTES;
+}
+
+bool output_is_empty(const struct output *output)
+{
+    return !ready(output).size && !output->messages.length;
 }
 
 static char *take_text(struct values *values)
@@ -116,12 +155,39 @@ static void show_warning(struct output *output, char *text)
         free(text);
 }
 
+/* Commands run in the background, and those that have ended are collected meanwhile. */
+static void start_command(struct output *output, char *text)
+{
+    for (size_t i = output->commands.count; i-- > 0;)
+        if (waitpid(output->commands.items[i], NULL, WNOHANG) != 0)
+            output->commands.items[i] = output->commands.items[--output->commands.count];
+    sigset_t ignored_here;
+    sigemptyset(&ignored_here);
+    sigaddset(&ignored_here, SIGPIPE);
+    sigaddset(&ignored_here, SIGXFSZ);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &ignored_here);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+    pid_t child;
+    int error =
+        posix_spawn(&child, "/bin/sh", NULL, &attributes, (char *[]){"sh", "-c", text, NULL}, environ);
+    if (error)
+        report_warning("cannot run '%s': %s", text, strerror(error));
+    else
+        vector_push(NULL, &output->commands, child);
+    posix_spawnattr_destroy(&attributes);
+    free(text);
+}
+
 static void show_message(struct output *output, const uint64_t *words, uint64_t count)
 {
     struct values values = {words + RECORD_HEAD_WORDS, words + count};
     uint32_t format = ((const struct record *)words)->format;
     if (format == FORMAT_WARNING) {
         show_warning(output, take_text(&values));
+    } else if (format == FORMAT_COMMAND && output->bundle->needs & NEEDS_SHELL) {
+        start_command(output, take_text(&values));
     } else if (format == FORMAT_ERROR && !output->options->hides_errors) {
         uint64_t probe = (uint64_t)take_long(&values);
         uint64_t location = (uint64_t)take_long(&values);
@@ -134,7 +200,7 @@ static void show_message(struct output *output, const uint64_t *words, uint64_t 
 static void write_text(struct output *output, uint64_t *written, uint64_t end)
 {
     if (!output->error &&
-        !file_write_descriptor(output->options->output, output->text->bytes + *written, end - *written))
+        !file_write_descriptor(output->options->output, ready(output).bytes + *written, end - *written))
         output->error = errno;
     *written = end;
 }
@@ -148,8 +214,19 @@ void output_flush(struct output *output)
         show_message(output, head + 2, head[1]);
         at += (2 + head[1]) * sizeof *head;
     }
-    write_text(output, &written, output->text->length);
-    output->text->length = output->messages.length = 0;
+    write_text(output, &written, ready(output).size);
+    output->json.length = output->messages.length = 0;
+    if (!output->options->writes_json)
+        output->text->length = 0;
+}
+
+void output_finish(struct output *output)
+{
+    if (output->options->writes_json)
+        wrap_lines(output, true);
+    output_flush(output);
+    vector_each(command, &output->commands)
+        TEMP_FAILURE_RETRY(waitpid(*command, NULL, 0));
 }
 
 void output_close(struct output *output)
@@ -158,5 +235,7 @@ void output_close(struct output *output)
         free((void *)*warning);
     free((void *)output->warnings.items);
     buffer_free(&output->messages);
+    buffer_free(&output->json);
+    free(output->commands.items);
     free(output->text);
 }

@@ -2,6 +2,8 @@
  * handler may hold locks. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "bundle/bundle.h"
 #include "runtime/runtime.h"
 
@@ -10,6 +12,8 @@ struct output {
     const struct run_options *options;
     struct string *text;
     uint64_t capacity;
+    struct buffer json;
+    VECTOR(pid_t) commands; /* of system(), while they run */
     struct buffer messages; /* records for standard error */
     text_list warnings;     /* those already shown */
     int error;              /* errno of the first write that failed */
@@ -19,5 +23,8 @@ void output_open(struct output *output, const struct bundle *bundle, const struc
 /* `words` is a private copy of a record, whose content may be anything. */
 void output_record(struct output *output, const uint64_t *words, uint64_t count);
 bool output_is_large(const struct output *output);
+bool output_is_empty(const struct output *output);
 void output_flush(struct output *output);
+/* Writes the rest, and waits for the commands. */
+void output_finish(struct output *output);
 void output_close(struct output *output);

@@ -172,7 +172,7 @@ static bool run(struct session *session, struct problem *problem)
     ok = !take_fatal_error(session) && ok && run_in_order(session, PROBE_END);
     if (!ok)
         run_in_order(session, PROBE_ERROR);
-    drain_flush(session);
+    output_finish(&session->output);
     /* Ctrl-C reaches the command too, which is then no failure of its own. */
     if (interrupt_has_come())
         session->target.has_ended = false;

@@ -27,6 +27,59 @@ HOT int64_t builtin_target(struct context *context)
     return region_header()->target;
 }
 
+/* 0: tscript's pid. 1: its time zone's offset. 2: wall-clock time minus monotonic time. */
+HOT int64_t builtin_host(struct context *context, int64_t fact)
+{
+    (void)context;
+    const struct region_header *header = region_header();
+    if (fact == 0)
+        return header->controller;
+    return fact == 1 ? header->zone_offset : header->clock_offset;
+}
+
+void builtin_zone(struct context *context, struct string *result)
+{
+    (void)context;
+    string_set_text(result, region_header()->zone, sizeof region_header()->zone);
+}
+
+void builtin_point(struct context *context, struct string *result, int64_t as_written)
+{
+    string_copy(result, as_written ? hit_of(context)->name : hit_of(context)->point);
+}
+
+/* A counter that starts at the time of the first call, scrambled. It is not for secrets. */
+int64_t builtin_random(struct context *context)
+{
+    uint64_t *state = &hit_of(context)->random;
+    if (!*state)
+        *state = (uint64_t)builtin_wall_clock(context) ^ context->worker << 32;
+    uint64_t value = *state += 0x9e3779b97f4a7c15;
+    for (int round = 0; round < 2; round++)
+        value = (value ^ value >> 32) * 0xd6e8feb86659fd93;
+    return (int64_t)((value ^ value >> 32) >> 1);
+}
+
+/* The only string that may hold NULs, for %m and %M. */
+void builtin_memory(struct context *context, struct string *result, int64_t address, int64_t size,
+                    int64_t only_user, int64_t in_hex)
+{
+    uint64_t width = in_hex ? 2 : 1;
+    uint64_t wanted = size < 0 ? 0 : smaller((uint64_t)size, core_settings.string_limit + 1);
+    uint64_t count = smaller(wanted, core_settings.string_limit / width);
+    if ((only_user || !platform_read(context, SPACE_KERNEL, result->bytes, (uint64_t)address, count)) &&
+        !platform_read(context, SPACE_USER, result->bytes, (uint64_t)address, count)) {
+        error_raise_number(context, "read fault at ", 'p', address);
+        return;
+    }
+    for (uint64_t i = count * width; in_hex && i-- > 0;)
+        result->bytes[i] = "0123456789abcdef"[(uint8_t)result->bytes[i / 2] >> (i % 2 ? 0 : 4) & 0xf];
+    if (count < wanted)
+        STORE(region_header()->truncated, true);
+    result->length = count * width;
+    string_finish(result);
+}
+
 HOT int64_t builtin_operand(struct context *context, int64_t number)
 {
     if (UNLIKELY((uint64_t)number >= MAX_OPERANDS || context->bad_operands >> number & 1)) {

@@ -12,6 +12,12 @@ void builtin_exit(struct context *context);
 void builtin_abort(struct context *context);
 void builtin_error(struct context *context, const struct string *message);
 int64_t builtin_target(struct context *context);
+int64_t builtin_host(struct context *context, int64_t fact);
+void builtin_zone(struct context *context, struct string *result);
+void builtin_point(struct context *context, struct string *result, int64_t as_written);
+int64_t builtin_random(struct context *context);
+void builtin_memory(struct context *context, struct string *result, int64_t address, int64_t size,
+                    int64_t only_user, int64_t in_hex);
 int64_t builtin_operand(struct context *context, int64_t number);
 void builtin_site(struct context *context, struct string *result, int64_t part);
 int64_t builtin_user_integer(struct context *context, int64_t address, int64_t size);
@@ -49,3 +55,5 @@ int64_t builtin_ppid(struct context *context);
 int64_t builtin_uid(struct context *context);
 int64_t builtin_cpu(struct context *context);
 int64_t builtin_task_current(struct context *context);
+int64_t builtin_gid(struct context *context);
+int64_t builtin_effective_id(struct context *context, int64_t of_group);

@@ -179,6 +179,21 @@ int64_t statistic_extract(struct context *context, offset_t place, uint64_t extr
 int64_t statistic_bucket(struct context *context, offset_t place, const struct shape *shape, int64_t bucket);
 uint64_t pack_histogram(struct context *context, word_t *words, uint64_t count, offset_t place,
                         const struct shape *shape);
+int64_t statistic_percentile(struct context *context, offset_t place, const struct shape *shape,
+                             int64_t percent);
+/* For a global that is no array. */
 void value_clear(offset_t place, const struct shape *shape);
-/* Adds the value at `from` to the one at `into`, and clears it. */
-void value_merge(offset_t into, offset_t from, const struct shape *shape);
+/* Adds the value at `from` to the one at `into`, which is in `table` unless that is 0. */
+void value_merge(struct context *context, offset_t table, offset_t into, offset_t from,
+                 const struct shape *shape);
+/* The same as table_merge(), for a global that is no array. */
+void single_merge(struct context *context, offset_t into, offset_t shard, const struct shape *shape,
+                  uint64_t probe);
+
+/* ---- sketch.c. `table` is the array that the aggregate is in, or 0. ---- */
+
+void sketch_add(struct context *context, offset_t table, offset_t sketch, int64_t value);
+void sketch_merge(struct context *context, offset_t table, offset_t into, offset_t from);
+void sketch_clear(offset_t table, offset_t sketch);
+/* The smallest value has rank 1. */
+int64_t sketch_value_of_rank(offset_t sketch, uint64_t rank);

@@ -4,11 +4,12 @@
 #include "bundle/abi.h"
 #include "bundle/directive.h"
 
-/* Where BPF finds the ids of a task's parent. A module has the kernel's headers instead. */
+/* Where BPF finds a task's ids and its parent's. A module has the kernel's headers instead. */
 struct task_offsets {
     uint64_t real_parent, group_leader, thread_pid; /* in struct task_struct */
     uint64_t level, numbers;                        /* in struct pid */
     uint64_t number_size;
+    uint64_t cred, euid, egid;
 };
 
 /* Constants of one script. Generated code defines `core_settings`. */
@@ -43,7 +44,9 @@ struct hit {
     uint64_t stuck_owner; /* held a lock for longer than we would wait */
     uint64_t token_position;
     uint64_t group_count;
-    uint64_t fetched; /* receives an integer from the target */
+    uint64_t random;
+    const struct string *point, *name; /* for pp() and pn() */
+    uint64_t fetched;                  /* receives an integer from the target */
 };
 
 _Static_assert(sizeof(struct hit) <= sizeof(((struct context *)0)->core), "the context has no room");
@@ -92,6 +95,7 @@ struct shape {
     uint64_t extractors; /* bit per enum extractor */
     uint64_t buckets_offset;
     struct buckets buckets;
+    uint64_t sketch_offset; /* of its SKETCH_PAGES offsets, which come last; 0 without @percentile */
     uint64_t key_count;
     uint64_t string_keys; /* bit per key */
     uint64_t limit;       /* the declared size, or 0 */
@@ -100,7 +104,9 @@ struct shape {
 };
 
 enum {
-    HEAP_CLASSES = 44
+    HEAP_CLASSES = 44,
+    SKETCH_BUCKETS = 64,
+    SKETCH_PAGES = 2 * 58
 };
 
 /* Memory that belongs to one table. */

@@ -171,12 +171,34 @@ uint64_t pack_histogram(struct context *context, word_t *words, uint64_t count, 
     return count + (uint64_t)shape->buckets.count;
 }
 
-void value_clear(offset_t place, const struct shape *shape)
+/* The smallest value that at least `percent` of the values do not exceed. */
+int64_t statistic_percentile(struct context *context, offset_t place, const struct shape *shape,
+                             int64_t percent)
 {
-    clear_words(region_at(place), shape->value_size / sizeof(word_t));
+    if (percent < 0 || percent > 100) {
+        error_raise_number(context, "@percentile takes 0 to 100, not ", 'd', percent);
+        return 0;
+    }
+    if (!require_values(context, place))
+        return 0;
+    const struct statistic *statistic = region_at(place);
+    uint64_t rank = ((uint64_t)statistic->count * (uint64_t)percent + 99) / 100;
+    int64_t value = rank <= 1 ? statistic->min : sketch_value_of_rank(place + shape->sketch_offset, rank);
+    if (value > statistic->max || rank == (uint64_t)statistic->count)
+        return statistic->max;
+    return value < statistic->min ? statistic->min : value;
 }
 
-void value_merge(offset_t into, offset_t from, const struct shape *shape)
+void value_clear(offset_t place, const struct shape *shape)
+{
+    clear_words(region_at(place),
+                (shape->sketch_offset ? shape->sketch_offset : shape->value_size) / sizeof(word_t));
+    if (shape->sketch_offset)
+        sketch_clear(0, place + shape->sketch_offset);
+}
+
+void value_merge(struct context *context, offset_t table, offset_t into, offset_t from,
+                 const struct shape *shape)
 {
     const struct statistic *part = region_at(from);
     if (shape->value_kind == VALUE_LONG) {
@@ -188,6 +210,16 @@ void value_merge(offset_t into, offset_t from, const struct shape *shape)
             add_squares(whole, part->squares_low, part->squares_high);
         for (int64_t i = 0; i < shape->buckets.count; i++)
             buckets_of(into, shape)[i] += buckets_of(from, shape)[i];
+        if (shape->sketch_offset)
+            sketch_merge(context, table, into + shape->sketch_offset, from + shape->sketch_offset);
     }
-    value_clear(from, shape);
+}
+
+void single_merge(struct context *context, offset_t into, offset_t shard, const struct shape *shape,
+                  uint64_t probe)
+{
+    value_merge(context, 0, into, shard, shape);
+    value_clear(shard, shape);
+    if (hit_of(context)->failure)
+        error_report(context, probe);
 }

@@ -136,6 +136,8 @@ static void release(struct table *table, const struct shape *shape, uint32_t *sl
     table->count -= table->count > 0;
     if (shape->wraps)
         unlink_age(table, shape, element);
+    if (shape->sketch_offset)
+        sketch_clear((offset_t)((char *)table - platform_region()), element + shape->sketch_offset);
     if (shape->value_kind == VALUE_STRING)
         release_string(table, (offset_t)long_load(element));
     heap_give(&table->heap, element - sizeof(struct entry),
@@ -213,7 +215,7 @@ COLD offset_t table_insert(struct context *context, offset_t table_offset, const
     entry->hash = hash;
     entry->key_words = (uint32_t)key_words;
     entry->stamp = shape->sharded ? __sync_fetch_and_add(&region_header()->stamp, 1) : ++table->stamp;
-    value_clear(element, shape);
+    clear_words(region_at(element), shape->value_size / sizeof(word_t));
     copy_words(region_at(key_offset(shape, element)), key, key_words);
     if (shape->wraps)
         link_newest(table, shape, element);
@@ -260,11 +262,11 @@ void table_merge(struct context *context, offset_t into, offset_t shard, const s
         offset_t element = table_obtain(context, into, shape, region_at(key_offset(shape, from)),
                                         stored_key_words(shape, from));
         if (element) {
-            value_merge(element, from, shape);
+            value_merge(context, into, element, from, shape);
             entry_of(element)->stamp = smaller(entry_of(element)->stamp, entry_of(from)->stamp);
-        } else {
-            error_report(context, probe);
         }
+        if (hit_of(context)->failure)
+            error_report(context, probe);
     }
     table_clear(shard, shape);
 }

@@ -86,16 +86,13 @@ static bool add_workers(struct session *session, struct problem *problem)
     return cpus > 0 || problem_set(problem, "cannot count the CPUs; is /sys mounted?");
 }
 
-static void describe_host(struct region_header *header)
+static void note_namespace(struct region_header *header)
 {
     struct stat status;
     if (stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != FIRST_PID_NAMESPACE) {
         header->namespace_device = status.st_dev;
         header->namespace_inode = status.st_ino;
     }
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    header->clock_offset = now.tv_sec * SECOND + now.tv_nsec - clock_now();
 }
 
 static void on_mapped(void *session, pid_t pid, const char *path)
@@ -128,7 +125,7 @@ static bool prepare(struct session *session, struct problem *problem)
     if (session->options->on_full == ON_FULL_WAIT)
         return problem_set(
             problem, "a handler in the kernel cannot wait for output; --on-full=wait needs --runtime=user");
-    describe_host(session->region.header);
+    note_namespace(session->region.header);
     return add_workers(session, problem) &&
            (!(session->bundle->needs & NEEDS_KERNEL_SYMBOLS) || symbols_load(session, problem)) &&
            (!session->options->command || start_command(session, problem));

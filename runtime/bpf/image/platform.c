@@ -91,6 +91,19 @@ HOT int64_t builtin_uid(struct context *context)
     return (uint32_t)bpf_get_current_uid_gid();
 }
 
+HOT int64_t builtin_gid(struct context *context)
+{
+    (void)context;
+    return (int64_t)((uint64_t)bpf_get_current_uid_gid() >> 32);
+}
+
+int64_t builtin_effective_id(struct context *context, int64_t of_group)
+{
+    const struct task_offsets *at = &core_settings.task;
+    uint64_t credentials = kernel_word(context, (uint64_t)bpf_get_current_task() + at->cred);
+    return (uint32_t)kernel_word(context, credentials + (of_group ? at->egid : at->euid));
+}
+
 HOT int64_t builtin_cpu(struct context *context)
 {
     (void)context;

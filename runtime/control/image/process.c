@@ -22,3 +22,15 @@ int64_t builtin_cpu(struct context *context)
     system_call(__NR_getcpu, (uint64_t)&cpu, 0, 0, 0);
     return cpu;
 }
+
+int64_t builtin_gid(struct context *context)
+{
+    (void)context;
+    return system_call(__NR_getgid, 0, 0, 0, 0);
+}
+
+int64_t builtin_effective_id(struct context *context, int64_t of_group)
+{
+    (void)context;
+    return system_call(of_group ? __NR_getegid : __NR_geteuid, 0, 0, 0, 0);
+}

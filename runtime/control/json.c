@@ -1,0 +1,102 @@
+#include "runtime/control/json.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* The length of the well-formed UTF-8 sequence at `text`, or 0. */
+static size_t sequence_length(const uint8_t *text, size_t available)
+{
+    static const uint32_t SMALLEST[] = {0, 0, 0x80, 0x800, 0x10000};
+    size_t length = *text < 0x80 ? 1 : (size_t)__builtin_clz((uint32_t)(uint8_t)~*text << 24 | 1);
+    if (length == 1)
+        return *text < 0x80;
+    if (length > 4 || length > available)
+        return 0;
+    uint32_t code = *text & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3fU);
+    }
+    return code >= SMALLEST[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
+}
+
+static void put_string(struct buffer *out, const char *text, size_t length)
+{
+    buffer_add_text(out, "\"");
+    for (size_t i = 0; i < length;) {
+        const uint8_t *byte = (const uint8_t *)text + i;
+        size_t size = sequence_length(byte, length - i);
+        if (!size || *byte < ' ')
+            buffer_printf(out, "\\u%04x", size ? *byte : 0xfffdU);
+        else if (*byte == '"' || *byte == '\\')
+            buffer_printf(out, "\\%c", *byte);
+        else
+            buffer_append(out, byte, size);
+        i += size ? size : 1;
+    }
+    buffer_add_text(out, "\"");
+}
+
+void json_line(struct buffer *out, const char *text, size_t length)
+{
+    buffer_add_text(out, "{\"type\":\"line\",\"text\":");
+    put_string(out, text, length);
+    buffer_add_text(out, "}\n");
+}
+
+/* The smallest value that falls in a bucket, or one past the largest of the last. */
+static uint64_t lower_bound(const struct buckets *buckets, int64_t bucket)
+{
+    if (bucket == 0 || bucket == buckets->count)
+        return (uint64_t)INT64_MIN;
+    if (buckets->step)
+        return (uint64_t)buckets->low + (uint64_t)(bucket - 1) * (uint64_t)buckets->step;
+    int64_t distance = bucket - LOG_BUCKETS / 2;
+    return distance > 0 ? UINT64_C(1) << ((distance - 1) & 63) : 1 - (UINT64_C(1) << (-distance & 63));
+}
+
+void json_histogram(struct buffer *out, const struct buckets *buckets, const int64_t *counts)
+{
+    const char *separator = "";
+    buffer_add_text(out, "{\"type\":\"histogram\",\"buckets\":[");
+    for (int64_t i = 0; i < buckets->count; i++) {
+        if (!counts[i])
+            continue;
+        buffer_printf(out, "%s{\"low\":%" PRId64 ",\"high\":%" PRId64 ",\"count\":%" PRId64 "}", separator,
+                      (int64_t)lower_bound(buckets, i), (int64_t)(lower_bound(buckets, i + 1) - 1),
+                      counts[i]);
+        separator = ",";
+    }
+    buffer_add_text(out, "]}\n");
+}
+
+static void put_value(struct buffer *out, const struct directive *directive, struct values *values)
+{
+    if ((directive->style & STYLE_LETTER) != 's') {
+        buffer_printf(out, "%" PRId64, take_long(values));
+        return;
+    }
+    const struct string *string = take_string(values);
+    put_string(out, string->bytes, string->length);
+}
+
+/* The keys come first. The text before each field of an aggregate names it, as in " @count=". */
+void json_global(struct buffer *out, const struct bundle_format *format, struct values *values)
+{
+    buffer_add_text(out, "{\"type\":\"global\",\"name\":");
+    put_string(out, format->global, strlen(format->global));
+    buffer_add_text(out, ",\"keys\":[");
+    bool is_aggregate = false;
+    for (size_t i = 0; i + 1 < format->directives.count; i++) {
+        const struct directive *directive = &format->directives.items[i];
+        const char *field = strchr(directive->prefix, '@');
+        buffer_add_text(out, i == format->key_count ? "],\"value\":" : (i ? "," : ""));
+        if (field)
+            buffer_printf(out, "%s\"%.*s\":", is_aggregate ? "" : "{", (int)strcspn(field + 1, "="),
+                          field + 1);
+        is_aggregate = field;
+        put_value(out, directive, values);
+    }
+    buffer_add_text(out, is_aggregate ? "}}\n" : "}\n");
+}

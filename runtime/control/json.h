@@ -1,0 +1,9 @@
+/* --format=json: each function appends one object and a newline. docs/usage.md has their shapes. */
+#pragma once
+
+#include "bundle/bundle.h"
+#include "runtime/control/values.h"
+
+void json_line(struct buffer *out, const char *text, size_t length);
+void json_histogram(struct buffer *out, const struct buckets *buckets, const int64_t *counts);
+void json_global(struct buffer *out, const struct bundle_format *format, struct values *values);

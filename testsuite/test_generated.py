@@ -1,0 +1,87 @@
+"""Programs that nobody wrote: random ones against a model, the fuzzer's, and very large ones."""
+import pathlib
+
+import pytest
+
+import model
+from harness import BUILD, MINE, SUITE, command, failure, output, run
+
+EXAMPLES = pathlib.Path("/usr/share/systemtap/examples")
+
+
+def seeds(quick, thorough):
+    return pytest.mark.parametrize("seed", [*range(quick), *[pytest.param(n, marks=pytest.mark.soak) for n in range(quick, thorough)]])
+
+
+def agrees(result, expected):
+    assert (result.stdout, result.returncode) == (expected, 0), result.stderr
+
+
+@seeds(100, 1000)
+def test_the_model_in_the_controller(seed):
+    script, expected = model.program(seed, "begin")
+    agrees(run("-w", "-", input=script), expected)
+
+
+@seeds(8, 40)
+def test_the_model_in_the_target(seed, hits):
+    script, expected = model.program(seed, 'process.mark("hit")')
+    agrees(run("-w", "-", "-c", command(hits, 1, 1), input=script), expected)
+
+
+@seeds(2, 8)
+def test_the_model_in_the_kernel(seed, in_kernel):
+    script, expected = model.program(seed, 'kernel.trace("sys_enter")', MINE)
+    agrees(in_kernel(script, "-c", "true"), expected)
+
+
+def test_fuzzing_the_front_end(tmp_path):
+    result = run("-seed=1", "-runs=8000", "-max_len=2000", "-timeout=10", tmp_path, SUITE / "conformance", SUITE / "language",
+                 program=BUILD / "fuzz" / "front_end", cwd=tmp_path)
+    assert (result.returncode, "Done 8000 runs" in result.stderr) == (0, True), result.stderr[-3000:]
+
+
+@pytest.mark.parametrize("script, message", [
+    ("probe begin { x = " + "(" * 20000 + "1" + ")" * 20000 + " }", "[too-deep]"),
+    ("probe begin { x = 1" + " + 1" * 100000 + " }", "[too-deep]"),
+    ("probe begin " + "{" * 2000 + "}" * 2000, "[too-deep]"),
+    ("@define m0 %( 1 + %)" + "".join(f"@define m{n + 1} %( @m{n} @m{n} %)" for n in range(40)) + "probe begin { @m40 1 }", "2,000,000"),
+    ("probe begin { " + "%( 1 == 1 %? " * 200 + " %)" * 200 + "}", "more than 100 deep"),
+    ("probe a0 = begin { }" + "".join(f"probe a{n + 1} = a{n}, a{n} {{ }}" for n in range(30)) + "probe a30 { }", "20000 handlers"),
+    ("probe a" + ".{a,b,c,d}" * 12 + " { }", "10000 points"),
+    ('probe begin { "a" =~ "((a{99}){99}){99}" }', "4,000 steps"),
+    ('probe begin { "a" =~ "' + "(" * 100000 + '" }', "31 groups"),
+    (" " * (17 << 20), "16 MiB"),
+], ids=lambda value: value[:20] if len(value) < 30 else "")
+def test_past_a_limit(script, message):
+    result = run("-", input=script)
+    assert (result.returncode, message in result.stderr) == (1, True), result.stderr[:1000]
+
+
+def test_a_long_script(hits):
+    body = "".join(f"a[{n % 100}] += {n}\n" for n in range(5000))
+    script = f'global a probe process.mark("hit") {{ {body} }} probe end {{ {body} foreach (v = k in a) n += v; println(n) }}'
+    assert output("-", "-c", command(hits, 1, 1), input=script) == f"{2 * sum(range(5000))}\n"
+
+
+def test_a_handler_too_long_for_bpf():
+    script = "global a\nprobe timer.profile {" + "".join(f"a[{n}] += {n}\n" for n in range(5000)) + "}"
+    message = failure("-p3", "-", input=script)
+    assert message.startswith("<stdin>:2:7: error: ") and "--runtime=kmod" in message
+
+
+def test_systemtaps_examples_parse():
+    """They are read where Debian puts them. stap -p1 refuses the template too."""
+    scripts = [path for path in sorted(EXAMPLES.rglob("*.stp")) if "template" not in path.name]
+    assert len(scripts) > 190
+    for path in scripts:
+        result = run("-p1", path, 1, 2, 3, 4, 5)
+        if result.returncode:
+            result = run("-p1", path, "begin", "end", "@avg", 4)
+        assert result.returncode == 0, result.stderr
+
+
+def test_embedded_c_is_parsed_and_then_refused():
+    script = "%{ #include <linux/sched.h> %} probe oneshot { }"
+    assert "#include" in output("-p1", "-e", script)
+    assert "[embedded-c]" in failure("-e", script)
