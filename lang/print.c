@@ -84,6 +84,7 @@ static const struct node *take_literal(struct program *program, struct node *cal
                        what);
         return NULL;
     }
+    call->print->literal = node_child(call, 0)->text;
     call->children.count--;
     call->children.capacity = 0;
     return *call->children.items++;

@@ -117,6 +117,7 @@ enum destination {
 struct print {
     enum destination destination;
     bool has_format;
+    const char *literal;            /* the format or separator, as the call gave it */
     const char *separator, *ending; /* without a format */
     VECTOR(struct directive) directives;
 };

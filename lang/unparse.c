@@ -26,6 +26,10 @@ static void put_list(struct buffer *out, const char *open, const struct node *no
                      const char *close)
 {
     buffer_add_text(out, open);
+    if (node->kind == NODE_PRINT && node->print->literal) {
+        unparse_string(out, node->print->literal);
+        buffer_add_text(out, node->children.count ? ", " : "");
+    }
     for (size_t i = first; i < node->children.count; i++) {
         buffer_add_text(out, i > first ? ", " : "");
         unparse_expression(out, node_child(node, i));

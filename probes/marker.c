@@ -122,6 +122,11 @@ static void resolve_without_path(const struct request *request, const struct poi
                                  struct problem *problem)
 {
     struct probes *probes = request->probes;
+    if (probes->is_listing && !probes->command && strpbrk(request->name, "*?[")) {
+        problem_describe(problem,
+                         "there is no file to list markers from; add -c COMMAND, or write process(\"PATH\")");
+        return;
+    }
     if (!probes->is_listing || !probes->command) {
         add_site(request, point_text(probes->arena, point), MAX_OPERANDS, false);
         return;

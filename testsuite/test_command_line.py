@@ -130,6 +130,7 @@ def test_ptrace_forbidden():
 def test_stages():
     script = 'global a probe process.mark("hit") { a[$arg1, execname()] <<< 1 }'
     assert "global a:aggregate [long, string] /* sharded */" in output("-p2", "-e", script)
+    assert 'printf("%d\\n", 1);' in output("-p2", "-e", 'probe begin { printf("%d\\n", 1) }')
     ir = output("-p3", "-e", script)
     assert "@script_probe_0" in ir
     for module in ir.split("; ModuleID")[1:]:

@@ -69,11 +69,13 @@ def test_system_needs_g(hits, tmp_path):
 
 
 @pytest.mark.parametrize("formula, function", [
-    ("i", lambda i: i), ("i * i * i - 1000000", lambda i: i**3 - 10**6), ("(i * 7919 % 1000) << i % 53", lambda i: i * 7919 % 1000 << i % 53),
+    ("i", lambda i: i), ("i * i * i - 1000000", lambda i: i**3 - 10**6),
+    ("(i * 7919 % 1000) << i % 53", lambda i: i * 7919 % 1000 << i % 53),
     ("-(1 << i % 63) - i", lambda i: -(1 << i % 63) - i)])
 def test_percentiles(hits, formula, function):
     script = f"""global one, many probe process.mark("hit") {{ i = $arg3; one <<< {formula}; many[1] <<< {formula} }}
-                 probe timer.ms(1) {{ }} probe end {{ for (p = 0; p <= 100; p++) println(@percentile(one, p), " ", @percentile(many[1], p)) }}"""
+                 probe timer.ms(1) {{ }}
+                 probe end {{ for (p = 0; p <= 100; p++) println(@percentile(one, p), " ", @percentile(many[1], p)) }}"""
     values = sorted([function(i) for i in range(20000)] * 3)
     lines = trace(script, hits, 3, 20000).splitlines()
     for percent, line in zip(range(101), lines, strict=True):
@@ -83,7 +85,7 @@ def test_percentiles(hits, formula, function):
 
 def test_percentiles_give_their_memory_back():
     assert output("--memory=1M", "-e", """global one, many probe oneshot { for (i = 0; i < 50000; i++) {
-        delete one; delete many; one <<< i; many[i] <<< i << 20 } 
+        delete one; delete many; one <<< i; many[i] <<< i << 20 }
         println(@percentile(one, 50), @percentile(many[i - 1], 50) >> 20) }""") == "4999949999\n"
 
 

@@ -65,6 +65,7 @@ def test_listing(build_target):
         f'process("{flow}").mark("{name}")\n' for name in ("label", "last"))
     assert output("-L", 'process.provider("*").mark("v*")', "-c", operands) == (
         f'process("{operands}").provider("test").mark("value") $arg1:long\n')
+    assert "add -c COMMAND" in failure("-l", 'process.mark("*")')
     assert output("-L", "ruby.cmethod.entry") == (
         "ruby.cmethod.entry classname:string methodname:string file:string line:long\n")
 

@@ -46,6 +46,11 @@ struct steps {
     for (LLVMValueRef instruction = LLVMGetFirstInstruction(block), following_; \
          instruction && (following_ = LLVMGetNextInstruction(instruction), true); instruction = following_)
 
+static inline LLVMValueRef word(const struct module *module, uint64_t value)
+{
+    return LLVMConstInt(module->word, value, false);
+}
+
 /* Programs, as opposed to what they call, carry this attribute. */
 #define PROGRAM_ATTRIBUTE "tscript-program"
 bool bpf_is_program(LLVMValueRef function);

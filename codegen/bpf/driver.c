@@ -13,11 +13,6 @@ struct reach {
     bool *reached; /* per step */
 };
 
-static LLVMValueRef word(const struct module *module, uint64_t value)
-{
-    return LLVMConstInt(module->word, value, false);
-}
-
 static void mark_callees(const struct reach *reach, const struct step *step)
 {
     vector_each(callee, &step->callees) {

@@ -10,11 +10,6 @@ enum {
     SIZE_MASK = 0xffff,           /* more than any string, and less than the region's slack */
 };
 
-static LLVMValueRef word(const struct module *module, uint64_t value)
-{
-    return LLVMConstInt(module->word, value, false);
-}
-
 static bool write_constant(LLVMTargetDataRef layout, LLVMValueRef value, char *into)
 {
     LLVMTypeRef type = LLVMTypeOf(value);

@@ -61,11 +61,6 @@ struct step *steps_find(const struct steps *steps, LLVMValueRef original)
     return NULL;
 }
 
-static LLVMValueRef word(const struct module *module, uint64_t value)
-{
-    return LLVMConstInt(module->word, value, false);
-}
-
 LLVMValueRef bpf_frame_word(const struct module *module, LLVMValueRef frame, uint64_t index)
 {
     LLVMValueRef position = word(module, index);
