@@ -175,7 +175,7 @@ def test_stored_bundles_still_run(guest, bundle, hits):
 
 def test_the_runner_has_no_compiler(tmp_path):
     runner = BUILD / "tscript-run"
-    assert b"LLVM" not in runner.read_bytes()
+    assert "LLVM" in output(BUILD / "tscript", program="nm") and "llvm" not in output(runner, program="nm").lower()
     (tmp_path / "a.tp").write_text("probe oneshot { }")
     assert "not a tscript bundle" in failure(tmp_path / "a.tp", program=runner)
     assert run("-e", "probe oneshot { }", program=runner).returncode == 1
