@@ -3,6 +3,7 @@
 Each workload prints "ready", waits for a line, and times its own loop, so that no tracer's start-up is counted.
 Every count is checked. bpftrace probes only the workload's process, from a mount namespace of its own."""
 import dataclasses
+import functools
 import itertools
 import os
 import pathlib
@@ -11,6 +12,7 @@ import shlex
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 
 HERE = pathlib.Path(__file__).resolve().parent
@@ -147,11 +149,31 @@ def measure(case: Case, build: pathlib.Path) -> bool:
     return ratio <= case.goal
 
 
+def measure_compilation(build: pathlib.Path) -> bool:
+    """The peer here is a script a tenth as long."""
+    print("Compiling a handler ten times longer", flush=True)
+
+    def seconds(statements: int) -> float:
+        body = "".join(f"if (x > {n}) a[x % 100] += {n}; x += {n}\n" for n in range(statements // 2))
+        start = time.perf_counter()
+        subprocess.run([build / "tscript", "-p4", "-m", build / "bench", "-"], text=True, stdout=subprocess.DEVNULL,
+                       input=f'global a probe process.mark("hit") {{ {body} }}', check=True)
+        return time.perf_counter() - start
+
+    short, long = (statistics.median(seconds(size) for _ in range(ROUNDS)) for size in (2000, 20000))
+    met = long / short <= 15
+    print(f"  2,000 statements {short:.2f} s, 20,000 statements {long:.2f} s")
+    print(f"  ratio    {long / short:9.1f}      (the goal of 15 is {'met' if met else 'MISSED'})")
+    return met
+
+
 def main() -> None:
     if os.geteuid() != 0:
         sys.exit("bpftrace needs root, and so does this benchmark")
     build = pathlib.Path(sys.argv[1]).resolve()
-    results = [measure(case, build) for case in cases(build) if case.name in sys.argv[2:] or not sys.argv[2:]]
+    ways = {case.name: functools.partial(measure, case, build) for case in cases(build)}
+    ways["compile"] = functools.partial(measure_compilation, build)
+    results = [way() for name, way in ways.items() if name in sys.argv[2:] or not sys.argv[2:]]
     sys.exit(0 if results and all(results) else 1)
 
 

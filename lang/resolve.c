@@ -296,6 +296,10 @@ static void report_unknown_operator(struct resolver *resolver, struct node *node
 static void resolve_at(struct resolver *resolver, struct node *node)
 {
     int extractor = find_extractor(node->text);
+    /* SystemTap takes a number of bits to keep for precision. Ours is exact without. */
+    if (extractor == EXTRACT_VARIANCE && node->children.count == 2 &&
+        node_child(node, 1)->kind == NODE_NUMBER)
+        node->children.count--;
     if (is_histogram(node)) {
         resolve_histogram(resolver, node);
     } else if (is_named(node, "@percentile")) {

@@ -159,3 +159,11 @@ def test_a_damaged_bundle(tmp_path, damage, message):
 def test_stored_bundles_still_run(bundle, hits):
     result = run(bundle, "-G", "label=stored", "-c", command(hits, 1, 10))
     assert (result.stdout, result.stderr) == ((SUITE / "formats" / "sample.out").read_text(), "tscript: warning: careful\n")
+
+
+def test_colour_only_on_a_terminal():
+    main, terminal = os.openpty()
+    subprocess.run([TSCRIPT, "-e", "probe"], stderr=terminal, env={"TERM": "xterm"})
+    assert b"\033[" in os.read(main, 1000) and "\033" not in failure("-e", "probe")
+    os.close(main)
+    os.close(terminal)
