@@ -168,10 +168,12 @@ static void mark_indirect_targets(struct arena *arena, const struct function_flo
 {
     address_list labels = {0};
     address_list tables = {0};
-    vector_each(instruction, &owner->instructions)
-        if (instruction->mnemonic == ZYDIS_MNEMONIC_LEA && instruction->target)
-            vector_push(arena, flow_instruction_at(function, instruction->target) ? &labels : &tables,
-                        instruction->target);
+    vector_each(instruction, &owner->instructions) {
+        if (instruction->mnemonic != ZYDIS_MNEMONIC_LEA || !instruction->target)
+            continue;
+        address_list *list = flow_instruction_at(function, instruction->target) ? &labels : &tables;
+        vector_push(arena, list, instruction->target);
+    }
     vector_each(label, &labels)
         mark_entry(function, *label, ENTRY_FIXED);
     if (!owner->has_indirect_jump)
