@@ -56,7 +56,7 @@ struct module {
     LLVMValueRef *shapes;    /* by global number */
     struct map strings;
     uint64_t scratch_size, stack_size;
-    bool always_allocates_registers; /* the quick way spills more than a kernel's stack can hold */
+    bool always_allocates_registers; /* the quick way spills more than fits on a stack in the kernel */
     const struct routine *longest;
     size_t longest_size;      /* in instructions, as emitted */
     struct problem complaint; /* the first error that LLVM reported */

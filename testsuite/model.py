@@ -266,12 +266,12 @@ class Generator:
         return f'function {name}(x:long, s:string) {{ y = 0; t = ""\n{a}\nreturn {b} }}\n'
 
 
-def program(seed, point, guard=""):
+def program(seed, point, guard="", length=8):
     """A script with one handler, and its output."""
     generator = Generator(seed)
     text = "global gn = 0, gs = \"\", stats, numbers, by_name, names\n"
     text += "".join(generator.add_function(kind) for kind in (int, str, int))
-    pieces = [generator.attempt(3) for _ in range(8)]
+    pieces = [generator.attempt(3) for _ in range(length)]
     machine = Machine()
     for _, step in pieces:
         step(machine)

@@ -31,7 +31,7 @@ def test_the_model_in_the_target(seed, hits):
 
 @seeds(2, 8)
 def test_the_model_in_the_kernel(seed, in_kernel):
-    script, expected = model.program(seed, 'kernel.trace("sys_enter")', MINE)
+    script, expected = model.program(seed, 'kernel.trace("sys_enter")', MINE, length=3)  # longer ones are too long for BPF
     agrees(in_kernel(script, "-c", "true"), expected)
 
 

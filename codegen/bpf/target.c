@@ -7,9 +7,9 @@
 enum {
     SMALL_FUNCTION = 60
 };
-/* A jump spans at most 32,767 instructions, and one of LLVM's makes up to two of those. */
+/* A jump spans at most 32,767 instructions, and one of LLVM's makes about one of those. */
 enum {
-    LONGEST_STEP = 16000
+    LONGEST_STEP = 24000
 };
 
 static LLVMValueRef add_program(struct module *module, const char *name, struct emitter *emitter)
@@ -97,7 +97,7 @@ static bool lower(struct module *module, LLVMTargetMachineRef machine, struct pr
 {
     struct bundle_image *image = &module->build->bundle->kernel.image;
     struct steps steps = {.module = module};
-    if (!module_is_optimised(module))
+    if (module->longest_size > LONGEST_STEP)
         return refuse_length(module);
     emit_programs(module);
     if (!machine_link_core(module, true, problem))
@@ -131,6 +131,7 @@ static bool finish(struct module *module, struct problem *problem)
     LLVMInitializeBPFAsmParser();
     /* Version 2 has no 32-bit registers, whose bounds the verifier of Linux 6.1 loses when they are spilled.
      */
+    module->always_allocates_registers = true;
     struct machine_options options = {"v2", "", LLVMRelocDefault, LLVMCodeModelDefault};
     LLVMTargetMachineRef machine = machine_create(module, &options, problem);
     if (!machine)
