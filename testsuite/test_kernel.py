@@ -26,6 +26,14 @@ def test_no_hit_follows_exit(in_kernel, build_target):
     assert succeeded(in_kernel(script, "-c", command(build_target("writes"), 100000))) == "hit\n"
 
 
+@pytest.mark.parametrize("cpus, milliseconds, skipped", [("same", 150, 0), ("apart", 150, 0), ("apart", 30000, 10)])
+def test_a_marker_waits_a_while_for_a_handler_that_sleeps(in_kernel, build_target, cpus, milliseconds, skipped):
+    result = in_kernel('global n probe process.mark("word") { n = n + user_long($arg1) + 1 } probe end { println(n) }',
+                       "-c", command(build_target("slow_page", "-static"), milliseconds, cpus))
+    assert (result.returncode, result.stdout) == (0, f"{11 - skipped}\n")
+    assert re.fullmatch(f"tscript: warning: skipped hits: {skipped} waited too long.*\n" if skipped else "", result.stderr)
+
+
 def test_typed_arguments(in_kernel, build_target):
     script = f"""
         probe kernel.trace("sched:sched_process_exec") {{ {MINE}

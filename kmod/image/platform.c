@@ -55,6 +55,12 @@ int64_t platform_read_text(struct context *context, uint64_t space, char *into, 
     return read_text_by_words(load_word, context, space, into, address, limit);
 }
 
+HOT void platform_give_way(struct context *context)
+{
+    (void)context;
+    tscript_nap();
+}
+
 #define FACT(name, fact)                                \
     HOT int64_t builtin_##name(struct context *context) \
     {                                                   \

@@ -3,6 +3,7 @@
 #include <asm/unwind.h>
 #include <generated/utsrelease.h>
 #include <linux/cred.h>
+#include <linux/delay.h>
 #include <linux/fs.h>
 #include <linux/miscdevice.h>
 #include <linux/mm.h>
@@ -91,6 +92,13 @@ int64_t tscript_read(uint64_t is_kernel, uint64_t may_wait, void *into, uint64_t
     missing = copy_from_user(into, from, size);
     preempt_disable();
     return missing == 0;
+}
+
+void tscript_nap(void)
+{
+    preempt_enable();
+    usleep_range(100, 200);
+    preempt_disable();
 }
 
 int64_t tscript_write(uint64_t address, const void *from, uint64_t size)

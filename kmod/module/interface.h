@@ -85,6 +85,8 @@ void *tscript_context(uint64_t worker_number);
 int64_t tscript_fact(uint64_t fact);
 /* `may_wait` lets it wait for a page of user memory to come in. */
 int64_t tscript_read(uint64_t is_kernel, uint64_t may_wait, void *into, uint64_t address, uint64_t size);
+/* Only where a read may wait. */
+void tscript_nap(void);
 int64_t tscript_write(uint64_t address, const void *from, uint64_t size);
 /* From `registers` if there are any, or else from the caller. Returns the number of frames. */
 uint64_t tscript_stack(const void *registers, uint64_t *into, uint64_t most);

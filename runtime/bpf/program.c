@@ -67,6 +67,8 @@ static void link_functions(struct assembly *assembly, int region_map, const stru
             assembly->code.items[i + 1].imm = 0;
         } else if (is_call && instruction.imm == BPF_FUNC_copy_from_user && !request->may_sleep) {
             instruction.imm = BPF_FUNC_probe_read_user;
+        } else if (is_call && instruction.imm == BPF_FUNC_copy_from_user_task && !request->may_sleep) {
+            instruction.imm = BPF_FUNC_get_smp_processor_id;
         }
         assembly->code.items[i] = instruction;
     }

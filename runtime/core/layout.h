@@ -54,6 +54,7 @@ struct hit {
     uint64_t unpublished; /* words in the ring that the controller cannot see yet */
     uint64_t sequence;
     uint64_t stuck_owner; /* held a lock for longer than we would wait */
+    uint64_t waiting_since;
     uint64_t token_position;
     uint64_t group_count;
     uint64_t random;

@@ -40,6 +40,16 @@ HOT int64_t platform_read_text(struct context *context, uint64_t space, char *in
     return LIKELY(size > 0) ? size - 1 : read_text_slowly(context, space, into, address, limit);
 }
 
+/* No helper is made for this. But this one looks its page up through get_user_pages(), which reschedules on
+ * every kernel, and the probed code is sure to be there. Four calls let a wait last in fewer steps. */
+HOT void platform_give_way(struct context *context)
+{
+#pragma clang loop unroll(full)
+    for (int i = 0; i < 4; i++)
+        bpf_copy_from_user_task(bpf_real_word(&hit_of(context)->fetched), 1,
+                                context_registers(context)[SAVED_RIP], bpf_get_current_task_btf(), 0);
+}
+
 /* The thread's id, with the process's in the upper half. */
 static inline uint64_t current_ids(struct context *context)
 {

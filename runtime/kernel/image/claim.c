@@ -1,7 +1,9 @@
 #include "runtime/kernel/image/claim.h"
 
 enum {
-    LOCK_SPINS = 20000
+    LOCK_SPINS = 20000,
+    LOCK_ATTEMPTS = 1 << 21, /* a quarter of the steps that BPF allows a hit */
+    LOCK_NANOSECONDS = 1000000000,
 };
 
 /* Plain per-CPU shards would lose updates when an interrupt's handler runs inside another. The exchange is
@@ -53,14 +55,20 @@ void kernel_fetch_operands(struct context *context, offset_t site_offset, const 
     }
 }
 
-/* The owner may be the very handler that this one has interrupted, so the wait is short. */
-bool platform_wait_for_lock(struct context *context, uint64_t attempt)
+/* The owner may be the very handler that this one has interrupted, so most waits are short. A uprobe has
+ * interrupted none, and may sleep. It outwaits an owner that was preempted, or that needs a page. */
+HOT bool platform_wait_for_lock(struct context *context, uint64_t attempt)
 {
-    (void)context;
 #ifndef __bpf__
     __builtin_ia32_pause();
 #endif
-    return attempt < LOCK_SPINS;
+    if (attempt < LOCK_SPINS || !context->site)
+        return attempt < LOCK_SPINS;
+    platform_give_way(context);
+    uint64_t now = (uint64_t)builtin_wall_clock(context);
+    if (attempt == LOCK_SPINS)
+        hit_of(context)->waiting_since = now;
+    return attempt < LOCK_ATTEMPTS && now - hit_of(context)->waiting_since < LOCK_NANOSECONDS;
 }
 
 HOT enum shortcut platform_try_user_string(struct context *context, struct string *into, uint64_t address,

@@ -29,6 +29,8 @@ static inline struct origin *origin_of(struct context *context)
 /* Stores the addresses on the kernel's stack, innermost first, and returns their number. Those of the tracing
  * machinery may come first. */
 uint64_t platform_kernel_stack(struct context *context, uint64_t *into, uint64_t most);
+/* Lets the other tasks of this CPU run. Only for a uprobe's handler. */
+void platform_give_way(struct context *context);
 /* False if the counter cannot be read. */
 bool platform_read_counter(struct context *context, uint64_t counter, uint64_t *into);
 
