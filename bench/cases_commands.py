@@ -7,6 +7,7 @@ from collections.abc import Callable
 from common import HERE, RUBY, Case, capture, check_count, judge, measure, milliseconds, peak_bytes, program
 
 SHORT_ROUNDS = 31
+EXAMPLE_ROUNDS = 151  # Ruby's own time varies by more than tscript adds to it
 UNCACHED = ["env", "TSCRIPT_CACHE="]
 EMPTY = ["-e", 'probe begin { log("ran"); exit() }']
 PEER_EMPTY = ["bpftrace", "-e", 'BEGIN { printf("ran\\n"); exit(); }']
@@ -42,7 +43,7 @@ def example(build: pathlib.Path) -> bool:
         "untraced": lambda: milliseconds(RUBY, examples / "factorial.rb", 5, prints="^120\n"),
         "tscript": cached(build / "tscript", examples / "rubystack.tp", "-c", f"{RUBY} '{examples}/factorial.rb' 5",
                           prints=r"^120\n(\d+x .+\n){30}$"),
-    }, SHORT_ROUNDS)
+    }, EXAMPLE_ROUNDS)
     return judge(median["tscript"] / median["untraced"], at_most=1.5)
 
 

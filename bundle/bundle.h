@@ -123,6 +123,9 @@ enum {
     NEEDS_USER_STACKS = 1 << 8,
     NEEDS_USER_SYMBOLS = 1 << 9,
     NEEDS_USER_LINES = 1 << 10,
+    /* No handler reads `context.site`, or asks whether an operand that it does not want is bad. A trampoline
+     * may then leave both unset. */
+    NEEDS_NO_SITE = 1 << 11,
     NEEDS_USER_MAPS = NEEDS_USER_STACKS | NEEDS_USER_SYMBOLS | NEEDS_USER_LINES, /* any of them */
 };
 

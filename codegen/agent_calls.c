@@ -23,6 +23,8 @@ static LLVMValueRef add_keeping_registers(struct module *module, const char *nam
     LLVMValueRef function = module_add_function(module, name, LLVMFunctionType(module->word, NULL, 0, false),
                                                 LLVMExternalLinkage);
     module_add_text_attribute(module, function, "no_caller_saved_registers", "");
+    /* Or else LLVM takes the word at %gs:0 for the gs base itself, as it is in thread-local storage. */
+    module_add_text_attribute(module, function, "indirect-tls-seg-refs", "");
     return function;
 }
 
@@ -97,15 +99,38 @@ static LLVMValueRef as_word(const struct module *module, LLVMValueRef value)
                                                 : LLVMBuildZExt(module->builder, value, module->word, "");
 }
 
+/* The offset of a fixed place in the context, or -1 for any other value. */
+static int64_t context_offset(const struct module *module, LLVMValueRef value)
+{
+    if (LLVMIsALoadInst(value))
+        return LLVMGetOperand(value, 0) == thread_field(module, AGENT_SELF) ? 0 : -1;
+    if (!LLVMIsAGetElementPtrInst(value) || LLVMGetNumOperands(value) != 2 ||
+        !LLVMIsAConstantInt(LLVMGetOperand(value, 1)) ||
+        LLVMGetGEPSourceElementType(value) != LLVMInt8TypeInContext(module->llvm))
+        return -1;
+    int64_t base = context_offset(module, LLVMGetOperand(value, 0));
+    return base < 0 ? -1 : base + LLVMConstIntGetSExtValue(LLVMGetOperand(value, 1));
+}
+
 /* A place in the context is worked out again for a cold call, so that no register has to keep it. */
 static LLVMValueRef made_here(const struct module *module, LLVMValueRef value)
 {
-    if (!LLVMIsAGetElementPtrInst(value) || LLVMGetNumOperands(value) != 2 ||
-        !LLVMIsAConstantInt(LLVMGetOperand(value, 1)))
+    int64_t offset = context_offset(module, value);
+    if (offset < 0)
         return value;
-    LLVMValueRef copy = LLVMInstructionClone(value);
-    LLVMInsertIntoBuilder(module->builder, copy);
-    return copy;
+    LLVMValueRef context =
+        LLVMBuildLoad2(module->builder, module->pointer, thread_field(module, AGENT_SELF), "");
+    LLVMValueRef bytes = LLVMConstInt(module->word, (uint64_t)offset, false);
+    return LLVMBuildGEP2(module->builder, LLVMInt8TypeInContext(module->llvm), context, &bytes, 1, "");
+}
+
+/* The context lies at the gs base, so its fields need no register either. */
+static void address_by_thread(const struct module *module, LLVMValueRef access)
+{
+    unsigned operand = LLVMIsAStoreInst(access) != NULL;
+    int64_t offset = context_offset(module, LLVMGetOperand(access, operand));
+    if (offset >= 0)
+        LLVMSetOperand(access, operand, thread_field(module, (size_t)offset));
 }
 
 static void replace_call(struct module *module, LLVMValueRef call, LLVMValueRef caller)
@@ -124,7 +149,7 @@ static void replace_call(struct module *module, LLVMValueRef call, LLVMValueRef 
     LLVMInstructionEraseFromParent(call);
 }
 
-void agent_hide_cold_calls(struct module *module)
+void agent_spare_registers(struct module *module)
 {
     LLVMValueRef caller = add_keeping_registers(module, "agent_call_cold");
     module_add_attribute(module, caller, WHOLE_FUNCTION, "cold");
@@ -133,4 +158,6 @@ void agent_hide_cold_calls(struct module *module)
             each_instruction(instruction, block)
                 if (is_cold_call(instruction))
                     replace_call(module, instruction, caller);
+                else if (LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction))
+                    address_by_thread(module, instruction);
 }

@@ -8,5 +8,6 @@
 
 /* Before the optimiser: gives each handler the entry that NEEDS_DIRECT_CALLS describes. */
 void agent_add_entries(struct module *module);
-/* After it: makes the calls of the core's COLD functions keep every register by themselves. */
-void agent_hide_cold_calls(struct module *module);
+/* After it: makes the calls of the core's COLD functions keep every register by themselves, and reaches the
+ * context through %gs. */
+void agent_spare_registers(struct module *module);

@@ -265,6 +265,7 @@ bool codegen_build(struct program *program, const struct codegen_options *option
                               .skip_limit = options->limits.skipped};
     build.layout = layout_state(program, options->limits.map_entries, bundle);
     bundle->ring_growth = options->limits.ring_growth;
+    bundle->needs = build.builtin_flags & BUILTIN_SITE ? 0 : NEEDS_NO_SITE;
     describe_probes(&build);
     if (build.builtin_flags & BUILTIN_CALLS)
         place_call_table(&build);

@@ -296,8 +296,9 @@ static void emit_handler(struct module *module, size_t number, struct demands *d
                   NULL);
     LLVMBasicBlockRef leave = emit_new_block(emitter, "leave");
     LLVMBasicBlockRef end = emit_new_block(emitter, "end");
+    bool is_agent = module->target == &user_target;
     if (module_runs_events(module)) {
-        emitter->shard = CALL(emitter, "hit_enter", emitter->context);
+        emitter->shard = CALL(emitter, is_agent ? "agent_enter" : "hit_enter", emitter->context);
         emit_require(emitter, emitter->shard, end);
     }
     emit_hit_state(emitter, handler);
@@ -314,7 +315,7 @@ static void emit_handler(struct module *module, size_t number, struct demands *d
 
     emit_enter(emitter, leave);
     if (module_runs_events(module))
-        CALL(emitter, "hit_leave", emitter->context);
+        CALL(emitter, is_agent ? "agent_leave" : "hit_leave", emitter->context);
     emit_enter(emitter, end);
     LLVMBuildRetVoid(emitter->builder);
     note_demands(demands, emitter);

@@ -8,7 +8,7 @@ static bool optimise(struct module *module, LLVMTargetMachineRef machine, struct
 {
     if (!machine_link_core(module, false, problem) || !machine_optimise(module, machine, problem))
         return false;
-    agent_hide_cold_calls(module);
+    agent_spare_registers(module);
     return true;
 }
 

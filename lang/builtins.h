@@ -28,6 +28,7 @@ enum builtin_flag {
     BUILTIN_SETS_REGISTER = 1 << 20,
     BUILTIN_SITE_POINT = 1 << 21, /* wants the point of the very site, where a handler has many */
     BUILTIN_USER_WRITES = 1 << 22,
+    BUILTIN_SITE = 1 << 23, /* reads `context.site` */
 };
 
 struct builtin {

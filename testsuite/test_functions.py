@@ -72,6 +72,17 @@ def test_tail_calls(calls):
     assert "skipped hits: 9 read a function's result at a tail call" in result.stderr
 
 
+@pytest.mark.parametrize("point, value", [
+    *(("call", value) for value in ["pp()", "ppfunc()", "probefunc()", "long_arg(1)", "usymname(uaddr())", "usymname(ustack(1))"]),
+    *(("return", value) for value in ["at_tail_call()", "returnval()"])])
+def test_each_reader_of_the_site_works_alone(calls, point, value):
+    """A trampoline names its site only for scripts that read it, as pp() does."""
+    script = f'probe process("{calls}").function("tail*").{point} {{ println({value}) %s }}'
+    alone, with_pp = (run("-w", "-e", script % more, "-c", command(calls, "tails")) for more in ("", '; assert(pp() != "")'))
+    assert (alone.returncode, alone.stdout.replace("total 120\n", "")) == (0, with_pp.stdout.replace("total 120\n", ""))
+    assert len(set(alone.stdout.split())) > 2
+
+
 def test_tail_calls_under_uprobes(host_bpf, calls):
     result = run("--runtime=bpf", "-e", TAILS.replace("PROGRAM", str(calls)), "-c", command(calls, "tails"))
     assert result.stdout == "total 120\n15 0 27 18\n"

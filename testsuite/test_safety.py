@@ -114,7 +114,7 @@ def test_a_target_that_scribbles_on_the_region_cannot_crash_or_hang_tscript(buil
 @pytest.mark.parametrize("compiler, flags", BUILDS)
 def test_faults_however_the_target_was_built(build_target, compiler, flags):
     memory = build_target("memory", *flags, compiler=compiler)
-    for mode, lines in [("all", ["[]", "[edge]"] + ["fault"] * 5 + ["[still fine]"]), ("operand", ["fault"]),
+    for mode, lines in [("all", ["[]", "[edge]"] + ["fault"] * 5 + ["[still fine]"]), ("operand", ["fault", "[no longer bad]"]),
                         ("blocked", ["fault", "fault"]), ("strict", ["[strict]", "fault"])]:
         assert script_lines(trace(READ, memory, mode)) == lines
 

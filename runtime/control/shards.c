@@ -1,6 +1,4 @@
-/* The controller's half of the epoch protocol. hit_enter() in the core is the other half. */
-#include <sched.h>
-
+/* The controller's half of the epoch protocol. hit_enter() and agent_enter() are the other half. */
 #include "runtime/control/session.h"
 #include "support/clock.h"
 
@@ -18,22 +16,22 @@ static void publish(struct session *session, uint32_t epoch)
     session->backend->barrier(session);
 }
 
-static void wait_for_hits(struct session *session, uint32_t epoch)
+/* Waits for a hit that may be in `epoch`, and returns what the worker is busy with then. Only that look
+ * counts: a later hit may name the old epoch for a moment, but it will not work in it. */
+static uint32_t wait_for_hit(struct session *session, const struct worker *worker, uint32_t epoch,
+                             int64_t *patience)
 {
-    int64_t deadline = clock_now() + HIT_PATIENCE;
-    for (uint32_t i = 0; i < region_worker_count(&session->region); i++) {
-        const struct worker *worker = region_worker(&session->region, i);
-        for (int attempt = 0; clock_now() < deadline; attempt++) {
-            uint32_t busy = SHARED_LOAD(worker->busy);
-            if (busy != epoch && busy != EPOCH_ENTERING)
-                break;
-            /* The hit may be waiting for room in its ring. Time spent on output is not its fault. */
-            int64_t start = clock_now();
-            if (drain_rings(session))
-                deadline += clock_now() - start;
-            else if (attempt > 100)
-                clock_sleep(20 * MICROSECOND);
-        }
+    for (int attempt = 0;; attempt++) {
+        uint32_t busy = SHARED_LOAD(worker->busy);
+        if ((busy != epoch && busy != EPOCH_ENTERING) || *patience <= 0)
+            return busy;
+        /* The hit may be waiting for room in its ring. Time spent on output is not its fault. */
+        int64_t start = clock_now();
+        if (drain_rings(session))
+            continue;
+        if (attempt > 100)
+            clock_sleep(20 * MICROSECOND);
+        *patience -= clock_now() - start;
     }
 }
 
@@ -44,18 +42,6 @@ void shards_start(struct session *session)
     SHARED_STORE(session->region.header->epoch, session->epoch);
 }
 
-/* A hit that is entering now will see the new epoch. One that is still entering after the wait may not. */
-static bool is_clear_of(const struct worker *worker, uint32_t side)
-{
-    for (int attempt = 0; attempt < 1000; attempt++) {
-        uint32_t busy = SHARED_LOAD(worker->busy);
-        if (busy != EPOCH_ENTERING)
-            return busy == EPOCH_IDLE || (busy & 1) != side;
-        sched_yield();
-    }
-    return false;
-}
-
 void shards_merge(struct session *session)
 {
     if (!has_shards(session) || !session->epoch)
@@ -63,10 +49,12 @@ void shards_merge(struct session *session)
     uint32_t old = session->epoch;
     session->epoch = old == UINT32_MAX ? EPOCH_FIRST : old + 1;
     publish(session, session->epoch);
-    wait_for_hits(session, old);
-    for (uint32_t i = 0; i < region_worker_count(&session->region); i++)
-        if (is_clear_of(region_worker(&session->region, i), old & 1))
+    int64_t patience = HIT_PATIENCE;
+    for (uint32_t i = 0; i < region_worker_count(&session->region); i++) {
+        uint32_t busy = wait_for_hit(session, region_worker(&session->region, i), old, &patience);
+        if (busy == EPOCH_IDLE || (busy != EPOCH_ENTERING && (busy ^ old) & 1))
             handlers_merge(session, region_worker_offset(&session->region, i), old & 1);
+    }
     session->merged_at = SHARED_LOAD(session->region.header->pool_next);
 }
 
@@ -82,7 +70,9 @@ void shards_stop(struct session *session)
     if (!session->epoch || !bundle_has_events(session->bundle))
         return;
     publish(session, EPOCH_IDLE);
-    wait_for_hits(session, session->epoch);
+    int64_t patience = HIT_PATIENCE;
+    for (uint32_t i = 0; i < region_worker_count(&session->region); i++)
+        wait_for_hit(session, region_worker(&session->region, i), session->epoch, &patience);
     for (uint32_t i = 0; has_shards(session) && i < region_worker_count(&session->region); i++)
         for (uint32_t side = 0; side < 2; side++)
             handlers_merge(session, region_worker_offset(&session->region, i), side);

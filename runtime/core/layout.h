@@ -46,7 +46,8 @@ enum failure {
 struct hit {
     uint64_t failure;
     uint64_t location;
-    uint64_t shard; /* for script functions */
+    uint64_t shard;            /* for script functions */
+    uint64_t last_epoch, side; /* see agent_enter() */
     uint64_t stripe;
     int64_t actions;
     uint64_t nesting;

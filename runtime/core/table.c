@@ -15,6 +15,8 @@ enum {
 #endif
 };
 
+typedef uint32_t __attribute__((may_alias)) half_t;
+
 static inline uint64_t hash_add(uint64_t hash, uint64_t word)
 {
     return ((hash >> 32 | hash << 32) ^ word) * 0x9e3779b97f4a7c15;
@@ -73,7 +75,10 @@ static inline HOT offset_t glance(offset_t table, const struct shape *shape, con
         if (i + 1 == key_words)
             break;
     }
-    offset_t element = region_mask(*slot_at(index_of(table), hash_finish(hash)));
+    /* Loading the halves of `index` apart takes a register less than slot_at(). */
+    const half_t *index = (const half_t *)&((const struct table *)region_at(table))->index;
+    uint32_t slot = index[0] + (hash_finish(hash) & index[1]) * (uint32_t)sizeof(uint32_t);
+    offset_t element = region_mask(*(const uint32_t *)region_at(slot));
     if (UNLIKELY(element <= SLOT_DELETED))
         return element;
     const word_t *stored = (const word_t *)((const char *)region_at(element) + key_offset(shape, 0));

@@ -138,7 +138,7 @@ static bool build_in_place(const struct supervisor *supervisor, const struct tas
     const struct space *space = task->space;
     struct placement placement = {.agent = &supervisor->bundle->agent,
                                   .agent_address = space->agent,
-                                  .calls_directly = supervisor->bundle->needs & NEEDS_DIRECT_CALLS,
+                                  .needs = supervisor->bundle->needs,
                                   .alive = agent_liveness(supervisor, space),
                                   .repair_states = space->process + REPAIR_STATES_OFFSET,
                                   .bias = module->bias,

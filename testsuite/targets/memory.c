@@ -81,6 +81,7 @@ int main(int argc, char **argv)
         /* clang-format off */
         __asm__ volatile(STAP_PROBE_ASM(test, address, 8@(%%rax)) : : "a"(WILD));
         /* clang-format on */
+        offer("no longer bad");
     } else if (strcmp(mode, "blocked") == 0) {
         if (fault_while_blocked())
             return 1;

@@ -9,6 +9,11 @@
 /* entry.S */
 int64_t agent_call_vdso(uint64_t clock, struct kernel_time *time, uint64_t function);
 
+/* epoch.c: generated code calls the first two in place of hit_enter() and hit_leave() */
+offset_t agent_enter(struct context *context);
+void agent_leave(struct context *context);
+bool agent_find_epoch(struct context *context);
+
 /* platform.c: for what is long or may cross a page */
 bool agent_read_slowly(struct context *context, void *into, uint64_t address, uint64_t size);
 

@@ -30,5 +30,5 @@ int64_t builtin_set_register(struct context *context, int64_t number, int64_t va
 bool platform_user_registers(struct context *context, uint64_t *into)
 {
     copy_words(into, context_registers(context), PT_REGS_WORDS);
-    return context->site;
+    return true;
 }

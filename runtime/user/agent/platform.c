@@ -112,24 +112,26 @@ COLD int64_t platform_read_text(struct context *context, uint64_t space, char *i
 HOT enum shortcut platform_try_user_string(struct context *context, struct string *into, uint64_t address,
                                            uint64_t limit)
 {
-    word_t *words = (word_t *)into->bytes;
     if (UNLIKELY(!is_plausible(SPACE_USER, address) || !is_in_one_page(address, SHORT_STRING_BYTES) ||
                  core_settings.string_limit < SHORT_STRING_BYTES))
         return SHORTCUT_NONE;
-    for (uint64_t i = 0; i < SHORT_STRING_BYTES / sizeof *words; i++) {
+    for (uint64_t length = 0; length < SHORT_STRING_BYTES; length += sizeof(word_t)) {
         uint64_t word;
-        uint64_t length = i * sizeof word;
+        /* LLVM would make three counters of this one, and a hit must save each register. */
+        __asm__("" : "+r"(length));
+        __builtin_assume(length < SHORT_STRING_BYTES && length % sizeof word == 0);
+        word_t *place = (word_t *)(into->bytes + length);
         if (UNLIKELY(!load_word(context, SPACE_USER, address + length, &word)))
             return limit ? SHORTCUT_FAULT : SHORTCUT_NONE;
         if (limit - length < sizeof word)
             word &= (UINT64_C(1) << (limit - length) * 8) - 1;
         uint64_t nuls = nul_bytes(word);
         if (LIKELY(nuls)) {
-            words[i] = word & (nuls ^ (nuls - 1));
+            *place = word & (nuls ^ (nuls - 1));
             into->length = length + (uint64_t)__builtin_ctzll(nuls) / 8;
             return SHORTCUT_DONE;
         }
-        words[i] = word;
+        *place = word;
     }
     return SHORTCUT_NONE;
 }

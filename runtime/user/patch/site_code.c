@@ -8,7 +8,8 @@
 /* What a site does rarely, with the handles of the instructions that lead there. */
 struct detour {
     const struct planned_site *site;
-    size_t if_nested, if_deferred, names;
+    size_t if_nested, if_deferred, names; /* the last is 0 if nothing reads them */
+    VECTOR(size_t) calls;                 /* one for each handler that is called directly */
     uint64_t end;
 };
 
@@ -134,19 +135,26 @@ static void store_operand(const struct site_writer *writer, const struct operand
     ASM(assembler, MOV, asm_thread(offsetof(struct context, operands) + (size_t)number * WORD, WORD), value);
 }
 
-static void store_operands(const struct site_writer *writer, const struct planned_site *site)
+/* Returns whether any can be bad. Between hits, none is marked so. */
+static bool store_operands(const struct site_writer *writer, const struct planned_site *site)
 {
     struct operand operands[MAX_OPERANDS] = {0};
     int64_t bad = 0;
+    bool can_fault = false;
     for (unsigned i = 0; i < MAX_OPERANDS; i++) {
         if (site->operands >> i & 1)
             operands[i] = operand_of(writer, site, i);
+        else if (writer->placement->needs & NEEDS_NO_SITE)
+            continue;
         bad |= (int64_t)(operands[i].kind == OPERAND_UNREADABLE) << i;
+        can_fault |= operands[i].kind == OPERAND_MEMORY;
     }
-    ASM(writer->assembler, MOV, FIELD(context.bad_operands), asm_immediate(bad));
+    if (bad)
+        ASM(writer->assembler, MOV, FIELD(context.bad_operands), asm_immediate(bad));
     for (unsigned i = 0; i < MAX_OPERANDS; i++)
         if (operands[i].kind != OPERAND_UNREADABLE)
             store_operand(writer, &operands[i], i);
+    return bad || can_fault;
 }
 
 static const ZydisRegister SAVED_REGISTERS[] = {
@@ -209,23 +217,31 @@ static void reload_registers(const struct site_writer *writer, const struct plan
     }
 }
 
-static void call_handlers(const struct site_writer *writer, const struct planned_site *site)
+static uint64_t handler_address(const struct site_writer *writer, const char *name)
+{
+    const struct bundle_symbol *handler = map_get(&writer->handlers, name);
+    writer->assembler->failed |= !handler;
+    return writer->placement->agent_address + (handler ? handler->offset : 0);
+}
+
+static void call_handlers(const struct site_writer *writer, struct detour *detour)
 {
     struct assembler *assembler = writer->assembler;
-    bool is_direct = site->marker && writer->placement->calls_directly;
-    if (is_direct) {
-        ASM(assembler, MOV, FIELD(target_stack), RSP);
-        ASM(assembler, MOV, RSP, FIELD(self));
+    const struct planned_site *site = detour->site;
+    if (!site->marker || !(writer->placement->needs & NEEDS_DIRECT_CALLS)) {
+        vector_each(name, &site->handlers) {
+            ASM(assembler, MOV, RAX, asm_immediate((int64_t)handler_address(writer, *name)));
+            ASM(assembler, CALL, FIELD(call));
+        }
+        return;
     }
-    vector_each(name, &site->handlers) {
-        const struct bundle_symbol *handler = map_get(&writer->handlers, *name);
-        assembler->failed |= !handler;
-        ASM(assembler, MOV, RAX,
-            asm_immediate((int64_t)(writer->placement->agent_address + (handler ? handler->offset : 0))));
-        ASM(assembler, CALL, is_direct ? RAX : FIELD(call));
+    ASM(assembler, MOV, FIELD(target_stack), RSP);
+    ASM(assembler, MOV, RSP, FIELD(self));
+    for (size_t i = 0; i < site->handlers.count; i++) {
+        ASM(assembler, CALL, asm_memory(ZYDIS_REGISTER_RIP, 0, WORD));
+        vector_push(writer->arena, &detour->calls, assembler->code.length);
     }
-    if (is_direct)
-        ASM(assembler, MOV, RSP, FIELD(target_stack));
+    ASM(assembler, MOV, RSP, FIELD(target_stack));
 }
 
 /* `active` is set before the liveness word is read. So once the supervisor has cleared that word, a thread
@@ -250,11 +266,15 @@ static void emit_hit(struct site_writer *writer, const struct planned_site *site
     ASM(assembler, TEST, asm_memory(ZYDIS_REGISTER_RAX, 0, sizeof(uint32_t)),
         asm_immediate(AGENT_ALIVE_MASK));
     size_t if_dead = asm_branch(assembler, ZYDIS_MNEMONIC_JZ, later);
-    detour.names = asm_address(assembler, ZYDIS_REGISTER_RAX, later);
-    ASM(assembler, MOV, asm_thread(offsetof(struct context, site), WORD), RAX);
-    store_operands(writer, site);
+    if (!(writer->placement->needs & NEEDS_NO_SITE)) {
+        detour.names = asm_address(assembler, ZYDIS_REGISTER_RAX, later);
+        ASM(assembler, MOV, asm_thread(offsetof(struct context, site), WORD), RAX);
+    }
+    bool can_be_bad = store_operands(writer, site);
     store_registers(writer, site);
-    call_handlers(writer, site);
+    call_handlers(writer, &detour);
+    if (can_be_bad)
+        ASM(assembler, MOV, FIELD(context.bad_operands), asm_immediate(0));
     if (site->operands >> WRITES_REGISTERS_BIT & 1)
         reload_registers(writer, site);
 
@@ -287,8 +307,15 @@ void site_code_emit_detours(struct site_writer *writer)
         asm_branch(assembler, ZYDIS_MNEMONIC_JMP, detour->end);
 
         buffer_align(&assembler->code, WORD);
-        asm_aim(assembler, detour->names, asm_here(assembler));
-        marker_add_names(&assembler->code, detour->site->marker);
+        for (size_t i = 0; i < detour->calls.count; i++) {
+            uint64_t address = handler_address(writer, detour->site->handlers.items[i]);
+            asm_aim(assembler, detour->calls.items[i], asm_here(assembler));
+            buffer_append(&assembler->code, &address, sizeof address);
+        }
+        if (detour->names) {
+            asm_aim(assembler, detour->names, asm_here(assembler));
+            marker_add_names(&assembler->code, detour->site->marker);
+        }
     }
     writer->detours.count = 0;
 }

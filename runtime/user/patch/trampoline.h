@@ -7,7 +7,7 @@
 struct placement {
     const struct bundle_image *agent;
     uint64_t agent_address;
-    bool calls_directly;    /* NEEDS_DIRECT_CALLS */
+    uint64_t needs;         /* the bundle's */
     uint64_t alive;         /* the liveness word */
     uint64_t repair_states; /* a byte for each quirk */
     uint64_t bias;          /* of the file */
