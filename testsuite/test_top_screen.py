@@ -176,7 +176,7 @@ def test_a_trace_of_lttngs():
 def test_a_known_load_live(host_bpf, build_target, tmp_path):
     work = command("sh", "-c", f"echo said by the command; cat; {build_target('loads', '-static')} {tmp_path}")
     with top_in_tmux("--total", "-c", work) as top:
-        assert 396 <= by_name(screen_rows(top.shows("^ended 1/1(?s:.*)q quit")))["spinner"]["CPU-MS"] <= 500
+        assert 396 <= by_name(screen_rows(top.shows("^ended 1/1(?s:.*) spinner$")))["spinner"]["CPU-MS"] <= 500
         assert 20000 <= screen_rows(top.press("F3", "page-faults .*\n> .* toucher$"))[0]["page-faults"] <= 20050
         top.press("F4 Enter", r"mover\n(?s:.*)READ +31560\n +WRITTEN +1030560$")
         top.press("q", "said by the command\ntop left with 0")
