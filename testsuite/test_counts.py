@@ -70,6 +70,19 @@ def test_a_timer_never_sees_half_a_hit(hits):
     assert trace(script, hits, 4, 2000000) == ""
 
 
+def test_timers_go_on_while_one_hit_is_stopped_and_others_print(hits):
+    """The first process spends nearly all its time in the handler, and is stopped there."""
+    script = """global sum, printed
+        probe process.mark("hit") {
+            if ($arg2) { println($arg3); printed++ } else for (i = 0; i < 20000; i++) sum += randint(9)
+        }
+        probe timer.ms(20) { if (printed) warn(sprint("tick ", ++ticks)); delete printed } global ticks"""
+    steps = f"{hits} 1 2000000000 & sleep 0.3; kill -STOP $!; {hits} 2 -1; kill -9 $!"
+    with start("-o", "/dev/null", "-e", script, "-c", steps) as process:
+        assert any("tick 3" in line for line in process.stderr)
+        process.communicate()
+
+
 def test_a_timer_can_change_what_handlers_read(hits):
     script = """global go probe timer.ms(5) { go = 1 } probe process.mark("hit") { if (go) exit() }
                 probe end { log("seen") }"""

@@ -25,13 +25,13 @@ static uint32_t wait_for_hit(struct session *session, const struct worker *worke
         uint32_t busy = SHARED_LOAD(worker->busy);
         if ((busy != epoch && busy != EPOCH_ENTERING) || *patience <= 0)
             return busy;
-        /* The hit may be waiting for room in its ring. Time spent on output is not its fault. */
+        /* The hit may be waiting for room in its ring, and slow output is not its fault. Each turn still
+         * costs something, since other threads can print for ever. */
         int64_t start = clock_now();
-        if (drain_rings(session))
-            continue;
-        if (attempt > 100)
+        if (!drain_rings(session) && attempt > 100)
             clock_sleep(20 * MICROSECOND);
-        *patience -= clock_now() - start;
+        int64_t spent = clock_now() - start;
+        *patience -= spent < 5 * MILLISECOND ? spent : 5 * MILLISECOND;
     }
 }
 
