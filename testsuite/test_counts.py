@@ -77,7 +77,7 @@ def test_timers_go_on_while_one_hit_is_stopped_and_others_print(hits):
             if ($arg2) { println($arg3); printed++ } else for (i = 0; i < 20000; i++) sum += randint(9)
         }
         probe timer.ms(20) { if (printed) warn(sprint("tick ", ++ticks)); delete printed } global ticks"""
-    steps = f"{hits} 1 2000000000 & sleep 0.3; kill -STOP $!; {hits} 2 -1; kill -9 $!"
+    steps = f"exec 2>/dev/null; {hits} 1 2000000000 & sleep 0.3; kill -STOP $!; {hits} 2 -1; kill -9 $!"
     with start("-o", "/dev/null", "-e", script, "-c", steps) as process:
         assert any("tick 3" in line for line in process.stderr)
         process.communicate()
