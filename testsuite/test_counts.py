@@ -83,6 +83,13 @@ def test_timers_go_on_while_one_hit_is_stopped_and_others_print(hits):
         process.communicate()
 
 
+@pytest.mark.parametrize("last", [0, 3])
+def test_no_hit_follows_exit(hits, last):
+    """A thread's first hit and its later ones come in by different ways."""
+    script = f'probe process.mark("hit") {{ println($arg3); if ($arg3 == {last}) exit() }}'
+    assert trace(script, hits, 1, 1000000).split() == [str(turn) for turn in range(last + 1)]
+
+
 def test_a_timer_can_change_what_handlers_read(hits):
     script = """global go probe timer.ms(5) { go = 1 } probe process.mark("hit") { if (go) exit() }
                 probe end { log("seen") }"""
