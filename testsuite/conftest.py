@@ -10,7 +10,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "guest", "workloads")
 
 from guest import SERIES, Guest  # noqa: E402
-from workloads import disk, observe, workload  # noqa: E402, F401
+from workloads import disk, observe, observe_received, workload  # noqa: E402, F401
 from hosts import hosts  # noqa: E402, F401
 from harness import COMPILERS, NOBODY, ROOT, RUBY, SUITE, TSCRIPT, output, run, words  # noqa: E402
 

@@ -125,8 +125,8 @@ def test_kernel_profile(example):
     assert sum(int(words[1][:-1]) for words in table if re.search("chacha|random|copy|rep_movs", words[2])) > 20
 
 
-def test_soft_interrupts(example):
-    assert row(example("udp"), "NET_RX")[1] >= 60
+def test_soft_interrupts(observe_received):
+    assert row(observe_received((SHELF / "soft-interrupts.tp").read_text(), "udp"), "NET_RX")[1] >= 60
 
 
 def test_page_faults(example):
@@ -159,8 +159,9 @@ def test_packets(example):
     assert row(example("udp"), "workload") == ["workload", "lo", 64, 64 * 1024]
 
 
-def test_dropped_packets(example):
-    (count, _, place), = [words for words in rows(example("drops")) if words[1] == "NO_SOCKET"]
+def test_dropped_packets(observe_received):
+    text = observe_received((SHELF / "dropped-packets.tp").read_text(), "drops")
+    (count, _, place), = [words for words in rows(text) if words[1] == "NO_SOCKET"]
     assert count == 17 and "udp" in place
 
 

@@ -141,11 +141,11 @@ def test_function_aliases(observe, workload):
         "signal.do_action": "name, sig_name, sa_handler > 4096, sa_mask",
         "signal.checkperm": "name, sig_name, pid_name",
         "syscall.unlink": 'try { addr_to_node(4096) } catch (why) { }; "node", addr_to_node($pathname), addr_to_node(task_current()), why',
-        "softirq.entry": 'if (vec_nr != 3) next; "softirq", symname(action)',
     }, 'foreach (n = line in ended) println(line, " x", n)') + """
         global ended
         probe ioblock.end { ended[sprintd(" ", name, devname, size, bytes_done, sector % 16, error)]++ }
         probe irq_handler.exit { if (kernel_string(dev_name) =~ "^virtio.-req") ended[sprintd(" ", "irq", symname(handler), ret)] = 1 }
+        probe softirq.entry { if (vec_nr == 3) ended[sprintd(" ", "softirq", symname(action))]++ }
         """, "files", "signals", "rare", "drops", "disk", "/dev/vda")
     has_lines(text, "vfs.write 4096 N/A 1 1 vfs_write x100", "vfs.read 4096 4096 0 4096 4096 x75", "vfs.open /dev/vda 0 x1",
               "ioblock.request vda 4096 1 0 1 0 1 -1 x25", "ioblock.end vda 4096 4096 0 0 x25", "irq vring_interrupt 1 x1",
@@ -157,8 +157,8 @@ def test_function_aliases(observe, workload):
 
 
 @IN_THE_GUEST
-def test_network_aliases(observe):
-    text = observe(counting({
+def test_network_aliases(observe_received):
+    text = observe_received(counting({
         "socket.create": "name, sock_fam_num2str(family), sock_type_num2str(type), protocol, requester",
         "socket.send": "name, sock_fam_num2str(family), sock_prot_num2str(protocol), sock_state_num2str(state), size, success",
         "socket.receive": "name, sock_prot_num2str(protocol), size",

@@ -27,6 +27,18 @@ def observe(in_kernel, workload):
 
 
 @pytest.fixture
+def observe_received(request, observe):
+    """For packets that the workload sends to itself. Before Linux 6.5, a runnable ksoftirqd receives them in the sender's place.
+    So in the guest, the script's filter lets ksoftirqd through too."""
+    if "guest" in request.node.name:
+        wider = '(pid() != target() && !isinstr(execname(), "ksoftirqd/"))'
+        return lambda script, *kinds: observe(script.replace("pid() != target()", wider), *kinds)
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 5):
+        pytest.skip("this kernel may receive a packet in ksoftirqd, which tests watch only in the guest")
+    return observe
+
+
+@pytest.fixture
 def disk(request):
     """Something to read without the cache, and the name of its device."""
     if "guest" in request.node.name:
