@@ -85,7 +85,7 @@ def test_forms(stacks):
         print_ubacktrace(); log(sprint_ubacktrace()); print_ubacktrace_brief(); print_ubacktrace_fileline()
         print_usyms(sprintf("%p", uaddr()))
     }""", stacks, "sort")
-    lines = re.sub(r"0x\w\w+|(?<=[+/])0x\w", "N", text).splitlines()
+    lines = re.sub(r"(?<= )0x\w\w+|(?<=[+/])0x\w+", "N", text).splitlines()
     assert lines[0] == f"leaf leaf compare+N/N [{stacks}] {stacks} 0x1"
     assert lines[1] == f"{source} {line} {source}:{line}"
     for expected in (f" N : compare+N/N [{stacks}]", "compare+N [stacks]", "compare+N", "qsort_r+N [libc.so.6]",
