@@ -8,6 +8,7 @@ from common import HERE, ROUNDS, RUBY, Case, capture, check_count, judge, measur
 from workloads import Workload, run_bpftrace, surviving, trace, untraced, waiting, with_bpftrace, with_tscript
 
 LIBRUBY = "/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1.2"
+RUBY_LOOP_ROUNDS = 31  # Ruby's own time varies by more than tscript adds to it
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,8 +86,8 @@ def ruby(build: pathlib.Path) -> bool:
         "untraced": lambda: untraced(workload, hits),
         "semaphore": lambda: surviving(lambda: with_semaphore(workload, hits)),
         "tscript": lambda: with_tscript(build, ours, workload, hits),
-        "bpftrace": lambda: with_bpftrace(build, theirs, r"@n\[Integer, to_s\]: (\d+)", workload, hits),
-    })
+        "bpftrace": lambda: with_bpftrace(build, theirs, r"@n\[Integer, to_s\]: (\d+)", workload, hits // 10),
+    }, RUBY_LOOP_ROUNDS)
     return judge(median["tscript"] / median["semaphore"], at_most=1.2)
 
 
