@@ -111,6 +111,21 @@ def test_a_target_that_scribbles_on_the_region_cannot_crash_or_hang_tscript(buil
         assert "scribbled" in result.stdout
 
 
+@pytest.mark.parametrize("store, read", [
+    ("g = text", "println(strlen(g))"),
+    ("g[$arg1] = text", "foreach (k in g+) println(strlen(g[k]))"),
+    ("g[tid()] = text", "foreach (k in g+) println(strlen(g[k]))"),
+    ("g[text] <<< 1", "foreach (k+ in g) println(strlen(k))"),
+    ("g[tid(), text] = 1", "foreach ([t, k+] in g) println(strlen(k))"),
+], ids=["global", "value", "value by thread", "key", "key by thread"])
+def test_a_string_whose_length_was_overwritten_stays_within_the_limit(build_target, store, read):
+    script = f'global g probe process.mark("hit") {{ text = "needle" . sprint($arg1); {store} }} probe end {{ {read} }}'
+    for length in (1 << 32, (1 << 64) - 1):
+        found, seen = output("-DMAXSTRINGLEN=200", "-e", script, "-c", command(build_target("scribbler"), "needle", 8, length)).split()
+        assert int(found) >= 1
+        assert int(seen) <= 199
+
+
 @pytest.mark.parametrize("compiler, flags", BUILDS)
 def test_faults_however_the_target_was_built(build_target, compiler, flags):
     memory = build_target("memory", *flags, compiler=compiler)

@@ -160,6 +160,7 @@ void error_report(struct context *context, uint64_t probe);
 void string_copy(struct string *into, const struct string *from);
 /* Copies from the region, where 0 is the empty string. */
 void string_load(struct string *into, offset_t from);
+/* Copies into the region. `from` may lie there too. */
 void string_store(offset_t into, const struct string *from);
 void string_append(struct string *into, const struct string *tail);
 void string_append_bytes(struct string *into, const char *bytes, uint64_t count);

@@ -33,7 +33,10 @@ void string_load(struct string *into, offset_t from)
 
 void string_store(offset_t into, const struct string *from)
 {
-    string_copy(region_at(into), from);
+    struct string *stored = region_at(into);
+    uint64_t length = smaller(LOAD(from->length), core_settings.string_limit);
+    copy_words(stored->bytes, from->bytes, string_words(length));
+    stored->length = length;
 }
 
 /* Reads up to seven bytes past `count`, which every string and the region allow. */

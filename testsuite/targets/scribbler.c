@@ -1,6 +1,8 @@
 /* scribbler SEED MEBIBYTES: between hits, writes random bytes over that much of tscript's shared region. The
  * seed also chooses how: over all of it, over all but the words that end the run, or with small numbers here
- * and there. */
+ * and there.
+ * scribbler TEXT MEBIBYTES LENGTH: after one hit, gives each string there that starts with TEXT that length,
+ * and prints how many it found. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +13,19 @@
 enum {
     SPARED_WORDS = 32
 };
+
+static int set_lengths(uint64_t *start, const uint64_t *end, const char *text, uint64_t length)
+{
+    int found = 0;
+    STAP_PROBE1(test, hit, 0L);
+    for (uint64_t *word = start; word + 1 < end; word++) {
+        if (strncmp((const char *)(word + 1), text, strlen(text)) == 0) {
+            *word = length;
+            found++;
+        }
+    }
+    return found;
+}
 
 int main(int argc, char **argv)
 {
@@ -28,6 +43,10 @@ int main(int argc, char **argv)
     int seed = atoi(argv[1]);
     if (end - start > atol(argv[2]) << 18)
         end = start + (atol(argv[2]) << 18);
+    if (argc > 3) {
+        printf("%d\n", set_lengths((uint64_t *)start, (uint64_t *)end, argv[1], strtoull(argv[3], NULL, 10)));
+        return 0;
+    }
     srandom((unsigned)seed);
     for (int round = 0; round < 2; round++) {
         for (long i = 0; i < 2000; i++)
