@@ -98,6 +98,7 @@ struct region_header {
 
     /* These fill what was padding before the locks, which must not move. */
     uint32_t target_set; /* offset of a bit for each of PID_LIMIT process ids, or 0 */
+    uint32_t passes;     /* that the controller has begun over the rings */
 };
 
 /* Lock N is the word at LOCKS_OFFSET + N * LOCK_BYTES. It holds 0, or the offset of its owner. */

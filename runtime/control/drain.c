@@ -77,7 +77,12 @@ static void find_readers(struct session *session, uint64_t horizon)
 
 bool drain_rings(struct session *session)
 {
-    uint64_t horizon = SHARED_LOAD(session->region.header->sequence);
+    struct region_header *header = session->region.header;
+    /* Only a target that wrote over it can have set it now. */
+    if (SHARED_LOAD(header->output_stalled))
+        SHARED_STORE(header->output_stalled, false);
+    SHARED_ADD(header->passes, 1);
+    uint64_t horizon = SHARED_LOAD(header->sequence);
     if (!horizon)
         return false;
     if (!session->record)

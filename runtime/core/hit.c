@@ -106,12 +106,40 @@ HOT void hit_publish(struct context *context)
 }
 
 enum {
-    PREFETCH_WORDS = 64
+    PREFETCH_WORDS = 64,
+    ENOUGH_PASSES = 16,
 };
 
 static inline uint64_t ring_words(void)
 {
     return (uint64_t)RING_WORDS << core_settings.ring_growth;
+}
+
+static inline bool has_room(struct context *context, uint64_t words)
+{
+    const struct worker *worker = worker_of(context);
+    return worker->ring_head + hit_of(context)->unpublished + words - LOAD(worker->ring_tail) <= ring_words();
+}
+
+/* One whole pass of the controller's empties a ring. One that stays full through many has been written over,
+ * and is not waited for again. */
+static COLD bool wait_for_room(struct context *context, uint64_t words)
+{
+    struct hit *hit = hit_of(context);
+    /* A hit's records stay together, unless they alone would overfill the ring. */
+    if (hit->unpublished + words > ring_words())
+        hit_publish(context);
+    for (;;) {
+        uint32_t passes = LOAD(region_header()->passes);
+        KEEP_ORDER();
+        if (has_room(context, words))
+            return true;
+        if (!hit->full_since)
+            hit->full_since = passes + UINT64_C(1);
+        if ((uint32_t)(passes + 1 - hit->full_since) >= ENOUGH_PASSES ||
+            !LOAD(region_header()->wait_when_full) || !platform_wait_for_room(context))
+            return false;
+    }
 }
 
 static bool make_room(struct context *context, uint64_t words)
@@ -121,14 +149,9 @@ static bool make_room(struct context *context, uint64_t words)
         worker->ring = (uint32_t)pool_take(ring_words() * sizeof(word_t));
     if (!worker->ring || words > RING_WORDS)
         return false;
-    while (worker->ring_head + hit_of(context)->unpublished + words - LOAD(worker->ring_tail) >
-           ring_words()) {
-        /* A hit's records stay together, unless they alone would overfill the ring. */
-        if (hit_of(context)->unpublished + words > ring_words())
-            hit_publish(context);
-        if (!LOAD(region_header()->wait_when_full) || !platform_wait_for_room(context))
-            return false;
-    }
+    if (!has_room(context, words) && !wait_for_room(context, words))
+        return false;
+    hit_of(context)->full_since = 0;
     KEEP_ORDER();
     return true;
 }

@@ -54,6 +54,7 @@ struct hit {
     uint64_t walks;       /* open foreach loops */
     uint64_t unpublished; /* words in the ring that the controller cannot see yet */
     uint64_t sequence;
+    uint64_t full_since;  /* `passes` plus one when the ring was found full, or 0 */
     uint64_t stuck_owner; /* held a lock for longer than we would wait */
     uint64_t waiting_since;
     uint64_t token_position;

@@ -2,13 +2,17 @@
  * seed also chooses how: over all of it, over all but the words that end the run, or with small numbers here
  * and there.
  * scribbler TEXT MEBIBYTES LENGTH: after one hit, gives each string there that starts with TEXT that length,
- * and prints how many it found. */
+ * and prints how many it found.
+ * scribbler ring|lock: hides its ring from tscript, or makes a lock seem held by one that waits for output,
+ * and then goes on with hits. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sdt.h>
 #include <unistd.h>
+
+#include "../../bundle/abi.h"
 
 enum {
     SPARED_WORDS = 32
@@ -27,6 +31,19 @@ static int set_lengths(uint64_t *start, const uint64_t *end, const char *text, u
     return found;
 }
 
+static void block_hits(struct region_header *header, const char *how)
+{
+    if (strcmp(how, "ring") == 0) {
+        header->workers[0] = 0;
+    } else {
+        header->output_stalled = true;
+        *(uint64_t *)((char *)header + LOCKS_OFFSET) = 1;
+    }
+    for (long i = 0; i < 100000; i++)
+        STAP_PROBE1(test, hit, i);
+    puts("went on");
+}
+
 int main(int argc, char **argv)
 {
     char line[512];
@@ -38,8 +55,12 @@ int main(int argc, char **argv)
             sscanf(line, "%p-%p", (void **)&start, (void **)&end);
     if (maps)
         fclose(maps);
-    if (!start || argc < 3)
+    if (!start || argc < 2)
         return 1;
+    if (argc == 2) {
+        block_hits((struct region_header *)start, argv[1]);
+        return 0;
+    }
     int seed = atoi(argv[1]);
     if (end - start > atol(argv[2]) << 18)
         end = start + (atol(argv[2]) << 18);
