@@ -126,10 +126,11 @@ def test_a_string_whose_length_was_overwritten_stays_within_the_limit(build_targ
         assert int(seen) <= 199
 
 
-@pytest.mark.parametrize("how, handler", [("ring", 'printf("%d%d%d%d\\n", $arg1, $arg1, $arg1, $arg1)'), ("lock", "n = n * 2 + 1")],
-                         ids=["ring", "lock"])
+@pytest.mark.parametrize("how, handler", [("ring", 'printf("%d%d%d%d\\n", $arg1, $arg1, $arg1, $arg1)'),
+                                          ("lock", "m = m * 2 + 1; n = n * 2 + 1")], ids=["ring", "lock"])
 def test_a_hit_does_not_wait_for_ever_on_what_the_target_overwrote(build_target, how, handler):
-    result = run("-w", "-e", f'global n probe process.mark("hit") {{ {handler} }}', "-c", command(build_target("scribbler"), how))
+    """Getting the first lock must not make each hit wait anew for the second."""
+    result = run("-w", "-e", f'global m, n probe process.mark("hit") {{ {handler} }}', "-c", command(build_target("scribbler"), how))
     assert "went on" in result.stdout
     assert result.returncode in (0, 1)
 

@@ -42,6 +42,13 @@ static bool try_lock(const struct context *context, uint64_t lock)
     return __sync_val_compare_and_swap(lock_word(lock), 0, context->worker) == 0;
 }
 
+/* Locks are taken in order, so getting an earlier one says nothing of the one that was stuck. */
+static inline void note_lock_taken(struct hit *hit, uint64_t lock)
+{
+    if (lock >= hit->stuck_lock)
+        hit->stuck_owner = 0;
+}
+
 /* An owner that outlasted one wait, because it was stopped perhaps, is not waited for again. */
 COLD bool hit_wait_for_lock(struct context *context, uint64_t lock)
 {
@@ -49,11 +56,13 @@ COLD bool hit_wait_for_lock(struct context *context, uint64_t lock)
     for (uint64_t attempt = 0;; attempt++) {
         uint64_t owner = LOAD(*lock_word(lock));
         if (!owner && try_lock(context, lock)) {
-            hit->stuck_owner = 0;
+            note_lock_taken(hit, lock);
             return true;
         }
-        if ((owner && owner == hit->stuck_owner) || !platform_wait_for_lock(context, attempt)) {
+        bool is_known = owner && owner == hit->stuck_owner && lock >= hit->stuck_lock;
+        if (is_known || !platform_wait_for_lock(context, attempt)) {
             hit->stuck_owner = owner;
+            hit->stuck_lock = is_known ? hit->stuck_lock : lock;
             __sync_fetch_and_add(&region_header()->losses[LOSS_LOCK], 1);
             return false;
         }
@@ -64,7 +73,7 @@ HOT uint64_t hit_lock(struct context *context, uint64_t lock)
 {
     if (UNLIKELY(!try_lock(context, lock)))
         return hit_wait_for_lock(context, lock);
-    hit_of(context)->stuck_owner = 0;
+    note_lock_taken(hit_of(context), lock);
     return true;
 }
 

@@ -56,6 +56,7 @@ struct hit {
     uint64_t sequence;
     uint64_t full_since;  /* `passes` plus one when the ring was found full, or 0 */
     uint64_t stuck_owner; /* held a lock for longer than we would wait */
+    uint64_t stuck_lock;
     uint64_t waiting_since;
     uint64_t token_position;
     uint64_t group_count;

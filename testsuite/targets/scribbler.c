@@ -3,8 +3,8 @@
  * and there.
  * scribbler TEXT MEBIBYTES LENGTH: after one hit, gives each string there that starts with TEXT that length,
  * and prints how many it found.
- * scribbler ring|lock: hides its ring from tscript, or makes a lock seem held by one that waits for output,
- * and then goes on with hits. */
+ * scribbler ring|lock: hides its ring from tscript, or makes the second lock seem held by one that waits for
+ * output, and then goes on with hits. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,7 +37,7 @@ static void block_hits(struct region_header *header, const char *how)
         header->workers[0] = 0;
     } else {
         header->output_stalled = true;
-        *(uint64_t *)((char *)header + LOCKS_OFFSET) = 1;
+        *(uint64_t *)((char *)header + LOCKS_OFFSET + LOCK_BYTES) = 1;
     }
     for (long i = 0; i < 100000; i++)
         STAP_PROBE1(test, hit, i);
