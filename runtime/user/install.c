@@ -8,12 +8,11 @@
 #include <linux/membarrier.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "runtime/user/descriptor.h"
 #include "runtime/user/state.h"
-#include "support/file.h"
 
 #define TRAMPOLINE_GAP (UINT64_C(256) << 20)
 
@@ -37,71 +36,10 @@ uint64_t agent_liveness(const struct supervisor *supervisor, const struct space 
     return space->agent + image_region_distance(&supervisor->bundle->agent) - PAGE_BYTES;
 }
 
-/* A message that carries one descriptor, laid out the same for the sender and in the target. */
-struct parcel {
-    struct msghdr header;
-    struct iovec part;
-    union {
-        struct {
-            size_t length;
-            int level, type, descriptor;
-        };
-        char bytes[CMSG_SPACE(sizeof(int))];
-    } control;
-    char byte;
-};
-
-static struct parcel parcel_at(uint64_t address, int descriptor)
-{
-    return (struct parcel){
-        .header = {.msg_iov = (struct iovec *)(address + offsetof(struct parcel, part)),
-                   .msg_iovlen = 1,
-                   .msg_control = (void *)(address + offsetof(struct parcel, control)),
-                   .msg_controllen = CMSG_SPACE(sizeof(int))},
-        .part = {(void *)(address + offsetof(struct parcel, byte)), 1},
-        .control = {.length = CMSG_LEN(sizeof(int)),
-                    .level = SOL_SOCKET,
-                    .type = SCM_RIGHTS,
-                    .descriptor = descriptor},
-    };
-}
-
-static int64_t send_through(pid_t pid, int remote_socket, int descriptor)
-{
-    int process = (int)syscall(SYS_pidfd_open, pid, 0);
-    int socket = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, remote_socket, 0);
-    struct parcel parcel;
-    parcel = parcel_at((uint64_t)&parcel, descriptor);
-    int64_t result = socket >= 0 && sendmsg(socket, &parcel.header, MSG_NOSIGNAL) == 1 ? 0 : -errno;
-    file_close(&socket);
-    file_close(&process);
-    return result;
-}
-
-/* Gives the target a copy of the descriptor, whatever its user and namespaces. Returns its number there. */
-static int64_t pass_descriptor(struct injection *injection, pid_t pid, int descriptor)
-{
-    int ends[2];
-    int64_t result =
-        INJECT(injection, SYS_socketpair, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, injection->scratch);
-    if (result < 0 || !tracee_read(injection->memory, injection->scratch, ends, sizeof ends))
-        return result < 0 ? result : -ESRCH;
-    struct parcel parcel = parcel_at(injection->scratch, -EMFILE);
-    result = send_through(pid, ends[0], descriptor);
-    if (result >= 0 && tracee_write(injection->memory, injection->scratch, &parcel, sizeof parcel))
-        result = INJECT(injection, SYS_recvmsg, (uint64_t)ends[1], injection->scratch,
-                        MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    if (result >= 0 && !tracee_read(injection->memory, injection->scratch, &parcel, sizeof parcel))
-        result = -ESRCH;
-    INJECT(injection, SYS_close, (uint64_t)ends[0]);
-    INJECT(injection, SYS_close, (uint64_t)ends[1]);
-    return result < 0 ? result : parcel.control.descriptor;
-}
-
 static int64_t map_shared(const struct supervisor *supervisor, struct injection *injection,
                           const struct task *task)
 {
-    int64_t descriptor = pass_descriptor(injection, task->pid, supervisor->memory->descriptor);
+    int64_t descriptor = descriptor_pass(injection, task->pid, supervisor->memory->descriptor);
     if (descriptor < 0)
         return descriptor;
     uint64_t alive = agent_liveness(supervisor, task->space);
