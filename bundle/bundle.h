@@ -11,7 +11,7 @@
 #include "support/vector.h"
 
 enum {
-    BUNDLE_VERSION = 2
+    BUNDLE_VERSION = 3
 };
 
 /* The numbers of these two enums are stored. */

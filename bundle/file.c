@@ -17,7 +17,6 @@ struct file_head {
 struct codec {
     struct buffer *output;
     struct arena *arena;
-    uint32_t version;
     const char *input;
     size_t left;
     bool damaged;
@@ -122,10 +121,6 @@ static void code_probe(struct codec *codec, struct bundle_probe *probe)
     code_number(codec, &probe->optional);
     code_number(codec, &probe->from_wildcard);
     code_text(codec, &probe->handler);
-    if (codec->version < 2) {
-        probe->attachment.library = "";
-        return;
-    }
     code_text(codec, &probe->attachment.library);
     code_bytes(codec, &probe->attachment.detail);
 }
@@ -183,8 +178,6 @@ static void code_bundle(struct codec *codec, struct bundle *bundle)
     code_list(codec, &bundle->formats, code_format);
     code_list(codec, &bundle->globals, code_global);
     code_list(codec, &bundle->locations, code_text);
-    if (codec->version < 2)
-        return;
     code_list(codec, &bundle->sections, code_section);
     code_number(codec, &bundle->ring_growth);
 }
@@ -198,7 +191,7 @@ void bundle_encode(const struct bundle *bundle, struct buffer *file)
 {
     struct buffer body = {0};
     struct bundle copy = *bundle;
-    code_bundle(&(struct codec){.output = &body, .version = BUNDLE_VERSION}, &copy);
+    code_bundle(&(struct codec){.output = &body}, &copy);
 
     struct file_head head = {
         .version = BUNDLE_VERSION, .checksum = checksum(body.bytes, body.length), .body_size = body.length};
@@ -270,14 +263,13 @@ bool bundle_decode(struct arena *arena, const char *bytes, size_t size, struct b
     if (size < sizeof head)
         return problem_set(problem, "the bundle is damaged: it is cut short");
     memcpy(&head, bytes, sizeof head);
-    if (head.version < 1 || head.version > BUNDLE_VERSION)
+    if (head.version != BUNDLE_VERSION)
         return problem_set(problem,
-                           "the bundle has format version %u, and this tscript reads versions 1 to %d; "
-                           "upgrade tscript or compile the script again",
+                           "the bundle has format version %u, and this tscript reads version %d; "
+                           "compile the script again with 'tscript -p4'",
                            head.version, BUNDLE_VERSION);
 
-    struct codec codec = {
-        .arena = arena, .version = head.version, .input = bytes + sizeof head, .left = size - sizeof head};
+    struct codec codec = {.arena = arena, .input = bytes + sizeof head, .left = size - sizeof head};
     if (head.body_size != codec.left)
         return problem_set(problem, "the bundle is damaged: %s",
                            head.body_size > codec.left ? "it is cut short" : "it has bytes after its end");

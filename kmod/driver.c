@@ -145,10 +145,7 @@ static bool open_perf(void *state, const struct hook *hook, const struct perf_re
                                 event->breakpoint_type,
                                 event->breakpoint_address,
                                 event->breakpoint_length};
-    /* The module of an older bundle knows only timer.profile. */
-    struct tscript_attach older = {.way = TSCRIPT_SAMPLE, .handler = hook->probe, .period = event->period};
-    return ioctl(run->device, TSCRIPT_ATTACH_PERF, &perf) == 0 ||
-           (errno == ENOTTY && ioctl(run->device, TSCRIPT_ATTACH, &older) == 0);
+    return ioctl(run->device, TSCRIPT_ATTACH_PERF, &perf) == 0;
 }
 
 static bool attach(void *state, const struct hook *hook, struct problem *problem)
@@ -163,7 +160,6 @@ static bool attach(void *state, const struct hook *hook, struct problem *problem
         return perf_attach(run->session, open_perf, run, hook, problem);
     struct tscript_attach request = {WAYS[attachment->kind],
                                      hook->probe,
-                                     0,
                                      hook->path ? hook->offset : function_detail(attachment).offset,
                                      hook->semaphore_offset,
                                      hook->site,

@@ -23,8 +23,8 @@ def front_end_seeds(folder):
 
 
 def bundle_seeds(folder):
-    for sample in (SUITE / "formats").glob("*.tpb"):
-        (folder / sample.name).write_bytes(sample.read_bytes())
+    output("-p4", "--runtime=user", "-m", folder / "sample", SUITE / "formats" / "sample.tp")
+    output("-p4", "-m", folder / "function", "-e", f'global n probe process("{BUILD}/tscript-run").function("main") {{ n++ }}')
     output("-w", "-p4", "--runtime=user", "-m", folder / "formats", "-e", FORMATS)
     return [folder]
 

@@ -168,6 +168,7 @@ def test_a_bundle_runs_without_its_script(tmp_path, hits):
     (lambda data: data[:12], "cut short"), (lambda data: data[:-1], "cut short"), (lambda data: data + b"x", "after its end"),
     (lambda data: data[:999] + bytes([data[999] ^ 1]) + data[1000:], "checksum"),
     (lambda data: data[:8] + struct.pack("<I", 99) + data[12:], "format version 99"),
+    (lambda data: data[:8] + struct.pack("<I", 2) + data[12:], "compile the script again"),
 ])
 def test_a_damaged_bundle(tmp_path, damage, message):
     bundle = tmp_path / output("-p4", "-m", "hello", "-e", HELLO, cwd=tmp_path).strip()
@@ -175,8 +176,8 @@ def test_a_damaged_bundle(tmp_path, damage, message):
     assert message in failure(bundle)
 
 
-@pytest.mark.parametrize("bundle", sorted((SUITE / "formats").glob("*-user.tpb")), ids=lambda path: path.name)
-def test_stored_bundles_still_run(bundle, hits):
+def test_a_stored_bundle_runs(hits, tmp_path):
+    bundle = output("-p4", "--runtime=user", "-m", tmp_path / "sample", SUITE / "formats" / "sample.tp").strip()
     result = run(bundle, "-G", "label=stored", "-c", command(hits, 1, 10))
     assert (result.stdout, result.stderr) == ((SUITE / "formats" / "sample.out").read_text(), "tscript: warning: careful\n")
 

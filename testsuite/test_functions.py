@@ -222,11 +222,12 @@ def test_every_function_of_python():
     assert started > 100000 and abs(started - returned) < started / 100
 
 
-def test_a_stored_bundle_still_runs(tmp_path):
+def test_a_stored_bundle_runs(tmp_path):
     """It names its program by a path, so that appears in a mount namespace of its own."""
     formats = SUITE / "formats"
     output("-nostdlib", "-static", "-Wl,-z,separate-code,-Ttext=0x401000", "-o", tmp_path / "functions",
            formats / "functions.s", program="gcc")
-    steps = f"mount --bind {tmp_path} /mnt && exec {command(TSCRIPT, formats / 'v2-functions.tpb', '-c', '/mnt/functions')}"
+    bundle = command(TSCRIPT, "-p4", "-m", tmp_path / "functions", formats / "functions.tp")
+    steps = f"mount --bind {tmp_path} /mnt && exec {TSCRIPT} $({bundle}) -c /mnt/functions"
     assert output(*own_namespace("mount"), "sh", "-c", steps, program="unshare") == (
         'process("/mnt/functions").function("twice").return 21 42 _start;twice\n')

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import MINE, SUITE, children, command, controller_of, failure, output, run, start
+from harness import MINE, children, command, controller_of, failure, output, run, start
 from hosts import USERS, faulty
 from traces import read_events
 
@@ -149,9 +149,11 @@ def test_a_bundle_for_merging(hosts, tmp_path):
     assert "compiled without --merge" in failure("--remote", "one", "--merge", tmp_path / "plain.tpb", env=hosts.env)
 
 
-def test_a_stored_bundle_still_merges(hosts):
-    """It is: global n = 5, s, who probe oneshot { n += 2; s["key"] <<< 3; who = "me" }, and an end probe that prints them."""
-    assert output(*THREE, "--merge", SUITE / "formats" / "v2-merge.tpb", env=hosts.env) == "11 9 me\n"
+def test_a_stored_bundle_merges(hosts, tmp_path):
+    script = """global n = 5, s, who probe oneshot { n += 2; s["key"] <<< 3; who = "me" }
+                probe end { printdln(" ", n, @sum(s["key"]), who) }"""
+    output("--remote", "one", "--merge", "-p4", "-m", tmp_path / "stored", "-e", script, env=hosts.env)
+    assert output(*THREE, "--merge", tmp_path / "stored.tpb", env=hosts.env) == "11 9 me\n"
 
 
 def test_record_makes_a_folder_for_each_host(hosts, work, tmp_path):

@@ -8,14 +8,12 @@ enum tscript_way {
     TSCRIPT_KPROBE,
     TSCRIPT_KRETPROBE,
     TSCRIPT_UPROBE,
-    TSCRIPT_SAMPLE, /* only in modules that lack TSCRIPT_ATTACH_PERF */
     TSCRIPT_WAYS,
 };
 
 struct tscript_attach {
     uint64_t way;
     uint64_t handler; /* its number in the bundle's probes */
-    uint64_t period;  /* of samples, in nanoseconds */
     /* Of a uprobe: two places in the file, and one in the region. A kprobe has the first. */
     uint64_t offset, semaphore_offset, site;
     int64_t pid;    /* of a uprobe: -1 for every process */
