@@ -146,13 +146,19 @@ struct string {
     char bytes[];
 };
 
+/* A marker's signature is a word of fields of this many bits: first how many operands it has, and then the
+ * size of each in bytes, or 0. */
+enum {
+    SIGNATURE_FIELD_BITS = 4
+};
+
 /* The state of one running handler. The loader zeroes it and sets `worker`. Whatever fires a probe sets
  * the operands and the site. */
 struct context {
     uint64_t worker;
     uint64_t operands[MAX_OPERANDS];
     uint64_t bad_operands;     /* bit N: operand N cannot be read at this site */
-    const struct string *site; /* the site's name, then its provider, back to back */
+    const struct string *site; /* the site's name, provider, point and signature, back to back */
     uint64_t core[25];         /* belongs to the bundle's code */
 };
 

@@ -23,6 +23,7 @@ static const struct builtin BUILTINS[] = {
     {"wall_clock", TYPE_LONG, "", 0},
     {"operand", TYPE_LONG, "l", BUILTIN_FAILS},
     {"site", TYPE_STRING, "l", BUILTIN_SITE},
+    {"signature", TYPE_LONG, "l", BUILTIN_SITE},
     {"user_integer", TYPE_LONG, "ll", BUILTIN_FAILS | BUILTIN_USER_MEMORY},
     {"user_string", TYPE_STRING, "ll", BUILTIN_FAILS | BUILTIN_USER_MEMORY},
     {"user_store", TYPE_LONG, "lll", BUILTIN_FAILS | BUILTIN_EFFECT | BUILTIN_GURU | BUILTIN_USER_WRITES},

@@ -174,6 +174,14 @@ static struct node *read_variable(struct probes *probes, struct site *site, stru
     bool is_provider = strcmp(expression->text, "$$provider") == 0;
     if (is_provider || strcmp(expression->text, "$$name") == 0)
         return builtin_call(probes, span, "__site", node_number(probes->arena, span, is_provider), NULL);
+    for (int field = 0; field <= MAX_OPERANDS; field++) {
+        const char *name = field ? arena_printf(probes->arena, "$$size%d", field) : "$$argc";
+        if (strcmp(expression->text, name) == 0) {
+            /* A handler that asks is written for several versions, and may name arguments that this lacks. */
+            ((struct marker_site *)site)->operand_count = MAX_OPERANDS;
+            return builtin_call(probes, span, "__signature", node_number(probes->arena, span, field), NULL);
+        }
+    }
     for (size_t i = 0; i < ((struct marker_site *)site)->operand_count; i++) {
         if (strcmp(expression->text, arena_printf(probes->arena, "$arg%zu", i + 1)) == 0) {
             site->attachment.operands |= UINT64_C(1) << i;

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bundle/abi.h"
+
 static const char SYMBOL_CHARACTERS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$";
 
 /* Operands are separated by spaces, and contain none. A colon stands for an empty list. */
@@ -144,6 +146,20 @@ static void read_size(const char **text, struct operand *operand)
     /* Of a structure passed by value, give the first word. */
     if (size >= -4 && size <= 4 && size != 0 && labs(size) != 3)
         operand->size = (int)labs(size);
+}
+
+uint64_t marker_signature(const struct marker *marker)
+{
+    uint64_t sizes = 0;
+    uint64_t count = 0;
+    for (const char *text = first_operand(marker->operands); text && count < MAX_OPERANDS;
+         text = next_operand(text)) {
+        struct operand operand = {.size = 8};
+        read_size(&(const char *){text}, &operand);
+        count++;
+        sizes |= (uint64_t)operand.size << count * SIGNATURE_FIELD_BITS;
+    }
+    return sizes | count;
 }
 
 struct operand marker_operand(const struct elf_file *file, const struct marker *marker, size_t number)

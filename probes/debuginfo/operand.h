@@ -35,6 +35,8 @@ struct operand {
 };
 
 size_t marker_operand_count(const struct marker *marker);
+/* How many operands it has, and their sizes, packed as bundle/abi.h says. */
+uint64_t marker_signature(const struct marker *marker);
 /* `number` counts from 0. An operand that is absent or cannot be understood is OPERAND_UNREADABLE. */
 struct operand marker_operand(const struct elf_file *file, const struct marker *marker, size_t number);
 /* Cuts a value to the operand's size, and extends it by its sign. */

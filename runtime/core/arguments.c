@@ -26,6 +26,14 @@ void builtin_site(struct context *context, struct string *result, int64_t part)
     string_set_bytes(result, text ? text->bytes : result->bytes, text ? text->length : 0);
 }
 
+int64_t builtin_signature(struct context *context, int64_t field)
+{
+    if (!context->site || (uint64_t)field > MAX_OPERANDS)
+        return 0;
+    const word_t *signature = (const word_t *)next_name(next_name(next_name(context->site)));
+    return (int64_t)(*signature >> field * SIGNATURE_FIELD_BITS) & ((1 << SIGNATURE_FIELD_BITS) - 1);
+}
+
 /* Only an alias makes the two differ. */
 void builtin_point(struct context *context, struct string *result, int64_t as_written)
 {

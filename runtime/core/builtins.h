@@ -27,6 +27,7 @@ int64_t builtin_user_store(struct context *context, int64_t address, int64_t siz
 
 /* arguments.c */
 void builtin_site(struct context *context, struct string *result, int64_t part);
+int64_t builtin_signature(struct context *context, int64_t field);
 void builtin_point(struct context *context, struct string *result, int64_t as_written);
 void builtin_function_name(struct context *context, struct string *result);
 int64_t builtin_register(struct context *context, int64_t number);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "bundle/code_sites.h"
+#include "probes/debuginfo/operand.h"
 #include "support/file.h"
 
 static bool names_file(const struct attachment *attachment, const struct elf_file *file)
@@ -108,4 +109,6 @@ void marker_add_names(struct buffer *out, const struct marker *marker)
         buffer_append(out, &length, sizeof length);
         memcpy(buffer_extend(out, string_words(length) * sizeof(uint64_t)), texts[i], length);
     }
+    uint64_t signature = marker ? marker_signature(marker) : 0;
+    buffer_append(out, &signature, sizeof signature);
 }

@@ -16,6 +16,7 @@ enum {
 /* A task is a struct recorded_task. */
 static const char TAPSET[] =
     "function __is_32_bit_call:long() { return 0 }\n"
+    "function __absent_argument:long(name:string) { __error(\"this marker has no readable \" . name) }\n"
     "function task_tid:long(task:long) { return __kernel_integer(task, 8) }\n"
     "function task_pid:long(task:long) { return __kernel_integer(task + 8, 8) }\n"
     "function task_execname:string(task:long) { return __kernel_string(task + 24, 63) }\n";

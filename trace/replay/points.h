@@ -23,6 +23,7 @@ struct recorded_site {
     const struct event_type *type; /* NULL for system calls */
     bool is_general;               /* a string field reads as a string, and not as its address */
     bool gives_addresses;          /* the handler has asked for one */
+    bool has_read_argc;            /* so it may name arguments that the marker lacked */
 };
 
 extern const struct family recorded_family;

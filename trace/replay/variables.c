@@ -115,6 +115,24 @@ static struct node *read_call_variable(struct arena *arena, struct span span, co
                      node_number(arena, span, is_result ? RETURN_OPERAND : SYSCALL_NUMBER_OPERAND), NULL);
 }
 
+/* $$argc, and the arguments that a handler names only for other versions of the marker. */
+static struct node *read_signature(struct arena *arena, struct span span, struct recorded_site *site,
+                                   const char *name)
+{
+    int count = strcmp(site->type->name, TRACEF_EVENT) == 0; /* its one argument is recorded as `msg` */
+    while (event_type_field(site->type, arena_printf(arena, "arg%d", count + 1)) != NO_FIELD)
+        count++;
+    if (strcmp(name, "$$argc") == 0) {
+        site->has_read_argc = true;
+        return node_number(arena, span, count);
+    }
+    for (int number = count + 1; site->has_read_argc && number <= MAX_OPERANDS; number++)
+        if (strcmp(name, arena_printf(arena, "$arg%d", number)) == 0)
+            return node_call(arena, span, "__absent_argument", node_named(arena, NODE_STRING, span, name),
+                             NULL);
+    return NULL;
+}
+
 struct node *recorded_read_variable(struct probes *probes, struct site *general, struct node *expression,
                                     struct problem *problem)
 {
@@ -144,7 +162,8 @@ struct node *recorded_read_variable(struct probes *probes, struct site *general,
     if (strcmp(place, "$arg1") == 0 && strcmp(type->name, TRACEF_EVENT) == 0)
         place = "$msg";
 
-    struct node *value = read_place(arena, span, site, place);
+    struct node *value = *general->attachment.group ? read_signature(arena, span, site, place) : NULL;
+    value = value ? value : read_place(arena, span, site, place);
     value = value ? value : read_task(arena, span, site, place);
     if (!value && expression->kind == NODE_MEMBER && strcmp(expression->text, "tgid") == 0 &&
         node_child(expression, 0)->kind == NODE_CONTEXT &&
