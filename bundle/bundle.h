@@ -64,6 +64,7 @@ struct attachment {
     const char *name;           /* a glob for the marker's name; the name of the tracepoint or function */
     uint64_t operands;          /* bit N: the handler reads operand N */
     const char *library;        /* if not empty, a glob that the file with the site must match */
+    text_list preferred;        /* PROVIDER:NAME globs; a file with such a marker is left to other probes */
     struct bundle_bytes detail; /* whatever else its kind needs */
 };
 

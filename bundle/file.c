@@ -123,6 +123,7 @@ static void code_probe(struct codec *codec, struct bundle_probe *probe)
     code_text(codec, &probe->handler);
     code_text(codec, &probe->attachment.library);
     code_bytes(codec, &probe->attachment.detail);
+    code_list(codec, &probe->attachment.preferred, code_text);
 }
 
 static void code_directive(struct codec *codec, struct directive *directive)

@@ -51,6 +51,15 @@ static uint64_t symbols_needed(const struct site *site, unsigned flags)
     return needs;
 }
 
+static void add_preferred(struct arena *arena, const struct binding *binding, struct attachment *attachment)
+{
+    vector_each(preferred, &binding->preferred) {
+        const struct attachment *marker = &((const struct site *)*preferred)->attachment;
+        text_list_add(arena, &attachment->preferred,
+                      arena_printf(arena, "%s:%s", marker->group, marker->name));
+    }
+}
+
 static void describe_probes(struct build *build)
 {
     struct bundle *bundle = build->bundle;
@@ -69,6 +78,7 @@ static void describe_probes(struct build *build)
                         .from_wildcard = site_of(handler)->from_wildcard,
                         .handler = arena_printf(build->arena, "script_probe_%zu", build->first_user[i]),
                     });
+        add_preferred(build->arena, handler->binding, &vector_last(&bundle->probes).attachment);
         unsigned flags = handler->effects.builtin_flags;
         bundle->needs |= symbols_needed(site_of(handler), flags);
         vector_last(&bundle->probes).attachment.operands |= site_implied_operands(site_of(handler), flags);

@@ -30,6 +30,7 @@ struct expansion {
     size_t origin;
     struct problem problem;
     const struct point *failed; /* the first required point that matched nothing */
+    binding_list preferred;     /* what the points that are being expanded stand in for */
 };
 
 static bool same_argument(const struct node *pattern, const struct node *actual)
@@ -115,6 +116,8 @@ static void add_handler(struct expansion *expansion, const struct trail *trail, 
     handler->origin = expansion->origin;
     handler->group = program->expansion_steps;
     handler->binding = binding;
+    vector_each(preferred, &expansion->preferred)
+        vector_push(arena, &binding->preferred, *preferred);
     handler->body = node_new(arena, NODE_BLOCK, expansion->probe->body->span);
     for (const struct trail *step = trail; step; step = step->outer) {
         handler->is_optional |= step->point->optional && (!step->alias || !step->point->sufficient);
@@ -130,6 +133,21 @@ static void add_handler(struct expansion *expansion, const struct trail *trail, 
 }
 
 static size_t expand_point(struct expansion *expansion, const struct trail *trail);
+
+/* After a point with `!` has given the handlers from `first` on, says whether the later points are skipped.
+ * That cannot be settled yet if all of those handlers are provisional. The later points are then expanded as
+ * stand-ins, which the runtime uses only where these match nothing. */
+static bool settles_choice(struct expansion *expansion, size_t first)
+{
+    struct program *program = expansion->program;
+    for (size_t i = first; i < program->routines.count; i++) {
+        struct binding *binding = program->routines.items[i]->binding;
+        if (!binding || !binding->is_provisional)
+            return true;
+        vector_push(program->arena, &expansion->preferred, binding);
+    }
+    return first == program->routines.count;
+}
 
 static struct point *with_suffix(struct arena *arena, const struct point *base, const struct point *whole,
                                  size_t from)
@@ -158,13 +176,16 @@ static size_t expand_alias(struct expansion *expansion, const struct trail *trai
     if (!inner.name)
         inner.name = point_text(arena, with_suffix(arena, name, trail->point, matched));
     size_t total = 0;
+    size_t preferred_outside = expansion->preferred.count;
     vector_each(point, &alias->points) {
         inner.point = with_suffix(arena, *point, trail->point, matched);
+        size_t first = expansion->program->routines.count;
         size_t count = expand_point(expansion, &inner);
         total += count;
-        if (count && inner.point->sufficient)
+        if (count && inner.point->sufficient && settles_choice(expansion, first))
             break;
     }
+    expansion->preferred.count = preferred_outside;
     return total;
 }
 
@@ -238,9 +259,12 @@ static size_t expand_point(struct expansion *expansion, const struct trail *trai
         binding_list bindings = {0};
         program->provider->reads_variables = reads_variables(expansion, trail);
         program->provider->resolve(program->provider, point, &bindings, &problem);
-        vector_each(binding, &bindings)
+        vector_each(binding, &bindings) {
+            if (expansion->preferred.count && !(*binding)->is_provisional)
+                continue; /* the runtime could not leave it out */
             add_handler(expansion, trail, *binding);
-        count += bindings.count;
+            count++;
+        }
     }
     for (size_t prefix = point->components.count - 1; prefix > 0 && !is_alias && !count; prefix--)
         count = expand_aliases(expansion, trail, prefix, &is_alias);
@@ -248,7 +272,7 @@ static size_t expand_point(struct expansion *expansion, const struct trail *trai
     /* What a wildcard or an optional point reaches may fail to resolve. */
     if (point->optional || (count && has_wildcard(point)))
         expansion->failed = failed_before;
-    if (!count && !point->optional && !expansion->failed) {
+    if (!count && !point->optional && !expansion->preferred.count && !expansion->failed) {
         expansion->failed = point;
         expansion->problem = problem;
     }
@@ -286,12 +310,18 @@ static void report_failure(struct expansion *expansion)
 
 void expand_probe(struct program *program, struct unit *unit, const struct probe_declaration *probe)
 {
+    struct expansion expansion = {.program = program, .unit = unit, .probe = probe};
     vector_each(point, &probe->points) {
-        struct expansion expansion = {program, unit, probe, *point, program->origin_count++, {{0}}, NULL};
+        /* A stand-in shares its origin with what it stands in for, so that a match of either is enough. */
+        if (!expansion.preferred.count)
+            expansion.origin = program->origin_count++;
+        expansion.written = *point;
+        expansion.failed = NULL;
+        size_t first = program->routines.count;
         size_t count = expand_point(&expansion, &(struct trail){.point = *point});
         if (expansion.failed)
             report_failure(&expansion);
-        if (count && (*point)->sufficient)
+        if (count && (*point)->sufficient && settles_choice(&expansion, first))
             break;
     }
 }

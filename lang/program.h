@@ -19,13 +19,15 @@ enum phase {
     PHASE_EVENT,
 };
 
+typedef VECTOR(struct binding *) binding_list;
+
 /* A probe point that a provider has resolved. Providers extend this with what they need. */
 struct binding {
     const char *text;
     enum phase phase;
+    bool is_provisional;    /* only the run will show whether it matches anything */
+    binding_list preferred; /* provisional ones that came before it with a `!`, and that it stands in for */
 };
-
-typedef VECTOR(struct binding *) binding_list;
 
 /* What ties a hit to the start of the call that it is in, for @entry. A call is named by two numbers. */
 struct pairing {

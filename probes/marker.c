@@ -35,6 +35,7 @@ static void add_site(const struct request *request, const char *text, size_t ope
     marker->site.attachment.group = request->provider;
     marker->site.attachment.name = request->name;
     marker->site.variables_known = known;
+    marker->site.binding.is_provisional = !known && !*request->library;
     for (size_t i = 0; i < marker->operand_count; i++)
         vector_push(arena, &marker->site.variables, arena_printf(arena, "$arg%zu:long", i + 1));
 }

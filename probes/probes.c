@@ -129,7 +129,7 @@ struct site *site_add(struct probes *probes, const struct family *family, size_t
 {
     struct site *site = arena_alloc(probes->arena, size);
     enum phase phase = kind == PROBE_TIMER ? PHASE_BESIDE : PHASE_ALONE;
-    site->binding = (struct binding){text, probe_kind_is_event(kind) ? PHASE_EVENT : phase};
+    site->binding = (struct binding){.text = text, .phase = probe_kind_is_event(kind) ? PHASE_EVENT : phase};
     site->family = family;
     site->attachment = (struct attachment){.kind = kind, .file = "", .group = "", .name = "", .library = ""};
     site->variables_known = true;

@@ -19,6 +19,19 @@ static bool names_file(const struct attachment *attachment, const struct elf_fil
     return !*attachment->file || file_is(attachment->file, &file->status);
 }
 
+static bool has_preferred_marker(struct arena *arena, const struct elf_file *file,
+                                 const struct attachment *attachment)
+{
+    vector_each(preferred, &attachment->preferred) {
+        const char *colon = strchrnul(*preferred, ':');
+        const char *provider = arena_text(arena, *preferred, (size_t)(colon - *preferred));
+        vector_each(marker, &file->markers)
+            if (*colon && marker_matches(marker, provider, colon + 1))
+                return true;
+    }
+    return false;
+}
+
 /* A site on the file's own code, as a marker. */
 struct code_marker {
     struct marker marker;
@@ -85,7 +98,8 @@ marker_match_list markers_match(struct arena *arena, const struct elf_file *file
         for (size_t i = 0; i < bundle->probes.count; i++) {
             const struct attachment *attachment = &bundle->probes.items[i].attachment;
             if (attachment->kind == PROBE_MARKER && !attachment->detail.size &&
-                marker_matches(marker, attachment->group, attachment->name) && names_file(attachment, file))
+                marker_matches(marker, attachment->group, attachment->name) && names_file(attachment, file) &&
+                !has_preferred_marker(arena, file, attachment))
                 vector_push(arena, &matches, (struct marker_match){marker, i});
         }
     }
