@@ -1,0 +1,84 @@
+"""Programs from other releases of Debian. Their packages are unpacked and never installed."""
+import dataclasses
+import functools
+import os
+import pathlib
+import re
+import shutil
+
+import pytest
+
+from harness import BUILD, made_once, output, run
+
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+LIBRARY_FOLDERS = ["usr/lib/x86_64-linux-gnu", "lib/x86_64-linux-gnu"]
+# Dependencies that no test comes to load, and that are most of the bytes.
+UNUSED = re.compile(r"lib(llvm|z3|perl|edit|nss|cups|avahi|harfbuzz|glib|freetype|fontconfig|c-)")
+
+
+def this_release():
+    return re.search(r"^VERSION_CODENAME=(\w+)", pathlib.Path("/etc/os-release").read_text(), re.M)[1]
+
+
+def apt_options(folder, release):
+    """Gives apt a state of its own in the folder, with the mirror that this machine uses."""
+    mirrors = output("indextargets", "--format", "$(REPO_URI)", "Label: Debian", program="apt-get").split()
+    if not mirrors:
+        pytest.skip("apt knows no mirror of Debian; run apt-get update")
+    (folder / "lists/partial").mkdir(parents=True)
+    (folder / "status").touch()
+    (folder / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirrors[0]} {release} main\n")
+    settings = {"Dir::State": folder, "Dir::State::status": folder / "status", "Dir::Cache": folder, "Acquire::Languages": "none",
+                "Dir::Etc::sourcelist": folder / "sources.list", "Dir::Etc::sourceparts": "-", "APT::Sandbox::User": "root"}
+    options = [word for name, value in settings.items() for word in ("-o", f"{name}={value}")]
+    update = run(*options, "-qq", "--error-on=any", "update", program="apt-get")
+    if update.returncode:
+        pytest.skip(f"the mirror does not serve Debian {release}: {update.stderr}")
+    return options
+
+
+def unpack(folder, release, package):
+    """The package with its libraries. Links that would lead out of the folder are turned inward."""
+    options = apt_options(folder / "apt", release)
+    plan = output(*options, "--simulate", "--no-install-recommends", "install", package, program="apt-get")
+    needed = [name for name in re.findall(r"^Inst (\S+)", plan, re.M)
+              if re.match(r"lib|zlib|postgresql-(client-)?\d|php[\d.]+-cli|openjdk", name) and not UNUSED.match(name)]
+    output(*options, "-qq", "download", *needed, program="apt-get", cwd=folder, timeout=900)
+    root = folder / "root"
+    for archive in folder.glob("*.deb"):
+        output("-x", archive, root, program="dpkg-deb")
+    for unused in [*root.glob("usr/lib/postgresql/*/lib/bitcode"), *root.glob("usr/share/locale"), *root.glob("usr/share/doc")]:
+        shutil.rmtree(unused)
+    for link in [path for path in root.rglob("*") if path.is_symlink() and os.readlink(path).startswith("/")]:
+        inward = os.path.relpath(f"{root}{os.readlink(link)}", link.parent)
+        link.unlink()
+        link.symlink_to(inward)
+    return root
+
+
+@dataclasses.dataclass(frozen=True)
+class Release:
+    """The files of one package, under `root`. That is / for this machine's own release, whose packages `make test` installs."""
+    root: pathlib.Path
+
+    def file(self, pattern):
+        return max(self.root.glob(pattern))
+
+    def command(self, pattern):
+        """The words that run one of its programs, with the release's own loader and libraries."""
+        if self.root == pathlib.Path("/"):
+            return [self.file(pattern)]
+        folders = [self.root / folder for folder in LIBRARY_FOLDERS]
+        loader = next(path for folder in folders for path in folder.glob("ld-linux-x86-64.so.2"))
+        return [loader, "--library-path", ":".join(map(str, folders)), self.file(pattern)]
+
+
+@functools.cache
+def debian(release, package, public_folder=None):
+    """With `public_folder`, the files are copied there, where other users and the guest can read them."""
+    if release == this_release() and "Status: install ok installed" in run("-s", package, program="dpkg-query").stdout:
+        return Release(pathlib.Path("/"))
+    root = made_once(BUILD / "releases" / f"{release}-{package}", lambda folder: unpack(folder, release, package))
+    if public_folder:
+        output("-a", root, public_folder, program="cp")
+    return Release(public_folder / root.name if public_folder else root)
