@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "lang/source.h"
+#include "support/spelling.h"
 
 struct diagnostic_note {
     struct span span;
@@ -33,8 +34,5 @@ struct diagnostic *diagnose_warning(struct diagnostics *diagnostics, struct span
                                     const char *format, ...) PRINTF_LIKE(4);
 void diagnostic_add_note(struct diagnostics *diagnostics, struct diagnostic *diagnostic, struct span span,
                          const char *text);
-
-/* "did you mean ...?" with the candidate that `name` is most likely a misspelling of, or NULL. */
-const char *suggest_name(struct arena *arena, const char *name, const text_list *candidates);
 
 void diagnostics_print(const struct diagnostics *diagnostics, FILE *stream, bool warnings, bool colour);
