@@ -190,7 +190,9 @@ void compile_check_syntax(const struct options *options, struct bundle_bytes tex
 static void add_listed(struct arena *arena, const struct routine *handler, point_listing *found)
 {
     enum probe_kind kind = site_of(handler)->attachment.kind;
-    struct listed_point point = {.name = handler->name, .needs_kernel = !probe_kind_is_in_process(kind)};
+    struct listed_point point = {.name = handler->name,
+                                 .needs_kernel = !probe_kind_is_in_process(kind),
+                                 .is_provisional = handler->binding->is_provisional};
     if (!probe_kind_is_event(kind))
         return;
     vector_each(other, found)

@@ -8,6 +8,7 @@ struct listed_point {
     const char *name;
     text_list variables; /* NAME:TYPE */
     bool needs_kernel;
+    bool is_provisional; /* only the run will show whether it matches anything */
 };
 
 typedef VECTOR(struct listed_point) point_listing;

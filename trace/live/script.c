@@ -386,7 +386,8 @@ static void add_markers(struct recording_script *script, const struct rule *rule
     }
 }
 
-static void add_point(struct recording_script *script, const struct listed_point *point, bool is_optional)
+/* `head` is what stands between `probe` and the handler. */
+static void add_point(struct recording_script *script, const struct listed_point *point, const char *head)
 {
     struct event_type *type =
         script_add_type(script, point->name, point->needs_kernel ? DOMAIN_KERNEL : DOMAIN_USER);
@@ -396,7 +397,7 @@ static void add_point(struct recording_script *script, const struct listed_point
     vector_each(variable, &point->variables)
         if (!has_own || **variable != '$')
             add_variable(script, type, &values, *variable);
-    buffer_printf(&script->text, "probe %s%s {\n", point->name, is_optional ? "?" : "");
+    buffer_printf(&script->text, "probe %s {\n", head);
     if (point->needs_kernel)
         add_filter(script, NULL);
     emit_fields(script, type, &values);
@@ -408,6 +409,32 @@ static bool is_disabled_later(const struct plan *plan, const struct rule *rule, 
         if (rule->kind == RULE_POINT && !rule->is_enabled && fnmatch(rule->pattern, name, 0) == 0)
             return true;
     return false;
+}
+
+/* Of the aliases that a wildcard matches, a program may lack some, but to lack all is an error. So they are
+ * joined under one alias, which is then probed. */
+static void add_points(struct recording_script *script, const struct rule *rule, const point_listing *points)
+{
+    struct arena *arena = arena_of(script);
+    bool is_optional = script->may_match_nothing || points->count > 1;
+    bool joins = !script->may_match_nothing && points->count > 1;
+    vector_each(point, points)
+        joins &= point->is_provisional;
+    text_list joined = {0};
+    vector_each(point, points) {
+        if (events_find_type(script->source, point->name) ||
+            is_disabled_later(script->plan, rule, point->name))
+            continue;
+        if (joins)
+            vector_push(arena, &joined, arena_printf(arena, "__event%zu", script->emissions.count));
+        add_point(script, point,
+                  joins ? arena_printf(arena, "%s = %s", vector_last(&joined), point->name)
+                        : arena_printf(arena, "%s%s", point->name, is_optional ? "?" : ""));
+    }
+    const char *name = quoted(script, rule->pattern);
+    if (joined.count)
+        buffer_printf(&script->text, "probe events(%s) = %s {}\nprobe events(%s) {}\n", name,
+                      text_list_join(arena, &joined, ", "), name);
 }
 
 bool script_generate(struct recording_script *script, struct problem *problem)
@@ -440,9 +467,7 @@ bool script_generate(struct recording_script *script, struct problem *problem)
         const struct rule *rule = &plan->rules.items[i];
         if (rule->is_enabled && rule_names_markers(rule))
             add_markers(script, rule);
-        vector_each(point, &points[i])
-            if (!events_find_type(script->source, point->name) && !is_disabled_later(plan, rule, point->name))
-                add_point(script, point, script->may_match_nothing || points[i].count > 1);
+        add_points(script, rule, &points[i]);
     }
     return add_tracepoints(script, problem);
 }
