@@ -64,6 +64,21 @@ bool bundle_has_events(const struct bundle *bundle)
     return false;
 }
 
+bool bundle_is_unmatched(const struct bundle *bundle, const bool *matched, size_t number)
+{
+    const struct bundle_probe *asked = &bundle->probes.items[number];
+    if (matched[number] || asked->optional || asked->attachment.kind != PROBE_MARKER)
+        return false;
+    for (size_t i = 0; i < bundle->probes.count; i++) {
+        const struct bundle_probe *probe = &bundle->probes.items[i];
+        /* Only the first probe of an origin is reported. */
+        if (probe->origin == asked->origin &&
+            (matched[i] || probe->attachment.kind != PROBE_MARKER || (i < number && !probe->optional)))
+            return false;
+    }
+    return true;
+}
+
 const char *attachment_symbol(struct arena *arena, const struct attachment *attachment)
 {
     return *attachment->file ? arena_printf(arena, "%s:%s", attachment->file, attachment->name)

@@ -178,3 +178,6 @@ bool probe_kind_is_in_process(enum probe_kind kind);
 bool bundle_follows_processes(const struct bundle *bundle);
 bool bundle_has_probe(const struct bundle *bundle, enum probe_kind kind);
 bool bundle_has_events(const struct bundle *bundle);
+/* Whether this probe is the one to report for a point that must match a marker and has matched none.
+ * `matched` says of each probe whether it has a site. */
+bool bundle_is_unmatched(const struct bundle *bundle, const bool *matched, size_t number);

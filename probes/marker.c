@@ -9,6 +9,7 @@
 #include "lang/unparse.h"
 #include "probes/debuginfo/operand.h"
 #include "probes/files.h"
+#include "runtime/programs/absence.h"
 #include "support/file.h"
 
 struct marker_site {
@@ -56,10 +57,9 @@ static const char *describe(const struct request *request, const char *path, con
     return buffer_finish(&text, request->probes->arena);
 }
 
-/* Adds the file's matching markers: one site for all, or for a listing, one for each name. With `names`, adds
- * nothing, and collects the names of all the file's markers. Returns whether any matches. */
-static bool search_file(const struct request *request, const char *path, text_list *names,
-                        struct problem *problem)
+/* Returns whether any of the file's markers matches. With `adds`, they get one site for all, or for a
+ * listing, one for each name. */
+static bool search_file(const struct request *request, const char *path, bool adds, struct problem *problem)
 {
     struct arena *arena = request->probes->arena;
     struct elf_file *file = probes_open_file(request->probes, path, problem);
@@ -68,31 +68,43 @@ static bool search_file(const struct request *request, const char *path, text_li
     text_list listed = {0};
     size_t most_operands = 0;
     vector_each(marker, &file->markers) {
-        if (names)
-            text_list_add(arena, names, arena_text(arena, marker->name, strlen(marker->name)));
         if (!marker_matches(marker, request->provider, request->name))
             continue;
         const char *text = describe(request, path, marker->provider, marker->name);
         size_t operands = marker_operand_count(marker);
-        if (!names && request->probes->is_listing && !text_list_has(&listed, text))
+        if (adds && request->probes->is_listing && !text_list_has(&listed, text))
             add_site(request, text, operands, true);
         text_list_add(arena, &listed, text);
         most_operands = operands > most_operands ? operands : most_operands;
     }
-    if (!names && !request->probes->is_listing && listed.count)
+    if (adds && !request->probes->is_listing && listed.count)
         add_site(request, describe(request, path, request->provider, request->name), most_operands, true);
     elf_file_close(file);
     return listed.count;
+}
+
+static void consider_file(const struct request *request, const char *path, struct absence *absence)
+{
+    struct problem ignored;
+    struct elf_file *file = probes_open_file(request->probes, path, &ignored);
+    if (file)
+        absence_consider(absence, file, path);
+    elf_file_close(file);
 }
 
 static void explain_absence(const struct request *request, struct problem *problem)
 {
     struct arena *arena = request->probes->arena;
     struct problem ignored;
+    struct absence absence = absence_begin(arena, request->provider, request->name, "");
+    absence.is_file_named = true;
+    consider_file(request, request->path, &absence);
+    absence.is_file_named = false;
+    /* Someone who asks for all of PHP's markers does not mean those of its C++ library. */
+    bool is_explained = absence.finding == FOUND_BARE_BUILD && text_is_glob(request->name);
     text_list files = probes_libraries(request->probes, request->path);
-    text_list own_names = {0};
-    for (size_t i = 0; i < files.count; i++) {
-        if (search_file(request, files.items[i], i ? &(text_list){0} : &own_names, &ignored)) {
+    for (size_t i = 1; i < files.count && !is_explained; i++) {
+        if (search_file(request, files.items[i], false, &ignored)) {
             problem_describe(
                 problem,
                 "%s has no marker \"%s\", but its library %s has; name that file, or none, as in "
@@ -100,13 +112,28 @@ static void explain_absence(const struct request *request, struct problem *probl
                 request->path, request->name, files.items[i], request->name);
             return;
         }
+        consider_file(request, files.items[i], &absence);
     }
-    const char *suggestion = suggest_name(arena, request->name, &own_names);
-    const char *advice =
-        own_names.count ? "list its markers with -l and mark(\"*\")" : "it has no markers at all";
-    problem_describe(problem, "%s has no marker \"%s\"%s%s; %s", request->path, request->name,
-                     request->shows_provider ? " of provider " : "",
-                     request->shows_provider ? request->provider : "", suggestion ? suggestion : advice);
+    problem_describe(problem, "%s", absence_text(&absence));
+}
+
+/* For a listing, which has searched a program and its libraries. */
+static void explain_absence_among(const struct request *request, const text_list *files,
+                                  struct problem *problem)
+{
+    struct arena *arena = request->probes->arena;
+    const char *summary = arena_printf(arena, "neither %s nor its libraries have a marker \"%s\"",
+                                       files->items[0], request->name);
+    struct absence absence = absence_begin(arena, request->provider, request->name, summary);
+    absence.is_file_named = *request->library;
+    vector_each(path, files)
+        if (!*request->library || file_has_library_name(*path, request->library))
+            consider_file(request, *path, &absence);
+    if (absence.finding < FOUND_BARE_BUILD && !request->probes->process)
+        absence.remedy =
+            "a listing does not run the command, so for a file that it loads later, use -x PID or "
+            "process(\"PATH\")";
+    problem_describe(problem, "%s", absence_text(&absence));
 }
 
 /* The marker is looked for in whichever files the target comes to map. A listing makes do with those that are
@@ -128,11 +155,12 @@ static void resolve_at_run_time(const struct request *request, const struct poin
         add_site(request, point_text(probes->arena, point), MAX_OPERANDS, false);
         return;
     }
+    bool is_found = false;
     vector_each(path, &files)
         if (!*request->library || file_has_library_name(*path, request->library))
-            search_file(request, *path, NULL, problem);
-    problem_describe(problem, "neither %s nor its libraries have a marker \"%s\"", files.items[0],
-                     request->name);
+            is_found |= search_file(request, *path, true, problem);
+    if (!is_found)
+        explain_absence_among(request, &files, problem);
 }
 
 static void resolve(struct probes *probes, const struct point *point, const char *shape, binding_list *found,
@@ -157,7 +185,7 @@ static void resolve(struct probes *probes, const struct point *point, const char
         return;
     }
     request.path = path;
-    if (!search_file(&request, request.path, NULL, problem) && !problem->text[0])
+    if (!search_file(&request, request.path, true, problem) && !problem->text[0])
         explain_absence(&request, problem);
 }
 

@@ -12,7 +12,7 @@ SANITIZED_FLAGS := -O1 -g -fno-omit-frame-pointer $(SANITIZERS) -DARENA_BLOCK_SI
 PROBE_SOURCES := $(wildcard probes/*.c probes/debuginfo/kernel.c)
 RUNTIME_SOURCES := $(filter-out $(PROBE_SOURCES) support/embedded.c, \
     $(wildcard support/*.c bundle/*.c probes/debuginfo/*.c runtime/control/*.c runtime/user/*.c runtime/user/*.S \
-               runtime/user/patch/*.c runtime/kernel/*.c runtime/bpf/*.c)) kmod/driver.c \
+               runtime/user/patch/*.c runtime/programs/*.c runtime/kernel/*.c runtime/bpf/*.c)) kmod/driver.c \
     runtime/core/format.c runtime/core/histogram.c cli/common.c cli/options.c
 COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES) cli/run_main.c trace/tracef/tracef.c, \
     $(wildcard lang/*.c codegen/*.c codegen/bpf/*.c kmod/*.c cli/*.c trace/*.c trace/*/*.c \

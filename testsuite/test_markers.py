@@ -111,7 +111,7 @@ def test_listing(build_target):
 def test_a_program_without_the_marker():
     message = failure("-e", "probe ruby.cmethod.entry { }", "-c", "true")
     assert "<input>:1:7: error: probe ruby.cmethod.entry matched nothing" in message
-    assert "/bin/true" in message and "libc.so.6" in message
+    assert "/bin/true" in message and "libc.so.6" not in message
 
 
 def test_a_file_that_the_command_never_loads(hits):

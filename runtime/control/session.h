@@ -86,6 +86,4 @@ bool settings_apply(struct session *session, struct problem *problem);
 bool summary_report(struct session *session);
 /* For attached processes: says at once which probes have matched nothing so far. */
 void summary_warn_unmatched(struct session *session);
-/* Whether this probe is the one to report for a point that must match a marker and has matched none. */
-bool summary_is_unmatched(const struct session *session, size_t number);
 uint64_t summary_skipped(const struct session *session);

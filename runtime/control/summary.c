@@ -51,45 +51,42 @@ static bool report_losses(const struct session *session)
     return false;
 }
 
-bool summary_is_unmatched(const struct session *session, size_t number)
+/* The supervisor also lists, in words, the files that it could not open. Those may have had the marker. */
+static void list_searched_files(struct session *session)
 {
-    const struct bundle *bundle = session->bundle;
-    for (size_t i = 0; i < bundle->probes.count; i++) {
-        const struct bundle_probe *probe = &bundle->probes.items[i];
-        /* Only the first probe of an origin is reported. */
-        if (probe->origin == bundle->probes.items[number].origin &&
-            (session->target.matched[i] || probe->attachment.kind != PROBE_MARKER ||
-             (i < number && !probe->optional)))
-            return false;
-    }
-    return !bundle->probes.items[number].optional;
+    text_list searched = {0};
+    text_list unopened = {0};
+    vector_each(file, &session->target.files)
+        vector_push(&session->arena, **file == '/' ? &searched : &unopened, *file);
+    if (unopened.count)
+        fprintf(stderr, "hint: the target's files were searched, but %s\n",
+                text_list_join(&session->arena, &unopened, ", and "));
+    if (session->target.verbose)
+        report_note("these files were searched: %s", text_list_join(&session->arena, &searched, ", "));
 }
 
 /* Returns whether there were any. */
 static bool list_unmatched(struct session *session, const char *severity)
 {
-    const char *who = session->options->command ? "the command" : "the target";
+    const struct target *target = &session->target;
+    text_list remedies = {0};
     bool any = false;
-    for (size_t i = 0; session->target.is_traced && i < session->bundle->probes.count; i++) {
+    for (size_t i = 0; target->is_traced && i < session->bundle->probes.count; i++) {
         const struct bundle_probe *probe = &session->bundle->probes.items[i];
-        if (!summary_is_unmatched(session, i))
+        if (!bundle_is_unmatched(session->bundle, target->matched, i))
             continue;
-        const struct attachment *marker = &probe->attachment;
-        fprintf(stderr,
-                "%s: %s: probe %s matched nothing: ", session->bundle->locations.items[probe->location],
-                severity, probe->point);
-        if (*marker->library)
-            fprintf(stderr, "%s loaded no library \"%s\" that has it [no-match]\n", who, marker->library);
-        else if (*marker->file)
-            fprintf(stderr, "%s never loaded %s [no-match]\n", who, marker->file);
-        else
-            fprintf(stderr, "no file that %s loaded has the marker %s:%s [no-match]\n", who, marker->group,
-                    marker->name);
+        const struct unmatched *why = &target->unmatched[i];
+        fprintf(stderr, "%s: %s: probe %s matched nothing%s%s [no-match]\n",
+                session->bundle->locations.items[probe->location], severity, probe->point,
+                why->reason ? ": " : "", why->reason ? why->reason : "");
+        if (why->remedy && !text_list_has(&remedies, why->remedy)) {
+            fprintf(stderr, "hint: %s\n", why->remedy);
+            vector_push(&session->arena, &remedies, why->remedy);
+        }
         any = true;
     }
     if (any)
-        fprintf(stderr, "hint: these files were searched: %s\n",
-                text_list_join(&session->arena, &session->target.files, ", "));
+        list_searched_files(session);
     return any;
 }
 

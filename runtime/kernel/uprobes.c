@@ -8,6 +8,7 @@
 #include "probes/debuginfo/operand.h"
 #include "runtime/control/report.h"
 #include "runtime/kernel/driver.h"
+#include "runtime/kernel/unmatched.h"
 #include "runtime/user/quirks.h"
 #include "runtime/user/tracee.h"
 #include "support/progress.h"
@@ -198,14 +199,5 @@ bool uprobes_attach_everywhere(struct uprobes *uprobes, struct problem *problem)
     vector_each(path, &paths)
         if (!uprobes_attach_process(uprobes, -1, *path, problem))
             return false;
-    for (size_t i = 0; i < session->bundle->probes.count; i++) {
-        const struct bundle_probe *probe = &session->bundle->probes.items[i];
-        if (summary_is_unmatched(session, i))
-            return problem_set(
-                problem,
-                "%s: probe %s matched nothing: %s has that marker; start the program first, or with -c",
-                session->bundle->locations.items[probe->location], probe->point,
-                *probe->attachment.file ? "its file no longer" : "no running process");
-    }
-    return true;
+    return unmatched_check_system(session, &paths, problem);
 }

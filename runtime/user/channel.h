@@ -21,6 +21,8 @@ enum message_kind {
     MESSAGE_STARTED, /* number: the command's pid */
     MESSAGE_FILE,    /* text: a file that was searched for markers */
     MESSAGE_MATCHED, /* number: a probe that has a site */
+    MESSAGE_ABSENT,  /* number: a probe that has none so far; text: why */
+    MESSAGE_REMEDY,  /* number: the same probe; text: what would work */
     MESSAGE_NOTE,    /* text, for -v */
     MESSAGE_WARNING,
     MESSAGE_ERROR, /* text: the run cannot keep its promises */

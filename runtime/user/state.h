@@ -101,6 +101,9 @@ void supervisor_say(struct supervisor *supervisor, enum message_kind kind, const
 void supervisor_ask(struct supervisor *supervisor, enum message_kind kind, pid_t pid, const char *text);
 void supervisor_command_ended(struct supervisor *supervisor, int status);
 
+/* unmatched.c. Says why each probe that must match has not, so far. */
+void unmatched_explain(const struct supervisor *supervisor);
+
 /* launch.c */
 bool launch_command(const struct command *command, struct launch *launch, struct problem *problem);
 

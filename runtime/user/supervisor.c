@@ -248,6 +248,8 @@ void supervisor_main(const struct bundle *bundle, const struct run_options *opti
         setsid();
     int children = step_back();
     if (ok && (!memory || start_tracing(&supervisor, &doorbell, &problem))) {
+        if (memory && !options->command)
+            unmatched_explain(&supervisor);
         channel_send(channel, MESSAGE_STARTED,
                      options->command ? supervisor.launch.pid : *options->processes.items, "");
         follow(&supervisor, children, doorbell.event);
@@ -258,6 +260,8 @@ void supervisor_main(const struct bundle *bundle, const struct run_options *opti
         detach_all(&supervisor);
     /* A script that exits in `begin` leaves the command to run by itself. */
     open_gate(&supervisor);
+    if (memory && options->command)
+        unmatched_explain(&supervisor);
     channel_send(channel, MESSAGE_DONE, 0, "");
     _exit(EXIT_SUCCESS);
 }

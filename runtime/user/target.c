@@ -17,7 +17,8 @@ void target_init(struct target *target, struct arena *arena, const struct bundle
     *target = (struct target){.arena = arena,
                               .bundle = bundle,
                               .channel = -1,
-                              .matched = arena_array(arena, bool, bundle->probes.count)};
+                              .matched = arena_array(arena, bool, bundle->probes.count),
+                              .unmatched = arena_array(arena, struct unmatched, bundle->probes.count)};
 }
 
 static void await_answer(struct target *target)
@@ -106,6 +107,14 @@ void target_receive(struct target *target)
         break;
     case MESSAGE_MATCHED:
         target->matched[message.head.number] = true;
+        break;
+    case MESSAGE_ABSENT:
+        target->unmatched[message.head.number] =
+            (struct unmatched){arena_text(target->arena, message.text, strlen(message.text)), NULL};
+        break;
+    case MESSAGE_REMEDY:
+        target->unmatched[message.head.number].remedy =
+            arena_text(target->arena, message.text, strlen(message.text));
         break;
     case MESSAGE_NOTE:
         if (target->verbose)

@@ -6,6 +6,11 @@
 #include "runtime/runtime.h"
 #include "runtime/user/shared_memory.h"
 
+/* What the supervisor says of a probe that has matched nothing. Either may be NULL. */
+struct unmatched {
+    const char *reason, *remedy;
+};
+
 struct target {
     struct arena *arena;
     const struct bundle *bundle;
@@ -23,7 +28,8 @@ struct target {
     bool is_traced, has_answered;
     bool has_ended, has_failed, is_undone;
     int status;
-    bool *matched; /* per probe */
+    bool *matched;               /* per probe */
+    struct unmatched *unmatched; /* likewise */
     text_list files;
 };
 
