@@ -11,7 +11,7 @@ import pytest
 
 from harness import NOBODY, ROOT, attached, command, output, run, start, wait_until, words
 
-PROGRAMS = pathlib.Path("/usr/lib/postgresql/15/bin")
+PROGRAMS = max(pathlib.Path("/usr/lib/postgresql").glob("*/bin/postgres"), default=pathlib.Path("/usr/bin/postgres")).parent
 OWNER = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": "/"} if os.geteuid() == 0 else {}
 AS_OWNER = ["--user", NOBODY] if OWNER else []
 COUNT_ALL = """global n probe process.provider("postgresql").mark("*") { n[$$name]++ }
@@ -109,7 +109,7 @@ def test_every_alias_gives_its_variables(server):
     script = ""
     for line in output("-L", "postgresql.**").splitlines():
         alias, *variables = [word.split(":")[0] for word in line.split()]
-        script += f'probe {alias} {{ if (n[pn()]++ < 10) printdln(" ", "{alias}", {", ".join(variables) or 0}) }}\n'
+        script += f'probe {alias} ? {{ if (n[pn()]++ < 10) printdln(" ", "{alias}", {", ".join(variables) or 0}) }}\n'
     with attached("global n " + script, server.pid) as tracer:
         server.psql(*STATEMENTS)
     assert tracer.err == ""
