@@ -6,12 +6,21 @@ import re
 import pytest
 
 from harness import ROOT, RUBY, SUITE, attached, command, output, run, running
+from releases import debian
 
 WORK = SUITE / "runtimes"
 EXAMPLES = ROOT / "examples" / "runtimes"
-JVM = "/usr/lib/jvm/java-17-openjdk-amd64"
+PYTHON = "/usr/bin/python3"
+JVM = os.path.realpath("/usr/bin/javac").removesuffix("/bin/javac")
+# The oldest and newest that Debian has built with markers, and which release has each. "java" alone is this machine's.
+BUILDS = {"php": ("bookworm", "8.2"), "php7.4": ("bullseye", "7.4"),
+          "java17": ("bookworm", "17"), "java21": ("trixie", "21"), "java25": ("trixie", "25")}
+OTHER_PHPS = [pytest.param("php7.4", marks=pytest.mark.soak)]
+OTHER_JAVAS = [pytest.param(name, marks=pytest.mark.soak) for name in BUILDS if name.startswith("java")]
 JAVA_FLAGS = ["-XX:+DTraceMethodProbes", "-XX:+DTraceAllocProbes", "-XX:+DTraceMonitorProbes"]
 PHP_ERROR = "tscript: warning: PHP 8.2 never fires its error marker\n"
+JAVA_SIZES = ("tscript: warning: this JVM reports some allocations with a wrong size, and misses some in compiled code; "
+              "OpenJDK 21 gives the right sizes\n")
 COUNT_ALL = """global n probe process.provider("{}").mark("*") {{ n[$$provider . ":" . $$name]++ }}
                probe end {{ foreach (name+ in n) printf("= %s %d\\n", name, n[name]) }}"""
 
@@ -25,33 +34,54 @@ class Runtime:
     poke: str
     known: dict  # counts that follow from the workload's source
     varying: str = "^$"  # markers that fire more or less often from run to run
+    version: str = ""
 
 
 @pytest.fixture(scope="module")
 def java_classes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("java")
-    output("-Xlint:all", "-Werror", "-d", folder, WORK / "Work.java", program=f"{JVM}/bin/javac")
+    output("-Xlint:all", "-Werror", "--release", 17, "-d", folder, WORK / "Work.java", WORK / "Facts.java", program=f"{JVM}/bin/javac")
     return folder
 
 
-@pytest.fixture(params=["ruby", "python", "php", "java"])
+def file_with_markers(stem, *interpreter):
+    """The library of that name, or else the program. The interpreter is given code that prints its own mappings."""
+    paths = re.findall(r" (/\S+)$", output(*interpreter[1:], program=interpreter[0]), re.M)
+    return next((path for path in paths if os.path.basename(path).startswith(stem)), os.path.realpath(interpreter[0]))
+
+
+def find_java(name):
+    """The words that run it, the file with its markers, and its version."""
+    if name == "java":
+        return [f"{JVM}/bin/java"], f"{JVM}/lib/server/libjvm.so", re.search(r"\d+", output("--version", program=f"{JVM}/bin/java"))[0]
+    codename, version = BUILDS[name]
+    release, home = debian(codename, f"openjdk-{version}-jre-headless"), f"usr/lib/jvm/java-{version}-openjdk-amd64"
+    return release.command(f"{home}/bin/java"), release.file(f"{home}/lib/server/libjvm.so"), version
+
+
+@pytest.fixture(params=["ruby", "python", "php", "java", *OTHER_PHPS, *OTHER_JAVAS])
 def runtime(request):
     if request.param == "ruby":
-        return Runtime([RUBY, "--disable-gems", WORK / "work.rb"], "/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1", "ruby",
+        file = file_with_markers("libruby", RUBY, "--disable-gems", "-e", 'puts File.read("/proc/self/maps")')
+        return Runtime([RUBY, "--disable-gems", WORK / "work.rb"], file, "ruby",
                        "ruby.method.entry ruby.method.return classname methodname file", f"Widget poke {WORK}/work.rb",
                        {"ruby:raise": 100}, "gc__")
     if request.param == "python":
-        return Runtime(["env", "PYTHONHASHSEED=0", "/usr/bin/python3", "-B", "-S", WORK / "work.py"], "/usr/bin/python3.11", "python",
+        file = file_with_markers("libpython", PYTHON, "-S", "-c", 'print(open("/proc/self/maps").read())')
+        return Runtime(["env", "PYTHONHASHSEED=0", PYTHON, "-B", "-S", WORK / "work.py"], file, "python",
                        "python.function.entry python.function.return filename funcname", f"{WORK}/work.py poke", {})
-    if request.param == "php":
-        return Runtime(["env", "USE_ZEND_DTRACE=1", "/usr/bin/php8.2", "-n", WORK / "work.php"], "/usr/bin/php8.2", "php",
+    if request.param.startswith("php"):
+        codename, version = BUILDS[request.param]
+        php = debian(codename, f"php{version}-cli").command(f"usr/bin/php{version}")
+        return Runtime(["env", "USE_ZEND_DTRACE=1", *php, "-n", WORK / "work.php"], php[-1], "php",
                        "php.function.entry php.function.return classname scope funcname", "Widget :: poke",
-                       {"php:function__entry": 1001, "php:exception__caught": 100, "php:request__startup": 1})
-    work = [f"{JVM}/bin/java", *JAVA_FLAGS, "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xint", "-cp",
+                       {"php:function__entry": 1001, "php:exception__caught": 100, "php:request__startup": 1}, version=version)
+    java, file, version = find_java(request.param)
+    work = [*java, *JAVA_FLAGS, "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xint", "-cp",
             request.getfixturevalue("java_classes"), "Work"]
-    return Runtime(work, f"{JVM}/lib/server/libjvm.so", "h[os]*", "hotspot.method_entry hotspot.method_return class method sig",
+    return Runtime(work, file, "h[os]*", "hotspot.method_entry hotspot.method_return class method sig",
                    "Work poke (I)I", {"hotspot:gc__begin": 3, "hotspot:vm__init__end": 1},
-                   "method__|monitor__|vmops|safepoint|park|thread__stop|initialization__(concurrent|required)")
+                   "method__|monitor__|vmops|safepoint|park|thread__stop|initialization__(concurrent|required)", version)
 
 
 def count_all(runtime, *options):
@@ -99,22 +129,80 @@ EXPECTED_LINES = {
     "h[os]*": [r"hotspot.class_loaded class_loaded Work \d+ 0 class_loaded\(class='Work',", r"hotspot.gc_begin gc_begin 1",
                r"hotspot.object_alloc object_alloc \d+ Work ", r"hotspot.thread_start thread_start helper \d+ \d+ 0",
                r"hotspot.monitor_wait monitor_wait 0 \d+ \d+ Work", r"hotspot.monitor_notify monitor_notify \d+ \d+ Work",
-               r"hotspot.vmops_begin vmops_begin GenCollectFull", r"hotspot.mem_pool_gc_end \w+ MarkSweepCompact Tenured Gen \d+",
+               r"hotspot.vmops_begin vmops_begin FULL_COLLECTION", r"hotspot.mem_pool_gc_end \w+ MarkSweepCompact Tenured Gen \d+",
                r"hotspot.method_compile_end \w+ C1 \S+ \S+ \(", r"hotspot.compiled_method_load \w+ \d+ \d+ \S+ \S+ \(",
                "hotspot.jni.entry FindClass$", "hotspot.vm_shutdown"],
 }
 
 
-@pytest.mark.parametrize("runtime", ["python", "php", "java"], indirect=True)
+@pytest.mark.parametrize("runtime", ["python", "php", "java", *OTHER_PHPS, *OTHER_JAVAS], indirect=True)
 def test_every_alias_gives_its_variables(runtime):
     script = ""
     for line in output("-L", runtime.calls.split(".")[0] + ".**").splitlines():
         alias, *variables = [word.split(":")[0] for word in line.split()]
         script += f'probe {alias} {{ printdln(" ", "{alias}" {"".join(", " + name for name in variables)}) }}\n'
     result = run("-e", script, "-c", command(*[word for word in runtime.work if word not in ("-Xint", JAVA_FLAGS[0])]))
-    assert result.stderr.count("\n") == (runtime.providers != "python")  # PHP_ERROR, and the flag that Java goes without
+    warnings = {"python": 0, "php": runtime.version != "7.4", "h[os]*": 1 + (runtime.version == "17")}
+    assert result.stderr.count("\n") == warnings[runtime.providers], result.stderr  # PHP_ERROR; the flag left out, and JAVA_SIZES
     text = result.stdout
-    assert [line for line in EXPECTED_LINES[runtime.providers] if not re.search("^" + line, text, re.M)] == []
+    assert (f"php.error careful {WORK}/work.php 23" in text) == (runtime.version == "7.4")
+    operation = "SerialGCCollect" if runtime.version == "25" else "GenCollectFull"
+    expected = [line.replace("FULL_COLLECTION", operation) for line in EXPECTED_LINES[runtime.providers]]
+    assert [line for line in expected if not re.search("^" + line, text, re.M)] == []
+
+
+JAVA_FACTS = """
+    global full, last
+    probe hotspot.thread_start { if (thread_name == "subject") printdln(" ", "= thread", id, native_id, is_daemon) }
+    probe hotspot.object_alloc { if (class == "Facts") println("= allocated by ", thread_id) }
+    probe hotspot.monitor_wait { if (class == "Facts") printdln(" ", "= wait", thread_id, timeout) }
+    probe hotspot.gc_begin { full += is_full }
+    probe hotspot.mem_pool_gc_end { if (pool == "Tenured Gen") last = sprintd(" ", initial, used, committed, max) }
+    probe end { println("= full collections ", full); println("= pool ", last) }"""
+
+
+def java_facts(runtime, tmp_path, *arguments):
+    """The run, in which the JVM prints its facts, and what the script says."""
+    work = [word for word in runtime.work[:-1] if word != JAVA_FLAGS[0]]
+    result = run(*arguments, "-o", tmp_path / "said", "-c", command(*work, "Facts"))
+    return result, set(re.findall("^= (.*)", (tmp_path / "said").read_text(), re.M))
+
+
+@pytest.mark.parametrize("runtime", ["java", *OTHER_JAVAS], indirect=True)
+def test_javas_variables_are_what_the_jvm_says(runtime, tmp_path):
+    result, said = java_facts(runtime, tmp_path, "-e", JAVA_FACTS)
+    assert said == {line for line in result.stdout.splitlines() if not line.startswith("size")} and len(said) == 5
+    assert result.stderr == (JAVA_SIZES if runtime.version == "17" else "")
+
+
+SIZES = 'probe hotspot.object_alloc { if (class == "Facts") println("= size ", size) }'
+
+
+@pytest.mark.parametrize("runtime", ["java", *OTHER_JAVAS], indirect=True)
+def test_an_objects_size_is_right_or_warned_of(runtime, tmp_path):
+    result, said = java_facts(runtime, tmp_path, "-e", SIZES)
+    assert (result.returncode, result.stderr) == (0, JAVA_SIZES if runtime.version == "17" else "") and said
+    assert runtime.version == "17" or said == set(re.findall("^size .*", result.stdout, re.M))
+
+
+@pytest.mark.parametrize("runtime", ["java", *OTHER_JAVAS], indirect=True)
+def test_javas_variables_in_a_replay(runtime, tmp_path):
+    work = [word for word in runtime.work[:-1] if word != JAVA_FLAGS[0]]
+    events = ",".join(re.findall(r"hotspot\.\w+", JAVA_FACTS))
+    recording = run("record", "-e", events, "-o", tmp_path / "trace", "-c", command(*work, "Facts"))
+    assert (recording.returncode, recording.stderr) == (0, JAVA_SIZES if runtime.version == "17" else "")
+    said = set(re.findall("^= (.*)", output("--replay", tmp_path / "trace", "-e", JAVA_FACTS + SIZES), re.M))
+    doubtful = {line for line in [*said, *recording.stdout.splitlines()] if line.startswith("size") and runtime.version == "17"}
+    assert said - doubtful == set(recording.stdout.splitlines()) - doubtful and len(said) >= 6
+
+
+@pytest.mark.parametrize("runtime", ["java"], indirect=True)
+def test_javas_bare_allocation_marker_replays_through_its_alias(runtime, tmp_path):
+    """Such a trace does not keep the sizes of the arguments, which the alias asks for."""
+    work = [word for word in runtime.work[:-1] if word != JAVA_FLAGS[0]]
+    printed = output("record", "-e", "hotspot:object__alloc", "-o", tmp_path / "trace", "-c", command(*work, "Facts"))
+    threads = output("--replay", tmp_path / "trace", "-e", "probe hotspot.object_alloc { println(thread_id) }")
+    assert re.search(r"allocated by (\d+)", printed)[1] in threads.split()
 
 
 @pytest.mark.parametrize("runtime, remedy", [("php", "USE_ZEND_DTRACE=1"), ("java", JAVA_FLAGS[0])], indirect=["runtime"])
@@ -178,7 +266,7 @@ def test_rubys_event_hook_is_removed():
 def test_attaching_to_python():
     program = "import sys\ndef poke(): pass\nprint('ready')\nfor _ in sys.stdin: print(len([poke() for _ in range(1000)]))\n"
     script = 'global n probe python.function.entry { n += funcname == "poke" } probe end { println(n) }'
-    with running("/usr/bin/python3", "-u", "-c", program + "print('unharmed')") as python:
+    with running(PYTHON, "-u", "-c", program + "print('unharmed')") as python:
         with attached(script, python.pid) as tracer:
             python.ask()
         assert (tracer.out, tracer.err) == ("1000\n", "")

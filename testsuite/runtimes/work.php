@@ -16,7 +16,7 @@ $text = '';
 for ($turn = 0; $turn < 1000; $turn++) {
     try {
         $text .= $widget->poke($turn);
-    } catch (RangeException) {
+    } catch (RangeException $expected) {
         $text .= '!';
     }
 }
