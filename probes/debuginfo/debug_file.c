@@ -98,6 +98,9 @@ static int find_debuginfo(Dwfl_Module *module, void **owner, const char *name, D
 {
     const struct debug_file *file = *owner;
     int descriptor = dwfl_standard_find_debuginfo(module, owner, name, base, path, link, checksum, found);
+    /* libdw would leave it open for the command of -c. */
+    if (descriptor >= 0)
+        fcntl(descriptor, F_SETFD, FD_CLOEXEC);
     if (descriptor >= 0 || !file || !file->host)
         return descriptor;
     Dwarf_Addr bias;
