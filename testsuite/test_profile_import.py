@@ -50,6 +50,18 @@ def test_each_format_however_it_was_saved(tmp_path, name, way):
     assert ("lost samples: 4 (3.8%)" in result.stderr) == (name == "sample.dtrace")
 
 
+@pytest.mark.parametrize("order", ["le", "be"])
+def test_utf16_of_every_width_and_damaged(tmp_path, order):
+    def import_text(text, tail=b""):
+        (tmp_path / "copy").write_bytes(("\ufeff" + text).encode(f"utf-16-{order}", "surrogatepass") + tail)
+        return run("profile", "--import", tmp_path / "copy", "--format", "folded")
+
+    line = "main;\u00e9\u07ff\u0800\uffe0\U00010000\U0010fffd 3\n"
+    assert import_text(line).stdout == line
+    for damaged in (["a\ud800b 1\n"], ["a\udc00b 1\n"], ["a 1\n\ud800"], ["a 1\n", b"x"]):
+        assert "is not text" in import_text(*damaged).stderr
+
+
 def test_the_table():
     assert output("profile", "--import", SAMPLES / "sample.pmcstat", "-n", 3) == """\
 100 samples of cpu_clk_unhalted.thread_p
