@@ -9,6 +9,7 @@
 
 #include "runtime/control/report.h"
 #include "support/file.h"
+#include "support/portable.h"
 
 enum {
     MAX_INPUT_BYTES = 256 << 20
@@ -23,6 +24,7 @@ static void out_of_memory(void)
 void cli_start(void)
 {
     memory_on_exhaustion(out_of_memory);
+    portable_settle();
     /* If a standard descriptor were closed, one of our own files would take its number. */
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
         if (fcntl(descriptor, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)

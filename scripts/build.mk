@@ -42,7 +42,8 @@ endif
 .SECONDARY:
 
 programs: $(BUILD)/tscript $(BUILD)/tscript-run $(BUILD)/lib/libtscript-tracef.a \
-    $(BUILD)/lib/pkgconfig/tscript-tracef.pc $(BUILD)/include/lttng/tracef.h
+    $(BUILD)/lib/pkgconfig/tscript-tracef.pc $(BUILD)/include/lttng/tracef.h \
+    $(BUILD)/portable/launcher $(BUILD)/portable/own-libraries.so
 	@:
 
 $(BUILD)/tscript-run: $(BUILD)/cli/run_main.o $(RUNTIME_OBJECTS)
@@ -130,12 +131,12 @@ $(BUILD)/exports-%.bc: $(BUILD)/core-%.bc scripts/build.mk
 	@sed -En '/^(target|attributes|%)/p; /^define internal/d; /@hit_enter[(]/!s/ #[0-9]+//; s/^define (weak )?(.*) [{]$$/declare \2/p' \
 	    $@.ll | $(LLVM)/llvm-as -o $@
 
-include remote/runner.mk
+include packaging/portable/portable.mk remote/runner.mk
 
 TAPSETS := $(sort $(wildcard tapsets/*.tp tapsets/*/*.tp))
 EMBEDDED := $(TAPSETS) $(wildcard tapsets/*.tpm tapsets/*/*.tpm) $(wildcard kmod/module/*) \
     $(filter-out %.c %.h %.json,$(wildcard trace/profile/*)) \
-    $(TARGETS:%=$(BUILD)/core-%.bc) $(TARGETS:%=$(BUILD)/exports-%.bc) $(NATIVE_TARGETS:%=$(BUILD)/core-%.o) $(STATIC_RUNNER)
+    $(TARGETS:%=$(BUILD)/core-%.bc) $(TARGETS:%=$(BUILD)/exports-%.bc) $(NATIVE_TARGETS:%=$(BUILD)/core-%.o) $(PACKED_RUNNER)
 
 $(BUILD)/embedded.o: $(EMBEDDED) tapsets $(wildcard tapsets/*/) scripts/embed
 	@scripts/embed $(EMBEDDED) | $(CC) -x assembler -c -o $@ -

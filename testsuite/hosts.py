@@ -22,7 +22,6 @@ import pytest
 
 from harness import BUILD, SUITE, command, made_once, output, run, unpack_debs, wait_until
 
-IS_SANITIZED = "TSCRIPT_REPORT_PREFIX" in os.environ
 PASSWORD = "open $esame"
 USERS = {name: 61001 + number for number, name in enumerate(["one", "two", "three", "admin", "careful"])}
 TOOLS = "sh uname id mkdir chmod rm head cat echo printf sleep true false tr ls env".split()
@@ -100,8 +99,6 @@ class Hosts:
         (root / "tmp").chmod(0o1777)
         os.chown(root / "home", USERS[user], USERS[user])
         shutil.copy("/bin/busybox", root / "bin")
-        if IS_SANITIZED:
-            copy_libraries(BUILD / "static" / "tscript-run", root)
         for tool in TOOLS:
             (root / "bin" / tool).symlink_to("busybox")
         if user in ("admin", "careful"):

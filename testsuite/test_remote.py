@@ -13,7 +13,7 @@ import pytest
 
 from harness import (MINE, TIMEOUT, TSCRIPT, children, command, controller_of, failure, is_gone, output, run, running,
                      start, succeeded, wait_until, words)
-from hosts import IS_SANITIZED, PASSWORD, USERS, faulty
+from hosts import PASSWORD, USERS, faulty
 from traces import read_events
 
 COUNT = 'global n probe process.mark("hit") { n++ } probe end { println(n) }'
@@ -47,8 +47,7 @@ def named(pids, name):
 def test_a_target_with_no_compiler_and_no_c_library(hosts, placed):
     program = placed("one", "hits")
     files = {path.name for path in hosts.root("one").rglob("*") if path.is_file() and not path.is_symlink()}
-    assert {name for name in files if not name.startswith("remote-") and not (IS_SANITIZED and ".so" in name)} == {
-        "busybox", "passwd", "group", "shadow"}
+    assert {name for name in files if not name.startswith("remote-")} == {"busybox", "passwd", "group", "shadow"}
     script = COUNT + f' probe end {{ println(uid()) }} probe process("{program}").function("main") {{ println($argc) }}'
     assert output("--remote", "one", "-e", script, "-c", f"{program} 3 1000", env=hosts.env) == f"3\n3000\n{USERS['one']}\n"
     assert leftovers(hosts, "one") == []

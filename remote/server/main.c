@@ -1,4 +1,5 @@
-/* The static tscript-run, which is built into tscript to be sent to hosts. */
+/* The runner, a portable program that is built into tscript to be sent to hosts. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -15,6 +16,7 @@
 #include "remote/server/server.h"
 #include "support/clock.h"
 #include "support/file.h"
+#include "support/portable.h"
 
 /* For the last words of a command that outlives the run. */
 #define LINGER_TIME (200 * MILLISECOND)
@@ -325,12 +327,25 @@ static void reset_signals(void)
     setsid();
 }
 
-/* `folder` holds nothing but this program. */
-static int serve_from(const char *folder)
+static void remove_folder(struct arena *arena, const char *folder)
+{
+    DIR *stream = opendir(folder);
+    if (!stream)
+        return;
+    for (const struct dirent *entry; (entry = readdir(stream));)
+        unlink(arena_printf(arena, "%s/%s", folder, entry->d_name));
+    closedir(stream);
+    rmdir(folder);
+}
+
+int main(int argc, char **argv)
 {
     static struct server server = {.patience = SECOND};
-    unlink(arena_printf(&server.arena, "%s/tscript-run", folder));
-    rmdir(folder);
+    cli_start();
+    if (argc != 2 || strcmp(argv[1], "--serve") != 0 || !portable_program())
+        cli_fail("this program is only for tscript --remote to start");
+    /* The folder holds nothing but this program and its libraries, which are all loaded by now. */
+    remove_folder(&server.arena, portable_folder(&server.arena));
     reset_signals();
     server.input = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     server.output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -345,13 +360,4 @@ static int serve_from(const char *folder)
     serve(&server);
     abandon_run(&server);
     return EXIT_SUCCESS;
-}
-
-int main(int argc, char **argv)
-{
-    libc_keep_to_itself();
-    if (argc != 3 || strcmp(argv[1], "--serve") != 0)
-        return cli_runner_main(argc, argv);
-    cli_start();
-    return serve_from(argv[2]);
 }

@@ -45,6 +45,3 @@ pid_list take_processes(struct arena *arena, struct frame *request);
 
 /* worker.c. The script's own output goes to `output` if the request says so. */
 _Noreturn void worker_main(struct server *server, struct frame *request, int socket, int output);
-
-/* libc.c */
-void libc_keep_to_itself(void);

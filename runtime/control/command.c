@@ -9,6 +9,7 @@
 
 #include "runtime/runtime.h"
 #include "support/file.h"
+#include "support/portable.h"
 
 static bool starts_with_assignment(const char *word)
 {
@@ -56,7 +57,8 @@ bool command_set_user(struct arena *arena, const char *name, struct command *com
     if (!entry && *name && !*end && number == (uid_t)number)
         entry = getpwuid((uid_t)number);
     if (!entry)
-        return problem_set(problem, "there is no user '%s'", name);
+        return problem_set(problem, "there is no user '%s'%s", name,
+                           portable_program() ? " in /etc/passwd" : "");
     if (entry->pw_uid != geteuid() && geteuid() != 0)
         return problem_set(problem, "only root can run the command as '%s'", name);
     struct account user = {arena_printf(arena, "%s", entry->pw_name),
