@@ -2,6 +2,7 @@
 # make demo       runs the Ruby example
 # make install    installs under PREFIX, and DESTDIR; make uninstall undoes that
 # make deb        makes a Debian package in build/
+# make dist       makes an archive in build/ that runs on any Linux
 # make test       runs the tests; TESTS='-k ruby' picks some
 # make test-6.12   runs the guest's tests on Debian's Linux 6.12
 # make lint       checks formatting, and runs the linters and type checks
@@ -15,6 +16,7 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 DEB_FOLDER ?= $(BUILD)
+DIST_FOLDER ?= $(BUILD)
 LLVM ?= /usr/lib/llvm-19/bin
 PYTHON ?= /usr/bin/python3
 TEST_JOBS ?= 2
@@ -24,7 +26,7 @@ JOBS := -j$(shell nproc)
 endif
 BUILD_RULES = @$(MAKE) --no-print-directory $(JOBS) -f scripts/build.mk BUILD=$(BUILD) LLVM=$(LLVM) PYTHON=$(PYTHON)
 
-.PHONY: all packages demo install uninstall deb deb-packages test test-6.12 soak stap-examples fuzz sanitize lint format bench clean
+.PHONY: all packages demo install uninstall deb deb-packages dist test test-6.12 soak stap-examples fuzz sanitize lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -54,6 +56,9 @@ deb: deb-packages all
 
 deb-packages:
 	@scripts/packages install build deb
+
+dist: packages all
+	@packaging/dist $(BUILD) $(DIST_FOLDER)
 
 test soak:
 	@scripts/packages install build test

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "support/file.h"
+#include "support/portable.h"
 #include "support/process.h"
 
 text_list user_file_paths(const struct probes *probes, const char *name, struct problem *problem)
@@ -51,9 +52,10 @@ struct user_file *user_file_open(struct probes *probes, const char *path, struct
 const char *user_file_advice(struct probes *probes, const struct user_file *file)
 {
     return arena_printf(
-        probes->arena,
-        "%s has no debuginfo; build it with -g, install its debug package, or set DEBUGINFOD_URLS",
-        file->debug->path);
+        probes->arena, "%s has no debuginfo; build it with -g, install its debug package, or %s",
+        file->debug->path,
+        portable_program() ? "set TSCRIPT_DEBUG_PATH; a portable tscript cannot use DEBUGINFOD_URLS"
+                           : "set DEBUGINFOD_URLS");
 }
 
 static int compile_headers(const char *headers, struct buffer *complaints)

@@ -75,6 +75,12 @@ def start(*arguments, program=TSCRIPT, **options):
                             errors="replace", **options)
 
 
+def make(*arguments, **environment):
+    """Nothing is built again, whatever has changed since the tests began."""
+    return output("-s", "-C", ROOT, "-o", "all", f"BUILD={BUILD}", *arguments, program="make", umask=0o077,
+                  env={**os.environ, "MAKEFLAGS": "", "MAKELEVEL": "", **environment})
+
+
 def made_once(place, make):
     """A folder that all test processes share. The first to come calls make(scratch), which returns the folder to keep."""
     place.parent.mkdir(exist_ok=True)

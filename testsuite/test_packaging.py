@@ -7,16 +7,10 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, ROOT, RUBY, SUITE, check_example_output, command, output, own_namespace, run, words
+from harness import BUILD, ROOT, RUBY, SUITE, check_example_output, command, make, output, own_namespace, run, words
 
 SUBCOMMANDS = re.findall(r'\{"([a-z-]+)", \w+\}', (ROOT / "cli" / "main.c").read_text())
 COMMANDS = ["tscript", "tscript-run", *[f"tscript {name}" for name in SUBCOMMANDS if name != "doctor"]]
-
-
-def make(*arguments, **environment):
-    """Nothing is built again, whatever has changed since the tests began."""
-    return output("-s", "-C", ROOT, "-o", "all", f"BUILD={BUILD}", *arguments, program="make", umask=0o077,
-                  env={**os.environ, "MAKEFLAGS": "", "MAKELEVEL": "", **environment})
 
 
 def files_under(folder):

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "support/map.h"
+#include "support/portable.h"
 #include "support/vector.h"
 
 enum {
@@ -33,14 +34,27 @@ static bool load(struct problem *problem)
     return true;
 }
 
+/* The library knows only the folder where Debian keeps plugins. */
+static const bt_plugin *find_plugin(struct arena *arena, const char *name)
+{
+    const bt_plugin *plugin = NULL;
+    const bt_plugin_set *set;
+    const char *folder = portable_folder(arena);
+    if (!folder)
+        bt.plugin_find(name, BT_FALSE, BT_FALSE, BT_TRUE, BT_TRUE, BT_FALSE, &plugin);
+    else if (bt.plugin_find_all_from_file(arena_printf(arena, "%s/babeltrace-plugin-%s.so", folder, name),
+                                          BT_FALSE, &set) == BT_PLUGIN_FIND_ALL_FROM_FILE_STATUS_OK)
+        plugin = bt.plugin_set_borrow_plugin_by_index_const(set, 0);
+    return plugin;
+}
+
 const bt_plugin *babeltrace_plugin(const char *name, struct problem *problem)
 {
     /* Like the library, a plugin is loaded once and stays. */
     static struct arena arena;
     static struct map plugins;
     const bt_plugin *plugin = map_get(&plugins, name);
-    if (plugin || bt.plugin_find(name, BT_FALSE, BT_FALSE, BT_TRUE, BT_TRUE, BT_FALSE, &plugin) ==
-                      BT_PLUGIN_FIND_STATUS_OK) {
+    if (plugin || (plugin = find_plugin(&arena, name))) {
         map_put(&arena, &plugins, name, (void *)plugin);
         return plugin;
     }

@@ -69,6 +69,8 @@
     F(plugin_borrow_sink_component_class_by_name_const) \
     F(plugin_borrow_source_component_class_by_name_const) \
     F(plugin_find) \
+    F(plugin_find_all_from_file) \
+    F(plugin_set_borrow_plugin_by_index_const) \
     F(stream_borrow_class_const) \
     F(stream_borrow_trace_const) \
     F(stream_class_borrow_default_clock_class_const) \

@@ -36,7 +36,9 @@ bool terminal_open(struct terminal *terminal, struct problem *problem)
 {
     const char *kind = getenv("TERM");
     if (!can_place_cursor())
-        return problem_set(problem, "top cannot draw on a terminal of type '%s'; set TERM, or use --batch",
+        return problem_set(problem,
+                           "top cannot draw on a terminal of type '%s'; set TERM, install its terminfo "
+                           "description, or use --batch",
                            kind ? kind : "");
     FILE *input = isatty(STDIN_FILENO) ? open_again(STDIN_FILENO, "r") : fopen("/dev/tty", "re");
     FILE *output = open_again(STDOUT_FILENO, "w");
