@@ -1,4 +1,5 @@
-/* tscript doctor: what works on this machine, and how to get the rest. It attaches nothing. */
+/* tscript doctor: what works on this machine, and how to get the rest. Its trials watch only processes that
+ * it starts. */
 #pragma once
 
 #include "support/memory.h"

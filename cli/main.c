@@ -10,13 +10,17 @@
 #include "cli/recordings.h"
 #include "cli/remote_script.h"
 #include "cli/subcommands.h"
+#include "cli/trial.h"
 #include "lang/diagnostics.h"
 #include "trace/replay/player.h"
 #include "trace/stored.h"
 
 static int run_doctor(struct arena *arena, int argc, char **argv)
 {
-    (void)argv;
+    if (argc == 2 && strcmp(argv[1], TRIAL_TARGET_OPTION) == 0) {
+        trial_be_target();
+        return EXIT_SUCCESS;
+    }
     if (argc > 1)
         cli_fail("doctor takes no arguments; run a script of that name as ./doctor");
     return doctor_main(arena);

@@ -173,7 +173,7 @@ def test_compiling_in_the_guest(guest):
     assert "this kernel has no BTF" in result.stderr
     if guest.headers.is_relative_to(guest.root):
         pytest.skip("the guest sees only headers that are installed, and those of its kernel are not")
-    assert succeeded(guest.shell(command(guest.tscript, "doctor"))).count("yes") == 8
+    assert succeeded(guest.shell(command(guest.tscript, "doctor"))).count("yes") == 9
     # Under emulation kbuild takes minutes, so its part comes from a cache that is filled here.
     cache = guest.folder / "cache"
     output("-r", guest.release, "-p4", "-m", guest.folder / "warm", "-e", "probe timer.profile { }",

@@ -68,10 +68,14 @@ const char *kmod_obstacle(struct arena *arena)
     if (access("/proc/modules", F_OK) != 0)
         return "this kernel was built without module support";
     if (!has_capability(CAP_SYS_MODULE))
-        return "loading a module needs root; run tscript with sudo";
-    return setting_has(arena, "/proc/sys/kernel/modules_disabled", "1")
-               ? "kernel.modules_disabled forbids loading modules"
-               : NULL;
+        return geteuid() == 0 ? "loading a module needs the capability CAP_SYS_MODULE, which root lacks here"
+                              : "loading a module needs root; run tscript with sudo";
+    if (setting_has(arena, "/proc/sys/kernel/modules_disabled", "1"))
+        return "kernel.modules_disabled forbids loading modules";
+    /* The kernel checks the right first, and only then finds that an empty file is no module. */
+    if (syscall(SYS_init_module, "", 0, "") != 0 && errno != ENOEXEC)
+        return arena_printf(arena, "the kernel or a sandbox refuses modules (%s)", strerror(errno));
+    return NULL;
 }
 
 int event_source(const char *name)
