@@ -10,6 +10,7 @@
 #include "runtime/control/interrupt.h"
 #include "runtime/control/report.h"
 #include "runtime/control/user_maps.h"
+#include "runtime/kernel/obstacles.h"
 #include "runtime/user/tracee.h"
 #include "support/clock.h"
 #include "support/progress.h"
@@ -280,6 +281,10 @@ bool runtime_run(const struct bundle *bundle, const struct run_options *options,
         return problem_set(
             problem, "probes on the start and end of processes need a target; add -c COMMAND or -x PID, "
                      "or use kprocess.* for the whole system");
+    const struct account *user = options->command ? options->command->user : NULL;
+    if (user && user->id != geteuid() && bundle->runtime == RUNTIME_USER && bundle_has_events(bundle) &&
+        foreign_user_obstacle())
+        return problem_set(problem, "%s", foreign_user_obstacle());
     target_init(&session.target, &session.arena, bundle);
     session.target.owner = &session;
     output_open(&session.output, bundle, options);

@@ -43,6 +43,14 @@ const char *user_obstacle(struct arena *arena)
         strerror(WEXITSTATUS(status)));
 }
 
+const char *foreign_user_obstacle(void)
+{
+    if (has_capability(CAP_SYS_PTRACE))
+        return NULL;
+    return "probing a command of another user needs CAP_SYS_PTRACE, even for root; run tscript as that user, "
+           "or start the container with --cap-add SYS_PTRACE";
+}
+
 const char *bpf_obstacle(struct arena *arena)
 {
     struct utsname system;
@@ -50,8 +58,10 @@ const char *bpf_obstacle(struct arena *arena)
     if (strverscmp(system.release, "6.1") < 0)
         return arena_printf(arena, "it needs Linux 6.1 or later, and this is %s", system.release);
     if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
-        return "it needs root, or the capabilities CAP_BPF and CAP_PERFMON; run tscript with sudo, or see "
-               "docs/kernel.md";
+        return geteuid() == 0 ? "it needs the capabilities CAP_BPF and CAP_PERFMON, which root lacks here; "
+                                "start a container with --cap-add BPF --cap-add PERFMON"
+                              : "it needs root, or the capabilities CAP_BPF and CAP_PERFMON; run tscript "
+                                "with sudo, or see docs/kernel.md";
     if (setting_has(arena, "/sys/kernel/security/lockdown", "[confidentiality]"))
         return "the kernel is locked down for confidentiality, which forbids reading its memory";
     if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)

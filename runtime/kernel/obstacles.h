@@ -4,6 +4,8 @@
 #include "support/memory.h"
 
 const char *user_obstacle(struct arena *arena);
+/* For the user runtime with --user */
+const char *foreign_user_obstacle(void);
 const char *bpf_obstacle(struct arena *arena);
 /* For loading a module. kbuild_obstacle() is for building one. */
 const char *kmod_obstacle(struct arena *arena);
