@@ -100,6 +100,9 @@ def unpack_debs(folder, *names):
         subprocess.run(download, cwd=folder, check=True)
     for package in folder.glob("*.deb"):
         subprocess.run(words("dpkg-deb", "-x", package, folder / "root"), check=True)
+    # From Debian 13 on, packages count on the link that a system has.
+    if not (folder / "root/lib").exists():
+        (folder / "root/lib").symlink_to("usr/lib")
     return folder / "root"
 
 

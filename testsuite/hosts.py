@@ -124,9 +124,11 @@ class Hosts:
 
     def write_settings(self):
         folder = self.folder
+        # From OpenSSH 9.8 on, sshd hands each connection to further programs.
+        parts = "".join(f"Sshd{path.name.removeprefix('sshd-')}Path {path}\n" for path in self.packages.glob("usr/lib/openssh/sshd-*"))
         write_files(folder, {
             "log": "",
-            "sshd_config": f"""ListenAddress 127.0.0.1:{self.port}
+            "sshd_config": f"""{parts}ListenAddress 127.0.0.1:{self.port}
                 HostKey {folder}/host-key
                 AuthorizedKeysFile /run/user-key.pub
                 AuthenticationMethods publickey

@@ -8,7 +8,7 @@ import pytest
 
 from harness import MINE, SUITE, TSCRIPT, command, failure, output, own_namespace, run, start, succeeded, trace, words
 
-PYTHON = "/usr/bin/python3.11"
+PYTHON = os.path.realpath("/usr/bin/python3")
 # Each function gives three times its argument.
 PAIRS = """
     global calls, returns, wrong
@@ -214,7 +214,7 @@ def test_every_function_of_python():
         probe end {{ warn(sprint(n["calls"], " calls, ", n["returns"], " returns")) }}"""
     result = run("-v", "-e", script, "-c", command(PYTHON, *work))
     assert (result.returncode, result.stdout) == (0, output(*work, program=PYTHON)), result.stderr
-    armed, sites = map(int, re.search(r"python3.11: (\d+) of (\d+) sites armed by a jump", result.stderr).groups())
+    armed, sites = map(int, re.search(r"python3\.\d+: (\d+) of (\d+) sites armed by a jump", result.stderr).groups())
     assert sites > 10000 and armed >= 0.99 * sites
     # An entry and an exit on one instruction share a line.
     assert (sites - armed) / 2 <= result.stderr.count("is not probed") <= sites - armed
