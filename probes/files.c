@@ -1,5 +1,7 @@
 #include "probes/files.h"
 
+#include "runtime/programs/programs.h"
+
 struct file_search probes_search(const struct probes *probes)
 {
     return (struct file_search){probes->arena, probes->kernel->host, probes->process};
@@ -41,5 +43,7 @@ struct elf_file *probes_open_file(const struct probes *probes, const char *path,
     if (way && way != path && !file)
         problem_describe(problem, "%s on %s is not an x86-64 program or library, or is damaged", path,
                          probes->kernel->host->label);
+    if (file)
+        programs_supply(file);
     return file;
 }

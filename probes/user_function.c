@@ -169,7 +169,7 @@ static const char *find_exporter(const struct search *search)
     for (size_t i = 1; i < paths.count; i++) {
         struct problem ignored;
         struct elf_file *file = probes_open_file(search->probes, paths.items[i], &ignored);
-        bool exports = file && elf_file_defines(file, search->pattern.function);
+        bool exports = file && elf_file_export(file, search->pattern.function);
         elf_file_close(file);
         if (exports)
             return paths.items[i];

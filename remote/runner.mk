@@ -18,7 +18,7 @@ $(BUILD)/remote/files.o: $(BUILD)/remote/tscript-run $(BUILD)/remote/own-librari
 	@rm -rf $(@D)/files
 	@packaging/portable/gather $(@D)/files $(filter $(BUILD)/%,$^) >$(@D)/origins
 	@for file in $(@D)/files/*; do gzip -n "$$file" && mv "$$file.gz" "$$file" || exit; done
-	@scripts/embed $(@D)/files/* | $(CC) -x assembler -c -o $@ -
+	@scripts/embed embedded_files $(@D)/files/* | $(CC) -x assembler -c -o $@ -
 
 $(PACKED_RUNNER): remote/unpacker/main.c $(BUILD)/remote/files.o $(STARTER_NEEDS)
 	@echo "LINK $@"

@@ -9,17 +9,19 @@ SANITIZED_FLAGS := -O1 -g -fno-omit-frame-pointer $(SANITIZERS) -DARENA_BLOCK_SI
 
 # ---- The programs ----
 
+ADAPTED := ruby python
 PROBE_SOURCES := $(wildcard probes/*.c probes/debuginfo/kernel.c)
 RUNTIME_SOURCES := $(filter-out $(PROBE_SOURCES) support/embedded.c, \
     $(wildcard support/*.c bundle/*.c probes/debuginfo/*.c runtime/control/*.c runtime/user/*.c runtime/user/*.S \
-               runtime/user/patch/*.c runtime/programs/*.c runtime/kernel/*.c runtime/bpf/*.c)) kmod/driver.c \
+               runtime/user/patch/*.c runtime/kernel/*.c runtime/bpf/*.c runtime/programs/*.c \
+               $(patsubst %,runtime/programs/%/*.c,$(ADAPTED)))) kmod/driver.c \
     runtime/core/format.c runtime/core/histogram.c cli/common.c cli/options.c
 COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES) cli/run_main.c trace/tracef/tracef.c, \
     $(wildcard lang/*.c codegen/*.c codegen/bpf/*.c kmod/*.c cli/*.c trace/*.c trace/*/*.c \
                runtime/replay/*.c remote/*.c)) $(PROBE_SOURCES) support/embedded.c
 
 objects_of = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))
-RUNTIME_OBJECTS := $(call objects_of,$(RUNTIME_SOURCES))
+RUNTIME_OBJECTS := $(call objects_of,$(RUNTIME_SOURCES)) $(BUILD)/adapters.o
 COMPILER_OBJECTS := $(call objects_of,$(COMPILER_SOURCES)) $(BUILD)/lang/parser.tab.o $(BUILD)/lang/lexer.o $(BUILD)/embedded.o
 
 RUNTIME_LIBRARIES := -l:libbpf.a -ldw -lelf -lZydis -lz -l:libsupc++.a
@@ -131,6 +133,24 @@ $(BUILD)/exports-%.bc: $(BUILD)/core-%.bc scripts/build.mk
 	@sed -En '/^(target|attributes|%)/p; /^define internal/d; /@hit_enter[(]/!s/ #[0-9]+//; s/^define (weak )?(.*) [{]$$/declare \2/p' \
 	    $@.ll | $(LLVM)/llvm-as -o $@
 
+# ---- The adapters, which the runtime maps into interpreters ----
+
+ADAPTERS := $(addprefix $(BUILD)/adapters/,$(ADAPTED))
+ADAPTER_SCRIPT := runtime/programs/image/adapter.ld
+# Debuggers and ubacktrace() unwind through an adapter.
+ADAPTER_FLAGS := -std=c17 -I. -O2 -fPIE -ffreestanding -fno-stack-protector -fno-strict-aliasing -fno-jump-tables \
+    -fvisibility=hidden -fasynchronous-unwind-tables
+ADAPTER_LINK_FLAGS := -nostdlib -static-pie -Wl,-T,$(ADAPTER_SCRIPT),--build-id,--eh-frame-hdr,-z,max-page-size=4096
+
+$(BUILD)/adapters/%: $(wildcard runtime/programs/image/* runtime/programs/*/image/* runtime/programs/*/interface.h) \
+    runtime/programs/adapter_abi.h bundle/agent_abi.h
+	@echo "LINK $@"
+	@mkdir -p $(@D)
+	@$(LLVM)/clang $(ADAPTER_FLAGS) $(WARNINGS) $(ADAPTER_LINK_FLAGS) -o $@ runtime/programs/image/*.c runtime/programs/$*/image/*.c
+
+$(BUILD)/adapters.o: $(ADAPTERS) scripts/embed
+	@scripts/embed embedded_adapters $(ADAPTERS) | $(CC) -x assembler -c -o $@ -
+
 include packaging/portable/portable.mk remote/runner.mk
 
 TAPSETS := $(sort $(wildcard tapsets/*.tp tapsets/*/*.tp))
@@ -139,7 +159,7 @@ EMBEDDED := $(TAPSETS) $(wildcard tapsets/*.tpm tapsets/*/*.tpm) $(wildcard kmod
     $(TARGETS:%=$(BUILD)/core-%.bc) $(TARGETS:%=$(BUILD)/exports-%.bc) $(NATIVE_TARGETS:%=$(BUILD)/core-%.o) $(PACKED_RUNNER)
 
 $(BUILD)/embedded.o: $(EMBEDDED) tapsets $(wildcard tapsets/*/) scripts/embed
-	@scripts/embed $(EMBEDDED) | $(CC) -x assembler -c -o $@ -
+	@scripts/embed embedded_files $(EMBEDDED) | $(CC) -x assembler -c -o $@ -
 
 # ---- The fuzzers ----
 

@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("harness", "guest", "workloads")
 from guest import SERIES, Guest  # noqa: E402
 from workloads import disk, observe, observe_received, workload  # noqa: E402, F401
 from hosts import hosts  # noqa: E402, F401
+from interpreters import python, ruby  # noqa: E402, F401
 from harness import COMPILERS, NOBODY, ROOT, RUBY, SUITE, TSCRIPT, output, run, words  # noqa: E402
 
 

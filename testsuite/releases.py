@@ -42,7 +42,7 @@ def unpack(folder, release, package):
     options = apt_options(folder / "apt", release)
     plan = output(*options, "--simulate", "--no-install-recommends", "install", package, program="apt-get")
     needed = [name for name in re.findall(r"^Inst (\S+)", plan, re.M)
-              if re.match(r"lib|zlib|postgresql-(client-)?\d|php[\d.]+-cli|openjdk", name) and not UNUSED.match(name)]
+              if re.match(r"lib|zlib|postgresql-(client-)?\d|php[\d.]+-cli|openjdk|ruby|puma|python3", name) and not UNUSED.match(name)]
     output(*options, "-qq", "download", *needed, program="apt-get", cwd=folder, timeout=900)
     root = folder / "root"
     for archive in folder.glob("*.deb"):

@@ -72,7 +72,8 @@ static void add_marker(struct elf_file *file, const char *note, size_t size, uin
     }
     uint64_t shift = base ? base - addresses[1] : 0;
     struct marker marker = {
-        texts[0], texts[1], texts[2], addresses[0] + shift, addresses[2] ? addresses[2] + shift : 0, NULL};
+        texts[0], texts[1], texts[2], addresses[0] + shift, addresses[2] ? addresses[2] + shift : 0,
+        NULL,     NULL};
     /* Raising the semaphore of a damaged note must not change the program's code. */
     if (!holds_a_counter(file, marker.semaphore))
         marker.semaphore = 0;
@@ -135,6 +136,21 @@ struct elf_file *elf_file_open(const char *path, struct problem *problem)
         elf_cntl(file->elf, ELF_C_FDDONE);
     file_close(&descriptor);
     if (!ok) {
+        elf_file_close(file);
+        return NULL;
+    }
+    read_markers(file);
+    return file;
+}
+
+struct elf_file *elf_file_open_bytes(const char *name, const char *bytes, size_t size,
+                                     struct problem *problem)
+{
+    struct elf_file *file = arena_new(NULL, struct elf_file);
+    file->path = arena_text(&file->arena, name, strlen(name));
+    elf_version(EV_CURRENT);
+    file->elf = elf_memory((char *)bytes, size);
+    if (!read_headers(file, problem)) {
         elf_file_close(file);
         return NULL;
     }
@@ -205,11 +221,35 @@ uint64_t elf_file_symbol(const struct elf_file *file, const char *name)
                : 0;
 }
 
-bool elf_file_defines(const struct elf_file *file, const char *name)
+uint64_t elf_file_export(const struct elf_file *file, const char *name)
 {
     uint64_t address = 0;
     search_symbols(file, SHT_DYNSYM, name, &address);
     return address;
+}
+
+uint64_t elf_file_import_slot(const struct elf_file *file, const char *wanted)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        GElf_Shdr table;
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
+            !gelf_getshdr(elf_getscn(file->elf, header.sh_link), &table))
+            continue;
+        Elf_Data *symbols = elf_getdata(elf_getscn(file->elf, header.sh_link), NULL);
+        GElf_Rela entry;
+        GElf_Sym symbol;
+        for (int i = 0; gelf_getrela(elf_getdata(section, NULL), i, &entry); i++) {
+            uint64_t type = GELF_R_TYPE(entry.r_info);
+            const char *name = gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol)
+                                   ? elf_strptr(file->elf, table.sh_link, symbol.st_name)
+                                   : NULL;
+            if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) && name &&
+                strcmp(name, wanted) == 0)
+                return entry.r_offset;
+        }
+    }
+    return 0;
 }
 
 uint64_t elf_file_code_checksum(const struct elf_file *file)

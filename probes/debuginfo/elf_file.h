@@ -15,6 +15,9 @@ struct marker {
     uint64_t address;
     uint64_t semaphore; /* or 0 */
     const char *point;  /* for pp(), where it stands for a site on a function; or NULL */
+    /* If the file lacks the marker, the adapter that fires it, in which the site then lies. Otherwise NULL.
+     */
+    struct elf_file *adapter;
 };
 
 struct elf_file {
@@ -30,6 +33,9 @@ struct elf_file {
 };
 
 struct elf_file *elf_file_open(const char *path, struct problem *problem);
+/* The bytes must outlast the file. */
+struct elf_file *elf_file_open_bytes(const char *name, const char *bytes, size_t size,
+                                     struct problem *problem);
 void elf_file_close(struct elf_file *file);
 
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
@@ -39,8 +45,10 @@ const GElf_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t addre
 const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t address, size_t *available);
 /* 0 if the file does not define the symbol, or defines it in two places. */
 uint64_t elf_file_symbol(const struct elf_file *file, const char *name);
-/* Whether it exports a symbol of this name, in any version. */
-bool elf_file_defines(const struct elf_file *file, const char *name);
+/* The address of a symbol that it exports, in whichever version comes first, or 0. */
+uint64_t elf_file_export(const struct elf_file *file, const char *name);
+/* The word that the loader fills with the address of a symbol, or 0. */
+uint64_t elf_file_import_slot(const struct elf_file *file, const char *wanted);
 /* Of its executable segments. Never 0. */
 uint64_t elf_file_code_checksum(const struct elf_file *file);
 /* Finds the function symbol whose code includes `address`. */

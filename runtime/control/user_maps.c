@@ -13,6 +13,7 @@
 #include "bundle/user_maps.h"
 #include "runtime/control/report.h"
 #include "runtime/control/user_images.h"
+#include "runtime/programs/programs.h"
 #include "runtime/user/tracee.h"
 #include "support/clock.h"
 #include "support/file.h"
@@ -80,21 +81,47 @@ static void read_image(struct maps_keeper *keeper, const char *way, const char *
     elf_file_close(file);
 }
 
+static void read_bytes(struct maps_keeper *keeper, const void *bytes, size_t size, const char *name,
+                       struct known_image *image)
+{
+    int copy = memfd_create("image", MFD_CLOEXEC);
+    char *way = arena_printf(NULL, "/proc/self/fd/%d", copy);
+    if (copy >= 0 && file_write_descriptor(copy, bytes, size))
+        read_image(keeper, way, name, image);
+    free(way);
+    file_close(&copy);
+}
+
 /* Every 64-bit process has the same one as tscript. */
-static void read_vdso(struct maps_keeper *keeper, struct arena *arena, struct known_image *image)
+static void read_vdso(struct maps_keeper *keeper, struct known_image *image)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-    int copy = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
-    if (copy >= 0 &&
-        file_write_descriptor(copy, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize))
-        read_image(keeper, arena_printf(arena, "/proc/self/fd/%d", copy), VDSO, image);
-    file_close(&copy);
+    if (header)
+        read_bytes(keeper, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize, VDSO,
+                   image);
+}
+
+static const struct known_image *find_adapter(struct maps_keeper *keeper, const char *mapping_path)
+{
+    struct arena *lasting = &keeper->session->arena;
+    struct known_image *image = map_get(&keeper->images, mapping_path);
+    if (image)
+        return image;
+    image = arena_new(lasting, struct known_image);
+    struct elf_file *adapter = programs_open_adapter(mapping_path);
+    if (adapter)
+        read_bytes(keeper, adapter->bytes, adapter->size, "tscript-adapter", image);
+    elf_file_close(adapter);
+    map_put(lasting, &keeper->images, arena_text(lasting, mapping_path, strlen(mapping_path)), image);
+    return image;
 }
 
 /* The process may see another file system than we do. map_files is exact, but needs privilege. */
 static const struct known_image *find_image(struct maps_keeper *keeper, struct arena *arena, pid_t pid,
                                             const struct mapping *mapping)
 {
+    if (programs_is_adapter(mapping->path))
+        return find_adapter(keeper, mapping->path);
     struct stat status = {0};
     const char *way =
         arena_printf(arena, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end);
@@ -113,7 +140,7 @@ static const struct known_image *find_image(struct maps_keeper *keeper, struct a
     if (mapping->inode)
         read_image(keeper, way, mapping->path, image);
     else
-        read_vdso(keeper, arena, image);
+        read_vdso(keeper, image);
     /* A process that ends meanwhile takes the way to the file with it. */
     if (!mapping->inode || stat(way, &status) == 0 || image->offset)
         map_put(lasting, &keeper->images, arena_text(lasting, key, strlen(key)), image);

@@ -110,7 +110,7 @@ static void note_namespace(struct region_header *header)
     }
 }
 
-static void on_mapped(void *session, pid_t pid, const char *path)
+static void on_mapped(void *session, pid_t pid, const char *path, const char *adapter)
 {
     struct problem problem;
     if (!*path) {
@@ -118,7 +118,7 @@ static void on_mapped(void *session, pid_t pid, const char *path)
         return;
     }
     progress_begin("attaching probes");
-    if (!uprobes_attach_process(uprobes_of(session), pid, path, &problem)) {
+    if (!uprobes_attach_process(uprobes_of(session), pid, path, adapter, &problem)) {
         report_error("%s", problem.text);
         ((struct session *)session)->target.has_failed = true;
     }

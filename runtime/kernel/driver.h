@@ -13,6 +13,7 @@ struct hook {
     const char *symbol; /* of a function, if it is not the attachment's */
     /* For a marker: */
     const char *path;
+    bool is_in_adapter;
     uint64_t offset, semaphore_offset; /* in the file */
     offset_t site;
     pid_t pid; /* -1 for every process */
@@ -60,8 +61,10 @@ struct uprobes {
     VECTOR(struct probed_file) files;
 };
 
-/* Attaches to the markers of a file that one process has just mapped. */
-bool uprobes_attach_process(struct uprobes *uprobes, pid_t pid, const char *path, struct problem *problem);
+/* Attaches to the markers of a file that one process has just mapped. `adapter` is the path of the file's
+ * adapter, without which the markers that it supplies are left out. */
+bool uprobes_attach_process(struct uprobes *uprobes, pid_t pid, const char *path, const char *adapter,
+                            struct problem *problem);
 void uprobes_forget_process(struct uprobes *uprobes, pid_t pid);
 /* With no command: attaches for every process, in the files that probes name or that running processes map.
  */

@@ -9,7 +9,7 @@
 #include "runtime/control/report.h"
 #include "runtime/kernel/driver.h"
 #include "runtime/kernel/unmatched.h"
-#include "runtime/user/quirks.h"
+#include "runtime/programs/programs.h"
 #include "runtime/user/tracee.h"
 #include "support/progress.h"
 
@@ -77,6 +77,20 @@ static uint64_t file_offset(const struct elf_file *file, uint64_t address)
     return segment ? address - segment->p_vaddr + segment->p_offset : 0;
 }
 
+/* Processes that nothing follows get no adapter. Returns the harm that probing them would do, or NULL. */
+static const char *review_unattended(struct session *session, struct elf_file *file,
+                                     const marker_match_list *matches)
+{
+    struct program_needs needs;
+    programs_find_needs(file, session->bundle, matches, false, &needs, &(struct problem){0});
+    vector_each(advice, &needs.advice)
+        report_warning("%s", (*advice)->text);
+    if (!needs.hazard)
+        vector_each(purpose, &needs.purposes)
+            report_warning("%s: only ptrace, with -c or -x, allows %s", file->path, *purpose);
+    return needs.hazard;
+}
+
 static bool read_file(struct session *session, const char *path, struct probed_file *probed,
                       struct problem *problem)
 {
@@ -84,20 +98,21 @@ static bool read_file(struct session *session, const char *path, struct probed_f
     struct elf_file *file = elf_file_open(path, &reason);
     if (!file)
         return true;
+    programs_supply(file);
     marker_match_list matches = markers_match(&session->arena, file, session->bundle);
-    text_list warnings = {0};
-    probed->refusal = quirks_unattended(&session->arena, file, &matches, &warnings);
-    for (size_t i = 0; i < warnings.count && !run_has_target(session->options); i++)
-        report_warning("%s", warnings.items[i]);
+    if (!run_has_target(session->options))
+        probed->refusal = review_unattended(session, file, &matches);
     const char *staleness = markers_refusal(file, session->bundle);
     bool ok = true;
     /* The kernel runs the handlers of one site in the reverse of the order of attaching. */
     for (size_t i = matches.count; i-- > 0;) {
         const struct marker_match *match = &matches.items[i];
+        const struct elf_file *home = match->marker->adapter ? match->marker->adapter : file;
         struct hook hook = {.probe = match->probe,
-                            .offset = file_offset(file, match->marker->address),
-                            .semaphore_offset = file_offset(file, match->marker->semaphore),
-                            .site = write_site(session, file, match)};
+                            .is_in_adapter = match->marker->adapter,
+                            .offset = file_offset(home, match->marker->address),
+                            .semaphore_offset = file_offset(home, match->marker->semaphore),
+                            .site = write_site(session, home, match)};
         ok &= hook.site != 0;
         vector_push(&session->arena, &probed->hooks, hook);
     }
@@ -124,7 +139,8 @@ static struct probed_file *find_file(struct uprobes *uprobes, const char *path, 
                : NULL;
 }
 
-bool uprobes_attach_process(struct uprobes *uprobes, pid_t pid, const char *path, struct problem *problem)
+bool uprobes_attach_process(struct uprobes *uprobes, pid_t pid, const char *path, const char *adapter,
+                            struct problem *problem)
 {
     struct session *session = uprobes->session;
     struct probed_file *file = find_file(uprobes, path, problem);
@@ -138,7 +154,9 @@ bool uprobes_attach_process(struct uprobes *uprobes, pid_t pid, const char *path
     vector_each(hook, &file->hooks) {
         const struct bundle_probe *probe = &session->bundle->probes.items[hook->probe];
         progress_count((uint64_t)(hook - file->hooks.items), file->hooks.count);
-        hook->path = path;
+        hook->path = hook->is_in_adapter ? adapter : path;
+        if (!hook->path)
+            continue;
         hook->pid = pid;
         session->target.matched[hook->probe] = true;
         if (uprobes->driver->attach(uprobes->driver_state, hook, &reason) || errno == ESRCH)
@@ -193,11 +211,12 @@ bool uprobes_attach_everywhere(struct uprobes *uprobes, struct problem *problem)
             return false;
         if (file && file->refusal)
             return problem_set(
-                problem, "%s: %s, and the repair can be made only in a process that tscript starts; use -c",
-                *path, file->refusal);
+                problem,
+                "%s: %s, and tscript can prevent that only in a process that it follows; use -c or -x", *path,
+                file->refusal);
     }
     vector_each(path, &paths)
-        if (!uprobes_attach_process(uprobes, -1, *path, problem))
+        if (!uprobes_attach_process(uprobes, -1, *path, NULL, problem))
             return false;
     return unmatched_check_system(session, &paths, problem);
 }

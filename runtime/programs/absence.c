@@ -51,7 +51,7 @@ static const char *how_to_list(const struct absence *absence, const char *path)
 static bool is_program(const struct elf_file *file)
 {
     return !file->is_position_independent ||
-           (elf_file_segment(file, PT_INTERP) && !elf_file_defines(file, "__libc_start_main"));
+           (elf_file_segment(file, PT_INTERP) && !elf_file_export(file, "__libc_start_main"));
 }
 
 /* A misspelt name, or the right name with another provider. */

@@ -58,7 +58,7 @@ static const struct known_program PROGRAMS[] = {
 const struct known_program *known_program_in(const struct elf_file *file)
 {
     for (size_t i = 0; i < COUNT_OF(PROGRAMS); i++)
-        if (elf_file_defines(file, PROGRAMS[i].symbol))
+        if (elf_file_export(file, PROGRAMS[i].symbol))
             return &PROGRAMS[i];
     return NULL;
 }

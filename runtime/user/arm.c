@@ -55,7 +55,7 @@ static uint64_t map_trampolines(const struct task *task, const struct loaded_mod
 }
 
 /* A child that was forked as its parent mapped them may have something else there. */
-void module_unmap_trampolines(struct injection *injection, const struct loaded_module *module)
+static void unmap_trampolines(struct injection *injection, const struct loaded_module *module)
 {
     const struct trampolines *trampolines = &module->trampolines;
     char start[64];
@@ -120,18 +120,6 @@ static uint64_t move_inward(uint64_t address, void *trampolines)
     return twin ? twin : address;
 }
 
-static void run_errands(const struct task *task, const struct loaded_module *module)
-{
-    for (size_t i = 0; i < module->plan->quirks.repairs.count; i++) {
-        uint64_t errand = module->plan->quirks.repairs.items[i].errand;
-        struct injection injection;
-        if (!errand || !inject_begin(&injection, task->tid, task->space->memory, agent_stub(task->space)))
-            continue;
-        inject_function(&injection, module->trampolines.repairs.items[i] + errand);
-        inject_end(&injection);
-    }
-}
-
 static bool build_in_place(const struct supervisor *supervisor, const struct task *task,
                            struct loaded_module *module)
 {
@@ -140,7 +128,8 @@ static bool build_in_place(const struct supervisor *supervisor, const struct tas
                                   .agent_address = space->agent,
                                   .needs = supervisor->bundle->needs,
                                   .alive = agent_liveness(supervisor, space),
-                                  .repair_states = space->process + REPAIR_STATES_OFFSET,
+                                  .adapter = module->adapter,
+                                  .hooks_running = space->process + HOOKS_RUNNING_OFFSET,
                                   .bias = module->bias,
                                   .address = module->low};
     /* The size does not depend on the address. */
@@ -158,7 +147,7 @@ static const char *give_up(const struct task *task, struct loaded_module *module
 {
     struct injection injection;
     if (inject_begin(&injection, task->tid, task->space->memory, agent_stub(task->space))) {
-        module_unmap_trampolines(&injection, module);
+        unmap_trampolines(&injection, module);
         inject_end(&injection);
     }
     module->trampolines = (struct trampolines){0};
@@ -177,15 +166,10 @@ const char *module_arm(const struct supervisor *supervisor, const struct task *t
     if (!run_pass(space, &module->trampolines, PASS_CHECK))
         return give_up(task, module,
                        "its code in memory differs from the file; another tracer may have a probe there");
-    vector_each(repair, &module->plan->quirks.repairs)
-        tracee_write(space->memory, space->process + REPAIR_STATES_OFFSET + repair->number, "", 1);
     /* The copies work without the patches, so this order is safe wherever the supervisor may die. */
-    vector_each(other, &supervisor->tasks) {
-        if ((*other)->space == space && (*other)->state == TASK_HELD) {
+    vector_each(other, &supervisor->tasks)
+        if ((*other)->space == space && (*other)->state == TASK_HELD)
             hold_move(*other, move_inward, &module->trampolines);
-            run_errands(*other, module);
-        }
-    }
     run_pass(space, &module->trampolines, PASS_APPLY);
     return NULL;
 }
@@ -196,18 +180,9 @@ void module_restore(const struct space *space, const struct loaded_module *modul
         run_pass(space, &module->trampolines, PASS_UNDO);
 }
 
-bool module_is_pinned(const struct loaded_module *module)
+void module_unmap(struct injection *injection, const struct loaded_module *module)
 {
-    if (module->trampolines.address)
-        vector_each(repair, &module->plan->quirks.repairs)
-            if (repair->errand)
-                return true;
-    return false;
-}
-
-uint8_t module_repair_state(const struct space *space, const struct repair *repair)
-{
-    uint8_t state = 0;
-    tracee_read(space->memory, space->process + REPAIR_STATES_OFFSET + repair->number, &state, sizeof state);
-    return state;
+    unmap_trampolines(injection, module);
+    if (module->interpreter)
+        adapter_unmap(injection, module);
 }

@@ -14,6 +14,7 @@ enum message_kind {
     /* To the controller, and back again */
     MESSAGE_WAITING, /* number: a thread that waits until its process probes have run */
     /* To the controller */
+    MESSAGE_ADAPTER, /* number: the supervisor's descriptor of the adapter for the next MESSAGE_MAPPED */
     MESSAGE_MAPPED,  /* number: a stopped process; text: a file with markers that it has mapped, or nothing if
                         it has ended */
     MESSAGE_LAYOUT,  /* number: a stopped process whose mappings are new */

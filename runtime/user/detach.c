@@ -44,14 +44,12 @@ static bool is_asleep(const struct task *task)
            ((int64_t)registers.orig_rax >= 0 && (int64_t)registers.rax < 0);
 }
 
-static bool has_repair_in_state(const struct space *space, uint8_t state, bool against_hazard)
+/* Which threads they are is not known. */
+static bool has_hooks_running(const struct space *space)
 {
-    vector_each(module, &space->modules)
-        if ((*module)->trampolines.address)
-            vector_each(repair, &(*module)->plan->quirks.repairs)
-                if ((repair->hazard || !against_hazard) && module_repair_state(space, repair) == state)
-                    return true;
-    return false;
+    uint64_t count = 0;
+    tracee_read(space->memory, space->process + HOOKS_RUNNING_OFFSET, &count, sizeof count);
+    return count;
 }
 
 /* Lets the threads that are still inside run a little, until none is. Returns why that was not reached, or
@@ -60,13 +58,13 @@ static const char *bring_threads_out(struct supervisor *supervisor, const struct
 {
     int64_t start = clock_now();
     for (int round = 0;; round++) {
-        bool is_repairing = has_repair_in_state(space, REPAIR_RUNNING, false);
+        bool is_in_hook = has_hooks_running(space);
         bool any = false;
         bool any_awake = false;
         vector_each(task, &supervisor->tasks) {
             if ((*task)->space != space || (*task)->state != TASK_HELD)
                 continue;
-            struct leaving leaving = {supervisor, space, is_repairing};
+            struct leaving leaving = {supervisor, space, is_in_hook};
             hold_move(*task, move_outward, &leaving);
             if (!leaving.is_inside)
                 continue;
@@ -86,13 +84,16 @@ static const char *bring_threads_out(struct supervisor *supervisor, const struct
     }
 }
 
-/* A thread that has just seen a semaphore up is on its way to the code that a repair makes safe. */
-static bool needs_repair_a_while(const struct supervisor *supervisor, const struct space *space)
+/* A thread that has just seen a semaphore up is on its way to the code that an entry hook makes safe. */
+static bool needs_hooks_a_while(const struct supervisor *supervisor, const struct space *space)
 {
     bool any_awake = false;
     vector_each(task, &supervisor->tasks)
         any_awake |= (*task)->space == space && !is_asleep(*task);
-    return any_awake && has_repair_in_state(space, 0, true);
+    vector_each(module, &space->modules)
+        if (any_awake && (*module)->interpreter && adapter_has_yet_to_avert(space, *module))
+            return true;
+    return false;
 }
 
 static const char *remove_agent(const struct supervisor *supervisor, const struct task *task)
@@ -112,7 +113,7 @@ static void restore(struct supervisor *supervisor, struct space *space, bool all
     vector_each(module, &space->modules)
         if ((*module)->has_semaphores_up)
             module_adjust_semaphores(space, *module, -1);
-    if (needs_repair_a_while(supervisor, space)) {
+    if (needs_hooks_a_while(supervisor, space)) {
         hold_end(supervisor);
         hold_pause(supervisor, 20 * MILLISECOND);
         all_held = hold_space(supervisor, space);

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <linux/futex.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -146,15 +147,30 @@ bool inject_begin(struct injection *injection, pid_t tid, int memory, uint64_t s
     return true;
 }
 
-/* Runs until the stub has made its system call. */
+/* A function must not wait for a lock, since the thread that has it is held too. At its entry to such a call,
+ * this makes the call fail at once. */
+static bool cancel_wait(const struct injection *injection)
+{
+    struct user_regs_struct registers;
+    if (!tracee_get_registers(injection->tid, &registers) || registers.orig_rax != SYS_futex)
+        return false;
+    int command = (int)registers.rsi & FUTEX_CMD_MASK;
+    registers.rdx = ~registers.rdx;
+    return (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) &&
+           tracee_set_registers(injection->tid, &registers);
+}
+
+/* Runs until the stub has made its system call, or a function has had to be abandoned. */
 static int64_t run_from(struct injection *injection, uint64_t entry, const uint64_t *call)
 {
     struct user_regs_struct registers = {0};
     injection->is_gone = injection->is_gone || !aim(injection, entry, call);
-    while (!injection->is_gone && registers.rip != injection->stub + SYSCALL_LENGTH) {
-        for (int stops = 0; stops < 2 && !injection->is_gone; stops++)
-            injection->is_gone = !step(injection->tid, &injection->missed_stop);
-        injection->is_gone |= !tracee_get_registers(injection->tid, &registers);
+    bool is_abandoned = false;
+    while (!injection->is_gone && !is_abandoned && registers.rip != injection->stub + SYSCALL_LENGTH) {
+        injection->is_gone = !step(injection->tid, &injection->missed_stop);
+        is_abandoned = entry != injection->stub && cancel_wait(injection);
+        injection->is_gone = injection->is_gone || !step(injection->tid, &injection->missed_stop) ||
+                             !tracee_get_registers(injection->tid, &registers);
     }
     return injection->is_gone ? -ESRCH : (int64_t)registers.rax;
 }

@@ -37,7 +37,7 @@ int64_t inject_call(struct injection *injection, const uint64_t *call);
 #define INJECT(injection, ...) inject_call(injection, (const uint64_t[7]){__VA_ARGS__})
 /* Maps private memory anywhere. */
 int64_t inject_map(struct injection *injection, uint64_t size, uint64_t protection);
-/* Calls a function that must not block. */
+/* Calls a function. If it would wait for a lock, it is abandoned there. */
 void inject_function(struct injection *injection, uint64_t function);
 /* Leaves the thread stopped, with its registers and mask as they were. */
 void inject_end(struct injection *injection);

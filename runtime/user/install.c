@@ -116,12 +116,17 @@ static bool write_agent(const struct supervisor *supervisor, struct injection *i
            tracee_write(space->memory, spare_address, &spare, sizeof spare);
 }
 
+static uint64_t reservation_size(const struct supervisor *supervisor)
+{
+    return PAGE_BYTES + image_region_distance(&supervisor->bundle->agent) + supervisor->memory->region.size +
+           REGION_SLACK;
+}
+
 static int64_t install_agent(const struct supervisor *supervisor, struct injection *injection,
                              const struct task *task)
 {
     struct space *space = task->space;
-    uint64_t size = PAGE_BYTES + image_region_distance(&supervisor->bundle->agent) +
-                    supervisor->memory->region.size + REGION_SLACK;
+    uint64_t size = reservation_size(supervisor);
     /* It lands just below the libraries. A large one must leave them room for trampolines within reach. */
     uint64_t gap = size > 2 * TRAMPOLINE_GAP ? TRAMPOLINE_GAP : 0;
     int64_t start = inject_map(injection, size + gap, PROT_READ | PROT_EXEC);
@@ -211,28 +216,15 @@ const char *agent_install(const struct supervisor *supervisor, const struct task
     return obstacle;
 }
 
-/* A pinned module's code goes on using the process page, and the liveness word, which becomes a private 0. */
 static void unmap_all(const struct supervisor *supervisor, struct injection *injection,
                       const struct space *space)
 {
-    bool is_pinned = false;
-    vector_each(module, &space->modules) {
-        is_pinned |= module_is_pinned(*module);
-        if (!module_is_pinned(*module))
-            module_unmap_trampolines(injection, *module);
-    }
+    vector_each(module, &space->modules)
+        module_unmap(injection, *module);
     vector_each(batch, &space->batches)
         INJECT(injection, SYS_munmap, batch->address, batch->size);
-    uint64_t alive = agent_liveness(supervisor, space);
-    INJECT(injection, SYS_munmap, agent_stub(space), alive - agent_stub(space));
-    INJECT(injection, SYS_munmap, alive + PAGE_BYTES, supervisor->memory->region.size + REGION_SLACK);
-    if (is_pinned) {
-        INJECT(injection, SYS_mmap, alive, PAGE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
-               UINT64_MAX, 0);
-    } else {
-        INJECT(injection, SYS_munmap, alive, PAGE_BYTES);
-        INJECT(injection, SYS_munmap, space->process, PAGE_BYTES);
-    }
+    INJECT(injection, SYS_munmap, agent_stub(space), reservation_size(supervisor));
+    INJECT(injection, SYS_munmap, space->process, PAGE_BYTES);
 }
 
 bool agent_remove(const struct supervisor *supervisor, const struct task *task)

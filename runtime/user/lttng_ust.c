@@ -4,7 +4,6 @@
 #include "runtime/user/lttng_ust.h"
 
 #include <Zydis/Zydis.h>
-#include <string.h>
 
 #include "runtime/user/tracee.h"
 
@@ -44,31 +43,6 @@ static bool decode(const struct elf_file *file, uint64_t address, struct branch 
     return true;
 }
 
-/* The word that the loader fills with a symbol's address, or 0. */
-static uint64_t import_slot(const struct elf_file *file, const char *wanted)
-{
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        GElf_Shdr header;
-        GElf_Shdr table;
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
-            !gelf_getshdr(elf_getscn(file->elf, header.sh_link), &table))
-            continue;
-        Elf_Data *symbols = elf_getdata(elf_getscn(file->elf, header.sh_link), NULL);
-        GElf_Rela entry;
-        GElf_Sym symbol;
-        for (int i = 0; gelf_getrela(elf_getdata(section, NULL), i, &entry); i++) {
-            uint64_t type = GELF_R_TYPE(entry.r_info);
-            const char *name = gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol)
-                                   ? elf_strptr(file->elf, table.sh_link, symbol.st_name)
-                                   : NULL;
-            if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) && name &&
-                strcmp(name, wanted) == 0)
-                return entry.r_offset;
-        }
-    }
-    return 0;
-}
-
 static bool calls_through(const struct elf_file *file, struct branch call, uint64_t slot)
 {
     if (call.mnemonic != ZYDIS_MNEMONIC_CALL)
@@ -106,13 +80,13 @@ struct lttng_ust lttng_ust_examine(struct elf_file *file, const struct bundle *b
     if (!is_wanted || bundle->runtime != RUNTIME_USER)
         return found;
     find_branches(file, "lttng_ust_tracepoint_module_register", 0, &found);
-    uint64_t free_slot = elf_file_symbol(file, "lttng_ust__tracef") ? import_slot(file, "free") : 0;
+    uint64_t free_slot = elf_file_symbol(file, "lttng_ust__tracef") ? elf_file_import_slot(file, "free") : 0;
     if (!free_slot)
         return found;
     find_branches(file, "lttng_ust__tracef", free_slot, &found);
     find_branches(file, "lttng_ust__vtracef", free_slot, &found);
     found.object = elf_file_symbol(file, OBJECT);
-    found.slot = import_slot(file, OBJECT);
+    found.slot = elf_file_import_slot(file, OBJECT);
     return found;
 }
 

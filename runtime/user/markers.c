@@ -66,7 +66,7 @@ static bool find_code_markers(struct arena *arena, const struct elf_file *file, 
         vector_each(site, &sites)
             vector_push(arena, markers,
                         (struct code_marker){{"", site->name, site->operands, site->address, 0,
-                                              wants_point ? site->point : NULL},
+                                              wants_point ? site->point : NULL, NULL},
                                              site->turn,
                                              i});
     }

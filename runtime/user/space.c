@@ -1,5 +1,6 @@
 /* Address spaces, and each thread's block in one: [stack][agent_thread][scratch]. Blocks are mapped in
  * batches, and reused. */
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -101,6 +102,18 @@ struct space *space_new(pid_t tid)
     return space;
 }
 
+static bool has_generated_code(pid_t tid)
+{
+    struct arena arena = {0};
+    mapping_list mappings = tracee_mappings(&arena, tid);
+    bool found = false;
+    vector_each(mapping, &mappings)
+        /* [vdso] and [vsyscall] are the kernel's. */
+        found |= mapping->is_executable && !mapping->inode && fnmatch("[[]v*]", mapping->path, 0) != 0;
+    arena_free(&arena);
+    return found;
+}
+
 void space_enter(struct supervisor *supervisor, struct task *task)
 {
     struct space *space = task->space;
@@ -114,6 +127,7 @@ void space_enter(struct supervisor *supervisor, struct task *task)
     }
     if (!supervisor->bundle->agent.code.size)
         return;
+    space->had_generated_code = space->is_pending && has_generated_code(task->tid);
     const char *obstacle = agent_install(supervisor, task);
     /* A process that was killed meanwhile has missed nothing. */
     if (obstacle && tracee_exists(task->tid))
@@ -150,9 +164,11 @@ struct space *space_copy(const struct space *original, pid_t pid, uint64_t kept_
         (*module)->references++;
         vector_push(NULL, &space->modules, *module);
     }
-    if (space->agent)
+    if (space->agent) {
         tracee_write(space->memory, space->process + offsetof(struct agent_process, pid), &(int64_t){pid},
                      sizeof(int64_t));
+        tracee_write(space->memory, space->process + HOOKS_RUNNING_OFFSET, &(uint64_t){0}, sizeof(uint64_t));
+    }
     return space;
 }
 

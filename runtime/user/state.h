@@ -12,8 +12,8 @@
 
 /* In the page of struct agent_process */
 enum {
-    REPAIR_STATES_OFFSET = PAGE_BYTES / 4,
-    SPARE_THREAD_OFFSET = PAGE_BYTES / 2, /* for threads that get no block */
+    HOOKS_RUNNING_OFFSET = PAGE_BYTES / 4, /* counts the threads that are in an entry hook */
+    SPARE_THREAD_OFFSET = PAGE_BYTES / 2,  /* for threads that get no block */
 };
 
 /* A file as one address space has mapped it. It never changes once it is armed, so forks share it. */
@@ -26,6 +26,10 @@ struct loaded_module {
     uint64_t low, high;
     bool wants_uprobes, has_semaphores_up;
     struct trampolines trampolines; /* its address is 0 if nothing was patched */
+
+    /* An adapter is a module too, which comes and goes with its interpreter's. */
+    uint64_t adapter;                  /* the bias of this module's, or 0 */
+    struct loaded_module *interpreter; /* NULL unless this is an adapter */
 };
 
 struct extent {
@@ -42,9 +46,10 @@ struct space {
     VECTOR(struct extent) batches;    /* the mappings that hold them */
     VECTOR(struct loaded_module *) modules;
     struct stat program;
-    uint64_t former_base; /* a gs base left by an earlier run, whose trampolines may still need one */
-    bool is_pending;      /* it was running when it was seized, and has not been looked at yet */
-    bool is_left;         /* all that could be undone has been */
+    uint64_t former_base;    /* a gs base left by an earlier run, whose trampolines may still need one */
+    bool is_pending;         /* it was running when it was seized, and has not been looked at yet */
+    bool had_generated_code; /* when it was first looked at */
+    bool is_left;            /* all that could be undone has been */
 };
 
 enum task_state {
@@ -190,7 +195,19 @@ const char *module_arm(const struct supervisor *supervisor, const struct task *t
 void module_adjust_semaphores(const struct space *space, const struct loaded_module *module, int change);
 /* No thread of the space may be running. */
 void module_restore(const struct space *space, const struct loaded_module *module);
-void module_unmap_trampolines(struct injection *injection, const struct loaded_module *module);
-/* Whether the program keeps pointers into its trampolines. */
-bool module_is_pinned(const struct loaded_module *module);
-uint8_t module_repair_state(const struct space *space, const struct repair *repair);
+/* Unmaps what tscript has mapped for it. No thread may ever run there again. */
+void module_unmap(struct injection *injection, const struct loaded_module *module);
+
+/* adapters.c. The first returns a descriptor, or -1. */
+int adapter_create_file(const struct elf_file *image);
+/* Gives the module, which knows its interpreter, its addresses. Returns why it cannot, or NULL. */
+const char *adapter_map(const struct supervisor *supervisor, const struct task *task,
+                        struct loaded_module *adapter);
+void adapter_unmap(struct injection *injection, const struct loaded_module *adapter);
+/* In a process that was already running, has the held threads set the adapter to work. */
+void adapter_wake_threads(const struct supervisor *supervisor, const struct task *task,
+                          const struct loaded_module *adapter);
+/* Whether an entry hook that keeps the program from harm has not yet done its work. */
+bool adapter_has_yet_to_avert(const struct space *space, const struct loaded_module *adapter);
+void adapter_hear_complaint(struct supervisor *supervisor, const struct space *space,
+                            const struct loaded_module *adapter);

@@ -1,6 +1,7 @@
 #include "runtime/user/target.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -83,9 +84,15 @@ void target_receive(struct target *target)
         text_list_add(target->arena, &target->files,
                       arena_text(target->arena, message.text, strlen(message.text)));
         break;
+    case MESSAGE_ADAPTER:
+        snprintf(target->next_adapter, sizeof target->next_adapter, "/proc/%d/fd/%d", target->supervisor,
+                 (int)message.head.number);
+        break;
     case MESSAGE_MAPPED:
         if (target->on_mapped)
-            target->on_mapped(target->owner, (pid_t)message.head.number, message.text);
+            target->on_mapped(target->owner, (pid_t)message.head.number, message.text,
+                              *target->next_adapter ? target->next_adapter : NULL);
+        target->next_adapter[0] = '\0';
         if (*message.text)
             channel_send(target->channel, MESSAGE_PROBED, 0, "");
         break;

@@ -18,8 +18,9 @@ struct target {
     pid_t supervisor, pid;
     int channel; /* negative when there is no supervisor */
 
-    /* For the kernel runtimes: takes MESSAGE_MAPPED. */
-    void (*on_mapped)(void *owner, pid_t pid, const char *path);
+    /* For the kernel runtimes: takes MESSAGE_MAPPED. `adapter` is the path of the file's adapter, or NULL. */
+    void (*on_mapped)(void *owner, pid_t pid, const char *path, const char *adapter);
+    char next_adapter[sizeof "/proc/2147483647/fd/2147483647"];
     /* Takes MESSAGE_LAYOUT. */
     void (*on_layout)(void *owner, pid_t pid);
     void (*on_process)(void *owner, size_t probe, const struct subject *subject);

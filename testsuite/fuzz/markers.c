@@ -76,7 +76,7 @@ static void check_file(struct elf_file *file)
         check_operands(file, marker);
     }
     REQUIRE(elf_file_code_checksum(file));
-    elf_file_defines(file, "table");
+    elf_file_export(file, "table");
     text_list libraries = elf_file_dynamic_texts(file, DT_NEEDED);
     vector_each(name, &libraries)
         REQUIRE(strlen(*name) < file->size);

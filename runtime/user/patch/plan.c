@@ -46,39 +46,67 @@ static void add_marker(struct file_plan *plan, const struct marker *marker, cons
     add_semaphore(plan, marker->semaphore);
 }
 
-/* On the kernel runtimes markers become uprobes, and only what their quirks need is planned here. */
-static void add_markers(struct file_plan *plan, const struct bundle *bundle)
+static struct file_plan *plan_new(struct elf_file *file, const char *name)
+{
+    struct file_plan *plan = arena_new(&file->arena, struct file_plan);
+    *plan = (struct file_plan){
+        .file = file, .name = arena_text(&file->arena, name, strlen(name)), .adapter_file = -1};
+    return plan;
+}
+
+/* A thread that comes to such a site waits until the supervisor has looked at its process. */
+static void add_call_for_supervisor(struct file_plan *plan, uint64_t address, const char *otherwise)
+{
+    struct planned_site *site = add_site(plan, address);
+    site->otherwise = otherwise;
+    vector_push(&plan->file->arena, &site->handlers, "agent_hook_loader");
+}
+
+static void add_needs(struct file_plan *plan)
+{
+    struct arena *arena = &plan->file->arena;
+    struct elf_file *image = plan->needs.adapter.image;
+    vector_each(semaphore, &plan->needs.semaphores)
+        add_semaphore(plan, *semaphore);
+    vector_each(purpose, &plan->needs.purposes)
+        vector_push(arena, &plan->notes, arena_printf(arena, "%s: %s", plan->name, *purpose));
+    if (!image)
+        return;
+    plan->adapter = plan_new(image, arena_printf(arena, "the adapter for %s", plan->name));
+    vector_each(marker, &image->markers)
+        if (marker_matches(marker, "tscript", "complaint"))
+            add_call_for_supervisor(plan->adapter, marker->address, NULL);
+}
+
+/* On the kernel runtimes markers become uprobes, and only what their program needs is planned here. */
+static void add_markers(struct file_plan *plan, const struct bundle *bundle, bool may_be_running)
 {
     struct arena *arena = &plan->file->arena;
     plan->lttng = lttng_ust_examine(plan->file, bundle);
-    vector_each(address, &plan->lttng.resets) {
-        add_site(plan, *address)->otherwise = "cannot hook LTTng's library, so tracef() may stay silent";
-        vector_push(arena, &vector_last(&plan->sites).handlers, "agent_hook_loader");
-    }
+    vector_each(address, &plan->lttng.resets)
+        add_call_for_supervisor(plan, *address, "cannot hook LTTng's library, so tracef() may stay silent");
+    programs_supply(plan->file);
     marker_match_list matches = markers_match(arena, plan->file, bundle);
-    vector_each(match, &matches) {
-        plan->matched[match->probe] = true;
-        if (bundle->runtime == RUNTIME_USER)
-            add_marker(plan, match->marker, &bundle->probes.items[match->probe]);
-    }
     plan->has_markers = matches.count;
     const char *staleness = markers_refusal(plan->file, bundle);
     if (staleness)
         plan->refusal = arena_printf(arena, "%s: %s", plan->name, staleness);
-
     struct problem problem;
-    if (!quirks_find(arena, plan->file, &matches, &plan->quirks, &problem))
+    if (!programs_find_needs(plan->file, bundle, &matches, may_be_running, &plan->needs, &problem))
         plan->refusal = arena_printf(arena, "%s: %s", plan->name, problem.text);
-    vector_each(repair, &plan->quirks.repairs)
-        add_site(plan, repair->address)->repair = repair;
-    vector_each(semaphore, &plan->quirks.semaphores)
-        add_semaphore(plan, *semaphore);
-    vector_each(purpose, &plan->quirks.purposes)
-        vector_push(arena, &plan->notes, arena_printf(arena, "%s: %s", plan->name, *purpose));
+    add_needs(plan);
+    vector_each(match, &matches) {
+        plan->matched[match->probe] = true;
+        if (bundle->runtime == RUNTIME_USER)
+            add_marker(match->marker->adapter ? plan->adapter : plan, match->marker,
+                       &bundle->probes.items[match->probe]);
+    }
 }
 
 static void add_hooks(struct file_plan *plan, const struct bundle *bundle)
 {
+    vector_each(hook, &plan->needs.adapter.hooks)
+        add_site(plan, hook->address)->entry_hook = hook;
     for (const struct hook *hook = HOOKS; hook < HOOKS + COUNT_OF(HOOKS); hook++) {
         uint64_t address =
             !hook->need || bundle->needs & hook->need ? elf_file_symbol(plan->file, hook->function) : 0;
@@ -107,9 +135,12 @@ static void refuse(struct file_plan *plan, const struct planned_site *site)
     const char *obstacle = frame_find(plan->file, site->address, &frame)
                                ? "the code around it leaves no safe place for a jump"
                                : "the function around it has neither unwind information nor a symbol";
-    plan->refusal = arena_printf(
-        &plan->file->arena, "cannot patch %s at 0x%" PRIx64 " in %s: %s; --runtime=bpf can probe it",
-        site->marker ? site->marker->name : "the repair", site->address, plan->name, obstacle);
+    plan->refusal = arena_printf(&plan->file->arena,
+                                 "cannot patch %s at 0x%" PRIx64 " in %s: %s; --runtime=bpf can probe it",
+                                 site->marker       ? site->marker->name
+                                 : site->entry_hook ? site->entry_hook->function
+                                                    : "a hook",
+                                 site->address, plan->name, obstacle);
 }
 
 /* Drops the sites that have no room, and says so. */
@@ -149,21 +180,28 @@ static void review_sites(struct file_plan *plan)
                          *name, plan->name));
 }
 
-struct file_plan *plan_file(struct elf_file *file, const char *name, const struct bundle *bundle)
+static void make_room(struct file_plan *plan, bool searches_file)
 {
-    struct file_plan *plan = arena_new(&file->arena, struct file_plan);
-    plan->file = file;
-    plan->name = arena_text(&file->arena, name, strlen(name));
-    plan->matched = arena_array(&file->arena, bool, bundle->probes.count);
-    add_markers(plan, bundle);
-    bool has_own_sites = plan->sites.count;
-    add_hooks(plan, bundle);
+    struct arena *arena = &plan->file->arena;
     if (plan->sites.count)
         qsort(plan->sites.items, plan->sites.count, sizeof *plan->sites.items, compare_sites);
     address_list addresses = {0};
     vector_each(site, &plan->sites)
-        vector_push(&file->arena, &addresses, site->address);
-    plan->moves = room_make(&file->arena, file, &addresses, has_own_sites);
+        vector_push(arena, &addresses, site->address);
+    plan->moves = room_make(arena, plan->file, &addresses, searches_file);
     review_sites(plan);
+}
+
+struct file_plan *plan_file(struct elf_file *file, const char *name, const struct bundle *bundle,
+                            bool may_be_running)
+{
+    struct file_plan *plan = plan_new(file, name);
+    plan->matched = arena_array(&file->arena, bool, bundle->probes.count);
+    add_markers(plan, bundle, may_be_running);
+    bool has_own_sites = plan->sites.count;
+    add_hooks(plan, bundle);
+    make_room(plan, has_own_sites);
+    if (plan->adapter)
+        make_room(plan->adapter, true);
     return plan;
 }

@@ -22,7 +22,6 @@ struct site_writer {
     bool keeps_flags;    /* at the site being written */
 };
 
-/* Emits what the sites share. */
 void site_code_start(struct site_writer *writer);
 void site_code_emit(struct site_writer *writer, const struct planned_site *site);
 /* Emits the rare paths and the names of the sites so far. Control must not fall into them. */

@@ -9,7 +9,8 @@ struct placement {
     uint64_t agent_address;
     uint64_t needs;         /* the bundle's */
     uint64_t alive;         /* the liveness word */
-    uint64_t repair_states; /* a byte for each quirk */
+    uint64_t adapter;       /* the bias of the file's adapter */
+    uint64_t hooks_running; /* a count of the threads that are in one of its entry hooks */
     uint64_t bias;          /* of the file */
     uint64_t address;       /* of the trampolines */
 };
@@ -38,9 +39,8 @@ struct trampolines {
     struct bundle_bytes code;
     VECTOR(struct patch) patches; /* by address */
     VECTOR(struct operand_load) loads;
-    twin_list inward;     /* from instructions that the patches destroy or cut off, to their copies */
-    twin_list outward;    /* from copies and islands, to the file's own code */
-    address_list repairs; /* where each of the plan's is */
+    twin_list inward;  /* from instructions that the patches destroy or cut off, to their copies */
+    twin_list outward; /* from copies and islands, to the file's own code */
 };
 
 /* False if something is out of a jump's reach. */
