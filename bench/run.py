@@ -5,12 +5,13 @@ import subprocess
 import sys
 import tempfile
 
+import cases_adapters
 import cases_commands
 import cases_hits
 import cases_recording
 import cases_threads
 
-CASES = cases_hits.CASES | cases_commands.CASES | cases_threads.CASES | cases_recording.CASES
+CASES = cases_hits.CASES | cases_adapters.CASES | cases_commands.CASES | cases_threads.CASES | cases_recording.CASES
 INSIDE = "TSCRIPT_BENCH_HAS_MOUNTS"
 
 
