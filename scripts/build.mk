@@ -142,11 +142,13 @@ ADAPTER_FLAGS := -std=c17 -I. -O2 -fPIE -ffreestanding -fno-stack-protector -fno
     -fvisibility=hidden -fasynchronous-unwind-tables
 ADAPTER_LINK_FLAGS := -nostdlib -static-pie -Wl,-T,$(ADAPTER_SCRIPT),--build-id,--eh-frame-hdr,-z,max-page-size=4096
 
+# Each is compiled as one file, so that a hit makes no calls within it.
 $(BUILD)/adapters/%: $(wildcard runtime/programs/image/* runtime/programs/*/image/* runtime/programs/*/interface.h) \
     runtime/programs/adapter_abi.h bundle/agent_abi.h
 	@echo "LINK $@"
 	@mkdir -p $(@D)
-	@$(LLVM)/clang $(ADAPTER_FLAGS) $(WARNINGS) $(ADAPTER_LINK_FLAGS) -o $@ runtime/programs/image/*.c runtime/programs/$*/image/*.c
+	@printf '#include "%s"\n' runtime/programs/image/*.c runtime/programs/$*/image/*.c | \
+	    $(LLVM)/clang $(ADAPTER_FLAGS) $(WARNINGS) $(ADAPTER_LINK_FLAGS) -o $@ -x c -
 
 $(BUILD)/adapters.o: $(ADAPTERS) scripts/embed
 	@scripts/embed embedded_adapters $(ADAPTERS) | $(CC) -x assembler -c -o $@ -

@@ -22,8 +22,7 @@ void on_method(uint32_t event, value_t data, value_t self, ruby_id_t name, value
         return;
     volatile value_t held;
     const char *classname = adapter_wants_operand(marker, 0) ? owner_name(owner, &held) : "";
-    const char *methodname = adapter_wants_operand(marker, 1) ? ruby.rb_id2name(name) : NULL;
-    methodname = methodname ? methodname : "";
+    const char *methodname = adapter_wants_operand(marker, 1) ? method_name(name) : "";
     struct position at = position_for(marker, 2);
     if (marker == RUBY_CMETHOD_ENTRY)
         STAP_PROBE4(ruby, cmethod__entry, classname, methodname, at.file, at.line);

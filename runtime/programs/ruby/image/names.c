@@ -1,6 +1,42 @@
-/* Names of classes. Nothing is remembered, so it does not matter that the collector frees and moves classes,
- * or that an anonymous one gets a name later. */
+/* Names of classes and methods. Nothing is remembered of a class, so it does not matter that the collector frees
+ * and moves classes, or that an anonymous one gets a name later. */
 #include "runtime/programs/ruby/image/ruby.h"
+
+enum {
+    KNOWN_METHODS = 1 << 13,
+    ID_SCOPE_BITS = 4, /* below an id's serial number */
+    FIRST_ID_WITH_SCOPE = 1 << 8,
+    ID_BEING_WRITTEN = 1,
+};
+
+/* A method's id keeps its name for good, but the collector may move the text. So this is a copy. A place is
+ * filled only once, since Ractors read it in parallel. */
+static struct known_method {
+    ruby_id_t id;
+    char name[56];
+} known_methods[KNOWN_METHODS];
+
+__attribute__((noinline)) static const char *learn_method(struct known_method *place, ruby_id_t id)
+{
+    const char *name = ruby.rb_id2name(id);
+    ruby_id_t nobody = 0;
+    size_t length = 0;
+    while (name && name[length])
+        length++;
+    if (name && length < sizeof place->name && !place->id &&
+        __atomic_compare_exchange_n(&place->id, &nobody, ID_BEING_WRITTEN, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
+        for (size_t i = 0; i < length; i++)
+            place->name[i] = name[i];
+        __atomic_store_n(&place->id, id, __ATOMIC_RELEASE);
+    }
+    return name ? name : "";
+}
+
+const char *method_name(ruby_id_t id)
+{
+    struct known_method *place = &known_methods[(id < FIRST_ID_WITH_SCOPE ? id : id >> ID_SCOPE_BITS) % KNOWN_METHODS];
+    return __atomic_load_n(&place->id, __ATOMIC_ACQUIRE) == id ? place->name : learn_method(place, id);
+}
 
 const char *class_name(value_t klass, volatile value_t *name)
 {

@@ -84,6 +84,7 @@ bool allocations_calibrate(void);
 const char *class_name(value_t klass, volatile value_t *name);
 /* As Ruby's own markers name it: a class's singleton class has the name of that class. */
 const char *owner_name(value_t owner, volatile value_t *name);
+const char *method_name(ruby_id_t id);
 
 struct position {
     const char *file;
