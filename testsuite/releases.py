@@ -12,6 +12,8 @@ from harness import BUILD, made_once, output, run
 
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 LIBRARY_FOLDERS = ["usr/lib/x86_64-linux-gnu", "lib/x86_64-linux-gnu"]
+# Libraries and the programs themselves, but not the tools that only their installation needs.
+NEEDED = re.compile(r"lib|zlib|postgresql-(client-)?\d|php[\d.]+-cli|openjdk|ruby|puma|python3")
 # Dependencies that no test comes to load, and that are most of the bytes.
 UNUSED = re.compile(r"lib(llvm|z3|perl|edit|nss|cups|avahi|harfbuzz|glib|freetype|fontconfig|c-)")
 
@@ -40,9 +42,10 @@ def apt_options(folder, release):
 def unpack(folder, release, package):
     """The package with its libraries. Links that would lead out of the folder are turned inward."""
     options = apt_options(folder / "apt", release)
+    if release == "sid" and run(*options, "show", package, program="apt-cache").returncode:
+        pytest.skip(f"sid no longer has {package}")
     plan = output(*options, "--simulate", "--no-install-recommends", "install", package, program="apt-get")
-    needed = [name for name in re.findall(r"^Inst (\S+)", plan, re.M)
-              if re.match(r"lib|zlib|postgresql-(client-)?\d|php[\d.]+-cli|openjdk|ruby|puma|python3", name) and not UNUSED.match(name)]
+    needed = [name for name in re.findall(r"^Inst (\S+)", plan, re.M) if NEEDED.match(name) and not UNUSED.match(name)]
     output(*options, "-qq", "download", *needed, program="apt-get", cwd=folder, timeout=900)
     root = folder / "root"
     for archive in folder.glob("*.deb"):
@@ -64,13 +67,17 @@ class Release:
     def file(self, pattern):
         return max(self.root.glob(pattern))
 
-    def command(self, pattern):
-        """The words that run one of its programs, with the release's own loader and libraries."""
+    def loader(self):
+        """The words that make a program use the release's own loader and libraries."""
         if self.root == pathlib.Path("/"):
-            return [self.file(pattern)]
+            return []
         folders = [self.root / folder for folder in LIBRARY_FOLDERS]
         loader = next(path for folder in folders for path in folder.glob("ld-linux-x86-64.so.2"))
-        return [loader, "--library-path", ":".join(map(str, folders)), self.file(pattern)]
+        return [loader, "--library-path", ":".join(map(str, folders))]
+
+    def command(self, pattern):
+        """The words that run one of its programs."""
+        return [*self.loader(), self.file(pattern)]
 
 
 @functools.cache
