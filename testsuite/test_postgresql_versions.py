@@ -155,8 +155,10 @@ def test_a_marker_that_came_or_went_is_explained(server, point, remedy):
 @pytest.mark.parametrize("server", [17], indirect=True)
 def test_reads_are_not_taken_for_extensions_in_a_replay(server, tmp_path):
     server.trace("record", "-e", "postgresql:buffer__read__*", "-o", tmp_path / "trace")
-    message = failure("--replay", tmp_path / "trace", "-e", "probe postgresql.buffer.extend.done { println(block) }")
-    assert "which were not recorded" in message
+    script = "global n probe postgresql.buffer.** { n[pn()]++ } probe end { foreach (name+ in n) println(name) }"
+    result = run("--replay", tmp_path / "trace", "-e", script)
+    assert (result.returncode, result.stdout.split()) == (0, ["postgresql.buffer.read.done", "postgresql.buffer.read.start"])
+    assert result.stderr == "tscript: warning: this PostgreSQL has markers for extending, which were not recorded\n"
 
 
 def test_the_markers_of_version_9(build_target):
