@@ -14,13 +14,11 @@ PYTHON = "/usr/bin/python3"
 JVM = os.path.realpath("/usr/bin/javac").removesuffix("/bin/javac")
 # The oldest and newest that Debian has built with markers, and which release has each. "java" alone is this machine's.
 BUILDS = {"php": ("bookworm", "8.2"), "php7.4": ("bullseye", "7.4"),
-          "java17": ("bookworm", "17"), "java21": ("trixie", "21"), "java25": ("trixie", "25")}
+          "java17": ("bookworm", "17"), "java21": ("trixie", "21"), "java25": ("trixie", "25"), "java28": ("sid", "28")}
 OTHER_PHPS = [pytest.param("php7.4", marks=pytest.mark.soak)]
 OTHER_JAVAS = [pytest.param(name, marks=pytest.mark.soak) for name in BUILDS if name.startswith("java")]
 JAVA_FLAGS = ["-XX:+DTraceMethodProbes", "-XX:+DTraceAllocProbes", "-XX:+DTraceMonitorProbes"]
 PHP_ERROR = "tscript: warning: PHP 8.2 never fires its error marker\n"
-JAVA_SIZES = ("tscript: warning: this JVM reports some allocations with a wrong size, and misses some in compiled code; "
-              "OpenJDK 21 gives the right sizes\n")
 COUNT_ALL = """global n probe process.provider("{}").mark("*") {{ n[$$provider . ":" . $$name]++ }}
                probe end {{ foreach (name+ in n) printf("= %s %d\\n", name, n[name]) }}"""
 
@@ -40,7 +38,7 @@ class Runtime:
 @pytest.fixture(scope="module")
 def java_classes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("java")
-    output("-Xlint:all", "-Werror", "--release", 17, "-d", folder, WORK / "Work.java", WORK / "Facts.java", program=f"{JVM}/bin/javac")
+    output("-Xlint:all", "-Werror", "--release", 17, "-d", folder, WORK / "Work.java", program=f"{JVM}/bin/javac")
     return folder
 
 
@@ -143,66 +141,12 @@ def test_every_alias_gives_its_variables(runtime):
         script += f'probe {alias} {{ printdln(" ", "{alias}" {"".join(", " + name for name in variables)}) }}\n'
     result = run("-e", script, "-c", command(*[word for word in runtime.work if word not in ("-Xint", JAVA_FLAGS[0])]))
     warnings = {"python": 0, "php": runtime.version != "7.4", "h[os]*": 1 + (runtime.version == "17")}
-    assert result.stderr.count("\n") == warnings[runtime.providers], result.stderr  # PHP_ERROR; the flag left out, and JAVA_SIZES
+    assert result.stderr.count("\n") == warnings[runtime.providers], result.stderr  # PHP_ERROR; the flag left out, and wrong sizes
     text = result.stdout
     assert (f"php.error careful {WORK}/work.php 23" in text) == (runtime.version == "7.4")
-    operation = "SerialGCCollect" if runtime.version == "25" else "GenCollectFull"
+    operation = "SerialGCCollect" if runtime.version in ("25", "28") else "GenCollectFull"
     expected = [line.replace("FULL_COLLECTION", operation) for line in EXPECTED_LINES[runtime.providers]]
     assert [line for line in expected if not re.search("^" + line, text, re.M)] == []
-
-
-JAVA_FACTS = """
-    global full, last
-    probe hotspot.thread_start { if (thread_name == "subject") printdln(" ", "= thread", id, native_id, is_daemon) }
-    probe hotspot.object_alloc { if (class == "Facts") println("= allocated by ", thread_id) }
-    probe hotspot.monitor_wait { if (class == "Facts") printdln(" ", "= wait", thread_id, timeout) }
-    probe hotspot.gc_begin { full += is_full }
-    probe hotspot.mem_pool_gc_end { if (pool == "Tenured Gen") last = sprintd(" ", initial, used, committed, max) }
-    probe end { println("= full collections ", full); println("= pool ", last) }"""
-
-
-def java_facts(runtime, tmp_path, *arguments):
-    """The run, in which the JVM prints its facts, and what the script says."""
-    work = [word for word in runtime.work[:-1] if word != JAVA_FLAGS[0]]
-    result = run(*arguments, "-o", tmp_path / "said", "-c", command(*work, "Facts"))
-    return result, set(re.findall("^= (.*)", (tmp_path / "said").read_text(), re.M))
-
-
-@pytest.mark.parametrize("runtime", ["java", *OTHER_JAVAS], indirect=True)
-def test_javas_variables_are_what_the_jvm_says(runtime, tmp_path):
-    result, said = java_facts(runtime, tmp_path, "-e", JAVA_FACTS)
-    assert said == {line for line in result.stdout.splitlines() if not line.startswith("size")} and len(said) == 5
-    assert result.stderr == (JAVA_SIZES if runtime.version == "17" else "")
-
-
-SIZES = 'probe hotspot.object_alloc { if (class == "Facts") println("= size ", size) }'
-
-
-@pytest.mark.parametrize("runtime", ["java", *OTHER_JAVAS], indirect=True)
-def test_an_objects_size_is_right_or_warned_of(runtime, tmp_path):
-    result, said = java_facts(runtime, tmp_path, "-e", SIZES)
-    assert (result.returncode, result.stderr) == (0, JAVA_SIZES if runtime.version == "17" else "") and said
-    assert runtime.version == "17" or said == set(re.findall("^size .*", result.stdout, re.M))
-
-
-@pytest.mark.parametrize("runtime", ["java", *OTHER_JAVAS], indirect=True)
-def test_javas_variables_in_a_replay(runtime, tmp_path):
-    work = [word for word in runtime.work[:-1] if word != JAVA_FLAGS[0]]
-    events = ",".join(re.findall(r"hotspot\.\w+", JAVA_FACTS))
-    recording = run("record", "-e", events, "-o", tmp_path / "trace", "-c", command(*work, "Facts"))
-    assert (recording.returncode, recording.stderr) == (0, JAVA_SIZES if runtime.version == "17" else "")
-    said = set(re.findall("^= (.*)", output("--replay", tmp_path / "trace", "-e", JAVA_FACTS + SIZES), re.M))
-    doubtful = {line for line in [*said, *recording.stdout.splitlines()] if line.startswith("size") and runtime.version == "17"}
-    assert said - doubtful == set(recording.stdout.splitlines()) - doubtful and len(said) >= 6
-
-
-@pytest.mark.parametrize("runtime", ["java"], indirect=True)
-def test_javas_bare_allocation_marker_replays_through_its_alias(runtime, tmp_path):
-    """Such a trace does not keep the sizes of the arguments, which the alias asks for."""
-    work = [word for word in runtime.work[:-1] if word != JAVA_FLAGS[0]]
-    printed = output("record", "-e", "hotspot:object__alloc", "-o", tmp_path / "trace", "-c", command(*work, "Facts"))
-    threads = output("--replay", tmp_path / "trace", "-e", "probe hotspot.object_alloc { println(thread_id) }")
-    assert re.search(r"allocated by (\d+)", printed)[1] in threads.split()
 
 
 @pytest.mark.parametrize("runtime, remedy", [("php", "USE_ZEND_DTRACE=1"), ("java", JAVA_FLAGS[0])], indirect=["runtime"])

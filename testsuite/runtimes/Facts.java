@@ -2,8 +2,9 @@ import com.sun.management.ThreadMXBean;
 import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
 import java.lang.management.MemoryPoolMXBean;
+import java.lang.management.MemoryUsage;
 import java.nio.file.Files;
-import java.nio.file.Path;
+import java.nio.file.Paths;
 
 /** Prints what the JVM itself says of a thread, an object, its collections and a memory pool. */
 public final class Facts {
@@ -16,15 +17,16 @@ public final class Facts {
         for (long other : threads.getAllThreadIds()) {
             id = threads.getThreadInfo(other).getThreadName().equals("subject") ? other : id;
         }
-        System.out.println("thread " + id + " " + Files.readSymbolicLink(Path.of("/proc/thread-self")).getFileName() + " 1");
+        System.out.println("thread " + id + " " + Files.readSymbolicLink(Paths.get("/proc/thread-self")).getFileName() + " 1");
 
         Facts object = null;
         long size = 0;
         // The first turn also allocates while it links the calls.
         for (int turn = 0; turn < 2; turn++) {
-            long before = threads.getCurrentThreadAllocatedBytes();
+            long before = threads.getThreadAllocatedBytes(id);
+            long between = threads.getThreadAllocatedBytes(id); // asking may allocate too
             object = new Facts();
-            size = threads.getCurrentThreadAllocatedBytes() - before;
+            size = threads.getThreadAllocatedBytes(id) - between - (between - before);
         }
         System.out.println("allocated by " + id);
         System.out.println("size " + size);
@@ -54,7 +56,7 @@ public final class Facts {
         }
         for (MemoryPoolMXBean pool : ManagementFactory.getMemoryPoolMXBeans()) {
             if (pool.getName().equals("Tenured Gen")) {
-                var usage = pool.getCollectionUsage();
+                MemoryUsage usage = pool.getCollectionUsage();
                 System.out.println("pool " + usage.getInit() + " " + usage.getUsed() + " " + usage.getCommitted() + " " + usage.getMax());
             }
         }
