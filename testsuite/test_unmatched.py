@@ -106,6 +106,13 @@ def test_a_recording_needs_only_one_of_a_wildcards_aliases(build_target, tmp_pat
     assert output("--replay", tmp_path / "trace", "-e", "probe postgresql.lwlock.acquire { println(tranche) }") == "main\n"
 
 
+@pytest.mark.parametrize("point", ["array.create", "require.entry", "parse.begin"])
+def test_a_ruby_marker_that_nothing_can_supply(point):
+    release = debian("trixie", "ruby3.3")
+    message = failure("-e", f"probe ruby.{point} {{ }}", "-c", command(*release.command("usr/bin/ruby3.3"), "--version"))
+    assert re.search(r"libruby-3.3.so.* has no marker", message) and "use a Ruby configured with --enable-dtrace" in message
+
+
 def test_node():
     node = os.path.realpath(shutil.which("node"))
     if "Provider: node" in run("-n", node, program="readelf").stdout:
