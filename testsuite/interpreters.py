@@ -12,7 +12,8 @@ from releases import debian
 SOAK = pytest.mark.soak
 RUBIES = ["debian-3.3", *(pytest.param(f"conda-{version}", marks=SOAK) for version in
                           ["2.7", "3.1", "3.1-yjit", "3.2", "3.3-yjit", "3.4", "3.4-yjit", "4.0", "4.0-yjit"])]
-PYTHONS = ["debian-3.13", *(pytest.param(f"conda-{version}", marks=SOAK) for version in ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])]
+PYTHONS = ["debian-3.13", *(pytest.param(f"conda-{version}", marks=SOAK) for version in ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]),
+           pytest.param("debian-3.15", marks=SOAK)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,7 +74,7 @@ def python_build(name, public_folder):
         home = readable_by_all(conda_forge("python", version), public_folder)
         launch = [home / f"bin/python{version}"]
     else:
-        release = debian("trixie", f"python{version}", public_folder)
+        release = debian({"3.13": "trixie", "3.15": "sid"}[version], f"python{version}", public_folder)
         home, launch = release.root / "usr", release.command(f"usr/bin/python{version}")
     return Interpreter(["env", f"PYTHONHOME={home}", "PYTHONHASHSEED=0", *launch, "-B"], launch[-1], numbers_of(version))
 

@@ -117,7 +117,7 @@ def test_a_running_ruby_is_refused(guest):
     result = guest.shell(f"""coproc {RUBY} --disable-gems -e 'puts; $stdout.flush; gets'; read <&${{COPROC[0]}}
                              {guest.runner} {bundle}""")
     assert result.returncode == 1
-    assert "this Ruby crashes when its method markers are on, and the repair can be made only" in result.stderr
+    assert "this Ruby crashes when its method markers are on, and tscript can prevent that only" in result.stderr
 
 
 @RUNTIMES

@@ -32,6 +32,8 @@ struct interpreter {
     uint32_t oldest_version; /* that the adapter serves */
     /* 0 if the file is not this interpreter. */
     uint32_t (*version_of)(const struct elf_file *file);
+    /* Whether the adapter's marker should take the place of the build's own. It may be NULL. */
+    bool (*miscounts)(uint32_t version, const char *marker);
     /* Adds to the needs. The services of the supplied markers are in the request already. */
     void (*plan)(struct survey *survey);
 };

@@ -105,6 +105,12 @@ void programs_supply(struct elf_file *file)
     if (!interpreter || version < interpreter->oldest_version ||
         find_imports(file, interpreter, &(address_list){0}))
         return;
+    size_t kept = 0;
+    vector_each(marker, &file->markers)
+        if (!interpreter->miscounts || strcmp(marker->provider, interpreter->provider) != 0 ||
+            !interpreter->miscounts(version, marker->name))
+            file->markers.items[kept++] = *marker;
+    file->markers.count = kept;
     struct elf_file *image = image_for(file, interpreter);
     vector_each(marker, &image->markers) {
         if (strcmp(marker->provider, interpreter->provider) != 0 || has_own_marker(file, marker))

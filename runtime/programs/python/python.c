@@ -8,6 +8,7 @@ enum {
     OLDEST = 309,
     FIRST_THAT_NEEDS_LINES = 311,
     FIRST_WITH_PENDING_WORK = 313,
+    FIRST_THAT_MISCOUNTS = 315,
 };
 
 static const char *const MARKERS[] = {PYTHON_MARKERS(MARKER_ROW)};
@@ -28,6 +29,12 @@ static uint32_t version_of(const struct elf_file *file)
     if (available >= sizeof packed)
         memcpy(&packed, bytes, sizeof packed);
     return (packed >> 24) * 100 + (packed >> 16 & 0xff);
+}
+
+/* Python 3.15 has function markers again, but its entries and returns of generators do not pair up. */
+static bool miscounts(uint32_t version, const char *marker)
+{
+    return version >= FIRST_THAT_MISCOUNTS && marker == strstr(marker, "function__");
 }
 
 /* From 3.11, the interpreter looks at its own function markers only while it traces lines. */
@@ -57,5 +64,5 @@ static void plan(struct survey *survey)
 }
 
 const struct interpreter python_interpreter = {
-    "python", MARKERS, COUNT_OF(MARKERS), IMPORTS, COUNT_OF(IMPORTS), OLDEST, version_of, plan,
+    "python", MARKERS, COUNT_OF(MARKERS), IMPORTS, COUNT_OF(IMPORTS), OLDEST, version_of, miscounts, plan,
 };

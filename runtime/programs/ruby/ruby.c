@@ -87,5 +87,5 @@ static void plan(struct survey *survey)
 }
 
 const struct interpreter ruby_interpreter = {
-    "ruby", MARKERS, COUNT_OF(MARKERS), IMPORTS, COUNT_OF(IMPORTS), OLDEST, version_of, plan,
+    "ruby", MARKERS, COUNT_OF(MARKERS), IMPORTS, COUNT_OF(IMPORTS), OLDEST, version_of, NULL, plan,
 };
