@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/control/report.h"
-#include "support/file.h"
-#include "support/portable.h"
+#include "support/report.h"
+#include "support/system/file.h"
+#include "support/system/portable.h"
 
 enum {
     MAX_INPUT_BYTES = 256 << 20

@@ -12,10 +12,10 @@
 
 #include "cli/common.h"
 #include "cli/remote.h"
-#include "runtime/control/interrupt.h"
-#include "runtime/control/report.h"
-#include "support/file.h"
-#include "support/process.h"
+#include "support/report.h"
+#include "support/system/file.h"
+#include "support/system/interrupt.h"
+#include "support/system/process.h"
 
 enum {
     OWN_STREAM = 2,

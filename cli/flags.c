@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "cli/common.h"
-#include "trace/live/plan.h"
+#include "tools/live/plan.h"
 
 enum {
     FIRST_LONG_FLAG = 256,

@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "cli/common.h"
-#include "cli/compile.h"
-#include "runtime/control/report.h"
+#include "compiler/compile.h"
 #include "runtime/kernel/fitness.h"
-#include "support/file.h"
+#include "support/report.h"
+#include "support/system/file.h"
 #include "trace/folders.h"
 
 enum {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "trace/live/source.h"
+#include "tools/live/source.h"
 
 /* Why neither kernel runtime can be used where the run is to be, or NULL. */
 const char *live_kernel_obstacle(const struct options *options);

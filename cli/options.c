@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 
 #include "cli/common.h"
-#include "runtime/user/obstacle.h"
-#include "support/clock.h"
-#include "support/file.h"
+#include "runtime/follow/obstacle.h"
+#include "support/system/clock.h"
+#include "support/system/file.h"
 #include "support/version.h"
 
 static uint64_t parse_number(const char *what, const char *text, uint64_t least, uint64_t most)

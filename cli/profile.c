@@ -9,20 +9,20 @@
 #include <unistd.h>
 
 #include "cli/common.h"
-#include "cli/compile.h"
 #include "cli/fan_out.h"
 #include "cli/flags.h"
 #include "cli/live.h"
 #include "cli/remote.h"
 #include "cli/subcommands.h"
-#include "runtime/control/report.h"
-#include "support/clock.h"
-#include "support/file.h"
-#include "trace/profile/events.h"
-#include "trace/profile/freebsd.h"
-#include "trace/profile/import.h"
-#include "trace/profile/sampler.h"
-#include "trace/profile/write.h"
+#include "compiler/compile.h"
+#include "support/report.h"
+#include "support/system/clock.h"
+#include "support/system/file.h"
+#include "tools/profile/events.h"
+#include "tools/profile/freebsd.h"
+#include "tools/profile/import.h"
+#include "tools/profile/sampler.h"
+#include "tools/profile/write.h"
 
 /* The rates are primes, so that samples do not fall in step with a timer of the program's. */
 enum {

@@ -9,8 +9,8 @@
 #include "cli/live.h"
 #include "cli/remote.h"
 #include "cli/subcommands.h"
-#include "runtime/control/report.h"
-#include "trace/recorder/recorder.h"
+#include "support/report.h"
+#include "tools/record/recorder.h"
 
 struct request {
     text_list events, contexts;

@@ -14,10 +14,10 @@
 #include "cli/flags.h"
 #include "cli/live.h"
 #include "cli/subcommands.h"
-#include "runtime/control/report.h"
-#include "support/file.h"
-#include "trace/recorder/recorder.h"
-#include "trace/tracef/announce.h"
+#include "support/report.h"
+#include "support/system/file.h"
+#include "tools/record/recorder.h"
+#include "tools/tracef/announce.h"
 
 static const struct flag NO_WAIT = {.letter = 'n', .name = "no-wait"};
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "trace/recorder/store.h"
+#include "tools/record/store.h"
 
 /* clang-format off */
 #define KERNEL_FLAGS(location) \

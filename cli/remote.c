@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "cli/common.h"
-#include "remote/client.h"
-#include "runtime/control/report.h"
-#include "support/clock.h"
-#include "support/embedded.h"
 #include "support/progress.h"
+#include "support/report.h"
+#include "support/system/clock.h"
+#include "support/system/embedded.h"
+#include "tools/remote/client.h"
 
 #define SCHEME "ssh://"
 

@@ -6,13 +6,13 @@
 #include <unistd.h>
 
 #include "cli/common.h"
-#include "cli/compile.h"
 #include "cli/fan_out.h"
 #include "cli/remote.h"
-#include "remote/wire.h"
+#include "compiler/compile.h"
 #include "runtime/control/exchange.h"
-#include "runtime/control/report.h"
-#include "support/file.h"
+#include "support/report.h"
+#include "support/system/file.h"
+#include "tools/remote/wire.h"
 
 /* False if an earlier stage was all that was asked. */
 static bool prepare(struct options *options, struct bundle_bytes input, struct bundle *bundle)

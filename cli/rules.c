@@ -8,7 +8,7 @@
 #include "cli/live.h"
 #include "cli/recordings.h"
 #include "cli/subcommands.h"
-#include "runtime/control/report.h"
+#include "support/report.h"
 
 struct choice {
     bool kernel, user, all, syscalls, tracepoints;

@@ -7,11 +7,11 @@
 #include "cli/flags.h"
 #include "cli/recordings.h"
 #include "cli/subcommands.h"
-#include "probes/debuginfo/elf_file.h"
-#include "trace/live/catalogue.h"
-#include "trace/live/processes.h"
+#include "debuginfo/elf_file.h"
+#include "tools/live/catalogue.h"
+#include "tools/live/processes.h"
+#include "tools/record/recorder.h"
 #include "trace/lttng_names.h"
-#include "trace/recorder/recorder.h"
 
 static const char *const DOMAIN_TITLES[] = {[DOMAIN_KERNEL] = "Kernel", [DOMAIN_USER] = "User"};
 

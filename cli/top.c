@@ -12,15 +12,15 @@
 #include "cli/recordings.h"
 #include "cli/remote.h"
 #include "cli/subcommands.h"
-#include "runtime/control/interrupt.h"
-#include "runtime/control/report.h"
-#include "support/clock.h"
+#include "support/report.h"
+#include "support/system/clock.h"
+#include "support/system/interrupt.h"
+#include "tools/top/batch.h"
+#include "tools/top/layout.h"
+#include "tools/top/needs.h"
+#include "tools/top/screen.h"
 #include "trace/ctf/follower.h"
 #include "trace/stored.h"
-#include "trace/top/batch.h"
-#include "trace/top/layout.h"
-#include "trace/top/needs.h"
-#include "trace/top/screen.h"
 
 enum {
     HISTORY_MEBIBYTES = 64,

@@ -10,9 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "support/file.h"
-#include "support/portable.h"
-#include "support/process.h"
+#include "support/system/file.h"
+#include "support/system/portable.h"
+#include "support/system/process.h"
 
 #define PATIENCE_SECONDS "30"
 #define SUCCESS "the probe has fired\n"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "bundle/agent_abi.h"
+#include "abi/agent.h"
 
 enum {
     GS_ADDRESS_SPACE = 256,

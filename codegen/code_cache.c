@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "support/cache.h"
+#include "support/system/cache.h"
 
 static void add_module(struct buffer *key, const struct module *module)
 {

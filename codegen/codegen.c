@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bundle/user_maps.h"
+#include "abi/user_maps.h"
 #include "codegen/code_cache.h"
 #include "codegen/emitter.h"
 #include "codegen/exchange.h"
-#include "lang/builtins.h"
-#include "lang/unparse.h"
-#include "probes/typed.h"
+#include "lang/check/builtins.h"
+#include "lang/syntax/unparse.h"
+#include "probes/typed/typed.h"
 
 enum {
     DEFAULT_STRING_SIZE = 512,

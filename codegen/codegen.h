@@ -4,9 +4,9 @@
  * compilation. The other has the event handlers, with the hot parts of `runtime/core` inlined. */
 #pragma once
 
-#include "bundle/bundle.h"
+#include "abi/bundle.h"
 #include "kmod/kbuild.h"
-#include "lang/program.h"
+#include "lang/check/program.h"
 
 /* The limits that -D and --memory set. 0 takes the default, except for `errors`. */
 struct limits {

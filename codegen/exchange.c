@@ -1,9 +1,9 @@
 #include "codegen/exchange.h"
 
+#include "abi/exchange.h"
 #include "codegen/emitter.h"
-#include "lang/builtins.h"
+#include "lang/check/builtins.h"
 #include "probes/probes.h"
-#include "runtime/control/exchange_abi.h"
 
 static bool is_end(const struct routine *handler)
 {

@@ -1,8 +1,8 @@
 /* Expressions. Operands are evaluated from left to right. */
 #include "codegen/emitter.h"
 
-#include "bundle/regex.h"
-#include "lang/builtins.h"
+#include "abi/regex.h"
+#include "lang/check/builtins.h"
 
 LLVMValueRef *emit_operands(struct emitter *emitter, const struct node *node)
 {

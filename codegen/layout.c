@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "lang/stripes.h"
+#include "lang/check/stripes.h"
 
 enum {
     CACHE_LINE = 64

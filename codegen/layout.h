@@ -1,9 +1,9 @@
 /* Where each global lives in the region and in the shards. */
 #pragma once
 
-#include "bundle/bundle.h"
-#include "lang/program.h"
-#include "runtime/core/layout.h"
+#include "abi/bundle.h"
+#include "abi/globals.h"
+#include "lang/check/program.h"
 
 struct global_layout {
     struct shape shape;

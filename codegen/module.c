@@ -3,7 +3,7 @@
 #include <llvm-c/BitReader.h>
 #include <string.h>
 
-#include "support/embedded.h"
+#include "support/system/embedded.h"
 
 LLVMModuleRef module_read_core(const struct module *module, const char *part, struct problem *problem)
 {

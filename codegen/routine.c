@@ -3,7 +3,7 @@
  * A script's function takes the context, its frame, a buffer for a string result, and then its arguments. */
 #include "codegen/emitter.h"
 
-#include "lang/builtins.h"
+#include "lang/check/builtins.h"
 
 enum {
     FIRST_ARGUMENT = 3,

@@ -1,7 +1,7 @@
 /* The kernel module target: one object with the handlers and the whole core, which kbuild then links. */
 #include <string.h>
 
-#include "bundle/kernel_abi.h"
+#include "abi/kernel.h"
 #include "codegen/emitter.h"
 
 /* Direct calls, so that the kernel's checks on indirect ones never meet our code. */

@@ -2,7 +2,7 @@
 #include "codegen/agent_calls.h"
 #include "codegen/link.h"
 #include "codegen/module.h"
-#include "support/embedded.h"
+#include "support/system/embedded.h"
 
 static bool optimise(struct module *module, LLVMTargetMachineRef machine, struct problem *problem)
 {

@@ -15,8 +15,8 @@
 #include <unistd.h>
 
 #include "kmod/module/interface.h"
-#include "support/clock.h"
-#include "support/file.h"
+#include "support/system/clock.h"
+#include "support/system/file.h"
 
 #define REMOVAL_PATIENCE (60 * SECOND)
 

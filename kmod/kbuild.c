@@ -10,11 +10,11 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
-#include "support/cache.h"
-#include "support/embedded.h"
-#include "support/file.h"
-#include "support/process.h"
 #include "support/progress.h"
+#include "support/system/cache.h"
+#include "support/system/embedded.h"
+#include "support/system/file.h"
+#include "support/system/process.h"
 
 enum {
     LOG_TAIL = 1500

@@ -1,8 +1,8 @@
 /* Links a script's object and kmod/module into a kernel module, with the kernel's own build system. */
 #pragma once
 
-#include "bundle/bundle.h"
-#include "probes/debuginfo/kernel.h"
+#include "abi/bundle.h"
+#include "debuginfo/kernel.h"
 
 struct signing {
     const char *key, *certificate; /* both NULL for an unsigned module */

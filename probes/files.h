@@ -1,8 +1,8 @@
 /* The programs and libraries that probe points name. With --remote, every path is the host's. */
 #pragma once
 
-#include "probes/debuginfo/elf_file.h"
-#include "probes/debuginfo/file_search.h"
+#include "debuginfo/elf_file.h"
+#include "debuginfo/file_search.h"
 #include "probes/probes.h"
 
 struct file_search probes_search(const struct probes *probes);

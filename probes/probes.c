@@ -3,11 +3,11 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "bundle/code_sites.h"
-#include "bundle/kernel_abi.h"
-#include "lang/builtins.h"
-#include "lang/unparse.h"
-#include "probes/typed.h"
+#include "abi/code_sites.h"
+#include "abi/kernel.h"
+#include "lang/check/builtins.h"
+#include "lang/syntax/unparse.h"
+#include "probes/typed/typed.h"
 
 static const struct family *const FAMILIES[] = {
     &lifecycle_family,     &timer_family,      &marker_family,           &process_family,

@@ -7,9 +7,9 @@
 
 #include <sys/types.h>
 
-#include "bundle/bundle.h"
-#include "lang/program.h"
-#include "probes/debuginfo/kernel.h"
+#include "abi/bundle.h"
+#include "debuginfo/kernel.h"
+#include "lang/check/program.h"
 
 struct probes {
     struct provider provider;

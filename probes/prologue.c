@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "lang/unparse.h"
+#include "lang/syntax/unparse.h"
 
 struct node *prologue_parse(struct program *program, const char *name, const char *text)
 {

@@ -4,9 +4,9 @@
 
 #include <sys/types.h>
 
-#include "bundle/bundle.h"
-#include "support/host.h"
-#include "support/process.h"
+#include "abi/bundle.h"
+#include "support/system/host.h"
+#include "support/system/process.h"
 
 struct account {
     const char *name, *home;

@@ -2,7 +2,7 @@
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wconversion -Wvla
-HOST_FLAGS := -std=c17 -D_GNU_SOURCE -I. -Itrace/tracef -I$(BUILD) -isystem $(LLVM)/../include
+HOST_FLAGS := -std=c17 -D_GNU_SOURCE -I. -Itools/tracef -I$(BUILD) -isystem $(LLVM)/../include
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # Each allocation from an arena gets a block of its own, so that ASan sees its bounds.
 SANITIZED_FLAGS := -O1 -g -fno-omit-frame-pointer $(SANITIZERS) -DARENA_BLOCK_SIZE=1
@@ -10,19 +10,22 @@ SANITIZED_FLAGS := -O1 -g -fno-omit-frame-pointer $(SANITIZERS) -DARENA_BLOCK_SI
 # ---- The programs ----
 
 ADAPTED := ruby python
-PROBE_SOURCES := $(wildcard probes/*.c probes/debuginfo/kernel.c)
-RUNTIME_SOURCES := $(filter-out $(PROBE_SOURCES) support/embedded.c, \
-    $(wildcard support/*.c bundle/*.c probes/debuginfo/*.c runtime/control/*.c runtime/user/*.c runtime/user/*.S \
-               runtime/user/patch/*.c runtime/kernel/*.c runtime/bpf/*.c runtime/programs/*.c \
-               $(patsubst %,runtime/programs/%/*.c,$(ADAPTED)))) kmod/driver.c \
-    runtime/core/format.c runtime/core/histogram.c cli/common.c cli/options.c
-COMPILER_SOURCES := $(filter-out $(RUNTIME_SOURCES) cli/run_main.c trace/tracef/tracef.c, \
-    $(wildcard lang/*.c codegen/*.c codegen/bpf/*.c kmod/*.c cli/*.c trace/*.c trace/*/*.c \
-               runtime/replay/*.c remote/*.c)) $(PROBE_SOURCES) support/embedded.c
+# What runs a bundle. Only this is linked into tscript-run.
+RUNTIME_FOLDERS := support support/system abi debuginfo kmod runtime \
+    $(addprefix runtime/,control follow inprocess inprocess/patch kernel kernel/bpf programs programs/lttng replay) \
+    $(addprefix runtime/programs/,$(ADAPTED))
+# What compiles a script, and the features that are built on both.
+COMPILER_FOLDERS := lang/syntax lang/check probes $(addprefix probes/,control kernel typed user) codegen codegen/bpf compiler \
+    trace $(addprefix trace/,ctf perfetto rtt) $(addprefix tools/,live profile record remote replay top) cli
 
 objects_of = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))
-RUNTIME_OBJECTS := $(call objects_of,$(RUNTIME_SOURCES)) $(BUILD)/adapters.o
-COMPILER_OBJECTS := $(call objects_of,$(COMPILER_SOURCES)) $(BUILD)/lang/parser.tab.o $(BUILD)/lang/lexer.o $(BUILD)/embedded.o
+objects_in = $(call objects_of,$(wildcard $(1:%=%/*.[cS])))
+PARSER := $(BUILD)/lang/syntax/parser.tab
+LEXER := $(BUILD)/lang/syntax/lexer
+RUNTIME_ARCHIVE := $(BUILD)/runtime.a
+COMPILER_ARCHIVE := $(BUILD)/compiler.a
+# Objects that every program gets, though nothing refers to them
+ALWAYS_LINKED :=
 
 RUNTIME_LIBRARIES := -l:libbpf.a -ldw -lelf -lZydis -lz -l:libsupc++.a
 TERMINAL_LIBRARIES := -l:libncursesw.a -l:libtinfo.a
@@ -33,7 +36,7 @@ LLVM_LIBRARIES = $(shell $(LLVM)/llvm-config --link-static --ldflags --libs x86c
 # With REPORT_PREFIX, the build has ASan and UBSan, which report to files whose names start with it.
 ifdef REPORT_PREFIX
 override CFLAGS := $(SANITIZED_FLAGS) -static-libasan -static-libubsan -Wno-error
-RUNTIME_OBJECTS += $(BUILD)/testsuite/sanitizers/options.o
+ALWAYS_LINKED += $(BUILD)/testsuite/sanitizers/options.o
 $(BUILD)/testsuite/sanitizers/options.o: HOST_FLAGS += -DREPORT_PREFIX='"$(REPORT_PREFIX)"'
 # Programs that are not ours link this without the sanitizers' libraries.
 $(BUILD)/lib/%.o: override CFLAGS := -O1 -g -fsanitize=undefined -fsanitize-undefined-trap-on-error
@@ -48,16 +51,25 @@ programs: $(BUILD)/tscript $(BUILD)/tscript-run $(BUILD)/lib/libtscript-tracef.a
     $(BUILD)/portable/launcher $(BUILD)/portable/own-libraries.so
 	@:
 
-$(BUILD)/tscript-run: $(BUILD)/cli/run_main.o $(RUNTIME_OBJECTS)
+$(RUNTIME_ARCHIVE): $(call objects_in,$(RUNTIME_FOLDERS)) $(call objects_of,runtime/core/format.c runtime/core/histogram.c) \
+    $(BUILD)/adapters.o $(RUNTIME_FOLDERS)
+$(COMPILER_ARCHIVE): $(call objects_in,$(COMPILER_FOLDERS)) $(PARSER).o $(LEXER).o $(BUILD)/tools/tracef/announce.o \
+    $(COMPILER_FOLDERS)
+
+# The folders are prerequisites so that a source file's removal is noticed.
+$(RUNTIME_ARCHIVE) $(COMPILER_ARCHIVE):
+	@rm -f $@ && $(AR) rcs --thin $@ $(filter %.o,$^)
+
+$(BUILD)/tscript-run: $(call objects_of,$(addprefix cli/,main/tscript_run.c common.c options.c)) $(ALWAYS_LINKED) $(RUNTIME_ARCHIVE)
 	@echo "LINK $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(RUNTIME_LIBRARIES)
 
-$(BUILD)/tscript: $(COMPILER_OBJECTS) $(RUNTIME_OBJECTS)
+$(BUILD)/tscript: $(BUILD)/cli/main/tscript.o $(BUILD)/embedded.o $(ALWAYS_LINKED) $(COMPILER_ARCHIVE) $(RUNTIME_ARCHIVE)
 	@echo "LINK $@"
 	@$(CXX) $(CFLAGS) $(LDFLAGS) -no-pie -static-libstdc++ -Wl,--gc-sections -o $@ $^ $(LLVM_LIBRARIES) \
 	    $(TERMINAL_LIBRARIES) $(RUNTIME_LIBRARIES)
 
-$(BUILD)/%.o: %.c | $(BUILD)/lang/parser.tab.h
+$(BUILD)/%.o: %.c | $(PARSER).h
 	@echo "CC   $<"
 	@mkdir -p $(@D)
 	@$(CC) $(HOST_FLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
@@ -66,35 +78,35 @@ $(BUILD)/%.o: %.S
 	@mkdir -p $(@D)
 	@$(CC) -I. -MMD -MP -c -o $@ $<
 
-$(BUILD)/lang/%.o: $(BUILD)/lang/%.c | $(BUILD)/lang/parser.tab.h
+$(BUILD)/lang/syntax/%.o: $(BUILD)/lang/syntax/%.c | $(PARSER).h
 	@$(CC) $(HOST_FLAGS) -Wall -Wextra -Werror -Wno-unused-parameter $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/lang/parser.tab.c $(BUILD)/lang/parser.tab.h &: lang/parser.y
+$(PARSER).c $(PARSER).h &: lang/syntax/parser.y
 	@mkdir -p $(@D)
-	@bison -Wall -Werror -d -o $(BUILD)/lang/parser.tab.c $<
+	@bison -Wall -Werror -d -o $(PARSER).c $<
 
-$(BUILD)/lang/lexer.c: lang/lexer.l
+$(LEXER).c: lang/syntax/lexer.l
 	@mkdir -p $(@D)
 	@flex -o $@ $<
 
 # ---- The tracef library, for users' programs ----
 
-$(BUILD)/lib/%.o: trace/tracef/%.c
+$(BUILD)/lib/%.o: tools/tracef/%.c
 	@mkdir -p $(@D)
 	@$(CC) $(HOST_FLAGS) $(WARNINGS) $(CFLAGS) -fPIC -MMD -MP -c -o $@ $<
 
-$(BUILD)/lib/libtscript-tracef.a: $(patsubst trace/tracef/%.c,$(BUILD)/lib/%.o,$(wildcard trace/tracef/*.c))
+$(BUILD)/lib/libtscript-tracef.a: $(patsubst tools/tracef/%.c,$(BUILD)/lib/%.o,$(wildcard tools/tracef/*.c))
 	@rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/lib/pkgconfig/%.pc: trace/tracef/%.pc
+$(BUILD)/lib/pkgconfig/%.pc: tools/tracef/%.pc
 	@install -D -m 644 $< $@
 
-$(BUILD)/include/%.h: trace/tracef/%.h
+$(BUILD)/include/%.h: tools/tracef/%.h
 	@install -D -m 644 $< $@
 
 # ---- The core: bitcode to inline into scripts, and an object for the rest, once per target ----
 
-CORE_SOURCES := $(wildcard runtime/core/*.c)
+CORE_SOURCES := $(wildcard runtime/core/*.c runtime/core/context/*.c)
 CORE_FLAGS := -std=c17 -I. -ffreestanding -fno-builtin -fno-stack-protector -fno-strict-aliasing -fwrapv \
     -fvisibility=hidden -fno-asynchronous-unwind-tables -fno-jump-tables
 NATIVE_FLAGS := -fPIE -mgeneral-regs-only -fomit-frame-pointer
@@ -103,10 +115,10 @@ NATIVE_TARGETS := control user
 TARGETS := $(NATIVE_TARGETS) bpf kmod
 control_SOURCES := $(wildcard runtime/control/image/*.c)
 control_FLAGS := $(NATIVE_FLAGS)
-user_SOURCES := $(wildcard runtime/user/agent/*.c) runtime/control/image/process.c
+user_SOURCES := $(wildcard runtime/inprocess/agent/*.c) runtime/control/image/process.c
 user_FLAGS := $(NATIVE_FLAGS)
-user_OBJECTS := $(BUILD)/runtime/user/agent/entry.o
-bpf_SOURCES := $(wildcard runtime/kernel/image/*.c runtime/bpf/image/*.c)
+user_OBJECTS := $(BUILD)/runtime/inprocess/agent/entry.o
+bpf_SOURCES := $(wildcard runtime/kernel/image/*.c runtime/kernel/bpf/image/*.c)
 bpf_FLAGS := --target=bpfel -mcpu=v2
 kmod_SOURCES := $(wildcard runtime/kernel/image/*.c kmod/image/*.c)
 kmod_FLAGS := -fno-pic -mcmodel=kernel -mno-red-zone -mgeneral-regs-only -fomit-frame-pointer -mstack-alignment=8
@@ -144,7 +156,7 @@ ADAPTER_LINK_FLAGS := -nostdlib -static-pie -Wl,-T,$(ADAPTER_SCRIPT),--build-id,
 
 # Each is compiled as one file, so that a hit makes no calls within it.
 $(BUILD)/adapters/%: $(wildcard runtime/programs/image/* runtime/programs/*/image/* runtime/programs/*/interface.h) \
-    runtime/programs/adapter_abi.h bundle/agent_abi.h
+    runtime/programs/adapter_abi.h abi/agent.h
 	@echo "LINK $@"
 	@mkdir -p $(@D)
 	@printf '#include "%s"\n' runtime/programs/image/*.c runtime/programs/$*/image/*.c | \
@@ -153,11 +165,11 @@ $(BUILD)/adapters/%: $(wildcard runtime/programs/image/* runtime/programs/*/imag
 $(BUILD)/adapters.o: $(ADAPTERS) scripts/embed
 	@scripts/embed embedded_adapters $(ADAPTERS) | $(CC) -x assembler -c -o $@ -
 
-include packaging/portable/portable.mk remote/runner.mk
+include packaging/portable/portable.mk tools/remote/runner.mk
 
 TAPSETS := $(sort $(wildcard tapsets/*.tp tapsets/*/*.tp))
 EMBEDDED := $(TAPSETS) $(wildcard tapsets/*.tpm tapsets/*/*.tpm) $(wildcard kmod/module/*) \
-    $(filter-out %.c %.h %.json,$(wildcard trace/profile/*)) \
+    $(addprefix tools/profile/,flame.html flame.js run_dtrace.sh sampler.tp.in) \
     $(TARGETS:%=$(BUILD)/core-%.bc) $(TARGETS:%=$(BUILD)/exports-%.bc) $(NATIVE_TARGETS:%=$(BUILD)/core-%.o) $(PACKED_RUNNER)
 
 $(BUILD)/embedded.o: $(EMBEDDED) tapsets $(wildcard tapsets/*/) scripts/embed
@@ -171,26 +183,22 @@ fuzzed = $(patsubst %.c,$(BUILD)/fuzz/objects/%.o,$(wildcard $(1)))
 fuzzers: $(FUZZERS:%=$(BUILD)/fuzz/%)
 	@:
 
-$(BUILD)/fuzz/front_end: $(call fuzzed,lang/*.c) $(addprefix $(BUILD)/fuzz/objects/$(BUILD)/lang/,parser.tab.o lexer.o)
-$(BUILD)/fuzz/bundle: $(call fuzzed,bundle/*.c runtime/control/output.c runtime/control/json.c runtime/core/format.c \
+$(BUILD)/fuzz/front_end: $(call fuzzed,lang/*/*.c) $(addprefix $(BUILD)/fuzz/objects/,$(PARSER).o $(LEXER).o)
+$(BUILD)/fuzz/bundle: $(call fuzzed,abi/*.c runtime/control/output.c runtime/control/json.c runtime/core/format.c \
     runtime/core/histogram.c)
-$(BUILD)/fuzz/markers: $(call fuzzed,probes/debuginfo/elf_file.c probes/debuginfo/operand.c)
+$(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c debuginfo/operand.c)
 $(BUILD)/fuzz/markers: private override LDFLAGS += -Wl,--wrap=elf_begin
-$(BUILD)/fuzz/profiles: $(call fuzzed,$(addprefix trace/profile/,dtrace.c flame.c folded.c import.c pmcstat.c pprof.c profile.c table.c))
+$(BUILD)/fuzz/profiles: $(call fuzzed,$(addprefix tools/profile/,dtrace.c flame.c folded.c import.c pmcstat.c pprof.c profile.c table.c))
 $(BUILD)/fuzz/rtt: $(call fuzzed,$(addprefix trace/,rtt/channel.c rtt/phoenix.c rtt/reader.c rtt/tsdl.c perfetto/*.c \
     event.c number_map.c stored.c threads.c))
 
 # Whatever else the fuzzed code calls comes from the ordinary objects.
-$(BUILD)/fuzz/rest.a: $(RUNTIME_OBJECTS) $(COMPILER_OBJECTS)
-	@mkdir -p $(@D)
-	@rm -f $@ && $(AR) rcs --thin $@ $(filter-out $(BUILD)/cli/%,$^)
-
-$(FUZZERS:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: $(BUILD)/fuzz/objects/testsuite/fuzz/%.o $(BUILD)/fuzz/rest.a \
+$(FUZZERS:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: $(BUILD)/fuzz/objects/testsuite/fuzz/%.o $(BUILD)/embedded.o $(COMPILER_ARCHIVE) $(RUNTIME_ARCHIVE) \
     $(call fuzzed,$(addprefix support/,memory.c vector.c buffer.c problem.c map.c))
 	@echo "LINK $@"
 	@$(LLVM)/clang $(SANITIZERS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(RUNTIME_LIBRARIES)
 
-$(BUILD)/fuzz/objects/%.o: %.c | $(BUILD)/lang/parser.tab.h
+$(BUILD)/fuzz/objects/%.o: %.c | $(PARSER).h
 	@mkdir -p $(@D)
 	@$(LLVM)/clang $(HOST_FLAGS) $(SANITIZED_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 

@@ -1,9 +1,9 @@
 # The linters and formatters. Part of build.mk.
 
-files_named = $(sort $(patsubst ./%,%,$(shell find . -name '$(1)' -not -path './$(BUILD)/*' -not -path './build*')))
+files_named = $(sort $(patsubst ./%,%,$(shell find . -name '$(1)' -not -path './$(BUILD)/*' -not -path './build*' $(2))))
 C_FILES := $(call files_named,*.[ch]) $(call files_named,*.cc)
 # The module's own sources build only under kbuild, whose warnings the tests treat as errors.
-TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out kmod/module/% testsuite/targets/module/%,$(filter %.c,$(C_FILES))))
+TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(call files_named,*.c,-not -path '*/module/*'))
 # How far the static analyser follows each function's paths. Its own default, 225000, takes five times as long.
 ANALYZER_STEPS ?= 20000
 DESCRIBE_LIBRARY := $(PYTHON) -B scripts/describe_library.py $(BUILD)/tscript $(TAPSETS)
@@ -14,17 +14,17 @@ lint: $(TIDY_STAMPS) programs
 	    $(addprefix packaging/,install deb dist notices portable/gather man-page completion.bash) $(call files_named,*.sh)
 	$(PYTHON) -m flake8 bench docs scripts testsuite
 	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy bench scripts $(wildcard docs/*.py)
-	tsc -p trace/profile
-	NODE_PATH=/usr/share/nodejs eslint --format unix trace/profile/flame.js
+	tsc -p tools/profile
+	NODE_PATH=/usr/share/nodejs eslint --format unix tools/profile/flame.js
 	@$(DESCRIBE_LIBRARY) | cmp -s - docs/library.md || { echo "docs/library.md is stale; run 'make format'"; exit 1; }
 	rubocop --cache false --format quiet
 
-$(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(BUILD)/lang/parser.tab.h
+$(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(PARSER).h
 	@echo "TIDY $<"
 	@mkdir -p $(@D)
 	@$(LLVM)/clang-tidy --quiet $< -- $(HOST_FLAGS) -fno-caret-diagnostics \
 	    -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS) \
-	    $(if $(filter runtime/bpf/image/%,$<),--target=bpfel -ffreestanding)
+	    $(if $(filter runtime/kernel/bpf/image/%,$<),--target=bpfel -ffreestanding)
 	@touch $@
 
 format: programs

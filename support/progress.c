@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "support/clock.h"
-#include "support/file.h"
-#include "support/thread.h"
+#include "support/system/clock.h"
+#include "support/system/file.h"
+#include "support/system/thread.h"
 
 #define PATIENCE SECOND
 #define INTERVAL (200 * MILLISECOND)

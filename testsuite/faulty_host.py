@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 
-HEADER = (pathlib.Path(__file__).resolve().parent.parent / "remote/wire.h").read_text()
+HEADER = (pathlib.Path(__file__).resolve().parent.parent / "tools/remote/wire.h").read_text()
 KINDS = re.findall(r"^    FRAME_(\w+),", HEADER, re.MULTILINE)
 FORMAT_COMMAND = 2
 

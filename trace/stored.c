@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "support/clock.h"
+#include "support/system/clock.h"
 #include "trace/ctf/reader.h"
 #include "trace/rtt/reader.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "support/file.h"
+#include "support/system/file.h"
 
 enum {
     LINUX_NAME_LENGTH = 15

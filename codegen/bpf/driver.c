@@ -2,7 +2,7 @@
  * finish it, let bpf_loop run the rest. All such calls pass the context first, and ignore the result. */
 #include <linux/bpf.h>
 
-#include "bundle/kernel_abi.h"
+#include "abi/kernel.h"
 #include "codegen/bpf/bpf.h"
 
 enum {

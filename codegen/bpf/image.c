@@ -1,4 +1,4 @@
-/* The object comes from LLVM, so it is trusted to be well formed. kernel_abi.h describes the result. */
+/* The object comes from LLVM, so it is trusted to be well formed. abi/kernel.h describes the result. */
 #include <elf.h>
 #include <linux/bpf.h>
 #include <stdlib.h>

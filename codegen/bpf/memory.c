@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bundle/kernel_abi.h"
+#include "abi/kernel.h"
 #include "codegen/bpf/bpf.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* The BPF target: a program for each way of attaching each handler, and then the passes of bpf.h. */
-#include "bundle/kernel_abi.h"
+#include "abi/kernel.h"
 #include "codegen/bpf/bpf.h"
 #include "codegen/emitter.h"
-#include "probes/typed.h"
+#include "probes/typed/typed.h"
 
 /* A function this short, with no calls, costs more as a step of its own than inlined. */
 enum {

@@ -4,9 +4,9 @@
 #include <linux/bpf.h>
 #include <string.h>
 
-#include "bundle/kernel_abi.h"
+#include "abi/kernel.h"
 #include "codegen/bpf/bpf.h"
-#include "probes/typed.h"
+#include "probes/typed/typed.h"
 
 /* -1 if the field must be left to a helper. */
 static int64_t task_offset(const struct module *module, const char *field)

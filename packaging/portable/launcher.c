@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "support/file.h"
-#include "support/portable.h"
+#include "support/system/file.h"
+#include "support/system/portable.h"
 
 int main(int argc, char **argv)
 {

@@ -1,6 +1,6 @@
-/* Keeps a portable program (support/portable.h) to the libraries in its folder, through the loader's audit
- * interface, rtld-audit(7). Those of the machine belong to another C library, and yet libdw would load one
- * for debuginfod, glibc for a character set, and the loader for LD_PRELOAD.
+/* Keeps a portable program (support/system/portable.h) to the libraries in its folder, through the loader's
+ * audit interface, rtld-audit(7). Those of the machine belong to another C library, and yet libdw would load
+ * one for debuginfod, glibc for a character set, and the loader for LD_PRELOAD.
  *
  * With ONLY_AT_START, nothing at all is loaded once main() runs. That is for a program that deletes its
  * folder, after which anyone could make another of that name. */

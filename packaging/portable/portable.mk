@@ -1,8 +1,8 @@
-# What starts a portable program: see support/portable.h. Part of build.mk.
+# What starts a portable program: see support/system/portable.h. Part of build.mk.
 
 # These run before any library is there, so they are static, and never have sanitizers.
-STARTER_SOURCES := $(addprefix support/,portable.c file.c buffer.c vector.c memory.c)
-STARTER_NEEDS := $(STARTER_SOURCES) $(wildcard support/*.h)
+STARTER_SOURCES := $(addprefix support/,system/portable.c system/file.c buffer.c vector.c memory.c)
+STARTER_NEEDS := $(STARTER_SOURCES) $(wildcard support/*.h support/system/*.h)
 LINK_STARTER = $(CC) $(HOST_FLAGS) $(WARNINGS) -O2 -ffunction-sections -Wl,--gc-sections -static -s -o $@
 LINK_AUDITOR = $(CC) $(HOST_FLAGS) $(WARNINGS) -O2 -fPIC -fno-stack-protector -shared -nostdlib -s -o $@
 

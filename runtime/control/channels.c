@@ -10,9 +10,9 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "runtime/control/channel_abi.h"
-#include "runtime/control/report.h"
-#include "support/file.h"
+#include "abi/channel.h"
+#include "support/report.h"
+#include "support/system/file.h"
 
 enum {
     READER_PATIENCE_MS = 1000,

@@ -8,8 +8,8 @@
 #include <wordexp.h>
 
 #include "runtime/runtime.h"
-#include "support/file.h"
-#include "support/portable.h"
+#include "support/system/file.h"
+#include "support/system/portable.h"
 
 static bool starts_with_assignment(const char *word)
 {

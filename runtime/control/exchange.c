@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "runtime/control/exchange_abi.h"
-#include "runtime/control/report.h"
+#include "abi/exchange.h"
 #include "runtime/control/session.h"
+#include "support/report.h"
 
 struct exporter {
     struct exchange exchange;

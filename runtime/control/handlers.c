@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "runtime/control/session.h"
-#include "runtime/user/tracee.h"
-#include "support/clock.h"
-#include "support/file.h"
+#include "runtime/tracee.h"
+#include "support/system/clock.h"
+#include "support/system/file.h"
 
 #define LOCK_PATIENCE (2 * SECOND)
 

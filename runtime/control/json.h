@@ -1,7 +1,7 @@
 /* --format=json: each function appends one object and a newline. docs/usage.md has their shapes. */
 #pragma once
 
-#include "bundle/bundle.h"
+#include "abi/bundle.h"
 #include "runtime/control/values.h"
 
 void json_line(struct buffer *out, const char *text, size_t length);

@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "runtime/control/json.h"
-#include "runtime/control/report.h"
 #include "runtime/core/format.h"
-#include "support/file.h"
 #include "support/progress.h"
+#include "support/report.h"
+#include "support/system/file.h"
 
 enum {
     FLUSH_BYTES = 1 << 16,

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "bundle/bundle.h"
+#include "abi/bundle.h"
 #include "runtime/runtime.h"
 
 struct output {

@@ -7,13 +7,13 @@
 
 #include "runtime/control/channels.h"
 #include "runtime/control/exchange.h"
-#include "runtime/control/interrupt.h"
-#include "runtime/control/report.h"
 #include "runtime/control/user_maps.h"
 #include "runtime/kernel/obstacles.h"
-#include "runtime/user/tracee.h"
-#include "support/clock.h"
+#include "runtime/tracee.h"
 #include "support/progress.h"
+#include "support/report.h"
+#include "support/system/clock.h"
+#include "support/system/interrupt.h"
 
 /* Event handlers wake nobody, so the controller looks in on them. */
 #define IDLE_POLL (10 * MILLISECOND)

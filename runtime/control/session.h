@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/control/output.h"
-#include "runtime/control/region.h"
-#include "runtime/user/target.h"
+#include "runtime/follow/target.h"
+#include "runtime/region.h"
 
 struct session;
 

@@ -1,6 +1,6 @@
 /* The controller's half of the epoch protocol. hit_enter() and agent_enter() are the other half. */
 #include "runtime/control/session.h"
-#include "support/clock.h"
+#include "support/system/clock.h"
 
 /* A thread that is stopped inside a handler is left behind after this long, and merged on a later round. */
 #define HIT_PATIENCE SECOND

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "runtime/control/report.h"
 #include "runtime/control/session.h"
 #include "runtime/control/user_maps.h"
+#include "support/report.h"
 
 static const char *const SKIP_REASONS[LOSS_KINDS] = {
     [LOSS_REENTRY] = "came while another handler was running in the same thread or CPU",

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bundle/user_maps.h"
-#include "probes/debuginfo/convention.h"
-#include "probes/debuginfo/frames.h"
-#include "probes/debuginfo/symbol_names.h"
-#include "support/file.h"
+#include "abi/user_maps.h"
+#include "debuginfo/convention.h"
+#include "debuginfo/frames.h"
+#include "debuginfo/symbol_names.h"
+#include "support/system/file.h"
 
 enum {
     WORD = 8,

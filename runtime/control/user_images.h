@@ -1,9 +1,9 @@
-/* Copies a file's unwinding rules, symbols and lines into the region, as bundle/user_maps.h describes them.
+/* Copies a file's unwinding rules, symbols and lines into the region, as abi/user_maps.h describes them.
  */
 #pragma once
 
-#include "probes/debuginfo/elf_file.h"
-#include "runtime/control/region.h"
+#include "debuginfo/elf_file.h"
+#include "runtime/region.h"
 
 /* The name of the code that tscript puts into a target. */
 #define OWN_CODE_NAME "[tscript]"

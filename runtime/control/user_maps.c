@@ -10,14 +10,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "bundle/user_maps.h"
-#include "runtime/control/report.h"
+#include "abi/user_maps.h"
 #include "runtime/control/user_images.h"
 #include "runtime/programs/programs.h"
-#include "runtime/user/tracee.h"
-#include "support/clock.h"
-#include "support/file.h"
+#include "runtime/tracee.h"
 #include "support/map.h"
+#include "support/report.h"
+#include "support/system/clock.h"
+#include "support/system/file.h"
 
 static const char VDSO[] = "[vdso]";
 

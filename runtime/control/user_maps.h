@@ -1,4 +1,4 @@
-/* Keeps what bundle/user_maps.h describes up to date. A target is held until its new files are in. Any other
+/* Keeps what abi/user_maps.h describes up to date. A target is held until its new files are in. Any other
  * process is looked at when the run starts, and again when a handler has met an unknown address in it. */
 #pragma once
 

@@ -1,7 +1,7 @@
 /* Reads the values of a record one by one. Past its end, they are zeros and empty strings. */
 #pragma once
 
-#include "bundle/abi.h"
+#include "abi/common.h"
 
 struct values {
     const uint64_t *next, *end;

@@ -1,10 +1,10 @@
-/* The functions that tapsets call as `__NAME`, listed for the compiler in lang/builtins.c.
+/* The functions that tapsets call as `__NAME`, listed for the compiler in lang/check/builtins.c.
  *
  * Each takes the context, then a buffer if its result is a string, then its arguments. A runtime that does
  * not define one cannot run it, and the compiler says so. */
 #pragma once
 
-#include "bundle/regex.h"
+#include "abi/regex.h"
 #include "runtime/core/core.h"
 
 /* builtins.c */

@@ -8,7 +8,7 @@
  * pointers and no writable data. */
 #pragma once
 
-#include "runtime/core/layout.h"
+#include "abi/globals.h"
 
 #define HOT __attribute__((always_inline))
 #define COLD __attribute__((noinline))

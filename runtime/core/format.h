@@ -4,8 +4,8 @@
  * so that the caller can tell what was cut. Nothing here touches the region. */
 #pragma once
 
-#include "bundle/abi.h"
-#include "bundle/directive.h"
+#include "abi/common.h"
+#include "abi/directive.h"
 
 void format_text(struct string *out, uint64_t limit, const char *text);
 /* A negative width aligns left, and a negative precision is none. */

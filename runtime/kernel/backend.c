@@ -11,13 +11,13 @@
 #include <sys/utsname.h>
 #include <zlib.h>
 
-#include "bundle/kernel_abi.h"
-#include "runtime/control/report.h"
+#include "abi/kernel.h"
 #include "runtime/kernel/driver.h"
 #include "runtime/kernel/obstacles.h"
-#include "support/clock.h"
-#include "support/file.h"
 #include "support/progress.h"
+#include "support/report.h"
+#include "support/system/clock.h"
+#include "support/system/file.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "bundle/kernel_abi.h"
+#include "abi/kernel.h"
 #include "runtime/control/session.h"
 
 /* One place to run one probe's handler. */

@@ -1,7 +1,7 @@
 #include "runtime/kernel/fitness.h"
 
+#include "runtime/follow/obstacle.h"
 #include "runtime/kernel/obstacles.h"
-#include "runtime/user/obstacle.h"
 
 const char *fitness_obstacle(const struct run_options *run, struct arena *arena, enum runtime_kind runtime)
 {

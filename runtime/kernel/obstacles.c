@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/user/tracee.h"
-#include "support/file.h"
+#include "runtime/tracee.h"
+#include "support/system/file.h"
 
 static bool has_capability(int capability)
 {

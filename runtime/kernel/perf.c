@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "runtime/kernel/driver.h"
-#include "runtime/user/tracee.h"
+#include "runtime/tracee.h"
 
 static pid_list threads_of_target(struct session *session)
 {

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bundle/kernel_abi.h"
+#include "abi/kernel.h"
 #include "runtime/kernel/driver.h"
-#include "support/file.h"
+#include "support/system/file.h"
 
 enum {
     LARGEST_SYMBOL = 1 << 17

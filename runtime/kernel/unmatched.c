@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "runtime/control/report.h"
 #include "runtime/programs/absence.h"
-#include "support/file.h"
 #include "support/map.h"
+#include "support/report.h"
+#include "support/system/file.h"
 
 /* The files of running processes are reached through /proc/PID/root. */
 static const char *as_its_process_sees(const char *path)

@@ -4,14 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bundle/kernel_abi.h"
-#include "probes/debuginfo/operand.h"
-#include "runtime/control/report.h"
+#include "abi/kernel.h"
+#include "debuginfo/operand.h"
 #include "runtime/kernel/driver.h"
 #include "runtime/kernel/unmatched.h"
 #include "runtime/programs/programs.h"
-#include "runtime/user/tracee.h"
+#include "runtime/tracee.h"
 #include "support/progress.h"
+#include "support/report.h"
 
 struct probed_file {
     dev_t device;

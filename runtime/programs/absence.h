@@ -3,7 +3,7 @@
  * The caller shows each file to absence_consider(), which keeps the most telling thing that it has seen. */
 #pragma once
 
-#include "probes/debuginfo/elf_file.h"
+#include "debuginfo/elf_file.h"
 
 /* From the least telling to the most. */
 enum finding {

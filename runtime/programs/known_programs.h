@@ -1,7 +1,7 @@
 /* The programs that have a tapset or are often probed, and what to tell a user whose build lacks a marker. */
 #pragma once
 
-#include "probes/debuginfo/elf_file.h"
+#include "debuginfo/elf_file.h"
 
 /* Why a build that has other markers lacks these. */
 struct missing_markers {

@@ -7,7 +7,7 @@
 
 #include "runtime/programs/advice.h"
 #include "runtime/programs/interpreter.h"
-#include "support/embedded.h"
+#include "support/system/embedded.h"
 
 #define ADAPTER_PREFIX "tscript-adapter-"
 

@@ -5,9 +5,9 @@
  * Addresses are those in the files. */
 #pragma once
 
-#include "probes/debuginfo/frames.h"
+#include "debuginfo/frames.h"
+#include "runtime/markers.h"
 #include "runtime/programs/adapter_abi.h"
-#include "runtime/user/markers.h"
 
 /* A function of the adapter that runs on each entry to one of the interpreter's. */
 struct entry_hook {

@@ -1,7 +1,7 @@
 /* Runs a bundle's handlers on events that somebody else reads, with a clock that follows them. */
 #pragma once
 
-#include "runtime/replay/recorded.h"
+#include "abi/recorded.h"
 #include "runtime/runtime.h"
 
 struct replay {

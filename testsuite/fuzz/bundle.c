@@ -5,9 +5,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "bundle/code_sites.h"
+#include "abi/code_sites.h"
 #include "runtime/control/output.h"
-#include "runtime/control/report.h"
+#include "support/report.h"
 #include "testsuite/fuzz/fuzz.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t limit);

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lang/program.h"
-#include "lang/unparse.h"
-#include "support/embedded.h"
+#include "lang/check/program.h"
+#include "lang/syntax/unparse.h"
+#include "support/system/embedded.h"
 #include "testsuite/fuzz/fuzz.h"
 
 /* Real families open files that the script names. This one knows a few points by their first word. */

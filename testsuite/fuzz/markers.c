@@ -2,8 +2,8 @@
  * that those name. An input that is no program is taken as the operands of one marker. */
 #include <string.h>
 
-#include "bundle/abi.h"
-#include "probes/debuginfo/operand.h"
+#include "abi/common.h"
+#include "debuginfo/operand.h"
 #include "testsuite/fuzz/fuzz.h"
 
 static char *image;

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "support/file.h"
+#include "support/system/file.h"
 #include "testsuite/fuzz/fuzz.h"
 #include "trace/perfetto/writer.h"
 #include "trace/rtt/reader.h"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "support/file.h"
+#include "support/system/file.h"
 
 const char *__asan_default_options(void);
 const char *__ubsan_default_options(void);

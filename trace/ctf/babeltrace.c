@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 #include "support/map.h"
-#include "support/portable.h"
+#include "support/system/portable.h"
 #include "support/vector.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "support/clock.h"
+#include "support/system/clock.h"
 #include "trace/ctf/reader.h"
 #include "trace/ctf/tail.h"
 #include "trace/ctf/watermark.h"

@@ -10,8 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "support/clock.h"
-#include "support/file.h"
+#include "support/system/clock.h"
+#include "support/system/file.h"
 
 enum {
     PAGE = 4096,

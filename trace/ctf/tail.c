@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-#include "support/file.h"
+#include "support/system/file.h"
 
 enum {
     MOST_PACKET_BYTES = 64 << 20

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "support/file.h"
+#include "support/system/file.h"
 
 static char *path_in(const char *folder)
 {

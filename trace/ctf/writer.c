@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "support/clock.h"
-#include "support/file.h"
+#include "support/system/clock.h"
+#include "support/system/file.h"
 #include "support/version.h"
 #include "trace/ctf/stream.h"
 #include "trace/ctf/watermark.h"

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "support/file.h"
+#include "support/system/file.h"
 #include "trace/protobuf.h"
 
 enum {

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "support/file.h"
+#include "support/system/file.h"
 
 enum {
     MAX_STRING_BYTES = 1024,

@@ -12,10 +12,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/control/interrupt.h"
-#include "runtime/control/report.h"
-#include "support/clock.h"
-#include "support/file.h"
+#include "support/report.h"
+#include "support/system/clock.h"
+#include "support/system/file.h"
+#include "support/system/interrupt.h"
 #include "trace/folders.h"
 #include "trace/rtt/reader.h"
 

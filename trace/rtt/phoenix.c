@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "support/file.h"
+#include "support/system/file.h"
 
 #define NUMBER(name, size) {#name, SLOT_INTEGER, size, false, false, false}
 #define NAME(size) {"name", SLOT_TEXT, size, false, false, false}

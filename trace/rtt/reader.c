@@ -9,9 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/control/report.h"
 #include "support/buffer.h"
-#include "support/clock.h"
+#include "support/report.h"
+#include "support/system/clock.h"
 #include "trace/rtt/channel.h"
 #include "trace/rtt/phoenix.h"
 

@@ -1,5 +1,5 @@
 /* The builtin by which a procfs read probe gives its `$value`. */
-#include "runtime/control/channel_abi.h"
+#include "abi/channel.h"
 
 void builtin_answer(struct context *context, const struct string *text, int64_t appends)
 {

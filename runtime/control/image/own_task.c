@@ -1,5 +1,5 @@
 /* In the controller, the current task is tscript's own. From there a script can reach any other. */
-#include "bundle/kernel_abi.h"
+#include "abi/kernel.h"
 #include "runtime/core/builtins.h"
 
 int64_t builtin_task_current(struct context *context)

@@ -1,6 +1,6 @@
 /* The core's platform for handlers that run in the controller. Context functions describe tscript itself,
  * except in a process probe. */
-#include "bundle/agent_abi.h"
+#include "abi/agent.h"
 #include "runtime/core/builtins.h"
 #include "runtime/core/by_words.h"
 #include "runtime/core/native.h"

@@ -1,8 +1,8 @@
 /* The builtins of a replay, whose handlers all run in the controller. */
-#include "runtime/replay/recorded.h"
+#include "abi/recorded.h"
 
 #include "runtime/core/builtins.h"
-#include "runtime/core/syscalls.h"
+#include "runtime/core/context/syscalls.h"
 
 int64_t builtin_recorded_long(struct context *context, int64_t place);
 void builtin_recorded_string(struct context *context, struct string *result, int64_t place);

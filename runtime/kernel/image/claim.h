@@ -1,7 +1,7 @@
 /* The part of the core's platform that BPF and the module share. */
 #pragma once
 
-#include "bundle/kernel_abi.h"
+#include "abi/kernel.h"
 #include "runtime/core/builtins.h"
 
 /* Takes one of the CPU's workers, stores its offset, and returns its number plus one. With none free, counts

@@ -1,6 +1,6 @@
 /* What only a hit in the kernel knows: where it came from, the stack, and its CPU's counters. */
+#include "runtime/core/context/symbols.h"
 #include "runtime/core/format.h"
-#include "runtime/core/symbols.h"
 #include "runtime/kernel/image/claim.h"
 
 enum {

@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <sys/sdt.h>
 
-#include "bundle/agent_abi.h"
+#include "abi/agent.h"
 #include "runtime/programs/adapter_abi.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -1,5 +1,5 @@
-/* Names of classes and methods. Nothing is remembered of a class, so it does not matter that the collector frees
- * and moves classes, or that an anonymous one gets a name later. */
+/* Names of classes and methods. Nothing is remembered of a class, so it does not matter that the collector
+ * frees and moves classes, or that an anonymous one gets a name later. */
 #include "runtime/programs/ruby/image/ruby.h"
 
 enum {
@@ -24,7 +24,8 @@ __attribute__((noinline)) static const char *learn_method(struct known_method *p
     while (name && name[length])
         length++;
     if (name && length < sizeof place->name && !place->id &&
-        __atomic_compare_exchange_n(&place->id, &nobody, ID_BEING_WRITTEN, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
+        __atomic_compare_exchange_n(&place->id, &nobody, ID_BEING_WRITTEN, false, __ATOMIC_ACQUIRE,
+                                    __ATOMIC_RELAXED)) {
         for (size_t i = 0; i < length; i++)
             place->name[i] = name[i];
         __atomic_store_n(&place->id, id, __ATOMIC_RELEASE);
@@ -34,7 +35,8 @@ __attribute__((noinline)) static const char *learn_method(struct known_method *p
 
 const char *method_name(ruby_id_t id)
 {
-    struct known_method *place = &known_methods[(id < FIRST_ID_WITH_SCOPE ? id : id >> ID_SCOPE_BITS) % KNOWN_METHODS];
+    struct known_method *place =
+        &known_methods[(id < FIRST_ID_WITH_SCOPE ? id : id >> ID_SCOPE_BITS) % KNOWN_METHODS];
     return __atomic_load_n(&place->id, __ATOMIC_ACQUIRE) == id ? place->name : learn_method(place, id);
 }
 

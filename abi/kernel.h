@@ -1,0 +1,118 @@
+/* What the loaders of the kernel runtimes and a bundle's code must agree on. The rule of common.h holds here
+ * too. */
+#pragma once
+
+#include "abi/common.h"
+
+enum {
+    /* A task, a soft interrupt, an interrupt and an NMI can each be in a handler on one CPU. Worker number
+     * CPU * WORKERS_PER_CPU + N is the Nth that a hit on that CPU tries to claim. */
+    WORKERS_PER_CPU = 4,
+    FUNCTION_ARGUMENTS = 6, /* those that are passed in registers */
+    RETURN_OPERAND = MAX_OPERANDS - 1,
+    PT_REGS_WORDS = 21,
+    TASK_NAME_BYTES = 16,
+};
+
+/* Indexes into x86-64's struct pt_regs. */
+enum saved_register {
+    SAVED_R15,
+    SAVED_R14,
+    SAVED_R13,
+    SAVED_R12,
+    SAVED_RBP,
+    SAVED_RBX,
+    SAVED_R11,
+    SAVED_R10,
+    SAVED_R9,
+    SAVED_R8,
+    SAVED_RAX,
+    SAVED_RCX,
+    SAVED_RDX,
+    SAVED_RSI,
+    SAVED_RDI,
+    SAVED_ORIG_RAX,
+    SAVED_RIP,
+    SAVED_CS,
+    SAVED_FLAGS,
+    SAVED_RSP,
+    SAVED_NONE = 0xff,
+};
+
+/* How to fetch one operand of a marker: number + base + index * scale, read from memory if `is_memory`. */
+struct site_operand {
+    int64_t number;
+    uint8_t base, index, scale; /* the first two are enum saved_register */
+    uint8_t is_memory, size, is_signed, shift;
+    uint8_t unused;
+};
+
+/* A marker site that a uprobe sits on, in the region. Its name and provider follow, as `context.site` has
+ * them. */
+struct uprobe_site {
+    uint64_t wanted, bad; /* bit per operand */
+    struct site_operand operands[MAX_OPERANDS];
+};
+
+/* The table is sorted by address. Behind it lies an index by name: symbol_index_size() words of 32 bits, each
+ * 0 or a symbol's number plus one, to be probed in turn from symbol_hash(). */
+struct kernel_symbol {
+    uint64_t address;
+    /* `name` is the offset of a NUL-terminated name. The module's follows it, and a byte of enum symbol_role
+     * comes before. */
+    uint32_t size, name;
+};
+
+enum symbol_role {
+    SYMBOL_ORDINARY,
+    SYMBOL_OF_TRACING, /* runs between a probe and its handler */
+};
+
+static inline uint64_t symbol_index_size(uint64_t symbol_count)
+{
+    return symbol_count * 3 / 2 + 1;
+}
+
+static inline uint32_t symbol_hash(const char *name)
+{
+    uint32_t hash = 0;
+    for (; *name; name++)
+        hash = (hash ^ (uint8_t)*name) * 16777619U;
+    return hash;
+}
+
+/* A read of no bytes at this address gives the controller the address of its own task. */
+#define READ_OWN_TASK UINT64_C(0x7461736b)
+
+/* The detail of a PROBE_FUNCTION or PROBE_RETURN that was placed by DWARF. */
+struct code_detail {
+    uint64_t offset; /* from the attachment's symbol */
+    uint64_t build_id_size;
+    uint8_t build_id[32]; /* of the kernel or module that the DWARF describes */
+};
+
+/* The detail of a PROBE_PERF. A breakpoint's symbol, if it has one, is the attachment's name. */
+struct perf_detail {
+    uint64_t type, config;
+    uint64_t period, is_frequency;
+    uint64_t of_target;
+    uint64_t counter; /* its number plus one, if it is only to be read */
+    uint64_t breakpoint_type, breakpoint_address, breakpoint_length;
+};
+
+enum {
+    MAX_COUNTERS = 16
+};
+
+#define REGISTER_BITS (((UINT64_C(1) << PT_REGS_WORDS) - 1) << FIRST_REGISTER_BIT)
+
+/* A BPF image is a list of functions, one per symbol. A call, or the address of a callback, has the number of
+ * its target's symbol. A handler HANDLER has a program HANDLER.WAY for each way to attach it. */
+#define BPF_CALLBACK_PREFIX "callback"
+#define BPF_READER "script_read_kernel" /* takes an offset in the region, an address and a size */
+/* Where an instruction loads this number, the loader puts the array of counters: MAX_COUNTERS for each CPU.
+ */
+#define BPF_COUNTERS 0x636f756e74657273
+/* What codegen/bpf adds to the operands that it tells a program's entry to fetch. */
+#define BPF_WANTS_ORIGIN (UINT64_C(1) << 63)
+#define BPF_IS_RETURN (UINT64_C(1) << 62)

@@ -1,0 +1,97 @@
+/* What the controller publishes in the region about the files that processes have mapped, so that a handler
+ * on any runtime can unwind a stack and name an address. The rule of common.h holds here too.
+ *
+ * Nothing is ever taken back, so names outlast their process. Each part is complete before an offset leads to
+ * it. */
+#pragma once
+
+#include "abi/common.h"
+
+/* The bundle's section with the offset of its `struct user_maps`, as a word. */
+#define USER_MAPS_SECTION "user-maps"
+
+enum {
+    MAPS_PROCESSES = 1 << 14,
+    MAPS_PROBES = 8, /* a process is in one of this many slots, from its id on */
+    MAPS_BUCKETS = 1 << 14,
+    MAPS_GRANULE_BITS = 21,
+    MAPS_REQUESTS = 256,
+    /* Where two processes have different things at one address, stacks tell them apart by a tag in these
+     * bits. */
+    MAPS_TAG_SHIFT = 48,
+    MAPS_LAST_TAG = 0x7fff,
+};
+
+enum stack_cut {
+    CUT_AT_LIMIT,
+    CUT_BY_FAILURE,
+    CUT_KINDS,
+};
+
+struct user_maps {
+    uint64_t cuts[CUT_KINDS];
+    uint32_t requests[MAPS_REQUESTS]; /* ids of processes in which a handler has met an unknown address */
+    /* Each has its id in the upper half, and the offset of its struct user_layout. */
+    uint64_t processes[MAPS_PROCESSES];
+    /* By granule of addresses: struct user_link, of all mappings there have been. */
+    uint32_t buckets[MAPS_BUCKETS];
+};
+
+/* Rows that each start with a 32-bit distance from the mapping's start, and are sorted by it. */
+struct user_table {
+    uint32_t start, count;
+};
+
+struct user_image {
+    uint64_t checksum;        /* of its code */
+    uint32_t path, base_name; /* offsets of NUL-terminated texts, as all names here are */
+    struct user_table rules, symbols, lines;
+};
+
+struct user_mapping {
+    uint64_t low, high, bias;
+    uint32_t image, tag;
+};
+
+struct user_link {
+    uint32_t mapping, next;
+};
+
+struct user_layout {
+    uint32_t count;
+    uint32_t mappings[]; /* by address */
+};
+
+/* How to find the caller's stack pointer, below which the return address lies. */
+enum unwind_way {
+    UNWIND_NO_RULE, /* the frame pointer may help */
+    UNWIND_RSP,     /* add the rule's offset */
+    UNWIND_RBP,
+    UNWIND_REALIGNED, /* it is stored that far below %rbp, which points to the caller's */
+    UNWIND_LINKAGE,   /* an entry of the PLT, which pushes a word before its byte 11 */
+    UNWIND_SIGNAL,    /* the stack holds a ucontext */
+    UNWIND_OUTERMOST,
+    UNWIND_IMPOSSIBLE,
+};
+
+enum {
+    RULE_WAY_MASK = 7,
+    /* How many words below its stack pointer the caller's %rbp is. 0 if it is unchanged. */
+    RULE_RBP_SHIFT = 3,
+    RULE_RBP_MASK = 0xff,
+    RULE_OFFSET_SHIFT = 11,
+    /* A whole rule: the stack pointer is the caller's, and %rdi has the return address. */
+    RULE_RETURN_IN_RDI = UNWIND_IMPOSSIBLE | 1 << RULE_RBP_SHIFT,
+};
+
+struct unwind_row {
+    uint32_t distance, rule;
+};
+
+struct symbol_row {
+    uint32_t distance, size, name;
+};
+
+struct line_row {
+    uint32_t distance, line, file; /* line 0 is a gap */
+};

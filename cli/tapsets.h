@@ -1,7 +1,0 @@
-/* Where tapsets come from: -I, then TSCRIPT_TAPSET_PATH, then the executable itself. */
-#pragma once
-
-#include "cli/options.h"
-#include "lang/library.h"
-
-void tapsets_add(struct library *library, const struct options *options);

@@ -1,0 +1,108 @@
+#include "compiler/choose.h"
+
+#include "lang/check/builtins.h"
+#include "probes/probes.h"
+#include "runtime/kernel/fitness.h"
+#include "support/report.h"
+
+/* An optional kernel probe in tscript's own tapsets does what the user runtime does by itself. */
+static bool is_stand_in(const struct routine *handler)
+{
+    return handler->is_optional && handler->unit->source->kind == SOURCE_BUILTIN &&
+           site_of(handler)->attachment.kind == PROBE_TRACEPOINT &&
+           handler->effects.builtin_flags & BUILTIN_TARGET_SET;
+}
+
+static const struct routine *first_needing_kernel(const struct program *program, bool processes_too)
+{
+    vector_each(handler, &program->handlers) {
+        enum probe_kind kind = site_of(*handler)->attachment.kind;
+        if (is_stand_in(*handler))
+            continue;
+        if ((probe_kind_is_event(kind) && (!probe_kind_is_in_process(kind) || processes_too)) ||
+            (kind != PROBE_NEVER && (*handler)->effects.builtin_flags & BUILTIN_KERNEL))
+            return *handler;
+    }
+    return NULL;
+}
+
+static bool has_probe(const struct program *program, enum probe_kind kind)
+{
+    vector_each(handler, &program->handlers)
+        if (site_of(*handler)->attachment.kind == kind)
+            return true;
+    return false;
+}
+
+static enum runtime_kind choose(const struct options *options, struct program *program, struct kernel *kernel,
+                                const char **reason)
+{
+    struct arena *arena = options->arena;
+    /* A bundle is given its command when it is run. */
+    bool runs_now = options->last_stage == STAGE_RUN;
+    const struct routine *handler = first_needing_kernel(
+        program, runs_now && !run_has_target(&options->run) && !options->runtime_is_given);
+    if (options->runtime_is_given) {
+        if (handler && options->runtime == RUNTIME_USER)
+            diagnose_error(program->diagnostics, handler->span, "unsupported",
+                           "probe %s needs the kernel, and the user runtime has no part there", handler->name)
+                ->hint = "leave out --runtime, or use --runtime=bpf or --runtime=kmod";
+        *reason = "--runtime asks for it";
+        return options->runtime;
+    }
+    if (options->kernel_release) {
+        *reason = "-r builds a module";
+        return RUNTIME_KMOD;
+    }
+    *reason = handler ? arena_printf(arena, "probe %s needs the kernel", handler->name)
+                      : "nothing in the script needs the kernel";
+    const char *fallback =
+        runs_now && !handler && has_probe(program, PROBE_MARKER) && !has_probe(program, PROBE_PROCESS)
+            ? fitness_reason_for_uprobes(&options->run, arena)
+            : NULL;
+    if (fallback) {
+        report_warning("using uprobes, which cost more for each hit, because %s", fallback);
+        *reason = "the user runtime cannot be used";
+        return RUNTIME_BPF;
+    }
+    if (!handler)
+        return RUNTIME_USER;
+    const char *obstacle = runs_now ? fitness_obstacle(&options->run, arena, RUNTIME_BPF) : NULL;
+    if (!obstacle || fitness_obstacle(&options->run, arena, RUNTIME_KMOD) || kbuild_obstacle(kernel))
+        return RUNTIME_BPF;
+    *reason = arena_printf(arena, "%s, and bpf cannot be used: %s", *reason, obstacle);
+    return RUNTIME_KMOD;
+}
+
+enum runtime_kind choose_runtime(const struct options *options, struct program *program,
+                                 struct kernel *kernel)
+{
+    const char *reason;
+    enum runtime_kind runtime = choose(options, program, kernel, &reason);
+    if (options->run.verbose)
+        report_note("using the %s runtime, because %s", runtime_name(runtime), reason);
+    vector_each(handler, &program->handlers)
+        if (runtime == RUNTIME_USER && is_stand_in(*handler))
+            site_of(*handler)->attachment.kind = PROBE_NEVER;
+    if (runtime == RUNTIME_USER && options->guru && has_probe(program, PROBE_MARKER) &&
+        fitness_has_foreign_target(&options->run, options->arena))
+        diagnose_error(
+            program->diagnostics, (struct span){0}, "runtime",
+            "-g is refused, because a target belongs to another user, who could change the script's state")
+            ->hint = "--runtime=bpf keeps the state out of the target's reach";
+    if (runtime != RUNTIME_KMOD || options->last_stage < STAGE_BUNDLE)
+        return runtime;
+    /* Say so before the seconds that kbuild takes. */
+    const char *obstacle = options->last_stage == STAGE_RUN
+                               ? fitness_obstacle(&options->run, options->arena, RUNTIME_KMOD)
+                               : NULL;
+    if (!obstacle)
+        obstacle = kbuild_obstacle(kernel);
+    if (obstacle)
+        diagnose_error(program->diagnostics, (struct span){0}, "runtime", "cannot use the kmod runtime: %s",
+                       obstacle)
+            ->hint = fitness_obstacle(&options->run, options->arena, RUNTIME_BPF)
+                         ? "tscript doctor lists what works here"
+                         : "--runtime=bpf needs neither modules nor headers";
+    return runtime;
+}

@@ -1,0 +1,316 @@
+#include "debuginfo/elf_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "support/system/file.h"
+
+enum {
+    NOTE_STAPSDT = 3
+};
+
+static bool wraps(uint64_t start, uint64_t size)
+{
+    return start + size < start;
+}
+
+static Elf_Scn *next_section(const struct elf_file *file, Elf_Scn *section, uint32_t type, GElf_Shdr *header)
+{
+    while ((section = elf_nextscn(file->elf, section)))
+        if (gelf_getshdr(section, header) && header->sh_type == type)
+            return section;
+    return NULL;
+}
+
+uint64_t elf_file_section(const struct elf_file *file, const char *wanted, uint64_t *size)
+{
+    size_t names;
+    if (elf_getshdrstrndx(file->elf, &names) != 0)
+        return 0;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(file->elf, names, header.sh_name) : NULL;
+        if (!name || strcmp(name, wanted) != 0)
+            continue;
+        if (size)
+            *size = header.sh_size;
+        return header.sh_addr;
+    }
+    return 0;
+}
+
+static bool holds_a_counter(const struct elf_file *file, uint64_t address)
+{
+    vector_each(segment, &file->segments)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W && segment->p_memsz >= sizeof(uint16_t) &&
+            address - segment->p_vaddr <= segment->p_memsz - sizeof(uint16_t))
+            return true;
+    return false;
+}
+
+/* A note holds the site's address, the address that .stapsdt.base had when the note was written, the
+ * semaphore's address, and three strings. */
+static void add_marker(struct elf_file *file, const char *note, size_t size, uint64_t base)
+{
+    uint64_t addresses[3];
+    const char *texts[3];
+    if (size < sizeof addresses)
+        return;
+    memcpy(addresses, note, sizeof addresses);
+    const char *next = note + sizeof addresses;
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        const char *end = memchr(next, '\0', (size_t)(note + size - next));
+        if (!end)
+            return;
+        texts[i] = next;
+        next = end + 1;
+    }
+    uint64_t shift = base ? base - addresses[1] : 0;
+    struct marker marker = {
+        texts[0], texts[1], texts[2], addresses[0] + shift, addresses[2] ? addresses[2] + shift : 0,
+        NULL,     NULL};
+    /* Raising the semaphore of a damaged note must not change the program's code. */
+    if (!holds_a_counter(file, marker.semaphore))
+        marker.semaphore = 0;
+    /* The linker leaves the notes of functions that it has discarded. */
+    const GElf_Phdr *segment = elf_file_segment_at(file, marker.address);
+    if (addresses[0] && segment && segment->p_flags & PF_X)
+        vector_push(&file->arena, &file->markers, marker);
+}
+
+static void read_markers(struct elf_file *file)
+{
+    static const char OWNER[] = "stapsdt";
+    uint64_t base = elf_file_section(file, ".stapsdt.base", NULL);
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = next_section(file, section, SHT_NOTE, &header));) {
+        Elf_Data *data = elf_getdata(section, NULL);
+        GElf_Nhdr note;
+        size_t name;
+        size_t body;
+        for (size_t next = 0; data && (next = gelf_getnote(data, next, &note, &name, &body));)
+            if (note.n_type == NOTE_STAPSDT && note.n_namesz == sizeof OWNER &&
+                memcmp((const char *)data->d_buf + name, OWNER, sizeof OWNER) == 0)
+                add_marker(file, (const char *)data->d_buf + body, note.n_descsz, base);
+    }
+}
+
+static bool read_headers(struct elf_file *file, struct problem *problem)
+{
+    GElf_Ehdr header;
+    size_t count;
+    if (!file->elf || !gelf_getehdr(file->elf, &header) || elf_getphdrnum(file->elf, &count) != 0)
+        return problem_set(problem, "%s is not an ELF program or library", file->path);
+    if (header.e_machine != EM_X86_64 || header.e_ident[EI_CLASS] != ELFCLASS64)
+        return problem_set(problem, "%s is not for x86-64, the only machine that tscript can probe",
+                           file->path);
+    file->is_position_independent = header.e_type == ET_DYN;
+    file->bytes = (const uint8_t *)elf_rawfile(file->elf, &file->size);
+    GElf_Phdr segment;
+    for (size_t i = 0; i < count && gelf_getphdr(file->elf, (int)i, &segment); i++)
+        if (segment.p_offset <= file->size && segment.p_filesz <= file->size - segment.p_offset &&
+            !wraps(segment.p_vaddr, segment.p_filesz))
+            vector_push(&file->arena, &file->segments, segment);
+    return true;
+}
+
+struct elf_file *elf_file_open(const char *path, struct problem *problem)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) {
+        problem_describe(problem, "cannot open %s: %s", path, strerror(errno));
+        return NULL;
+    }
+    struct elf_file *file = arena_new(NULL, struct elf_file);
+    file->path = arena_text(&file->arena, path, strlen(path));
+    elf_version(EV_CURRENT);
+    if (fstat(descriptor, &file->status) == 0 && S_ISREG(file->status.st_mode))
+        file->elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    bool ok = read_headers(file, problem);
+    if (ok)
+        elf_cntl(file->elf, ELF_C_FDDONE);
+    file_close(&descriptor);
+    if (!ok) {
+        elf_file_close(file);
+        return NULL;
+    }
+    read_markers(file);
+    return file;
+}
+
+struct elf_file *elf_file_open_bytes(const char *name, const char *bytes, size_t size,
+                                     struct problem *problem)
+{
+    struct elf_file *file = arena_new(NULL, struct elf_file);
+    file->path = arena_text(&file->arena, name, strlen(name));
+    elf_version(EV_CURRENT);
+    file->elf = elf_memory((char *)bytes, size);
+    if (!read_headers(file, problem)) {
+        elf_file_close(file);
+        return NULL;
+    }
+    read_markers(file);
+    return file;
+}
+
+void elf_file_close(struct elf_file *file)
+{
+    if (!file)
+        return;
+    elf_end(file->elf);
+    arena_free(&file->arena);
+    free(file);
+}
+
+const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
+{
+    vector_each(segment, &file->segments)
+        if (segment->p_type == type)
+            return segment;
+    return NULL;
+}
+
+const GElf_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t address)
+{
+    vector_each(segment, &file->segments)
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+            return segment;
+    return NULL;
+}
+
+const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t address, size_t *available)
+{
+    const GElf_Phdr *segment = elf_file_segment_at(file, address);
+    *available = segment ? segment->p_filesz - (address - segment->p_vaddr) : 0;
+    return segment ? file->bytes + segment->p_offset + (address - segment->p_vaddr) : NULL;
+}
+
+/* Returns false if the table gives the name a second address. */
+static bool search_symbols(const struct elf_file *file, uint32_t type, const char *name, uint64_t *address)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = next_section(file, NULL, type, &header);
+    Elf_Data *symbols = section ? elf_getdata(section, NULL) : NULL;
+    Elf_Data *names = symbols ? elf_getdata(elf_getscn(file->elf, header.sh_link), NULL) : NULL;
+    size_t size = strlen(name) + 1;
+    for (size_t i = 0; names && names->d_buf && i < symbols->d_size / sizeof(Elf64_Sym); i++) {
+        const Elf64_Sym *symbol = (const Elf64_Sym *)symbols->d_buf + i;
+        if (symbol->st_shndx == SHN_UNDEF || symbol->st_name + size > names->d_size)
+            continue;
+        const char *own = (const char *)names->d_buf + symbol->st_name;
+        if (own[size - 1] || memcmp(own, name, size) != 0)
+            continue;
+        if (*address && *address != symbol->st_value)
+            return false;
+        *address = symbol->st_value;
+    }
+    return true;
+}
+
+uint64_t elf_file_symbol(const struct elf_file *file, const char *name)
+{
+    uint64_t address = 0;
+    return search_symbols(file, SHT_DYNSYM, name, &address) &&
+                   search_symbols(file, SHT_SYMTAB, name, &address)
+               ? address
+               : 0;
+}
+
+uint64_t elf_file_export(const struct elf_file *file, const char *name)
+{
+    uint64_t address = 0;
+    search_symbols(file, SHT_DYNSYM, name, &address);
+    return address;
+}
+
+uint64_t elf_file_import_slot(const struct elf_file *file, const char *wanted)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        GElf_Shdr table;
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
+            !gelf_getshdr(elf_getscn(file->elf, header.sh_link), &table))
+            continue;
+        Elf_Data *symbols = elf_getdata(elf_getscn(file->elf, header.sh_link), NULL);
+        GElf_Rela entry;
+        GElf_Sym symbol;
+        for (int i = 0; gelf_getrela(elf_getdata(section, NULL), i, &entry); i++) {
+            uint64_t type = GELF_R_TYPE(entry.r_info);
+            const char *name = gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol)
+                                   ? elf_strptr(file->elf, table.sh_link, symbol.st_name)
+                                   : NULL;
+            if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) && name &&
+                strcmp(name, wanted) == 0)
+                return entry.r_offset;
+        }
+    }
+    return 0;
+}
+
+uint64_t elf_file_code_checksum(const struct elf_file *file)
+{
+    uint64_t checksum = 0;
+    /* Where the header is in such a segment, stripping the file changes it. */
+    vector_each(segment, &file->segments) {
+        uint64_t skipped =
+            segment->p_offset || segment->p_filesz < sizeof(Elf64_Ehdr) ? 0 : sizeof(Elf64_Ehdr);
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+            checksum =
+                crc32_z(checksum, file->bytes + segment->p_offset + skipped, segment->p_filesz - skipped);
+    }
+    return checksum | UINT64_C(1) << 32;
+}
+
+bool elf_file_function_at(const struct elf_file *file, uint64_t address, uint64_t *start, uint64_t *end)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = next_section(file, NULL, SHT_SYMTAB, &header);
+    Elf_Data *symbols = elf_getdata(section ? section : next_section(file, NULL, SHT_DYNSYM, &header), NULL);
+    GElf_Sym symbol;
+    for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
+        if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && address - symbol.st_value < symbol.st_size &&
+            !wraps(symbol.st_value, symbol.st_size)) {
+            *start = symbol.st_value;
+            *end = symbol.st_value + symbol.st_size;
+            return true;
+        }
+    }
+    return false;
+}
+
+text_list elf_file_dynamic_texts(struct elf_file *file, int64_t tag)
+{
+    text_list texts = {0};
+    GElf_Shdr header;
+    Elf_Scn *section = next_section(file, NULL, SHT_DYNAMIC, &header);
+    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    GElf_Dyn entry;
+    for (int i = 0; data && gelf_getdyn(data, i, &entry); i++) {
+        const char *text =
+            entry.d_tag == tag ? elf_strptr(file->elf, header.sh_link, entry.d_un.d_val) : NULL;
+        if (text)
+            vector_push(&file->arena, &texts, text);
+    }
+    return texts;
+}
+
+bool marker_matches(const struct marker *marker, const char *provider_glob, const char *name_glob)
+{
+    if (fnmatch(provider_glob, marker->provider, 0) != 0)
+        return false;
+    if (fnmatch(name_glob, marker->name, 0) == 0)
+        return true;
+    char *dashed = arena_text(NULL, marker->name, strlen(marker->name));
+    for (char *pair = dashed; (pair = strstr(pair, "__"));) {
+        *pair = '-';
+        memmove(pair + 1, pair + 2, strlen(pair + 2) + 1);
+    }
+    bool matches = fnmatch(name_glob, dashed, 0) == 0;
+    free(dashed);
+    return matches;
+}

@@ -1,0 +1,43 @@
+/* Where a marker's argument is at one site, read from text such as `-4@-96(%rbp,%rax,8)`. x86-64 only. */
+#pragma once
+
+#include "debuginfo/elf_file.h"
+
+/* A symbol for address 0 of the file, which sites on functions use. */
+#define LOAD_BIAS ".bias"
+
+enum operand_kind {
+    OPERAND_UNREADABLE,
+    OPERAND_CONSTANT,
+    OPERAND_REGISTER,
+    OPERAND_VECTOR, /* the low bits of an XMM register */
+    OPERAND_MEMORY,
+};
+
+/* Registers have the numbers that instructions give them. */
+enum {
+    REGISTER_NONE = -1,
+    REGISTER_RAX = 0,
+    REGISTER_RSP = 4,
+    REGISTER_RSI = 6,
+    REGISTER_RDI = 7,
+    REGISTER_COUNT = 16,
+};
+
+struct operand {
+    enum operand_kind kind;
+    int size; /* 1, 2, 4 or 8 */
+    bool is_signed;
+    bool is_high_byte; /* %ah, %ch, %dh or %bh */
+    bool in_file;      /* `number` is an address in the file, which the loader moves */
+    int base, index, scale;
+    int64_t number; /* the constant or displacement */
+};
+
+size_t marker_operand_count(const struct marker *marker);
+/* How many operands it has, and their sizes, packed as abi/common.h says. */
+uint64_t marker_signature(const struct marker *marker);
+/* `number` counts from 0. An operand that is absent or cannot be understood is OPERAND_UNREADABLE. */
+struct operand marker_operand(const struct elf_file *file, const struct marker *marker, size_t number);
+/* Cuts a value to the operand's size, and extends it by its sign. */
+int64_t operand_extend(const struct operand *operand, int64_t value);

@@ -1,0 +1,88 @@
+/* The order of the passes. */
+#include "lang/check/passes.h"
+
+struct progress {
+    size_t units, routines;
+};
+
+void prepare_handler(struct program *program, struct routine *handler)
+{
+    if (program->provider->add_prologue)
+        program->provider->add_prologue(program->provider, program, handler);
+    if (!program->is_listing)
+        prune_alias_variables(program, handler);
+}
+
+/* Resolving a routine can bring in more functions, and their files can bring probes of their own. */
+static void catch_up(struct program *program, struct progress *done)
+{
+    while (done->units < program->units.count || done->routines < program->routines.count) {
+        if (done->units < program->units.count) {
+            struct unit *unit = program->units.items[done->units++];
+            vector_each(probe, &unit->probes)
+                expand_probe(program, unit, *probe);
+            continue;
+        }
+        struct routine *routine = program->routines.items[done->routines++];
+        blame_routine(program, routine);
+        if (routine->binding && !routine->is_resolved)
+            prepare_handler(program, routine);
+        resolve_routine(program, routine);
+        infer_types(program, routine);
+    }
+}
+
+/* A tapset's own probes set things up for the script's, so they run first. */
+static void order_handlers(struct program *program)
+{
+    for (int scripts = 0; scripts <= 1; scripts++)
+        vector_each(routine, &program->routines)
+            if ((*routine)->binding && ((*routine)->unit == program->script) == scripts)
+                vector_push(program->arena, &program->handlers, *routine);
+}
+
+/* These are most often the words of a command that lacks its -c or its quotes. */
+static void check_arguments_are_read(struct program *program)
+{
+    const struct reader *reader = &program->library->reader;
+    const text_list *arguments = &reader->environment->arguments;
+    if (arguments->count && !reader->has_read_arguments)
+        diagnose_warning(program->diagnostics, (struct span){0}, "unused-arguments",
+                         "the script reads no arguments, so it ignores '%s'",
+                         text_list_join(program->arena, arguments, " "))
+            ->hint = "a command to probe goes after -c, in quotes, as in: -c 'ruby app.rb'";
+}
+
+bool program_elaborate(struct program *program)
+{
+    struct diagnostics *diagnostics = program->diagnostics;
+    if (!program->script->probes.count) {
+        diagnose_error(diagnostics, (struct span){.source = program->script->source}, "no-probes",
+                       "the script has no probes")
+            ->hint = "the smallest script is: probe begin { println(\"hello\"); exit() }";
+        return false;
+    }
+
+    vector_each(code, &program->script->embedded)
+        refuse_embedded_c(program, (*code)->span);
+    struct progress done = {0};
+    use_unit(program, program->script);
+    catch_up(program, &done);
+    const struct probe_declaration *display =
+        diagnostics->error_count ? NULL : display_unread_globals(program);
+    if (display) {
+        expand_probe(program, program->script, display);
+        catch_up(program, &done);
+    }
+    order_handlers(program);
+    for (size_t i = 0; i < program->handlers.count && !diagnostics->error_count; i++)
+        connect_entry_values(program, program->handlers.items[i]);
+    if (!diagnostics->error_count)
+        settle_types(program);
+    if (!diagnostics->error_count)
+        analyse_access(program);
+    diagnostics->cause = NULL;
+    if (!diagnostics->error_count)
+        check_arguments_are_read(program);
+    return !diagnostics->error_count;
+}

@@ -1,0 +1,38 @@
+/* Errors and warnings about a script. Passes collect them, and `cli/` prints them at the end. */
+#pragma once
+
+#include <stdio.h>
+
+#include "lang/syntax/source.h"
+#include "support/spelling.h"
+
+struct diagnostic_note {
+    struct span span;
+    const char *text;
+};
+
+struct diagnostic {
+    bool is_error;
+    const char *tag; /* stable: tests and users match on it */
+    struct span span;
+    const char *text;
+    const char *hint;
+    VECTOR(struct diagnostic_note) notes;
+};
+
+struct diagnostics {
+    struct arena *arena;
+    VECTOR(struct diagnostic *) list;
+    size_t error_count;
+    /* The line of the script that brought in the library code being checked, if any. */
+    const struct span *cause;
+};
+
+struct diagnostic *diagnose_error(struct diagnostics *diagnostics, struct span span, const char *tag,
+                                  const char *format, ...) PRINTF_LIKE(4);
+struct diagnostic *diagnose_warning(struct diagnostics *diagnostics, struct span span, const char *tag,
+                                    const char *format, ...) PRINTF_LIKE(4);
+void diagnostic_add_note(struct diagnostics *diagnostics, struct diagnostic *diagnostic, struct span span,
+                         const char *text);
+
+void diagnostics_print(const struct diagnostics *diagnostics, FILE *stream, bool warnings, bool colour);

@@ -1,0 +1,290 @@
+#include "probes/typed/location_machine.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+enum {
+    DEEPEST_SCOPE = 200
+};
+
+static bool exists(const struct typed_value *value)
+{
+    vector_each(piece, &value->pieces)
+        if (piece->node)
+            return true;
+    return value->node;
+}
+
+static bool is_complete(const struct typed_value *value)
+{
+    vector_each(piece, &value->pieces)
+        if (!piece->node)
+            return false;
+    return exists(value);
+}
+
+struct node *location_register(struct probes *probes, struct dwarf_site *site, int dwarf_number,
+                               struct span span)
+{
+    return machine_register(&(struct machine){.probes = probes, .site = site, .span = span},
+                            (uint64_t)dwarf_number);
+}
+
+struct node *location_frame_address(struct probes *probes, struct dwarf_site *site, struct span span)
+{
+    return machine_frame_address(&(struct machine){.probes = probes, .site = site, .span = span});
+}
+
+static struct typed_value by_convention(struct machine *machine, const struct passing *passing)
+{
+    struct typed_value value = {.is_place = passing->by_reference};
+    if (passing->way == PASSED_ON_STACK) {
+        value.node = machine_add(machine, machine_register(machine, DWARF_RSP), passing->stack_offset);
+        if (passing->by_reference)
+            value.node = machine_load(machine, value.node, sizeof(uint64_t));
+        value.is_place = true;
+    } else if (passing->way == PASSED_UNKNOWN) {
+        machine->failure = "is not in a known place";
+    } else if (passing->registers[0] >= 0 && passing->registers[1] < 0) {
+        value.node = machine_register(machine, (uint64_t)passing->registers[0]);
+    } else {
+        for (size_t i = 0; i < COUNT_OF(passing->registers); i++) {
+            int number = passing->registers[i];
+            vector_push(machine->probes->arena, &value.pieces,
+                        (struct typed_piece){number < 0 ? NULL : machine_register(machine, (uint64_t)number),
+                                             false, 64});
+        }
+    }
+    return value;
+}
+
+static struct typed_value by_description(struct machine *machine, Dwarf_Die *die, bool prefers_start)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Block bytes;
+    Dwarf_Op *operations;
+    size_t count;
+    struct typed_value value = {0};
+    if (dwarf_attr_integrate(die, DW_AT_location, &attribute)) {
+        if (machine_find_expression(machine, &attribute, prefers_start, &operations, &count))
+            value = machine_run(machine, &attribute, operations, count);
+    } else if (dwarf_attr_integrate(die, DW_AT_const_value, &attribute) && !dwarf_formstring(&attribute)) {
+        if (dwarf_formblock(&attribute, &bytes) == 0)
+            machine_add_bytes(machine, &bytes, &value);
+        else
+            value.node = node_number(machine->probes->arena, machine->span, attribute_constant(&attribute));
+    }
+    return value;
+}
+
+/* At a function's first instruction, DWARF often says where the prologue is going to put a parameter, or
+ * leaves it out until it is loaded. The calling convention says where it still is. */
+static struct typed_value find_value(struct machine *machine, const struct typed_variable *variable)
+{
+    struct dwarf_site *site = machine->site;
+    if (variable->role == ROLE_RESULT) {
+        struct passing passing = convention_result(variable->type);
+        return by_convention(machine, &passing);
+    }
+    struct instance *function = site->place.function;
+    Dwarf_Die die = *(const Dwarf_Die *)variable->handle;
+    bool is_parameter = variable->role == ROLE_PARAMETER;
+    uint64_t *operands = &site->typed.site.attachment.operands;
+    uint64_t before = *operands;
+    struct typed_value value =
+        by_description(machine, &die, is_parameter && site->place.address == function->entry);
+    /* A parameter that is nowhere at all is unused, so the caller may not have passed it. */
+    bool has_gaps = is_parameter && !is_complete(&value) && dwarf_hasattr(&die, DW_AT_location) &&
+                    !instance_is_inlined(function);
+    if (!(machine->uses_frame || has_gaps) || site->place.address != function->host->entry)
+        return value;
+    bool is_clone = function->symbol && strchr(function->symbol->name, '.');
+    struct passing passing = {0};
+    if (is_parameter && !is_clone && !instance_is_inlined(function))
+        passing = convention_parameter(site->file, &function->die, &die);
+    if (passing.way == PASSED_UNKNOWN && !machine->uses_frame)
+        return value;
+    *operands = before;
+    *machine = (struct machine){.probes = machine->probes, .site = site, .span = machine->span};
+    if (!is_parameter || instance_is_inlined(function)) {
+        machine->failure = "has no value yet";
+        return (struct typed_value){0};
+    }
+    return by_convention(machine, &passing);
+}
+
+static struct typed_value locate(struct probes *probes, struct typed_site *typed,
+                                 const struct typed_variable *variable, struct span span,
+                                 struct problem *problem)
+{
+    struct machine machine = {.probes = probes, .site = (struct dwarf_site *)typed, .span = span};
+    struct typed_value value = find_value(&machine, variable);
+    value.guard = machine.guard;
+    value.type = exists(&value) ? variable->type : NULL;
+    const struct code_place *place = &machine.site->place;
+    const text_list *others = &typed->site.variables;
+    if (!value.type)
+        problem_describe(problem, "'%s' %s at 0x%lx in %s%s (%s:%d), which has %s%s", variable->name,
+                         machine.failure ? machine.failure : "is optimised out", place->address,
+                         instance_is_inlined(place->function) ? "an inlined copy of " : "", place->name,
+                         place->file ? place->file : "?", place->line,
+                         others->count ? text_list_join(probes->arena, others, " ") : "no other variable",
+                         instance_is_inlined(place->function)
+                             ? "; add .call to leave out inlined copies, or use @choose_defined"
+                             : "");
+    return value;
+}
+
+static void offer(struct probes *probes, struct dwarf_site *site, Dwarf_Die *die, bool only_parameters)
+{
+    int tag = dwarf_tag(die);
+    const char *name = die_text(die, DW_AT_name);
+    if (!name || (tag != DW_TAG_formal_parameter && (tag != DW_TAG_variable || only_parameters)) ||
+        die_number(die, DW_AT_declaration) || strcmp(name, "__PRETTY_FUNCTION__") == 0 ||
+        strcmp(name, "__func__") == 0)
+        return;
+    name = arena_printf(probes->arena, "$%s", name);
+    vector_each(known, &site->typed.variables)
+        if (strcmp(known->name, name) == 0)
+            return;
+    struct typed_variable variable = {name, dwarf_type_of(site->file, die),
+                                      tag == DW_TAG_variable ? ROLE_LOCAL : ROLE_PARAMETER, 0,
+                                      arena_copy(probes->arena, die, sizeof *die)};
+    uint64_t operands = site->typed.site.attachment.operands;
+    struct typed_value value = find_value(&(struct machine){.probes = probes, .site = site}, &variable);
+    site->typed.site.attachment.operands = operands;
+    typed_offer(probes, &site->typed, variable, exists(&value));
+}
+
+/* Inner scopes come first, so that their variables hide the others. What the scope's abstract origin has
+ * besides has been optimised out. */
+static void offer_scope(struct probes *probes, struct dwarf_site *site, Dwarf_Die *scope,
+                        bool only_parameters, int depth)
+{
+    die_each_child(die, scope) {
+        int tag = dwarf_tag(die);
+        bool has_code = dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
+        if (tag == DW_TAG_lexical_block && depth < DEEPEST_SCOPE &&
+            (!has_code || dwarf_haspc(die, site->place.address) == 1))
+            offer_scope(probes, site, die, only_parameters, depth + 1);
+    }
+    die_each_child(die, scope)
+        offer(probes, site, die, only_parameters);
+    Dwarf_Attribute attribute;
+    Dwarf_Die origin;
+    if (dwarf_formref_die(dwarf_attr(scope, DW_AT_abstract_origin, &attribute), &origin))
+        die_each_child(die, &origin)
+            if (!die_number(die, DW_AT_artificial))
+                offer(probes, site, die, only_parameters);
+}
+
+/* In the order of the source, which is not that of an optimised copy's DIEs. */
+static uint64_t position(const struct typed_variable *variable)
+{
+    Dwarf_Die die = *(const Dwarf_Die *)variable->handle;
+    Dwarf_Attribute attribute;
+    dwarf_formref_die(dwarf_attr(&die, DW_AT_abstract_origin, &attribute), &die);
+    return variable->role == ROLE_PARAMETER ? dwarf_dieoffset(&die)
+                                            : UINT64_C(1) << 62 | die_number(&die, DW_AT_decl_line);
+}
+
+static void sort_variables(struct probes *probes, struct typed_site *site)
+{
+    struct typed_variable *items = site->variables.items;
+    for (size_t i = 1; i < site->variables.count; i++) {
+        struct typed_variable moved = items[i];
+        size_t place = i;
+        for (; place && position(&items[place - 1]) > position(&moved); place--)
+            items[place] = items[place - 1];
+        items[place] = moved;
+    }
+    text_list listed = {0};
+    vector_each(variable, &site->variables) {
+        const char *text = arena_printf(probes->arena, "%s:%s", variable->name, variable->type->name);
+        if (text_list_has(&site->site.variables, text))
+            vector_push(probes->arena, &listed, text);
+    }
+    site->site.variables = listed;
+}
+
+void location_offer_variables(struct probes *probes, struct dwarf_site *site, bool of_result)
+{
+    struct instance *function = site->place.function;
+    site->typed.site.is_typed = true;
+    site->typed.types = &site->file->types;
+    site->typed.locate = locate;
+    site->typed.find_global = location_find_global;
+    if (!function || !function->die.addr)
+        return;
+    offer_scope(probes, site, &function->die, of_result, 0);
+    sort_variables(probes, &site->typed);
+    const struct ctype *result = dwarf_type_of(site->file, &function->die);
+    if (of_result && result->kind != CTYPE_VOID)
+        typed_offer(probes, &site->typed, (struct typed_variable){"$return", result, ROLE_RESULT, 0, NULL},
+                    convention_result(result).way != PASSED_UNKNOWN);
+}
+
+/* Without debuginfo, a symbol of an integer's size is taken for one. */
+static struct typed_value find_by_symbol(struct probes *probes, struct dwarf_site *site, const char *name,
+                                         struct span span)
+{
+    vector_each(symbol, &site->file->symbols) {
+        if (symbol->is_function || strcmp(symbol->name, name) != 0)
+            continue;
+        struct ctype type = {.kind = CTYPE_INTEGER,
+                             .name = name,
+                             .size = (int64_t)symbol->size,
+                             .is_signed = true,
+                             .source = &site->file->types};
+        struct node *address = site->relocate(probes, site, symbol->address, span);
+        return (struct typed_value){.type = address ? arena_copy(probes->arena, &type, sizeof type) : NULL,
+                                    .node = address,
+                                    .is_place = true};
+    }
+    return (struct typed_value){0};
+}
+
+/* The higher the better: of the probed code's own unit, then external, then any. -1 if it is ruled out. */
+static int rank_global(const struct dwarf_site *site, Dwarf_Die *die, const char *file_glob)
+{
+    Dwarf_Die unit;
+    if (file_glob && !source_file_matches(file_glob, die_file(die)) &&
+        !(dwarf_diecu(die, &unit, NULL, NULL) && source_file_matches(file_glob, dwarf_diename(&unit))))
+        return -1;
+    const char *own = site->place.file;
+    if (site->place.function && site->place.function->die.cu == die->cu)
+        return 3;
+    if (own && die_file(die) && source_file_matches(die_file(die), own))
+        return 2;
+    return die_number(die, DW_AT_external) != 0;
+}
+
+struct typed_value location_find_global(struct probes *probes, struct typed_site *typed, const char *name,
+                                        struct span span, struct problem *problem)
+{
+    struct dwarf_site *site = (struct dwarf_site *)typed;
+    const char *file_glob = strchr(name, '@') ? strchr(name, '@') + 1 : NULL;
+    name = arena_text(probes->arena, name, strcspn(name, "@"));
+    die_list candidates = dwarf_find_globals(site->file, name);
+    Dwarf_Die *best = NULL;
+    int best_rank = -1;
+    bool is_ambiguous = false;
+    vector_each(die, &candidates) {
+        int rank = rank_global(site, die, file_glob);
+        is_ambiguous = rank > best_rank ? false : is_ambiguous || rank == 0;
+        best = rank > best_rank ? die : best;
+        best_rank = rank > best_rank ? rank : best_rank;
+    }
+    if (!best)
+        return file_glob ? (struct typed_value){0} : find_by_symbol(probes, site, name, span);
+    if (is_ambiguous && best_rank == 0) {
+        problem_describe(problem, "several files have a static '%s'; write @var(\"%s@FILE\")", name, name);
+        return (struct typed_value){0};
+    }
+    struct machine machine = {.probes = probes, .site = site, .span = span};
+    struct typed_value value = by_description(&machine, best, false);
+    value.type = exists(&value) ? dwarf_type_of(site->file, best) : NULL;
+    if (!value.type)
+        problem_describe(problem, "'%s' %s", name, machine.failure ? machine.failure : "is optimised out");
+    return value;
+}

@@ -1,0 +1,299 @@
+/* The runtime sees each site as a marker. Whatever differs from one site to the next is in its name and
+ * operands, so that one handler can serve them all.
+ *
+ * A return probe sits on the function's exits, and leaves its return address alone. Some exits are jumps that
+ * leave only sometimes, so such a handler starts with a gate from tapsets/exits.tp. */
+#include "probes/user/code.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "abi/kernel.h"
+#include "debuginfo/exits.h"
+#include "debuginfo/operand.h"
+
+enum {
+    ARGUMENT_REGISTERS =
+        1 << SAVED_RDI | 1 << SAVED_RSI | 1 << SAVED_RDX | 1 << SAVED_RCX | 1 << SAVED_R8 | 1 << SAVED_R9,
+    GATE_REGISTERS = 1 << SAVED_FLAGS | 1 << SAVED_RIP | 1 << SAVED_RSP,
+};
+
+struct user_site {
+    struct dwarf_site dwarf;
+    struct user_request request;
+    user_place_list places;
+    code_site_list code;
+    bool is_go, has_gate;
+    text_list undecoded; /* functions whose exits cannot be found */
+};
+
+static void add_code(struct probes *probes, struct user_site *site, const struct user_place *place,
+                     const struct function_exit *exit, const range_list *ranges)
+{
+    uint64_t word =
+        (uint64_t)exit->kind << 5 | (exit->condition == ALWAYS ? 0 : 1U << 4 | (unsigned)exit->condition);
+    uint64_t bounds = 0;
+    for (size_t i = 0; exit->kind == EXIT_INDIRECT && i < ranges->count && i < 2; i++) {
+        uint64_t part = (ranges->items[i].start - exit->address) << 32 |
+                        (ranges->items[i].end - ranges->items[i].start) << 8;
+        *(i ? &word : &bounds) |= part;
+    }
+    const char *operands =
+        arena_printf(probes->arena, "$" LOAD_BIAS " $%" PRId64 " %s $%" PRId64 "%s", (int64_t)word,
+                     exit->target ? exit->target : "$0", (int64_t)bounds,
+                     site->places.count == 1 ? " %xmm0 %xmm1 %xmm2 %xmm3 %xmm4 %xmm5 %xmm6 %xmm7" : "");
+    site->has_gate |= exit->condition != ALWAYS || exit->kind > EXIT_TAIL_CALL;
+    vector_push(probes->arena, &site->code,
+                (struct code_site){exit->address, exit->kind == EXIT_LOOP ? TURN_EXIT : site->request.moment,
+                                   place->place.name, place->point, operands});
+}
+
+static void add_place(struct probes *probes, struct user_site *site, const struct user_place *place)
+{
+    struct instance *function = place->place.function;
+    const struct user_file *file = site->request.file;
+    struct function_exit own = {place->place.address, EXIT_RETURN, ALWAYS, NULL};
+    if (site->request.moment == TURN_STATEMENT || !function || instance_is_inlined(function)) {
+        add_code(probes, site, place, &own, NULL);
+        return;
+    }
+    struct function_exits found = exits_find(file->debug, file->elf, function);
+    bool is_return = site->request.moment == TURN_EXIT;
+    vector_each(exit, &found.exits) {
+        if ((exit->kind == EXIT_LOOP) == is_return)
+            continue;
+        add_code(probes, site, place, exit, &found.ranges);
+        own.kind = EXIT_LOOP_HEAD;
+    }
+    own.address = site->dwarf.place.address = found.entry;
+    if (!is_return)
+        add_code(probes, site, place, &own, NULL);
+    else if (!found.is_decoded)
+        vector_push(probes->arena, &site->undecoded, place->place.name);
+}
+
+static void add_prologue(struct probes *probes, struct program *program, struct routine *handler)
+{
+    struct user_site *site = (struct user_site *)site_of(handler);
+    struct arena *arena = probes->arena;
+    struct span span = handler->span;
+    vector_each(name, &site->undecoded)
+        diagnose_warning(program->diagnostics, span, "undecoded",
+                         "the returns of %s are not probed, because not all of its code can be decoded",
+                         *name);
+    if (!site->has_gate || probes->is_listing)
+        return;
+    site->dwarf.typed.site.attachment.operands |= 1 << USER_EXIT_OPERAND | 1 << USER_TARGET_OPERAND |
+                                                  1 << USER_BOUNDS_OPERAND |
+                                                  (uint64_t)GATE_REGISTERS << FIRST_REGISTER_BIT;
+    struct node *gate = site->request.moment == TURN_EXIT
+                            ? builtin_call(probes, span, "__leaves_function", NULL)
+                            : builtin_call(probes, span, "__starts_call",
+                                           node_number(arena, span, (int64_t)handler->group), NULL);
+    struct node *body = node_add(arena, node_new(arena, NODE_BLOCK, handler->body->span),
+                                 node_next_unless(arena, span, gate));
+    vector_each(statement, &handler->body->children)
+        node_add(arena, body, *statement);
+    handler->body = body;
+    handler->gate_count = 1;
+}
+
+static struct node *relocate(struct probes *probes, struct dwarf_site *dwarf, uint64_t address,
+                             struct span span)
+{
+    struct node *number = node_number(probes->arena, span, (int64_t)address);
+    if (!((struct user_site *)dwarf)->request.file->elf->is_position_independent)
+        return number;
+    dwarf->typed.site.attachment.operands |= 1 << USER_BIAS_OPERAND;
+    return node_operation(
+        probes->arena, NODE_BINARY, OP_ADD,
+        builtin_call(probes, span, "__operand", node_number(probes->arena, span, USER_BIAS_OPERAND), NULL),
+        number);
+}
+
+static void pair(struct probes *probes, struct site *base, struct span span, struct pairing *pairing);
+
+static struct user_site *new_site(struct probes *probes, const struct user_request *request,
+                                  user_place_list places, bool has_variables, binding_list *found)
+{
+    const char *text = probes->is_listing ? places.items[0].point : request->text;
+    struct user_site *site =
+        (struct user_site *)site_add(probes, &user_function_family, sizeof *site, text, PROBE_MARKER, found);
+    struct user_file *file = request->file;
+    struct code_place *first = &places.items[0].place;
+    site->request = *request;
+    site->places = places;
+    site->is_go = first->function && instance_is_go(file->debug, first->function->host);
+    site->dwarf.file = file->debug;
+    site->dwarf.place = *first;
+    site->dwarf.relocate = relocate;
+    site->dwarf.first_vector = USER_VECTORS_OPERAND;
+    site->dwarf.has_entry_values = !site->is_go;
+    vector_each(place, &places)
+        add_place(probes, site, place);
+    if (!has_variables)
+        site->dwarf.place.function = NULL;
+    location_offer_variables(probes, &site->dwarf, request->moment == TURN_EXIT);
+
+    struct site *base = &site->dwarf.typed.site;
+    if (!file->checksum)
+        file->checksum = elf_file_code_checksum(file->elf);
+    base->attachment.file = file->debug->path;
+    base->attachment.name = first->name;
+    base->attachment.operands |= request->moment == TURN_EXIT ? 1 << USER_EXIT_OPERAND : 0;
+    base->attachment.detail = code_sites_encode(probes->arena, file->checksum, &site->code);
+    base->from_wildcard = request->from_wildcard;
+    base->add_prologue = add_prologue;
+    base->pair = pair;
+    /* A function that never returns gives a return probe nothing to sit on. */
+    found->count -= !site->code.count && !site->undecoded.count;
+    return site;
+}
+
+/* A call is known by the stack pointer at its entry, which is the same again at its exit. That holds wherever
+ * the stack's thread or fiber has been meanwhile. Go moves whole stacks, so there it counts from the stack's
+ * top. */
+static void name_call(struct probes *probes, struct user_site *site, struct span span, struct node **key)
+{
+    struct arena *arena = probes->arena;
+    bool is_inside = site->request.moment == TURN_STATEMENT ||
+                     (site->dwarf.place.function && instance_is_inlined(site->dwarf.place.function));
+    key[0] = builtin_call(probes, span, "__pid", NULL);
+    key[1] = is_inside ? location_frame_address(probes, &site->dwarf, span)
+                       : node_operation(arena, NODE_BINARY, OP_ADD,
+                                        location_register(probes, &site->dwarf, DWARF_RSP, span),
+                                        node_number(arena, span, sizeof(uint64_t)));
+    if (!site->is_go || !key[1])
+        return;
+    struct node *goroutine = location_register(probes, &site->dwarf, DWARF_R14, span);
+    key[1] = builtin_call(probes, span, "__go_frame", goroutine, key[1], NULL);
+}
+
+static void pair(struct probes *probes, struct site *base, struct span span, struct pairing *pairing)
+{
+    struct user_site *site = (struct user_site *)base;
+    struct user_request request = site->request;
+    const struct code_place *place = &site->dwarf.place;
+    user_place_list places = site->places;
+    request.moment = TURN_ENTRY;
+    pairing->continues = site->request.moment != TURN_EXIT;
+    if (pairing->continues && !place->function)
+        return;
+    if (pairing->continues) {
+        struct user_place host = {
+            {place->function->host, place->name, place->function->host->entry, NULL, 0, NULL},
+            places.items[0].point};
+        places = (user_place_list){arena_copy(probes->arena, &host, sizeof host), 1, 1};
+    }
+    name_call(probes, site, span, pairing->key);
+    if (!pairing->key[1])
+        return;
+    struct user_site *entry = new_site(probes, &request, places, place->function, &(binding_list){0});
+    name_call(probes, entry, span, pairing->entry_key);
+    if (pairing->continues)
+        entry->dwarf.typed.site.attachment.operands |= (uint64_t)ARGUMENT_REGISTERS << FIRST_REGISTER_BIT;
+    pairing->entry = &entry->dwarf.typed.site.binding;
+}
+
+void user_code_bind(struct probes *probes, const struct user_request *request, const user_place_list *places,
+                    binding_list *found)
+{
+    user_place_list groups[2] = {0};
+    vector_each(place, places) {
+        struct instance *function = place->place.function;
+        if (probes->is_listing || probes->provider.reads_variables)
+            new_site(probes, request, (user_place_list){place, 1, 1}, true, found);
+        else
+            vector_push(probes->arena,
+                        &groups[function && instance_is_go(request->file->debug, function->host)], *place);
+    }
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        if (groups[i].count)
+            new_site(probes, request, groups[i], false, found);
+}
+
+/* Whether an expression in a return probe is about the parameters, which are gone by then. */
+static bool needs_entry(const struct user_site *site, const char *name)
+{
+    size_t length = strcspn(name + 2, "$") + 2;
+    if (name[1] == '$')
+        return strncmp(name, "$$parms", length) == 0 || strncmp(name, "$$vars", length) == 0;
+    vector_each(variable, &site->dwarf.typed.variables)
+        if (variable->role == ROLE_PARAMETER && strlen(variable->name) == length &&
+            strncmp(variable->name, name, length) == 0)
+            return true;
+    return false;
+}
+
+static void explain_absence(struct probes *probes, const struct user_site *site, const char *name,
+                            struct problem *problem)
+{
+    const struct instance *function = site->dwarf.place.function;
+    const text_list *others = &site->dwarf.typed.site.variables;
+    const char *point = site->places.items[0].point;
+    if (!debug_file_dwarf(site->dwarf.file))
+        problem_describe(
+            problem,
+            "no variable '%s' in probe %s: %s. Without it, use int_arg(), pointer_arg() or returnval()", name,
+            point, user_file_advice(probes, site->request.file));
+    else if (!function || !function->die.addr)
+        problem_describe(
+            problem, "no variable '%s' in probe %s, which has no debuginfo; use int_arg() or pointer_arg()",
+            name, point);
+    else
+        problem_describe(problem, "no variable '%s' in probe %s, which has %s", name, point,
+                         others->count ? text_list_join(probes->arena, others, " ") : "none");
+}
+
+struct node *user_code_read_variable(struct probes *probes, struct site *base, struct node *expression,
+                                     struct problem *problem)
+{
+    struct user_site *site = (struct user_site *)base;
+    struct arena *arena = probes->arena;
+    struct span span = expression->span;
+    const char *name = typed_root(expression)->text;
+    explain_absence(probes, site, name, problem);
+    if (expression->kind == NODE_CONTEXT && strcmp(name, "$$name") == 0)
+        return builtin_call(probes, span, "__site", node_number(arena, span, 0), NULL);
+    bool is_return = site->request.moment == TURN_EXIT;
+    if (is_return && needs_entry(site, name)) {
+        problem_describe(problem, "%s can be changed only at the function's entry", name);
+        return expression->kind == NODE_ASSIGN ? NULL
+                                               : node_add(arena, node_named(arena, NODE_AT, span, "@entry"),
+                                                          node_copy(arena, expression));
+    }
+    struct node *value = typed_read(probes, base, expression, problem);
+    const char *plain = name + strspn(name, "$");
+    bool has_result =
+        site->dwarf.typed.variables.count && vector_last(&site->dwarf.typed.variables).role == ROLE_RESULT;
+    if (!value || !has_result || strcmp(arena_text(arena, plain, strcspn(plain, "$")), "return") != 0)
+        return value;
+    /* The condition never comes out false. It skips the hit at a tail call. */
+    bool is_text = !value->target_type && expression->kind != NODE_ASSIGN;
+    struct node *check =
+        node_choice(arena, NODE_CONDITIONAL, span, builtin_call(probes, span, "__has_returned", NULL), value,
+                    is_text ? node_named(arena, NODE_STRING, span, "") : node_number(arena, span, 0));
+    check->target_type = value->target_type;
+    return check;
+}
+
+/* The runtime says where the current process has mapped the file. */
+static struct node *relocate_anywhere(struct probes *probes, struct dwarf_site *dwarf, uint64_t address,
+                                      struct span span)
+{
+    const struct elf_file *elf = ((struct user_site *)dwarf)->request.file->elf;
+    struct node *number = node_number(probes->arena, span, (int64_t)address);
+    return node_operation(probes->arena, NODE_BINARY, OP_ADD,
+                          builtin_call(probes, span, "__user_file_bias",
+                                       node_number(probes->arena, span, (int64_t)elf_file_code_checksum(elf)),
+                                       NULL),
+                          number);
+}
+
+struct typed_value user_code_find_global(struct probes *probes, struct user_file *file, const char *name,
+                                         struct span span, struct problem *problem)
+{
+    struct user_site site = {.dwarf = {.file = file->debug, .relocate = relocate_anywhere},
+                             .request.file = file};
+    return location_find_global(probes, &site.dwarf.typed, name, span, problem);
+}

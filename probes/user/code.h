@@ -1,0 +1,39 @@
+/* Handlers on a program's own instructions. user_function.c finds the places, and this makes sites of them.
+ */
+#pragma once
+
+#include "abi/code_sites.h"
+#include "probes/typed/location.h"
+#include "probes/user/files.h"
+
+/* tapsets/exits.tp knows these numbers, and what is packed into each. */
+enum {
+    USER_BIAS_OPERAND,
+    USER_EXIT_OPERAND,
+    USER_TARGET_OPERAND,
+    USER_BOUNDS_OPERAND,
+    USER_VECTORS_OPERAND,
+};
+
+struct user_place {
+    struct code_place place;
+    const char *point; /* as pp() and -l give it */
+};
+
+typedef VECTOR(struct user_place) user_place_list;
+
+struct user_request {
+    struct user_file *file;
+    enum code_turn moment;
+    const char *text; /* the point as it was written */
+    bool from_wildcard;
+};
+
+/* One binding for all the places, or one for each where the handler reads their variables. */
+void user_code_bind(struct probes *probes, const struct user_request *request, const user_place_list *places,
+                    binding_list *found);
+struct node *user_code_read_variable(struct probes *probes, struct site *base, struct node *expression,
+                                     struct problem *problem);
+/* A global of a file, from a handler that may be in another, or from a function. */
+struct typed_value user_code_find_global(struct probes *probes, struct user_file *file, const char *name,
+                                         struct span span, struct problem *problem);

@@ -1,0 +1,234 @@
+/* Markers that a program declares with <sys/sdt.h>.
+ *
+ * A handler is compiled once for all the sites that its point will match, and those are found only as the
+ * target maps files. Where the point names a file, it is checked here as well, so that mistakes show before
+ * the run. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "debuginfo/operand.h"
+#include "lang/syntax/unparse.h"
+#include "probes/files.h"
+#include "runtime/programs/absence.h"
+#include "support/system/file.h"
+
+struct marker_site {
+    struct site site;
+    size_t operand_count;
+};
+
+/* What a point asks for. */
+struct request {
+    struct probes *probes;
+    const char *path, *library, *provider, *name;
+    bool shows_provider;
+    binding_list *found;
+};
+
+static void add_site(const struct request *request, const char *text, size_t operand_count, bool known)
+{
+    struct arena *arena = request->probes->arena;
+    struct marker_site *marker = (struct marker_site *)site_add(
+        request->probes, &marker_family, sizeof *marker, text, PROBE_MARKER, request->found);
+    marker->operand_count = operand_count < MAX_OPERANDS ? operand_count : MAX_OPERANDS;
+    marker->site.attachment.file = request->path ? request->path : "";
+    marker->site.attachment.library = request->library;
+    marker->site.attachment.group = request->provider;
+    marker->site.attachment.name = request->name;
+    marker->site.variables_known = known;
+    marker->site.binding.is_provisional = !known && !*request->library;
+    for (size_t i = 0; i < marker->operand_count; i++)
+        vector_push(arena, &marker->site.variables, arena_printf(arena, "$arg%zu:long", i + 1));
+}
+
+static const char *describe(const struct request *request, const char *path, const char *provider,
+                            const char *name)
+{
+    struct buffer text = {0};
+    buffer_add_text(&text, "process(");
+    unparse_string(&text, path);
+    if (request->shows_provider) {
+        buffer_add_text(&text, ").provider(");
+        unparse_string(&text, provider);
+    }
+    buffer_add_text(&text, ").mark(");
+    unparse_string(&text, name);
+    buffer_add_text(&text, ")");
+    return buffer_finish(&text, request->probes->arena);
+}
+
+/* Returns whether any of the file's markers matches. With `adds`, they get one site for all, or for a
+ * listing, one for each name. */
+static bool search_file(const struct request *request, const char *path, bool adds, struct problem *problem)
+{
+    struct arena *arena = request->probes->arena;
+    struct elf_file *file = probes_open_file(request->probes, path, problem);
+    if (!file)
+        return false;
+    text_list listed = {0};
+    size_t most_operands = 0;
+    vector_each(marker, &file->markers) {
+        if (!marker_matches(marker, request->provider, request->name))
+            continue;
+        const char *text = describe(request, path, marker->provider, marker->name);
+        size_t operands = marker_operand_count(marker);
+        if (adds && request->probes->is_listing && !text_list_has(&listed, text))
+            add_site(request, text, operands, true);
+        text_list_add(arena, &listed, text);
+        most_operands = operands > most_operands ? operands : most_operands;
+    }
+    if (adds && !request->probes->is_listing && listed.count)
+        add_site(request, describe(request, path, request->provider, request->name), most_operands, true);
+    elf_file_close(file);
+    return listed.count;
+}
+
+static void consider_file(const struct request *request, const char *path, struct absence *absence)
+{
+    struct problem ignored;
+    struct elf_file *file = probes_open_file(request->probes, path, &ignored);
+    if (file)
+        absence_consider(absence, file, path);
+    elf_file_close(file);
+}
+
+static void explain_absence(const struct request *request, struct problem *problem)
+{
+    struct arena *arena = request->probes->arena;
+    struct problem ignored;
+    struct absence absence = absence_begin(arena, request->provider, request->name, "");
+    absence.is_file_named = true;
+    consider_file(request, request->path, &absence);
+    absence.is_file_named = false;
+    /* Someone who asks for all of PHP's markers does not mean those of its C++ library. */
+    bool is_explained = absence.finding == FOUND_BARE_BUILD && text_is_glob(request->name);
+    text_list files = probes_libraries(request->probes, request->path);
+    for (size_t i = 1; i < files.count && !is_explained; i++) {
+        if (search_file(request, files.items[i], false, &ignored)) {
+            problem_describe(
+                problem,
+                "%s has no marker \"%s\", but its library %s has; name that file, or none, as in "
+                "process.mark(\"%s\")",
+                request->path, request->name, files.items[i], request->name);
+            return;
+        }
+        consider_file(request, files.items[i], &absence);
+    }
+    problem_describe(problem, "%s", absence_text(&absence));
+}
+
+/* For a listing, which has searched a program and its libraries. */
+static void explain_absence_among(const struct request *request, const text_list *files,
+                                  struct problem *problem)
+{
+    struct arena *arena = request->probes->arena;
+    const char *summary = arena_printf(arena, "neither %s nor its libraries have a marker \"%s\"",
+                                       files->items[0], request->name);
+    struct absence absence = absence_begin(arena, request->provider, request->name, summary);
+    absence.is_file_named = *request->library;
+    vector_each(path, files)
+        if (!*request->library || file_has_library_name(*path, request->library))
+            consider_file(request, *path, &absence);
+    if (absence.finding < FOUND_BARE_BUILD && !request->probes->process)
+        absence.remedy =
+            "a listing does not run the command, so for a file that it loads later, use -x PID or "
+            "process(\"PATH\")";
+    problem_describe(problem, "%s", absence_text(&absence));
+}
+
+/* The marker is looked for in whichever files the target comes to map. A listing makes do with those that are
+ * known now. */
+static void resolve_at_run_time(const struct request *request, const struct point *point, const char *program,
+                                struct problem *problem)
+{
+    struct probes *probes = request->probes;
+    text_list files = {0};
+    if (probes->is_listing)
+        files = program && !probes->process ? probes_libraries(probes, program) : probes_target_files(probes);
+    if (probes->is_listing && !files.count && text_is_glob(request->name) &&
+        point->span.source->kind == SOURCE_SCRIPT) {
+        problem_describe(problem,
+                         "there is no file to list markers from; add -c COMMAND, or write process(\"PATH\")");
+        return;
+    }
+    if (!files.count) {
+        add_site(request, point_text(probes->arena, point), MAX_OPERANDS, false);
+        return;
+    }
+    bool is_found = false;
+    vector_each(path, &files)
+        if (!*request->library || file_has_library_name(*path, request->library))
+            is_found |= search_file(request, *path, true, problem);
+    if (!is_found)
+        explain_absence_among(request, &files, problem);
+}
+
+static void resolve(struct probes *probes, const struct point *point, const char *shape, binding_list *found,
+                    struct problem *problem)
+{
+    if (!point_has_texts(point, shape, problem))
+        return;
+    const struct node *file = point_argument(point, "process");
+    const struct node *provider = point_argument(point, "provider");
+    const struct node *library = point_argument(point, "library");
+    struct request request = {.probes = probes,
+                              .library = library ? library->text : "",
+                              .provider = provider ? provider->text : "*",
+                              .name = point_argument(point, "mark")->text,
+                              .shows_provider = provider,
+                              .found = found};
+    const char *path = file ? probes_find_file(probes, file->text, problem) : NULL;
+    if (file && !path)
+        return;
+    if (!file || library) {
+        resolve_at_run_time(&request, point, path, problem);
+        return;
+    }
+    request.path = path;
+    if (!search_file(&request, request.path, true, problem) && !problem->text[0])
+        explain_absence(&request, problem);
+}
+
+static struct node *read_variable(struct probes *probes, struct site *site, struct node *expression,
+                                  struct problem *problem)
+{
+    struct span span = expression->span;
+    if (expression->kind != NODE_CONTEXT) {
+        problem_describe(
+            problem,
+            "a marker's arguments are plain integers; read what they point to with user_long_error() "
+            "or user_string()");
+        return NULL;
+    }
+    bool is_provider = strcmp(expression->text, "$$provider") == 0;
+    if (is_provider || strcmp(expression->text, "$$name") == 0)
+        return builtin_call(probes, span, "__site", node_number(probes->arena, span, is_provider), NULL);
+    for (int field = 0; field <= MAX_OPERANDS; field++) {
+        const char *name = field ? arena_printf(probes->arena, "$$size%d", field) : "$$argc";
+        if (strcmp(expression->text, name) == 0) {
+            /* A handler that asks is written for several versions, and may name arguments that this lacks. */
+            ((struct marker_site *)site)->operand_count = MAX_OPERANDS;
+            return builtin_call(probes, span, "__signature", node_number(probes->arena, span, field), NULL);
+        }
+    }
+    for (size_t i = 0; i < ((struct marker_site *)site)->operand_count; i++) {
+        if (strcmp(expression->text, arena_printf(probes->arena, "$arg%zu", i + 1)) == 0) {
+            site->attachment.operands |= UINT64_C(1) << i;
+            return builtin_call(probes, span, "__operand", node_number(probes->arena, span, (int64_t)i),
+                                NULL);
+        }
+    }
+    return NULL;
+}
+
+static const char *const SHAPES[] = {"process.mark(...)",
+                                     "process.provider(...).mark(...)",
+                                     "process(...).mark(...)",
+                                     "process(...).provider(...).mark(...)",
+                                     "process.library(...).mark(...)",
+                                     "process.library(...).provider(...).mark(...)",
+                                     "process(...).library(...).mark(...)",
+                                     "process(...).library(...).provider(...).mark(...)",
+                                     NULL};
+
+const struct family marker_family = {SHAPES, resolve, read_variable};

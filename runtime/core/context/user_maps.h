@@ -1,0 +1,28 @@
+/* Reading what abi/user_maps.h describes. Private to the files that unwind stacks and name addresses. */
+#pragma once
+
+#include "abi/kernel.h"
+#include "abi/user_maps.h"
+#include "runtime/core/builtins.h"
+
+static inline struct user_maps *user_maps(void)
+{
+    return region_at(core_settings.user_maps);
+}
+
+static inline const struct user_image *image_of(const struct user_mapping *mapping)
+{
+    return region_at(mapping->image);
+}
+
+/* The current thread's registers in user space, or NULL. They last until an error is raised. */
+static inline const uint64_t *user_registers(struct context *context)
+{
+    uint64_t *registers = (uint64_t *)scratch_string(context, SCRATCH_MESSAGE);
+    return platform_user_registers(context, registers) ? registers : NULL;
+}
+
+/* `pid` is 0 where there is no current process. NULL if nothing is known to be there. */
+const struct user_mapping *maps_find(uint64_t pid, uint64_t address);
+/* The last row that starts at or before the distance, or NULL. */
+const void *maps_find_row(const struct user_table *table, uint64_t row_size, uint64_t distance);

@@ -1,0 +1,240 @@
+/* From an address in user space to its file, function and line. */
+#include "runtime/core/context/symbols.h"
+#include "runtime/core/context/user_maps.h"
+#include "runtime/core/format.h"
+
+enum {
+    LONGEST_CHAIN = 1 << 16,
+    MOST_MAPPINGS = 1 << 16,
+};
+
+/* The parts of a description. tapsets/user_symbols.tp knows these. */
+enum {
+    SHOW_NAME = 1 << 0,
+    SHOW_OFFSET = 1 << 1,
+    SHOW_SIZE = 1 << 2,
+    SHOW_FILE = 1 << 3,
+    SHOW_LINE = 1 << 4,
+    SHOW_PATH = 1 << 5,
+    SHOW_BASE_NAME = 1 << 6,
+    IS_RETURN_ADDRESS = 1 << 7,
+    SHOW_STAND_IN = 1 << 8, /* for a missing name: FILE+ADDRESS, with the function's address in the file */
+};
+
+static const struct user_layout *find_layout(uint64_t pid)
+{
+    for (uint64_t i = 0; i < MAPS_PROBES; i++) {
+        uint64_t entry = LOAD(user_maps()->processes[(pid + i) % MAPS_PROCESSES]);
+        if (entry >> 32 == pid)
+            return region_at((uint32_t)entry);
+    }
+    return NULL;
+}
+
+static const struct user_mapping *find_in_layout(const struct user_layout *layout, uint64_t address)
+{
+    for (uint64_t low = 0, high = smaller(layout->count, MOST_MAPPINGS); low < high;) {
+        uint64_t middle = (low + high) / 2;
+        const struct user_mapping *mapping = region_at(layout->mappings[middle]);
+        if (address < mapping->low)
+            high = middle;
+        else if (address >= mapping->high)
+            low = middle + 1;
+        else
+            return mapping;
+    }
+    return NULL;
+}
+
+static const struct user_mapping *find_anywhere(uint64_t address, uint64_t tag)
+{
+    offset_t next = LOAD(user_maps()->buckets[(address >> MAPS_GRANULE_BITS) % MAPS_BUCKETS]);
+    for (uint64_t i = 0; next && i < LONGEST_CHAIN; i++) {
+        const struct user_link *link = region_at(next);
+        const struct user_mapping *mapping = region_at(link->mapping);
+        if (mapping->tag == tag && address >= mapping->low && address < mapping->high)
+            return mapping;
+        next = link->next;
+    }
+    return NULL;
+}
+
+static void request(uint64_t pid)
+{
+    STORE(user_maps()->requests[pid % MAPS_REQUESTS], (uint32_t)pid);
+}
+
+static uint64_t untagged(uint64_t address)
+{
+    return address & ((UINT64_C(1) << MAPS_TAG_SHIFT) - 1);
+}
+
+COLD const struct user_mapping *maps_find(uint64_t pid, uint64_t address)
+{
+    if (!pid || address >> MAPS_TAG_SHIFT)
+        return find_anywhere(untagged(address), address >> MAPS_TAG_SHIFT);
+    const struct user_layout *layout = find_layout(pid);
+    const struct user_mapping *mapping = layout ? find_in_layout(layout, address) : NULL;
+    if (mapping)
+        return mapping;
+    request(pid);
+    /* A new process may be the fork of a known one. Only an address that was chosen at random is proof of
+     * that. */
+    mapping = layout ? NULL : find_anywhere(address, 0);
+    return mapping && mapping->bias ? mapping : NULL;
+}
+
+COLD const void *maps_find_row(const struct user_table *table, uint64_t row_size, uint64_t distance)
+{
+    uint64_t low = 0;
+    for (uint64_t high = table->count; low < high;) {
+        uint64_t middle = (low + high) / 2;
+        if (*(const uint32_t *)region_at(table->start + middle * row_size) <= distance)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? region_at(table->start + (low - 1) * row_size) : NULL;
+}
+
+static uint64_t current_process(struct context *context)
+{
+    return user_registers(context) ? (uint64_t)builtin_pid(context) : 0;
+}
+
+static COLD void add_text(struct string *result, const char *text)
+{
+    for (uint64_t i = 0; text[i] && result->length <= core_settings.string_limit; i++)
+        format_byte(result, core_settings.string_limit, text[i]);
+}
+
+static void add_number(struct string *result, const char *before, uint64_t style, uint64_t number)
+{
+    add_text(result, before);
+    format_long(result, core_settings.string_limit, style, 0, NO_PRECISION, (int64_t)number);
+}
+
+static const struct symbol_row *find_symbol(const struct user_mapping *mapping, uint64_t distance)
+{
+    const struct symbol_row *symbol = maps_find_row(&image_of(mapping)->symbols, sizeof *symbol, distance);
+    return symbol && distance - symbol->distance < symbol->size ? symbol : NULL;
+}
+
+static void add_stand_in(struct string *result, const struct user_mapping *mapping, uint64_t distance)
+{
+    const struct symbol_row *row = maps_find_row(&image_of(mapping)->symbols, sizeof *row, distance);
+    add_text(result, region_at(image_of(mapping)->base_name));
+    add_number(result, "+", 'p',
+               mapping->low - mapping->bias + (row && !row->size ? row->distance : distance));
+}
+
+static void add_symbol(struct string *result, const struct user_mapping *mapping, uint64_t address,
+                       uint64_t shown)
+{
+    uint64_t distance = mapping ? address - mapping->low : 0;
+    const struct symbol_row *symbol =
+        mapping && shown & IS_RETURN_ADDRESS ? find_symbol(mapping, distance - 1) : NULL;
+    /* A signal handler returns to the very start of a function. */
+    if (mapping && !symbol)
+        symbol = find_symbol(mapping, distance);
+    if (!symbol) {
+        if (mapping && shown & SHOW_STAND_IN)
+            add_stand_in(result, mapping, distance - !!(shown & IS_RETURN_ADDRESS));
+        else
+            add_number(result, "", 'p', address);
+        return;
+    }
+    add_text(result, region_at(symbol->name));
+    if (shown & SHOW_OFFSET)
+        add_number(result, "+", 'p', distance - symbol->distance);
+    if (shown & SHOW_SIZE)
+        add_number(result, "/", 'p', symbol->size);
+}
+
+static void add_line(struct string *result, const struct user_mapping *mapping, uint64_t address,
+                     uint64_t shown)
+{
+    const struct line_row *row = mapping
+                                     ? maps_find_row(&image_of(mapping)->lines, sizeof *row,
+                                                     address - mapping->low - !!(shown & IS_RETURN_ADDRESS))
+                                     : NULL;
+    if (!row || !row->line) {
+        if (!(shown & SHOW_NAME))
+            add_number(result, "", 'p', address);
+        return;
+    }
+    add_text(result, shown & SHOW_NAME ? " at " : "");
+    if (shown & SHOW_FILE)
+        add_text(result, region_at(row->file));
+    if (shown & SHOW_LINE)
+        add_number(result, shown & SHOW_FILE ? ":" : "", 'u', row->line);
+}
+
+COLD void builtin_user_symbol(struct context *context, struct string *result, int64_t address, int64_t parts)
+{
+    uint64_t shown = (uint64_t)parts;
+    const struct user_mapping *mapping = maps_find(current_process(context), (uint64_t)address);
+    /* A key from another process, which has gone or is not the current one. */
+    if (!mapping)
+        mapping = maps_find(0, (uint64_t)address);
+    uint64_t plain = mapping ? untagged((uint64_t)address) : (uint64_t)address;
+    result->length = 0;
+    if (shown & SHOW_NAME)
+        add_symbol(result, mapping, plain, shown);
+    if (shown & (SHOW_FILE | SHOW_LINE))
+        add_line(result, mapping, plain, shown);
+    if (mapping && shown & (SHOW_PATH | SHOW_BASE_NAME)) {
+        add_text(result, shown & SHOW_NAME ? " [" : "");
+        add_text(result,
+                 region_at(shown & SHOW_PATH ? image_of(mapping)->path : image_of(mapping)->base_name));
+        add_text(result, shown & SHOW_NAME ? "]" : "");
+    }
+    string_finish(result);
+}
+
+void builtin_user_line(struct context *context, struct string *result, int64_t address, int64_t parts)
+{
+    builtin_user_symbol(context, result, address, parts);
+}
+
+int64_t builtin_user_address(struct context *context)
+{
+    const uint64_t *registers = user_registers(context);
+    return registers ? (int64_t)registers[SAVED_RIP] : 0;
+}
+
+/* Only the kernel runtimes have a probed address in the kernel, and they replace this. */
+__attribute__((weak)) int64_t builtin_probe_address(struct context *context);
+
+int64_t builtin_probe_address(struct context *context)
+{
+    (void)context;
+    return 0;
+}
+
+void builtin_symbol_here(struct context *context, struct string *result)
+{
+    int64_t address = context->site ? builtin_user_address(context) : builtin_probe_address(context);
+    if (context->site)
+        builtin_user_symbol(context, result, address, SHOW_NAME);
+    else
+        builtin_symbol_name(context, result, address, false);
+    if (!result->length && address) {
+        add_number(result, "", 'p', (uint64_t)address);
+        string_finish(result);
+    }
+}
+
+int64_t builtin_user_file_bias(struct context *context, int64_t checksum)
+{
+    uint64_t pid = current_process(context);
+    const struct user_layout *layout = pid ? find_layout(pid) : NULL;
+    for (uint64_t i = 0; layout && i < smaller(layout->count, MOST_MAPPINGS); i++) {
+        const struct user_mapping *mapping = region_at(layout->mappings[i]);
+        if (image_of(mapping)->checksum == (uint64_t)checksum)
+            return (int64_t)mapping->bias;
+    }
+    request(pid);
+    error_raise(context, FAILURE_ERROR, "this process has not loaded the variable's file");
+    return 0;
+}

@@ -1,0 +1,198 @@
+/* Starting to follow the targets: a command that has yet to exec, or processes that are running. */
+#include <errno.h>
+#include <string.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "debuginfo/libraries.h"
+#include "runtime/follow/obstacle.h"
+#include "runtime/follow/state.h"
+#include "support/system/file.h"
+
+static struct supervisor *seizing;
+
+/* Seizing a process that is in exec waits for that to end, which waits for us to collect its other threads.
+ * So this runs every so often, and only inside that one system call. */
+static void on_alarm(int signal)
+{
+    (void)signal;
+    events_handle(seizing);
+}
+
+static bool seize(struct supervisor *supervisor, pid_t tid)
+{
+    static const struct itimerval OFTEN = {{0, 20000}, {0, 20000}};
+    uint64_t options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
+                       PTRACE_O_TRACESYSGOOD;
+    options |= bundle_has_probe(supervisor->bundle, PROBE_PROCESS) ? PTRACE_O_TRACEEXIT : 0;
+    seizing = supervisor;
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
+    setitimer(ITIMER_REAL, &OFTEN, NULL);
+    bool ok = tracee_request(PTRACE_SEIZE, tid, 0, options);
+    int cause = errno;
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    errno = cause;
+    return ok;
+}
+
+/* Returns whether any was new. `refusal` receives errno for a thread that is there and cannot be seized. */
+static bool seize_threads(struct supervisor *supervisor, pid_t pid, struct space *space, int *refusal)
+{
+    struct arena arena = {0};
+    pid_list threads = tracee_threads(&arena, pid);
+    bool any = false;
+    vector_each(tid, &threads) {
+        if (task_find(supervisor, *tid))
+            continue;
+        /* It is known before it is seized, since its first event may come at once. */
+        struct task *task = task_add(supervisor, *tid, TASK_RUNNING);
+        task->pid = pid;
+        task->space = space;
+        space->references++;
+        if (seize(supervisor, *tid)) {
+            any = true;
+            continue;
+        }
+        int cause = errno;
+        /* The child of a seized thread is ours already, and its parent's event will say so. */
+        if (!tracee_is_zombie(*tid) && tracee_status(*tid, "TracerPid", 10) != (uint64_t)getpid())
+            *refusal = cause;
+        if ((task = task_find(supervisor, *tid)))
+            task_remove(supervisor, task);
+    }
+    arena_free(&arena);
+    return any;
+}
+
+static void enter(struct supervisor *supervisor, struct space *space)
+{
+    space->references++;
+    bool all_held = hold_space(supervisor, space);
+    struct task *task = hold_choose(supervisor, space);
+    if (task && all_held)
+        space_enter(supervisor, task);
+    else if (task)
+        supervisor_say(supervisor, MESSAGE_ERROR,
+                       "a thread of process %d did not stop; it may be waiting for a disk or a network",
+                       task->pid);
+    space->is_pending = false;
+    for (int threads = 0; threads <= 1; threads++)
+        vector_each(other, &supervisor->tasks)
+            if ((*other)->space == space && ((*other)->tid != (*other)->pid) == threads)
+                lives_begin(supervisor, *other);
+    hold_end(supervisor);
+    space_release(space);
+}
+
+/* A process that forks between being seized and being entered leaves another to enter. */
+static void enter_pending(struct supervisor *supervisor)
+{
+    for (size_t i = 0; i < supervisor->tasks.count;) {
+        struct space *space = supervisor->tasks.items[i++]->space;
+        if (space && space->is_pending) {
+            enter(supervisor, space);
+            i = 0;
+        }
+    }
+}
+
+/* Returns 0 or errno. */
+static int attach_process(struct supervisor *supervisor, pid_t pid)
+{
+    struct space *space = space_new(pid);
+    int refusal = 0;
+    space->is_pending = true;
+    while (seize_threads(supervisor, pid, space, &refusal) && !refusal)
+        continue;
+    /* It may have called exec before it was seized. */
+    struct space *current = space_new(pid);
+    int memory = space->memory;
+    space->memory = current->memory;
+    space->program = current->program;
+    current->memory = memory;
+    space_release(current);
+    space->is_pending = !refusal;
+    space_release(space);
+    enter_pending(supervisor);
+    return refusal;
+}
+
+static const char *name_of(struct arena *arena, const struct supervisor *supervisor, pid_t pid)
+{
+    return supervisor->options->command ? "the command" : arena_printf(arena, "process %d", pid);
+}
+
+/* Uprobes need no ptrace, but then nothing tells of later libraries and children. */
+static void probe_unattended(struct supervisor *supervisor, struct arena *arena, pid_t pid)
+{
+    const struct command *command = supervisor->options->command;
+    struct task task = {.tid = pid, .pid = pid};
+    if (!command) {
+        task.space = space_new(pid);
+        modules_refresh(supervisor, &task);
+        space_release(task.space);
+        return;
+    }
+    text_list files = libraries_of_program(arena, file_real_path(arena, command->program));
+    vector_each(probe, &supervisor->bundle->probes)
+        if (probe->attachment.kind == PROBE_MARKER && *probe->attachment.file)
+            text_list_add(arena, &files, probe->attachment.file);
+    vector_each(path, &files)
+        modules_expect(supervisor, &task, *path);
+}
+
+static bool do_without_ptrace(struct supervisor *supervisor, struct arena *arena, pid_t pid, int refusal,
+                              struct problem *problem)
+{
+    const char *name = name_of(arena, supervisor, pid);
+    const char *cause = trace_refusal(arena, pid, refusal);
+    if (supervisor->bundle->runtime == RUNTIME_USER || bundle_has_probe(supervisor->bundle, PROBE_PROCESS) ||
+        trace_is_ours(pid))
+        return problem_set(problem, "cannot trace %s: %s", name, cause);
+    supervisor_say(supervisor, MESSAGE_WARNING,
+                   "the libraries and children that %s gets later are not probed, as it cannot be traced: %s",
+                   name, cause);
+    probe_unattended(supervisor, arena, pid);
+    return true;
+}
+
+/* Parents come first, so a child is either listed in the next round or was followed from its birth. */
+static bool attach_family(struct supervisor *supervisor, struct arena *arena, struct problem *problem)
+{
+    const pid_list *named = &supervisor->options->processes;
+    pid_list tried = {0};
+    for (bool found_more = true; found_more;) {
+        found_more = false;
+        pid_list family = tracee_family(arena, named, supervisor->controller);
+        vector_each(pid, &family) {
+            if (pid_list_has(&tried, *pid) || task_find(supervisor, *pid))
+                continue;
+            vector_push(arena, &tried, *pid);
+            if (supervisor->bundle->agent.code.size)
+                modules_prepare(supervisor, *pid);
+            int refusal = attach_process(supervisor, *pid);
+            found_more |= !refusal;
+            if (!refusal || do_without_ptrace(supervisor, arena, *pid, refusal, problem))
+                continue;
+            if (pid_list_has(named, *pid))
+                return false;
+            supervisor_say(supervisor, MESSAGE_WARNING, "%s", problem->text);
+        }
+    }
+    return true;
+}
+
+bool attach_targets(struct supervisor *supervisor, struct problem *problem)
+{
+    struct arena arena = {0};
+    pid_t command = supervisor->launch.pid;
+    bool ok = true;
+    if (!supervisor->options->command)
+        ok = attach_family(supervisor, &arena, problem);
+    else if (seize(supervisor, command))
+        task_add(supervisor, command, TASK_RUNNING);
+    else
+        ok = do_without_ptrace(supervisor, &arena, command, errno, problem);
+    arena_free(&arena);
+    return ok;
+}

@@ -1,0 +1,168 @@
+/* Undoing it all, one address space at a time, so that no process waits for the others.
+ *
+ * With the liveness word clear, no new hit begins. Each thread is held once it is out of the agent, so that
+ * no handler is left to fault with nobody there to repair it. Then the semaphores and the code are put back.
+ * A process that was attached to also loses the agent, if no thread can be seen ever to run in it again. */
+#include "runtime/follow/state.h"
+#include "support/system/clock.h"
+
+/* How long threads may take to leave the trampolines, and how often a sleeping one is looked at. */
+#define LEAVING_PATIENCE (2 * SECOND)
+enum {
+    SLEEPER_ROUNDS = 5
+};
+
+static const char UNSTOPPED[] = "a thread did not stop";
+
+struct leaving {
+    const struct supervisor *supervisor;
+    const struct space *space;
+    bool is_inside; /* an address was met that has no twin */
+};
+
+static uint64_t move_outward(uint64_t address, void *data)
+{
+    struct leaving *leaving = data;
+    const struct space *space = leaving->space;
+    vector_each(module, &space->modules) {
+        const struct trampolines *trampolines = &(*module)->trampolines;
+        uint64_t twin = twin_find(&trampolines->outward, address);
+        if (twin)
+            return twin;
+        leaving->is_inside |= address - trampolines->address < trampolines->size;
+    }
+    leaving->is_inside |=
+        address >= agent_stub(space) && address < agent_liveness(leaving->supervisor, space);
+    return address;
+}
+
+/* The stop has interrupted a system call, to which the thread will go back. */
+static bool is_asleep(const struct task *task)
+{
+    struct user_regs_struct registers;
+    return !tracee_get_registers(task->tid, &registers) ||
+           ((int64_t)registers.orig_rax >= 0 && (int64_t)registers.rax < 0);
+}
+
+/* Which threads they are is not known. */
+static bool has_hooks_running(const struct space *space)
+{
+    uint64_t count = 0;
+    tracee_read(space->memory, space->process + HOOKS_RUNNING_OFFSET, &count, sizeof count);
+    return count;
+}
+
+/* Lets the threads that are still inside run a little, until none is. Returns why that was not reached, or
+ * NULL. */
+static const char *bring_threads_out(struct supervisor *supervisor, const struct space *space)
+{
+    int64_t start = clock_now();
+    for (int round = 0;; round++) {
+        bool is_in_hook = has_hooks_running(space);
+        bool any = false;
+        bool any_awake = false;
+        vector_each(task, &supervisor->tasks) {
+            if ((*task)->space != space || (*task)->state != TASK_HELD)
+                continue;
+            struct leaving leaving = {supervisor, space, is_in_hook};
+            hold_move(*task, move_outward, &leaving);
+            if (!leaving.is_inside)
+                continue;
+            any = true;
+            any_awake |= !is_asleep(*task) && !(*task)->is_group_stopped;
+            hold_release(*task);
+        }
+        if (!any)
+            return NULL;
+        hold_pause(supervisor, 100 * MICROSECOND + (clock_now() - start) / 4);
+        if (!hold_space(supervisor, space))
+            return UNSTOPPED;
+        if (!any_awake && round >= SLEEPER_ROUNDS)
+            return "a thread is asleep in a signal handler that interrupted a probe";
+        if (clock_now() - start > LEAVING_PATIENCE)
+            return "a thread did not leave a probe in time";
+    }
+}
+
+/* A thread that has just seen a semaphore up is on its way to the code that an entry hook makes safe. */
+static bool needs_hooks_a_while(const struct supervisor *supervisor, const struct space *space)
+{
+    bool any_awake = false;
+    vector_each(task, &supervisor->tasks)
+        any_awake |= (*task)->space == space && !is_asleep(*task);
+    vector_each(module, &space->modules)
+        if (any_awake && (*module)->interpreter && adapter_has_yet_to_avert(space, *module))
+            return true;
+    return false;
+}
+
+static const char *remove_agent(const struct supervisor *supervisor, const struct task *task)
+{
+    vector_each(other, &supervisor->tasks)
+        if ((*other)->space == task->space)
+            tracee_request(PTRACE_POKEUSER, (*other)->tid, offsetof(struct user_regs_struct, gs_base),
+                           task->space->former_base);
+    return agent_remove(supervisor, task) ? NULL : "it could not be made to unmap anything";
+}
+
+static void restore(struct supervisor *supervisor, struct space *space, bool all_held)
+{
+    const struct task *task = hold_choose(supervisor, space);
+    if (task)
+        modules_forget_unmapped(task);
+    vector_each(module, &space->modules)
+        if ((*module)->has_semaphores_up)
+            module_adjust_semaphores(space, *module, -1);
+    if (needs_hooks_a_while(supervisor, space)) {
+        hold_end(supervisor);
+        hold_pause(supervisor, 20 * MILLISECOND);
+        all_held = hold_space(supervisor, space);
+    }
+    vector_each(module, &space->modules)
+        module_restore(space, *module);
+    const char *obstacle = bring_threads_out(supervisor, space);
+    task = hold_choose(supervisor, space);
+    if (supervisor->options->command || !task)
+        return;
+    if (!obstacle)
+        obstacle = all_held ? remove_agent(supervisor, task) : UNSTOPPED;
+    if (obstacle && tracee_exists(task->tid))
+        supervisor_say(supervisor, MESSAGE_WARNING,
+                       "the agent stays mapped in process %d, switched off, because %s", task->pid, obstacle);
+}
+
+/* Threads that did not stop stay traced until the supervisor exits. */
+static void leave(struct supervisor *supervisor, struct space *space)
+{
+    bool all_held = hold_space(supervisor, space);
+    if (space && space->agent)
+        restore(supervisor, space, all_held);
+    for (size_t i = supervisor->tasks.count; i-- > 0;) {
+        struct task *task = supervisor->tasks.items[i];
+        if (task->space == space && tracee_request(PTRACE_DETACH, task->tid, 0, 0))
+            task_remove(supervisor, task);
+    }
+    supervisor->is_holding = false;
+}
+
+static struct space *next_space(const struct supervisor *supervisor)
+{
+    vector_each(task, &supervisor->tasks)
+        if ((*task)->space && !(*task)->space->is_left)
+            return (*task)->space;
+    return NULL;
+}
+
+void detach_all(struct supervisor *supervisor)
+{
+    SHARED_STORE(*supervisor->memory->alive, 0);
+    supervisor->is_finishing = true;
+    lives_end_waits(supervisor, true);
+    for (struct space *space; (space = next_space(supervisor));) {
+        space->references++;
+        leave(supervisor, space);
+        space->is_left = true;
+        space_release(space);
+    }
+    leave(supervisor, NULL);
+}

@@ -1,0 +1,233 @@
+/* What each ptrace stop means.
+ *
+ * Stops are only peeked at (WNOWAIT). Collecting one clears the signal that it carries, so a supervisor that
+ * died just then would swallow the signal. Resuming the thread is what ends the stop. */
+#include <linux/sched.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "runtime/follow/state.h"
+
+static void collect_stop(pid_t tid)
+{
+    siginfo_t ignored;
+    waitid(P_PID, (id_t)tid, &ignored, WSTOPPED | WNOHANG | __WALL);
+}
+
+static bool is_wanted(const struct supervisor *supervisor, const struct task *task)
+{
+    return supervisor->is_holding && task->space == supervisor->held && !task->is_vforked;
+}
+
+static void resume(struct supervisor *supervisor, struct task *task, int event, int signal)
+{
+    if (is_wanted(supervisor, task) && event == PTRACE_EVENT_STOP && !task_is_in_agent(task)) {
+        collect_stop(task->tid);
+        task->state = TASK_HELD;
+        return;
+    }
+    if (lives_wait(supervisor, task)) {
+        collect_stop(task->tid);
+        return;
+    }
+    /* Any stop satisfies a request to stop, so a thread that is still wanted must be asked again. */
+    if (is_wanted(supervisor, task) && event != PTRACE_EVENT_STOP && !task_is_in_agent(task))
+        tracee_request(PTRACE_INTERRUPT, task->tid, 0, 0);
+    tracee_request(task->is_group_stopped && !is_wanted(supervisor, task) ? PTRACE_LISTEN : PTRACE_CONT,
+                   task->tid, 0, (uint64_t)signal);
+    if (task->wants_modules)
+        tracee_request(PTRACE_INTERRUPT, task->tid, 0, 0);
+}
+
+/* Parent and child both still have the arguments of the system call that made the child. */
+static uint64_t clone_flags(pid_t tid, const struct space *space)
+{
+    struct user_regs_struct registers;
+    uint64_t flags = 0;
+    tracee_get_registers(tid, &registers);
+    if (registers.orig_rax == SYS_clone)
+        return registers.rdi;
+    if (registers.orig_rax == SYS_clone3 && space)
+        tracee_read(space->memory, registers.rdi, &flags, sizeof flags);
+    return registers.orig_rax == SYS_vfork ? CLONE_VM | CLONE_VFORK : flags;
+}
+
+static void start_child(struct supervisor *supervisor, struct task *child)
+{
+    child->state = TASK_RUNNING;
+    space_set_up_thread(supervisor, child);
+    lives_begin(supervisor, child);
+    if (lives_wait(supervisor, child))
+        collect_stop(child->tid);
+    else
+        hold_release(child);
+}
+
+static void adopt(struct supervisor *supervisor, const struct task *parent, struct task *child,
+                  uint64_t flags)
+{
+    child->pid = flags & CLONE_THREAD ? parent->pid : child->tid;
+    child->is_vforked = flags & CLONE_VFORK;
+    if (parent->space && flags & CLONE_VM) {
+        child->space = parent->space;
+        child->space->references++;
+    } else if (parent->space) {
+        child->space = space_copy(parent->space, child->tid, parent->block);
+        child->block = parent->block;
+        if (!supervisor->is_finishing)
+            modules_inherit(supervisor, child);
+    }
+    if (child->pid == child->tid)
+        region_note_target(&supervisor->memory->region, child->pid, true);
+    if (child->state == TASK_ORPHAN)
+        start_child(supervisor, child);
+}
+
+static void on_child_made(struct supervisor *supervisor, struct task *parent)
+{
+    uint64_t tid = 0;
+    if (!tracee_request(PTRACE_GETEVENTMSG, parent->tid, 0, (uint64_t)&tid))
+        return;
+    struct task *child = task_find(supervisor, (pid_t)tid);
+    /* A child that was killed at birth may already have come and gone. */
+    if (!child && tracee_request(PTRACE_INTERRUPT, (pid_t)tid, 0, 0))
+        child = task_add(supervisor, (pid_t)tid, TASK_NEWBORN);
+    if (child && !child->space)
+        adopt(supervisor, parent, child, clone_flags(parent->tid, parent->space));
+}
+
+/* A parent that is killed as it forks never reports its child. The child has a copy of its gs base. */
+static void adopt_orphans(struct supervisor *supervisor, const struct task *parent)
+{
+    vector_each(item, &supervisor->tasks) {
+        struct task *child = *item;
+        struct user_regs_struct registers;
+        if (child->state != TASK_ORPHAN || child == parent || !tracee_get_registers(child->tid, &registers) ||
+            registers.gs_base != parent->block)
+            continue;
+        int64_t owner = parent->tid;
+        if (parent->block)
+            tracee_request(PTRACE_PEEKDATA, child->tid, parent->block + offsetof(struct agent_thread, tid),
+                           (uint64_t)&owner);
+        if (owner == parent->tid &&
+            (parent->block || tracee_status(child->tid, "PPid", 10) != (uint64_t)parent->pid))
+            adopt(supervisor, parent, child, clone_flags(child->tid, parent->space));
+    }
+}
+
+/* Uprobes have to be attached anew for the next holder of this id. BPF's belong to one thread, and a module's
+ * to the id itself, which an exec hands on. */
+static void announce_end(const struct supervisor *supervisor, pid_t pid)
+{
+    if (supervisor->bundle->runtime != RUNTIME_USER)
+        channel_send(supervisor->channel, MESSAGE_MAPPED, pid, "");
+}
+
+static void on_exec(struct supervisor *supervisor, struct task *task)
+{
+    /* Whichever thread called exec now has the id of the first. The kernel refuses requests under that id
+     * until the stop has been collected. */
+    collect_stop(task->tid);
+    uint64_t former_tid = 0;
+    tracee_request(PTRACE_GETEVENTMSG, task->tid, 0, (uint64_t)&former_tid);
+    struct task *former = task_find(supervisor, (pid_t)former_tid);
+    lives_end(supervisor, task, true);
+    if (former && former != task) {
+        lives_end(supervisor, former, true);
+        task_remove(supervisor, former);
+        if (supervisor->bundle->runtime == RUNTIME_BPF)
+            announce_end(supervisor, task->pid);
+    }
+    task_leave_space(supervisor, task);
+    if (supervisor->is_finishing || !inject_finish_system_call(task->tid))
+        return;
+    task->space = space_new(task->tid);
+    space_enter(supervisor, task);
+    lives_begin(supervisor, task);
+}
+
+static void on_interrupt(struct supervisor *supervisor, struct task *task)
+{
+    signals_hide_interruption(task);
+    if (!task->wants_modules)
+        return;
+    task->wants_modules = false;
+    if (!supervisor->is_finishing)
+        modules_refresh(supervisor, task);
+    tracee_write(task->space->memory, task->block + offsetof(struct agent_thread, waiting),
+                 &(uint32_t){false}, sizeof(uint32_t));
+}
+
+static void on_stop(struct supervisor *supervisor, struct task *task, int event, int signal)
+{
+    /* This is the stop in which an injection has left it. */
+    if (task->state == TASK_HELD && event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC) {
+        collect_stop(task->tid);
+        return;
+    }
+    task->is_group_stopped = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
+    if (task->state == TASK_NEWBORN) {
+        start_child(supervisor, task);
+        return;
+    }
+    task->state = TASK_RUNNING;
+    task->deadline = 0;
+    if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
+        on_child_made(supervisor, task);
+    else if (event == PTRACE_EVENT_EXEC)
+        on_exec(supervisor, task);
+    else if (event == PTRACE_EVENT_EXIT)
+        lives_end(supervisor, task, false);
+    else if (event == PTRACE_EVENT_STOP && !task->is_group_stopped)
+        on_interrupt(supervisor, task);
+    resume(supervisor, task, event, event ? 0 : signals_handle(supervisor, task, signal));
+}
+
+static void on_death(struct supervisor *supervisor, pid_t tid)
+{
+    int status;
+    if (waitpid(tid, &status, __WALL | WNOHANG) != tid)
+        return;
+    struct task *task = task_find(supervisor, tid);
+    if (task) {
+        adopt_orphans(supervisor, task);
+        lives_end(supervisor, task, true);
+        if (task->tid == task->pid) {
+            announce_end(supervisor, tid);
+            region_note_target(&supervisor->memory->region, tid, false);
+        }
+        task_remove(supervisor, task);
+    }
+    if (tid == supervisor->launch.pid)
+        supervisor_command_ended(supervisor, status);
+}
+
+static bool handle_next(struct supervisor *supervisor)
+{
+    /* Without WSTOPPED, this hears of stops only from traced threads. */
+    siginfo_t info = {0};
+    if (waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | WNOHANG | __WALL) != 0 || !info.si_pid)
+        return false;
+    struct task *task = task_find(supervisor, info.si_pid);
+    if (info.si_code != CLD_TRAPPED) {
+        on_death(supervisor, info.si_pid);
+    } else if (task) {
+        on_stop(supervisor, task, info.si_status >> 8, info.si_status & 0xff);
+    } else {
+        collect_stop(info.si_pid);
+        task_add(supervisor, info.si_pid, TASK_ORPHAN)->is_group_stopped = (info.si_status & 0xff) != SIGTRAP;
+    }
+    return true;
+}
+
+bool events_handle(struct supervisor *supervisor)
+{
+    enum {
+        EVENTS_PER_ROUND = 64
+    };
+    size_t most = EVENTS_PER_ROUND + (supervisor->is_holding ? supervisor->tasks.count : 0);
+    for (size_t i = 0; i < most; i++)
+        if (!handle_next(supervisor))
+            return false;
+    return true;
+}

@@ -1,0 +1,48 @@
+/* Messages between the controller and the supervisor, over a socket pair. Its closing is a message too: to
+ * the supervisor it says "undo everything and go", whether the controller is done or dead. */
+#pragma once
+
+#include <limits.h>
+
+#include "abi/common.h"
+
+enum message_kind {
+    /* To the supervisor */
+    MESSAGE_BEGUN,   /* process probes may run now. MESSAGE_STARTED follows those that have waited. */
+    MESSAGE_RELEASE, /* number: whether to trace the command */
+    MESSAGE_PROBED,  /* the answer to MESSAGE_MAPPED and MESSAGE_LAYOUT */
+    /* To the controller, and back again */
+    MESSAGE_WAITING, /* number: a thread that waits until its process probes have run */
+    /* To the controller */
+    MESSAGE_ADAPTER, /* number: the supervisor's descriptor of the adapter for the next MESSAGE_MAPPED */
+    MESSAGE_MAPPED,  /* number: a stopped process; text: a file with markers that it has mapped, or nothing if
+                        it has ended */
+    MESSAGE_LAYOUT,  /* number: a stopped process whose mappings are new */
+    MESSAGE_PROCESS, /* number: a process probe to run, for `subject` */
+    MESSAGE_STARTED, /* number: the command's pid */
+    MESSAGE_FILE,    /* text: a file that was searched for markers */
+    MESSAGE_MATCHED, /* number: a probe that has a site */
+    MESSAGE_ABSENT,  /* number: a probe that has none so far; text: why */
+    MESSAGE_REMEDY,  /* number: the same probe; text: what would work */
+    MESSAGE_NOTE,    /* text, for -v */
+    MESSAGE_WARNING,
+    MESSAGE_ERROR, /* text: the run cannot keep its promises */
+    MESSAGE_ENDED, /* number: the command's wait status, or 0 for attached processes */
+    MESSAGE_DONE,  /* all is undone */
+};
+
+struct message_head {
+    int64_t kind, number;
+    struct subject subject;
+};
+
+struct message {
+    struct message_head head;
+    char text[PATH_MAX];
+};
+
+void channel_send(int channel, enum message_kind kind, int64_t number, const char *text);
+/* Sends a message without text, unless it would have to wait for room. */
+bool channel_offer(int channel, const struct message_head *head);
+/* False when the other side has closed. */
+bool channel_receive(int channel, struct message *message);

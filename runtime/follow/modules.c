@@ -1,0 +1,333 @@
+/* Keeps the files that an address space has mapped armed.
+ *
+ * This runs after an exec and whenever the loader reports a change. A new file has then not yet run a single
+ * instruction, so it can be patched while the other threads go on. In a process that was already running, it
+ * first runs with every thread held. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/follow/state.h"
+
+void module_release(struct loaded_module *module)
+{
+    if (--module->references)
+        return;
+    if (module->interpreter)
+        module_release(module->interpreter);
+    arena_free(&module->arena);
+    free(module);
+}
+
+static bool belongs_to(const struct loaded_module *module, const struct mapping *mapping)
+{
+    return mapping->inode == module->inode && mapping->start >= module->low && mapping->start < module->high;
+}
+
+static bool is_program_code(const struct mapping *mapping)
+{
+    return mapping->is_executable && mapping->inode && !programs_is_adapter(mapping->path);
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+static void pass_on_findings(struct supervisor *supervisor, const struct file_plan *plan)
+{
+    vector_each(note, &plan->notes)
+        supervisor_say(supervisor, MESSAGE_NOTE, "%s", *note);
+    vector_each(warning, &plan->warnings)
+        supervisor_say(supervisor, MESSAGE_WARNING, "%s", *warning);
+    if (plan->refusal)
+        supervisor_say(supervisor, MESSAGE_ERROR, "%s", plan->refusal);
+}
+
+static void announce(struct supervisor *supervisor, const struct file_plan *plan)
+{
+    channel_send(supervisor->channel, MESSAGE_FILE, 0, plan->name);
+    for (size_t i = 0; i < supervisor->bundle->probes.count; i++)
+        if (plan->matched[i])
+            channel_send(supervisor->channel, MESSAGE_MATCHED, (int64_t)i, "");
+    pass_on_findings(supervisor, plan);
+    if (plan->adapter)
+        pass_on_findings(supervisor, plan->adapter);
+}
+
+static const struct file_plan *plan_at(struct supervisor *supervisor, const char *path, const char *name)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return NULL;
+    vector_each(plan, &supervisor->plans)
+        if (is_same_file(&(*plan)->file->status, &status))
+            return *plan;
+    struct problem ignored;
+    struct elf_file *file = elf_file_open(path, &ignored);
+    if (!file)
+        return NULL;
+    struct file_plan *plan = plan_file(file, name, supervisor->bundle, !supervisor->options->command);
+    if (plan->adapter && (plan->adapter_file = adapter_create_file(plan->adapter->file)) < 0)
+        plan->refusal =
+            arena_printf(&file->arena, "cannot create %s: %s", plan->adapter->name, strerror(errno));
+    vector_push(NULL, &supervisor->plans, plan);
+    announce(supervisor, plan);
+    return plan;
+}
+
+/* The target may see another file system than we do, and its file may have been replaced since. map_files is
+ * exact, but needs privilege. */
+static void find_plan(struct supervisor *supervisor, struct loaded_module *module, pid_t tid,
+                      const struct mapping *mapping)
+{
+    struct arena *arena = &module->arena;
+    const char *ways[] = {arena_printf(arena, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end),
+                          arena_printf(arena, "root%s", mapping->path), "exe"};
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        struct stat status;
+        const char *path = arena_printf(arena, "/proc/%d/%s", tid, ways[i]);
+        if (stat(path, &status) != 0 || (i + 1 == COUNT_OF(ways) && status.st_ino != mapping->inode))
+            continue;
+        module->path = ways[i];
+        module->plan = plan_at(supervisor, path, mapping->path);
+        return;
+    }
+    channel_send(supervisor->channel, MESSAGE_FILE, 0,
+                 arena_printf(arena, "not %s, which only root can open", mapping->path));
+}
+
+/* Works out where the loader put the file, from one mapping of its code. */
+static bool locate(struct loaded_module *module, const struct mapping *mapping)
+{
+    const struct elf_file *file = module->plan->file;
+    uint64_t low = UINT64_MAX;
+    uint64_t high = 0;
+    bool found = false;
+    vector_each(segment, &file->segments) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        low = segment->p_vaddr < low ? segment->p_vaddr : low;
+        high = segment->p_vaddr + segment->p_memsz > high ? segment->p_vaddr + segment->p_memsz : high;
+        if (!found && segment->p_flags & PF_X &&
+            mapping->offset == segment->p_offset / PAGE_BYTES * PAGE_BYTES) {
+            module->bias = mapping->start - segment->p_vaddr / PAGE_BYTES * PAGE_BYTES;
+            found = true;
+        }
+    }
+    if (found) {
+        module->low = module->bias + low / PAGE_BYTES * PAGE_BYTES;
+        module->high = module->bias + high;
+    }
+    return found;
+}
+
+/* The process stays stopped until the controller has answered. */
+static void request_uprobes(struct supervisor *supervisor, const struct task *task,
+                            const struct loaded_module *module)
+{
+    if (supervisor->bundle->runtime == RUNTIME_USER || !module->wants_uprobes)
+        return;
+    char *path = arena_printf(NULL, "/proc/%d/%s", task->tid, module->path);
+    if (module->adapter)
+        channel_send(supervisor->channel, MESSAGE_ADAPTER, module->plan->adapter_file, "");
+    supervisor_ask(supervisor, MESSAGE_MAPPED, task->pid, path);
+    free(path);
+}
+
+static void report_layout(struct supervisor *supervisor, const struct task *task)
+{
+    if (supervisor->bundle->needs & NEEDS_USER_MAPS)
+        supervisor_ask(supervisor, MESSAGE_LAYOUT, task->pid, "");
+}
+
+void modules_inherit(struct supervisor *supervisor, const struct task *child)
+{
+    vector_each(module, &child->space->modules)
+        request_uprobes(supervisor, child, *module);
+    report_layout(supervisor, child);
+}
+
+/* Without an agent there can be no adapter. Returns why the file must then be left alone, or NULL. */
+static const char *do_without_agent(struct supervisor *supervisor, const struct file_plan *plan)
+{
+    if (plan->needs.is_supplied)
+        return "this build lacks the markers, and tscript can supply them only in a process that it can "
+               "trace";
+    if (!plan->needs.hazard)
+        vector_each(purpose, &plan->needs.purposes)
+            supervisor_say(supervisor, MESSAGE_WARNING, "%s: only ptrace allows %s", plan->name, *purpose);
+    return plan->needs.hazard;
+}
+
+static void give_advice(struct supervisor *supervisor, pid_t pid, const struct file_plan *plan)
+{
+    vector_each(advice, &plan->needs.advice) {
+        bool is_set = false;
+        for (size_t i = 0; i < COUNT_OF((*advice)->settings); i++)
+            is_set |= (*advice)->settings[i] && tracee_was_given(pid, (*advice)->settings[i]);
+        if (!is_set)
+            supervisor_say(supervisor, MESSAGE_WARNING, "%s", (*advice)->text);
+    }
+}
+
+/* An executable that has an interpreter linked in may load it again, as the library of an extension. The
+ * executable's symbols then take the place of the library's. */
+static bool is_overshadowed(const struct space *space, const struct file_plan *plan)
+{
+    vector_each(module, &space->modules)
+        if ((*module)->adapter && is_same_file(&(*module)->plan->file->status, &space->program) &&
+            plan->adapter && strcmp((*module)->plan->adapter->file->path, plan->adapter->file->path) == 0)
+            return true;
+    return false;
+}
+
+/* Returns why it cannot, or NULL. The adapter is then the last of the space's modules. */
+static const char *add_adapter(const struct supervisor *supervisor, const struct task *task,
+                               struct loaded_module *interpreter)
+{
+    struct loaded_module *adapter = arena_new(NULL, struct loaded_module);
+    *adapter = (struct loaded_module){
+        .references = 1, .plan = interpreter->plan->adapter, .interpreter = interpreter};
+    interpreter->references++;
+    const char *obstacle = adapter_map(supervisor, task, adapter);
+    if (obstacle) {
+        module_release(adapter);
+        return obstacle;
+    }
+    vector_push(NULL, &task->space->modules, adapter);
+    interpreter->adapter = adapter->bias;
+    return module_arm(supervisor, task, adapter);
+}
+
+static void probe_module(struct supervisor *supervisor, const struct task *task, struct loaded_module *module)
+{
+    const struct file_plan *plan = module->plan;
+    bool has_agent = task->space && task->space->agent;
+    const char *obstacle = NULL;
+    if (!has_agent)
+        obstacle = do_without_agent(supervisor, plan);
+    else if (plan->adapter)
+        obstacle = add_adapter(supervisor, task, module);
+    if (has_agent && !obstacle && plan->sites.count)
+        obstacle = module_arm(supervisor, task, module);
+    if (obstacle && (!has_agent || tracee_exists(task->tid)))
+        supervisor_say(supervisor, plan->has_markers ? MESSAGE_ERROR : MESSAGE_WARNING, "cannot %s %s: %s",
+                       has_agent ? "patch" : "probe", plan->name, obstacle);
+    if (obstacle)
+        return;
+    module->has_semaphores_up = has_agent;
+    if (has_agent)
+        module_adjust_semaphores(task->space, module, +1);
+    module->wants_uprobes = plan->has_markers;
+    request_uprobes(supervisor, task, module);
+    if (has_agent && plan->adapter)
+        adapter_wake_threads(supervisor, task, vector_last(&task->space->modules));
+    give_advice(supervisor, task->pid, plan);
+}
+
+void modules_expect(struct supervisor *supervisor, const struct task *task, const char *path)
+{
+    struct loaded_module module = {.plan = plan_at(supervisor, path, path)};
+    module.path = arena_printf(&module.arena, "root%s", path);
+    if (module.plan && !module.plan->refusal)
+        probe_module(supervisor, task, &module);
+    arena_free(&module.arena);
+}
+
+/* The loader maps a file's data after its code, and a running process may have been stopped in between. */
+static bool is_half_mapped(const struct loaded_module *module, const mapping_list *mappings)
+{
+    vector_each(mapping, mappings)
+        if (belongs_to(module, mapping) && mapping->is_writable)
+            return false;
+    return module->plan->semaphores.count || module->plan->adapter;
+}
+
+static void add_module(struct supervisor *supervisor, const struct task *task, const struct mapping *mapping,
+                       const mapping_list *mappings)
+{
+    struct loaded_module *module = arena_new(NULL, struct loaded_module);
+    *module = (struct loaded_module){
+        .references = 1, .inode = mapping->inode, .low = mapping->start, .high = mapping->end};
+    find_plan(supervisor, module, task->tid, mapping);
+    bool is_usable = module->plan && locate(module, mapping) && !module->plan->refusal;
+    if (is_usable && is_half_mapped(module, mappings)) {
+        module_release(module);
+        return;
+    }
+    vector_push(NULL, &task->space->modules, module);
+    if (is_usable && !is_overshadowed(task->space, module->plan))
+        probe_module(supervisor, task, module);
+}
+
+static void drop_module(const struct task *task, struct loaded_module *module)
+{
+    struct injection injection;
+    if ((module->trampolines.address || module->interpreter) && !seccomp_is_strict(task->tid) &&
+        inject_begin(&injection, task->tid, task->space->memory, agent_stub(task->space))) {
+        module_unmap(&injection, module);
+        inject_end(&injection);
+    }
+    module_release(module);
+}
+
+static void forget_unmapped(const struct task *task, const mapping_list *mappings)
+{
+    struct space *space = task->space;
+    size_t kept = 0;
+    vector_each(module, &space->modules) {
+        bool is_mapped = !mappings->count;
+        vector_each(mapping, mappings)
+            is_mapped |= belongs_to((*module)->interpreter ? (*module)->interpreter : *module, mapping);
+        if (is_mapped)
+            space->modules.items[kept++] = *module;
+        else
+            drop_module(task, *module);
+    }
+    space->modules.count = kept;
+}
+
+void modules_forget_unmapped(const struct task *task)
+{
+    struct arena arena = {0};
+    mapping_list mappings = tracee_mappings(&arena, task->tid);
+    forget_unmapped(task, &mappings);
+    arena_free(&arena);
+}
+
+void modules_prepare(struct supervisor *supervisor, pid_t pid)
+{
+    struct loaded_module module = {0};
+    mapping_list mappings = tracee_mappings(&module.arena, pid);
+    vector_each(mapping, &mappings)
+        if (is_program_code(mapping))
+            find_plan(supervisor, &module, pid, mapping);
+    arena_free(&module.arena);
+}
+
+void modules_refresh(struct supervisor *supervisor, struct task *task)
+{
+    struct arena arena = {0};
+    mapping_list mappings = tracee_mappings(&arena, task->tid);
+    forget_unmapped(task, &mappings);
+    vector_each(mapping, &mappings) {
+        if (!is_program_code(mapping))
+            continue;
+        bool is_known = false;
+        vector_each(module, &task->space->modules)
+            is_known |= belongs_to(*module, mapping);
+        if (!is_known)
+            add_module(supervisor, task, mapping, &mappings);
+    }
+    vector_each(module, &task->space->modules) {
+        if ((*module)->interpreter)
+            adapter_hear_complaint(supervisor, task->space, *module);
+        else if ((*module)->trampolines.address)
+            lttng_ust_switch(&(*module)->plan->lttng, task->space->memory, (*module)->bias, true);
+    }
+    report_layout(supervisor, task);
+    arena_free(&arena);
+}

@@ -1,0 +1,86 @@
+#include "runtime/follow/obstacle.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/follow/supervisor.h"
+#include "runtime/inprocess/seccomp.h"
+#include "runtime/tracee.h"
+#include "support/system/file.h"
+
+static pid_t tracer_of(pid_t pid)
+{
+    return (pid_t)tracee_status(pid, "TracerPid", 10);
+}
+
+bool trace_is_ours(pid_t pid)
+{
+    struct subject tracer;
+    return tracee_describe(tracer_of(pid), &tracer) && strcmp(tracer.name, SUPERVISOR_NAME) == 0;
+}
+
+static bool is_foreign(pid_t pid)
+{
+    struct subject subject;
+    return tracee_describe(pid, &subject) && (subject.uid != geteuid() || subject.euid != geteuid());
+}
+
+const char *trace_refusal(struct arena *arena, pid_t pid, int cause)
+{
+    struct subject tracer;
+    bool is_command = tracee_status(pid, "PPid", 10) == (uint64_t)getpid();
+    const char *scope = file_read_text(arena, "/proc/sys/kernel/yama/ptrace_scope");
+    if (trace_is_ours(pid))
+        return "another run of tscript is probing it; end that first, or put both scripts in one";
+    if (tracee_describe(tracer_of(pid), &tracer))
+        return arena_printf(arena, "'%s' (%lld) already traces it; %s", tracer.name, (long long)tracer.pid,
+                            is_command ? "run tscript outside that debugger or tracer" : "detach that first");
+    if (geteuid() != 0 && is_foreign(pid))
+        return "it belongs to another user; run tscript as that user, or as root";
+    if (scope && *scope >= (is_command ? '2' : '1') && (geteuid() != 0 || *scope == '3'))
+        return arena_printf(arena, "kernel.yama.ptrace_scope is %c; lower that, or run as root", *scope);
+    return arena_printf(
+        arena,
+        "ptrace is refused (%s); the process may have changed its user, or a sandbox may forbid "
+        "it; run as root, and in a container add the SYS_PTRACE capability",
+        strerror(cause));
+}
+
+const char *trace_obstacle(struct arena *arena, pid_t pid)
+{
+    /* Opening this takes the same right as attaching. */
+    int memory = tracee_open_memory(pid);
+    int cause = memory < 0 ? errno : 0;
+    file_close(&memory);
+    if (tracer_of(pid) || cause == EACCES || cause == EPERM)
+        return trace_refusal(arena, pid, cause);
+    return seccomp_obstacle(pid);
+}
+
+bool trace_check_processes(const pid_list *processes, struct problem *problem)
+{
+    vector_each(pid, processes) {
+        struct subject subject;
+        if (!tracee_describe(*pid, &subject))
+            return problem_set(problem, "there is no process %d", *pid);
+        if (subject.pid != *pid)
+            return problem_set(problem, "%d is a thread; -x takes its process, %lld", *pid,
+                               (long long)subject.pid);
+        if (*pid == getpid())
+            return problem_set(problem, "process %d is tscript itself", *pid);
+    }
+    return true;
+}
+
+bool trace_has_foreign_target(const struct run_options *options)
+{
+    struct arena arena = {0};
+    bool any = options->command && options->command->user && options->command->user->id != geteuid();
+    pid_list family =
+        options->processes.count ? tracee_family(&arena, &options->processes, getpid()) : (pid_list){0};
+    vector_each(pid, &family)
+        any |= is_foreign(*pid);
+    arena_free(&arena);
+    return any;
+}

@@ -1,0 +1,267 @@
+#include "runtime/follow/supervisor.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "runtime/follow/state.h"
+#include "runtime/tracee.h"
+#include "support/system/clock.h"
+#include "support/system/file.h"
+#include "support/system/thread.h"
+
+void supervisor_say(struct supervisor *supervisor, enum message_kind kind, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = arena_vprintf(NULL, format, arguments);
+    va_end(arguments);
+    if (text_list_has(&supervisor->said, text)) {
+        free(text);
+        return;
+    }
+    channel_send(supervisor->channel, kind, 0, text);
+    vector_push(NULL, &supervisor->said, text);
+}
+
+/* Returns the kind of the message, which is MESSAGE_DONE if the controller has gone. */
+static int64_t take_message(struct supervisor *supervisor)
+{
+    struct message message;
+    if (!channel_receive(supervisor->channel, &message)) {
+        supervisor->is_dismissed = true;
+        return MESSAGE_DONE;
+    }
+    struct task *task = task_find(supervisor, (pid_t)message.head.number);
+    if (message.head.kind == MESSAGE_WAITING && task && task->state == TASK_WAITING) {
+        hold_release(task);
+    } else if (message.head.kind == MESSAGE_BEGUN) {
+        supervisor->has_begun = true;
+        vector_push(NULL, &supervisor->outbox, (struct message_head){.kind = MESSAGE_STARTED});
+    } else if (message.head.kind == MESSAGE_RELEASE) {
+        supervisor->has_begun = supervisor->is_released = true;
+        supervisor->is_dismissed |= !message.head.number && supervisor->memory;
+    }
+    return message.head.kind;
+}
+
+void supervisor_ask(struct supervisor *supervisor, enum message_kind kind, pid_t pid, const char *text)
+{
+    channel_send(supervisor->channel, kind, pid, text);
+    for (int64_t answer = kind; answer != MESSAGE_PROBED && answer != MESSAGE_DONE;)
+        answer = take_message(supervisor);
+}
+
+void supervisor_command_ended(struct supervisor *supervisor, int status)
+{
+    int cause;
+    lives_send(supervisor, true);
+    if (supervisor->options->command &&
+        read(supervisor->launch.outcome, &cause, sizeof cause) == sizeof cause)
+        supervisor_say(supervisor, MESSAGE_ERROR, "cannot run '%s': %s%s",
+                       supervisor->options->command->arguments[0], strerror(cause),
+                       cause == ENOENT ? "; the interpreter that it names may be missing" : "");
+    else
+        channel_send(supervisor->channel, MESSAGE_ENDED, status, "");
+    supervisor->has_ended = true;
+}
+
+/* Signals for tscript's process group are not for the supervisor, which goes when the controller has gone. */
+static int step_back(void)
+{
+    static const int FROM_TERMINAL[] = {SIGINT,  SIGQUIT, SIGHUP,  SIGTERM, SIGTSTP,
+                                        SIGTTIN, SIGTTOU, SIGPIPE, SIGUSR1, SIGUSR2};
+    for (size_t i = 0; i < COUNT_OF(FROM_TERMINAL); i++)
+        signal(FROM_TERMINAL[i], SIG_IGN);
+    prctl(PR_SET_NAME, SUPERVISOR_NAME);
+    int null = open("/dev/null", O_RDWR);
+    for (int descriptor = STDIN_FILENO; descriptor <= STDOUT_FILENO; descriptor++)
+        dup2(null, descriptor);
+    file_close(&null);
+
+    /* Each traced process costs a descriptor. */
+    process_raise_file_limit();
+
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &child, NULL);
+    return signalfd(-1, &child, SFD_NONBLOCK);
+}
+
+/* However this thread dies, the kernel then takes its id out of the word, as it does for a robust mutex. */
+static void show_life(uint32_t *alive)
+{
+    static struct robust_list entry;
+    static struct robust_list_head head;
+    head = (struct robust_list_head){.list.next = &entry,
+                                     .futex_offset = (long)((uintptr_t)alive - (uintptr_t)&entry)};
+    entry.next = &head.list;
+    syscall(SYS_set_robust_list, &head, sizeof head);
+    SHARED_STORE(*alive, (uint32_t)gettid());
+}
+
+struct doorbell {
+    uint32_t *word;
+    int event;
+};
+
+/* A futex cannot be polled, so a second thread turns it into something that can. */
+static void *listen_to_doorbell(void *argument)
+{
+    const struct doorbell *doorbell = argument;
+    for (uint32_t seen = 0;;) {
+        syscall(SYS_futex, doorbell->word, FUTEX_WAIT, seen, NULL);
+        seen = SHARED_LOAD(*doorbell->word);
+        eventfd_write(doorbell->event, 1);
+    }
+    return NULL;
+}
+
+static void answer_doorbell(struct supervisor *supervisor)
+{
+    vector_each(item, &supervisor->tasks) {
+        struct task *task = *item;
+        struct worker *worker = region_place(&supervisor->memory->region, task->worker);
+        uint32_t waiting = false;
+        /* Only the thread's private word is proof: any target can write to the region. */
+        if (task->worker && __atomic_exchange_n(&worker->wants_supervisor, false, __ATOMIC_SEQ_CST) &&
+            tracee_read(task->space->memory, task->block + offsetof(struct agent_thread, waiting), &waiting,
+                        sizeof waiting) &&
+            waiting)
+            task->wants_modules = tracee_request(PTRACE_INTERRUPT, task->tid, 0, 0);
+    }
+}
+
+static bool start_tracing(struct supervisor *supervisor, struct doorbell *doorbell, struct problem *problem)
+{
+    pthread_t listener;
+    *doorbell = (struct doorbell){&supervisor->memory->region.header->doorbell, eventfd(0, EFD_NONBLOCK)};
+    if (doorbell->event < 0 || !thread_start(&listener, listen_to_doorbell, doorbell))
+        return problem_set(problem, "cannot start the supervisor's second thread");
+    void *vdso = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    void *clock = vdso ? dlsym(vdso, "__vdso_clock_gettime") : NULL;
+    supervisor->clock_offset = clock ? (int64_t)((uintptr_t)clock - getauxval(AT_SYSINFO_EHDR)) : 0;
+    show_life(supervisor->memory->alive);
+    supervisor->is_tracing = true;
+    return attach_targets(supervisor, problem);
+}
+
+static void drain_descriptor(int descriptor)
+{
+    struct signalfd_siginfo ignored;
+    while (read(descriptor, &ignored, sizeof ignored) > 0)
+        continue;
+}
+
+static void open_gate(struct supervisor *supervisor)
+{
+    if (!supervisor->is_released || supervisor->launch.gate < 0)
+        return;
+    file_write_descriptor(supervisor->launch.gate, "", 1);
+    file_close(&supervisor->launch.gate);
+}
+
+enum {
+    SOURCE_CHANNEL,
+    SOURCE_CHILDREN,
+    SOURCE_DOORBELL,
+    SOURCE_PROCESSES, /* one for each -x, until it ends */
+};
+
+/* Returns whether any process of -x is left. */
+static bool note_ends(struct pollfd *processes, size_t count)
+{
+    bool any = false;
+    for (struct pollfd *process = processes; process < processes + count; process++) {
+        if (process->revents)
+            file_close(&process->fd);
+        any |= process->fd >= 0;
+    }
+    return any;
+}
+
+/* Returns when the targets have ended or the controller has no more need of them. */
+static void follow(struct supervisor *supervisor, int children, int doorbell)
+{
+    const pid_list *processes = &supervisor->options->processes;
+    struct pollfd *sources = arena_array(NULL, struct pollfd, SOURCE_PROCESSES + processes->count);
+    sources[SOURCE_CHILDREN] = (struct pollfd){children, POLLIN, 0};
+    sources[SOURCE_DOORBELL] = (struct pollfd){doorbell, POLLIN, 0};
+    for (size_t i = 0; i < processes->count; i++)
+        sources[SOURCE_PROCESSES + i] =
+            (struct pollfd){(int)syscall(SYS_pidfd_open, processes->items[i], 0), POLLIN, 0};
+    while (!supervisor->is_dismissed) {
+        open_gate(supervisor);
+        bool is_busy = events_handle(supervisor);
+        if (processes->count && !note_ends(sources + SOURCE_PROCESSES, processes->count) &&
+            !supervisor->tasks.count && supervisor->is_released)
+            supervisor_command_ended(supervisor, 0);
+        if (supervisor->has_ended || supervisor->is_dismissed)
+            break;
+        lives_send(supervisor, false);
+        int64_t patience = lives_end_waits(supervisor, false);
+        struct timespec span = clock_span(is_busy ? 0 : patience);
+        bool has_mail = supervisor->has_begun && supervisor->outbox.count;
+        sources[SOURCE_CHANNEL] =
+            (struct pollfd){supervisor->channel, has_mail ? POLLIN | POLLOUT : POLLIN, 0};
+        ppoll(sources, SOURCE_PROCESSES + processes->count, &span, NULL);
+        if (sources[SOURCE_CHANNEL].revents & ~POLLOUT)
+            take_message(supervisor);
+        if (sources[SOURCE_CHILDREN].revents)
+            drain_descriptor(children);
+        if (sources[SOURCE_DOORBELL].revents) {
+            drain_descriptor(doorbell);
+            answer_doorbell(supervisor);
+        }
+    }
+    free(sources);
+}
+
+void supervisor_main(const struct bundle *bundle, const struct run_options *options,
+                     const struct shared_memory *memory, int channel)
+{
+    static struct supervisor supervisor;
+    static struct doorbell doorbell = {.event = -1};
+    struct problem problem;
+    supervisor = (struct supervisor){.bundle = bundle,
+                                     .options = options,
+                                     .memory = memory,
+                                     .channel = channel,
+                                     .controller = getppid(),
+                                     .launch.gate = -1};
+    /* First of all, so that the command inherits what tscript was given, and nothing of the supervisor's. */
+    bool ok = !options->command || launch_command(options->command, &supervisor.launch, &problem);
+    /* With no command to share a terminal with, it can also escape a kill of tscript's whole group. */
+    if (!options->command)
+        setsid();
+    int children = step_back();
+    if (ok && (!memory || start_tracing(&supervisor, &doorbell, &problem))) {
+        if (memory && !options->command)
+            unmatched_explain(&supervisor);
+        channel_send(channel, MESSAGE_STARTED,
+                     options->command ? supervisor.launch.pid : *options->processes.items, "");
+        follow(&supervisor, children, doorbell.event);
+    } else {
+        channel_send(channel, MESSAGE_ERROR, 0, problem.text);
+    }
+    if (supervisor.is_tracing)
+        detach_all(&supervisor);
+    /* A script that exits in `begin` leaves the command to run by itself. */
+    open_gate(&supervisor);
+    if (memory && options->command)
+        unmatched_explain(&supervisor);
+    channel_send(channel, MESSAGE_DONE, 0, "");
+    _exit(EXIT_SUCCESS);
+}

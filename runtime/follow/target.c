@@ -1,0 +1,161 @@
+#include "runtime/follow/target.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runtime/follow/messages.h"
+#include "runtime/follow/supervisor.h"
+#include "support/progress.h"
+#include "support/report.h"
+#include "support/system/file.h"
+
+void target_init(struct target *target, struct arena *arena, const struct bundle *bundle)
+{
+    *target = (struct target){.arena = arena,
+                              .bundle = bundle,
+                              .channel = -1,
+                              .matched = arena_array(arena, bool, bundle->probes.count),
+                              .unmatched = arena_array(arena, struct unmatched, bundle->probes.count)};
+}
+
+static void await_answer(struct target *target)
+{
+    target->has_answered = false;
+    while (!target->has_answered && !target->has_failed && target->channel >= 0)
+        target_receive(target);
+}
+
+bool target_start(struct target *target, const struct run_options *options,
+                  const struct shared_memory *memory, struct problem *problem)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return problem_set(problem, "cannot create a socket: %s", strerror(errno));
+    target->supervisor = fork();
+    if (target->supervisor == 0) {
+        close(ends[0]);
+        supervisor_main(target->bundle, options, memory, ends[1]);
+    }
+    file_close(&ends[1]);
+    target->channel = ends[0];
+    target->verbose = options->verbose;
+    target->is_traced = memory != NULL;
+    if (target->supervisor < 0)
+        return problem_set(problem, "cannot start the supervisor: %s", strerror(errno));
+
+    progress_begin("preparing the target");
+    await_answer(target);
+    progress_end();
+    problem->text[0] = '\0';
+    return target->has_answered && !target->has_failed;
+}
+
+void target_catch_up(struct target *target)
+{
+    if (!target->is_traced || target->channel < 0)
+        return;
+    channel_send(target->channel, MESSAGE_BEGUN, 0, "");
+    await_answer(target);
+}
+
+void target_release(struct target *target, bool traced)
+{
+    target->is_traced &= traced;
+    if (target->channel >= 0)
+        channel_send(target->channel, MESSAGE_RELEASE, target->is_traced, "");
+}
+
+void target_receive(struct target *target)
+{
+    struct message message;
+    if (!channel_receive(target->channel, &message)) {
+        file_close(&target->channel);
+        if (!target->is_undone)
+            report_error("the supervisor died; the target runs on, with its probes disabled");
+        target->has_failed |= !target->is_undone;
+        return;
+    }
+    switch (message.head.kind) {
+    case MESSAGE_FILE:
+        text_list_add(target->arena, &target->files,
+                      arena_text(target->arena, message.text, strlen(message.text)));
+        break;
+    case MESSAGE_ADAPTER:
+        snprintf(target->next_adapter, sizeof target->next_adapter, "/proc/%d/fd/%d", target->supervisor,
+                 (int)message.head.number);
+        break;
+    case MESSAGE_MAPPED:
+        if (target->on_mapped)
+            target->on_mapped(target->owner, (pid_t)message.head.number, message.text,
+                              *target->next_adapter ? target->next_adapter : NULL);
+        target->next_adapter[0] = '\0';
+        if (*message.text)
+            channel_send(target->channel, MESSAGE_PROBED, 0, "");
+        break;
+    case MESSAGE_LAYOUT:
+        if (target->on_layout)
+            target->on_layout(target->owner, (pid_t)message.head.number);
+        channel_send(target->channel, MESSAGE_PROBED, 0, "");
+        break;
+    case MESSAGE_PROCESS:
+        if (target->on_process)
+            target->on_process(target->owner, (size_t)message.head.number, &message.head.subject);
+        break;
+    case MESSAGE_WAITING:
+        channel_send(target->channel, MESSAGE_WAITING, message.head.number, "");
+        break;
+    case MESSAGE_STARTED:
+        target->has_answered = true;
+        target->pid = target->pid ? target->pid : (pid_t)message.head.number;
+        break;
+    case MESSAGE_MATCHED:
+        target->matched[message.head.number] = true;
+        break;
+    case MESSAGE_ABSENT:
+        target->unmatched[message.head.number] =
+            (struct unmatched){arena_text(target->arena, message.text, strlen(message.text)), NULL};
+        break;
+    case MESSAGE_REMEDY:
+        target->unmatched[message.head.number].remedy =
+            arena_text(target->arena, message.text, strlen(message.text));
+        break;
+    case MESSAGE_NOTE:
+        if (target->verbose)
+            report_note("%s", message.text);
+        break;
+    case MESSAGE_WARNING:
+        report_warning("%s", message.text);
+        break;
+    case MESSAGE_ERROR:
+        report_error("%s", message.text);
+        target->has_failed = true;
+        break;
+    case MESSAGE_ENDED:
+        target->has_ended = true;
+        target->status = (int)message.head.number;
+        break;
+    default:
+        target->is_undone = true;
+    }
+}
+
+bool target_is_over(const struct target *target)
+{
+    return target->has_ended || target->has_failed || target->is_undone;
+}
+
+void target_finish(struct target *target)
+{
+    target->on_process = NULL;
+    if (target->channel >= 0)
+        shutdown(target->channel, SHUT_WR);
+    while (target->channel >= 0)
+        target_receive(target);
+    if (target->supervisor > 0)
+        TEMP_FAILURE_RETRY(waitpid(target->supervisor, NULL, 0));
+    target->supervisor = 0;
+}

@@ -1,0 +1,50 @@
+/* The agent: the part of tscript that lives inside a traced process. It is freestanding, and touches neither
+ * the C library nor thread-local storage nor any vector register. */
+#pragma once
+
+#include "abi/agent.h"
+#include "runtime/core/builtins.h"
+#include "runtime/core/native.h"
+
+/* entry.S */
+int64_t agent_call_vdso(uint64_t clock, struct kernel_time *time, uint64_t function);
+
+/* epoch.c: generated code calls the first two in place of hit_enter() and hit_leave() */
+offset_t agent_enter(struct context *context);
+void agent_leave(struct context *context);
+bool agent_find_epoch(struct context *context);
+
+/* platform.c: for what is long or may cross a page */
+bool agent_read_slowly(struct context *context, void *into, uint64_t address, uint64_t size);
+
+/* hooks.c: handlers that the supervisor attaches to functions of the target, with their first two arguments
+ * as operands */
+void agent_hook_loader(struct context *context);
+void agent_hook_sigaction(struct context *context);
+void agent_hook_prctl(struct context *context);
+
+static inline struct agent_thread *thread_of(struct context *context)
+{
+    return (struct agent_thread *)context;
+}
+
+static inline struct agent_process *process_of(struct context *context)
+{
+    return (struct agent_process *)thread_of(context)->process;
+}
+
+static inline HOT int64_t read_clock(struct context *context, uint64_t clock)
+{
+    struct kernel_time now = {0};
+    uint64_t function = process_of(context)->clock_gettime;
+    if (LIKELY(function))
+        agent_call_vdso(clock, &now, function);
+    else
+        system_call(__NR_clock_gettime, clock, (uint64_t)&now, 0, 0);
+    return nanoseconds_of(&now);
+}
+
+static inline bool supervisor_is_alive(struct context *context)
+{
+    return LOAD(*(const uint32_t *)thread_of(context)->alive) & AGENT_ALIVE_MASK;
+}

@@ -1,0 +1,61 @@
+/* The in-process runtime, as the controller sees it. The supervisor does the real work. */
+#include <errno.h>
+#include <linux/membarrier.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "runtime/control/session.h"
+#include "runtime/follow/obstacle.h"
+
+static bool open_region(struct session *session, void *address, struct problem *problem)
+{
+    struct shared_memory *memory = session->backend_state = arena_new(&session->arena, struct shared_memory);
+    bool ok = shared_memory_create(memory, session->bundle->region_size, address, problem);
+    session->region = memory->region;
+    return ok;
+}
+
+static bool prepare(struct session *session, struct problem *problem)
+{
+    bool has_events = bundle_has_events(session->bundle);
+    const struct run_options *options = session->options;
+    bool follows = bundle_follows_processes(session->bundle) || session->bundle->needs & NEEDS_TARGET_SET;
+    if (has_events && !run_has_target(options))
+        return problem_set(problem, "the user runtime needs a target; add -c COMMAND or -x PID");
+    if (has_events && session->bundle->needs & NEEDS_SHELL && trace_has_foreign_target(options))
+        return problem_set(problem,
+                           "the script runs commands, which a target of another user could forge; use "
+                           "--runtime=bpf");
+    if (has_events && syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0) != 0)
+        return problem_set(problem, "exact counts need the membarrier system call: %s", strerror(errno));
+    return !run_has_target(options) ||
+           target_start(&session->target, options, follows ? session->backend_state : NULL, problem);
+}
+
+/* The supervisor patches each file as a target maps it, and restores them all when it is told to finish.
+ */
+static bool arm(struct session *session, struct problem *problem)
+{
+    (void)session, (void)problem;
+    return true;
+}
+
+static void disarm(struct session *session)
+{
+    (void)session;
+}
+
+static void barrier(struct session *session)
+{
+    (void)session;
+    syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0);
+}
+
+static void close_region(struct session *session)
+{
+    if (session->backend_state)
+        shared_memory_release(session->backend_state);
+}
+
+const struct backend user_backend = {open_region, prepare, arm, barrier, disarm, NULL, close_region};

@@ -1,0 +1,48 @@
+/* Makes a stopped thread run system calls of ours.
+ *
+ * The thread's registers and signal mask are saved on its own stack, and each call is made from a stub that
+ * goes on to restore them. Normally the supervisor stops it short and restores them itself. If the supervisor
+ * dies at any moment, the stub runs to its end, and the thread carries on unharmed. */
+#pragma once
+
+#define INJECT_RED_ZONE 128
+#define INJECT_SCRATCH_BYTES 256
+
+#ifndef __ASSEMBLER__
+
+#include "runtime/inprocess/seccomp.h"
+#include "runtime/tracee.h"
+
+struct injection {
+    pid_t tid;
+    int memory;
+    uint64_t stub;
+    bool stub_is_borrowed;
+    struct user_regs_struct found; /* as the stop had them */
+    struct user_regs_struct saved; /* as the stub would restore them */
+    filter_list filters;           /* which the caller may set: calls that they would punish fail instead */
+    uint64_t saved_mask;
+    uint64_t frame;
+    uint64_t scratch; /* INJECT_SCRATCH_BYTES of the target's memory, for arguments */
+    bool missed_stop, is_gone;
+};
+
+extern const char inject_stub[], inject_stub_call[], inject_stub_end[];
+
+/* `stub` is the address of a copy of the stub. With 0, spare bytes of the target's code are borrowed for one.
+ */
+bool inject_begin(struct injection *injection, pid_t tid, int memory, uint64_t stub);
+/* The result, or minus the error. */
+int64_t inject_call(struct injection *injection, const uint64_t *call);
+#define INJECT(injection, ...) inject_call(injection, (const uint64_t[7]){__VA_ARGS__})
+/* Maps private memory anywhere. */
+int64_t inject_map(struct injection *injection, uint64_t size, uint64_t protection);
+/* Calls a function. If it would wait for a lock, it is abandoned there. */
+void inject_function(struct injection *injection, uint64_t function);
+/* Leaves the thread stopped, with its registers and mask as they were. */
+void inject_end(struct injection *injection);
+
+/* Lets a thread that is stopped inside a system call finish it. False if it died. */
+bool inject_finish_system_call(pid_t tid);
+
+#endif

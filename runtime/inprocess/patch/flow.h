@@ -1,0 +1,70 @@
+/* A function's instructions, and every way in which control can arrive at each. x86-64 only.
+ *
+ * A patch may cover several instructions, so nothing may enter between them. The analysis errs on the side of
+ * seeing entries that are not there. */
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "debuginfo/frames.h"
+
+enum instruction_kind {
+    INSTRUCTION_PLAIN,
+    INSTRUCTION_PADDING, /* a nop */
+    INSTRUCTION_BRANCH,  /* direct and conditional */
+    INSTRUCTION_JUMP,    /* direct */
+    INSTRUCTION_CALL,
+    INSTRUCTION_LEAVE,  /* a return or an indirect jump */
+    INSTRUCTION_PINNED, /* cannot run from another address */
+};
+
+enum entry_kind {
+    ENTRY_NONE,
+    ENTRY_DIRECT,   /* only from branches of the same function, which can be pointed elsewhere */
+    ENTRY_INDIRECT, /* from the function's own indirect jumps too */
+    ENTRY_FIXED,
+};
+
+enum cover {
+    COVER_NONE,
+    COVER_START, /* the first instruction of a window */
+    COVER_INSIDE,
+};
+
+struct instruction {
+    uint64_t address;
+    uint64_t target; /* of a direct branch or a %rip-relative operand */
+    const uint8_t *bytes;
+    ZydisMnemonic mnemonic;
+    uint8_t length;
+    uint8_t field, field_size; /* where the distance to `target` is encoded */
+    uint8_t kind, entry, cover;
+    uint8_t operand_byte;    /* where the ModRM byte is */
+    bool uses_stack_pointer; /* an indirect call or jump does, in its operand */
+    bool is_site;
+    bool is_reserved; /* its bytes hold a jump for another window */
+};
+
+struct function_flow {
+    struct frame frame;
+    VECTOR(struct instruction) instructions; /* with the padding that follows the function */
+    bool has_indirect_jump;
+    bool is_entered_indirectly; /* perhaps, by another part of the same source function */
+};
+
+typedef VECTOR(struct function_flow *) flow_list;
+
+bool flow_decode(const uint8_t *bytes, size_t size, ZydisDecodedInstruction *decoded);
+bool flow_is_rip_relative(const ZydisDecodedInstruction *decoded);
+/* Says nothing of the ways to it. */
+bool flow_read(const struct elf_file *file, uint64_t address, struct instruction *instruction);
+/* The function around `address`, or NULL if it cannot be found or understood. */
+struct function_flow *flow_of_function(struct arena *arena, const struct elf_file *file, uint64_t address);
+bool flow_ends_at(const struct instruction *instruction);
+/* Searches the whole file for jumps and pointers into these functions, which are sorted by address. */
+void flow_find_distant_entries(const struct elf_file *file, const flow_list *functions);
+struct instruction *flow_instruction_at(const struct function_flow *function, uint64_t address);
+bool flow_is_direct_branch(const struct instruction *instruction);
+bool flow_is_indirect_jump(const struct instruction *instruction);
+/* How many of the functions, which are sorted, start at or before `address`. */
+size_t flow_count_up_to(const flow_list *functions, uint64_t address);

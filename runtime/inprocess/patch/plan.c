@@ -1,0 +1,207 @@
+#include "runtime/inprocess/patch/plan.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/markers.h"
+
+/* Functions of the target at which the agent must be told something. */
+static const struct hook {
+    const char *function, *handler;
+    uint64_t need; /* 0 is always */
+    const char *otherwise;
+} HOOKS[] = {
+    {"_dl_debug_state", "agent_hook_loader", 0, "libraries that it loads are not probed"},
+    {"sigaction", "agent_hook_sigaction", NEEDS_USER_MEMORY,
+     "a bad read in a thread that blocks SIGSEGV resets its handler"},
+    {"prctl", "agent_hook_prctl", NEEDS_THREAD_NAME, "execname() does not follow changes of name"},
+};
+
+static struct planned_site *add_site(struct file_plan *plan, uint64_t address)
+{
+    vector_push(&plan->file->arena, &plan->sites,
+                (struct planned_site){.address = address, .order = plan->sites.count});
+    return &vector_last(&plan->sites);
+}
+
+static void add_semaphore(struct file_plan *plan, uint64_t address)
+{
+    vector_each(semaphore, &plan->semaphores)
+        if (*semaphore == address)
+            return;
+    if (address)
+        vector_push(&plan->file->arena, &plan->semaphores, address);
+}
+
+static void add_marker(struct file_plan *plan, const struct marker *marker, const struct bundle_probe *probe)
+{
+    if (!plan->sites.count || vector_last(&plan->sites).marker != marker)
+        add_site(plan, marker->address)->may_fail = true;
+    struct planned_site *site = &vector_last(&plan->sites);
+    site->marker = marker;
+    site->operands |= probe->attachment.operands;
+    site->may_fail &= probe->from_wildcard != 0;
+    vector_push(&plan->file->arena, &site->handlers, probe->handler);
+    add_semaphore(plan, marker->semaphore);
+}
+
+static struct file_plan *plan_new(struct elf_file *file, const char *name)
+{
+    struct file_plan *plan = arena_new(&file->arena, struct file_plan);
+    *plan = (struct file_plan){
+        .file = file, .name = arena_text(&file->arena, name, strlen(name)), .adapter_file = -1};
+    return plan;
+}
+
+/* A thread that comes to such a site waits until the supervisor has looked at its process. */
+static void add_call_for_supervisor(struct file_plan *plan, uint64_t address, const char *otherwise)
+{
+    struct planned_site *site = add_site(plan, address);
+    site->otherwise = otherwise;
+    vector_push(&plan->file->arena, &site->handlers, "agent_hook_loader");
+}
+
+static void add_needs(struct file_plan *plan)
+{
+    struct arena *arena = &plan->file->arena;
+    struct elf_file *image = plan->needs.adapter.image;
+    vector_each(semaphore, &plan->needs.semaphores)
+        add_semaphore(plan, *semaphore);
+    vector_each(purpose, &plan->needs.purposes)
+        vector_push(arena, &plan->notes, arena_printf(arena, "%s: %s", plan->name, *purpose));
+    if (!image)
+        return;
+    plan->adapter = plan_new(image, arena_printf(arena, "the adapter for %s", plan->name));
+    vector_each(marker, &image->markers)
+        if (marker_matches(marker, "tscript", "complaint"))
+            add_call_for_supervisor(plan->adapter, marker->address, NULL);
+}
+
+/* On the kernel runtimes markers become uprobes, and only what their program needs is planned here. */
+static void add_markers(struct file_plan *plan, const struct bundle *bundle, bool may_be_running)
+{
+    struct arena *arena = &plan->file->arena;
+    plan->lttng = lttng_ust_examine(plan->file, bundle);
+    vector_each(address, &plan->lttng.resets)
+        add_call_for_supervisor(plan, *address, "cannot hook LTTng's library, so tracef() may stay silent");
+    programs_supply(plan->file);
+    marker_match_list matches = markers_match(arena, plan->file, bundle);
+    plan->has_markers = matches.count;
+    const char *staleness = markers_refusal(plan->file, bundle);
+    if (staleness)
+        plan->refusal = arena_printf(arena, "%s: %s", plan->name, staleness);
+    struct problem problem;
+    if (!programs_find_needs(plan->file, bundle, &matches, may_be_running, &plan->needs, &problem))
+        plan->refusal = arena_printf(arena, "%s: %s", plan->name, problem.text);
+    add_needs(plan);
+    vector_each(match, &matches) {
+        plan->matched[match->probe] = true;
+        if (bundle->runtime == RUNTIME_USER)
+            add_marker(match->marker->adapter ? plan->adapter : plan, match->marker,
+                       &bundle->probes.items[match->probe]);
+    }
+}
+
+static void add_hooks(struct file_plan *plan, const struct bundle *bundle)
+{
+    vector_each(hook, &plan->needs.adapter.hooks)
+        add_site(plan, hook->address)->entry_hook = hook;
+    for (const struct hook *hook = HOOKS; hook < HOOKS + COUNT_OF(HOOKS); hook++) {
+        uint64_t address =
+            !hook->need || bundle->needs & hook->need ? elf_file_symbol(plan->file, hook->function) : 0;
+        if (!address)
+            continue;
+        struct planned_site *site = add_site(plan, address);
+        site->operands = 1 << 0 | 1 << 1;
+        site->otherwise = arena_printf(&plan->file->arena, "cannot hook %s in %s, so %s", hook->function,
+                                       plan->name, hook->otherwise);
+        vector_push(&plan->file->arena, &site->handlers, hook->handler);
+    }
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct planned_site *a = left;
+    const struct planned_site *b = right;
+    if (a->address != b->address)
+        return a->address < b->address ? -1 : 1;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+static void refuse(struct file_plan *plan, const struct planned_site *site)
+{
+    struct frame frame;
+    const char *obstacle = frame_find(plan->file, site->address, &frame)
+                               ? "the code around it leaves no safe place for a jump"
+                               : "the function around it has neither unwind information nor a symbol";
+    plan->refusal = arena_printf(&plan->file->arena,
+                                 "cannot patch %s at 0x%" PRIx64 " in %s: %s; --runtime=bpf can probe it",
+                                 site->marker       ? site->marker->name
+                                 : site->entry_hook ? site->entry_hook->function
+                                                    : "a hook",
+                                 site->address, plan->name, obstacle);
+}
+
+/* Drops the sites that have no room, and says so. */
+static void review_sites(struct file_plan *plan)
+{
+    struct arena *arena = &plan->file->arena;
+    text_list missed = {0};
+    size_t kept = 0;
+    size_t armed = 0;
+    const struct planned_site *first_missed = NULL;
+    vector_each(site, &plan->sites) {
+        if (room_find(&plan->moves, site->address)) {
+            armed += site->marker != NULL;
+            plan->sites.items[kept++] = *site;
+        } else if (site->otherwise) {
+            vector_push(arena, &plan->warnings, site->otherwise);
+        } else if (site->may_fail) {
+            first_missed = first_missed ? first_missed : arena_copy(arena, site, sizeof *site);
+            vector_push(arena, &missed,
+                        arena_printf(arena, "%s at 0x%" PRIx64, site->marker->name, site->address));
+        } else if (!plan->refusal) {
+            refuse(plan, site);
+        }
+    }
+    plan->sites.count = kept;
+    if (first_missed && !armed && !plan->refusal)
+        refuse(plan, first_missed);
+    if (armed)
+        vector_push(arena, &plan->notes,
+                    arena_printf(arena, "%s: %zu of %zu sites armed by a jump", plan->name, armed,
+                                 armed + missed.count));
+    vector_each(name, &missed)
+        vector_push(
+            arena, &plan->warnings,
+            arena_printf(arena,
+                         "%s in %s has no room for a jump, and is not probed; --runtime=bpf can probe it",
+                         *name, plan->name));
+}
+
+static void make_room(struct file_plan *plan, bool searches_file)
+{
+    struct arena *arena = &plan->file->arena;
+    if (plan->sites.count)
+        qsort(plan->sites.items, plan->sites.count, sizeof *plan->sites.items, compare_sites);
+    address_list addresses = {0};
+    vector_each(site, &plan->sites)
+        vector_push(arena, &addresses, site->address);
+    plan->moves = room_make(arena, plan->file, &addresses, searches_file);
+    review_sites(plan);
+}
+
+struct file_plan *plan_file(struct elf_file *file, const char *name, const struct bundle *bundle,
+                            bool may_be_running)
+{
+    struct file_plan *plan = plan_new(file, name);
+    plan->matched = arena_array(&file->arena, bool, bundle->probes.count);
+    add_markers(plan, bundle, may_be_running);
+    bool has_own_sites = plan->sites.count;
+    add_hooks(plan, bundle);
+    make_room(plan, has_own_sites);
+    if (plan->adapter)
+        make_room(plan->adapter, true);
+    return plan;
+}

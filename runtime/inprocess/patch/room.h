@@ -1,0 +1,33 @@
+/* Making room for jumps in one file: which instructions move, given the addresses of the sites.
+ *
+ * This is the slow part of patching, and knows nothing of the script, so its result is cached. */
+#pragma once
+
+#include "debuginfo/frames.h"
+
+enum move_role {
+    MOVE_DOOR,   /* moves, and leaves a jump to its copy */
+    MOVE_INSIDE, /* moves */
+    MOVE_AIMED,  /* a branch that stays, and is pointed at its target's copy */
+};
+
+enum move_flag {
+    MOVE_DISPATCHES = 1 << 0, /* an indirect jump that must look for the copy of its target */
+    MOVE_DISPATCHED = 1 << 1, /* a target that it looks for */
+};
+
+struct move {
+    uint64_t address;
+    uint64_t function; /* its start */
+    int32_t island;    /* the distance to it, if a door has room only for a short jump */
+    uint16_t role, flags;
+};
+
+typedef VECTOR(struct move) move_list;
+
+/* `sites` are sorted, and so is the result. A site that is not in it cannot be patched. Without
+ * `searches_file`, the sites must be at the starts of functions that nothing enters from afar. */
+move_list room_make(struct arena *arena, const struct elf_file *file, const address_list *sites,
+                    bool searches_file);
+/* NULL unless the instruction at `address` moves. */
+const struct move *room_find(const move_list *moves, uint64_t address);

@@ -1,0 +1,374 @@
+#include "runtime/inprocess/patch/site_code.h"
+
+#include "abi/agent.h"
+#include "abi/kernel.h"
+#include "debuginfo/operand.h"
+#include "runtime/inprocess/patch/liveness.h"
+
+/* What a site does rarely, with the handles of the instructions that lead there. */
+struct detour {
+    const struct planned_site *site;
+    size_t if_nested, if_deferred, names; /* the last is 0 if nothing reads them */
+    VECTOR(size_t) calls;                 /* one for each handler that is called directly */
+    uint64_t end;
+};
+
+#define FIELD(name) asm_thread(offsetof(struct agent_thread, name), sizeof(((struct agent_thread *)0)->name))
+#define AL asm_register(ZYDIS_REGISTER_AL)
+#define EAX asm_register(ZYDIS_REGISTER_EAX)
+#define RBP asm_register(ZYDIS_REGISTER_RBP)
+#define R11 asm_register(ZYDIS_REGISTER_R11)
+
+/* A hit steps over the red zone, and pushes %rax and perhaps the flags. */
+static struct argument pushed_rax(const struct site_writer *writer)
+{
+    return asm_memory(ZYDIS_REGISTER_RSP, writer->keeps_flags ? WORD : 0, WORD);
+}
+
+/* From the trampoline's %rsp up to the site's. */
+static int64_t stack_distance(const struct site_writer *writer)
+{
+    return RED_ZONE + (writer->keeps_flags ? 2 : 1) * WORD;
+}
+
+static ZydisRegister general_register(int number)
+{
+    return number == REGISTER_NONE ? ZYDIS_REGISTER_NONE
+                                   : ZydisRegisterEncode(ZYDIS_REGCLASS_GPR64, (ZyanU8)number);
+}
+
+/* lahf and seto are many times faster than pushf and popf. The agent leaves the direction flag alone. */
+void site_code_save_flags(struct assembler *assembler)
+{
+    ASM(assembler, PUSH, RAX);
+    asm_emit(assembler, ZYDIS_MNEMONIC_LAHF, NULL, 0);
+    ASM(assembler, SETO, AL);
+    ASM(assembler, PUSH, RAX);
+}
+
+void site_code_restore_flags(struct assembler *assembler)
+{
+    ASM(assembler, POP, RAX);
+    ASM(assembler, ADD, AL, asm_immediate(INT8_MAX)); /* overflows if %al is 1 */
+    asm_emit(assembler, ZYDIS_MNEMONIC_SAHF, NULL, 0);
+    ASM(assembler, POP, RAX);
+}
+
+/* Loads %rax from a register's low bytes, or from memory, at the operand's size and sign. */
+static void load_extended(struct assembler *assembler, const struct operand *operand, struct argument source)
+{
+    if (operand->size == WORD)
+        ASM(assembler, MOV, RAX, source);
+    else if (operand->size == 4 && operand->is_signed)
+        ASM(assembler, MOVSXD, RAX, source);
+    else if (operand->size == 4)
+        ASM(assembler, MOV, EAX, source);
+    else if (operand->is_signed)
+        ASM(assembler, MOVSX, RAX, source);
+    else
+        ASM(assembler, MOVZX, EAX, source);
+}
+
+static void load_register(const struct site_writer *writer, const struct operand *operand)
+{
+    struct assembler *assembler = writer->assembler;
+    static const ZydisRegister PARTS[] = {
+        [1] = ZYDIS_REGISTER_AL, [2] = ZYDIS_REGISTER_AX, [4] = ZYDIS_REGISTER_EAX};
+    if (operand->kind == OPERAND_VECTOR)
+        ASM(assembler, MOVQ, RAX,
+            asm_register(ZydisRegisterEncode(ZYDIS_REGCLASS_XMM, (ZyanU8)operand->base)));
+    else if (operand->base == REGISTER_RSP)
+        ASM(assembler, LEA, RAX, asm_memory(ZYDIS_REGISTER_RSP, stack_distance(writer), WORD));
+    else if (operand->base != REGISTER_RAX)
+        ASM(assembler, MOV, RAX, asm_register(general_register(operand->base)));
+    if (operand->is_high_byte)
+        ASM(assembler, SHR, RAX, asm_immediate(8));
+    if (operand->size < WORD)
+        load_extended(assembler, operand, asm_register(PARTS[operand->size]));
+}
+
+static void load_memory(const struct site_writer *writer, const struct operand *operand, unsigned number)
+{
+    struct assembler *assembler = writer->assembler;
+    struct argument source = asm_memory(general_register(operand->base), operand->number, operand->size);
+    if (operand->base == REGISTER_RSP)
+        source.operand.mem.displacement += stack_distance(writer);
+    if (operand->index != REGISTER_NONE) {
+        source.operand.mem.index = general_register(operand->index);
+        source.operand.mem.scale = (ZyanU8)operand->scale;
+    } else if (operand->base == REGISTER_NONE && operand->in_file) {
+        asm_address(assembler, ZYDIS_REGISTER_RAX, writer->placement->bias + (uint64_t)operand->number);
+        source = asm_memory(ZYDIS_REGISTER_RAX, 0, operand->size);
+    }
+    uint64_t address = asm_here(assembler);
+    load_extended(assembler, operand, source);
+    vector_push(writer->arena, &writer->trampolines->loads,
+                (struct operand_load){address, asm_here(assembler), number});
+}
+
+static struct operand operand_of(const struct site_writer *writer, const struct planned_site *site,
+                                 unsigned number)
+{
+    if (site->marker)
+        return marker_operand(writer->plan->file, site->marker, number);
+    return (struct operand){.kind = OPERAND_REGISTER,
+                            .size = WORD,
+                            .base = number ? REGISTER_RSI : REGISTER_RDI,
+                            .index = REGISTER_NONE};
+}
+
+static void store_operand(const struct site_writer *writer, const struct operand *operand, unsigned number)
+{
+    struct assembler *assembler = writer->assembler;
+    struct argument value = RAX;
+    if (operand->base == REGISTER_RAX || operand->index == REGISTER_RAX)
+        ASM(assembler, MOV, RAX, pushed_rax(writer));
+    if (operand->kind == OPERAND_CONSTANT && operand->in_file)
+        asm_address(assembler, ZYDIS_REGISTER_RAX, writer->placement->bias + (uint64_t)operand->number);
+    else if (operand->kind == OPERAND_CONSTANT)
+        ASM(assembler, MOV, RAX, asm_immediate(operand_extend(operand, operand->number)));
+    else if (operand->kind == OPERAND_MEMORY)
+        load_memory(writer, operand, number);
+    else if (operand->kind == OPERAND_REGISTER && operand->size == WORD && operand->base != REGISTER_RSP &&
+             !operand->is_high_byte)
+        value = asm_register(general_register(operand->base));
+    else
+        load_register(writer, operand);
+    ASM(assembler, MOV, asm_thread(offsetof(struct context, operands) + (size_t)number * WORD, WORD), value);
+}
+
+/* Returns whether any can be bad. Between hits, none is marked so. */
+static bool store_operands(const struct site_writer *writer, const struct planned_site *site)
+{
+    struct operand operands[MAX_OPERANDS] = {0};
+    int64_t bad = 0;
+    bool can_fault = false;
+    for (unsigned i = 0; i < MAX_OPERANDS; i++) {
+        if (site->operands >> i & 1)
+            operands[i] = operand_of(writer, site, i);
+        else if (writer->placement->needs & NEEDS_NO_SITE)
+            continue;
+        bad |= (int64_t)(operands[i].kind == OPERAND_UNREADABLE) << i;
+        can_fault |= operands[i].kind == OPERAND_MEMORY;
+    }
+    if (bad)
+        ASM(writer->assembler, MOV, FIELD(context.bad_operands), asm_immediate(bad));
+    for (unsigned i = 0; i < MAX_OPERANDS; i++)
+        if (operands[i].kind != OPERAND_UNREADABLE)
+            store_operand(writer, &operands[i], i);
+    return bad || can_fault;
+}
+
+static const ZydisRegister SAVED_REGISTERS[] = {
+    [SAVED_R15] = ZYDIS_REGISTER_R15, [SAVED_R14] = ZYDIS_REGISTER_R14, [SAVED_R13] = ZYDIS_REGISTER_R13,
+    [SAVED_R12] = ZYDIS_REGISTER_R12, [SAVED_RBP] = ZYDIS_REGISTER_RBP, [SAVED_RBX] = ZYDIS_REGISTER_RBX,
+    [SAVED_R11] = ZYDIS_REGISTER_R11, [SAVED_R10] = ZYDIS_REGISTER_R10, [SAVED_R9] = ZYDIS_REGISTER_R9,
+    [SAVED_R8] = ZYDIS_REGISTER_R8,   [SAVED_RAX] = ZYDIS_REGISTER_RAX, [SAVED_RCX] = ZYDIS_REGISTER_RCX,
+    [SAVED_RDX] = ZYDIS_REGISTER_RDX, [SAVED_RSI] = ZYDIS_REGISTER_RSI, [SAVED_RDI] = ZYDIS_REGISTER_RDI,
+};
+
+static bool wants_register(const struct planned_site *site, size_t number)
+{
+    return site->operands >> (FIRST_REGISTER_BIT + number) & 1;
+}
+
+static struct argument register_place(size_t number)
+{
+    return asm_thread(CONTEXT_BYTES + number * WORD, WORD);
+}
+
+/* Puts the saved status flags in %rax, as pushf would give them. */
+static void load_flags(struct assembler *assembler)
+{
+    enum {
+        OVERFLOW_BIT = 11
+    };
+    ASM(assembler, MOVZX, EAX, asm_memory(ZYDIS_REGISTER_RSP, 0, 1));
+    ASM(assembler, SHL, EAX, asm_immediate(OVERFLOW_BIT));
+    ASM(assembler, MOV, AL, asm_memory(ZYDIS_REGISTER_RSP, 1, 1));
+}
+
+static void store_registers(const struct site_writer *writer, const struct planned_site *site)
+{
+    struct assembler *assembler = writer->assembler;
+    for (size_t i = 0; i <= SAVED_RSP; i++) {
+        if (!wants_register(site, i) || i == SAVED_ORIG_RAX || i == SAVED_CS)
+            continue;
+        if (i == SAVED_RAX)
+            ASM(assembler, MOV, RAX, pushed_rax(writer));
+        else if (i == SAVED_RSP)
+            ASM(assembler, LEA, RAX, asm_memory(ZYDIS_REGISTER_RSP, stack_distance(writer), WORD));
+        else if (i == SAVED_RIP)
+            asm_address(assembler, ZYDIS_REGISTER_RAX, writer->placement->bias + site->address);
+        else if (i == SAVED_FLAGS)
+            load_flags(assembler);
+        ASM(assembler, MOV, register_place(i),
+            i < COUNT_OF(SAVED_REGISTERS) ? asm_register(SAVED_REGISTERS[i]) : RAX);
+    }
+}
+
+static void reload_registers(const struct site_writer *writer, const struct planned_site *site)
+{
+    struct assembler *assembler = writer->assembler;
+    for (size_t i = 0; i < COUNT_OF(SAVED_REGISTERS); i++) {
+        if (!wants_register(site, i))
+            continue;
+        ASM(assembler, MOV, asm_register(SAVED_REGISTERS[i]), register_place(i));
+        if (i == SAVED_RAX)
+            ASM(assembler, MOV, pushed_rax(writer), RAX);
+    }
+}
+
+static uint64_t handler_address(const struct site_writer *writer, const char *name)
+{
+    const struct bundle_symbol *handler = map_get(&writer->handlers, name);
+    writer->assembler->failed |= !handler;
+    return writer->placement->agent_address + (handler ? handler->offset : 0);
+}
+
+static void call_handlers(const struct site_writer *writer, struct detour *detour)
+{
+    struct assembler *assembler = writer->assembler;
+    const struct planned_site *site = detour->site;
+    if (!site->marker || !(writer->placement->needs & NEEDS_DIRECT_CALLS)) {
+        vector_each(name, &site->handlers) {
+            ASM(assembler, MOV, RAX, asm_immediate((int64_t)handler_address(writer, *name)));
+            ASM(assembler, CALL, FIELD(call));
+        }
+        return;
+    }
+    ASM(assembler, MOV, FIELD(target_stack), RSP);
+    ASM(assembler, MOV, RSP, FIELD(self));
+    for (size_t i = 0; i < site->handlers.count; i++) {
+        ASM(assembler, CALL, asm_memory(ZYDIS_REGISTER_RIP, 0, WORD));
+        vector_push(writer->arena, &detour->calls, assembler->code.length);
+    }
+    ASM(assembler, MOV, RSP, FIELD(target_stack));
+}
+
+/* `active` is set before the liveness word is read. So once the supervisor has cleared that word, a thread
+ * that it finds inactive will never run a handler again. The word is this run's own, and not the one that the
+ * thread names, which a later run may have replaced. */
+static void emit_hit(struct site_writer *writer, const struct planned_site *site)
+{
+    struct assembler *assembler = writer->assembler;
+    struct detour detour = {.site = site};
+    uint64_t later = asm_here(assembler);
+    writer->keeps_flags =
+        wants_register(site, SAVED_FLAGS) || !flags_are_dead(writer->plan->file, site->address);
+    ASM(assembler, LEA, RSP, asm_memory(ZYDIS_REGISTER_RSP, -RED_ZONE, WORD));
+    if (writer->keeps_flags)
+        site_code_save_flags(assembler);
+    else
+        ASM(assembler, PUSH, RAX);
+    ASM(assembler, CMP, FIELD(active), asm_immediate(0));
+    detour.if_nested = asm_branch(assembler, ZYDIS_MNEMONIC_JNZ, later);
+    ASM(assembler, MOV, FIELD(active), asm_immediate(1));
+    ASM(assembler, MOV, RAX, asm_immediate((int64_t)writer->placement->alive));
+    ASM(assembler, TEST, asm_memory(ZYDIS_REGISTER_RAX, 0, sizeof(uint32_t)),
+        asm_immediate(AGENT_ALIVE_MASK));
+    size_t if_dead = asm_branch(assembler, ZYDIS_MNEMONIC_JZ, later);
+    if (!(writer->placement->needs & NEEDS_NO_SITE)) {
+        detour.names = asm_address(assembler, ZYDIS_REGISTER_RAX, later);
+        ASM(assembler, MOV, asm_thread(offsetof(struct context, site), WORD), RAX);
+    }
+    bool can_be_bad = store_operands(writer, site);
+    store_registers(writer, site);
+    call_handlers(writer, &detour);
+    if (can_be_bad)
+        ASM(assembler, MOV, FIELD(context.bad_operands), asm_immediate(0));
+    if (site->operands >> WRITES_REGISTERS_BIT & 1)
+        reload_registers(writer, site);
+
+    asm_aim(assembler, if_dead, asm_here(assembler));
+    ASM(assembler, MOV, FIELD(active), asm_immediate(0));
+    ASM(assembler, CMP, FIELD(deferred), asm_immediate(0));
+    detour.if_deferred = asm_branch(assembler, ZYDIS_MNEMONIC_JNZ, later);
+    detour.end = asm_here(assembler);
+    if (writer->keeps_flags)
+        site_code_restore_flags(assembler);
+    else
+        ASM(assembler, POP, RAX);
+    ASM(assembler, LEA, RSP, asm_memory(ZYDIS_REGISTER_RSP, RED_ZONE, WORD));
+    vector_push(writer->arena, &writer->detours, detour);
+}
+
+void site_code_emit_detours(struct site_writer *writer)
+{
+    struct assembler *assembler = writer->assembler;
+    vector_each(detour, &writer->detours) {
+        asm_aim(assembler, detour->if_deferred, asm_here(assembler));
+        ASM(assembler, CALL, FIELD(release_signals));
+        asm_branch(assembler, ZYDIS_MNEMONIC_JMP, detour->end);
+
+        asm_aim(assembler, detour->if_nested, asm_here(assembler));
+        if (detour->site->marker) {
+            ASM(assembler, MOV, RAX, FIELD(reentries));
+            asm_emit_locked(assembler, ZYDIS_MNEMONIC_INC, asm_memory(ZYDIS_REGISTER_RAX, 0, WORD));
+        }
+        asm_branch(assembler, ZYDIS_MNEMONIC_JMP, detour->end);
+
+        buffer_align(&assembler->code, WORD);
+        for (size_t i = 0; i < detour->calls.count; i++) {
+            uint64_t address = handler_address(writer, detour->site->handlers.items[i]);
+            asm_aim(assembler, detour->calls.items[i], asm_here(assembler));
+            buffer_append(&assembler->code, &address, sizeof address);
+        }
+        if (detour->names) {
+            asm_aim(assembler, detour->names, asm_here(assembler));
+            marker_add_names(&assembler->code, detour->site->marker);
+        }
+    }
+    writer->detours.count = 0;
+}
+
+void site_code_start(struct site_writer *writer)
+{
+    vector_each(symbol, &writer->placement->agent->symbols)
+        map_put(writer->arena, &writer->handlers, symbol->name, symbol);
+}
+
+static struct argument through_r11(struct assembler *assembler, uint64_t address, int size)
+{
+    ASM(assembler, MOV, R11, asm_immediate((int64_t)address));
+    return asm_memory(ZYDIS_REGISTER_R11, 0, size);
+}
+
+/* At a function's entry, the flags and %r11 are free. The first pushes make a `struct hooked_call`. The hook
+ * may run for long, and leaves a return address into the trampoline on the stack, so it is counted. */
+static void emit_entry_hook(const struct site_writer *writer, const struct entry_hook *hook)
+{
+    static const ZydisRegister KEPT[] = {ZYDIS_REGISTER_R9,  ZYDIS_REGISTER_R8,  ZYDIS_REGISTER_RCX,
+                                         ZYDIS_REGISTER_RDX, ZYDIS_REGISTER_RSI, ZYDIS_REGISTER_RDI,
+                                         ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_R10};
+    struct assembler *assembler = writer->assembler;
+    const struct placement *placement = writer->placement;
+    size_t if_closed = 0;
+    if (hook->gate) {
+        ASM(assembler, CMP, through_r11(assembler, placement->adapter + hook->gate, 1), asm_immediate(0));
+        if_closed = asm_branch(assembler, ZYDIS_MNEMONIC_JZ, asm_here(assembler));
+    }
+    asm_emit_locked(assembler, ZYDIS_MNEMONIC_INC, through_r11(assembler, placement->hooks_running, WORD));
+    ASM(assembler, PUSH, RBP);
+    ASM(assembler, MOV, RBP, RSP);
+    for (size_t i = 0; i < COUNT_OF(KEPT); i++)
+        ASM(assembler, PUSH, asm_register(KEPT[i]));
+    ASM(assembler, LEA, asm_register(ZYDIS_REGISTER_RDI),
+        asm_memory(ZYDIS_REGISTER_RBP, -(int64_t)offsetof(struct hooked_call, frame_pointer), WORD));
+    ASM(assembler, MOV, R11, asm_immediate((int64_t)(placement->adapter + hook->handler)));
+    ASM(assembler, CALL, R11);
+    for (size_t i = COUNT_OF(KEPT); i-- > 0;)
+        ASM(assembler, POP, asm_register(KEPT[i]));
+    ASM(assembler, POP, RBP);
+    asm_emit_locked(assembler, ZYDIS_MNEMONIC_DEC, through_r11(assembler, placement->hooks_running, WORD));
+    if (if_closed)
+        asm_aim(assembler, if_closed, asm_here(assembler));
+}
+
+void site_code_emit(struct site_writer *writer, const struct planned_site *site)
+{
+    if (site->entry_hook)
+        emit_entry_hook(writer, site->entry_hook);
+    else
+        emit_hit(writer, site);
+}

@@ -1,0 +1,178 @@
+/* Signals on their way to a traced thread. Faults that a handler caused are repaired and hidden. Other
+ * signals that arrive during a hit wait for its end. The rest pass untouched. */
+#include <errno.h>
+#include <sys/syscall.h>
+#include <x86intrin.h>
+
+#include "runtime/follow/state.h"
+#include "runtime/inprocess/patch/flow.h"
+
+enum {
+    RESTART_UNLESS_HANDLED = 514 /* the kernel's ERESTARTNOHAND */
+};
+
+/* The layout that rt_sigaction uses. */
+struct kernel_sigaction {
+    uint64_t handler, flags, restorer, mask;
+};
+
+void signals_hide_interruption(const struct task *task)
+{
+    /* A traced thread wakes even for a signal that it ignores, and a few calls, such as epoll_wait, then give
+     * up for good. With this code they give up only if a handler runs, which is what they do untraced. */
+    struct user_regs_struct registers;
+    if (!tracee_get_registers(task->tid, &registers) || (int64_t)registers.rax != -EINTR ||
+        (int64_t)registers.orig_rax < 0 || registers.orig_rax == SYS_close)
+        return;
+    registers.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
+    tracee_set_registers(task->tid, &registers);
+}
+
+static bool update_word(const struct task *task, size_t field, uint64_t bits)
+{
+    uint64_t word;
+    if (!tracee_read(task->space->memory, task->block + field, &word, sizeof word))
+        return false;
+    word |= bits;
+    return tracee_write(task->space->memory, task->block + field, &word, sizeof word);
+}
+
+static uint64_t action_address(const struct task *task, int signal)
+{
+    return task->space->process +
+           (signal == SIGSEGV ? offsetof(struct agent_process, segv) : offsetof(struct agent_process, bus));
+}
+
+static void reinstall_handler(const struct task *task, int signal, uint64_t handler)
+{
+    struct injection injection;
+    if (seccomp_is_strict(task->tid) ||
+        !inject_begin(&injection, task->tid, task->space->memory, agent_stub(task->space)))
+        return;
+    if (INJECT(&injection, SYS_rt_sigaction, (uint64_t)signal, 0, injection.scratch, sizeof(uint64_t)) == 0 &&
+        tracee_write(task->space->memory, injection.scratch + offsetof(struct kernel_sigaction, handler),
+                     &handler, sizeof handler))
+        INJECT(&injection, SYS_rt_sigaction, (uint64_t)signal, injection.scratch, 0, sizeof(uint64_t));
+    inject_end(&injection);
+}
+
+/* If the signal was blocked or ignored, the kernel has unblocked it and reset its handler. A handler that is
+ * gone proves the first. Without a handler there is no proof, and the other fault signal is taken as a guide.
+ */
+static void undo_forcing(const struct task *task, int signal)
+{
+    struct fault_action action = {0};
+    tracee_read(task->space->memory, action_address(task, signal), &action, sizeof action);
+    bool has_handler = action.handler > (uint64_t)SIG_IGN;
+    if (action.handler &&
+        tracee_status(task->tid, has_handler ? "SigCgt" : "SigIgn", 16) & signal_bit(signal))
+        return;
+    uint64_t mask = tracee_get_mask(task->tid);
+    if (has_handler || mask & signal_bit(signal == SIGSEGV ? SIGBUS : SIGSEGV))
+        tracee_set_mask(task->tid, mask | signal_bit(signal));
+    if (action.handler)
+        reinstall_handler(task, signal, action.handler);
+}
+
+static bool skip_operand(const struct task *task, struct user_regs_struct *registers)
+{
+    vector_each(module, &task->space->modules) {
+        vector_each(load, &(*module)->trampolines.loads) {
+            if (load->address == registers->rip) {
+                registers->rip = load->next;
+                return update_word(task, offsetof(struct context, bad_operands),
+                                   UINT64_C(1) << load->operand);
+            }
+        }
+    }
+    return false;
+}
+
+static bool decode_at(const struct task *task, uint64_t address, ZydisDecodedInstruction *instruction)
+{
+    uint8_t code[ZYDIS_MAX_INSTRUCTION_LENGTH];
+    return tracee_read(task->space->memory, address, code, sizeof code) &&
+           flow_decode(code, sizeof code, instruction);
+}
+
+/* Strict seccomp and PR_SET_TSC forbid the instruction by which the vDSO tells the time. */
+static bool emulate_time_stamp(const struct task *task, struct user_regs_struct *registers)
+{
+    ZydisDecodedInstruction instruction;
+    if (!decode_at(task, registers->rip, &instruction) ||
+        (instruction.mnemonic != ZYDIS_MNEMONIC_RDTSC && instruction.mnemonic != ZYDIS_MNEMONIC_RDTSCP))
+        return false;
+    uint64_t now = __rdtsc();
+    registers->rax = (uint32_t)now;
+    registers->rdx = now >> 32;
+    registers->rip += instruction.length;
+    return true;
+}
+
+/* A load from the target's memory is followed by a nop, whose operand is where to go if it faults. Older
+ * agents have a single load, and name it. */
+static bool fail_load(const struct supervisor *supervisor, const struct task *task,
+                      struct user_regs_struct *registers)
+{
+    ZydisDecodedInstruction load;
+    ZydisDecodedInstruction nop;
+    uint64_t address = registers->rip;
+    if (address == agent_symbol(supervisor, task->space, "agent_load"))
+        registers->rip = agent_symbol(supervisor, task->space, "agent_load_failed");
+    else if (address - task->space->agent < supervisor->bundle->agent.code.size &&
+             decode_at(task, address, &load) && decode_at(task, address + load.length, &nop) &&
+             nop.mnemonic == ZYDIS_MNEMONIC_NOP && flow_is_rip_relative(&nop))
+        registers->rip += load.length + nop.length + (uint64_t)nop.raw.disp.value;
+    return registers->rip != address;
+}
+
+static bool repair_fault(const struct supervisor *supervisor, const struct task *task, int signal)
+{
+    struct user_regs_struct registers;
+    if (!tracee_get_registers(task->tid, &registers) ||
+        !(fail_load(supervisor, task, &registers) || skip_operand(task, &registers) ||
+          emulate_time_stamp(task, &registers)))
+        return false;
+    tracee_set_registers(task->tid, &registers);
+    undo_forcing(task, signal);
+    return true;
+}
+
+/* The target's handler must not run on the agent's stack, where it might fire a marker, jump out with a lock
+ * held, or confuse a garbage collector. A signal that is blocked as it is delivered goes back in the queue,
+ * and the trampoline unblocks it. */
+static void defer(const struct task *task, int signal)
+{
+    if (!seccomp_is_strict(task->tid) &&
+        update_word(task, offsetof(struct agent_thread, deferred), signal_bit(signal)))
+        tracee_set_mask(task->tid, tracee_get_mask(task->tid) | signal_bit(signal));
+}
+
+static void note_delivery(const struct task *task, int signal)
+{
+    struct fault_action action;
+    if (tracee_read(task->space->memory, action_address(task, signal), &action, sizeof action) &&
+        action.flags & SA_RESETHAND)
+        tracee_write(task->space->memory, action_address(task, signal), &(struct fault_action){0},
+                     sizeof action);
+}
+
+int signals_handle(struct supervisor *supervisor, struct task *task, int signal)
+{
+    bool is_memory_fault = signal == SIGSEGV || signal == SIGBUS;
+    if (task_is_in_agent(task)) {
+        siginfo_t info = {0};
+        tracee_request(PTRACE_GETSIGINFO, task->tid, 0, (uint64_t)&info);
+        if (is_memory_fault && info.si_code > 0 && repair_fault(supervisor, task, signal))
+            return 0;
+        if (!is_memory_fault && signal != SIGSTOP && signal != SIGILL && signal != SIGTRAP &&
+            signal != SIGSYS) {
+            defer(task, signal);
+            return signal;
+        }
+    }
+    if (is_memory_fault && task->worker)
+        note_delivery(task, signal);
+    signals_hide_interruption(task);
+    return signal;
+}

@@ -1,0 +1,169 @@
+/* From the kernel's arguments to a context. These are inlined into programs, and must end up with no loop. */
+#include "runtime/kernel/bpf/image/bpf.h"
+
+/* The program's own context is not in the region, so it is read where codegen does not look. */
+#define PROGRAM_WORD(into, index) \
+    __asm__ volatile("%0 = *(u64 *)(%1 + %2)" : "=r"(into) : "r"(program), "i"((index) * 8))
+#define TAKE(operand, index)                                 \
+    do {                                                     \
+        if (wanted >> (operand) & 1)                         \
+            PROGRAM_WORD(context->operands[operand], index); \
+    } while (0)
+#define TAKE_FOUR(first)            \
+    TAKE(first, first);             \
+    TAKE((first) + 1, (first) + 1); \
+    TAKE((first) + 2, (first) + 2); \
+    TAKE((first) + 3, (first) + 3)
+#define SAVE_FOUR(first)                               \
+    PROGRAM_WORD(registers[first], first);             \
+    PROGRAM_WORD(registers[(first) + 1], (first) + 1); \
+    PROGRAM_WORD(registers[(first) + 2], (first) + 2); \
+    PROGRAM_WORD(registers[(first) + 3], (first) + 3)
+
+/* A worker's context lies behind its shards. */
+static inline HOT struct context *enter(void)
+{
+    offset_t worker;
+    if (!kernel_claim((uint64_t)bpf_get_smp_processor_id(), &worker))
+        return NULL;
+    struct context *context = region_at(worker + core_settings.worker_size);
+    context->worker = worker;
+    context->bad_operands = 0;
+    context->site = NULL;
+    return context;
+}
+
+static inline HOT void set_origin(struct context *context, uint64_t address, uint64_t is_user,
+                                  uint64_t own_frames)
+{
+    origin_of(context)->address = address;
+    origin_of(context)->is_user = is_user;
+    origin_of(context)->own_frames = own_frames;
+}
+
+static inline HOT void save_registers(struct context *context, void *program)
+{
+    uint64_t *registers = context_registers(context);
+    SAVE_FOUR(0);
+    SAVE_FOUR(4);
+    SAVE_FOUR(8);
+    SAVE_FOUR(12);
+    SAVE_FOUR(16);
+}
+
+HOT struct context *bpf_enter_sample(void *program, uint64_t wanted)
+{
+    struct context *context = enter();
+    if (!context)
+        return NULL;
+    uint64_t address;
+    uint64_t segment;
+    PROGRAM_WORD(address, SAVED_RIP);
+    PROGRAM_WORD(segment, SAVED_CS);
+    set_origin(context, address, segment & 3, 0);
+    if (wanted & REGISTER_BITS)
+        save_registers(context, program);
+    return context;
+}
+
+HOT struct context *bpf_enter_tracepoint(void *program, uint64_t wanted)
+{
+    struct context *context = enter();
+    if (!context)
+        return NULL;
+    if (wanted & BPF_WANTS_ORIGIN)
+        set_origin(context, 0, false, 0);
+    TAKE_FOUR(0);
+    TAKE_FOUR(4);
+    TAKE_FOUR(8);
+    return context;
+}
+
+HOT struct context *bpf_enter_fentry(void *program, uint64_t wanted)
+{
+    struct context *context = enter();
+    if (!context)
+        return NULL;
+    if (wanted & BPF_WANTS_ORIGIN)
+        set_origin(context, (uint64_t)bpf_get_func_ip(program), false, (wanted & BPF_IS_RETURN) != 0);
+#pragma clang loop unroll(full)
+    for (uint64_t i = 0; i < FUNCTION_ARGUMENTS; i++)
+        if (wanted >> i & 1)
+            bpf_get_func_arg(program, i, bpf_real_word(&context->operands[i]));
+    if (wanted >> RETURN_OPERAND & 1)
+        bpf_get_func_ret(program, bpf_real_word(&context->operands[RETURN_OPERAND]));
+    return context;
+}
+
+HOT struct context *bpf_enter_kprobe(void *program, uint64_t wanted)
+{
+    struct context *context = enter();
+    if (!context)
+        return NULL;
+    if (wanted & BPF_WANTS_ORIGIN) {
+        /* The helper knows only the starts of functions. The saved address is that behind a breakpoint. */
+        uint64_t address;
+        uint64_t function = (uint64_t)bpf_get_func_ip(program);
+        PROGRAM_WORD(address, SAVED_RIP);
+        set_origin(context, function ? function : address - 1, false, 0);
+    }
+    if (wanted & REGISTER_BITS)
+        save_registers(context, program);
+    TAKE(0, SAVED_RDI);
+    TAKE(1, SAVED_RSI);
+    TAKE(2, SAVED_RDX);
+    TAKE(3, SAVED_RCX);
+    TAKE(4, SAVED_R8);
+    TAKE(5, SAVED_R9);
+    TAKE(RETURN_OPERAND, SAVED_RAX);
+    return context;
+}
+
+HOT struct context *bpf_enter_uprobe(void *program, uint64_t wanted)
+{
+    struct context *context = enter();
+    if (!context)
+        return NULL;
+    hit_of(context)->fetched = (uint64_t)bpf_get_attach_cookie(program);
+    save_registers(context, program);
+    if (wanted & BPF_WANTS_ORIGIN)
+        set_origin(context, 0, true, 0);
+    return context;
+}
+
+COLD void bpf_fetch_marker(struct context *context)
+{
+    kernel_fetch_operands(context, hit_of(context)->fetched, context_registers(context));
+}
+
+HOT uint64_t bpf_is_unfinished(struct context *context)
+{
+    return worker_of(context)->busy != EPOCH_IDLE;
+}
+
+COLD void bpf_abandon(struct context *context, uint64_t probe)
+{
+    error_raise(context, FAILURE_FATAL, "the handler took more steps than BPF allows; try --runtime=kmod");
+    error_report(context, probe);
+    hit_of(context)->nesting = 0;
+    for (uint64_t lock = 0; lock < core_settings.lock_count; lock++)
+        if ((uint64_t)long_load(LOCKS_OFFSET + lock * LOCK_BYTES) == context->worker)
+            hit_unlock(lock);
+    hit_publish(context);
+    hit_leave(context);
+}
+
+HOT int64_t bpf_read_for_controller(void *program)
+{
+    uint64_t into;
+    uint64_t address;
+    uint64_t size;
+    PROGRAM_WORD(into, 0);
+    PROGRAM_WORD(address, 1);
+    PROGRAM_WORD(size, 2);
+    if (!size && address == READ_OWN_TASK) {
+        long_store(into, bpf_get_current_task());
+        return 0;
+    }
+    return bpf_probe_read_kernel(bpf_real(region_at(into)), bpf_bounded(size), address) != 0;
+}

@@ -1,0 +1,98 @@
+#include "runtime/kernel/bpf/links.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "support/progress.h"
+#include "support/system/clock.h"
+
+/* While the kernel removes a uprobe it adds none, and a new process waits for its own. */
+#define QUIET_TIME (250 * MILLISECOND)
+
+enum {
+    LONGEST_BACKLOG = 1024
+};
+
+void links_init(struct links *links)
+{
+    *links = (struct links){.lock = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER};
+}
+
+void links_add(struct links *links, struct link link)
+{
+    vector_push(NULL, &links->open, link);
+    pthread_mutex_lock(&links->lock);
+    links->last_added = clock_now();
+    pthread_mutex_unlock(&links->lock);
+}
+
+static void *close_unwanted(void *argument)
+{
+    struct links *links = argument;
+    pthread_mutex_lock(&links->lock);
+    while (links->unwanted.count || !links->is_over) {
+        if (!links->unwanted.count) {
+            pthread_cond_wait(&links->has_work, &links->lock);
+            continue;
+        }
+        int64_t quiet = links->last_added + QUIET_TIME;
+        if (!links->is_over && links->unwanted.count <= LONGEST_BACKLOG && clock_now() < quiet) {
+            struct timespec deadline = clock_span(quiet);
+            pthread_cond_clockwait(&links->has_work, &links->lock, CLOCK_MONOTONIC, &deadline);
+            continue;
+        }
+        int descriptor = links->unwanted.items[--links->unwanted.count];
+        pthread_mutex_unlock(&links->lock);
+        close(descriptor);
+        pthread_mutex_lock(&links->lock);
+        links->closed++;
+        if (links->is_over)
+            progress_count(links->closed, links->total);
+    }
+    pthread_mutex_unlock(&links->lock);
+    return NULL;
+}
+
+/* With NO_PROCESS it hands over every link, and ends the run. Returns how many wait to be closed. */
+static size_t hand_over(struct links *links, pid_t process)
+{
+    size_t kept = 0;
+    pthread_mutex_lock(&links->lock);
+    links->is_over = process == NO_PROCESS;
+    vector_each(link, &links->open) {
+        if (links->is_over || link->process == process)
+            vector_push(NULL, &links->unwanted, link->descriptor);
+        else
+            links->open.items[kept++] = *link;
+    }
+    links->total += links->open.count - kept;
+    links->open.count = kept;
+    size_t backlog = links->unwanted.count;
+    pthread_cond_broadcast(&links->has_work);
+    pthread_mutex_unlock(&links->lock);
+    return backlog;
+}
+
+static void have_closers(struct links *links, size_t wanted)
+{
+    while (links->closer_count < wanted && links->closer_count < MAX_CLOSERS &&
+           thread_start(&links->closers[links->closer_count], close_unwanted, links))
+        links->closer_count++;
+}
+
+void links_close_process(struct links *links, pid_t process)
+{
+    have_closers(links, hand_over(links, process) != 0);
+}
+
+void links_close_all(struct links *links)
+{
+    size_t backlog = hand_over(links, NO_PROCESS);
+    have_closers(links, backlog > 2 ? backlog - 2 : 0);
+    close_unwanted(links);
+    while (links->closer_count)
+        pthread_join(links->closers[--links->closer_count], NULL);
+    free(links->open.items);
+    free(links->unwanted.items);
+    links_init(links);
+}

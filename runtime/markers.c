@@ -1,0 +1,128 @@
+#include "runtime/markers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "abi/code_sites.h"
+#include "debuginfo/operand.h"
+#include "support/system/file.h"
+
+static bool names_file(const struct attachment *attachment, const struct elf_file *file)
+{
+    if (*attachment->library) {
+        /* The path may be a link in /proc/PID/map_files. */
+        char *target = file_read_link(NULL, file->path);
+        bool matches = file_has_library_name(target ? target : file->path, attachment->library);
+        free(target);
+        return matches;
+    }
+    return !*attachment->file || file_is(attachment->file, &file->status);
+}
+
+static bool has_preferred_marker(struct arena *arena, const struct elf_file *file,
+                                 const struct attachment *attachment)
+{
+    vector_each(preferred, &attachment->preferred) {
+        const char *colon = strchrnul(*preferred, ':');
+        const char *provider = arena_text(arena, *preferred, (size_t)(colon - *preferred));
+        vector_each(marker, &file->markers)
+            if (*colon && marker_matches(marker, provider, colon + 1))
+                return true;
+    }
+    return false;
+}
+
+/* A site on the file's own code, as a marker. */
+struct code_marker {
+    struct marker marker;
+    uint64_t turn;
+    size_t probe;
+};
+
+typedef VECTOR(struct code_marker) code_marker_list;
+
+/* False if a probe was compiled for another build of the file. */
+static bool find_code_markers(struct arena *arena, const struct elf_file *file, const struct bundle *bundle,
+                              code_marker_list *markers)
+{
+    const char *checked = "";
+    bool is_named = false;
+    uint64_t actual = 0;
+    for (size_t i = 0; i < bundle->probes.count; i++) {
+        const struct attachment *attachment = &bundle->probes.items[i].attachment;
+        if (attachment->kind != PROBE_MARKER || !attachment->detail.size)
+            continue;
+        if (strcmp(checked, attachment->file) != 0)
+            is_named = names_file(attachment, file);
+        checked = attachment->file;
+        if (!is_named)
+            continue;
+        actual = actual ? actual : elf_file_code_checksum(file);
+        uint64_t expected;
+        code_site_list sites = {0};
+        if (!code_sites_decode(arena, attachment->detail, &expected, &sites) || expected != actual)
+            return false;
+        bool wants_point = attachment->operands >> WANTS_POINT_BIT & 1;
+        vector_each(site, &sites)
+            vector_push(arena, markers,
+                        (struct code_marker){{"", site->name, site->operands, site->address, 0,
+                                              wants_point ? site->point : NULL, NULL},
+                                             site->turn,
+                                             i});
+    }
+    return true;
+}
+
+static int compare_code_markers(const void *left, const void *right)
+{
+    const struct code_marker *a = left;
+    const struct code_marker *b = right;
+    if (a->marker.address != b->marker.address)
+        return a->marker.address < b->marker.address ? -1 : 1;
+    if (a->turn != b->turn)
+        return a->turn < b->turn ? -1 : 1;
+    return (a->probe > b->probe) - (a->probe < b->probe);
+}
+
+marker_match_list markers_match(struct arena *arena, const struct elf_file *file, const struct bundle *bundle)
+{
+    marker_match_list matches = {0};
+    code_marker_list code = {0};
+    if (!find_code_markers(arena, file, bundle, &code))
+        code.count = 0;
+    if (code.count)
+        qsort(code.items, code.count, sizeof *code.items, compare_code_markers);
+    vector_each(site, &code)
+        vector_push(arena, &matches, (struct marker_match){&site->marker, site->probe});
+    vector_each(marker, &file->markers) {
+        for (size_t i = 0; i < bundle->probes.count; i++) {
+            const struct attachment *attachment = &bundle->probes.items[i].attachment;
+            if (attachment->kind == PROBE_MARKER && !attachment->detail.size &&
+                marker_matches(marker, attachment->group, attachment->name) && names_file(attachment, file) &&
+                !has_preferred_marker(arena, file, attachment))
+                vector_push(arena, &matches, (struct marker_match){marker, i});
+        }
+    }
+    return matches;
+}
+
+const char *markers_refusal(const struct elf_file *file, const struct bundle *bundle)
+{
+    struct arena arena = {0};
+    bool is_current = find_code_markers(&arena, file, bundle, &(code_marker_list){0});
+    arena_free(&arena);
+    return is_current ? NULL : "the script was compiled for another build of this file; compile it again";
+}
+
+void marker_add_names(struct buffer *out, const struct marker *marker)
+{
+    const char *texts[] = {marker ? marker->name : "", marker ? marker->provider : "",
+                           marker && marker->point ? marker->point : ""};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        uint64_t length = strlen(texts[i]);
+        buffer_append(out, &length, sizeof length);
+        memcpy(buffer_extend(out, string_words(length) * sizeof(uint64_t)), texts[i], length);
+    }
+    uint64_t signature = marker ? marker_signature(marker) : 0;
+    buffer_append(out, &signature, sizeof signature);
+}

@@ -1,0 +1,20 @@
+/* Which of a file's markers each probe of a bundle asks for. Its sites on functions become markers too. */
+#pragma once
+
+#include "abi/bundle.h"
+#include "debuginfo/elf_file.h"
+
+struct marker_match {
+    const struct marker *marker;
+    size_t probe;
+};
+
+typedef VECTOR(struct marker_match) marker_match_list;
+
+/* Marker by marker, and for each in the order in which its handlers run. */
+marker_match_list markers_match(struct arena *arena, const struct elf_file *file,
+                                const struct bundle *bundle);
+/* Why the probes on the file's functions cannot be used, so that they match nothing. NULL if they can. */
+const char *markers_refusal(const struct elf_file *file, const struct bundle *bundle);
+/* Appends the name, provider, point and signature as `context.site` has them. NULL gives empty strings. */
+void marker_add_names(struct buffer *out, const struct marker *marker);

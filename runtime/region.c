@@ -1,0 +1,60 @@
+#include "runtime/region.h"
+
+offset_t region_allocate(const struct region *region, uint64_t size)
+{
+    size = ROUND_UP(size, LOCK_BYTES);
+    if (size > region->size || SHARED_LOAD(region->header->pool_next) > region->size - size)
+        return 0;
+    offset_t block = SHARED_ADD(region->header->pool_next, size);
+    return block <= region->size - size ? block : 0;
+}
+
+offset_t region_add_worker(const struct region *region, uint64_t size)
+{
+    uint32_t number = region_worker_count(region);
+    uint64_t gap = workers_get_own_pages(number, region->size) ? PAGE_BYTES : 0;
+    offset_t worker = number < MAX_WORKERS ? region_allocate(region, size + gap) : 0;
+    if (worker) {
+        region->header->workers[number] = (uint32_t)worker;
+        SHARED_STORE(region->header->worker_count, number + 1);
+        SHARED_STORE(*region->worker_count, number + 1);
+    }
+    return worker;
+}
+
+uint32_t region_worker_count(const struct region *region)
+{
+    uint32_t count = SHARED_LOAD(*region->worker_count);
+    return count < MAX_WORKERS ? count : MAX_WORKERS;
+}
+
+offset_t region_worker_offset(const struct region *region, uint32_t number)
+{
+    return SHARED_LOAD(region->header->workers[number]);
+}
+
+struct worker *region_worker(const struct region *region, uint32_t number)
+{
+    return region_place(region, region_worker_offset(region, number));
+}
+
+void region_note_target(const struct region *region, int64_t pid, bool is_member)
+{
+    offset_t set = SHARED_LOAD(region->header->target_set);
+    if (!set || pid >= PID_LIMIT)
+        return;
+    uint64_t *word = region_place(region, set + (uint64_t)pid / 64 * sizeof *word);
+    uint64_t bit = UINT64_C(1) << pid % 64;
+    if (is_member)
+        __atomic_fetch_or(word, bit, __ATOMIC_SEQ_CST);
+    else
+        __atomic_fetch_and(word, ~bit, __ATOMIC_SEQ_CST);
+}
+
+uint64_t region_losses(const struct region *region, enum loss loss)
+{
+    uint64_t total = SHARED_LOAD(region->header->losses[loss]);
+    for (uint32_t i = 0; i < region_worker_count(region); i++)
+        total += SHARED_LOAD(region_worker(region, i)->losses[loss]);
+    return total;
+}

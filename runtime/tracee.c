@@ -1,0 +1,211 @@
+#include "runtime/tracee.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "support/system/file.h"
+
+enum {
+    NAME_BYTES = 16
+};
+
+bool tracee_request(enum __ptrace_request request, pid_t tid, uint64_t address, uint64_t data)
+{
+    return syscall(SYS_ptrace, request, tid, address, data) == 0;
+}
+
+bool tracee_get_registers(pid_t tid, struct user_regs_struct *registers)
+{
+    *registers = (struct user_regs_struct){0};
+    return tracee_request(PTRACE_GETREGS, tid, 0, (uint64_t)registers);
+}
+
+bool tracee_exists(pid_t tid)
+{
+    return tracee_get_registers(tid, &(struct user_regs_struct){0});
+}
+
+bool tracee_set_registers(pid_t tid, const struct user_regs_struct *registers)
+{
+    return tracee_request(PTRACE_SETREGS, tid, 0, (uint64_t)registers);
+}
+
+uint64_t tracee_get_mask(pid_t tid)
+{
+    uint64_t mask = 0;
+    tracee_request(PTRACE_GETSIGMASK, tid, sizeof mask, (uint64_t)&mask);
+    return mask;
+}
+
+void tracee_set_mask(pid_t tid, uint64_t mask)
+{
+    tracee_request(PTRACE_SETSIGMASK, tid, sizeof mask, (uint64_t)&mask);
+}
+
+struct proc_path {
+    char text[48];
+};
+
+static struct proc_path proc_path(pid_t tid, const char *name)
+{
+    struct proc_path path;
+    snprintf(path.text, sizeof path.text, "/proc/%d/%s", tid, name);
+    return path;
+}
+
+int tracee_open_memory(pid_t tid)
+{
+    return open(proc_path(tid, "mem").text, O_RDWR | O_CLOEXEC);
+}
+
+bool tracee_read(int memory, uint64_t address, void *into, size_t size)
+{
+    return pread(memory, into, size, (off_t)address) == (ssize_t)size;
+}
+
+bool tracee_write(int memory, uint64_t address, const void *from, size_t size)
+{
+    return pwrite(memory, from, size, (off_t)address) == (ssize_t)size;
+}
+
+static char *skip_field(char *text)
+{
+    text += strcspn(text, " ");
+    return text + strspn(text, " ");
+}
+
+mapping_list tracee_mappings(struct arena *arena, pid_t tid)
+{
+    mapping_list mappings = {0};
+    char *text = file_read_text(arena, proc_path(tid, "maps").text);
+    /* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
+    for (char *line; (line = strsep(&text, "\n")) && *line;) {
+        struct mapping mapping = {.start = strtoull(line, &line, 16)};
+        mapping.end = strtoull(line + 1, &line, 16);
+        mapping.is_writable = line[2] == 'w';
+        mapping.is_executable = line[3] == 'x';
+        mapping.offset = strtoull(skip_field(line + 1), &line, 16);
+        mapping.inode = strtoull(skip_field(line + 1), &line, 10);
+        mapping.path = line + strspn(line, " ");
+        vector_push(arena, &mappings, mapping);
+    }
+    return mappings;
+}
+
+/* The number in a column of a line of /proc/TID/status. */
+static uint64_t status_field(const char *text, const char *name, int column, int base)
+{
+    char label[32];
+    snprintf(label, sizeof label, "\n%s:", name);
+    char *next = text ? strstr(text, label) : NULL;
+    if (!next)
+        return 0;
+    next += strlen(label);
+    uint64_t value = 0;
+    for (int i = 0; i <= column; i++)
+        value = strtoull(next, &next, base);
+    return value;
+}
+
+uint64_t tracee_status(pid_t tid, const char *name, int base)
+{
+    char *text = file_read_text(NULL, proc_path(tid, "status").text);
+    uint64_t value = status_field(text, name, 0, base);
+    free(text);
+    return value;
+}
+
+static void read_argument_range(pid_t tid, struct subject *subject)
+{
+    enum {
+        FIELD_AFTER_NAME = 3,
+        FIELD_ARGUMENTS = 48
+    };
+    char *text = file_read_text(NULL, proc_path(tid, "stat").text);
+    char *field = text ? strrchr(text, ')') : NULL;
+    for (int i = FIELD_AFTER_NAME; field && i <= FIELD_ARGUMENTS; i++)
+        field = skip_field(field);
+    subject->arguments_start = field ? strtoull(field, &field, 10) : 0;
+    subject->arguments_end = field ? strtoull(field, NULL, 10) : 0;
+    free(text);
+}
+
+bool tracee_describe(pid_t tid, struct subject *subject)
+{
+    char *text = file_read_text(NULL, proc_path(tid, "status").text);
+    if (!text)
+        return false;
+    *subject = (struct subject){.pid = (int64_t)status_field(text, "Tgid", 0, 10),
+                                .tid = tid,
+                                .ppid = (int64_t)status_field(text, "PPid", 0, 10),
+                                .uid = (int64_t)status_field(text, "Uid", 0, 10),
+                                .gid = (int64_t)status_field(text, "Gid", 0, 10),
+                                .euid = (int64_t)status_field(text, "Uid", 1, 10),
+                                .egid = (int64_t)status_field(text, "Gid", 1, 10)};
+    free(text);
+    read_argument_range(tid, subject);
+    tracee_name(tid, subject->name);
+    return true;
+}
+
+pid_list tracee_threads(struct arena *arena, pid_t pid)
+{
+    return pid_list_of_folder(arena, proc_path(pid, "task").text);
+}
+
+static void add_once(struct arena *arena, pid_list *list, pid_t pid)
+{
+    if (!pid_list_has(list, pid))
+        vector_push(arena, list, pid);
+}
+
+/* Not every kernel has /proc/PID/task/TID/children. */
+pid_list tracee_family(struct arena *arena, const pid_list *roots, pid_t excluded)
+{
+    pid_list all = pid_list_of_folder(arena, "/proc");
+    pid_t *parents = arena_array(arena, pid_t, all.count);
+    for (size_t i = 0; i < all.count; i++)
+        parents[i] = (pid_t)tracee_status(all.items[i], "PPid", 10);
+    pid_list family = {0};
+    vector_each(root, roots)
+        add_once(arena, &family, *root);
+    for (size_t member = 0; member < family.count; member++)
+        for (size_t i = 0; i < all.count; i++)
+            if (parents[i] == family.items[member] && all.items[i] != excluded)
+                add_once(arena, &family, all.items[i]);
+    return family;
+}
+
+bool tracee_was_given(pid_t pid, const char *text)
+{
+    struct buffer given = {0};
+    file_read(proc_path(pid, "cmdline").text, SIZE_MAX, &given);
+    file_read(proc_path(pid, "environ").text, SIZE_MAX, &given);
+    bool found = false;
+    for (size_t at = 0; at < given.length && !found; at++)
+        found = (at == 0 || strchr(" =", given.bytes[at - 1])) &&
+                strncmp(given.bytes + at, text, strlen(text)) == 0;
+    buffer_free(&given);
+    return found;
+}
+
+bool tracee_is_zombie(pid_t tid)
+{
+    char *text = file_read_text(NULL, proc_path(tid, "status").text);
+    bool zombie = !text || strstr(text, "\nState:\tZ");
+    free(text);
+    return zombie;
+}
+
+void tracee_name(pid_t tid, char *name)
+{
+    char *text = file_read_text(NULL, proc_path(tid, "comm").text);
+    memset(name, 0, NAME_BYTES);
+    if (text && *text)
+        snprintf(name, NAME_BYTES, "%.*s", (int)strlen(text) - 1, text);
+    free(text);
+}

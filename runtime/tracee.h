@@ -1,0 +1,52 @@
+/* Reading and writing a traced process, through ptrace and /proc. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/ptrace.h>
+#include <sys/types.h>
+#include <sys/user.h>
+
+#include "abi/common.h"
+#include "support/system/process.h"
+
+struct mapping {
+    uint64_t start, end, offset, inode;
+    bool is_executable, is_writable;
+    const char *path;
+};
+
+typedef VECTOR(struct mapping) mapping_list;
+
+static inline uint64_t signal_bit(int signal)
+{
+    return UINT64_C(1) << (signal - 1);
+}
+
+/* ptrace() with integer arguments. False on failure. */
+bool tracee_request(enum __ptrace_request request, pid_t tid, uint64_t address, uint64_t data);
+/* Whether a thread that was stopped still is, and has not been killed. */
+bool tracee_exists(pid_t tid);
+bool tracee_get_registers(pid_t tid, struct user_regs_struct *registers);
+bool tracee_set_registers(pid_t tid, const struct user_regs_struct *registers);
+uint64_t tracee_get_mask(pid_t tid);
+void tracee_set_mask(pid_t tid, uint64_t mask);
+
+/* A descriptor for the next two. It can write even to code. */
+int tracee_open_memory(pid_t tid);
+bool tracee_read(int memory, uint64_t address, void *into, size_t size);
+bool tracee_write(int memory, uint64_t address, const void *from, size_t size);
+
+mapping_list tracee_mappings(struct arena *arena, pid_t tid);
+/* A numeric line of /proc/TID/status, or 0. */
+uint64_t tracee_status(pid_t tid, const char *name, int base);
+/* A main thread that has exited stays as a zombie, and reports nothing, until the others have gone. */
+bool tracee_is_zombie(pid_t tid);
+/* What /proc says of a thread. False if it has gone. */
+bool tracee_describe(pid_t tid, struct subject *subject);
+pid_list tracee_threads(struct arena *arena, pid_t pid);
+/* The processes and all their descendants, parents first. `excluded` is left out, with its own. */
+pid_list tracee_family(struct arena *arena, const pid_list *roots, pid_t excluded);
+/* Whether the process's arguments or environment have a word that starts with this text. */
+bool tracee_was_given(pid_t pid, const char *text);
+/* The thread's name, in a buffer of 16 bytes. */
+void tracee_name(pid_t tid, char *name);

@@ -1,0 +1,172 @@
+#include "support/system/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    TEXT_LIMIT = 64 << 20
+};
+
+bool file_read_descriptor(int descriptor, size_t limit, struct buffer *content)
+{
+    char chunk[16384];
+    for (;;) {
+        ssize_t count = TEMP_FAILURE_RETRY(read(descriptor, chunk, sizeof chunk));
+        if (count < 0)
+            return false;
+        buffer_append(content, chunk, (size_t)count);
+        if (count == 0)
+            return true;
+        if (content->length > limit) {
+            errno = EFBIG;
+            return false;
+        }
+    }
+}
+
+bool file_read(const char *path, size_t limit, struct buffer *content)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    bool ok = descriptor >= 0 && file_read_descriptor(descriptor, limit, content);
+    file_close(&descriptor);
+    return ok;
+}
+
+char *file_read_text(struct arena *arena, const char *path)
+{
+    struct buffer content = {0};
+    if (file_read(path, TEXT_LIMIT, &content))
+        return buffer_finish(&content, arena);
+    buffer_free(&content);
+    return NULL;
+}
+
+bool file_write_descriptor(int descriptor, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = write(descriptor, (const char *)bytes + done, size - done);
+        if (count >= 0)
+            done += (size_t)count;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = descriptor, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+static bool write_and_close(int descriptor, const void *bytes, size_t size)
+{
+    if (descriptor < 0)
+        return false;
+    if (file_write_descriptor(descriptor, bytes, size))
+        return close(descriptor) == 0;
+    file_close(&descriptor);
+    return false;
+}
+
+bool file_replace(const char *path, const void *bytes, size_t size)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return write_and_close(open(path, O_WRONLY | O_TRUNC | O_CLOEXEC), bytes, size);
+
+    char *draft = arena_printf(NULL, "%s.%d.new", path, getpid());
+    int descriptor = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    bool ok = write_and_close(descriptor, bytes, size) && rename(draft, path) == 0;
+    int cause = errno;
+    if (!ok && descriptor >= 0)
+        unlink(draft);
+    free(draft);
+    errno = cause;
+    return ok;
+}
+
+static bool is_runnable(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    errno = EISDIR;
+    return !S_ISDIR(status.st_mode) && access(path, X_OK) == 0;
+}
+
+char *file_find_program(struct arena *arena, const char *name)
+{
+    if (strchr(name, '/'))
+        return is_runnable(name) ? arena_text(arena, name, strlen(name)) : NULL;
+    const char *folders = getenv("PATH");
+    if (!folders)
+        folders = "/usr/local/bin:/usr/bin:/bin";
+    for (;;) {
+        int length = (int)strcspn(folders, ":");
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%.*s/%s", length ? length : 1, length ? folders : ".", name);
+        if (is_runnable(path))
+            return arena_text(arena, path, strlen(path));
+        if (!folders[length])
+            break;
+        folders += length + 1;
+    }
+    errno = ENOENT;
+    return NULL;
+}
+
+const char *file_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool file_is(const char *path, const struct stat *status)
+{
+    struct stat own;
+    return stat(path, &own) == 0 && own.st_dev == status->st_dev && own.st_ino == status->st_ino;
+}
+
+bool file_is_same(const char *first, const char *second)
+{
+    struct stat status;
+    return first && second && stat(first, &status) == 0 && file_is(second, &status);
+}
+
+char *file_real_path(struct arena *arena, const char *path)
+{
+    char resolved[PATH_MAX];
+    return realpath(path, resolved) ? arena_text(arena, resolved, strlen(resolved)) : NULL;
+}
+
+char *file_read_link(struct arena *arena, const char *path)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlink(path, target, sizeof target);
+    return length < 0 ? NULL : arena_text(arena, target, (size_t)length);
+}
+
+bool file_has_library_name(const char *path, const char *glob)
+{
+    if (strchr(glob, '/'))
+        return fnmatch(glob, path, 0) == 0 || file_is_same(glob, path);
+    const char *name = file_base_name(path);
+    char *stem = arena_printf(NULL, "?(lib)%s?([-.]*)", glob);
+    bool matches =
+        fnmatch(glob, name, 0) == 0 || (strstr(name, ".so") && fnmatch(stem, name, FNM_EXTMATCH) == 0);
+    free(stem);
+    return matches;
+}
+
+void file_close(int *descriptor)
+{
+    int cause = errno;
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = -1;
+    errno = cause;
+}

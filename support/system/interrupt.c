@@ -1,0 +1,79 @@
+#include "support/system/interrupt.h"
+
+#include <signal.h>
+
+#include "support/memory.h"
+#include "support/system/clock.h"
+
+/* `timeout` signals both its child and the whole group, which is one request and not two. */
+#define ECHO_TIME (50 * MILLISECOND)
+
+static const int SIGNALS[] = {SIGINT, SIGTERM, SIGHUP};
+static _Atomic(uint32_t *) stop_word;
+static _Atomic(int64_t) first_time;
+static _Atomic(int) first_signal;
+
+static void on_signal(int number)
+{
+    uint32_t *stop = stop_word;
+    uint32_t none = STOP_NONE;
+    if (stop)
+        __atomic_compare_exchange_n(stop, &none, STOP_EXIT, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    if (!first_time) {
+        first_signal = number;
+        first_time = clock_now();
+    } else if (number == SIGINT && clock_now() - first_time > ECHO_TIME) {
+        signal(SIGINT, SIG_DFL);
+        raise(SIGINT);
+    }
+}
+
+static sigset_t watched_signals(void)
+{
+    sigset_t watched;
+    sigemptyset(&watched);
+    for (size_t i = 0; i < COUNT_OF(SIGNALS); i++)
+        sigaddset(&watched, SIGNALS[i]);
+    return watched;
+}
+
+void interrupt_watch(uint32_t *stop)
+{
+    stop_word = stop;
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
+        struct sigaction old;
+        sigaction(SIGNALS[i], NULL, &old);
+        /* Respect nohup. */
+        if (SIGNALS[i] != SIGHUP || old.sa_handler != SIG_IGN)
+            sigaction(SIGNALS[i], &(struct sigaction){.sa_handler = on_signal, .sa_mask = watched_signals()},
+                      NULL);
+    }
+}
+
+void interrupt_forget(void)
+{
+    stop_word = NULL;
+}
+
+bool interrupt_has_come(void)
+{
+    return first_time;
+}
+
+bool interrupt_was_sigint(void)
+{
+    return first_signal == SIGINT;
+}
+
+bool interrupt_wait(int descriptor, int64_t nanoseconds)
+{
+    sigset_t watched = watched_signals();
+    sigset_t old;
+    sigprocmask(SIG_BLOCK, &watched, &old);
+    struct timespec span = clock_span(nanoseconds > 0 && !first_time ? nanoseconds : 0);
+    bool ready = ppoll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, &span, &old) > 0;
+    sigprocmask(SIG_SETMASK, &old, NULL);
+    return ready;
+}

@@ -1,0 +1,14 @@
+/* SIGINT, SIGTERM and SIGHUP end a run in good order. A second SIGINT ends tscript at once. */
+#pragma once
+
+#include <poll.h>
+
+#include "abi/common.h"
+
+/* From now on, such a signal also sets `*stop`, so that probes stop even while output is blocked. */
+void interrupt_watch(uint32_t *stop);
+void interrupt_forget(void);
+bool interrupt_has_come(void);
+bool interrupt_was_sigint(void);
+/* Waits for the descriptor, which may be negative, or a signal, or until the time is up. */
+bool interrupt_wait(int descriptor, int64_t nanoseconds);

@@ -1,0 +1,56 @@
+/* The script that records what a plan asks for. Each of its printf calls has the format "#N" and then
+ * directives, and sends the time, the CPU, the contexts, and what the Nth `struct emission` describes. */
+#pragma once
+
+#include "probes/kernel/syscall_table.h"
+#include "runtime/runtime.h"
+#include "tools/live/catalogue.h"
+#include "tools/live/state_dump.h"
+
+enum emission_kind {
+    EMITS_FIELDS,     /* those of its type */
+    EMITS_TRACEF,     /* a message */
+    EMITS_MARKER,     /* the provider and the name unless it has `name`, and then `operand_count` numbers */
+    EMITS_CALL_ENTRY, /* the number, the six arguments, and perhaps the strings among them */
+    EMITS_CALL_EXIT,  /* the number, the result, and perhaps a pair of descriptors */
+};
+
+struct emission {
+    enum emission_kind kind;
+    enum domain domain;
+    const struct event_type *type; /* for a marker, that of its latest record */
+    const struct rule *rule;
+    const char *name;
+    size_t operand_count;
+};
+
+/* Two more places follow those of the known calls. */
+enum {
+    CALL_UNKNOWN = SYSCALL_LIMIT,
+    CALL_32_BIT,
+    CALL_PLACES,
+};
+
+struct recording_script {
+    /* Given: */
+    const struct plan *plan;
+    struct catalogue *catalogue;
+    struct host *host;           /* on which it will run, or NULL */
+    struct event_source *source; /* receives the types */
+    bool follows_target; /* kernel events are kept only if they concern the target or its descendants */
+    pid_list targets;    /* beyond the first */
+    bool may_match_nothing;
+    bool runs_in_kernel; /* is also set if the events need it */
+
+    bool counts_ticks; /* outside the kernel, the time is sent as the time-stamp counter */
+
+    struct buffer text;
+    VECTOR(struct emission) emissions;
+    field_list contexts[DOMAINS];
+    const struct event_type *calls[CALL_PLACES][2]; /* entry and exit; NULL if it is not recorded */
+    const struct event_type *dump[DUMP_EVENTS];
+};
+
+bool script_generate(struct recording_script *script, struct problem *problem);
+/* A new type that has the domain's contexts. */
+struct event_type *script_add_type(struct recording_script *script, const char *name, enum domain domain);

@@ -1,0 +1,319 @@
+#include "tools/live/source.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "runtime/control/values.h"
+#include "support/map.h"
+#include "support/system/clock.h"
+#include "tools/live/host_dump.h"
+
+/* A reader close behind a writer takes its cache lines away, so small passes are spaced out. */
+#define GATHERING_TIME (200 * MICROSECOND)
+
+enum {
+    LARGE_PASS = 8192,
+    MAX_VALUES = 256,
+    MAX_MARKER_TYPES = 16384,
+    PROCESS_RING_GROWTH = 4, /* 4 MiB for each thread */
+    KERNEL_RING_GROWTH = 5,  /* 8 MiB for each CPU, and for each level of interrupts that it reaches */
+    KERNEL_STRING_SIZE = 4096,
+};
+
+struct player {
+    struct tap tap;
+    struct dump_writer dump;
+    struct live_source *live;
+    struct sink *sink;
+    bool goes_on;
+    struct emission **emissions; /* by the bundle's format */
+    struct map markers;          /* from "COUNT PROVIDER:NAME" to its type */
+    uint32_t cpu_count;
+    int64_t time, now; /* monotonic: of the last event, and when the clock was last read */
+    int64_t pass_time; /* when the latest pass over the rings began */
+    uint64_t missed, in_pass;
+    struct field_value values[MAX_VALUES];
+};
+
+/* Monotonic, on the machine where the probes are. */
+static int64_t time_there(const struct live_source *live)
+{
+    return live->script.host ? live->script.host->time : clock_now();
+}
+
+static uint32_t cpu_count(const struct host *host)
+{
+    return host ? host->cpu_count : (uint32_t)sysconf(_SC_NPROCESSORS_CONF);
+}
+
+/* A hit reads the clock before it takes its place among the records, so its time may be behind that of the
+ * record before. That one was then made during this hit, so its time is as true. No two times are equal,
+ * which keeps the order across CPUs. */
+static inline void deliver(struct player *player, const struct event_type *type, int64_t time, uint64_t cpu)
+{
+    if (time > player->now)
+        player->now = time_there(player->live);
+    time = time < player->now ? time : player->now;
+    player->time = time > player->time ? time : player->time + 1;
+    struct event event = {type, player->time + player->live->source.clock_offset,
+                          cpu < player->cpu_count ? (uint32_t)cpu : 0, player->values};
+    player->goes_on = player->goes_on && player->sink->event(player->sink, &event);
+}
+
+/* The record is a private copy, and what a target has forged may lack its NUL. */
+static struct field_value take_text(struct values *values)
+{
+    const struct string *string = take_string(values);
+    if (!string->length)
+        return (struct field_value){0, ""};
+    ((char *)string->bytes)[string->length] = '\0';
+    return (struct field_value){(int64_t)strlen(string->bytes), string->bytes};
+}
+
+static inline void take_fields(struct player *player, const field_list *fields, size_t from,
+                               struct values *values)
+{
+    for (size_t i = from; i < fields->count; i++)
+        player->values[i] = fields->items[i].kind == FIELD_STRING
+                                ? take_text(values)
+                                : (struct field_value){take_long(values), NULL};
+}
+
+static bool names_marker(const char *type_name, struct field_value provider, struct field_value name)
+{
+    return strncmp(type_name, provider.text, (size_t)provider.number) == 0 &&
+           type_name[provider.number] == ':' && strcmp(type_name + provider.number + 1, name.text) == 0;
+}
+
+/* NULL if it is for another rule to record this marker, or for none. */
+static const struct event_type *find_marker_type(struct player *player, const struct emission *emission,
+                                                 const char *name)
+{
+    struct recording_script *script = &player->live->script;
+    struct arena *arena = &player->live->source.arena;
+    const struct rule *rule = plan_find(script->plan, RULE_MARKER, name, name);
+    if (emission->rule->kind == RULE_MARKER
+            ? rule != emission->rule && (rule || !strchr(emission->rule->pattern, '-'))
+            : rule != NULL)
+        return NULL;
+    char key[256];
+    snprintf(key, sizeof key, "%zu %s", emission->operand_count, name);
+    struct event_type *type = map_get(&player->markers, key);
+    if (type || player->markers.count >= MAX_MARKER_TYPES)
+        return type;
+    type = script_add_type(script, name, DOMAIN_USER);
+    for (size_t i = 1; i <= emission->operand_count; i++)
+        vector_push(arena, &type->fields,
+                    (struct field){arena_printf(arena, "arg%zu", i), FIELD_SIGNED, sizeof(int64_t), false});
+    map_put(arena, &player->markers, arena_text(arena, key, strlen(key)), type);
+    return type;
+}
+
+static const struct event_type *marker_type(struct player *player, struct emission *emission,
+                                            struct values *values)
+{
+    if (emission->name)
+        return emission->type ? emission->type
+                              : (emission->type = find_marker_type(player, emission, emission->name));
+    struct field_value provider = take_text(values);
+    struct field_value name = take_text(values);
+    if (emission->type && names_marker(emission->type->name, provider, name))
+        return emission->type;
+    char full[200];
+    snprintf(full, sizeof full, "%s:%s", provider.text, name.text);
+    return emission->type = find_marker_type(player, emission, full);
+}
+
+static const struct event_type *take_call(struct player *player, bool is_exit, size_t at,
+                                          struct values *values)
+{
+    const struct recording_script *script = &player->live->script;
+    uint64_t number = (uint64_t)take_long(values);
+    size_t place = number < SYSCALL_LIMIT && script->calls[number][is_exit] ? number : CALL_UNKNOWN;
+    place = number / SYSCALL_32_BIT == 1 ? CALL_32_BIT : place;
+    const struct event_type *type = script->calls[place][is_exit];
+    if (!type)
+        return NULL;
+    if (place >= SYSCALL_LIMIT)
+        player->values[at++].number = (int64_t)(place == CALL_32_BIT ? number - SYSCALL_32_BIT : number);
+    for (size_t i = 0; i < (is_exit ? type->fields.count - at : FUNCTION_ARGUMENTS); i++)
+        player->values[at + i].number = take_long(values);
+    for (size_t i = at; i < type->fields.count; i++) {
+        const struct field *field = &type->fields.items[i];
+        int64_t *value = &player->values[i].number;
+        if (field->kind == FIELD_STRING)
+            player->values[i] = take_text(values);
+        else if (field->size == sizeof(int32_t))
+            *value = field->kind == FIELD_SIGNED ? (int32_t)*value : (int64_t)(uint32_t)*value;
+    }
+    return type;
+}
+
+static bool on_record(struct tap *tap, uint32_t format, const uint64_t *words, uint64_t count)
+{
+    struct player *player = (struct player *)tap;
+    struct emission *emission = player->emissions[format];
+    if (!emission)
+        return false;
+    struct values values = {words, words + count};
+    int64_t time = take_long(&values);
+    if (player->live->script.counts_ticks && !player->live->script.runs_in_kernel)
+        time = tick_clock_time(&player->live->ticks, time);
+    uint64_t cpu = (uint64_t)take_long(&values);
+    const field_list *contexts = &player->live->script.contexts[emission->domain];
+    take_fields(player, contexts, 0, &values);
+    player->in_pass++;
+
+    const struct event_type *type = emission->type;
+    if (emission->kind == EMITS_TRACEF) {
+        player->values[contexts->count] = player->values[contexts->count + 1] = take_text(&values);
+    } else if (emission->kind == EMITS_CALL_ENTRY || emission->kind == EMITS_CALL_EXIT) {
+        type = take_call(player, emission->kind == EMITS_CALL_EXIT, contexts->count, &values);
+    } else {
+        type = emission->kind == EMITS_MARKER ? marker_type(player, emission, &values) : type;
+        if (type)
+            take_fields(player, &type->fields, contexts->count, &values);
+    }
+    if (type)
+        deliver(player, type, time, cpu);
+    return true;
+}
+
+/* The dump is dated just before the first hits were let in, so that no hit is moved to make way for it. */
+static void on_dump_event(struct dump_writer *dump, enum dump_event event, const struct field_value *values)
+{
+    struct player *player = (struct player *)((char *)dump - offsetof(struct player, dump));
+    const struct event_type *type = player->live->script.dump[event];
+    for (size_t i = 0; i < type->context_count; i++) {
+        const char *name = type->fields.items[i].name;
+        bool is_own_id =
+            strcmp(name + (*name == 'v'), "pid") == 0 || strcmp(name + (*name == 'v'), "tid") == 0;
+        player->values[i] = (struct field_value){is_own_id ? dump->author : 0, NULL};
+        if (type->fields.items[i].kind == FIELD_STRING)
+            player->values[i] = (struct field_value){sizeof "tscript" - 1, "tscript"};
+    }
+    memcpy(player->values + type->context_count, values,
+           (type->fields.count - type->context_count) * sizeof *values);
+    player->live->dump_count++;
+    deliver(player, type, player->time, 0);
+}
+
+static void on_armed(struct tap *tap, pid_t target)
+{
+    struct player *player = (struct player *)tap;
+    struct live_source *live = player->live;
+    player->time = time_there(live) - MILLISECOND;
+    live->source.start = player->time + live->source.clock_offset;
+    live->source.target = target;
+    live->source.is_target_only = live->script.follows_target;
+    for (enum dump_event event = 0; event < DUMP_EVENTS; event++)
+        player->dump.is_wanted[event] = live->script.dump[event];
+    if (live->script.follows_target) {
+        player->dump.roots = live->script.targets;
+        vector_push(&live->source.arena, &player->dump.roots, target);
+    }
+    if (live->script.dump[DUMP_START])
+        state_dump_write_of(live->script.host, &player->dump);
+    player->goes_on = player->goes_on && (!player->sink->tick || player->sink->tick(player->sink));
+}
+
+static bool on_drained(struct tap *tap, uint64_t missed)
+{
+    struct player *player = (struct player *)tap;
+    struct sink *sink = player->sink;
+    if (!player->time)
+        return false;
+    if (missed > player->missed && sink->loss)
+        sink->loss(sink, missed - player->missed);
+    player->missed = missed > player->missed ? missed : player->missed;
+    /* Without this, a counter that starts again after the machine has slept would never look new. */
+    if (player->live->script.counts_ticks)
+        tick_clock_update(&player->live->ticks);
+    if (player->in_pass && player->in_pass < LARGE_PASS && !player->live->script.host)
+        clock_sleep(GATHERING_TIME);
+    player->in_pass = 0;
+    struct event_source *source = &player->live->source;
+    source->progress =
+        (player->pass_time > player->time ? player->pass_time : player->time) + source->clock_offset;
+    player->pass_time = time_there(player->live);
+    return player->goes_on = player->goes_on && (!sink->tick || sink->tick(sink));
+}
+
+static bool play(struct event_source *source, struct sink *sink, struct problem *problem)
+{
+    struct live_source *live = (struct live_source *)source;
+    struct player *player = arena_new(&source->arena, struct player);
+    *player = (struct player){
+        .tap = {on_armed, on_record, on_drained},
+        .dump.emit = on_dump_event,
+        .live = live,
+        .sink = sink,
+        .goes_on = true,
+        .emissions = arena_array(&source->arena, struct emission *, live->bundle.formats.count),
+        .cpu_count = cpu_count(live->script.host),
+    };
+    for (size_t i = 0; i < live->bundle.formats.count; i++) {
+        const struct bundle_format *format = &live->bundle.formats.items[i];
+        const char *prefix = format->directives.count ? format->directives.items[0].prefix : "";
+        size_t number = *prefix == '#' ? strtoul(prefix + 1, NULL, 10) : SIZE_MAX;
+        player->emissions[i] =
+            number < live->script.emissions.count ? &live->script.emissions.items[number] : NULL;
+    }
+    live->run.tap = &player->tap;
+    live->run.hides_errors = true;
+    return runtime_run(&live->bundle, &live->run, problem);
+}
+
+/* In a process, only the pages that are used cost anything. */
+static struct limits choose_limits(const struct recording_script *script)
+{
+    if (!script->runs_in_kernel)
+        return (struct limits){.string_size = MAX_STRING_SIZE,
+                               .errors = INT64_MAX,
+                               .memory = MAX_MEMORY,
+                               .ring_growth = PROCESS_RING_GROWTH};
+    struct limits limits = {
+        .string_size = KERNEL_STRING_SIZE, .errors = INT64_MAX, .ring_growth = KERNEL_RING_GROWTH + 1};
+    do {
+        uint64_t ring = RING_WORDS * sizeof(uint64_t) << --limits.ring_growth;
+        limits.memory = cpu_count(script->host) * (3 * ring + MEBIBYTE / 2) + 14 * MEBIBYTE;
+    } while (limits.memory > 256 * MEBIBYTE && limits.ring_growth);
+    limits.memory = limits.memory < 256 * MEBIBYTE ? limits.memory : 256 * MEBIBYTE;
+    return limits;
+}
+
+static void release(struct event_source *source)
+{
+    buffer_free(&((struct live_source *)source)->script.text);
+}
+
+struct live_source *live_open(const struct recording_script *script, struct problem *problem)
+{
+    struct live_source *live = (struct live_source *)events_create(sizeof *live);
+    struct event_source *source = &live->source;
+    struct utsname *system = arena_new(&source->arena, struct utsname);
+    uname(system);
+    const struct host *host = script->host;
+    source->clock_offset = host ? host->clock_offset : clock_wall() - clock_now();
+    source->host = host ? host->name : system->nodename;
+    source->release = host ? host->release : system->release;
+    source->play = play;
+    source->release_resources = release;
+    live->script = *script;
+    live->script.source = source;
+    live->script.counts_ticks = !script->runs_in_kernel && !host && tick_clock_start(&live->ticks);
+    bool ok = script_generate(&live->script, problem);
+    vector_each(type, &source->types)
+        if ((*type)->fields.count > MAX_VALUES)
+            ok = problem_set(problem, "%s has more than %d variables", (*type)->name, MAX_VALUES);
+    if (!ok) {
+        events_close(source);
+        return NULL;
+    }
+    live->limits = choose_limits(&live->script);
+    live->run.output = STDOUT_FILENO;
+    return live;
+}

@@ -1,0 +1,150 @@
+#include "tools/profile/profile.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/system/clock.h"
+#include "support/utf8.h"
+
+static void add_printable(struct buffer *out, const char *text)
+{
+    for (const char *end = text + strlen(text); text < end;) {
+        const uint8_t *bytes = (const uint8_t *)text;
+        size_t size = utf8_length(bytes, (size_t)(end - text));
+        bool is_control = *bytes < ' ' || *bytes == 0x7f || (size == 2 && *bytes == 0xc2 && bytes[1] < 0xa0);
+        if (size && !is_control)
+            buffer_append(out, text, size);
+        else
+            buffer_printf(out, "\\x%02x", *bytes);
+        text += size && !is_control ? size : 1;
+    }
+}
+
+const char *profile_printable(struct arena *arena, const char *text)
+{
+    struct buffer out = {0};
+    add_printable(&out, text);
+    return buffer_finish(&out, arena);
+}
+
+const struct place *profile_place(struct profile *profile, enum place_kind kind, const char *name,
+                                  const char *file)
+{
+    struct arena *arena = profile->arena;
+    struct buffer key = {0};
+    buffer_append(&key, &(char){(char)('0' + kind)}, 1);
+    add_printable(&key, name);
+    buffer_add_text(&key, "\n");
+    add_printable(&key, file);
+    struct place *place = map_get(&profile->places_by_key, key.bytes);
+    if (!place) {
+        place = arena_new(arena, struct place);
+        *place = (struct place){profile_printable(arena, name), profile_printable(arena, file), kind,
+                                profile->places.count};
+        vector_push(arena, &profile->places, place);
+        map_put(arena, &profile->places_by_key, arena_text(arena, key.bytes, key.length), place);
+    }
+    buffer_free(&key);
+    return place;
+}
+
+/* Each place's number in base 64, with a mark on all digits but the last, and so without a NUL. */
+static char *make_key(const call_path *frames)
+{
+    enum {
+        MOST_DIGITS = 11
+    };
+    char *key = memory_resize(NULL, frames->count * MOST_DIGITS + 1);
+    char *next = key;
+    vector_each(frame, frames) {
+        size_t number = (*frame)->number;
+        for (; number >= 0x40; number >>= 6)
+            *next++ = (char)(0x80 | (number & 0x3f));
+        *next++ = (char)(0x40 | number);
+    }
+    *next = '\0';
+    return key;
+}
+
+bool profile_add(struct profile *profile, const call_path *frames, uint64_t samples)
+{
+    struct arena *arena = profile->arena;
+    if (samples > PROFILE_MOST_SAMPLES - profile->samples)
+        return false;
+    if (!samples)
+        return true;
+    const struct place *unknown = frames->count ? NULL : profile_place(profile, PLACE_USER, "[unknown]", "");
+    call_path own = unknown ? (call_path){&unknown, 1, 1} : *frames;
+    char *key = make_key(&own);
+    struct stack *stack = map_get(&profile->stacks_by_key, key);
+    if (!stack) {
+        stack = arena_new(arena, struct stack);
+        stack->frames.items =
+            (const struct place **)arena_copy(arena, (const void *)own.items, own.count * sizeof *own.items);
+        stack->frames.count = own.count;
+        vector_push(arena, &profile->stacks, stack);
+        map_put(arena, &profile->stacks_by_key, arena_text(arena, key, strlen(key)), stack);
+    }
+    free(key);
+    stack->samples += samples;
+    profile->samples += samples;
+    return true;
+}
+
+const struct place *profile_note_cut(struct profile *profile, enum shortfall kind, uint64_t samples)
+{
+    profile->shortfalls[kind] += samples;
+    return profile_place(profile, PLACE_LABEL, "[truncated]", "");
+}
+
+static int compare_stacks(const void *left, const void *right)
+{
+    const call_path *a = &(*(const struct stack *const *)left)->frames;
+    const call_path *b = &(*(const struct stack *const *)right)->frames;
+    for (size_t i = 0; i < a->count && i < b->count; i++) {
+        if (a->items[i] == b->items[i])
+            continue;
+        int order = strcmp(a->items[i]->name, b->items[i]->name);
+        order = order ? order : strcmp(a->items[i]->file, b->items[i]->file);
+        return order ? order : (int)a->items[i]->kind - (int)b->items[i]->kind;
+    }
+    return (a->count > b->count) - (a->count < b->count);
+}
+
+void profile_sort(struct profile *profile)
+{
+    if (profile->stacks.count)
+        qsort((void *)profile->stacks.items, profile->stacks.count, sizeof(struct stack *), compare_stacks);
+}
+
+const char *profile_summary(const struct profile *profile)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "%" PRIu64 " sample%s", profile->samples, profile->samples == 1 ? "" : "s");
+    if (profile->is_time)
+        buffer_printf(&text, " of CPU time at %.0f Hz", (double)SECOND / (double)profile->period);
+    else if (profile->event)
+        buffer_printf(&text, " of %s", profile->event);
+    if (!profile->is_time && profile->period > 1)
+        buffer_printf(&text, ", one in %" PRIu64, profile->period);
+    if (profile->elapsed)
+        buffer_printf(&text, ", over %.2f s", (double)profile->elapsed / (double)SECOND);
+    return buffer_finish(&text, profile->arena);
+}
+
+const char *profile_shortfall(const struct profile *profile, enum shortfall kind)
+{
+    static const char *const TEXTS[SHORT_KINDS][2] = {
+        [SHORT_LOST] = {"lost samples", ""},
+        [SHORT_IDLE] = {"samples of idle CPUs left out", "; --idle keeps them"},
+        [SHORT_DEEP_USER] = {"user stacks truncated at the limit", "; raise --depth"},
+        [SHORT_DEEP_KERNEL] = {"kernel stacks truncated at the limit", ""},
+        [SHORT_UNWINDING] = {"user stacks truncated at a frame that could not be unwound", ""},
+    };
+    uint64_t count = profile->shortfalls[kind];
+    double all = (double)profile->samples + (kind <= SHORT_IDLE ? (double)count : 0);
+    return count ? arena_printf(profile->arena, "%s: %" PRIu64 " (%.1f%%)%s", TEXTS[kind][0], count,
+                                100 * (double)count / all, TEXTS[kind][1])
+                 : NULL;
+}

@@ -1,0 +1,38 @@
+/* Takes a profile with an ordinary script: writes the script, and reads what it prints. */
+#pragma once
+
+#include "codegen/codegen.h"
+#include "runtime/runtime.h"
+#include "tools/profile/profile.h"
+#include "trace/number_map.h"
+
+enum {
+    DEFAULT_DEPTH = 255,
+    MOST_DEPTH = 1000,
+};
+
+struct sampling {
+    const char *point; /* a perf event such as "perf.sw.page_faults", or NULL for the timer */
+    uint64_t period;   /* in events, or for the timer in nanoseconds */
+    uint64_t depth;
+    bool is_system_wide, keeps_idle;
+};
+
+const char *sampler_script(struct arena *arena, const struct sampling *sampling);
+/* `memory` is 0 for the default. */
+struct limits sampler_limits(const struct sampling *sampling, uint64_t memory);
+
+/* Reads one run. Fill in the fields before `tap`, and call sampler_listen(). */
+struct sampler {
+    struct profile *profile;
+    const struct sampling *sampling;
+    const struct bundle *bundle;
+
+    struct tap tap;
+    struct number_map places[2]; /* by address, and by whether that is a return address */
+    call_path frames;
+    int64_t start; /* monotonic, or 0 before the probes are armed */
+};
+
+/* Returns the tap to run the bundle with. */
+struct tap *sampler_listen(struct sampler *sampler);

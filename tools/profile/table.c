@@ -1,0 +1,95 @@
+/* The table of hot spots. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/system/file.h"
+#include "tools/profile/write.h"
+
+enum {
+    WIDEST_COLUMN = 48
+};
+
+struct row {
+    const struct place *place;
+    uint64_t self, total;
+    const struct stack *last; /* so that recursion counts once */
+};
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left;
+    const struct row *b = right;
+    if (a->self != b->self)
+        return a->self > b->self ? -1 : 1;
+    if (a->total != b->total)
+        return a->total > b->total ? -1 : 1;
+    int order = strcmp(a->place->name, b->place->name);
+    return order ? order : strcmp(a->place->file, b->place->file);
+}
+
+/* Returns the number of rows, which come first in `rows`. */
+static size_t count_rows(const struct profile *profile, struct row *rows)
+{
+    vector_each(item, &profile->stacks) {
+        const struct stack *stack = *item;
+        rows[vector_last(&stack->frames)->number].self += stack->samples;
+        vector_each(frame, &stack->frames) {
+            struct row *row = &rows[(*frame)->number];
+            row->total += row->last == stack ? 0 : stack->samples;
+            row->last = stack;
+            row->place = *frame;
+        }
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < profile->places.count; i++)
+        if (rows[i].self || (rows[i].place && rows[i].place->kind != PLACE_LABEL))
+            rows[count++] = rows[i];
+    qsort(rows, count, sizeof *rows, compare_rows);
+    return count;
+}
+
+static const char *file_of(const struct place *place)
+{
+    return *place->file || place->kind != PLACE_KERNEL ? file_base_name(place->file) : "kernel";
+}
+
+static int characters_in(const char *text)
+{
+    int count = 0;
+    for (; *text && count <= WIDEST_COLUMN; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
+static void add_names(struct buffer *out, const char *name, int width, const char *file)
+{
+    int gap = width > characters_in(name) ? width - characters_in(name) : 0;
+    buffer_printf(out, "  %s%*s%s\n", name, *file ? gap + 2 : 0, "", file);
+}
+
+void profile_write_table(const struct profile *profile, size_t most, struct buffer *out)
+{
+    struct row *rows = arena_array(profile->arena, struct row, profile->places.count + 1);
+    size_t count = count_rows(profile, rows);
+    size_t shown = count < most ? count : most;
+    int width = (int)strlen("FUNCTION");
+    bool has_files = false;
+    for (size_t i = 0; i < shown; i++) {
+        int length = characters_in(rows[i].place->name);
+        width = length > width && length <= WIDEST_COLUMN ? length : width;
+        has_files |= *file_of(rows[i].place) != '\0';
+    }
+    buffer_printf(out, "%s\n\n%7s %7s %9s", profile_summary(profile), "SELF", "TOTAL", "SAMPLES");
+    add_names(out, "FUNCTION", width, has_files ? "FILE" : "");
+    double scale = profile->samples ? 100 / (double)profile->samples : 0;
+    uint64_t rest = profile->samples;
+    for (const struct row *row = rows; row < rows + shown; row++) {
+        buffer_printf(out, "%6.1f%% %6.1f%% %9" PRIu64, (double)row->self * scale, (double)row->total * scale,
+                      row->self);
+        add_names(out, row->place->name, width, file_of(row->place));
+        rest -= row->self;
+    }
+    if (rest)
+        buffer_printf(out, "%6.1f%% %7s %9" PRIu64 "  (the rest)\n", (double)rest * scale, "", rest);
+}

@@ -1,0 +1,23 @@
+/* The recorder: a background process that lives from `start` to `stop`. It has a child for the kernel's
+ * events, and one for each program, and each child writes a trace of its own. */
+#pragma once
+
+#include "tools/live/source.h"
+#include "tools/record/store.h"
+#include "trace/ctf/writer.h"
+
+/* Returns once events are being recorded. Either source may be NULL. `processes` are recorded at once. What
+ * goes wrong in the recorder is in its log, and leaves `problem` empty. */
+bool recorder_start(const struct store *store, const struct recording *recording, struct live_source *kernel,
+                    struct live_source *user, const pid_list *processes, struct problem *problem);
+/* Returns once all is written. */
+void recorder_stop(const struct store *store, const char *name);
+/* Moves what the recorder has said to standard error. */
+void recorder_show_log(const struct store *store, const char *name);
+
+/* This user's programs that have tscript's tracef library in them, and the same home. */
+pid_list recorder_find_programs(const struct store *store, struct arena *arena);
+/* Plays a source into CTF, and says what fails. A byte is sent on `ready`, unless that is negative, once it
+ * runs. */
+bool record_into(struct live_source *live, const char *const folders[DOMAINS], int ready,
+                 struct ctf_totals *totals);

@@ -1,0 +1,197 @@
+#include "tools/record/store.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "support/system/file.h"
+#include "tools/tracef/announce.h"
+
+#define SUFFIX ".recording"
+
+enum {
+    MAX_NAME_LENGTH = 64
+};
+
+static const char FIRST_LINE[] = "tscript recording 1";
+static const char *const KINDS[RULE_KINDS] = {"tracepoint", "syscall", "marker", "point"};
+static const char *const DOMAIN_NAMES[] = {[DOMAIN_KERNEL] = "kernel", [DOMAIN_USER] = "user"};
+static const char *const SWITCHES[] = {"disable", "enable"};
+
+bool store_open(struct store *store, struct arena *arena, struct problem *problem)
+{
+    char *folder = arena_alloc(arena, PATH_MAX);
+    *store = (struct store){arena, folder, -1};
+    if (!tscript_state_folder(folder, PATH_MAX))
+        return problem_set(problem,
+                           "recordings are kept in your home; set HOME or TSCRIPT_HOME to a full path");
+    struct stat status;
+    if ((mkdir(folder, S_IRWXU) != 0 && errno != EEXIST) ||
+        (store->descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
+        fstat(store->descriptor, &status) != 0)
+        return problem_set(problem, "cannot keep recordings in '%s': %s; TSCRIPT_HOME can name another home",
+                           folder, strerror(errno));
+    if (status.st_uid != geteuid() || status.st_mode & (S_IRWXG | S_IRWXO))
+        return problem_set(problem, "'%s' must be yours, and closed to others (mode 700)", folder);
+    TEMP_FAILURE_RETRY(flock(store->descriptor, LOCK_EX));
+    return true;
+}
+
+void store_close(struct store *store)
+{
+    flock(store->descriptor, LOCK_UN);
+    file_close(&store->descriptor);
+}
+
+const char *store_path(const struct store *store, const char *name, const char *suffix)
+{
+    return arena_printf(store->arena, "%s/%s%s", store->folder, name, suffix);
+}
+
+text_list store_names(const struct store *store)
+{
+    text_list names = {0};
+    DIR *stream = opendir(store->folder);
+    for (const struct dirent *entry; stream && (entry = readdir(stream));)
+        if (fnmatch("?*" SUFFIX, entry->d_name, 0) == 0)
+            vector_push(store->arena, &names,
+                        arena_text(store->arena, entry->d_name, strlen(entry->d_name) - strlen(SUFFIX)));
+    if (stream)
+        closedir(stream);
+    text_list_sort(&names);
+    return names;
+}
+
+bool store_check_name(const char *name, struct problem *problem)
+{
+    return (*name && *name != '.' && !strpbrk(name, "/\n") && strlen(name) <= MAX_NAME_LENGTH) ||
+           problem_set(problem, "a recording's name has 1 to %d bytes, no slash and no leading dot",
+                       MAX_NAME_LENGTH);
+}
+
+/* Takes the next word off `line`. -1 if it is none of these. */
+static int take_word(char **line, const char *const *words, size_t count)
+{
+    const char *word = strsep(line, " ");
+    for (size_t i = 0; word && i < count; i++)
+        if (strcmp(word, words[i]) == 0)
+            return (int)i;
+    return -1;
+}
+
+static bool read_line(struct arena *arena, char *line, struct recording *recording)
+{
+    if (strncmp(line, "output ", strlen("output ")) == 0) {
+        recording->output = line + strlen("output ");
+        return true;
+    }
+    bool is_context = strncmp(line, "context ", strlen("context ")) == 0;
+    int is_enabled = take_word(&line, SWITCHES, COUNT_OF(SWITCHES));
+    int domain = take_word(&line, DOMAIN_NAMES, COUNT_OF(DOMAIN_NAMES));
+    int kind = is_context ? 0 : take_word(&line, KINDS, RULE_KINDS);
+    if ((is_enabled < 0 && !is_context) || domain < 0 || kind < 0 || !line)
+        return false;
+    if (is_context)
+        vector_push(arena, &recording->plan.contexts[domain], line);
+    else
+        vector_push(arena, &recording->plan.rules,
+                    (struct rule){(enum rule_kind)kind, (enum domain)domain, line, is_enabled});
+    return true;
+}
+
+/* NULL if there is none. */
+static const char *current_name(const struct store *store)
+{
+    return file_read_text(store->arena, store_path(store, "current", ""));
+}
+
+bool store_load(const struct store *store, const char *name, struct recording *recording,
+                struct problem *problem)
+{
+    text_list names = store_names(store);
+    *recording = (struct recording){.name = name ? name : current_name(store)};
+    if (!names.count)
+        return problem_set(problem, "there is no recording; make one with 'tscript create NAME'");
+    if (!recording->name || !text_list_has(&names, recording->name))
+        return problem_set(problem, "there is no %s; name one of these: %s",
+                           name ? arena_printf(store->arena, "recording '%s'", name) : "current recording",
+                           text_list_join(store->arena, &names, ", "));
+    const char *path = store_path(store, recording->name, SUFFIX);
+    char *rest = file_read_text(store->arena, path);
+    if (!rest)
+        return problem_set(problem, "cannot read '%s': %s", path, strerror(errno));
+    bool ok = strcmp(strsep(&rest, "\n"), FIRST_LINE) == 0;
+    for (char *line; ok && (line = strsep(&rest, "\n"));)
+        ok = !*line || read_line(store->arena, line, recording);
+    return (ok && recording->output) ||
+           problem_set(problem, "'%s' is damaged, or from a later tscript; 'tscript destroy %s' removes it",
+                       path, recording->name);
+}
+
+static bool write_text(const char *path, const char *text, struct problem *problem)
+{
+    return file_replace(path, text, strlen(text)) ||
+           problem_set(problem, "cannot write '%s': %s", path, strerror(errno));
+}
+
+bool store_save(const struct store *store, const struct recording *recording, struct problem *problem)
+{
+    struct arena *arena = store->arena;
+    text_list lines = {0};
+    vector_push(arena, &lines, FIRST_LINE);
+    vector_push(arena, &lines, arena_printf(arena, "output %s", recording->output));
+    vector_each(rule, &recording->plan.rules)
+        vector_push(arena, &lines,
+                    arena_printf(arena, "%s %s %s %s", SWITCHES[rule->is_enabled], DOMAIN_NAMES[rule->domain],
+                                 KINDS[rule->kind], rule->pattern));
+    for (size_t domain = 0; domain < COUNT_OF(DOMAIN_NAMES); domain++)
+        vector_each(context, &recording->plan.contexts[domain])
+            vector_push(arena, &lines, arena_printf(arena, "context %s %s", DOMAIN_NAMES[domain], *context));
+    vector_each(line, &lines)
+        if (strchr(*line, '\n'))
+            return problem_set(problem, "names and paths of a recording cannot have a line break");
+    vector_push(arena, &lines, "");
+    return write_text(store_path(store, recording->name, SUFFIX), text_list_join(arena, &lines, "\n"),
+                      problem);
+}
+
+bool store_make_current(const struct store *store, const char *name, struct problem *problem)
+{
+    return write_text(store_path(store, "current", ""), name, problem);
+}
+
+void store_remove(const struct store *store, const char *name)
+{
+    static const char *const SUFFIXES[] = {ANNOUNCE_SUFFIX, ".log", ".tally", SUFFIX};
+    for (size_t i = 0; i < COUNT_OF(SUFFIXES); i++)
+        unlink(store_path(store, name, SUFFIXES[i]));
+    const char *current = current_name(store);
+    if (current && strcmp(current, name) == 0)
+        unlink(store_path(store, "current", ""));
+}
+
+pid_t store_recorder(const struct store *store, const char *name)
+{
+    struct flock lock = {.l_type = F_WRLCK};
+    int descriptor = open(store_path(store, name, ".tally"), O_RDONLY | O_CLOEXEC);
+    bool is_locked = descriptor >= 0 && fcntl(descriptor, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    file_close(&descriptor);
+    return is_locked ? lock.l_pid : 0;
+}
+
+struct tally store_tally(const struct store *store, const char *name)
+{
+    struct tally tally = {0};
+    struct buffer content = {0};
+    if (file_read(store_path(store, name, ".tally"), sizeof tally, &content) &&
+        content.length == sizeof tally)
+        memcpy(&tally, content.bytes, sizeof tally);
+    buffer_free(&content);
+    return tally;
+}

@@ -1,0 +1,382 @@
+#include "tools/replay/points.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "debuginfo/elf_file.h"
+#include "lang/syntax/unparse.h"
+#include "probes/kernel/syscall_table.h"
+#include "support/system/file.h"
+#include "trace/lttng_names.h"
+
+enum {
+    LIST_BYTES = 1200
+};
+
+/* A task is a struct recorded_task. */
+static const char TAPSET[] =
+    "function __is_32_bit_call:long() { return 0 }\n"
+    "function __absent_argument:long(name:string) { __error(\"this marker has no readable \" . name) }\n"
+    "function task_tid:long(task:long) { return __kernel_integer(task, 8) }\n"
+    "function task_pid:long(task:long) { return __kernel_integer(task + 8, 8) }\n"
+    "function task_execname:string(task:long) { return __kernel_string(task + 24, 63) }\n";
+
+struct request {
+    struct replay_probes *replay;
+    struct arena *arena;
+    const struct point *point;
+    binding_list *found;
+};
+
+/* A marker's event is named PROVIDER:NAME. NULL for any other. */
+static const char *marker_name(const struct event_type *type)
+{
+    const char *colon =
+        type->domain == DOMAIN_USER && !strchr(type->name, '(') ? strchr(type->name, ':') : NULL;
+    return colon ? colon + 1 : NULL;
+}
+
+const char *recorded_short_name(const struct event_source *source, const struct event_type *type)
+{
+    bool is_exit;
+    const char *call = lttng_call_of(source, type, &is_exit);
+    if (call)
+        return lttng_linux_call_name(call);
+    return marker_name(type) ? marker_name(type) : lttng_kernel_name(type->name);
+}
+
+static struct recorded_site *add_site(const struct request *request, const char *text,
+                                      const struct event_type *type, int64_t number, bool is_general)
+{
+    struct recorded_site *site = (struct recorded_site *)site_add(
+        &request->replay->probes, &recorded_family, sizeof *site, text, PROBE_RECORDED, request->found);
+    site->site.attachment.number = number;
+    site->site.from_wildcard = true;
+    site->type = type;
+    site->is_general = is_general;
+    recorded_list_variables(request->arena, site);
+    return site;
+}
+
+static const char *with_text(struct arena *arena, const char *before, const char *text, const char *after)
+{
+    struct buffer out = {0};
+    buffer_add_text(&out, before);
+    unparse_string(&out, text);
+    buffer_add_text(&out, after);
+    return buffer_finish(&out, arena);
+}
+
+static void find_general(const struct request *request, const char *glob)
+{
+    vector_each(type, &request->replay->source->types)
+        if (fnmatch(glob, (*type)->name, 0) == 0 || strcmp(glob, (*type)->name) == 0)
+            add_site(request, with_text(request->arena, "event(", (*type)->name, ")"), *type,
+                     (int64_t)(*type)->number, true);
+}
+
+/* Whether the trace has this side of a call that the glob matches. */
+static bool has_call(const struct event_source *source, const char *glob, bool wants_exit)
+{
+    bool has_entry = false;
+    bool has_nameless_exit = false;
+    vector_each(type, &source->types) {
+        bool is_exit;
+        const char *name = lttng_call_of(source, *type, &is_exit);
+        if (!name)
+            continue;
+        const struct syscall *call = syscall_by_name(lttng_linux_call_name(name));
+        bool matches = fnmatch(glob, name, 0) == 0 || (call && syscall_matches(call, glob));
+        if (matches && is_exit == wants_exit)
+            return true;
+        has_entry |= matches;
+        has_nameless_exit |= !*name;
+    }
+    return wants_exit && has_entry && has_nameless_exit;
+}
+
+static void find_tracepoints(const struct request *request, const char *text)
+{
+    const struct event_source *source = request->replay->source;
+    const char *glob = strchr(text, ':') ? strchr(text, ':') + 1 : text;
+    /* Only the kernel knows a tracepoint's system, and most names start with it. */
+    const char *system = glob > text && strcmp(glob, "*") == 0 && *text != '*'
+                             ? arena_printf(request->arena, "%.*s_*", (int)(glob - text - 1), text)
+                             : "*";
+    vector_each(item, &source->types) {
+        const struct event_type *type = *item;
+        const char *name = lttng_kernel_name(type->name);
+        bool is_exit;
+        if (type->domain == DOMAIN_KERNEL && fnmatch(glob, name, 0) == 0 &&
+            fnmatch(system, type->name, 0) == 0 &&
+            fnmatch("@(lttng_*|compat_syscall_*|*.*)", name, FNM_EXTMATCH) != 0 &&
+            !lttng_call_of(source, type, &is_exit))
+            add_site(request, with_text(request->arena, "kernel.trace(", name, ")"), type,
+                     (int64_t)type->number, false);
+    }
+    for (int is_exit = 0; is_exit <= 1; is_exit++) {
+        const char *name = is_exit ? "sys_exit" : "sys_enter";
+        if (fnmatch(glob, name, 0) == 0 && *system == '*' && !events_find_type(source, name) &&
+            has_call(source, "*", is_exit))
+            add_site(request, with_text(request->arena, "kernel.trace(", name, ")"), NULL,
+                     is_exit ? ANY_CALL_EXIT : ANY_CALL_ENTRY, false);
+    }
+}
+
+static void find_markers(const struct request *request, const struct node *provider, const char *glob)
+{
+    vector_each(type, &request->replay->source->types) {
+        struct marker marker = {.name = marker_name(*type)};
+        if (!marker.name)
+            continue;
+        marker.provider =
+            arena_text(request->arena, (*type)->name, (size_t)(marker.name - (*type)->name) - 1);
+        const char *start = with_text(request->arena, "process.provider(", marker.provider, ").mark(");
+        if (marker_matches(&marker, provider ? provider->text : "*", glob))
+            add_site(request, with_text(request->arena, start, marker.name, ")"), *type,
+                     (int64_t)(*type)->number, false)
+                ->site.attachment.group = marker.provider;
+    }
+}
+
+/* The fields of a recorded alias are its variables. */
+static void add_alias_variables(struct probes *probes, struct program *program, struct routine *handler)
+{
+    struct arena *arena = probes->arena;
+    const struct event_type *type = ((const struct recorded_site *)site_of(handler))->type;
+    struct node *body = node_new(arena, NODE_BLOCK, handler->body->span);
+    for (size_t i = type->context_count; i < type->fields.count; i++) {
+        const char *name = type->fields.items[i].name;
+        if (map_get(&program->script->global_names, name))
+            continue;
+        struct node *statement =
+            node_operation(arena, NODE_ASSIGN, OP_NONE, node_named(arena, NODE_VARIABLE, handler->span, name),
+                           recorded_field(arena, handler->span, type, (int)i));
+        statement->from_alias = true;
+        node_add(arena, body, statement);
+    }
+    vector_each(statement, &handler->body->children)
+        node_add(arena, body, *statement);
+    handler->body->children = body->children;
+}
+
+static size_t count_of(const char *text, char letter)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += *text == letter;
+    return count;
+}
+
+/* A function is recorded as "NAME@FILE:LINE", and is also known by its name alone. */
+static const char *without_source(struct arena *arena, const char *name)
+{
+    const char *at = strrchr(name, '@');
+    return at ? arena_printf(arena, "%.*s%s", (int)(at - name), name, strchrnul(at, '"')) : name;
+}
+
+static const char *text_of(const struct point *point, const char *component)
+{
+    const struct node *argument = point_argument(point, component);
+    return argument && argument->kind == NODE_STRING ? argument->text : NULL;
+}
+
+/* The part of a point's text that follows its file, or NULL if it names no place in a program. */
+static const char *place_in_file(const char *text)
+{
+    static const char *const STARTS[] = {".function(", ".statement(", ".plt("};
+    for (size_t i = 0; i < COUNT_OF(STARTS) && fnmatch("process[.(]*", text, 0) == 0; i++)
+        if (strstr(text, STARTS[i]))
+            return strstr(text, STARTS[i]);
+    return NULL;
+}
+
+/* A place is recorded with whole paths. A script may leave out the program, and the folders of both the
+ * program and the source, as it may live. */
+static bool names_place(const struct request *request, const char *glob, const char *name)
+{
+    struct arena *arena = request->arena;
+    const char *wanted = place_in_file(glob);
+    const char *place = place_in_file(name);
+    if (!wanted || !place)
+        return false;
+    char *owner = arena_text(arena, name, (size_t)(place - name));
+    char *last_quote = strrchr(owner, '"');
+    if (last_quote)
+        *last_quote = '\0';
+    const char *path = strrchr(owner, '"') ? strrchr(owner, '"') + 1 : "";
+    const char *file =
+        text_of(request->point, point_argument(request->point, "library") ? "library" : "process");
+    if (file && !file_has_library_name(path, *file == '/' ? file : file_base_name(file)))
+        return false;
+    const char *at = strrchr(wanted, '@');
+    if (!at)
+        return fnmatch(wanted, without_source(arena, place), 0) == 0;
+    const char *end = strchrnul(at, '"');
+    const char *with_folders = arena_printf(arena, "%.*s@?(*/)%.*s?(:*)%s", (int)(at - wanted), wanted,
+                                            (int)(end - at - 1), at + 1, end);
+    return fnmatch(with_folders, place, FNM_EXTMATCH) == 0;
+}
+
+/* Any other point is found by its text. */
+static void find_by_text(const struct request *request)
+{
+    const char *glob = point_text(request->arena, request->point);
+    vector_each(item, &request->replay->source->types) {
+        const char *name = (*item)->name;
+        bool is_point = strchr(name, '(');
+        bool has_its_shape = is_point || strstr(glob, "**") || count_of(name, '.') == count_of(glob, '.');
+        if (strchr(name, '.') && has_its_shape &&
+            (fnmatch(glob, name, 0) == 0 || strcmp(glob, name) == 0 ||
+             fnmatch(glob, without_source(request->arena, name), 0) == 0 || names_place(request, glob, name)))
+            add_site(request, name, *item, (int64_t)(*item)->number, false)->site.add_prologue =
+                is_point ? NULL : add_alias_variables;
+    }
+}
+
+/* The family of system calls works on operands, which a replay fills in. */
+static void adopt(struct binding *binding)
+{
+    struct site *site = (struct site *)binding;
+    site->attachment.number = strcmp(site->attachment.name, "sys_exit") == 0 ? ANY_CALL_EXIT : ANY_CALL_ENTRY;
+    site->attachment.kind = PROBE_RECORDED;
+    binding->phase = PHASE_ALONE;
+}
+
+static void find_calls(const struct request *request, struct problem *problem)
+{
+    const struct point *point = request->point;
+    bool is_any = strcmp(point->components.items[0].name, "syscall_any") == 0 || point->components.count < 2;
+    binding_list bindings = {0};
+    request->replay->live.resolve(&request->replay->probes.provider, point, &bindings, problem);
+    vector_each(binding, &bindings) {
+        struct site *site = (struct site *)*binding;
+        if (site->attachment.kind != PROBE_TRACEPOINT)
+            continue;
+        adopt(*binding);
+        /* For a listing, each call has a site that is named after it. */
+        const char *name = is_any ? "*" : strchr((*binding)->text, '.') + 1;
+        if (has_call(request->replay->source, arena_text(request->arena, name, strcspn(name, ".")),
+                     site->attachment.number == ANY_CALL_EXIT))
+            vector_push(request->arena, request->found, *binding);
+    }
+}
+
+static void explain_absence(const struct request *request, struct problem *problem)
+{
+    text_list names = {0};
+    struct map seen = {0};
+    vector_each(type, &request->replay->source->types) {
+        if (!map_get(&seen, (*type)->name))
+            vector_push(request->arena, &names, (*type)->name);
+        map_put(request->arena, &seen, (*type)->name, *type);
+    }
+    text_list_sort(&names);
+    size_t total = names.count;
+    size_t length = 0;
+    for (names.count = 0; names.count < total && length < LIST_BYTES; names.count++)
+        length += strlen(names.items[names.count]) + 2;
+    const char *rest =
+        arena_printf(request->arena, " and %zu more, which -l 'event(\"*\")' lists", total - names.count);
+    problem_describe(
+        problem, "%s was not recorded; the trace has %s%s", point_text(request->arena, request->point),
+        total ? text_list_join(request->arena, &names, ", ") : "no events", names.count < total ? rest : "");
+}
+
+static void resolve(struct provider *provider, const struct point *point, binding_list *found,
+                    struct problem *problem)
+{
+    struct replay_probes *replay = (struct replay_probes *)provider;
+    struct request request = {replay, replay->probes.arena, point, found};
+    const char *first = point->components.items[0].name;
+    if (fnmatch("@(begin|end|error|never|timer.!(profile*))?(\\(*)", point_text(request.arena, point),
+                FNM_EXTMATCH) == 0) {
+        replay->live.resolve(provider, point, found, problem);
+        return;
+    }
+    if (text_of(point, "event") && point->components.count == 1)
+        find_general(&request, text_of(point, "event"));
+    else if (text_of(point, "trace"))
+        find_tracepoints(&request, text_of(point, "trace"));
+    else if (text_of(point, "mark") && (text_of(point, "provider") || !point_argument(point, "provider")))
+        find_markers(&request, point_argument(point, "provider"), text_of(point, "mark"));
+    else if (fnmatch("*syscall?(_any)", first, FNM_EXTMATCH) == 0)
+        find_calls(&request, problem);
+    else
+        find_by_text(&request);
+    if (!found->count)
+        explain_absence(&request, problem);
+}
+
+/* The event that starts the call which `type` ends, or NULL. Only `.call` is free of inlined copies, which
+ * never return. */
+static const struct event_type *entry_of(const struct replay_probes *replay, const struct event_type *type)
+{
+    if (!type || fnmatch("*.return", type->name, 0) != 0)
+        return NULL;
+    struct arena *arena = replay->probes.arena;
+    const char *start = arena_text(arena, type->name, strlen(type->name) - strlen(".return"));
+    const struct event_type *call = events_find_type(replay->source, arena_printf(arena, "%s.call", start));
+    return call ? call : events_find_type(replay->source, start);
+}
+
+static bool pair_recorded(struct replay_probes *replay, const struct recorded_site *site, struct span span,
+                          struct pairing *pairing)
+{
+    const struct event_type *type = entry_of(replay, site->type);
+    if (!type)
+        return false;
+    binding_list found = {0};
+    struct request request = {replay, replay->probes.arena, NULL, &found};
+    struct recorded_site *entry =
+        add_site(&request, type->name, type, (int64_t)type->number, site->is_general);
+    pair_by_thread(&replay->probes, &entry->site, true, span, pairing);
+    return true;
+}
+
+static bool pair(struct provider *provider, struct binding *binding, struct span span,
+                 struct pairing *pairing)
+{
+    if (((struct site *)binding)->family == &recorded_family)
+        return pair_recorded((struct replay_probes *)provider, (struct recorded_site *)binding, span,
+                             pairing);
+    if (!((struct replay_probes *)provider)->live.pair(provider, binding, span, pairing))
+        return false;
+    adopt(pairing->entry);
+    return true;
+}
+
+void replay_take_over(struct replay_probes *replay, const struct event_source *source,
+                      struct library *library)
+{
+    replay->live = replay->probes.provider;
+    replay->probes.provider.resolve = resolve;
+    replay->probes.provider.pair = pair;
+    replay->source = source;
+    replay->tapset = source_new(replay->probes.arena, "<replay>.tp", TAPSET, strlen(TAPSET), SOURCE_BUILTIN);
+    library_add(library, replay->tapset);
+}
+
+void replay_hide_aliases(const struct replay_probes *replay, struct library *library)
+{
+    struct arena *arena = replay->probes.arena;
+    vector_each(type, &replay->source->types) {
+        const char *name = (*type)->name;
+        if (!strchr(name, '.'))
+            continue;
+        unit_list units = library_find(library, DECLARES_ALIAS, arena_text(arena, name, strcspn(name, ".(")));
+        vector_each(unit, &units) {
+            vector_each(alias, &(*unit)->aliases) {
+                size_t kept = 0;
+                vector_each(spelling, &(*alias)->names)
+                    if (strcmp(point_text(arena, *spelling), name) != 0)
+                        (*alias)->names.items[kept++] = *spelling;
+                (*alias)->names.count = kept;
+            }
+        }
+    }
+}
+
+static const char *const SHAPES[] = {NULL};
+
+const struct family recorded_family = {SHAPES, NULL, recorded_read_variable};

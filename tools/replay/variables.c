@@ -1,0 +1,174 @@
+/* $variables in a replay. Each field is one. What a live handler would write for a field, such as
+ * `$prev->comm`, reads that field too. */
+#include <string.h>
+
+#include "abi/recorded.h"
+#include "lang/syntax/unparse.h"
+#include "runtime/core/context/syscalls.h"
+#include "tools/replay/points.h"
+#include "trace/lttng_names.h"
+
+static struct node *value_at(struct arena *arena, struct span span, bool is_string, int place)
+{
+    return node_call(arena, span, is_string ? "__recorded_string" : "__recorded_long",
+                     node_number(arena, span, place), NULL);
+}
+
+struct node *recorded_field(struct arena *arena, struct span span, const struct event_type *type, int field)
+{
+    return value_at(arena, span, type->fields.items[field].kind == FIELD_STRING, FIRST_FIELD + field);
+}
+
+static const struct tracepoint_field *known_fields(const struct recorded_site *site)
+{
+    static const struct tracepoint_field NONE[1];
+    const struct tracepoint *known = site->is_general || site->type->domain != DOMAIN_KERNEL
+                                         ? NULL
+                                         : lttng_tracepoint(lttng_kernel_name(site->type->name));
+    return known ? known->fields : NONE;
+}
+
+void recorded_list_variables(struct arena *arena, struct recorded_site *site)
+{
+    const struct event_type *type = site->type;
+    text_list *variables = &site->site.variables;
+    if (!type) {
+        vector_push(arena, variables, "$id:long");
+        if (site->site.attachment.number == ANY_CALL_EXIT)
+            vector_push(arena, variables, "$ret:long");
+        return;
+    }
+    for (size_t i = site->is_general ? 0 : type->context_count; i < type->fields.count; i++) {
+        const struct field *field = &type->fields.items[i];
+        const char *name = arena_printf(arena, "$%s", field->name);
+        for (const struct tracepoint_field *known = known_fields(site); known->field.name; known++)
+            name = known->place && strcmp(known->field.name, field->name) == 0 ? known->place : name;
+        const char *string = site->is_general ? "string" : "char*";
+        vector_push(arena, variables,
+                    arena_printf(arena, "%s:%s", name, field->kind == FIELD_STRING ? string : "long"));
+    }
+}
+
+static struct node *combine(struct arena *arena, enum operation operation, struct node *left, int64_t right)
+{
+    return node_operation(arena, NODE_BINARY, operation, left, node_number(arena, left->span, right));
+}
+
+static struct node *read_field(struct arena *arena, struct span span, struct recorded_site *site, int field)
+{
+    if (field == NO_FIELD)
+        return NULL;
+    if (site->is_general || site->type->fields.items[field].kind != FIELD_STRING)
+        return recorded_field(arena, span, site->type, field);
+    site->gives_addresses = true;
+    return node_number(arena, span, recorded_string_address(FIRST_FIELD + (size_t)field));
+}
+
+static struct node *read_place(struct arena *arena, struct span span, struct recorded_site *site,
+                               const char *place)
+{
+    for (const struct tracepoint_field *known = known_fields(site); known->field.name; known++) {
+        struct node *value =
+            known->place && strcmp(known->place, place) == 0
+                ? read_field(arena, span, site, event_type_field(site->type, known->field.name))
+                : NULL;
+        if (value)
+            return known->shift ? combine(arena, OP_SUBTRACT, value, known->shift) : value;
+    }
+    return NULL;
+}
+
+static struct node *read_task(struct arena *arena, struct span span, struct recorded_site *site,
+                              const char *variable)
+{
+    struct node *tid = read_place(arena, span, site, arena_printf(arena, "%s->pid", variable));
+    return tid ? combine(arena, OP_ADD, combine(arena, OP_SHIFT_LEFT, tid, RECORDED_TASK_SHIFT),
+                         RECORDED_TASKS)
+               : NULL;
+}
+
+static struct node *describe_fields(struct arena *arena, struct span span, const struct event_type *type)
+{
+    struct buffer format = {0};
+    struct node *call = node_call(arena, span, "sprintf", node_named(arena, NODE_STRING, span, ""), NULL);
+    for (size_t i = type->context_count; i < type->fields.count; i++) {
+        const struct field *field = &type->fields.items[i];
+        const char *number = field->is_hex ? "%#x" : (field->kind == FIELD_SIGNED ? "%d" : "%u");
+        buffer_printf(&format, "%s%s=%s", format.length ? " " : "", field->name,
+                      field->kind == FIELD_STRING ? "\"%s\"" : number);
+        node_add(arena, call, recorded_field(arena, span, type, (int)i));
+    }
+    node_child(call, 0)->text = buffer_finish(&format, arena);
+    return call;
+}
+
+static struct node *read_call_variable(struct arena *arena, struct span span, const struct site *site,
+                                       const char *name)
+{
+    bool is_exit = site->attachment.number == ANY_CALL_EXIT;
+    if (strcmp(name, "$$name") == 0)
+        return node_named(arena, NODE_STRING, span, is_exit ? "sys_exit" : "sys_enter");
+    bool is_result = is_exit && strcmp(name, "$ret") == 0;
+    if (!is_result && strcmp(name, "$id") != 0)
+        return NULL;
+    return node_call(arena, span, "__operand",
+                     node_number(arena, span, is_result ? RETURN_OPERAND : SYSCALL_NUMBER_OPERAND), NULL);
+}
+
+/* $$argc, and the arguments that a handler names only for other versions of the marker. */
+static struct node *read_signature(struct arena *arena, struct span span, struct recorded_site *site,
+                                   const char *name)
+{
+    int count = strcmp(site->type->name, TRACEF_EVENT) == 0; /* its one argument is recorded as `msg` */
+    while (event_type_field(site->type, arena_printf(arena, "arg%d", count + 1)) != NO_FIELD)
+        count++;
+    if (strcmp(name, "$$argc") == 0) {
+        site->has_read_argc = true;
+        return node_number(arena, span, count);
+    }
+    for (int number = count + 1; site->has_read_argc && number <= MAX_OPERANDS; number++)
+        if (strcmp(name, arena_printf(arena, "$arg%d", number)) == 0)
+            return node_call(arena, span, "__absent_argument", node_named(arena, NODE_STRING, span, name),
+                             NULL);
+    return NULL;
+}
+
+struct node *recorded_read_variable(struct probes *probes, struct site *general, struct node *expression,
+                                    struct problem *problem)
+{
+    struct arena *arena = probes->arena;
+    struct recorded_site *site = (struct recorded_site *)general;
+    const struct event_type *type = site->type;
+    struct span span = expression->span;
+    struct buffer text = {0};
+    unparse_expression(&text, expression);
+    const char *place = buffer_finish(&text, arena);
+    problem_describe(problem, "%s was not recorded; probe %s has %s", place, general->binding.text,
+                     general->variables.count ? text_list_join(arena, &general->variables, " ")
+                                              : "no variables");
+    if (!type)
+        return read_call_variable(arena, span, general, place);
+    if (strcmp(place, "$$name") == 0)
+        return value_at(arena, span, true, site->is_general ? FACT_EVENT_NAME : FACT_SHORT_NAME);
+    if (strcmp(place, "$$provider") == 0 && *general->attachment.group)
+        return node_named(arena, NODE_STRING, span, general->attachment.group);
+    if (strcmp(place, "$$vars") == 0 || strcmp(place, "$$parms") == 0)
+        return describe_fields(arena, span, type);
+    int result = event_type_field(type, "return");
+    if (strcmp(place, "$$return") == 0 && result != NO_FIELD &&
+        type->fields.items[result].kind != FIELD_STRING)
+        return node_call(arena, span, "sprintf", node_named(arena, NODE_STRING, span, "return=%#x"),
+                         recorded_field(arena, span, type, result), NULL);
+    if (strcmp(place, "$arg1") == 0 && strcmp(type->name, TRACEF_EVENT) == 0)
+        place = "$msg";
+
+    struct node *value = *general->attachment.group ? read_signature(arena, span, site, place) : NULL;
+    value = value ? value : read_place(arena, span, site, place);
+    value = value ? value : read_task(arena, span, site, place);
+    if (!value && expression->kind == NODE_MEMBER && strcmp(expression->text, "tgid") == 0 &&
+        node_child(expression, 0)->kind == NODE_CONTEXT &&
+        (value = read_task(arena, span, site, node_child(expression, 0)->text)))
+        return node_call(arena, span, "task_pid", value, NULL);
+    value = value ? value : read_field(arena, span, site, event_type_field(type, place + 1));
+    return value ? value : read_field(arena, span, site, event_type_context(type, place + 1));
+}
