@@ -57,7 +57,7 @@ $(COMPILER_ARCHIVE): $(call objects_in,$(COMPILER_FOLDERS)) $(PARSER).o $(LEXER)
     $(COMPILER_FOLDERS)
 
 # The folders are prerequisites so that a source file's removal is noticed.
-$(RUNTIME_ARCHIVE) $(COMPILER_ARCHIVE):
+$(RUNTIME_ARCHIVE) $(COMPILER_ARCHIVE): scripts/build.mk
 	@rm -f $@ && $(AR) rcs --thin $@ $(filter %.o,$^)
 
 $(BUILD)/tscript-run: $(call objects_of,$(addprefix cli/,main/tscript_run.c common.c options.c)) $(ALWAYS_LINKED) $(RUNTIME_ARCHIVE)
