@@ -72,12 +72,12 @@ test-6.12:
 stap-examples:
 	@scripts/packages install build test
 	+$(BUILD_RULES) programs
-	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B testsuite/systemtap_examples.py $(RUNTIME)
+	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B testsuite/lib/systemtap_examples.py $(RUNTIME)
 
 fuzz:
 	@scripts/packages install build test
 	+$(BUILD_RULES) programs fuzzers
-	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B testsuite/fuzzing.py $(FUZZ_SECONDS) $(FUZZERS)
+	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B testsuite/lib/fuzzing.py $(FUZZ_SECONDS) $(FUZZERS)
 
 # Reports go straight into /tmp, where any user can write, also in the guest. The links share what has no need of a second build.
 sanitize: REPORT_PREFIX = /tmp/tscript-sanitizer-$(firstword $(shell echo $(abspath $(BUILD)) | cksum))

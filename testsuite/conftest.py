@@ -27,7 +27,7 @@ def public_folder():
 @pytest.fixture(scope="session")
 def build_target(public_folder):
     def build(name, *flags, compiler="gcc"):
-        source = next((SUITE / "targets").glob(name + ".*"))
+        source = next(SUITE.glob(f"targets/*/{name}.*"))
         program = public_folder / "".join((compiler, *flags)).replace("/", "_") / name
         if not program.exists():
             program.parent.mkdir(exist_ok=True)

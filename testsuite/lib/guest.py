@@ -1,0 +1,151 @@
+"""Debian's kernel under QEMU, for what must not touch this machine: modules, and probes of the whole system.
+
+The guest sees this machine's /usr read-only, one shared folder, and an empty disk, /dev/vda. Scripts are compiled here, where that is fast,
+and their bundles are run there."""
+import itertools
+import lzma
+import os
+import pathlib
+import re
+import select
+import shutil
+import struct
+import subprocess
+import tempfile
+
+from harness import BUILD, SUITE, TIMEOUT, TSCRIPT, command, made_once, output, unpack_debs, words
+
+SERIES = os.environ.get("TSCRIPT_GUEST_SERIES")  # such as 6.12, in place of Debian's default
+MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci", "netfs", "fscache",
+           "9pnet", "9pnet_virtio", "9p", "virtio_blk"]
+TROUBLE = re.compile(r"WARNING:|BUG:|Oops|Call Trace|general protection|detected stall|soft lockup|Unpatched return")
+
+
+def guest_release():
+    if SERIES:
+        return re.search(r"Depends: linux-headers-(\S+)", output("depends", f"linux-headers-{SERIES}-amd64", program="apt-cache"))[1]
+    return re.search(r"linux-headers-(\S+)", output("-W", "-f", "${Depends}", "linux-headers-amd64", program="dpkg-query"))[1]
+
+
+def decompress_image(image):
+    """By the x86 boot protocol. The payload ends with its plain size."""
+    offset, size = struct.unpack_from("<II", image, 0x248)
+    payload = image[(image[0x1f1] + 1) * 512 + offset:][:size - 4]
+    program = "xz" if payload.startswith(b"\xfd7zXZ") else "zstd"
+    return subprocess.run([program, "-dc"], input=payload, stdout=subprocess.PIPE, check=True).stdout
+
+
+def unpack_kernel(release):
+    """The kernel's package is unpacked and never installed, so this machine's boot files stay as they are. The headers of a later
+    series depend on that package, so they are unpacked too, and pointed at their new place."""
+    place, version = BUILD / "guest" / release, release.removesuffix("-amd64")
+
+    def unpack(folder):
+        headers = [f"linux-headers-{release}", f"linux-headers-{version}-common", f"linux-kbuild-{version}"] if SERIES else []
+        root = unpack_debs(folder, f"linux-image-{release}", *headers)
+        if headers:
+            link, makefile = root / f"lib/modules/{release}/build", root / f"usr/src/{headers[0]}/Makefile"
+            link.unlink()
+            link.symlink_to(place / "usr/src" / headers[0])
+            makefile.write_text(makefile.read_text().replace("/usr/src", f"{place}/usr/src"))
+        # tscript reads the compressed image too, but that takes it a second each time.
+        plain = root / f"usr/lib/debug/boot/vmlinux-{release}"
+        plain.parent.mkdir(parents=True)
+        plain.write_bytes(decompress_image((root / f"boot/vmlinuz-{release}").read_bytes()))
+        return root
+    return made_once(place, unpack)
+
+
+def copy_module(path, into):
+    into.write_bytes(lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes())
+    return into
+
+
+def make_initramfs(kernel_root, folder):
+    tree = folder / "initramfs"
+    (tree / "bin").mkdir(parents=True)
+    (tree / "modules").mkdir()
+    shutil.copy("/bin/busybox", tree / "bin")
+    shutil.copy(SUITE / "lib/guest-init", tree / "init")
+    files = {path.name.split(".")[0]: path for path in kernel_root.rglob("*.ko*")}
+    for number, name in enumerate(name for name in MODULES if name in files):
+        copy_module(files[name], tree / "modules" / f"{number:02}-{name}.ko")
+    subprocess.run("find . | /bin/busybox cpio -o -H newc >../initramfs.cpio 2>/dev/null", shell=True, cwd=tree, check=True)
+    return folder / "initramfs.cpio"
+
+
+class Guest:
+    def __init__(self, shared, parallel=False):
+        """With its CPUs in parallel, QEMU can keep a stale translation of code that the kernel patches while the other
+        CPU runs it, and then loops on a breakpoint that is gone. So by default they take turns."""
+        self.release = guest_release()
+        self.root = unpack_kernel(self.release)
+        self.headers = (self.root if SERIES else pathlib.Path("/")) / f"lib/modules/{self.release}/build"
+        self.folder = pathlib.Path(tempfile.mkdtemp(dir=shared))
+        self.folder.chmod(0o755)
+        self.numbers = itertools.count()
+        self.log_seen = 0
+        self.tscript = shutil.copy(TSCRIPT, self.folder)
+        self.runner = shutil.copy(BUILD / "tscript-run", self.folder)
+        line = words(
+            "qemu-system-x86_64", "-accel", f"tcg,thread={'multi' if parallel else 'single'}",
+            "-cpu", "max,la57=off", "-smp", 2, "-m", 2048, "-nic", "none", "-display", "none",
+            "-monitor", "none", "-no-reboot", "-serial", f"file:{self.folder}/console", "-serial", "stdio",
+            "-kernel", self.root / "boot" / f"vmlinuz-{self.release}", "-initrd", make_initramfs(self.root, self.folder),
+            "-append", f"console=ttyS0 loglevel=5 panic=-1 shared={shared} jobs={self.folder}",
+            "-drive", "driver=null-co,read-zeroes=on,size=64M,if=virtio",
+            "-virtfs", "local,path=/usr,mount_tag=usr,security_model=none,readonly=on,multidevs=remap",
+            "-virtfs", f"local,path={shared},mount_tag=shared,security_model=none")
+        # The kernel also patches itself as it boots, before anything of ours has run.
+        for _ in range(3 if parallel else 1):
+            self.qemu = subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            if greeting := self.read_line(TIMEOUT * 2):
+                break
+        assert greeting == "ready", "the guest does not boot:\n" + self.console()[-5000:]
+
+    def console(self):
+        return (self.folder / "console").read_text(errors="replace")
+
+    def read_line(self, seconds):
+        """A guest that stays silent is stopped."""
+        line = self.qemu.stdout.readline() if select.select([self.qemu.stdout], [], [], seconds)[0] else ""
+        if not line:
+            self.stop()
+        return line.strip()
+
+    def answer(self, seconds):
+        line = self.read_line(seconds)
+        assert line, "the guest does not answer:\n" + self.console()[-5000:]
+        return line
+
+    def shell(self, text, seconds=TIMEOUT):
+        job = self.folder / str(next(self.numbers))
+        job.write_text(text)
+        print(seconds, job.name, file=self.qemu.stdin, flush=True)
+        status = int(self.answer(seconds + 20))
+        assert job.with_suffix(".err").exists(), self.console()[-2000:]
+        streams = [job.with_suffix(suffix).read_text(errors="replace") for suffix in (".out", ".err")]
+        return subprocess.CompletedProcess(text, status, *streams)
+
+    def compile(self, runtime, *arguments):
+        name = self.folder / f"bundle-{next(self.numbers)}"
+        return output("-w", f"--runtime={runtime}", "-r", self.release, "--sysroot", self.root, "-p4", "-m", name, *arguments,
+                      env={**os.environ, "KCFLAGS": "-Wextra -Wno-unused-parameter -Wno-sign-compare -Wno-type-limits -Werror"}).strip()
+
+    def run_bundle(self, bundle, *arguments):
+        return self.shell(command(self.runner, bundle, *arguments))
+
+    def load_modules(self, *names):
+        """Debian's own, in the order given. They stay loaded."""
+        for name in names:
+            path = copy_module(next(self.root.rglob(f"{name}.ko*")), self.folder / f"{name}.ko")
+            assert not self.shell(f"test -e /sys/module/{name} || busybox insmod {path}").stderr
+
+    def check_log(self):
+        log = self.console()
+        fresh, self.log_seen = log[self.log_seen:], len(log)
+        assert not TROUBLE.search(fresh), fresh
+
+    def stop(self):
+        self.qemu.kill()
+        self.qemu.wait()
