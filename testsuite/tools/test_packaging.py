@@ -9,7 +9,7 @@ import pytest
 
 from harness import BUILD, ROOT, RUBY, SUITE, check_example_output, command, make, output, own_namespace, run, words
 
-SUBCOMMANDS = re.findall(r'\{"([a-z-]+)", \w+\}', (ROOT / "cli" / "main.c").read_text())
+SUBCOMMANDS = re.findall(r'\{"([a-z-]+)", \w+\}', (ROOT / "cli/main/tscript.c").read_text())
 COMMANDS = ["tscript", "tscript-run", *[f"tscript {name}" for name in SUBCOMMANDS if name != "doctor"]]
 
 

@@ -12,7 +12,7 @@
 #include <sys/sdt.h>
 #include <unistd.h>
 
-#include "../../../bundle/abi.h"
+#include "../../../abi/common.h"
 
 enum {
     SPARED_WORDS = 32
