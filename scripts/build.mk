@@ -12,7 +12,8 @@ SANITIZED_FLAGS := -O1 -g -fno-omit-frame-pointer $(SANITIZERS) -DARENA_BLOCK_SI
 ADAPTED := ruby python
 # What runs a bundle. Only this is linked into tscript-run.
 RUNTIME_FOLDERS := support support/system abi debuginfo kmod runtime \
-    $(addprefix runtime/,control follow inprocess inprocess/patch kernel kernel/bpf programs programs/lttng replay) \
+    $(addprefix arch/x86_64/,description patch threads) \
+    $(addprefix runtime/,control follow inprocess kernel kernel/bpf programs programs/lttng replay) \
     $(addprefix runtime/programs/,$(ADAPTED))
 # What compiles a script, and the features that are built on both.
 COMPILER_FOLDERS := lang/syntax lang/check probes $(addprefix probes/,control kernel typed user) codegen codegen/bpf compiler \
@@ -117,7 +118,7 @@ control_SOURCES := $(wildcard runtime/control/image/*.c)
 control_FLAGS := $(NATIVE_FLAGS)
 user_SOURCES := $(wildcard runtime/inprocess/agent/*.c) runtime/control/image/process.c
 user_FLAGS := $(NATIVE_FLAGS)
-user_OBJECTS := $(BUILD)/runtime/inprocess/agent/entry.o
+user_OBJECTS := $(BUILD)/arch/x86_64/image/agent.o
 bpf_SOURCES := $(wildcard runtime/kernel/image/*.c runtime/kernel/bpf/image/*.c)
 bpf_FLAGS := --target=bpfel -mcpu=v2
 kmod_SOURCES := $(wildcard runtime/kernel/image/*.c kmod/image/*.c)
@@ -186,7 +187,7 @@ fuzzers: $(FUZZERS:%=$(BUILD)/fuzz/%)
 $(BUILD)/fuzz/front_end: $(call fuzzed,lang/*/*.c) $(addprefix $(BUILD)/fuzz/objects/,$(PARSER).o $(LEXER).o)
 $(BUILD)/fuzz/bundle: $(call fuzzed,abi/*.c runtime/control/output.c runtime/control/json.c runtime/core/format.c \
     runtime/core/histogram.c)
-$(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c debuginfo/operand.c)
+$(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c arch/x86_64/description/operand.c)
 $(BUILD)/fuzz/markers: private override LDFLAGS += -Wl,--wrap=elf_begin
 $(BUILD)/fuzz/profiles: $(call fuzzed,$(addprefix tools/profile/,dtrace.c flame.c folded.c import.c pmcstat.c pprof.c profile.c table.c))
 $(BUILD)/fuzz/rtt: $(call fuzzed,$(addprefix trace/,rtt/channel.c rtt/phoenix.c rtt/reader.c rtt/tsdl.c perfetto/*.c \

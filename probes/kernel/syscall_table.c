@@ -5,7 +5,7 @@
 
 #define SYSCALL(number, name, kinds, names) {number, #name, kinds, names},
 const struct syscall SYSCALLS[] = {
-#include "abi/syscall_table.h"
+#include "arch/x86_64/syscall_table.h"
     {0},
 };
 

@@ -5,10 +5,10 @@
 #include <sys/user.h>
 
 #include "abi/agent.h"
+#include "arch/patch/trampoline.h"
 #include "runtime/follow/messages.h"
 #include "runtime/follow/supervisor.h"
 #include "runtime/inprocess/inject.h"
-#include "runtime/inprocess/patch/trampoline.h"
 
 /* In the page of struct agent_process */
 enum {

@@ -4,8 +4,8 @@
 #include <sys/syscall.h>
 #include <x86intrin.h>
 
+#include "arch/x86_64/patch/flow.h"
 #include "runtime/follow/state.h"
-#include "runtime/inprocess/patch/flow.h"
 
 enum {
     RESTART_UNLESS_HANDLED = 514 /* the kernel's ERESTARTNOHAND */

@@ -23,13 +23,13 @@ static const struct {
     uint64_t length;
     char text[SYSCALL_NAME_BYTES];
 } NAMES[SYSCALL_LIMIT] = {
-#include "abi/syscall_table.h"
+#include "arch/x86_64/syscall_table.h"
 };
 #undef SYSCALL
 
 #define SYSCALL(number, name, kinds, names) [number] = {kinds},
 static const char KINDS[SYSCALL_LIMIT][sizeof(uint64_t)] = {
-#include "abi/syscall_table.h"
+#include "arch/x86_64/syscall_table.h"
 };
 #undef SYSCALL
 

@@ -1,10 +1,10 @@
-#include "runtime/inprocess/patch/trampoline.h"
+#include "arch/patch/trampoline.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/inprocess/patch/site_code.h"
-#include "runtime/inprocess/patch/window.h"
+#include "arch/x86_64/patch/site_code.h"
+#include "arch/x86_64/patch/window.h"
 
 enum {
     TRAMPOLINE_ALIGNMENT = 16,

@@ -1,4 +1,4 @@
-#include "runtime/inprocess/patch/plan.h"
+#include "runtime/inprocess/plan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

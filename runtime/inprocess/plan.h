@@ -3,7 +3,7 @@
 #pragma once
 
 #include "abi/bundle.h"
-#include "runtime/inprocess/patch/room.h"
+#include "arch/patch/room.h"
 #include "runtime/programs/lttng/lttng_ust.h"
 #include "runtime/programs/programs.h"
 

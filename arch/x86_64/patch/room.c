@@ -1,11 +1,11 @@
-#include "runtime/inprocess/patch/room.h"
+#include "arch/patch/room.h"
 
 #include <elfutils/libdwelf.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/inprocess/patch/relocate.h"
+#include "arch/x86_64/patch/relocate.h"
 #include "support/system/cache.h"
 
 struct search {

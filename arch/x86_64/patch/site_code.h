@@ -2,8 +2,8 @@
  * it found them. */
 #pragma once
 
-#include "runtime/inprocess/patch/assembler.h"
-#include "runtime/inprocess/patch/trampoline.h"
+#include "arch/patch/trampoline.h"
+#include "arch/x86_64/patch/assembler.h"
 #include "support/map.h"
 
 enum {

@@ -2,7 +2,7 @@
  * code in front of its instruction, and the jumps to them. */
 #pragma once
 
-#include "runtime/inprocess/patch/plan.h"
+#include "runtime/inprocess/plan.h"
 
 struct placement {
     const struct bundle_image *agent;

@@ -1,9 +1,9 @@
-#include "runtime/inprocess/patch/site_code.h"
+#include "arch/x86_64/patch/site_code.h"
 
 #include "abi/agent.h"
 #include "abi/kernel.h"
+#include "arch/x86_64/patch/liveness.h"
 #include "debuginfo/operand.h"
-#include "runtime/inprocess/patch/liveness.h"
 
 /* What a site does rarely, with the handles of the instructions that lead there. */
 struct detour {

@@ -1,4 +1,4 @@
-#include "runtime/inprocess/patch/flow.h"
+#include "arch/x86_64/patch/flow.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "runtime/inprocess/patch/assembler.h"
+#include "arch/x86_64/patch/assembler.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
  * bytes in between are free for islands. */
 #pragma once
 
-#include "runtime/inprocess/patch/window.h"
+#include "arch/x86_64/patch/window.h"
 
 /* The function must have no windows yet. False if a site is left outside the copy, and the function is then
  * unchanged. */

@@ -1,6 +1,6 @@
-#include "runtime/inprocess/patch/liveness.h"
+#include "arch/x86_64/patch/liveness.h"
 
-#include "runtime/inprocess/patch/flow.h"
+#include "arch/x86_64/patch/flow.h"
 
 enum {
     STATUS_FLAGS = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF |

@@ -1,4 +1,4 @@
-#include "runtime/inprocess/patch/relocate.h"
+#include "arch/x86_64/patch/relocate.h"
 
 #include <string.h>
 

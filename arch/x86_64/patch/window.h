@@ -4,7 +4,7 @@
  * jump to a trampoline, which has copies of them all. Windows are recorded in each instruction's `cover`. */
 #pragma once
 
-#include "runtime/inprocess/patch/flow.h"
+#include "arch/x86_64/patch/flow.h"
 
 enum {
     JUMP_LENGTH = 5,

@@ -1,4 +1,4 @@
-#include "runtime/inprocess/patch/window.h"
+#include "arch/x86_64/patch/window.h"
 
 #include <stdlib.h>
 
