@@ -284,6 +284,6 @@ bool codegen_build(struct program *program, const struct codegen_options *option
     bundle->region_size = region_size(&build);
     struct problem problem;
     if (!compile_modules(&build, &problem) && !program->diagnostics->error_count)
-        diagnose_error(program->diagnostics, (struct span){0}, "codegen", "%s", problem.text);
+        diagnose_error(program->diagnostics, (struct span){0}, TAG_CODEGEN, "%s", problem.text);
     return !program->diagnostics->error_count;
 }

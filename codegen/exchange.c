@@ -75,7 +75,7 @@ static void check_ends(const struct program *program)
     };
     vector_each(handler, &program->handlers)
         if (is_end(*handler) && (*handler)->effects.builtin_flags & NEEDS_A_HOST)
-            diagnose_error(program->diagnostics, (*handler)->span, "unsupported",
+            diagnose_error(program->diagnostics, (*handler)->span, TAG_UNSUPPORTED,
                            "with --merge, this probe runs here, so it cannot look at a host's kernel, "
                            "processes or symbols")
                 ->hint = "an address means something else on each host; turn it into a name in the handler "

@@ -127,7 +127,7 @@ static void refuse_builtin(struct emitter *emitter, const struct node *node)
 {
     const struct routine *routine = emitter->routine;
     struct span span = span_in_script(&node->span) || !routine->cause.source ? node->span : routine->cause;
-    diagnose_error(emitter->build->program->diagnostics, span, "unsupported", "%s() is not available in %s",
+    diagnose_error(emitter->build->program->diagnostics, span, TAG_UNSUPPORTED, "%s() is not available in %s",
                    routine->function && !span_in_script(&node->span) ? routine->name : node->builtin->name,
                    emitter->module->target->name);
 }

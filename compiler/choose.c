@@ -44,7 +44,7 @@ static enum runtime_kind choose(const struct options *options, struct program *p
         program, runs_now && !run_has_target(&options->run) && !options->runtime_is_given);
     if (options->runtime_is_given) {
         if (handler && options->runtime == RUNTIME_USER)
-            diagnose_error(program->diagnostics, handler->span, "unsupported",
+            diagnose_error(program->diagnostics, handler->span, TAG_UNSUPPORTED,
                            "probe %s needs the kernel, and the user runtime has no part there", handler->name)
                 ->hint = "leave out --runtime, or use --runtime=bpf or --runtime=kmod";
         *reason = "--runtime asks for it";
@@ -87,7 +87,7 @@ enum runtime_kind choose_runtime(const struct options *options, struct program *
     if (runtime == RUNTIME_USER && options->guru && has_probe(program, PROBE_MARKER) &&
         fitness_has_foreign_target(&options->run, options->arena))
         diagnose_error(
-            program->diagnostics, (struct span){0}, "runtime",
+            program->diagnostics, (struct span){0}, TAG_RUNTIME,
             "-g is refused, because a target belongs to another user, who could change the script's state")
             ->hint = "--runtime=bpf keeps the state out of the target's reach";
     if (runtime != RUNTIME_KMOD || options->last_stage < STAGE_BUNDLE)
@@ -99,7 +99,7 @@ enum runtime_kind choose_runtime(const struct options *options, struct program *
     if (!obstacle)
         obstacle = kbuild_obstacle(kernel);
     if (obstacle)
-        diagnose_error(program->diagnostics, (struct span){0}, "runtime", "cannot use the kmod runtime: %s",
+        diagnose_error(program->diagnostics, (struct span){0}, TAG_RUNTIME, "cannot use the kmod runtime: %s",
                        obstacle)
             ->hint = fitness_obstacle(&options->run, options->arena, RUNTIME_BPF)
                          ? "tscript doctor lists what works here"

@@ -7,6 +7,7 @@ TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(call files_named,*.c,-not -pa
 # How far the static analyser follows each function's paths. Its own default, 225000, takes five times as long.
 ANALYZER_STEPS ?= 20000
 DESCRIBE_LIBRARY := $(PYTHON) -B scripts/describe_library.py $(BUILD)/tscript $(TAPSETS)
+DESCRIBE_DIAGNOSTICS := $(PYTHON) -B scripts/describe_diagnostics.py lang/syntax/tags.h
 
 lint: $(TIDY_STAMPS) programs
 	$(LLVM)/clang-format --dry-run --Werror $(C_FILES:%=./%) >/dev/null
@@ -17,6 +18,7 @@ lint: $(TIDY_STAMPS) programs
 	tsc -p tools/profile
 	NODE_PATH=/usr/share/nodejs eslint --format unix tools/profile/flame.js
 	@$(DESCRIBE_LIBRARY) | cmp -s - docs/library.md || { echo "docs/library.md is stale; run 'make format'"; exit 1; }
+	@$(DESCRIBE_DIAGNOSTICS) | cmp -s - docs/diagnostics.md || { echo "docs/diagnostics.md is stale; run 'make format'"; exit 1; }
 	rubocop --cache false --format quiet
 
 $(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(PARSER).h
@@ -30,3 +32,4 @@ $(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(PARSER).h
 format: programs
 	@$(LLVM)/clang-format -i $(C_FILES)
 	@$(DESCRIBE_LIBRARY) >$(BUILD)/library.md && cp $(BUILD)/library.md docs/library.md
+	@$(DESCRIBE_DIAGNOSTICS) >$(BUILD)/diagnostics.md && cp $(BUILD)/diagnostics.md docs/diagnostics.md

@@ -111,7 +111,7 @@ static void inline_small_functions(struct module *module)
 
 static bool refuse_length(const struct module *module)
 {
-    diagnose_error(module->build->program->diagnostics, module->longest->span, "unsupported",
+    diagnose_error(module->build->program->diagnostics, module->longest->span, TAG_UNSUPPORTED,
                    "this is too long for the bpf runtime")
         ->hint = "move parts of it into functions, or use --runtime=kmod";
     return false;

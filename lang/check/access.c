@@ -83,8 +83,8 @@ static void visit(struct program *program, struct routine *routine, uint8_t *vis
     if (visits[routine->number] != UNSEEN)
         return;
     if (depth > MAX_CALL_CHAIN) {
-        diagnose_error(program->diagnostics, routine->span, "too-deep", "calls are nested more than %d deep",
-                       MAX_CALL_CHAIN);
+        diagnose_error(program->diagnostics, routine->span, TAG_TOO_DEEP,
+                       "calls are nested more than %d deep", MAX_CALL_CHAIN);
         return;
     }
     visits[routine->number] = OPEN;
@@ -145,7 +145,7 @@ static void check_loops(struct program *program, const struct node *node)
     const struct node *change = find_change(node_child(node, FOREACH_BODY), array);
     if (!change)
         return;
-    struct diagnostic *error = diagnose_error(program->diagnostics, change->span, "modify-in-loop",
+    struct diagnostic *error = diagnose_error(program->diagnostics, change->span, TAG_MODIFY_IN_LOOP,
                                               "this changes '%s' while a foreach walks it", array->name);
     diagnostic_add_note(program->diagnostics, error, source->span, "the loop is here");
     error->hint = "collect the keys in another array, and make the change after the loop";

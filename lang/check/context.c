@@ -112,12 +112,12 @@ void resolve_context(struct resolver *resolver, struct node *node)
         return;
     }
     if (!replacement && resolver->program->skips_badvars) {
-        diagnose_warning(resolver->program->diagnostics, node->span, "unknown-context", "%s; it reads as 0",
+        diagnose_warning(resolver->program->diagnostics, node->span, TAG_UNKNOWN_CONTEXT, "%s; it reads as 0",
                          problem.text);
         replacement = node_number(resolver->program->arena, node->span, 0);
     }
     if (!replacement) {
-        resolver_reject(resolver, node, "unknown-context", problem.text);
+        resolver_reject(resolver, node, TAG_UNKNOWN_CONTEXT, problem.text);
         return;
     }
     const struct ctype *type = replacement->target_type;
@@ -133,11 +133,11 @@ void resolve_context_assignment(struct resolver *resolver, struct node *node)
     struct node *target = node_child(node, 0);
     struct node *value = node_child(node, 1);
     if (!resolver->program->library->reader.environment->guru) {
-        resolver_reject(resolver, node, "guru", "changing the target's variables needs -g");
+        resolver_reject(resolver, node, TAG_GURU, "changing the target's variables needs -g");
         return;
     }
     if (node_is_named(target, "@entry")) {
-        resolver_reject(resolver, node, "not-assignable", "a value from the entry cannot be changed");
+        resolver_reject(resolver, node, TAG_NOT_ASSIGNABLE, "a value from the entry cannot be changed");
         return;
     }
     struct node *change = node_operation(

@@ -47,7 +47,7 @@ static void check_arguments_are_read(struct program *program)
     const struct reader *reader = &program->library->reader;
     const text_list *arguments = &reader->environment->arguments;
     if (arguments->count && !reader->has_read_arguments)
-        diagnose_warning(program->diagnostics, (struct span){0}, "unused-arguments",
+        diagnose_warning(program->diagnostics, (struct span){0}, TAG_UNUSED_ARGUMENTS,
                          "the script reads no arguments, so it ignores '%s'",
                          text_list_join(program->arena, arguments, " "))
             ->hint = "a command to probe goes after -c, in quotes, as in: -c 'ruby app.rb'";
@@ -57,7 +57,7 @@ bool program_elaborate(struct program *program)
 {
     struct diagnostics *diagnostics = program->diagnostics;
     if (!program->script->probes.count) {
-        diagnose_error(diagnostics, (struct span){.source = program->script->source}, "no-probes",
+        diagnose_error(diagnostics, (struct span){.source = program->script->source}, TAG_NO_PROBES,
                        "the script has no probes")
             ->hint = "the smallest script is: probe begin { println(\"hello\"); exit() }";
         return false;

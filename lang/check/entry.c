@@ -75,12 +75,12 @@ void resolve_entry(struct resolver *resolver, struct node *node)
     struct program *program = resolver->program;
     struct routine *handler = resolver->routine;
     if (node->children.count != 1) {
-        REJECT(resolver, node, "argument-count", "@entry takes 1 argument, not %zu", node->children.count);
+        REJECT(resolver, node, TAG_ARGUMENT_COUNT, "@entry takes 1 argument, not %zu", node->children.count);
         return;
     }
     struct entry_values *values = values_of(resolver, node);
     if (!values) {
-        resolver_reject(resolver, node, "entry",
+        resolver_reject(resolver, node, TAG_ENTRY,
                         "@entry can stand only in the handler of a .return probe, and in a replay the entry "
                         "must have been recorded too");
         return;

@@ -245,7 +245,7 @@ static size_t expand_point(struct expansion *expansion, const struct trail *trai
     const struct point *point = trail->point;
     if (trail->depth > MAX_ALIAS_DEPTH || ++program->expansion_steps > MAX_HANDLERS * (size_t)10 ||
         (program->routines.count > MAX_HANDLERS && !program->is_listing)) {
-        diagnose_error(program->diagnostics, expansion->written->span, "too-large",
+        diagnose_error(program->diagnostics, expansion->written->span, TAG_TOO_LARGE,
                        "aliases can be nested %d deep and expand to %d handlers", MAX_ALIAS_DEPTH,
                        MAX_HANDLERS);
         return 1;
@@ -298,12 +298,12 @@ static void report_failure(struct expansion *expansion)
     const char *text = point_text(program->arena, expansion->failed);
     program->diagnostics->cause = span_in_script(&expansion->written->span);
     if (expansion->problem.text[0]) {
-        diagnose_error(program->diagnostics, expansion->failed->span, "no-match", "%s",
+        diagnose_error(program->diagnostics, expansion->failed->span, TAG_NO_MATCH, "%s",
                        expansion->problem.text);
         return;
     }
     const char *hint = suggest_point(program, expansion->failed);
-    diagnose_error(program->diagnostics, expansion->failed->span, "unknown-point", "no probe point '%s'",
+    diagnose_error(program->diagnostics, expansion->failed->span, TAG_UNKNOWN_POINT, "no probe point '%s'",
                    text)
         ->hint = hint ? hint : "list probe points with -l and a wildcard, as in: tscript -l 'ruby.**'";
 }

@@ -61,8 +61,8 @@ static int parse_format(struct program *program, struct print *print, const stru
         const char *start = text;
         text = read_directive(text, &directive);
         if (!*text || !strchr("diouxXpcbsmM", *text)) {
-            diagnose_error(program->diagnostics, format->span, "format", "'%%%.*s' is not a printf directive",
-                           (int)(text - start + 1), start)
+            diagnose_error(program->diagnostics, format->span, TAG_FORMAT,
+                           "'%%%.*s' is not a printf directive", (int)(text - start + 1), start)
                 ->hint = "use %d, %u, %x, %o, %p, %c, %b, %m, %M or %s, and %% for a percent sign";
             buffer_free(&prefix);
             return -1;
@@ -80,7 +80,7 @@ static const struct node *take_literal(struct program *program, struct node *cal
 {
     if (!call->children.count || node_child(call, 0)->kind != NODE_STRING) {
         diagnose_error(program->diagnostics, call->children.count ? node_child(call, 0)->span : call->span,
-                       "format", "the first argument of %s must be a literal string: its %s", call->text,
+                       TAG_FORMAT, "the first argument of %s must be a literal string: its %s", call->text,
                        what);
         return NULL;
     }
@@ -126,7 +126,7 @@ static bool read_format(struct program *program, struct node *call)
     const struct node *format = take_literal(program, call, "format");
     int values = format ? parse_format(program, call->print, format) : -1;
     if (values >= 0 && (size_t)values != call->children.count)
-        diagnose_error(program->diagnostics, call->span, "format-count",
+        diagnose_error(program->diagnostics, call->span, TAG_FORMAT_COUNT,
                        "the format takes %d value%s, but %zu %s given", values, values == 1 ? "" : "s",
                        call->children.count, call->children.count == 1 ? "is" : "are");
     if ((size_t)values != call->children.count)

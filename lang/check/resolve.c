@@ -11,7 +11,7 @@
 
 static const char *const EXTRACTORS[] = {"@count", "@sum", "@min", "@max", "@avg", "@variance"};
 
-struct diagnostic *resolver_reject(struct resolver *resolver, struct node *node, const char *tag,
+struct diagnostic *resolver_reject(struct resolver *resolver, struct node *node, enum diagnostic_tag tag,
                                    const char *text)
 {
     struct diagnostic *error = diagnose_error(resolver->program->diagnostics, node->span, tag, "%s", text);
@@ -39,7 +39,7 @@ static void resolve_element(struct resolver *resolver, struct node *node, unsign
 {
     struct node *array = node_child(node, 0);
     if (array->kind != NODE_VARIABLE) {
-        resolver_reject(resolver, node, "not-an-array", "only an array or a histogram can be indexed");
+        resolver_reject(resolver, node, TAG_NOT_AN_ARRAY, "only an array or a histogram can be indexed");
         return;
     }
     bind(resolver, array, use);
@@ -54,14 +54,14 @@ static void resolve_element(struct resolver *resolver, struct node *node, unsign
             vector_push(resolver->program->arena, &names, (*global)->name);
         const char *hint = suggest_name(resolver->program->arena, array->text, &names);
         node->span = array->span;
-        REJECT(resolver, node, "local-array", "'%s' is used as an array, and arrays must be global",
+        REJECT(resolver, node, TAG_LOCAL_ARRAY, "'%s' is used as an array, and arrays must be global",
                array->text)
             ->hint =
             hint ? hint : arena_printf(resolver->program->arena, "add the line: global %s", array->text);
         return;
     }
     if (node->children.count > 1 + MAX_KEYS) {
-        REJECT(resolver, node, "arity", "an array can have at most %d keys", MAX_KEYS);
+        REJECT(resolver, node, TAG_ARITY, "an array can have at most %d keys", MAX_KEYS);
         return;
     }
     for (size_t i = 1; i < node->children.count; i++)
@@ -72,13 +72,13 @@ static void resolve_element(struct resolver *resolver, struct node *node, unsign
 static void resolve_place(struct resolver *resolver, struct node *node, unsigned use, bool may_slice)
 {
     if (is_context(node))
-        resolver_reject(resolver, node, "not-assignable", "this cannot be done to the target's variables");
+        resolver_reject(resolver, node, TAG_NOT_ASSIGNABLE, "this cannot be done to the target's variables");
     else if (node->kind == NODE_VARIABLE)
         bind(resolver, node, use);
     else if (node->kind == NODE_INDEX)
         resolve_element(resolver, node, use, may_slice);
     else
-        resolver_reject(resolver, node, "not-assignable", "expected a variable or an array element");
+        resolver_reject(resolver, node, TAG_NOT_ASSIGNABLE, "expected a variable or an array element");
 }
 
 /* The aggregate that `node` names, or NULL after an error. */
@@ -89,7 +89,7 @@ static struct variable *resolve_aggregate(struct resolver *resolver, struct node
     if (!base || base->variable->global)
         return base ? base->variable : NULL;
     const char *name = base->text;
-    REJECT(resolver, node, "local-aggregate", "'%s' is used as an aggregate, and aggregates must be global",
+    REJECT(resolver, node, TAG_LOCAL_AGGREGATE, "'%s' is used as an aggregate, and aggregates must be global",
            name)
         ->hint = arena_printf(resolver->program->arena, "add the line: global %s", name);
     return NULL;
@@ -137,7 +137,7 @@ static bool has_arguments(struct resolver *resolver, struct node *node, size_t c
 {
     if (node->children.count == count)
         return true;
-    REJECT(resolver, node, "argument-count", "%s takes %zu argument%s, not %zu", node->text, count,
+    REJECT(resolver, node, TAG_ARGUMENT_COUNT, "%s takes %zu argument%s, not %zu", node->text, count,
            count == 1 ? "" : "s", node->children.count);
     return false;
 }
@@ -146,7 +146,7 @@ static bool read_linear_buckets(struct resolver *resolver, struct node *node, st
 {
     for (size_t i = 1; i <= 3; i++) {
         if (node_child(node, i)->kind != NODE_NUMBER) {
-            resolver_reject(resolver, node, "histogram",
+            resolver_reject(resolver, node, TAG_HISTOGRAM,
                             "the bounds and step of @hist_linear must be literal numbers");
             return false;
         }
@@ -155,7 +155,7 @@ static bool read_linear_buckets(struct resolver *resolver, struct node *node, st
     *buckets = (struct buckets){.low = node_child(node, 1)->number, .step = node_child(node, 3)->number};
     uint64_t range = (uint64_t)high - (uint64_t)buckets->low;
     if (buckets->step <= 0 || high < buckets->low || range / (uint64_t)buckets->step > MAX_BUCKETS - 3) {
-        REJECT(resolver, node, "histogram",
+        REJECT(resolver, node, TAG_HISTOGRAM,
                "@hist_linear needs low <= high, a positive step, and at most %d buckets", MAX_BUCKETS - 2);
         return false;
     }
@@ -180,8 +180,8 @@ static void resolve_histogram(struct resolver *resolver, struct node *node)
     if (!aggregate)
         return;
     if (aggregate->buckets.count && memcmp(&aggregate->buckets, &buckets, sizeof buckets) != 0) {
-        struct diagnostic *error =
-            REJECT(resolver, node, "histogram", "'%s' can have only one kind of histogram", aggregate->name);
+        struct diagnostic *error = REJECT(resolver, node, TAG_HISTOGRAM,
+                                          "'%s' can have only one kind of histogram", aggregate->name);
         diagnostic_add_note(resolver->program->diagnostics, error, aggregate->buckets_reason,
                             "the other is here");
         return;
@@ -215,7 +215,7 @@ static void report_unknown_operator(struct resolver *resolver, struct node *node
         vector_push(arena, &names,
                     i < COUNT_OF(EXTRACTORS) ? EXTRACTORS[i] : OTHERS[i - COUNT_OF(EXTRACTORS)]);
     const char *hint = suggest_name(arena, node->text, &names);
-    REJECT(resolver, node, "unknown-operator", "no operator or macro '%s'", node->text)->hint = hint;
+    REJECT(resolver, node, TAG_UNKNOWN_OPERATOR, "no operator or macro '%s'", node->text)->hint = hint;
 }
 
 static void resolve_at(struct resolver *resolver, struct node *node)
@@ -256,7 +256,7 @@ static void resolve_builtin(struct resolver *resolver, struct node *node, const 
     if (!has_arguments(resolver, node, strlen(builtin->parameters)))
         return;
     if (builtin->flags & BUILTIN_GURU && !resolver->program->library->reader.environment->guru) {
-        REJECT(resolver, node, "guru", "%s() can affect the system, so it needs -g", builtin->name);
+        REJECT(resolver, node, TAG_GURU, "%s() can affect the system, so it needs -g", builtin->name);
         return;
     }
     node->kind = NODE_BUILTIN;
@@ -283,7 +283,7 @@ static void resolve_match(struct resolver *resolver, struct node *node)
     if (pattern->kind == NODE_STRING)
         node->regex = regex_compile(resolver->program->arena, pattern->text, &complaint);
     if (!node->regex)
-        REJECT(resolver, pattern, "regex", "cannot use this regular expression: %s", complaint);
+        REJECT(resolver, pattern, TAG_REGEX, "cannot use this regular expression: %s", complaint);
     resolve_value(resolver, node_child(node, 0));
 }
 
@@ -292,7 +292,7 @@ static void resolve_index(struct resolver *resolver, struct node *node)
     if (!is_histogram(node_child(node, 0))) {
         resolve_element(resolver, node, USE_READ, false);
     } else if (node->children.count != 2) {
-        resolver_reject(resolver, node, "arity", "a histogram takes one index");
+        resolver_reject(resolver, node, TAG_ARITY, "a histogram takes one index");
     } else {
         node->kind = NODE_BUCKET;
         resolve_children(resolver, node);
@@ -317,7 +317,8 @@ void resolve_value(struct resolver *resolver, struct node *node)
         node->kind = NODE_WILDCARD;
         break;
     case NODE_WILDCARD:
-        resolver_reject(resolver, node, "slice", "'*' can stand for a key only in foreach, delete and 'in'");
+        resolver_reject(resolver, node, TAG_SLICE,
+                        "'*' can stand for a key only in foreach, delete and 'in'");
         break;
     case NODE_INDEX:
         resolve_index(resolver, node);
@@ -360,7 +361,7 @@ static void resolve_loop_body(struct resolver *resolver, struct node *body)
 static void resolve_foreach_source(struct resolver *resolver, struct node *loop, struct node *source)
 {
     if (source->kind == NODE_AT && !is_histogram(source)) {
-        resolver_reject(resolver, source, "not-an-array", "foreach needs an array or a histogram");
+        resolver_reject(resolver, source, TAG_NOT_AN_ARRAY, "foreach needs an array or a histogram");
         return;
     }
     if (source->kind == NODE_AT) {
@@ -379,7 +380,7 @@ static void resolve_foreach_source(struct resolver *resolver, struct node *loop,
     resolve_element(resolver, source, USE_READ, true);
     loop->number = loop->text ? find_extractor(loop->text) : EXTRACT_COUNT;
     if (loop->number < 0)
-        REJECT(resolver, source, "unknown-operator", "cannot sort by '%s'", loop->text)->hint =
+        REJECT(resolver, source, TAG_UNKNOWN_OPERATOR, "cannot sort by '%s'", loop->text)->hint =
             "use @count, @sum, @min, @max, @avg or @variance";
     else if (source->kind == NODE_INDEX)
         keep_extractor(node_child(source, 0)->variable, (int)loop->number);
@@ -418,12 +419,12 @@ static void resolve_result(struct resolver *resolver, struct node *value)
 static void resolve_jump(struct resolver *resolver, struct node *node)
 {
     if (node->kind == NODE_RETURN && !resolver->routine->function)
-        resolver_reject(resolver, node, "return-outside", "'return' can stand only in a function")->hint =
+        resolver_reject(resolver, node, TAG_RETURN_OUTSIDE, "'return' can stand only in a function")->hint =
             "'next' leaves a probe's handler";
     else if (node->kind == NODE_RETURN && node_child(node, 0))
         resolve_result(resolver, node_child(node, 0));
     else if (node->kind != NODE_RETURN && !resolver->loop_depth)
-        REJECT(resolver, node, "outside-loop", "'%s' can stand only in a loop",
+        REJECT(resolver, node, TAG_OUTSIDE_LOOP, "'%s' can stand only in a loop",
                node->kind == NODE_BREAK ? "break" : "continue");
 }
 
@@ -485,7 +486,7 @@ void resolve_statement(struct resolver *resolver, struct node *node)
 
 void refuse_embedded_c(struct program *program, struct span span)
 {
-    diagnose_error(program->diagnostics, span, "embedded-c", "tscript does not run embedded C")->hint =
+    diagnose_error(program->diagnostics, span, TAG_EMBEDDED_C, "tscript does not run embedded C")->hint =
         "write it in the script language; @cast reads the kernel's structures, and -L lists a probe's "
         "variables";
 }

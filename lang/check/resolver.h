@@ -13,7 +13,7 @@ struct resolver {
 void resolve_value(struct resolver *resolver, struct node *node);
 void resolve_statement(struct resolver *resolver, struct node *node);
 /* Reports an error, and makes the node one that later passes accept as anything. */
-struct diagnostic *resolver_reject(struct resolver *resolver, struct node *node, const char *tag,
+struct diagnostic *resolver_reject(struct resolver *resolver, struct node *node, enum diagnostic_tag tag,
                                    const char *text);
 #define REJECT(resolver, node, tag, ...) \
     resolver_reject(resolver, node, tag, arena_printf((resolver)->program->arena, __VA_ARGS__))

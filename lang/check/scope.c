@@ -161,7 +161,7 @@ static struct routine *instantiate(struct program *program, struct function_decl
     routine->result = (struct type_cell){.type = function->type, .reason = function->span};
     vector_each(parameter, &function->parameters) {
         if (map_get(&routine->local_names, parameter->name))
-            diagnose_error(program->diagnostics, parameter->span, "duplicate",
+            diagnose_error(program->diagnostics, parameter->span, TAG_DUPLICATE,
                            "two parameters are named '%s'", parameter->name);
         struct variable *local = add_local(program, routine, parameter->name, parameter->span);
         local->value = (struct type_cell){.type = parameter->type, .reason = parameter->span};
@@ -179,7 +179,7 @@ static void report_unknown_function(struct program *program, const struct node *
     for (size_t i = 0; i < COUNT_OF(PRINTS); i++)
         vector_push(program->arena, &names, PRINTS[i]);
     library_list_names(program->library, DECLARES_FUNCTION, &names);
-    diagnose_error(program->diagnostics, call->span, "unknown-function", "no function '%s'", call->text)
+    diagnose_error(program->diagnostics, call->span, TAG_UNKNOWN_FUNCTION, "no function '%s'", call->text)
         ->hint = suggest_name(program->arena, call->text, &names);
 }
 
@@ -191,7 +191,7 @@ static void report_arity(struct program *program, const struct node *call, const
                       arena_printf(program->arena, "%zu", (*function)->parameters.count));
     text_list_sort(&counts);
     const char *expected = text_list_join(program->arena, &counts, " or ");
-    struct diagnostic *error = diagnose_error(program->diagnostics, call->span, "argument-count",
+    struct diagnostic *error = diagnose_error(program->diagnostics, call->span, TAG_ARGUMENT_COUNT,
                                               "'%s' takes %s argument%s, not %zu", call->text, expected,
                                               strcmp(expected, "1") ? "s" : "", call->children.count);
     diagnostic_add_note(program->diagnostics, error, functions->items[0]->span, "it is declared here");

@@ -39,12 +39,12 @@ static void check_unset(struct program *program, const struct routine *routine, 
     const char *suggestion = suggest_name(arena, local->name, &candidates);
     const char *kind = routine->function ? "function" : "probe";
     if (!suggestion && cell_type(&local->value)) {
-        diagnose_warning(program->diagnostics, local->span, "never-assigned",
+        diagnose_warning(program->diagnostics, local->span, TAG_NEVER_ASSIGNED,
                          "nothing sets '%s' in %s %s, so it is %s", local->name, kind, routine->name,
                          cell_type(&local->value) == TYPE_STRING ? "empty" : "0");
         return;
     }
-    struct diagnostic *error = diagnose_error(program->diagnostics, local->span, "unknown-variable",
+    struct diagnostic *error = diagnose_error(program->diagnostics, local->span, TAG_UNKNOWN_VARIABLE,
                                               "no variable '%s' in %s %s", local->name, kind, routine->name);
     if (library_find(program->library, DECLARES_FUNCTION, local->name).count)
         suggestion = arena_printf(arena, "did you mean '%s()'?", local->name);
@@ -69,7 +69,7 @@ static void settle_variable(struct program *program, struct variable *variable)
 {
     const struct global_declaration *global = variable->global;
     if (global && (global->size || global->wraps) && variable->key_count == 0) {
-        struct diagnostic *error = diagnose_error(program->diagnostics, variable->shape_reason, "arity",
+        struct diagnostic *error = diagnose_error(program->diagnostics, variable->shape_reason, TAG_ARITY,
                                                   "'%s' is used here as a single value", variable->name);
         diagnostic_add_note(program->diagnostics, error, global->span, "but it is declared as an array");
     }
@@ -116,13 +116,13 @@ static void report_not_value(struct program *program, const struct node *node)
 {
     struct diagnostics *diagnostics = program->diagnostics;
     if (node->type == TYPE_VOID)
-        diagnose_error(diagnostics, node->span, "no-value", "%s returns no value",
+        diagnose_error(diagnostics, node->span, TAG_NO_VALUE, "%s returns no value",
                        node->text ? node->text : "this");
     else if (node->type == TYPE_HISTOGRAM)
-        diagnose_error(diagnostics, node->span, "type-mismatch",
+        diagnose_error(diagnostics, node->span, TAG_TYPE_MISMATCH,
                        "a histogram can only be printed, indexed or walked");
     else
-        diagnose_error(diagnostics, node->span, "type-mismatch", "an aggregate is not a value")->hint =
+        diagnose_error(diagnostics, node->span, TAG_TYPE_MISMATCH, "an aggregate is not a value")->hint =
             "read it with @count, @sum, @min, @max or @avg";
 }
 

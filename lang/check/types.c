@@ -71,7 +71,7 @@ static void unify(struct inference *inference, struct type_cell *wanted, struct 
     } else if (!found->type) {
         found->parent = wanted;
     } else if (wanted->type != found->type) {
-        struct diagnostic *error = diagnose_error(inference->program->diagnostics, where, "type-mismatch",
+        struct diagnostic *error = diagnose_error(inference->program->diagnostics, where, TAG_TYPE_MISMATCH,
                                                   "expected %s, but this is %s", with_article(wanted->type),
                                                   with_article(found->type));
         explain(inference, error, wanted);
@@ -110,8 +110,9 @@ static bool expect_shape(struct inference *inference, struct variable *variable,
     if (variable->key_count == key_count)
         return true;
     struct program *program = inference->program;
-    struct diagnostic *error = diagnose_error(program->diagnostics, where, "arity", "'%s' is used here as %s",
-                                              variable->name, shape_name(program->arena, key_count));
+    struct diagnostic *error =
+        diagnose_error(program->diagnostics, where, TAG_ARITY, "'%s' is used here as %s", variable->name,
+                       shape_name(program->arena, key_count));
     diagnostic_add_note(
         program->diagnostics, error, variable->shape_reason,
         arena_printf(program->arena, "but here it is %s", shape_name(program->arena, variable->key_count)));
@@ -189,7 +190,7 @@ static void infer_concatenation(struct inference *inference, struct node *join)
     struct type_cell *cell = infer(inference, left);
     const char *hint = cell_type(cell) == TYPE_LONG ? dot_hint(join) : NULL;
     if (hint) {
-        diagnose_error(inference->program->diagnostics, left->span, "type-mismatch",
+        diagnose_error(inference->program->diagnostics, left->span, TAG_TYPE_MISMATCH,
                        "expected a string, but this is a long")
             ->hint = hint;
         return;
@@ -275,7 +276,8 @@ static void infer_foreach(struct inference *inference, struct node *loop)
     expect(inference, node_child(loop, FOREACH_LIMIT), TYPE_LONG);
     if (source->kind == NODE_HISTOGRAM) {
         if (keys->children.count != 1)
-            diagnose_error(inference->program->diagnostics, keys->span, "arity", "a histogram has one index");
+            diagnose_error(inference->program->diagnostics, keys->span, TAG_ARITY,
+                           "a histogram has one index");
         expect(inference, node_child(keys, 0), TYPE_LONG);
         expect(inference, node_child(loop, FOREACH_VALUE), TYPE_LONG);
     } else if (source->kind == NODE_INDEX) {

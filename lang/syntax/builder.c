@@ -95,7 +95,7 @@ void parser_report_syntax(struct parser *parser, const text_list *expected)
     if (token->kind != TOKEN_END && token->kind != TOKEN_STRING)
         found = arena_printf(parser->arena, "'%s'", token->text);
     struct diagnostic *error =
-        diagnose_error(parser->diagnostics, token->span, "syntax", "expected %s, but found %s",
+        diagnose_error(parser->diagnostics, token->span, TAG_SYNTAX, "expected %s, but found %s",
                        summarise(parser->arena, expected), found);
 
     const struct token *bracket = open_bracket(parser, at);
@@ -110,7 +110,7 @@ void parser_report_syntax(struct parser *parser, const text_list *expected)
 
 void parser_report_depth(struct parser *parser, struct span span)
 {
-    diagnose_error(parser->diagnostics, span, "too-deep", "this is nested more than %d levels deep",
+    diagnose_error(parser->diagnostics, span, TAG_TOO_DEEP, "this is nested more than %d levels deep",
                    MAX_TREE_HEIGHT)
         ->hint = "split it into several statements or functions";
 }
@@ -164,7 +164,7 @@ struct node *build_prefix(struct parser *parser, struct span span, enum operatio
 struct node *build_sort_extractor(struct parser *parser, struct node *array, const struct token *extractor)
 {
     if (!array->sort_direction)
-        diagnose_error(parser->diagnostics, extractor->span, "syntax", "expected '+' or '-' after %s",
+        diagnose_error(parser->diagnostics, extractor->span, TAG_SYNTAX, "expected '+' or '-' after %s",
                        extractor->text);
     struct node *wrapper = build_node(parser, NODE_EXTRACT, extractor->span, &array, 1);
     wrapper->text = extractor->text;
@@ -181,7 +181,7 @@ struct node *build_foreach(struct parser *parser, struct node *loop)
     bool sorted = (*source)->sort_direction;
     vector_each(key, &node_child(loop, FOREACH_KEYS)->children) {
         if ((*key)->sort_direction && sorted)
-            diagnose_error(parser->diagnostics, (*key)->span, "syntax",
+            diagnose_error(parser->diagnostics, (*key)->span, TAG_SYNTAX,
                            "a foreach can sort by only one thing");
         sorted |= (*key)->sort_direction != 0;
     }
@@ -193,7 +193,7 @@ enum type build_type(struct parser *parser, const struct token *name)
     for (enum type type = TYPE_LONG; type <= TYPE_STRING; type++)
         if (strcmp(name->text, type_name(type)) == 0)
             return type;
-    diagnose_error(parser->diagnostics, name->span, "syntax", "expected 'long' or 'string', but found '%s'",
+    diagnose_error(parser->diagnostics, name->span, TAG_SYNTAX, "expected 'long' or 'string', but found '%s'",
                    name->text);
     return TYPE_UNKNOWN;
 }
@@ -201,7 +201,7 @@ enum type build_type(struct parser *parser, const struct token *name)
 int64_t build_size(struct parser *parser, const struct token *number)
 {
     if (number->number <= 0 || number->number > MAX_ARRAY_SIZE)
-        diagnose_error(parser->diagnostics, number->span, "array-size",
+        diagnose_error(parser->diagnostics, number->span, TAG_ARRAY_SIZE,
                        "an array's size must be from 1 to %d", MAX_ARRAY_SIZE);
     return number->number;
 }
@@ -237,7 +237,7 @@ point_list points_product(struct parser *parser, point_list heads, point_list ta
     };
     if (heads.count * tails.count > MAX_POINTS ||
         vector_last(&heads)->components.count + vector_last(&tails)->components.count > MAX_COMPONENTS) {
-        diagnose_error(parser->diagnostics, heads.items[0]->span, "too-large",
+        diagnose_error(parser->diagnostics, heads.items[0]->span, TAG_TOO_LARGE,
                        "a probe point can have %d parts and expand to %d points", MAX_COMPONENTS, MAX_POINTS);
         return heads;
     }
@@ -297,7 +297,7 @@ void declare_global(struct parser *parser, const struct token *name, bool wraps,
     struct unit *unit = parser->unit;
     const struct global_declaration *earlier = map_get(&unit->global_names, name->text);
     if (earlier) {
-        struct diagnostic *error = diagnose_error(parser->diagnostics, name->span, "duplicate",
+        struct diagnostic *error = diagnose_error(parser->diagnostics, name->span, TAG_DUPLICATE,
                                                   "global '%s' is declared twice", name->text);
         diagnostic_add_note(parser->diagnostics, error, earlier->span, "the first declaration is here");
         return;

@@ -51,7 +51,7 @@ static void fail(struct chooser *chooser, size_t at, const char *complaint)
     const struct token *token =
         &chooser->tokens->items[at < chooser->tokens->count ? at : chooser->tokens->count - 1];
     if (!chooser->failed)
-        diagnose_error(chooser->reader->diagnostics, token->span, "conditional", "%s", complaint);
+        diagnose_error(chooser->reader->diagnostics, token->span, TAG_CONDITIONAL, "%s", complaint);
     chooser->failed = true;
 }
 

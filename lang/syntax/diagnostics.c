@@ -8,6 +8,12 @@ enum {
     QUOTE_WIDTH = 160
 };
 
+static const char *const TAG_SPELLINGS[] = {
+#define TAG(name, spelling, meaning) spelling,
+    DIAGNOSTIC_TAGS(TAG)
+#undef TAG
+};
+
 void diagnostic_add_note(struct diagnostics *diagnostics, struct diagnostic *diagnostic, struct span span,
                          const char *text)
 {
@@ -20,7 +26,7 @@ static bool is_repeat(const struct diagnostics *diagnostics, const struct diagno
 {
     vector_each(old, &diagnostics->list)
         if ((*old)->span.source == fresh->span.source && (*old)->span.start == fresh->span.start &&
-            strcmp((*old)->tag, fresh->tag) == 0)
+            (*old)->tag == fresh->tag)
             return true;
     return false;
 }
@@ -50,7 +56,7 @@ static struct diagnostic *add(struct diagnostics *diagnostics, struct diagnostic
     return diagnostic;
 }
 
-struct diagnostic *diagnose_error(struct diagnostics *diagnostics, struct span span, const char *tag,
+struct diagnostic *diagnose_error(struct diagnostics *diagnostics, struct span span, enum diagnostic_tag tag,
                                   const char *format, ...)
 {
     va_list arguments;
@@ -61,8 +67,8 @@ struct diagnostic *diagnose_error(struct diagnostics *diagnostics, struct span s
     return diagnostic;
 }
 
-struct diagnostic *diagnose_warning(struct diagnostics *diagnostics, struct span span, const char *tag,
-                                    const char *format, ...)
+struct diagnostic *diagnose_warning(struct diagnostics *diagnostics, struct span span,
+                                    enum diagnostic_tag tag, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -140,7 +146,7 @@ void diagnostics_print(const struct diagnostics *diagnostics, FILE *stream, bool
             continue;
         print_heading(&printer, &diagnostic->span, diagnostic->is_error ? "1;31" : "1;35",
                       diagnostic->is_error ? "error:" : "warning:");
-        fprintf(stream, " %s [%s]\n", diagnostic->text, diagnostic->tag);
+        fprintf(stream, " %s [%s]\n", diagnostic->text, TAG_SPELLINGS[diagnostic->tag]);
         print_quote(&printer, &diagnostic->span);
         vector_each(note, &diagnostic->notes) {
             print_heading(&printer, &note->span, "1;36", "note:");

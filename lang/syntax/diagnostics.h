@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "lang/syntax/source.h"
+#include "lang/syntax/tags.h"
 #include "support/spelling.h"
 
 struct diagnostic_note {
@@ -13,7 +14,7 @@ struct diagnostic_note {
 
 struct diagnostic {
     bool is_error;
-    const char *tag; /* stable: tests and users match on it */
+    enum diagnostic_tag tag;
     struct span span;
     const char *text;
     const char *hint;
@@ -28,10 +29,10 @@ struct diagnostics {
     const struct span *cause;
 };
 
-struct diagnostic *diagnose_error(struct diagnostics *diagnostics, struct span span, const char *tag,
+struct diagnostic *diagnose_error(struct diagnostics *diagnostics, struct span span, enum diagnostic_tag tag,
                                   const char *format, ...) PRINTF_LIKE(4);
-struct diagnostic *diagnose_warning(struct diagnostics *diagnostics, struct span span, const char *tag,
-                                    const char *format, ...) PRINTF_LIKE(4);
+struct diagnostic *diagnose_warning(struct diagnostics *diagnostics, struct span span,
+                                    enum diagnostic_tag tag, const char *format, ...) PRINTF_LIKE(4);
 void diagnostic_add_note(struct diagnostics *diagnostics, struct diagnostic *diagnostic, struct span span,
                          const char *text);
 

@@ -104,14 +104,14 @@ static bool check(struct finisher *finisher, struct token *token)
 {
     struct diagnostics *diagnostics = finisher->diagnostics;
     if (token->kind == TOKEN_INVALID)
-        diagnose_error(diagnostics, token->span, "bad-token", "%s", token->text);
+        diagnose_error(diagnostics, token->span, TAG_BAD_TOKEN, "%s", token->text);
 
     else if (token->kind == TOKEN_ARGUMENT)
-        diagnose_error(diagnostics, token->span, "missing-argument",
+        diagnose_error(diagnostics, token->span, TAG_MISSING_ARGUMENT,
                        "the script needs argument %s, which was not given", token->text + 1)
             ->hint = "arguments follow the script on the command line, and count from 1";
     else if (token->kind == TOKEN_NUMBER && !token_number(token, &token->number))
-        diagnose_error(diagnostics, token->span, "bad-number", "'%s' is not a 64-bit integer", token->text);
+        diagnose_error(diagnostics, token->span, TAG_BAD_NUMBER, "'%s' is not a 64-bit integer", token->text);
     else
         return true;
     return false;

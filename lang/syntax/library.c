@@ -105,7 +105,7 @@ static const struct macro *find_macro(struct reader *reader, const char *name)
             token_list tokens = lex(arena_of(library), file->source);
             tokens = preprocess(reader, &tokens, &file->macros);
             if (tokens.count)
-                diagnose_error(reader->diagnostics, tokens.items[0].span, "macro",
+                diagnose_error(reader->diagnostics, tokens.items[0].span, TAG_MACRO,
                                "a macro file can hold only @define");
         }
         const struct macro *macro = map_get(&file->macros, name);

@@ -98,7 +98,7 @@ static void define(struct expander *expander, struct cursor *cursor, const struc
     const struct token *name = accept(cursor, TOKEN_NAME);
     if (!name || !read_parameters(expander->arena, cursor, &macro->parameters) ||
         !read_body(expander->arena, cursor, &macro->body)) {
-        diagnose_error(diagnostics, keyword->span, "macro", "this macro definition is malformed")->hint =
+        diagnose_error(diagnostics, keyword->span, TAG_MACRO, "this macro definition is malformed")->hint =
             "write @define NAME(PARAMETER, ...) %( BODY %)";
         expander->gave_up = true;
         return;
@@ -108,7 +108,7 @@ static void define(struct expander *expander, struct cursor *cursor, const struc
     if (earlier)
         diagnostic_add_note(
             diagnostics,
-            diagnose_error(diagnostics, name->span, "duplicate", "macro @%s is defined twice", name->text),
+            diagnose_error(diagnostics, name->span, TAG_DUPLICATE, "macro @%s is defined twice", name->text),
             earlier->span, "the first definition is here");
     map_put(expander->arena, expander->macros, name->text, macro);
 }
@@ -127,7 +127,7 @@ static void expand(struct expander *expander, const token_list *tokens, const st
 static void give_up(struct expander *expander, struct span span, const char *why)
 {
     if (!expander->gave_up)
-        diagnose_error(expander->reader->diagnostics, span, "macro", "%s", why);
+        diagnose_error(expander->reader->diagnostics, span, TAG_MACRO, "%s", why);
     expander->gave_up = true;
 }
 

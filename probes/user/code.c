@@ -78,7 +78,7 @@ static void add_prologue(struct probes *probes, struct program *program, struct 
     struct arena *arena = probes->arena;
     struct span span = handler->span;
     vector_each(name, &site->undecoded)
-        diagnose_warning(program->diagnostics, span, "undecoded",
+        diagnose_warning(program->diagnostics, span, TAG_UNDECODED,
                          "the returns of %s are not probed, because not all of its code can be decoded",
                          *name);
     if (!site->has_gate || probes->is_listing)

@@ -62,7 +62,7 @@ static void check_printed_form(struct library *library, const struct unit *unit)
     struct buffer text = {0};
     unparse_unit(&text, unit);
     parse_text(library, buffer_finish(&text, diagnostics->arena));
-    if (diagnostics->error_count && strcmp(diagnostics->list.items[0]->tag, "syntax") == 0) {
+    if (diagnostics->error_count && diagnostics->list.items[0]->tag == TAG_SYNTAX) {
         diagnostics_print(diagnostics, stderr, false, false);
         abort();
     }

@@ -109,10 +109,11 @@ static void refuse(const struct check *check)
     const char *what =
         node->text && *node->text != '_' ? arena_printf(program->arena, "%s()", node->text) : "this";
     program->diagnostics->cause = span_in_script(&check->handler->span);
-    struct diagnostic *error = diagnose_error(
-        program->diagnostics, node->span, "not-recorded", "%s needs %s, which the trace does not have", what,
-        check->missing ? arena_printf(program->arena, "the context '%s'", check->missing)
-                       : "the memory or the state of a running system");
+    struct diagnostic *error =
+        diagnose_error(program->diagnostics, node->span, TAG_NOT_RECORDED,
+                       "%s needs %s, which the trace does not have", what,
+                       check->missing ? arena_printf(program->arena, "the context '%s'", check->missing)
+                                      : "the memory or the state of a running system");
     program->diagnostics->cause = NULL;
     text_list names = {0};
     for (size_t i = 0; check->type && i < check->type->fields.count; i++)
