@@ -198,7 +198,7 @@ static void add_listed(struct arena *arena, const struct routine *handler, point
     vector_each(other, found)
         if (strcmp(other->name, point.name) == 0)
             return;
-    listing_add_variables(arena, handler, &point.variables);
+    point.variables = listing_variables(arena, handler);
     vector_push(arena, found, point);
 }
 

@@ -2,16 +2,18 @@
 
 #include "probes/probes.h"
 
-void listing_add_variables(struct arena *arena, const struct routine *handler, text_list *words)
+probe_variable_list listing_variables(struct arena *arena, const struct routine *handler)
 {
+    probe_variable_list variables = {0};
     vector_each(local, &handler->locals)
         if ((*local)->name[0] != '_')
-            vector_push(arena, words,
-                        arena_printf(arena, "%s:%s", (*local)->name, type_name(cell_type(&(*local)->value))));
+            vector_push(arena, &variables,
+                        (struct probe_variable){(*local)->name, cell_type(&(*local)->value), NULL});
     const struct site *site = site_of(handler);
     if (site->variables_known)
         vector_each(variable, &site->variables)
-            vector_push(arena, words, *variable);
+            vector_push(arena, &variables, *variable);
+    return variables;
 }
 
 void listing_write(const struct program *program, bool with_variables, struct buffer *out)
@@ -23,11 +25,11 @@ void listing_write(const struct program *program, bool with_variables, struct bu
         if ((*handler)->unit != program->script || map_get(&seen, (*handler)->name))
             continue;
         map_put(arena, &seen, (*handler)->name, *handler);
-        text_list words = {0};
-        vector_push(arena, &words, (*handler)->name);
-        if (with_variables)
-            listing_add_variables(arena, *handler, &words);
-        vector_push(arena, &lines, text_list_join(arena, &words, " "));
+        probe_variable_list variables =
+            with_variables ? listing_variables(arena, *handler) : (probe_variable_list){0};
+        vector_push(arena, &lines,
+                    arena_printf(arena, "%s%s%s", (*handler)->name, variables.count ? " " : "",
+                                 probe_variables_text(arena, &variables, "")));
     }
     text_list_sort(&lines);
     vector_each(line, &lines)

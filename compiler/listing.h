@@ -2,7 +2,8 @@
 #pragma once
 
 #include "lang/check/program.h"
+#include "probes/variable.h"
 
 void listing_write(const struct program *program, bool with_variables, struct buffer *out);
-/* Each as NAME:TYPE. */
-void listing_add_variables(struct arena *arena, const struct routine *handler, text_list *words);
+/* Those that its aliases set, and then its site's. */
+probe_variable_list listing_variables(struct arena *arena, const struct routine *handler);

@@ -57,6 +57,7 @@ const struct ctype *ctype_of_btf(struct ctype_source *source, uint32_t id)
     struct ctype *result = arena_new(source->arena, struct ctype);
     if (btf_is_mod(type) || btf_is_typedef(type)) {
         *result = *ctype_of_btf(source, type->type);
+        result->is_const |= btf_is_const(type);
         if (btf_is_typedef(type) || btf_is_const(type))
             result->name =
                 btf_is_typedef(type) ? name : arena_printf(source->arena, "%s const", result->name);

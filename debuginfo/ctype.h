@@ -1,5 +1,5 @@
-/* A type of the probed program, whether BTF or DWARF describes it. Typedefs and qualifiers survive only in
- * its name. Members are read when they are asked for, and everything lives in the source's arena. */
+/* A type of the probed program, whether BTF or DWARF describes it. Typedefs survive only in its name. Members
+ * are read when they are asked for, and everything lives in the source's arena. */
 #pragma once
 
 #include <stdint.h>
@@ -24,7 +24,7 @@ struct ctype {
     const char *name; /* as the program spells it */
     const char *tag;  /* set if it is a record that is only declared */
     int64_t size;     /* in bytes, or 0 */
-    bool is_signed, is_character;
+    bool is_signed, is_character, is_const;
     bool is_reference;          /* a pointer that C++ follows by itself */
     const struct ctype *target; /* of a pointer or array */
     int64_t count;              /* of an array's elements, or 0 */

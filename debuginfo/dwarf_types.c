@@ -157,6 +157,7 @@ static const struct ctype *convert(struct debug_file *file, Dwarf_Die *die, int 
         *type = *ctype_pointer_to(type_of(file, die, depth));
     } else {
         *type = *type_of(file, die, depth);
+        type->is_const |= tag == DW_TAG_const_type;
         if (tag == DW_TAG_const_type && type->kind != CTYPE_ARRAY)
             type->name = arena_printf(arena, "%s const", type->name);
         else if (name)

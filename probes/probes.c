@@ -39,7 +39,7 @@ static struct node *read_context(struct provider *provider, struct binding *bind
         return NULL;
     }
     problem_describe(problem, "no variable '%s' in probe %s, which has %s", root->text, binding->text,
-                     site->variables.count ? text_list_join(probes->arena, &site->variables, " ") : "none");
+                     probe_variables_text(probes->arena, &site->variables, "none"));
     struct node *value =
         site->family->read_variable ? site->family->read_variable(probes, site, expression, problem) : NULL;
     if (!value && strcmp(root->text, "$return") == 0 && !strstr(binding->text, ".return"))

@@ -10,6 +10,7 @@
 #include "abi/bundle.h"
 #include "debuginfo/kernel.h"
 #include "lang/check/program.h"
+#include "probes/variable.h"
 
 struct probes {
     struct provider provider;
@@ -27,7 +28,7 @@ struct site {
     struct binding binding;
     const struct family *family;
     struct attachment attachment;
-    text_list variables; /* as -L shows them */
+    probe_variable_list variables; /* those that -L shows */
     bool from_wildcard;
     bool variables_known; /* false where only the run will show what the point matches */
     bool is_typed;        /* it is a struct typed_site */

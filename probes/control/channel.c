@@ -68,7 +68,7 @@ static void resolve(struct probes *probes, const struct point *point, const char
     if (is_input)
         site->attachment.name = ".input";
     else
-        vector_push(probes->arena, &site->variables, "$value:string");
+        vector_push(probes->arena, &site->variables, (struct probe_variable){"$value", TYPE_STRING, NULL});
 }
 
 #define FORMS(file) file ".read", file ".read.maxsize(...)", file ".write"

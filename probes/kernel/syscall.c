@@ -164,11 +164,13 @@ static void add_guard(struct arena *arena, struct buffer *text, const struct sys
 static void list_variables(struct arena *arena, const syscall_variable_list *variables,
                            struct routine *handler)
 {
-    vector_each(variable, variables)
-        if (variable->is_listed)
-            text_list_add(arena,
-                          *variable->name == '$' ? &site_of(handler)->variables : &handler->alias_names,
-                          variable->name);
+    probe_variable_list *listed = &site_of(handler)->variables;
+    vector_each(variable, variables) {
+        if (variable->is_listed && *variable->name != '$')
+            text_list_add(arena, &handler->alias_names, variable->name);
+        else if (variable->is_listed && !probe_variables_have(listed, variable->name))
+            vector_push(arena, listed, (struct probe_variable){.name = variable->name});
+    }
 }
 
 static void add_prologue(struct probes *probes, struct program *program, struct routine *handler)
@@ -217,7 +219,7 @@ static void pair(struct probes *probes, struct site *site, struct span span, str
     entry->has_returned = false;
     entry->common = syscall_common_variables(probes->arena, entry->is_any, false);
     entry->site.attachment.name = "sys_enter";
-    entry->site.variables = (text_list){0};
+    entry->site.variables = (probe_variable_list){0};
     entry->site.pair = NULL;
     pair_by_thread(probes, &entry->site, false, span, pairing);
 }

@@ -122,13 +122,13 @@ static struct typed_value locate(struct probes *probes, struct typed_site *typed
     value.guard = machine.guard;
     value.type = exists(&value) ? variable->type : NULL;
     const struct code_place *place = &machine.site->place;
-    const text_list *others = &typed->site.variables;
+    const probe_variable_list *others = &typed->site.variables;
     if (!value.type)
         problem_describe(problem, "'%s' %s at 0x%lx in %s%s (%s:%d), which has %s%s", variable->name,
                          machine.failure ? machine.failure : "is optimised out", place->address,
                          instance_is_inlined(place->function) ? "an inlined copy of " : "", place->name,
                          place->file ? place->file : "?", place->line,
-                         others->count ? text_list_join(probes->arena, others, " ") : "no other variable",
+                         probe_variables_text(probes->arena, others, "no other variable"),
                          instance_is_inlined(place->function)
                              ? "; add .call to leave out inlined copies, or use @choose_defined"
                              : "");
@@ -198,12 +198,11 @@ static void sort_variables(struct probes *probes, struct typed_site *site)
             items[place] = items[place - 1];
         items[place] = moved;
     }
-    text_list listed = {0};
-    vector_each(variable, &site->variables) {
-        const char *text = arena_printf(probes->arena, "%s:%s", variable->name, variable->type->name);
-        if (text_list_has(&site->site.variables, text))
-            vector_push(probes->arena, &listed, text);
-    }
+    probe_variable_list listed = {0};
+    vector_each(variable, &site->variables)
+        if (probe_variables_have(&site->site.variables, variable->name))
+            vector_push(probes->arena, &listed,
+                        (struct probe_variable){variable->name, TYPE_LONG, variable->type});
     site->site.variables = listed;
 }
 

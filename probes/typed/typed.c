@@ -24,7 +24,7 @@ void typed_offer(struct probes *probes, struct typed_site *site, struct typed_va
     vector_push(probes->arena, &site->variables, variable);
     if (is_listed)
         vector_push(probes->arena, &site->site.variables,
-                    arena_printf(probes->arena, "%s:%s", variable.name, variable.type->name));
+                    (struct probe_variable){variable.name, TYPE_LONG, variable.type});
 }
 
 void typed_add_variable(struct probes *probes, struct typed_site *site, const char *name, uint32_t type,
@@ -59,7 +59,7 @@ struct site *typed_entry_site(struct probes *probes, const struct site *site, en
     *entry = (struct typed_site){.site = *site, .btf = original->btf, .types = original->types};
     entry->site.attachment.kind = kind;
     entry->site.attachment.operands = 0;
-    entry->site.variables = (text_list){0};
+    entry->site.variables = (probe_variable_list){0};
     vector_each(variable, &original->variables)
         if (variable->role != ROLE_RESULT)
             typed_offer(probes, entry, *variable, true);

@@ -229,7 +229,7 @@ static void explain_absence(struct probes *probes, const struct user_site *site,
                             struct problem *problem)
 {
     const struct instance *function = site->dwarf.place.function;
-    const text_list *others = &site->dwarf.typed.site.variables;
+    const probe_variable_list *others = &site->dwarf.typed.site.variables;
     const char *point = site->places.items[0].point;
     if (!debug_file_dwarf(site->dwarf.file))
         problem_describe(
@@ -242,7 +242,7 @@ static void explain_absence(struct probes *probes, const struct user_site *site,
             name, point);
     else
         problem_describe(problem, "no variable '%s' in probe %s, which has %s", name, point,
-                         others->count ? text_list_join(probes->arena, others, " ") : "none");
+                         probe_variables_text(probes->arena, others, "none"));
 }
 
 struct node *user_code_read_variable(struct probes *probes, struct site *base, struct node *expression,

@@ -38,7 +38,8 @@ static void add_site(const struct request *request, const char *text, size_t ope
     marker->site.variables_known = known;
     marker->site.binding.is_provisional = !known && !*request->library;
     for (size_t i = 0; i < marker->operand_count; i++)
-        vector_push(arena, &marker->site.variables, arena_printf(arena, "$arg%zu:long", i + 1));
+        vector_push(arena, &marker->site.variables,
+                    (struct probe_variable){arena_printf(arena, "$arg%zu", i + 1), TYPE_LONG, NULL});
 }
 
 static const char *describe(const struct request *request, const char *path, const char *provider,

@@ -1,12 +1,13 @@
 /* What there is to record on this machine, or on a host. */
 #pragma once
 
+#include "probes/variable.h"
 #include "tools/live/plan.h"
 
 /* A probe point, as -L would show it. */
 struct listed_point {
     const char *name;
-    text_list variables; /* NAME:TYPE */
+    probe_variable_list variables;
     bool needs_kernel;
     bool is_provisional; /* only the run will show whether it matches anything */
 };

@@ -100,27 +100,38 @@ static void add_filter(struct recording_script *script, const char *const tasks[
     buffer_add_text(&script->text, ") next;\n");
 }
 
-/* `variable` is as -L shows it. What an alias offers has a script's type, and a $variable one of C's. */
+/* A pointer to characters that may be changed is as likely a buffer, with no NUL in it. */
+static bool is_c_string(const struct ctype *type)
+{
+    return type->kind == CTYPE_POINTER && type->target->is_character && type->target->is_const;
+}
+
+/* A struct that is passed by value is left out. */
 static void add_variable(struct recording_script *script, struct event_type *type, struct values *values,
-                         const char *variable)
+                         const struct probe_variable *variable)
 {
     struct arena *arena = arena_of(script);
-    const char *name = arena_text(arena, variable, strcspn(variable, ":"));
-    const char *kind = variable + strlen(name);
+    const char *name = variable->name;
+    const struct ctype *declared = variable->declared;
+    if (declared && declared->is_reference)
+        declared = declared->target;
     struct field field = {name + (*name == '$'), FIELD_SIGNED, sizeof(int64_t), false};
     if (event_type_field(type, field.name) != NO_FIELD || !*field.name || *field.name == '$' ||
-        fnmatch(":@(struct|union) *[!*]", kind, FNM_EXTMATCH) == 0)
+        (declared && declared->kind == CTYPE_RECORD))
         return;
     const char *expression = *name == '$' ? arena_printf(arena, "@choose_defined(%s, 0)", name) : name;
-    if (strcmp(kind, ":string") == 0) {
-        field.kind = FIELD_STRING;
-    } else if (strcmp(kind, ":char const*") == 0) {
+    if (!declared) {
+        field.kind = variable->type == TYPE_STRING ? FIELD_STRING : FIELD_SIGNED;
+    } else if (is_c_string(declared)) {
         field.kind = FIELD_STRING;
         expression = arena_printf(arena, "%s_string(%s, \"\")",
                                   type->domain == DOMAIN_KERNEL ? "kernel" : "user", expression);
-    } else if (fnmatch("@(*[*]*|*unsigned*|:?(__)u[0-9]*|:uint*|:size_t)", kind, FNM_EXTMATCH) == 0) {
+    } else if (declared->kind == CTYPE_POINTER) {
         field.kind = FIELD_UNSIGNED;
-        field.is_hex = strchr(kind, '*') || strcmp(field.name, "call_site") == 0;
+        field.is_hex = true;
+    } else if (declared->kind == CTYPE_INTEGER && !declared->is_signed) {
+        field.kind = FIELD_UNSIGNED;
+        field.is_hex = strcmp(field.name, "call_site") == 0;
     }
     add_field(script, type, values, field, expression);
 }
@@ -147,7 +158,7 @@ static void add_tracepoint(struct recording_script *script, const struct listed_
          field++)
         add_field(script, type, &values, field->field, expression_for(arena_of(script), field));
     for (size_t i = 0; !known && i < tracepoint->variables.count; i++)
-        add_variable(script, type, &values, tracepoint->variables.items[i]);
+        add_variable(script, type, &values, &tracepoint->variables.items[i]);
     /* Of those that a wildcard matches, the kernel may refuse some. */
     buffer_printf(&script->text, "probe kernel.trace(\"%s\")%s {\n", tracepoint->name,
                   text_is_glob(rule->pattern) ? "?" : "");
@@ -393,10 +404,10 @@ static void add_point(struct recording_script *script, const struct listed_point
         script_add_type(script, point->name, point->needs_kernel ? DOMAIN_KERNEL : DOMAIN_USER);
     struct values values = {0};
     /* An alias's own variables say all that its point's do, and better. */
-    bool has_own = point->variables.count && *point->variables.items[0] != '$';
+    bool has_own = point->variables.count && *point->variables.items[0].name != '$';
     vector_each(variable, &point->variables)
-        if (!has_own || **variable != '$')
-            add_variable(script, type, &values, *variable);
+        if (!has_own || *variable->name != '$')
+            add_variable(script, type, &values, variable);
     buffer_printf(&script->text, "probe %s {\n", head);
     if (point->needs_kernel)
         add_filter(script, NULL);

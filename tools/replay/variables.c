@@ -30,12 +30,16 @@ static const struct tracepoint_field *known_fields(const struct recorded_site *s
 
 void recorded_list_variables(struct arena *arena, struct recorded_site *site)
 {
+    static const struct ctype CHARACTER = {
+        .kind = CTYPE_INTEGER, .name = "char", .size = 1, .is_character = true};
+    static const struct ctype TEXT = {
+        .kind = CTYPE_POINTER, .name = "char*", .size = sizeof(int64_t), .target = &CHARACTER};
     const struct event_type *type = site->type;
-    text_list *variables = &site->site.variables;
+    probe_variable_list *variables = &site->site.variables;
     if (!type) {
-        vector_push(arena, variables, "$id:long");
+        vector_push(arena, variables, (struct probe_variable){"$id", TYPE_LONG, NULL});
         if (site->site.attachment.number == ANY_CALL_EXIT)
-            vector_push(arena, variables, "$ret:long");
+            vector_push(arena, variables, (struct probe_variable){"$ret", TYPE_LONG, NULL});
         return;
     }
     for (size_t i = site->is_general ? 0 : type->context_count; i < type->fields.count; i++) {
@@ -43,9 +47,12 @@ void recorded_list_variables(struct arena *arena, struct recorded_site *site)
         const char *name = arena_printf(arena, "$%s", field->name);
         for (const struct tracepoint_field *known = known_fields(site); known->field.name; known++)
             name = known->place && strcmp(known->field.name, field->name) == 0 ? known->place : name;
-        const char *string = site->is_general ? "string" : "char*";
-        vector_push(arena, variables,
-                    arena_printf(arena, "%s:%s", name, field->kind == FIELD_STRING ? string : "long"));
+        struct probe_variable variable = {name, TYPE_LONG, NULL};
+        if (field->kind == FIELD_STRING && site->is_general)
+            variable.type = TYPE_STRING;
+        else if (field->kind == FIELD_STRING)
+            variable.declared = &TEXT;
+        vector_push(arena, variables, variable);
     }
 }
 
@@ -144,8 +151,7 @@ struct node *recorded_read_variable(struct probes *probes, struct site *general,
     unparse_expression(&text, expression);
     const char *place = buffer_finish(&text, arena);
     problem_describe(problem, "%s was not recorded; probe %s has %s", place, general->binding.text,
-                     general->variables.count ? text_list_join(arena, &general->variables, " ")
-                                              : "no variables");
+                     probe_variables_text(arena, &general->variables, "no variables"));
     if (!type)
         return read_call_variable(arena, span, general, place);
     if (strcmp(place, "$$name") == 0)

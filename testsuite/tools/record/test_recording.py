@@ -348,6 +348,14 @@ def test_functions_and_their_returns(build_target, tmp_path):
     assert replay(tmp_path, f'probe {point} {{ println($argc) }} probe {point}.return {{ println($return) }}') == "2\n0\n"
 
 
+def test_a_field_follows_its_type_and_not_the_spelling(build_target, tmp_path):
+    program = build_target("typedefs", "-g", "-O0")
+    record(tmp_path, f'process("{program}").function("take")', program)
+    event, = read_events(tmp_path)
+    assert {name: event.fields.get(name) for name in ("label", "fixed", "large", "small", "pair")} == {
+        "label": "one", "fixed": "two", "large": 2 ** 64 - 1, "small": -3, "pair": None}
+
+
 def test_the_kernel_events_of_a_command(host_bpf, build_target, tmp_path):
     writes = build_target("writes")
     record(tmp_path, "syscall.write,syscall.openat,sched_process_exec,sched_process_fork", "sh", "-c", f"{writes} 400; {writes} 200; :")
