@@ -1,4 +1,4 @@
-"""The fixtures that any test can ask for, and the last line of a run."""
+"""The fixtures that any test can ask for, the check of its needs, and the last line of a run."""
 import os
 import pathlib
 import shutil
@@ -9,11 +9,12 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "guest", "workloads")
 
-from guest import SERIES, Guest  # noqa: E402
+from guest import GUEST_RUNTIMES, Guest  # noqa: E402
 from workloads import disk, observe, observe_received, workload  # noqa: E402, F401
 from hosts import hosts  # noqa: E402, F401
 from interpreters import python, ruby  # noqa: E402, F401
 from harness import COMPILERS, NOBODY, ROOT, RUBY, SUITE, TSCRIPT, output, run, words  # noqa: E402
+from needs import NEEDS, needs, needs_of, require  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -43,14 +44,10 @@ def hits(build_target):
     return build_target("hits")
 
 
-@pytest.fixture(scope="session", params=["root", "ordinary"])
+@pytest.fixture(scope="session", params=[pytest.param("root", marks=needs("root")), "ordinary"])
 def as_user(request, public_folder):
     """Options for harness.run() that run tscript as root, or as a user without privilege."""
-    if os.geteuid() != 0:
-        if request.param == "root":
-            pytest.skip("the tests are not running as root")
-        return {}
-    if request.param == "root":
+    if request.param == "root" or os.geteuid() != 0:
         return {}
     return {"program": shutil.copy(TSCRIPT, public_folder), "user": NOBODY, "group": NOBODY, "extra_groups": [],
             "env": {"PATH": "/usr/bin:/bin", "HOME": "/nonexistent"}}
@@ -83,16 +80,15 @@ def guest(booted_guest):
 
 @pytest.fixture(scope="session")
 def host_bpf():
-    verdict, = [line for line in run("doctor").stdout.splitlines() if line.startswith("bpf runtime")]
-    if not verdict.endswith("yes"):
-        pytest.skip(" ".join(verdict.split()))
+    """Asked for by a test that loads BPF programs on this machine."""
+    require("bpf")
 
 
-@pytest.fixture(params=["host-bpf", "guest-bpf", "guest-kmod"])
+@pytest.fixture(params=[pytest.param("host-bpf", marks=needs("bpf")), *GUEST_RUNTIMES])
 def in_kernel(request):
     """Runs a script on a kernel runtime. On this machine, scripts must look only at their own command."""
     place, runtime = request.param.split("-")
-    machine = request.getfixturevalue("guest" if place == "guest" else "host_bpf")
+    machine = request.getfixturevalue("guest") if place == "guest" else None
 
     def run_script(script, *run_options, compile_options=()):
         if place == "host":
@@ -101,10 +97,20 @@ def in_kernel(request):
     return run_script
 
 
-def pytest_collection_modifyitems(items):
-    """With another kernel in the guest, the tests that do not use it have nothing new to say."""
-    if SERIES:
-        items[:] = [item for item in items if "guest" in item.name or any("guest" in name for name in item.fixturenames)]
+def pytest_addoption(parser):
+    parser.addoption("--needing", choices=NEEDS, help="run only the tests that have this need")
+
+
+def pytest_collection_modifyitems(config, items):
+    declared = {item: needs_of(item) for item in items}
+    if wanted := config.getoption("needing"):
+        config.hook.pytest_deselected(items=[item for item in items if wanted not in declared[item]])
+        items[:] = [item for item in items if wanted in declared[item]]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    require(*needs_of(item))
 
 
 def pytest_unconfigure(config):

@@ -8,6 +8,7 @@ import pytest
 
 from guest import Guest
 from harness import BUILD, TIMEOUT, command, controller_of, output, run, start, succeeded, wait_until
+from needs import needs
 
 SECONDS = int(os.environ.get("TSCRIPT_SOAK_SECONDS", "600"))
 # Each key is new, so the keys of a whole run would fill the budget many times over.
@@ -107,6 +108,7 @@ def test_a_module_lets_go_of_processes_that_have_ended(guest, build_target):
 
 
 @pytest.mark.soak
+@needs("guest")
 def test_every_runtime_at_once(paced, public_folder, tmp_path):
     with concurrent.futures.ThreadPoolExecutor(3) as pool:
         runs = {"user": pool.submit(in_process, paced, tmp_path, SECONDS),

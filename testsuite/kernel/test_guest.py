@@ -7,6 +7,7 @@ import pytest
 
 from guest import Guest
 from harness import BUILD, MINE, ROOT, RUBY, SUITE, command, failure, output, run, succeeded
+from needs import unmet
 
 RUNTIMES = pytest.mark.parametrize("runtime", ["bpf", "kmod"])
 
@@ -154,7 +155,7 @@ def test_nothing_is_left_behind(guest, runtime, cycles, build_target):
 def test_a_bundle_for_another_kernel(guest, host_bpf):
     bundle = guest.compile("bpf", "-e", f'probe kernel.trace("sys_enter") {{ {MINE} }}')
     if guest.release == output("-r", program="uname").strip():
-        pytest.skip("this machine runs the guest's kernel")
+        unmet("this machine runs the guest's kernel")
     assert f"compiled for kernel {guest.release}" in failure(bundle, "-c", "true", program=BUILD / "tscript-run")
 
 
@@ -172,7 +173,7 @@ def test_compiling_in_the_guest(guest):
     result = guest.shell(f"{private} {command(hidden + ' ' + command(script))}")
     assert "this kernel has no BTF" in result.stderr
     if guest.headers.is_relative_to(guest.root):
-        pytest.skip("the guest sees only headers that are installed, and those of its kernel are not")
+        unmet("the guest sees only headers that are installed, and those of its kernel are not")
     assert succeeded(guest.shell(command(guest.tscript, "doctor"))).count("yes") == 9
     # Under emulation kbuild takes minutes, so its part comes from a cache that is filled here.
     cache = guest.folder / "cache"

@@ -1,9 +1,6 @@
 """Who a command runs as, and the ids that it has inside its own namespaces."""
-import os
-
-import pytest
-
-from harness import NOBODY, failure, output, run, succeeded
+from harness import NOBODY, failure, output, succeeded
+from needs import needs
 
 
 def test_ids_inside_a_pid_namespace(in_kernel):
@@ -13,16 +10,15 @@ def test_ids_inside_a_pid_namespace(in_kernel):
     assert succeeded(result) == "true 1 1 1 1 1\ntimeout 0 1 1 1 1\n"
 
 
+@needs("user-namespace")
 def test_ids_inside_a_user_namespace(host_bpf):
-    if run("--user", "true", program="unshare").returncode:
-        pytest.skip("this machine allows no user namespaces")
     script = """probe syscall.exit_group { if (target_set_pid(pid()) && execname() == "true")
         printdln(" ", ns_uid(), ns_euid(), ns_gid(), ns_egid()) }"""
     command = "unshare --map-user=11 --map-group=13 true; unshare --user true"
     assert output("-e", script, "-c", command) == "11 11 13 13\n65534 65534 65534 65534\n"
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="--user needs root")
+@needs("root")
 def test_record_runs_the_command_as_a_user(tmp_path):
     printed = output("record", "-e", 'process("libc").function("exit")', "--user", "nobody", "-c", "id -u", "-o", tmp_path / "trace")
     assert printed == f"{NOBODY}\n"

@@ -6,6 +6,7 @@ import pytest
 
 from cases import HANDLER_CASES
 from harness import MINE, NOBODY, RUBY, check_example_output, command, failure, output, run, succeeded
+from needs import needs
 
 
 def test_writes_are_counted_exactly(in_kernel, build_target):
@@ -183,7 +184,6 @@ def test_without_btf_or_headers(tmp_path):
     assert "install linux-headers-9.9" in failure("-r", "9.9", "-p4", "-e", "probe timer.profile { }", cwd=tmp_path)
 
 
+@needs("no-modules")
 def test_without_module_support():
-    if os.path.exists("/proc/modules"):
-        pytest.skip("this kernel has modules; the guest's tests cover the other refusals")
     assert "built without module support" in failure("--runtime=kmod", "-e", "probe oneshot { }")

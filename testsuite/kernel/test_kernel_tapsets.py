@@ -6,13 +6,14 @@ import subprocess
 
 import pytest
 
+from guest import IN_THE_GUEST
 from harness import MINE, ROOT, TIMEOUT, command, failure, output, run, start, succeeded
+from needs import needs
 from workloads import rows, succeeded_among_others
 
 TAPSETS = "".join(path.read_text() for path in (ROOT / "tapsets" / "kernel").glob("*.tp"))
 ALIASES = set(re.findall(r"^probe (\S+) =", TAPSETS, re.M))
 FAMILIES = sorted({name.split(".")[0] for name in ALIASES})
-IN_THE_GUEST = pytest.mark.parametrize("in_kernel", ["guest-bpf", "guest-kmod"], indirect=True)
 
 
 def counting(probes, end=""):
@@ -26,7 +27,7 @@ def has_lines(text, *expected):
     assert [line for line in expected if line not in text.splitlines()] == [], text
 
 
-@pytest.mark.parametrize("kernel", ["host", "guest"])
+@pytest.mark.parametrize("kernel", ["host", pytest.param("guest", marks=needs("guest"))])
 def test_every_variable_and_function_compiles(kernel, request):
     """-L resolves them all, and fails at one that this kernel's types lack."""
     guest = request.getfixturevalue("guest") if kernel == "guest" else None
@@ -38,7 +39,7 @@ def test_every_variable_and_function_compiles(kernel, request):
     assert "function task_pid:" in output(*options, "-p2", "-e", f"probe timer.profile {{ {''.join(calls)} }}")
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 @pytest.mark.parametrize("runtime", ["bpf", "kmod"])
 def test_every_alias_attaches_and_reads_its_variables(guest, runtime, workload):
     """On the whole system, where any variable that cannot be read would end the run."""

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from harness import MINE, TSCRIPT, failure, output
+from needs import unmet
 from workloads import row, rows
 
 
@@ -57,7 +58,7 @@ def test_variables(observe):
 
 def test_32_bit_calls_are_not_mistaken(observe, workload, request):
     if "host" in request.node.name and subprocess.run([workload, "old_calls"]).returncode:
-        pytest.skip("this machine's kernel runs no 32-bit calls; the guest's does")
+        unmet("this machine's kernel runs no 32-bit calls; the guest's does")
     text = observe(f"""
         global n
         probe syscall.writev, syscall.writev.return, syscall.*, syscall.*.return {{ {MINE} n["named:" . name]++ }}

@@ -16,7 +16,7 @@ def test_the_list_names_real_files():
     assert len(listed()) == 130 and all((FOLDER / name).exists() for name in listed())
 
 
-@pytest.mark.parametrize("runtime", ["bpf", pytest.param("kmod", marks=pytest.mark.soak)])
+@pytest.mark.parametrize("runtime", ["bpf", pytest.param("kmod", marks=pytest.mark.slow)])
 def test_known_numbers(guest, runtime, workload):
     """Each is the command of the next, so all are running when the workload starts. Two report only every five seconds.
     nettop ends before the TCP traffic, since the kernel may receive a packet in any task."""

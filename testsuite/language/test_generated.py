@@ -4,17 +4,10 @@ import pathlib
 import pytest
 
 import model
-from harness import MINE, command, failure, output, run
+from cases import agrees, seeds
+from harness import command, failure, output, run
 
 EXAMPLES = pathlib.Path("/usr/share/systemtap/examples")
-
-
-def seeds(quick, thorough):
-    return pytest.mark.parametrize("seed", [*range(quick), *[pytest.param(n, marks=pytest.mark.soak) for n in range(quick, thorough)]])
-
-
-def agrees(result, expected):
-    assert (result.stdout, result.returncode) == (expected, 0), result.stderr
 
 
 @seeds(100, 1000)
@@ -27,12 +20,6 @@ def test_the_model_in_the_controller(seed):
 def test_the_model_in_the_target(seed, hits):
     script, expected = model.program(seed, 'process.mark("hit")')
     agrees(run("-w", "-", "-c", command(hits, 1, 1), input=script), expected)
-
-
-@seeds(2, 8)
-def test_the_model_in_the_kernel(seed, in_kernel):
-    script, expected = model.program(seed, 'kernel.trace("sys_enter")', MINE, length=3)  # longer ones are too long for BPF
-    agrees(in_kernel(script, "-c", "true"), expected)
 
 
 @pytest.mark.parametrize("script, message", [

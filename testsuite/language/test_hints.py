@@ -2,6 +2,7 @@
 import pytest
 
 from harness import failure, output, run
+from needs import needs
 
 
 def test_a_command_without_its_quotes():
@@ -16,9 +17,8 @@ def test_a_script_need_not_read_all_its_arguments(value):
 
 
 @pytest.mark.parametrize("as_user", ["ordinary"], indirect=True)
+@needs("root")
 def test_a_missing_target_is_named_only_where_one_would_help(as_user):
-    if "user" not in as_user:
-        pytest.skip("only root can become a user who is sure to lack privilege")
     assert "add -c COMMAND or -x PID" in failure("-e", "probe ruby.raise {}", **as_user)
     text = failure("-e", "probe syscall.read { if (pid() == target()) exit() }", "-c", "true", **as_user)
     assert "needs root" in text and "add -c" not in text

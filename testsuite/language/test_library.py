@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import NOBODY, command, failure, output, run, succeeded, trace
+from harness import NOBODY, command, failure, output, run, trace
 
 IDS = 'printdln(" ", uid(), euid(), gid(), egid(), ppid() > 1, stp_pid() != pid(), pn())'
 
@@ -16,12 +16,6 @@ def test_ids_in_a_target(hits, as_user):
     user, group = (NOBODY, NOBODY) if as_user else (os.getuid(), os.getgid())
     script = f'probe mine = process.mark("hit") {{ }} probe mine {{ {IDS}; log(pp()) }}'
     assert trace(script, hits, 1, 1, **as_user) == f'{user} {user} {group} {group} 1 1 mine\nprocess.mark("hit")\n'
-
-
-def test_ids_in_the_kernel(in_kernel):
-    script = f'probe kernel.trace("sys_enter") {{ if (pid() == target() && $id == 231) {IDS} }}'
-    result = in_kernel(script, "-c", "setpriv --ruid=11 --euid=12 --rgid=13 --egid=14 --clear-groups true")
-    assert succeeded(result) == '11 12 13 14 1 1 kernel.trace("sys_enter")\n'
 
 
 def test_forms_of_reading(build_target):

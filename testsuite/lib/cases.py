@@ -1,8 +1,10 @@
-"""Tests that are data: NAME.tp, with NAME.out and perhaps NAME.args and NAME.status."""
+"""Tests that are data: NAME.tp, with NAME.out and perhaps NAME.args and NAME.status. Also seeds for random programs."""
 import dataclasses
 import pathlib
 import re
 import shlex
+
+import pytest
 
 from harness import SUITE
 
@@ -40,3 +42,11 @@ class Case:
 CASES = [Case(path) for folder in ("conformance", "cases") for path in sorted((SUITE / "language" / folder).glob("*.tp"))
          if path.with_suffix(".out").exists()]
 HANDLER_CASES = [case for case in CASES if case.is_one_handler]
+
+
+def seeds(quick, thorough):
+    return pytest.mark.parametrize("seed", [*range(quick), *[pytest.param(n, marks=pytest.mark.soak) for n in range(quick, thorough)]])
+
+
+def agrees(result, expected):
+    assert (result.stdout, result.returncode) == (expected, 0), result.stderr

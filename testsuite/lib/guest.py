@@ -13,11 +13,16 @@ import struct
 import subprocess
 import tempfile
 
+import pytest
+
 from harness import BUILD, SUITE, TIMEOUT, TSCRIPT, command, made_once, output, unpack_debs, words
+from needs import needs
 
 SERIES = os.environ.get("TSCRIPT_GUEST_SERIES")  # such as 6.12, in place of Debian's default
 MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci", "netfs", "fscache",
            "9pnet", "9pnet_virtio", "9p", "virtio_blk"]
+GUEST_RUNTIMES = [pytest.param(f"guest-{runtime}", marks=needs("guest")) for runtime in ("bpf", "kmod")]
+IN_THE_GUEST = pytest.mark.parametrize("in_kernel", GUEST_RUNTIMES, indirect=True)
 TROUBLE = re.compile(r"WARNING:|BUG:|Oops|Call Trace|general protection|detected stall|soft lockup|Unpatched return")
 
 

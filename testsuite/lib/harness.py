@@ -45,14 +45,6 @@ def run(*arguments, program=TSCRIPT, **options):
     return subprocess.run(words(program, *arguments), capture_output=True, text=True, errors="replace", **options)
 
 
-def own_namespace(kind):
-    """The options of unshare for a namespace in which a command is root. Real root needs no user namespace, which a chroot refuses."""
-    options = [f"--{kind}", *(["--map-root-user"] if os.geteuid() else [])]
-    if run(*options, "true", program="unshare").returncode:
-        pytest.skip(f"this machine allows no {kind} namespace")
-    return options
-
-
 def succeeded(result):
     """The output of a run that must succeed and say nothing on standard error."""
     assert (result.returncode, result.stderr) == (0, ""), result.stderr

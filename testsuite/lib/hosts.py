@@ -174,8 +174,6 @@ class Hosts:
 
 @pytest.fixture(scope="session")
 def hosts():
-    if os.geteuid() != 0 or run("--mount", "true", program="unshare").returncode:
-        pytest.skip("the sshd of the tests needs root and a mount namespace")
     with tempfile.TemporaryDirectory(prefix="tscript-hosts-") as folder:
         mask = os.umask(0o022)
         machines = Hosts(pathlib.Path(folder))

@@ -1,19 +1,21 @@
-"""Builds of Ruby and Python that lack markers. `make test` takes Debian 13's, and `make soak` adds conda-forge's."""
+"""Builds of Ruby and Python that lack markers. `make test` takes Debian 13's, and `make test-all` adds conda-forge's."""
 import dataclasses
 import functools
 import pathlib
-import shutil
 
 import pytest
 
 from harness import BUILD, made_once, output
+from needs import needs, require
 from releases import debian
 
-SOAK = pytest.mark.soak
-RUBIES = ["debian-3.3", *(pytest.param(f"conda-{version}", marks=SOAK) for version in
+OTHER = pytest.mark.other_build
+FROM_CONDA = [OTHER, needs("conda-forge")]
+RUBIES = ["debian-3.3", *(pytest.param(f"conda-{version}", marks=FROM_CONDA) for version in
                           ["2.7", "3.1", "3.1-yjit", "3.2", "3.3-yjit", "3.4", "3.4-yjit", "4.0", "4.0-yjit"])]
-PYTHONS = ["debian-3.13", *(pytest.param(f"conda-{version}", marks=SOAK) for version in ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]),
-           pytest.param("debian-3.15", marks=SOAK)]
+PYTHONS = ["debian-3.13", *(pytest.param(f"conda-{version}", marks=FROM_CONDA) for version in
+                            ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]),
+           pytest.param("debian-3.15", marks=OTHER)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,8 +31,7 @@ def numbers_of(version):
 
 def conda_forge(package, version):
     """The folder of an installed package. Its files name that folder, so it cannot be made elsewhere and moved."""
-    if not shutil.which("micromamba"):
-        pytest.skip("conda-forge's builds need micromamba")
+    require("conda-forge")
     prefix = BUILD / "releases" / f"conda-{package}-{version}"
 
     def install(scratch):

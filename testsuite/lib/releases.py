@@ -6,9 +6,8 @@ import pathlib
 import re
 import shutil
 
-import pytest
-
 from harness import BUILD, made_once, output, run
+from needs import apt_mirrors, require, unmet
 
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 LIBRARY_FOLDERS = ["usr/lib/x86_64-linux-gnu", "lib/x86_64-linux-gnu"]
@@ -24,18 +23,16 @@ def this_release():
 
 def apt_options(folder, release):
     """Gives apt a state of its own in the folder, with the mirror that this machine uses."""
-    mirrors = output("indextargets", "--format", "$(REPO_URI)", "Label: Debian", program="apt-get").split()
-    if not mirrors:
-        pytest.skip("apt knows no mirror of Debian; run apt-get update")
+    require("debian-mirror")
     (folder / "lists/partial").mkdir(parents=True)
     (folder / "status").touch()
-    (folder / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirrors[0]} {release} main\n")
+    (folder / "sources.list").write_text(f"deb [signed-by={KEYRING}] {apt_mirrors()[0]} {release} main\n")
     settings = {"Dir::State": folder, "Dir::State::status": folder / "status", "Dir::Cache": folder, "Acquire::Languages": "none",
                 "Dir::Etc::sourcelist": folder / "sources.list", "Dir::Etc::sourceparts": "-", "APT::Sandbox::User": "root"}
     options = [word for name, value in settings.items() for word in ("-o", f"{name}={value}")]
     update = run(*options, "-qq", "--error-on=any", "update", program="apt-get")
     if update.returncode:
-        pytest.skip(f"the mirror does not serve Debian {release}: {update.stderr}")
+        unmet(f"the mirror does not serve Debian {release}: {update.stderr}")
     return options
 
 
@@ -43,7 +40,7 @@ def unpack(folder, release, package):
     """The package with its libraries. Links that would lead out of the folder are turned inward."""
     options = apt_options(folder / "apt", release)
     if release == "sid" and run(*options, "show", package, program="apt-cache").returncode:
-        pytest.skip(f"sid no longer has {package}")
+        unmet(f"sid no longer has {package}")
     plan = output(*options, "--simulate", "--no-install-recommends", "install", package, program="apt-get")
     needed = [name for name in re.findall(r"^Inst (\S+)", plan, re.M) if NEEDED.match(name) and not UNUSED.match(name)]
     output(*options, "-qq", "download", *needed, program="apt-get", cwd=folder, timeout=900)

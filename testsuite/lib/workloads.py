@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import BUILD, command, succeeded
+from needs import build_device, require, unmet
 
 
 @pytest.fixture(scope="session")
@@ -21,7 +22,7 @@ def observe(in_kernel, workload):
             if "skipped hits" not in result.stderr:
                 break
         if "this kernel has no kprobes" in result.stderr:
-            pytest.skip("this machine's kernel has no function probes; the guest's has")
+            unmet("this machine's kernel has no function probes; the guest's has")
         return succeeded(result)
     return run_script
 
@@ -34,7 +35,7 @@ def observe_received(request, observe):
         wider = '(pid() != target() && !isinstr(execname(), "ksoftirqd/"))'
         return lambda script, *kinds: observe(script.replace("pid() != target()", wider), *kinds)
     if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 5):
-        pytest.skip("this kernel may receive a packet in ksoftirqd, which tests watch only in the guest")
+        unmet("this kernel may receive a packet in ksoftirqd, which tests watch only in the guest")
     return observe
 
 
@@ -44,15 +45,12 @@ def disk(request):
     if "guest" in request.node.name:
         yield "/dev/vda", "vda"
         return
+    require("disk")
     path = BUILD / f"disk-{os.getpid()}-{request.node.originalname}"
-    device = os.stat(BUILD).st_dev
-    link = f"/sys/dev/block/{os.major(device)}:{os.minor(device)}"
-    if not os.path.exists(f"{link}/mq") and not os.path.exists(f"{link}/../mq"):
-        pytest.skip("the build folder is not directly on a disk")
     with open(path, "wb") as file:
         file.write(os.urandom(1 << 18))
         os.fsync(file.fileno())
-    yield path, os.path.basename(os.path.realpath(link))
+    yield path, build_device().name
     path.unlink()
 
 

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from harness import MINE, NOBODY, TSCRIPT, command, output, run, words
+from needs import needs
 
 SCRIPT = "probe begin { println(6 * 7); exit() }"
 LIMIT = 256 << 20
@@ -114,17 +115,15 @@ def test_it_is_private(cache):
     assert [stat.S_IMODE(path.stat().st_mode) for path in (cache, entry)] == [0o700, 0o600]
 
 
-@pytest.mark.parametrize("fault", ["others can write", "another owner"])
+@pytest.mark.parametrize("fault", ["others can write", pytest.param("another owner", marks=needs("root"))])
 def test_a_folder_that_is_not_private_is_not_used(cache, fault):
     output("-e", SCRIPT)
     entry, = cache.iterdir()
     os.utime(entry, (0, 0))
     if fault == "others can write":
         cache.chmod(0o777)
-    elif os.geteuid() == 0:
-        os.chown(cache, NOBODY, NOBODY)
     else:
-        pytest.skip("only root can give a folder away")
+        os.chown(cache, NOBODY, NOBODY)
     assert output("-e", SCRIPT) + output("-e", "probe begin { exit() }") == "42\n"
     assert (list(cache.iterdir()), entry.stat().st_mtime) == ([entry], 0)
 

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, NOBODY, SUITE, command, made_once, make, output, own_namespace, run, succeeded
+from harness import BUILD, NOBODY, SUITE, command, made_once, make, output, run, succeeded
+from needs import needs, own_namespace
 
 HOME = "/it's: $HERE"  # where the archive is unpacked
 COUNT = 'global n; probe process.mark("hit") { n++ } probe end { println(n) }'
@@ -37,11 +38,9 @@ def bare_root(unpacked, build_target):
     return root
 
 
-@pytest.fixture(params=["root", "ordinary"])
+@pytest.fixture(params=["root", pytest.param("ordinary", marks=needs("root"))])
 def bare(request, bare_root):
     """Runs a program of the archive there."""
-    if request.param == "ordinary" and os.geteuid() != 0:
-        pytest.skip("changing the user in a chroot needs root")
     mounts = [command("mount", "--rbind", f"/{name}", bare_root / name) for name in ("proc", "dev")]
     user = [f"--userspec={NOBODY}:{NOBODY}", "--groups="] if request.param == "ordinary" else []
 

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, ROOT, RUBY, SUITE, check_example_output, command, make, output, own_namespace, run, words
+from harness import BUILD, ROOT, RUBY, SUITE, check_example_output, command, make, output, run, words
+from needs import own_namespace
 
 SUBCOMMANDS = re.findall(r'\{"([a-z-]+)", \w+\}', (ROOT / "cli/main/tscript.c").read_text())
 COMMANDS = ["tscript", "tscript-run", *[f"tscript {name}" for name in SUBCOMMANDS if name != "doctor"]]

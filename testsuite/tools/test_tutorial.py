@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from harness import BUILD, ROOT, output
+from needs import require
 
 FOLDER = "/tmp/tutorial"
 SET_UP, *SECTIONS = (ROOT / "docs" / "tutorial.md").read_text().split("\n## ")
@@ -29,12 +30,12 @@ def pattern_for(line):
 
 
 @pytest.mark.parametrize("section", [pytest.param(text, id=text.split("\n")[0]) for text in SECTIONS if "```" in text])
-def test_a_section(section, request, tmp_path):
+def test_a_section(section, tmp_path):
     commands = commands_in(section)
     for text in commands:
         if text.startswith("sudo "):
             assert "pid() == target()" in text
-            request.getfixturevalue("host_bpf")
+            require("bpf")
     folder = str(tmp_path / "tutorial")
     script = "\n".join([PRELUDE, *commands_in(SET_UP), *commands]).replace(FOLDER, shlex.quote(folder))
     printed = output("-c", script.replace("$PWD/build", shlex.quote(f"{BUILD}") + ":/usr/bin"), program="bash", cwd=ROOT)

@@ -11,11 +11,11 @@ import pytest
 
 from harness import (BUILDS, TSCRIPT, attached, children, controller_of, failure, is_gone, output, run, running, start,
                      succeeded, wait_until)
+from needs import needs
 
 COUNT = 'global n probe process.mark("asked") { n++ } probe process.mark("hit") ? { } probe end { println(n) }'
 WORK = """global a probe process.mark("*") { a[tid()] = a[tid()] + $arg1; if ($arg1 % 65536 == 7) user_long(0x7000dead0000) }
           probe end { foreach (t in a) n++; println(n) }"""
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="the tests are not running as root")
 
 
 @pytest.fixture
@@ -107,7 +107,7 @@ def test_a_killed_supervisor_leaves_the_process_running(busy):
         assert target.ask("fire") == "fired"
 
 
-@needs_root
+@needs("root")
 def test_a_stopped_process_stays_stopped(build_target):
     with running(build_target("confined"), "harmless") as target:
         target.send_signal(signal.SIGSTOP)
@@ -145,7 +145,7 @@ def test_tscript_may_be_a_child_of_its_target(hits):
     assert output("-c", line, TSCRIPT, program="sh") == "hit\n"
 
 
-@needs_root
+@needs("root")
 def test_other_namespaces(busy, tmp_path):
     """The program's path means nothing outside."""
     inside = f"mount -t tmpfs none {tmp_path} && cp {busy} {tmp_path}/hidden && exec {tmp_path}/hidden 1"
@@ -168,7 +168,7 @@ def test_a_program_that_has_been_replaced(busy, public_folder, as_user):
         assert tracer.out == "3000\n"
 
 
-@needs_root
+@needs("root")
 @pytest.mark.parametrize("mode, complaint", [("strict", "strict seccomp mode"), ("deadly", "seccomp filter forbids")])
 def test_seccomp_that_would_kill_is_refused(build_target, mode, complaint):
     with running(build_target("confined"), mode) as target:
@@ -177,7 +177,7 @@ def test_seccomp_that_would_kill_is_refused(build_target, mode, complaint):
         assert target.ask() == "fired"
 
 
-@needs_root
+@needs("root")
 def test_seccomp_that_would_kill_for_a_write_is_refused(build_target):
     with running(build_target("confined", "-g"), "harmless") as target:
         script = 'probe process.mark("asked") { __user_store(0, 1, 0) }'
@@ -259,7 +259,7 @@ def test_mistakes(busy):
     assert "-x takes a number" in failure("-e", COUNT, "-x", "ruby")
 
 
-@needs_root
+@needs("root")
 @pytest.mark.parametrize("as_user", ["ordinary"], indirect=True)
 def test_processes_of_another_user(busy, as_user):
     with running(busy, 0) as target:

@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from harness import NOBODY, TSCRIPT, attached, command, output, own_namespace, run, running, words
+from harness import NOBODY, TSCRIPT, attached, command, output, run, running, words
+from needs import needs, own_namespace
 
 CALLS = {name: int(number) for name, number in re.findall(
     r"__NR_(\w+) (\d+)", pathlib.Path("/usr/include/x86_64-linux-gnu/asm/unistd_64.h").read_text())}
@@ -21,8 +22,6 @@ DOCKER_CAPABILITIES = """chown dac_override fowner fsetid kill setgid setuid set
     audit_write setfcap""".split()
 KILL = 0
 COUNT = 'global n; probe process.mark("hit") { n++ } probe end { println(n) }'
-
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="the tests are not running as root")
 
 
 @pytest.fixture(scope="module")
@@ -73,10 +72,8 @@ def test_the_command_is_left_no_descriptor(docker, as_user):
     assert (sorted(result.stdout.split()), result.stderr) == (sorted(output(listing[1], program="ls").split() + ["probed"]), "")
 
 
+@needs("attach-unprivileged")
 def test_attaching(docker, as_user, build_target):
-    scope = pathlib.Path("/proc/sys/kernel/yama/ptrace_scope")
-    if scope.exists() and int(scope.read_text()):
-        pytest.skip("Yama keeps -x for those with CAP_SYS_PTRACE")
     first, *rest = prefix = docker(as_user)
     options = dict(as_user)
     tscript = options.pop("program", TSCRIPT)
@@ -103,7 +100,7 @@ def test_a_command_in_a_network_namespace_of_its_own(sandbox, hits):
     assert result.stdout == "0\n" and re.search(r"warning: .*hits.*Connection refused", result.stderr), result.stderr
 
 
-@needs_root
+@needs("root")
 def test_another_user(sandbox, docker, hits):
     """The filter allows it. Without CAP_SYS_PTRACE, the kernel does not."""
     arguments = ["--user", NOBODY, "-e", COUNT, "-c", command(hits, 2, 50)]
@@ -131,8 +128,7 @@ def test_doctor_agrees_with_a_run(sandbox, hits, rules, works):
     assert said == "yes" if works else said.startswith("no: ")
 
 
+@needs("uprobes")
 def test_doctor_tries_uprobes(sandbox, host_bpf):
-    if verdict(run("doctor"), "uprobes") != "yes":
-        pytest.skip("this machine has no uprobes")
     result = inside(sandbox({"perf_event_open": errno.EPERM}), "doctor")
     assert verdict(result, "bpf runtime") == "yes" and verdict(result, "uprobes").startswith("no: ")

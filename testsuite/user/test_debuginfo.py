@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from harness import TSCRIPT, failure, output, own_namespace, run, words
+from harness import TSCRIPT, failure, output, run, words
+from needs import own_namespace
 
 SCRIPT = 'probe process("%s").function("handle") { println("seen ", $request->origin->y) }'
 

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from harness import MINE, SUITE, TSCRIPT, command, failure, output, own_namespace, run, start, succeeded, trace, words
+from harness import MINE, SUITE, TSCRIPT, command, failure, output, run, start, succeeded, trace, words
+from needs import USER_AND_BPF, own_namespace
 
 PYTHON = os.path.realpath("/usr/bin/python3")
 # Each function gives three times its argument.
@@ -177,10 +178,8 @@ def test_one_handler_serves_many_sites_and_each_has_its_point(calls):
     assert re.search(rf'process\("{calls}"\).function\("recurse@.*calls.cc:\d+"\).call\n', trace(script, calls, "recurse", 0))
 
 
-@pytest.mark.parametrize("runtime", ["user", "bpf"])
-def test_attaching_during_a_call_in_another_mount_namespace(request, calls, runtime):
-    if runtime == "bpf":
-        request.getfixturevalue("host_bpf")
+@pytest.mark.parametrize("runtime", USER_AND_BPF)
+def test_attaching_during_a_call_in_another_mount_namespace(calls, runtime):
     launch = ["unshare", *own_namespace("mount"), "sh", "-c", f"mount --bind {calls.parent} /mnt && exec /mnt/calls wait"]
     with subprocess.Popen(launch, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as target:
         assert target.stdout.readline() == "waiting\n"

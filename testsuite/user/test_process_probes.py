@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from harness import NOBODY, TSCRIPT, attached, children, command, failure, output, run, running, trace
+from needs import USER_AND_BPF, needs
 
 LIVES = """probe process.begin { log("begin " . execname()) } probe process.end { log("end " . execname()) }
            probe process.thread.begin { log("thread begin") } probe process.thread.end { log("thread end") }"""
@@ -13,13 +14,10 @@ FAMILY = """global n probe process.mark("hit") { n[target_set_pid(pid()), target
 ARGUMENTS = """probe process.mark("hit") {
                    printdln("|", cmdline_args(1, -1, ","), cmdline_args(1, 2, ""), cmdline_arg(3), cmdline_arg(9),
                             cmdline_str() == cmdline_arg(0) . " renamed  a b"); exit() }"""
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="the tests are not running as root")
 
 
-@pytest.fixture(params=["user", "bpf"])
+@pytest.fixture(params=USER_AND_BPF)
 def runtime(request):
-    if request.param == "bpf":
-        request.getfixturevalue("host_bpf")
     return f"--runtime={request.param}"
 
 
@@ -79,7 +77,7 @@ def test_arguments_in_the_kernel(build_target, in_kernel):
     assert result.stdout == "renamed,,a b|renamed|a b||1\n"
 
 
-@needs_root
+@needs("root")
 @pytest.mark.parametrize("user", ["nobody", NOBODY])
 def test_running_the_command_as_another_user(hits, runtime, user):
     script = 'probe process.mark("hit") { printdln(" ", uid(), euid(), gid()) }'
@@ -87,7 +85,7 @@ def test_running_the_command_as_another_user(hits, runtime, user):
     assert lines == ["nobody /nonexistent", str(NOBODY), f"{NOBODY} {NOBODY} {NOBODY}"]
 
 
-@needs_root
+@needs("root")
 @pytest.mark.parametrize("as_user", ["ordinary"], indirect=True)
 def test_mistakes_with_users(as_user):
     assert "no user 'no-such-user'" in failure("--user", "no-such-user", "-e", LIVES, "-c", "true")
@@ -95,7 +93,7 @@ def test_mistakes_with_users(as_user):
     assert "there is none" in failure("--user", "nobody", "-e", LIVES)
 
 
-@needs_root
+@needs("root")
 @pytest.mark.parametrize("as_user", ["ordinary"], indirect=True)
 def test_a_setuid_command(hits, public_folder, as_user):
     program = shutil.copy(hits, public_folder / "setuid")

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from harness import attached, command, failure, output, run, running
+from needs import require, unmet
 from releases import debian
 
 WAIT = 'echo "ready\\n"; fgets(STDIN); echo "unharmed\\n";'
@@ -27,9 +28,9 @@ def check_php(message, php):
     ["-e", "probe php.function.entry { }"], ["-e", "probe php.** { }"], ["-e", 'probe process.mark("function__entry") { }'],
     ["--runtime=bpf", "-e", "probe php.function.entry { }"], ["record", "-e", "php.function.entry"], ["record", "-e", "php.**"],
     ["record", "-e", "php:*"]], ids=" ".join)
-def test_a_build_without_markers(request, php, tmp_path, arguments):
+def test_a_build_without_markers(php, tmp_path, arguments):
     if "--runtime=bpf" in arguments:
-        request.getfixturevalue("host_bpf")
+        require("bpf")
     place = ["-o", tmp_path / "trace"] if "record" in arguments else []
     check_php(failure(*arguments, *place, "-c", command("env", *php, "--version")), php)
 
@@ -116,11 +117,11 @@ def test_a_ruby_marker_that_nothing_can_supply(point):
 def test_node():
     node = os.path.realpath(shutil.which("node"))
     if "Provider: node" in run("-n", node, program="readelf").stdout:
-        pytest.skip("this Node.js has markers")
+        unmet("this Node.js has markers")
     assert "this build of Node.js, /" in failure("-e", 'probe process.mark("gc__start") { }', "-c", command(node, "--version"))
 
 
-@pytest.mark.soak
+@pytest.mark.other_build
 def test_a_java_without_markers():
     release = debian("bullseye", "openjdk-11-jre-headless")
     message = failure("-e", "probe hotspot.gc_begin { }", "-c", command(*release.command("usr/lib/jvm/java-11-*/bin/java"), "--version"))

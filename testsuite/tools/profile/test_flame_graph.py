@@ -1,14 +1,18 @@
 """The flame graph, in headless Chromium."""
+import contextlib
 import os
 import shutil
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.by import By
-from selenium.webdriver.common.keys import Keys
 
 from harness import command, output, run, wait_until
+
+# Without Selenium, the need of the browser fixture is unmet.
+with contextlib.suppress(ImportError):
+    from selenium import webdriver
+    from selenium.webdriver.chrome.service import Service
+    from selenium.webdriver.common.by import By
+    from selenium.webdriver.common.keys import Keys
 
 STACKS = """\
 main;parse;lex 300

@@ -23,7 +23,7 @@ def test_the_whole_system_while_a_command_runs(guest, build_target):
     check(guest, build_target, "kill -STOP $!", '-c "kill -CONT $!; sleep 4"')
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 def test_the_whole_system_for_a_time(guest, build_target):
     """With no target, the files of every process are read first, which is slow in the emulator."""
     check(guest, build_target, "true", "-T 2")

@@ -12,8 +12,9 @@ import time
 
 import pytest
 
-from harness import (NOBODY, SUITE, TSCRIPT, children, command, controller_of, failure, output, own_namespace, run, start, succeeded,
+from harness import (NOBODY, SUITE, TSCRIPT, children, command, controller_of, failure, output, run, start, succeeded,
                      wait_until, words)
+from needs import needs, own_namespace
 from traces import babeltrace, build_with_tracef, count_events, count_lost, names_of, read_events, record, replay
 
 TRACEF = "lttng_ust_tracef:event"
@@ -98,13 +99,6 @@ def lttng_messages(build_target):
     return build_target("messages", "-Wl,--no-as-needed", "-llttng-ust", "-ldl")
 
 
-@pytest.fixture
-def may_attach():
-    scope = pathlib.Path("/proc/sys/kernel/yama/ptrace_scope")
-    if os.geteuid() != 0 and scope.exists() and int(scope.read_text()):
-        pytest.skip("Yama lets only root attach to a running process here")
-
-
 # ---- lttng's commands ----
 
 def test_the_tracef_workflow(anyone, messages):
@@ -136,7 +130,8 @@ def test_tracef_builds_in_other_ways(compiler, flags, tmp_path):
     assert messages_in(tmp_path / "trace") == THREE_MESSAGES
 
 
-def test_a_program_that_is_running_follows_start_and_stop(user, messages, may_attach):
+@needs("attach")
+def test_a_program_that_is_running_follows_start_and_stop(user, messages):
     with user.converse(messages) as process:
         trace = user.create(TRACEF)
         assert f"Process {process.pid}, messages:\n  {TRACEF}" in user.output("list", "-u")
@@ -186,7 +181,8 @@ def test_start_runs_any_command(user, hits, lttng_messages):
     assert names_of(read_events(trace)) == {"test:hit": 100, TRACEF: 3}
 
 
-def test_start_takes_a_running_process(user, lttng_messages, may_attach):
+@needs("attach")
+def test_start_takes_a_running_process(user, lttng_messages):
     trace = user.create("-a")
     with user.converse(lttng_messages) as process:
         user.output("start", "-x", process.pid)
@@ -210,7 +206,8 @@ def test_rules_for_the_kernel(user, host_bpf):
     assert "did you mean 'sched_switch'" in user.failure("enable-event", "-k", "sched_swich")
 
 
-def test_lttngs_own_library(lttng_messages, tmp_path, may_attach):
+@needs("attach")
+def test_lttngs_own_library(lttng_messages, tmp_path):
     assert record(tmp_path / "command", "tracef", "env", f"LTTNG_HOME={tmp_path}", lttng_messages, 2) == "2\n"
     assert messages_in(tmp_path / "command") == THREE_MESSAGES
     with User(tmp_path, {}).converse(lttng_messages, 2) as process:
@@ -270,9 +267,8 @@ def test_a_stored_recording_still_reads(user):
     assert "destroyed" in user.output("destroy")
 
 
+@needs("root")
 def test_the_recorder_serves_only_its_own_user(user, messages):
-    if os.geteuid() != 0:
-        pytest.skip("it takes root to be a second user")
     trace = user.create("-a")
     user.output("start")
     folder, = user.home.glob(".tscript-*")

@@ -83,7 +83,7 @@ def test_the_kernel_workflow(guest, build_target, tmp_path):
     assert (calls, counters) == ([("writes", "writes", 400, 1200)], [(max(event.context["perf_page_fault"] for event in events),)])
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 def test_the_fields_that_lttng_picks(guest):
     _, home = run_commands(guest, "fields", """
         cat >work <<'END'
@@ -105,7 +105,7 @@ END
     assert any(event.name == "irq_handler_entry" and event.fields["name"].startswith("virtio") for event in events)
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 def test_recording_with_a_module(guest, build_target):
     _, home = run_commands(guest, "module", f"""
         tscript record --runtime=kmod -e syscall.write,sched_process_exec -o trace -c '{build_target("writes")} 400'""")
@@ -113,7 +113,7 @@ def test_recording_with_a_module(guest, build_target):
     assert (names["syscall_entry_write"], names["syscall_exit_write"], names["sched_process_exec"]) == (400, 400, 1)
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 def test_tracef_where_yama_allows_only_ancestors(guest, public_folder):
     _, home = run_commands(guest, "yama", f"""
         cp {build_with_tracef(public_folder / "yama-messages")} messages; chown {NOBODY} .
@@ -124,7 +124,7 @@ def test_tracef_where_yama_allows_only_ancestors(guest, public_folder):
     assert names_of(read_events(home / "trace")) == {"lttng_ust_tracef:event": 10}
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 def test_every_tracepoint_at_once(host_bpf, build_target, tmp_path):
     result = run("record", "-e", "*,syscall.*", "-o", tmp_path, "-c", command(build_target("writes"), 400), timeout=10 * TIMEOUT)
     assert result.returncode == 0, result.stderr

@@ -14,6 +14,7 @@ import pytest
 from harness import (MINE, TIMEOUT, TSCRIPT, children, command, controller_of, failure, is_gone, output, run, running,
                      start, succeeded, wait_until, words)
 from hosts import PASSWORD, USERS, faulty
+from needs import needs
 from traces import read_events
 
 COUNT = 'global n probe process.mark("hit") { n++ } probe end { println(n) }'
@@ -161,7 +162,7 @@ def test_sudo_with_a_password(hosts):
     assert b"try again" in seen and PASSWORD.encode() not in seen
 
 
-@pytest.mark.parametrize("runtime", ["bpf", pytest.param("kmod", marks=pytest.mark.soak)])
+@pytest.mark.parametrize("runtime", ["bpf", pytest.param("kmod", marks=pytest.mark.slow)])
 def test_another_kernel(guest, runtime):
     """The guest's kernel has other types than this machine's. The connection is two growing files in the shared folder."""
     folder = pathlib.Path(tempfile.mkdtemp(dir=guest.folder))
@@ -256,10 +257,9 @@ def test_record(hosts, placed, host_bpf, tmp_path):
     assert before < events[0].time < events[-1].time < time.time_ns()
 
 
+@needs("time-namespace")
 def test_record_keeps_the_hosts_clock_and_name(hits, tmp_path):
     elsewhere = command("unshare", "--uts", "--time", "--fork", "--monotonic", 100000, "sh", "-c", 'hostname far && exec "$@"', "-")
-    if run("-c", elsewhere + " true", program="sh").returncode:
-        pytest.skip("this needs the right to make namespaces")
     before = time.time_ns()
     output("record", "--remote-shell", elsewhere, "-e", "test:hit", "-o", tmp_path, "-c", f"{hits} 2 20000")
     events = read_events(tmp_path)
@@ -288,10 +288,9 @@ def test_bash_as_the_hosts_shell(hosts):
     assert output("--remote-shell", f"{hosts.shell} here bash --posix -s", "-e", 'probe oneshot { print("ran") }') == "ran"
 
 
+@needs("root", "mount-namespace")
 def test_a_chatty_login_and_a_noexec_folder(tmp_path):
     login = """echo Welcome; printf 'no newline'; mount -t tmpfs -o noexec none "$TMPDIR" && "$@" && ls "$TMPDIR" >&2"""
-    if run("--mount", "true", program="unshare").returncode:
-        pytest.skip("this needs the right to make namespaces")
     assert output("--remote-shell", command("unshare", "--mount", "sh", "-c", login, "-"), "-e", 'probe oneshot { print("ran") }',
                   env={**os.environ, "TMPDIR": str(tmp_path)}) == "ran"
 

@@ -10,6 +10,7 @@ import pytest
 
 from captures import capture, named, record
 from harness import NOBODY, TSCRIPT, command, controller_of, failure, output, run, start, wait_until, words
+from needs import needs
 from tops import MS, Story, batch, by_name, files_of, read_batch, write_trace
 from traces import SAMPLE, babeltrace, fields_of, lttng_trace
 
@@ -188,7 +189,7 @@ def test_sessions_and_the_whole_system(guest, loads):
     assert sum(row["WRITTEN"] for interval in followed for row in interval.tables["I/O"] if row["NAME"] == "first") == 1000000
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 def test_the_whole_system_live_and_a_restarted_recording(guest, loads):
     result = guest.shell(f"""set -e; export HOME=/tmp/top-live; mkdir $HOME; cd; cp {guest.tscript} {loads} .; PATH=$HOME:$PATH
         watch() {{ rm -f pipe; mkfifo pipe; tscript top "$@" >pipe & top=$!; exec 9<pipe; read line <&9; (echo "$line"; cat) <&9 & }}
@@ -202,7 +203,7 @@ def test_the_whole_system_live_and_a_restarted_recording(guest, loads):
         assert all(int(re.search(r"threads (\d+)", interval.summary)[1]) > 30 for interval in (intervals[0], intervals[-1]))
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 def test_with_a_module(guest, loads):
     result = guest.shell(f"cd /tmp; HOME=/tmp {guest.tscript} top --runtime=kmod --total -c '{loads} .'", 1200)
     assert result.returncode == 0, result.stderr
@@ -354,9 +355,8 @@ def test_mistakes(arguments, complaint, tmp_path):
     assert complaint in failure("top", *arguments, env={**os.environ, "HOME": str(tmp_path)})
 
 
+@needs("root")
 def test_an_ordinary_user_can_browse_and_is_told_what_live_needs(public_folder):
-    if os.geteuid() != 0:
-        pytest.skip("the tests are not running as root")
     options = {"program": shutil.copy(TSCRIPT, public_folder / "tscript-for-top"), "user": NOBODY, "group": NOBODY,
                "extra_groups": [], "env": {}}
     assert "root" in failure("top", "-c", "/bin/true", **options)

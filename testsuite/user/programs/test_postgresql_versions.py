@@ -8,13 +8,14 @@ import shutil
 import pytest
 
 from harness import NOBODY, command, failure, output, run, succeeded
+from needs import USER_AND_BPF
 from releases import debian
 
 OWNER = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": "/"} if os.geteuid() == 0 else {"cwd": "/"}
 AS_OWNER = ["--user", NOBODY] if os.geteuid() == 0 else []
 RELEASES = {13: "bullseye", 15: "bookworm", 17: "trixie", 18: "sid"}
-VERSIONS = pytest.mark.parametrize("server", [pytest.param(13, marks=pytest.mark.soak), 15, 17, pytest.param(18, marks=pytest.mark.soak)],
-                                   indirect=True)
+OTHER = pytest.mark.other_build
+VERSIONS = pytest.mark.parametrize("server", [pytest.param(13, marks=OTHER), 15, 17, pytest.param(18, marks=OTHER)], indirect=True)
 BLOCK = 8192
 SETUP = ["create table old as select n, md5(n::text) m from generate_series(1, 3000) n", "vacuum freeze old", "create table new (n int)"]
 # The first scan finds nothing in the buffers, and the second everything.
@@ -104,15 +105,13 @@ def bundle(public_folder):
 
 
 @VERSIONS
-@pytest.mark.parametrize("runtime", ["user", "bpf"])
-def test_one_bundle_agrees_with_each_server(request, server, bundle, runtime):
-    if runtime == "bpf":
-        request.getfixturevalue("host_bpf")
+@pytest.mark.parametrize("runtime", USER_AND_BPF)
+def test_one_bundle_agrees_with_each_server(server, bundle, runtime):
     text = server.trace(bundle(runtime), *server.settings)
     server.check(text, text)
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 @VERSIONS
 def test_a_module_agrees_with_each_server(guest, server):
     (guest.folder / "work.sql").write_text(lines(*WORK))

@@ -4,6 +4,7 @@ import pytest
 from adapted import WORK, attach_and_kill, tally, traces_of_tscript
 from harness import attached, command, output, run, running, trace
 from interpreters import python_build
+from needs import unmet
 
 CALLS = WORK / "calls.py"
 COUNT_POKES = """
@@ -48,7 +49,7 @@ def test_cprofile_and_the_debugger_go_on(python, tmp_path):
 
 def test_the_program_gets_whichever_monitoring_tool_it_asks_for(python):
     if python.version < (3, 12):
-        pytest.skip("sys.monitoring came with Python 3.12")
+        unmet("sys.monitoring came with Python 3.12")
     program = "import sys\ndef poke(): pass\nfor tool in (4, 3, 5, 1, 2): sys.monitoring.use_tool_id(tool, 'mine'); poke()\n"
     assert trace(COUNT_POKES, *python.command, "-c", program) == "5 5\n"
     result = run("-e", COUNT_POKES, "-c", command(*python.command, "-c", program + "sys.monitoring.use_tool_id(0, 'last'); print('ran')"))

@@ -6,6 +6,7 @@ import pytest
 from adapted import WORK, attach_and_kill, tally, traces_of_tscript
 from harness import BUILD, RUBY, SUITE, attached, check_example_output, command, failure, output, run, running, trace
 from interpreters import ruby_build
+from needs import unmet
 
 CALLS = WORK / "calls.rb"
 COUNT_ALL = f"""
@@ -85,7 +86,7 @@ def test_each_collection_is_marked_and_swept(ruby):
 
 def test_ractors(ruby):
     if ruby.version < (3, 0):
-        pytest.skip("Ractors came with Ruby 3.0")
+        unmet("Ractors came with Ruby 3.0")
     program = """Warning[:experimental] = false; class Widget; def poke(number) = number.digits; end
                  ractors = 3.times.map { Ractor.new { 1000.times { Widget.new.poke(_1) } } }
                  ractors.each { _1.respond_to?(:take) ? _1.take : _1.join }; Widget.new.poke(1)"""
@@ -173,7 +174,7 @@ def test_a_marker_that_cannot_be_supplied(ruby):
     assert "--enable-dtrace" in failure("-e", "probe ruby.array.create { }", "-c", command(*ruby.command, "-e", "0"))
 
 
-@pytest.mark.parametrize("build", ["debian-3.1-yjit", pytest.param("debian-2.7", marks=pytest.mark.soak)])
+@pytest.mark.parametrize("build", ["debian-3.1-yjit", pytest.param("debian-2.7", marks=pytest.mark.other_build)])
 def test_a_rubys_own_markers_fire_whatever_its_version_and_jit(build, public_folder):
     launch = ruby_build(build, public_folder).command
     assert trace(COUNT_POKES, *launch, WORK / "workers.rb") == "ready\nunharmed\n200000 200000\n"

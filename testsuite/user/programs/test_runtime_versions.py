@@ -9,6 +9,7 @@ import shutil
 import pytest
 
 from harness import BUILD, SUITE, command, made_once, output, run, succeeded
+from needs import USER_AND_BPF, require
 from releases import debian
 
 RUBY = """
@@ -83,8 +84,7 @@ class Case:
 
 def conda_java(version, public_folder):
     """Debian's OpenJDK 8 has no markers, and conda-forge's has."""
-    if not shutil.which("micromamba"):
-        pytest.skip("there is no micromamba")
+    require("conda-forge")
 
     def fetch(folder):
         output("create", "-qy", "--no-deps", "-p", folder / "jdk", "-c", "conda-forge", f"openjdk={version}", program="micromamba")
@@ -100,7 +100,7 @@ def workloads(public_folder):
     return shutil.copytree(SUITE / "user/programs/workloads", public_folder / "facts", dirs_exist_ok=True)
 
 
-@pytest.fixture(params=[pytest.param(build, marks=[] if build.endswith("bookworm") else pytest.mark.soak) for build in BUILDS])
+@pytest.fixture(params=[pytest.param(build, marks=[] if build.endswith("bookworm") else pytest.mark.other_build) for build in BUILDS])
 def case(request, public_folder, workloads, build_target):
     name, version, codename = request.param.split()
 
@@ -126,10 +126,8 @@ def case(request, public_folder, workloads, build_target):
     return Case([*java, *JAVA_FLAGS, "-cp", workloads, "Facts"], JAVA, has_wrong_sizes=int(version) <= 17)
 
 
-@pytest.mark.parametrize("runtime", ["user", "bpf"])
-def test_live(request, case, runtime):
-    if runtime == "bpf":
-        request.getfixturevalue("host_bpf")
+@pytest.mark.parametrize("runtime", USER_AND_BPF)
+def test_live(case, runtime):
     case.check(run(f"--runtime={runtime}", "-e", case.script, "-c", command(*case.work)))
 
 
@@ -142,7 +140,7 @@ def java_settings(booted_guest):
     succeeded(booted_guest.shell(f"ln -s {folder}/* /etc"))
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 def test_in_a_module(guest, java_settings, case):
     case.check(guest.run_bundle(guest.compile("kmod", "-e", case.script), "-c", command(*case.work)))
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness import ROOT, RUBY, SUITE, attached, command, output, run, running
+from needs import USER_AND_BPF
 from releases import debian
 
 WORK = SUITE / "user/programs/workloads"
@@ -15,8 +16,8 @@ JVM = os.path.realpath("/usr/bin/javac").removesuffix("/bin/javac")
 # The oldest and newest that Debian has built with markers, and which release has each. "java" alone is this machine's.
 BUILDS = {"php": ("bookworm", "8.2"), "php7.4": ("bullseye", "7.4"),
           "java17": ("bookworm", "17"), "java21": ("trixie", "21"), "java25": ("trixie", "25"), "java28": ("sid", "28")}
-OTHER_PHPS = [pytest.param("php7.4", marks=pytest.mark.soak)]
-OTHER_JAVAS = [pytest.param(name, marks=pytest.mark.soak) for name in BUILDS if name.startswith("java")]
+OTHER_PHPS = [pytest.param("php7.4", marks=pytest.mark.other_build)]
+OTHER_JAVAS = [pytest.param(name, marks=pytest.mark.other_build) for name in BUILDS if name.startswith("java")]
 JAVA_FLAGS = ["-XX:+DTraceMethodProbes", "-XX:+DTraceAllocProbes", "-XX:+DTraceMonitorProbes"]
 PHP_ERROR = "tscript: warning: PHP 8.2 never fires its error marker\n"
 COUNT_ALL = """global n probe process.provider("{}").mark("*") {{ n[$$provider . ":" . $$name]++ }}
@@ -97,7 +98,7 @@ def test_every_marker_is_armed_and_the_output_is_the_same(runtime):
     assert counts and counts.items() >= runtime.known.items()
 
 
-@pytest.mark.parametrize("runtime", ["ruby", "python", "php", pytest.param("java", marks=pytest.mark.soak)], indirect=True)
+@pytest.mark.parametrize("runtime", ["ruby", "python", "php", pytest.param("java", marks=pytest.mark.slow)], indirect=True)
 def test_the_kernel_counts_the_same(runtime, host_bpf):
     """Uprobes are breakpoints, and share nothing with the patcher."""
     by_jumps, by_uprobes = ({name: count for name, count in count_all(runtime, choice)[0].items()
@@ -105,10 +106,8 @@ def test_the_kernel_counts_the_same(runtime, host_bpf):
     assert by_jumps == by_uprobes and len(by_jumps) > 6
 
 
-@pytest.mark.parametrize("choice", ["user", "bpf"])
-def test_a_thousand_calls(request, runtime, choice):
-    if choice == "bpf":
-        request.getfixturevalue("host_bpf")
+@pytest.mark.parametrize("choice", USER_AND_BPF)
+def test_a_thousand_calls(runtime, choice):
     entry, leave, *variables = runtime.calls.split()
     name = f'sprintd(" ", {", ".join(variables)})'
     script = f"""global entries, returns probe {entry} {{ entries[{name}]++ }} probe {leave} {{ returns[{name}]++ }}
@@ -185,10 +184,8 @@ def test_attaching_to_a_ruby_that_has_collected_garbage(rubies, runs):
                 assert (tracer.out, tracer.err) == ("1000\nRubyVM::FrozenCore\n", "")
 
 
-@pytest.mark.parametrize("choice", ["user", "bpf"])
-def test_method_markers_in_a_running_ruby(request, choice):
-    if choice == "bpf":
-        request.getfixturevalue("host_bpf")
+@pytest.mark.parametrize("choice", USER_AND_BPF)
+def test_method_markers_in_a_running_ruby(choice):
     script = 'global n probe ruby.method.entry, ruby.method.return { n += methodname == "poke" && line < 9 } probe end { println(n) }'
     with running(RUBY, WORK / "server.rb") as ruby:
         for _ in range(3):

@@ -1,0 +1,18 @@
+"""The language and its library on the kernel runtimes. test_kernel.py runs the cases that are data."""
+import model
+from cases import agrees, seeds
+from harness import MINE, succeeded
+
+IDS = 'printdln(" ", uid(), euid(), gid(), egid(), ppid() > 1, stp_pid() != pid(), pn())'
+
+
+@seeds(2, 8)
+def test_the_model_in_the_kernel(seed, in_kernel):
+    script, expected = model.program(seed, 'kernel.trace("sys_enter")', MINE, length=3)  # longer ones are too long for BPF
+    agrees(in_kernel(script, "-c", "true"), expected)
+
+
+def test_ids_in_the_kernel(in_kernel):
+    script = f'probe kernel.trace("sys_enter") {{ if (pid() == target() && $id == 231) {IDS} }}'
+    result = in_kernel(script, "-c", "setpriv --ruid=11 --euid=12 --rgid=13 --egid=14 --clear-groups true")
+    assert succeeded(result) == '11 12 13 14 1 1 kernel.trace("sys_enter")\n'
