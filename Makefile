@@ -3,8 +3,9 @@
 # make install    installs under PREFIX, and DESTDIR; make uninstall undoes that
 # make deb        makes a Debian package in build/
 # make dist       makes an archive in build/ that runs on any Linux
-# make test       runs the tests; TESTS='-k ruby' picks some
-# make test-6.12   runs the guest's tests on Debian's Linux 6.12
+# make check      runs the unit and language tests, which are quick
+# make test       runs the tests of this machine and the default guest; TESTS='-k ruby' picks some
+# make test-all   also runs the rest; PARTS='interpreters 6.12' picks some
 # make lint       checks formatting, and runs the linters and type checks
 # make bench      measures tscript beside bpftrace; needs root
 # make soak       repeats the runs that must succeed every time
@@ -21,12 +22,17 @@ LLVM ?= /usr/lib/llvm-19/bin
 PYTHON ?= /usr/bin/python3
 TEST_JOBS ?= 2
 FUZZ_SECONDS ?= 300
+PARTS ?= default slow interpreters 6.12 debian-13 sanitizers
 ifeq ($(filter -j%,$(MAKEFLAGS)),)
 JOBS := -j$(shell nproc)
 endif
 BUILD_RULES = @$(MAKE) --no-print-directory $(JOBS) -f scripts/build.mk BUILD=$(BUILD) LLVM=$(LLVM) PYTHON=$(PYTHON)
+# With another kernel in the guest, the tests that do not use it have nothing new to say.
+PYTEST = $(PYTHON) -B -m pytest -n $(TEST_JOBS) $(if $(TSCRIPT_GUEST_SERIES),--needing guest)
+DEFAULT_TESTS := not (slow or other_build or soak)
 
-.PHONY: all packages demo install uninstall deb deb-packages dist test test-6.12 soak stap-examples fuzz sanitize lint format bench clean
+.PHONY: all packages demo install uninstall deb deb-packages dist stap-examples fuzz sanitize lint format bench clean
+.PHONY: check test soak test-all test-default test-slow test-interpreters test-6.12 test-debian-13 test-sanitizers
 .NOTPARALLEL:
 
 all:
@@ -60,11 +66,31 @@ deb-packages:
 dist: packages all
 	@packaging/dist $(BUILD) $(DIST_FOLDER)
 
-test soak:
+check:
+	@scripts/packages install build check
+	+$(BUILD_RULES) programs
+	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTEST) testsuite/language -m '$(DEFAULT_TESTS)' $(TESTS)
+
+test: MARKS = $(DEFAULT_TESTS)
+test-slow: MARKS = slow and not (other_build or soak)
+test-interpreters: MARKS = other_build and not soak
+soak: MARKS = soak
+test test-slow test-interpreters soak:
 	@scripts/packages install build test
 	+$(BUILD_RULES) programs fuzzers
-	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest testsuite -m '$(if $(filter test,$@),not )soak' \
-	    -n $(TEST_JOBS) $(TESTS)
+	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTEST) testsuite -m '$(MARKS)' $(TESTS)
+
+# A part that fails does not keep the others from running.
+test-all:
+	@failed=; for part in $(PARTS); do $(MAKE) --no-print-directory test-$$part || failed="$$failed $$part"; done; \
+	    [ -z "$$failed" ] || { echo "These parts failed:$$failed"; exit 1; }; echo "These parts passed: $(PARTS)"
+
+test-default: test
+test-sanitizers: sanitize
+
+test-debian-13:
+	@scripts/packages install debian
+	@testsuite/in-debian trixie $(BUILD)/debian-13 demo test TEST_JOBS=$(TEST_JOBS)
 
 test-6.12:
 	@TSCRIPT_GUEST_SERIES=6.12 $(MAKE) --no-print-directory test
@@ -88,7 +114,7 @@ sanitize:
 	@cd $(BUILD) && mkdir -p guest && ln -sf ../fuzz ../guest sanitize
 	@rm -rf $(REPORT_PREFIX).* $(BUILD)/sanitize/reports
 	@TSCRIPT_BUILD=$(abspath $(BUILD))/sanitize TSCRIPT_REPORT_PREFIX=$(REPORT_PREFIX) TSCRIPT_TEST_TIMEOUT=600 PYTHONPATH=testsuite \
-	    $(PYTHON) -B -m pytest testsuite -p sanitizers.reports -m 'not soak' -n $(TEST_JOBS) $(TESTS)
+	    $(PYTEST) testsuite -p sanitizers.reports -m '$(DEFAULT_TESTS)' $(TESTS)
 
 lint format:
 	@scripts/packages install build lint

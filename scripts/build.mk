@@ -204,4 +204,4 @@ $(BUILD)/fuzz/objects/%.o: %.c | $(PARSER).h
 	@$(LLVM)/clang $(HOST_FLAGS) $(SANITIZED_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
 include scripts/lint.mk
--include $(shell find $(BUILD) -path $(BUILD)/sanitize -prune -o -type f -name '*.d' -print 2>/dev/null)
+-include $(shell find $(BUILD) \( -path $(BUILD)/sanitize -o -path '$(BUILD)/debian-*' \) -prune -o -type f -name '*.d' -print 2>/dev/null)

@@ -11,7 +11,7 @@ DESCRIBE_DIAGNOSTICS := $(PYTHON) -B scripts/describe_diagnostics.py lang/syntax
 
 lint: $(TIDY_STAMPS) programs
 	$(LLVM)/clang-format --dry-run --Werror $(C_FILES:%=./%) >/dev/null
-	shellcheck .ci/run scripts/embed scripts/packages testsuite/lib/guest-init \
+	shellcheck .ci/run scripts/embed scripts/packages testsuite/in-debian testsuite/lib/guest-init \
 	    $(addprefix packaging/,install deb dist notices portable/gather man-page completion.bash) $(call files_named,*.sh)
 	$(PYTHON) -m flake8 bench docs scripts testsuite
 	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy bench scripts $(wildcard docs/*.py)
