@@ -29,7 +29,6 @@ endif
 BUILD_RULES = @$(MAKE) --no-print-directory $(JOBS) -f scripts/build.mk BUILD=$(BUILD) LLVM=$(LLVM) PYTHON=$(PYTHON)
 # With another kernel in the guest, the tests that do not use it have nothing new to say.
 PYTEST = $(PYTHON) -B -m pytest -n $(TEST_JOBS) $(if $(TSCRIPT_GUEST_SERIES),--needing guest)
-DEFAULT_TESTS := not (slow or other_build or soak)
 
 .PHONY: all packages demo install uninstall deb deb-packages dist stap-examples fuzz sanitize lint format bench clean
 .PHONY: check test soak test-all test-default test-slow test-interpreters test-6.12 test-debian-13 test-sanitizers
@@ -69,16 +68,12 @@ dist: packages all
 check:
 	@scripts/packages install build check
 	+$(BUILD_RULES) programs
-	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTEST) testsuite/language -m '$(DEFAULT_TESTS)' $(TESTS)
+	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTEST) testsuite/language $(TESTS)
 
-test: MARKS = $(DEFAULT_TESTS)
-test-slow: MARKS = slow and not (other_build or soak)
-test-interpreters: MARKS = other_build and not soak
-soak: MARKS = soak
 test test-slow test-interpreters soak:
 	@scripts/packages install build test
 	+$(BUILD_RULES) programs fuzzers
-	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTEST) testsuite -m '$(MARKS)' $(TESTS)
+	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTEST) testsuite --part $(patsubst test,default,$(@:test-%=%)) $(TESTS)
 
 # A part that fails does not keep the others from running.
 test-all:
@@ -114,7 +109,7 @@ sanitize:
 	@cd $(BUILD) && mkdir -p guest && ln -sf ../fuzz ../guest sanitize
 	@rm -rf $(REPORT_PREFIX).* $(BUILD)/sanitize/reports
 	@TSCRIPT_BUILD=$(abspath $(BUILD))/sanitize TSCRIPT_REPORT_PREFIX=$(REPORT_PREFIX) TSCRIPT_TEST_TIMEOUT=600 PYTHONPATH=testsuite \
-	    $(PYTEST) testsuite -p sanitizers.reports -m '$(DEFAULT_TESTS)' $(TESTS)
+	    $(PYTEST) testsuite -p sanitizers.reports $(TESTS)
 
 lint format:
 	@scripts/packages install build lint

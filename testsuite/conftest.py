@@ -16,6 +16,9 @@ from interpreters import python, ruby  # noqa: E402, F401
 from harness import COMPILERS, NOBODY, ROOT, RUBY, SUITE, TSCRIPT, output, run, words  # noqa: E402
 from needs import NEEDS, needs, needs_of, require  # noqa: E402
 
+# The marks that take a test out of the default part of the suite, and the part that it is in then. The first that it has counts.
+PARTS = {"soak": "soak", "other_build": "interpreters", "slow": "slow"}
+
 
 @pytest.fixture(scope="session")
 def public_folder():
@@ -98,14 +101,20 @@ def in_kernel(request):
 
 
 def pytest_addoption(parser):
+    parser.addoption("--part", choices=["default", *PARTS.values(), "all"], default="default", help="the part of the suite to run")
     parser.addoption("--needing", choices=NEEDS, help="run only the tests that have this need")
 
 
+def part_of(item):
+    return next((part for mark, part in PARTS.items() if item.get_closest_marker(mark)), "default")
+
+
 def pytest_collection_modifyitems(config, items):
-    declared = {item: needs_of(item) for item in items}
-    if wanted := config.getoption("needing"):
-        config.hook.pytest_deselected(items=[item for item in items if wanted not in declared[item]])
-        items[:] = [item for item in items if wanted in declared[item]]
+    def is_wanted(item):
+        return config.getoption("needing") in [None, *needs_of(item)] and config.getoption("part") in ("all", part_of(item))
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.hookimpl(tryfirst=True)
