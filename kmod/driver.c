@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "kmod/module/interface.h"
+#include "abi/module_interface.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
 

@@ -24,7 +24,7 @@ enum {
 #define PLACEHOLDER "tscript_00000000"
 
 static const char *const SOURCES[] = {"Kbuild",     "device.c", "attach.c",   "perf.c",
-                                      "stand_in.c", "module.h", "interface.h"};
+                                      "stand_in.c", "module.h", "module_interface.h"};
 
 struct job {
     struct kernel *kernel;

@@ -13,7 +13,7 @@ ADAPTED := ruby python
 # What runs a bundle. Only this is linked into tscript-run.
 RUNTIME_FOLDERS := support support/system abi debuginfo kmod runtime \
     $(addprefix arch/x86_64/,description patch threads) \
-    $(addprefix runtime/,control follow inprocess kernel kernel/bpf programs programs/lttng replay) \
+    $(addprefix runtime/,control follow inprocess kernel kernel/attach kernel/bpf programs programs/lttng replay) \
     $(addprefix runtime/programs/,$(ADAPTED))
 # What compiles a script, and the features that are built on both.
 COMPILER_FOLDERS := lang/syntax lang/check probes $(addprefix probes/,control kernel typed user) codegen codegen/bpf compiler \
@@ -169,7 +169,7 @@ $(BUILD)/adapters.o: $(ADAPTERS) scripts/embed
 include packaging/portable/portable.mk tools/remote/runner.mk
 
 TAPSETS := $(sort $(wildcard tapsets/*.tp tapsets/*/*.tp))
-EMBEDDED := $(TAPSETS) $(wildcard tapsets/*.tpm tapsets/*/*.tpm) $(wildcard kmod/module/*) \
+EMBEDDED := $(TAPSETS) $(wildcard tapsets/*.tpm tapsets/*/*.tpm) $(wildcard kmod/module/*) abi/module_interface.h \
     $(addprefix tools/profile/,flame.html flame.js run_dtrace.sh sampler.tp.in) \
     $(TARGETS:%=$(BUILD)/core-%.bc) $(TARGETS:%=$(BUILD)/exports-%.bc) $(NATIVE_TARGETS:%=$(BUILD)/core-%.o) $(PACKED_RUNNER)
 

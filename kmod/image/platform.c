@@ -3,7 +3,7 @@
 #include "runtime/core/process.h"
 #include "runtime/kernel/image/claim.h"
 
-#include "kmod/module/interface.h"
+#include "abi/module_interface.h"
 
 /* Generated: calls the handler with this number. */
 void script_dispatch(struct context *context, uint64_t handler);

@@ -9,7 +9,7 @@
 #include <linux/smp.h>
 #include <linux/types.h>
 
-#include "interface.h"
+#include "module_interface.h"
 
 static inline notrace void run_handler(const struct tscript_hit *hit)
 {

@@ -1,4 +1,4 @@
-#include "runtime/kernel/unmatched.h"
+#include "runtime/kernel/attach/unmatched.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

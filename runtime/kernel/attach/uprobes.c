@@ -7,7 +7,7 @@
 #include "abi/kernel.h"
 #include "debuginfo/operand.h"
 #include "runtime/kernel/driver.h"
-#include "runtime/kernel/unmatched.h"
+#include "runtime/kernel/attach/unmatched.h"
 #include "runtime/programs/programs.h"
 #include "runtime/tracee.h"
 #include "support/progress.h"
