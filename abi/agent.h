@@ -1,5 +1,5 @@
-/* What the supervisor and the agent inside a target must agree on. The agent travels in the bundle, so the
- * rule of common.h holds here too. The offsets are for the agent's assembly. */
+/* What the supervisor and the agent inside a target must agree on. The offsets are for the agent's assembly.
+ */
 #pragma once
 
 #define AGENT_DEFERRED 328

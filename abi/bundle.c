@@ -16,28 +16,10 @@ uint64_t image_region_distance(const struct bundle_image *image)
     return ROUND_UP(image->code.size, PAGE_BYTES) + PAGE_BYTES;
 }
 
-const struct bundle_bytes *bundle_section(const struct bundle *bundle, const char *name)
-{
-    vector_each(section, &bundle->sections)
-        if (strcmp(section->name, name) == 0)
-            return &section->content;
-    return NULL;
-}
-
 const char *runtime_name(enum runtime_kind runtime)
 {
     static const char *const names[RUNTIME_KINDS] = {"user", "bpf", "kmod"};
     return names[runtime];
-}
-
-bool probe_kind_is_event(enum probe_kind kind)
-{
-    return kind >= PROBE_MARKER && kind != PROBE_PROCESS && kind != PROBE_RECORDED;
-}
-
-bool probe_kind_is_in_process(enum probe_kind kind)
-{
-    return kind == PROBE_MARKER || kind == PROBE_PROCESS;
 }
 
 bool bundle_follows_processes(const struct bundle *bundle)
@@ -67,20 +49,15 @@ bool bundle_has_events(const struct bundle *bundle)
 bool bundle_is_unmatched(const struct bundle *bundle, const bool *matched, size_t number)
 {
     const struct bundle_probe *asked = &bundle->probes.items[number];
-    if (matched[number] || asked->optional || asked->attachment.kind != PROBE_MARKER)
+    if (matched[number] || asked->optional || !probe_kind_is_in_program(asked->attachment.kind))
         return false;
     for (size_t i = 0; i < bundle->probes.count; i++) {
         const struct bundle_probe *probe = &bundle->probes.items[i];
         /* Only the first probe of an origin is reported. */
         if (probe->origin == asked->origin &&
-            (matched[i] || probe->attachment.kind != PROBE_MARKER || (i < number && !probe->optional)))
+            (matched[i] || !probe_kind_is_in_program(probe->attachment.kind) ||
+             (i < number && !probe->optional)))
             return false;
     }
     return true;
-}
-
-const char *attachment_symbol(struct arena *arena, const struct attachment *attachment)
-{
-    return *attachment->file ? arena_printf(arena, "%s:%s", attachment->file, attachment->name)
-                             : attachment->name;
 }

@@ -4,6 +4,7 @@
  * built or decoded it. docs/bundle.md describes the file. */
 #pragma once
 
+#include "abi/attachment.h"
 #include "abi/common.h"
 #include "abi/directive.h"
 #include "support/buffer.h"
@@ -14,62 +15,24 @@ enum {
     BUNDLE_VERSION = 3
 };
 
-/* The numbers of these two enums are stored. */
 enum runtime_kind {
     RUNTIME_USER,
     RUNTIME_BPF,
     RUNTIME_KMOD,
     RUNTIME_KINDS,
+    RUNTIME_CONTROLLER = RUNTIME_KINDS, /* of a probe that is no event */
 };
 
-enum probe_kind {
-    PROBE_BEGIN,
-    PROBE_END,
-    PROBE_ERROR,
-    PROBE_TIMER,
-    PROBE_NEVER,
-    PROBE_MARKER,
-    PROBE_TRACEPOINT,
-    PROBE_FUNCTION,
-    PROBE_RETURN,
-    PROBE_SAMPLE,
-    PROBE_PROCESS,  /* the start or end of a process or thread */
-    PROBE_RECORDED, /* an event of a trace */
-    PROBE_PERF,
-    PROBE_KINDS,
-};
-
-/* The `number` of a PROBE_PROCESS. */
-enum process_event {
-    PROCESS_BEGIN,
-    PROCESS_END,
-    THREAD_BEGIN,
-    THREAD_END,
-};
-
-struct bundle_bytes {
-    const char *bytes;
-    uint64_t size;
-};
-
-/* Where and when a handler runs. */
-struct attachment {
-    uint64_t kind; /* enum probe_kind */
-    /* The order of begin, end and error; a period in nanoseconds; a function's BTF id, or 0. */
-    int64_t number;
-    int64_t jitter; /* the most by which a timer's period varies */
-    /* The file with the marker, empty for any; the module with the function, empty for none. */
-    const char *file;
-    const char *group;          /* a glob for the marker's provider */
-    const char *name;           /* a glob for the marker's name; the name of the tracepoint or function */
-    uint64_t operands;          /* bit N: the handler reads operand N */
-    const char *library;        /* if not empty, a glob that the file with the site must match */
-    text_list preferred;        /* PROVIDER:NAME globs; a file with such a marker is left to other probes */
-    struct bundle_bytes detail; /* whatever else its kind needs */
+/* What made a bundle, so that an outdated one can be compiled afresh. */
+struct bundle_recipe {
+    const char *name; /* of the script, for messages */
+    struct bundle_bytes script;
+    text_list options; /* as the words of a command line */
 };
 
 struct bundle_probe {
     struct attachment attachment;
+    uint64_t runtime;  /* enum runtime_kind: where its handler runs */
     const char *point; /* as the script spells it */
     uint64_t location;
     uint64_t origin; /* probes that stem from one point in the script share this */
@@ -81,12 +44,6 @@ struct bundle_probe {
 struct bundle_symbol {
     const char *name;
     uint64_t offset;
-};
-
-/* Data that only some scripts have. docs/bundle.md lists the names. */
-struct bundle_section {
-    const char *name;
-    struct bundle_bytes content;
 };
 
 /* Code for one side. Native images are position-independent, with no writable data, and expect the region
@@ -141,12 +98,15 @@ struct bundle_kernel {
 };
 
 struct bundle {
-    uint64_t runtime; /* enum runtime_kind */
+    struct bundle_recipe recipe;
+    const char *machine; /* that its code is for */
+    uint64_t runtime;    /* enum runtime_kind: the one that holds the script's state */
     uint64_t needs;
     uint64_t region_size, static_size, worker_size, lock_count;
     uint64_t string_limit;       /* the longest string, in bytes */
     uint64_t ring_growth;        /* a ring has RING_WORDS words, doubled this many times */
     uint64_t skip_limit;         /* more skipped hits than this end the run; 0 is no limit */
+    uint64_t user_maps;          /* the offset of struct user_maps, or 0 */
     struct bundle_image control; /* runs in tscript */
     struct bundle_image agent;   /* runs in traced processes */
     struct bundle_kernel kernel;
@@ -154,30 +114,25 @@ struct bundle {
     VECTOR(struct bundle_format) formats; /* numbered from FORMAT_FIRST_OWN */
     VECTOR(struct bundle_global) globals;
     text_list locations; /* FILE:LINE:COLUMN */
-    VECTOR(struct bundle_section) sections;
 };
 
 void bundle_encode(const struct bundle *bundle, struct buffer *file);
 bool bundle_has_magic(const char *bytes, size_t size);
 bool bundle_decode(struct arena *arena, const char *bytes, size_t size, struct bundle *bundle,
                    struct problem *problem);
+/* Works on a bundle that bundle_decode() refuses as outdated. False if it is damaged, or too old to have one.
+ */
+bool bundle_read_recipe(struct arena *arena, const char *bytes, size_t size, struct bundle_recipe *recipe,
+                        bool *is_outdated);
 
 const struct bundle_symbol *image_symbol(const struct bundle_image *image, const char *name);
 /* One page lies between the code and the region, for the in-process runtime's liveness word. */
 uint64_t image_region_distance(const struct bundle_image *image);
 
-/* NULL if there is none. */
-const struct bundle_bytes *bundle_section(const struct bundle *bundle, const char *name);
-
 const char *runtime_name(enum runtime_kind runtime);
-/* A tracepoint's name, or a function's as kprobes want it: with its module first. */
-const char *attachment_symbol(struct arena *arena, const struct attachment *attachment);
-bool probe_kind_is_event(enum probe_kind kind);
-/* Whether the user runtime offers it, by following a target. */
-bool probe_kind_is_in_process(enum probe_kind kind);
 bool bundle_follows_processes(const struct bundle *bundle);
 bool bundle_has_probe(const struct bundle *bundle, enum probe_kind kind);
 bool bundle_has_events(const struct bundle *bundle);
-/* Whether this probe is the one to report for a point that must match a marker and has matched none.
+/* Whether this probe is the one to report for a point that must match in a program and has not.
  * `matched` says of each probe whether it has a site. */
 bool bundle_is_unmatched(const struct bundle *bundle, const bool *matched, size_t number);

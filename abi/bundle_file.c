@@ -1,10 +1,17 @@
-/* The bundle file. One description of the fields serves both to write and to read them. */
+/* The bundle's file, which docs/bundle.md describes. */
 #include "abi/bundle.h"
 
 #include <string.h>
 #include <zlib.h>
 
+#include "abi/checksum.h"
+
 static const char MAGIC[8] = "\177TSCRIPT";
+static const char INCONSISTENT[] = "the bundle is damaged: its contents are inconsistent";
+
+enum {
+    FIRST_VERSION_WITH_RECIPE = 3
+};
 
 struct file_head {
     char magic[8];
@@ -12,85 +19,6 @@ struct file_head {
     uint32_t checksum; /* CRC-32 of the body */
     uint64_t body_size;
 };
-
-/* Writes to `output` if there is one, and otherwise reads from `input`. */
-struct codec {
-    struct buffer *output;
-    struct arena *arena;
-    const char *input;
-    size_t left;
-    bool damaged;
-};
-
-static const char *take(struct codec *codec, uint64_t size)
-{
-    if (codec->damaged || size > codec->left) {
-        codec->damaged = true;
-        return NULL;
-    }
-    codec->input += size;
-    codec->left -= size;
-    return codec->input - size;
-}
-
-static void code_number(struct codec *codec, uint64_t *number)
-{
-    if (codec->output) {
-        buffer_append(codec->output, number, sizeof *number);
-        return;
-    }
-    const char *bytes = take(codec, sizeof *number);
-    *number = 0;
-    if (bytes)
-        memcpy(number, bytes, sizeof *number);
-}
-
-static void code_signed(struct codec *codec, int64_t *number)
-{
-    code_number(codec, (uint64_t *)number);
-}
-
-static void code_bytes(struct codec *codec, struct bundle_bytes *run)
-{
-    code_number(codec, &run->size);
-    if (codec->output) {
-        buffer_append(codec->output, run->bytes, run->size);
-        return;
-    }
-    const char *bytes = take(codec, run->size);
-    if (!bytes)
-        run->size = 0;
-    run->bytes = arena_text(codec->arena, bytes, run->size);
-}
-
-static void code_text(struct codec *codec, const char **text)
-{
-    struct bundle_bytes run = {*text, *text ? strlen(*text) : 0};
-    code_bytes(codec, &run);
-    if (!codec->output)
-        *text = run.bytes;
-}
-
-/* Returns the items to code next, newly allocated when reading. */
-static void *code_count(struct codec *codec, void *items, size_t *count, size_t item_size)
-{
-    code_number(codec, count);
-    if (codec->output)
-        return items;
-    if (*count > codec->left / sizeof(uint64_t)) {
-        codec->damaged = true;
-        *count = 0;
-    }
-    return arena_alloc(codec->arena, *count * item_size);
-}
-
-#define code_list(codec, list, code_item)                                                                   \
-    do {                                                                                                    \
-        (list)->items = (__typeof__((list)->items))code_count(codec, (void *)(list)->items, &(list)->count, \
-                                                              sizeof(__typeof__(*(list)->items)));          \
-        vector_each(item, list)                                                                             \
-            code_item(codec, item);                                                                         \
-    } while (0)
 
 static void code_symbol(struct codec *codec, struct bundle_symbol *symbol)
 {
@@ -108,22 +36,14 @@ static void code_image(struct codec *codec, struct bundle_image *image)
 
 static void code_probe(struct codec *codec, struct bundle_probe *probe)
 {
-    code_number(codec, &probe->attachment.kind);
-    code_signed(codec, &probe->attachment.number);
-    code_signed(codec, &probe->attachment.jitter);
-    code_text(codec, &probe->attachment.file);
-    code_text(codec, &probe->attachment.group);
-    code_text(codec, &probe->attachment.name);
-    code_number(codec, &probe->attachment.operands);
+    attachment_code(codec, &probe->attachment);
+    code_number(codec, &probe->runtime);
     code_text(codec, &probe->point);
     code_number(codec, &probe->location);
     code_number(codec, &probe->origin);
     code_number(codec, &probe->optional);
     code_number(codec, &probe->from_wildcard);
     code_text(codec, &probe->handler);
-    code_text(codec, &probe->attachment.library);
-    code_bytes(codec, &probe->attachment.detail);
-    code_list(codec, &probe->attachment.preferred, code_text);
 }
 
 static void code_directive(struct codec *codec, struct directive *directive)
@@ -151,14 +71,17 @@ static void code_global(struct codec *codec, struct bundle_global *global)
     code_number(codec, &global->offset);
 }
 
-static void code_section(struct codec *codec, struct bundle_section *section)
+/* No version may change this. */
+static void code_recipe(struct codec *codec, struct bundle_recipe *recipe)
 {
-    code_text(codec, &section->name);
-    code_bytes(codec, &section->content);
+    code_text(codec, &recipe->name);
+    code_bytes(codec, &recipe->script);
+    code_list(codec, &recipe->options, code_text);
 }
 
 static void code_bundle(struct codec *codec, struct bundle *bundle)
 {
+    code_text(codec, &bundle->machine);
     code_number(codec, &bundle->runtime);
     code_number(codec, &bundle->needs);
     code_number(codec, &bundle->region_size);
@@ -166,7 +89,9 @@ static void code_bundle(struct codec *codec, struct bundle *bundle)
     code_number(codec, &bundle->worker_size);
     code_number(codec, &bundle->lock_count);
     code_number(codec, &bundle->string_limit);
+    code_number(codec, &bundle->ring_growth);
     code_number(codec, &bundle->skip_limit);
+    code_number(codec, &bundle->user_maps);
     code_image(codec, &bundle->control);
     code_image(codec, &bundle->agent);
     code_text(codec, &bundle->kernel.release);
@@ -179,8 +104,6 @@ static void code_bundle(struct codec *codec, struct bundle *bundle)
     code_list(codec, &bundle->formats, code_format);
     code_list(codec, &bundle->globals, code_global);
     code_list(codec, &bundle->locations, code_text);
-    code_list(codec, &bundle->sections, code_section);
-    code_number(codec, &bundle->ring_growth);
 }
 
 static uint32_t checksum(const char *bytes, size_t size)
@@ -192,7 +115,10 @@ void bundle_encode(const struct bundle *bundle, struct buffer *file)
 {
     struct buffer body = {0};
     struct bundle copy = *bundle;
-    code_bundle(&(struct codec){.output = &body}, &copy);
+    struct codec codec = {.output = &body};
+    code_recipe(&codec, &copy.recipe);
+    code_number(&codec, &(uint64_t){ABI_CHECKSUM});
+    code_bundle(&codec, &copy);
 
     struct file_head head = {
         .version = BUNDLE_VERSION, .checksum = checksum(body.bytes, body.length), .body_size = body.length};
@@ -220,7 +146,7 @@ static bool layout_is_sound(const struct bundle *bundle)
     uint64_t size = bundle->region_size;
     if (size == 0 || size > UINT64_C(1) << 32 || (size & (size - 1)) || bundle->static_size > size)
         return false;
-    if (bundle->ring_growth > MAX_RING_GROWTH)
+    if (bundle->ring_growth > MAX_RING_GROWTH || bundle->user_maps >= bundle->static_size)
         return false;
     vector_each(global, &bundle->globals)
         if (global->offset >= bundle->static_size)
@@ -232,21 +158,11 @@ static bool layout_is_sound(const struct bundle *bundle)
            bundle->kernel.constants.size <= size - bundle->kernel.constants_offset;
 }
 
-/* The controller adds a period and its jitter to the time. */
-static bool timer_is_sound(const struct attachment *timer)
-{
-    return timer->number > 0 && timer->number < INT64_MAX / 4 && timer->jitter >= 0 &&
-           timer->jitter <= timer->number;
-}
-
 static bool bundle_is_sound(const struct bundle *bundle)
 {
-    vector_each(probe, &bundle->probes) {
-        const struct attachment *attachment = &probe->attachment;
-        if (attachment->kind >= PROBE_KINDS || probe->location >= bundle->locations.count ||
-            (attachment->kind == PROBE_TIMER && !timer_is_sound(attachment)))
+    vector_each(probe, &bundle->probes)
+        if (probe->location >= bundle->locations.count || probe->runtime > RUNTIME_CONTROLLER)
             return false;
-    }
     vector_each(format, &bundle->formats)
         vector_each(directive, &format->directives)
             if (directive->buckets.count < 0 || directive->buckets.count > MAX_BUCKETS)
@@ -255,30 +171,67 @@ static bool bundle_is_sound(const struct bundle *bundle)
            image_is_sound(&bundle->agent) && image_is_sound(&bundle->kernel.image);
 }
 
+static bool refuse_version(uint32_t version, struct problem *problem)
+{
+    return problem_set(problem,
+                       "the bundle has format version %u, and this tscript reads version %d; "
+                       "compile the script again with 'tscript -p4'",
+                       version, BUNDLE_VERSION);
+}
+
+/* Reads the part that every version has, and leaves the codec at the rest. */
+static bool read_start(struct codec *codec, struct file_head *head, struct bundle_recipe *recipe,
+                       struct problem *problem)
+{
+    if (!bundle_has_magic(codec->input, codec->left))
+        return problem_set(problem, "not a tscript bundle; 'tscript -p4 SCRIPT' makes one");
+    if (codec->left < sizeof *head)
+        return problem_set(problem, "the bundle is damaged: it is cut short");
+    memcpy(head, codec->input, sizeof *head);
+    codec->input += sizeof *head;
+    codec->left -= sizeof *head;
+    if (head->version < FIRST_VERSION_WITH_RECIPE)
+        return refuse_version(head->version, problem);
+    if (head->body_size != codec->left)
+        return problem_set(problem, "the bundle is damaged: %s",
+                           head->body_size > codec->left ? "it is cut short" : "it has bytes after its end");
+    if (head->checksum != checksum(codec->input, codec->left))
+        return problem_set(problem, "the bundle is damaged: its checksum is wrong");
+    code_recipe(codec, recipe);
+    return !codec->damaged || problem_set(problem, "%s", INCONSISTENT);
+}
+
+static bool is_current(struct codec *codec, const struct file_head *head, struct problem *problem)
+{
+    uint64_t abi;
+    if (head->version != BUNDLE_VERSION)
+        return refuse_version(head->version, problem);
+    code_number(codec, &abi);
+    return abi == ABI_CHECKSUM || problem_set(problem, "the bundle is from another build of tscript; compile "
+                                                       "the script again with 'tscript -p4'");
+}
+
+bool bundle_read_recipe(struct arena *arena, const char *bytes, size_t size, struct bundle_recipe *recipe,
+                        bool *is_outdated)
+{
+    struct codec codec = {.arena = arena, .input = bytes, .left = size};
+    struct file_head head;
+    struct problem ignored;
+    *recipe = (struct bundle_recipe){0};
+    bool ok = read_start(&codec, &head, recipe, &ignored);
+    *is_outdated = ok && !is_current(&codec, &head, &ignored);
+    return ok;
+}
+
 bool bundle_decode(struct arena *arena, const char *bytes, size_t size, struct bundle *bundle,
                    struct problem *problem)
 {
+    struct codec codec = {.arena = arena, .input = bytes, .left = size};
     struct file_head head;
-    if (!bundle_has_magic(bytes, size))
-        return problem_set(problem, "not a tscript bundle; 'tscript -p4 SCRIPT' makes one");
-    if (size < sizeof head)
-        return problem_set(problem, "the bundle is damaged: it is cut short");
-    memcpy(&head, bytes, sizeof head);
-    if (head.version != BUNDLE_VERSION)
-        return problem_set(problem,
-                           "the bundle has format version %u, and this tscript reads version %d; "
-                           "compile the script again with 'tscript -p4'",
-                           head.version, BUNDLE_VERSION);
-
-    struct codec codec = {.arena = arena, .input = bytes + sizeof head, .left = size - sizeof head};
-    if (head.body_size != codec.left)
-        return problem_set(problem, "the bundle is damaged: %s",
-                           head.body_size > codec.left ? "it is cut short" : "it has bytes after its end");
-    if (head.checksum != checksum(codec.input, codec.left))
-        return problem_set(problem, "the bundle is damaged: its checksum is wrong");
     *bundle = (struct bundle){0};
+    if (!read_start(&codec, &head, &bundle->recipe, problem) || !is_current(&codec, &head, problem))
+        return false;
     code_bundle(&codec, bundle);
-    if (codec.damaged || codec.left || !bundle_is_sound(bundle))
-        return problem_set(problem, "the bundle is damaged: its contents are inconsistent");
-    return true;
+    return (!codec.damaged && !codec.left && bundle_is_sound(bundle)) ||
+           problem_set(problem, "%s", INCONSISTENT);
 }

@@ -1,4 +1,4 @@
-/* How the handler of a procfs read probe reaches the controller. The rule of abi/common.h holds here too. */
+/* How the handler of a procfs read probe reaches the controller. */
 #pragma once
 
 #include "abi/common.h"

@@ -1,8 +1,8 @@
 /* What a bundle's code and the runtime that loads it must agree on.
  *
- * A bundle carries its own copy of `runtime/core`, so tables, aggregates and strings may change freely.
- * This file may not: stored bundles were compiled against it. Whoever changes it raises
- * BUNDLE_VERSION, so that those are refused. It is freestanding, for use on every runtime. */
+ * A bundle carries its own copy of `runtime/core`, so tables, aggregates and strings may change freely. A
+ * change to any file in this folder makes stored bundles outdated, as they hold its checksum. This one is
+ * freestanding, for use on every runtime. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,4 @@
-/* What the loaders of the kernel runtimes and a bundle's code must agree on. The rule of common.h holds here
- * too. */
+/* What the loaders of the kernel runtimes and a bundle's code must agree on. */
 #pragma once
 
 #include "abi/common.h"
@@ -83,22 +82,6 @@ static inline uint32_t symbol_hash(const char *name)
 
 /* A read of no bytes at this address gives the controller the address of its own task. */
 #define READ_OWN_TASK UINT64_C(0x7461736b)
-
-/* The detail of a PROBE_FUNCTION or PROBE_RETURN that was placed by DWARF. */
-struct code_detail {
-    uint64_t offset; /* from the attachment's symbol */
-    uint64_t build_id_size;
-    uint8_t build_id[32]; /* of the kernel or module that the DWARF describes */
-};
-
-/* The detail of a PROBE_PERF. A breakpoint's symbol, if it has one, is the attachment's name. */
-struct perf_detail {
-    uint64_t type, config;
-    uint64_t period, is_frequency;
-    uint64_t of_target;
-    uint64_t counter; /* its number plus one, if it is only to be read */
-    uint64_t breakpoint_type, breakpoint_address, breakpoint_length;
-};
 
 enum {
     MAX_COUNTERS = 16

@@ -1,5 +1,5 @@
 /* The module's two interfaces: to the loader in user space, and to the script's object that is linked into
- * it. A bundle holds a built module, so the first may only grow. The includer provides uint64_t and its kin.
+ * it. The includer provides uint64_t and its kin.
  */
 #pragma once
 

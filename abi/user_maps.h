@@ -1,14 +1,11 @@
 /* What the controller publishes in the region about the files that processes have mapped, so that a handler
- * on any runtime can unwind a stack and name an address. The rule of common.h holds here too.
+ * on any runtime can unwind a stack and name an address.
  *
  * Nothing is ever taken back, so names outlast their process. Each part is complete before an offset leads to
  * it. */
 #pragma once
 
 #include "abi/common.h"
-
-/* The bundle's section with the offset of its `struct user_maps`, as a word. */
-#define USER_MAPS_SECTION "user-maps"
 
 enum {
     MAPS_PROCESSES = 1 << 14,

@@ -24,7 +24,7 @@ static size_t find_first_user(struct build *build, struct map *handlers, const s
                               size_t number)
 {
     const struct attachment *attachment = &site_of(handler)->attachment;
-    if (!site_of(handler)->from_wildcard && !attachment->detail.size)
+    if (!site_of(handler)->from_wildcard && !site_of(handler)->is_one_of_many)
         return number;
     struct buffer text = {0};
     if (handler->effects.builtin_flags & BUILTIN_POINT)
@@ -40,24 +40,11 @@ static size_t find_first_user(struct build *build, struct map *handlers, const s
 
 static uint64_t symbols_needed(const struct site *site, unsigned flags)
 {
-    enum probe_kind kind = site->attachment.kind;
     uint64_t needs = (flags & BUILTIN_USER_STACK ? NEEDS_USER_STACKS : 0) |
                      (flags & BUILTIN_USER_SYMBOLS ? NEEDS_USER_SYMBOLS : 0) |
                      (flags & BUILTIN_USER_LINES ? NEEDS_USER_LINES : 0);
-    if (flags & BUILTIN_SYMBOL_HERE && kind == PROBE_MARKER && !site->attachment.detail.size)
-        needs |= NEEDS_USER_SYMBOLS;
-    if (flags & BUILTIN_SYMBOL_HERE && (kind == PROBE_SAMPLE || kind == PROBE_PERF))
-        needs |= NEEDS_KERNEL_SYMBOLS;
-    return needs;
-}
-
-static void add_preferred(struct arena *arena, const struct binding *binding, struct attachment *attachment)
-{
-    vector_each(preferred, &binding->preferred) {
-        const struct attachment *marker = &((const struct site *)*preferred)->attachment;
-        text_list_add(arena, &attachment->preferred,
-                      arena_printf(arena, "%s:%s", marker->group, marker->name));
-    }
+    return needs |
+           (flags & BUILTIN_SYMBOL_HERE ? probe_traits(site->attachment.kind)->needed_to_name_site : 0);
 }
 
 static void describe_probes(struct build *build)
@@ -67,10 +54,14 @@ static void describe_probes(struct build *build)
     build->first_user = arena_array(build->arena, size_t, build->program->handlers.count);
     for (size_t i = 0; i < build->program->handlers.count; i++) {
         const struct routine *handler = build->program->handlers.items[i];
+        unsigned flags = handler->effects.builtin_flags;
         build->first_user[i] = find_first_user(build, &handlers, handler, i);
         vector_push(build->arena, &bundle->probes,
                     (struct bundle_probe){
-                        .attachment = site_of(handler)->attachment,
+                        .attachment = site_attachment(build->arena, site_of(handler), flags),
+                        .runtime = probe_kind_is_event(site_of(handler)->attachment.kind)
+                                       ? bundle->runtime
+                                       : RUNTIME_CONTROLLER,
                         .point = handler->name,
                         .location = build_location(build, &handler->span),
                         .origin = handler->origin,
@@ -78,10 +69,7 @@ static void describe_probes(struct build *build)
                         .from_wildcard = site_of(handler)->from_wildcard,
                         .handler = arena_printf(build->arena, "script_probe_%zu", build->first_user[i]),
                     });
-        add_preferred(build->arena, handler->binding, &vector_last(&bundle->probes).attachment);
-        unsigned flags = handler->effects.builtin_flags;
         bundle->needs |= symbols_needed(site_of(handler), flags);
-        vector_last(&bundle->probes).attachment.operands |= site_implied_operands(site_of(handler), flags);
         bundle->needs |= flags & BUILTIN_KERNEL_SYMBOLS ? NEEDS_KERNEL_SYMBOLS : 0;
         bundle->needs |= flags & BUILTIN_TARGET_SET ? NEEDS_TARGET_SET : 0;
         bundle->needs |= flags & BUILTIN_SHELL ? NEEDS_SHELL : 0;
@@ -136,11 +124,8 @@ static void place_call_table(struct build *build)
 static void place_user_maps(struct build *build)
 {
     struct bundle *bundle = build->bundle;
-    build->user_maps = bundle->static_size;
+    bundle->user_maps = bundle->static_size;
     bundle->static_size += ROUND_UP(sizeof(struct user_maps), LOCK_BYTES);
-    struct bundle_bytes place = {arena_copy(build->arena, &build->user_maps, sizeof(offset_t)),
-                                 sizeof(offset_t)};
-    vector_push(build->arena, &bundle->sections, (struct bundle_section){USER_MAPS_SECTION, place});
 }
 
 /* A script that takes stacks gets strings that can hold them. */

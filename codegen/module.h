@@ -30,7 +30,6 @@ struct build {
     size_t *first_user;     /* per probe: the first with the same handler, which is the one that emits it */
     unsigned builtin_flags; /* of all handlers */
     struct call_table calls;
-    offset_t user_maps;
     bool reads_tasks;
     struct task_offsets task_offsets;
 };

@@ -34,6 +34,11 @@ static bool has_probe(const struct program *program, enum probe_kind kind)
     return false;
 }
 
+static bool probes_programs(const struct program *program)
+{
+    return has_probe(program, PROBE_MARKER) || has_probe(program, PROBE_USER_CODE);
+}
+
 static enum runtime_kind choose(const struct options *options, struct program *program, struct kernel *kernel,
                                 const char **reason)
 {
@@ -57,7 +62,7 @@ static enum runtime_kind choose(const struct options *options, struct program *p
     *reason = handler ? arena_printf(arena, "probe %s needs the kernel", handler->name)
                       : "nothing in the script needs the kernel";
     const char *fallback =
-        runs_now && !handler && has_probe(program, PROBE_MARKER) && !has_probe(program, PROBE_PROCESS)
+        runs_now && !handler && probes_programs(program) && !has_probe(program, PROBE_PROCESS)
             ? fitness_reason_for_uprobes(&options->run, arena)
             : NULL;
     if (fallback) {
@@ -84,7 +89,7 @@ enum runtime_kind choose_runtime(const struct options *options, struct program *
     vector_each(handler, &program->handlers)
         if (runtime == RUNTIME_USER && is_stand_in(*handler))
             site_of(*handler)->attachment.kind = PROBE_NEVER;
-    if (runtime == RUNTIME_USER && options->guru && has_probe(program, PROBE_MARKER) &&
+    if (runtime == RUNTIME_USER && options->guru && probes_programs(program) &&
         fitness_has_foreign_target(&options->run, options->arena))
         diagnose_error(
             program->diagnostics, (struct span){0}, TAG_RUNTIME,

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -22,7 +21,6 @@
 
 struct kmod_run {
     struct session *session;
-    int device;
     pid_t janitor;
     int lifeline;
 };
@@ -77,10 +75,10 @@ static int start_janitor(struct kmod_run *run)
     return error;
 }
 
-static void unload(void *state)
+static void unload(struct kernel_run *kernel)
 {
-    struct kmod_run *run = state;
-    file_close(&run->device);
+    struct kmod_run *run = kernel->kmod;
+    file_close(&kernel->device);
     file_close(&run->lifeline);
     if (run->janitor > 0)
         TEMP_FAILURE_RETRY(waitpid(run->janitor, NULL, 0));
@@ -105,23 +103,24 @@ static const char *explain_refusal(int error)
     }
 }
 
-static void *load(struct session *session, void *address, struct problem *problem)
+static bool load(struct kernel_run *kernel, void *address, struct problem *problem)
 {
+    struct session *session = kernel->session;
     const struct bundle *bundle = session->bundle;
-    struct kmod_run *run = arena_new(&session->arena, struct kmod_run);
-    *run = (struct kmod_run){.session = session, .device = -1, .lifeline = -1};
+    struct kmod_run *run = kernel->kmod = arena_new(&session->arena, struct kmod_run);
+    *run = (struct kmod_run){.session = session, .lifeline = -1};
     int error = start_janitor(run);
     const char *path = arena_printf(&session->arena, "/dev/%s", bundle->kernel.module_name);
     if (error)
         problem_describe(problem, "the kernel refuses the module: %s", explain_refusal(error));
-    else if ((run->device = open(path, O_RDWR | O_CLOEXEC)) < 0 ||
+    else if ((kernel->device = open(path, O_RDWR | O_CLOEXEC)) < 0 ||
              mmap(address, bundle->region_size + REGION_SLACK, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-                  run->device, 0) == MAP_FAILED)
+                  kernel->device, 0) == MAP_FAILED)
         problem_describe(problem, "cannot use the module's device %s: %s", path, strerror(errno));
     else
-        return run;
-    unload(run);
-    return NULL;
+        return true;
+    unload(kernel);
+    return false;
 }
 
 /* The module keeps contexts to itself, since they hold kernel addresses. */
@@ -131,57 +130,16 @@ static uint64_t context_size(const struct bundle *bundle)
     return 0;
 }
 
-static bool open_perf(void *state, const struct hook *hook, const struct perf_request *request)
-{
-    const struct kmod_run *run = state;
-    const struct perf_detail *event = &request->event;
-    struct tscript_perf perf = {hook->probe,
-                                request->pid,
-                                event->type,
-                                event->config,
-                                event->period,
-                                event->is_frequency,
-                                event->counter,
-                                event->breakpoint_type,
-                                event->breakpoint_address,
-                                event->breakpoint_length};
-    return ioctl(run->device, TSCRIPT_ATTACH_PERF, &perf) == 0;
-}
-
-static bool attach(void *state, const struct hook *hook, struct problem *problem)
-{
-    static const uint64_t WAYS[PROBE_KINDS] = {[PROBE_MARKER] = TSCRIPT_UPROBE,
-                                               [PROBE_TRACEPOINT] = TSCRIPT_TRACEPOINT,
-                                               [PROBE_FUNCTION] = TSCRIPT_KPROBE,
-                                               [PROBE_RETURN] = TSCRIPT_KRETPROBE};
-    struct kmod_run *run = state;
-    const struct attachment *attachment = &run->session->bundle->probes.items[hook->probe].attachment;
-    if (attachment->kind == PROBE_SAMPLE || attachment->kind == PROBE_PERF)
-        return perf_attach(run->session, open_perf, run, hook, problem);
-    struct tscript_attach request = {WAYS[attachment->kind],
-                                     hook->probe,
-                                     hook->path ? hook->offset : function_detail(attachment).offset,
-                                     hook->semaphore_offset,
-                                     hook->site,
-                                     hook->pid,
-                                     ""};
-    snprintf(request.name, sizeof request.name, "%s",
-             hook->path ? hook->path : hook_symbol(&run->session->arena, hook, *attachment));
-    return ioctl(run->device, TSCRIPT_ATTACH, &request) == 0 ||
-           problem_set(problem, "%s", errno == ENOENT ? "this kernel does not have it" : strerror(errno));
-}
-
-static uint64_t detach_all(void *state)
+static uint64_t detach_all(struct kernel_run *kernel)
 {
     uint64_t missed = 0;
-    ioctl(((struct kmod_run *)state)->device, TSCRIPT_DETACH_ALL, &missed);
+    ioctl(kernel->device, TSCRIPT_DETACH_ALL, &missed);
     return missed;
 }
 
-static bool read_memory(void *state, void *into, uint64_t address, uint64_t size)
+static bool read_memory(struct kernel_run *kernel, void *into, uint64_t address, uint64_t size)
 {
-    return ioctl(((struct kmod_run *)state)->device, TSCRIPT_READ,
-                 &(struct tscript_read){(uint64_t)into, address, size}) == 0;
+    return ioctl(kernel->device, TSCRIPT_READ, &(struct tscript_read){(uint64_t)into, address, size}) == 0;
 }
 
-const struct driver kmod_driver = {load, context_size, attach, NULL, detach_all, read_memory, unload};
+const struct driver kmod_driver = {load, context_size, NULL, detach_all, read_memory, unload};

@@ -23,7 +23,7 @@ enum {
 /* As in Kbuild. Every module's name is as long. */
 #define PLACEHOLDER "tscript_00000000"
 
-static const char *const SOURCES[] = {"Kbuild",     "device.c", "attach.c",   "perf.c",
+static const char *const SOURCES[] = {"Kbuild",     "device.c", "attach.c",          "perf.c",
                                       "stand_in.c", "module.h", "module_interface.h"};
 
 struct job {

@@ -3,16 +3,15 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "abi/code_sites.h"
 #include "abi/kernel.h"
 #include "lang/check/builtins.h"
 #include "lang/syntax/unparse.h"
 #include "probes/typed/typed.h"
 
 static const struct family *const FAMILIES[] = {
-    &lifecycle_family,     &timer_family,      &marker_family,           &process_family,
-    &user_function_family, &tracepoint_family, &kernel_function_family,  &sample_family,
-    &syscall_family,       &perf_family,       &kernel_statement_family, &channel_family};
+    &lifecycle_family,  &timer_family,           &marker_family,  &process_family, &user_function_family,
+    &tracepoint_family, &kernel_function_family, &syscall_family, &perf_family,    &kernel_statement_family,
+    &channel_family};
 
 static void resolve(struct provider *provider, const struct point *point, binding_list *found,
                     struct problem *problem)
@@ -85,9 +84,8 @@ static bool pair(struct provider *provider, struct binding *binding, struct span
 #define REGISTER_BIT(name) (UINT64_C(1) << (FIRST_REGISTER_BIT + SAVED_##name))
 #define ALL_REGISTERS (2 * REGISTER_BIT(RSP) - REGISTER_BIT(R15) - REGISTER_BIT(ORIG_RAX) - REGISTER_BIT(CS))
 
-static uint64_t implied_by_marker(const struct site *site, unsigned flags)
+static uint64_t implied_in_program(unsigned flags)
 {
-    bool is_on_code = site->attachment.detail.size;
     uint64_t wanted = flags & BUILTIN_REGISTERS ? ALL_REGISTERS : 0;
     if (flags & BUILTIN_ARGUMENTS)
         wanted |= REGISTER_BIT(RDI) | REGISTER_BIT(RSI) | REGISTER_BIT(RDX) | REGISTER_BIT(RCX) |
@@ -98,16 +96,16 @@ static uint64_t implied_by_marker(const struct site *site, unsigned flags)
         wanted |= REGISTER_BIT(RIP);
     if (flags & BUILTIN_SETS_REGISTER)
         wanted |= UINT64_C(1) << WRITES_REGISTERS_BIT;
-    return wanted | (uint64_t)(is_on_code && flags & BUILTIN_SITE_POINT) << WANTS_POINT_BIT;
+    return wanted;
 }
 
-uint64_t site_implied_operands(const struct site *site, unsigned builtin_flags)
+static uint64_t implied_operands(const struct site *site, unsigned builtin_flags)
 {
     enum probe_kind kind = site->attachment.kind;
     uint64_t arguments = (UINT64_C(1) << FUNCTION_ARGUMENTS) - 1;
     uint64_t result = UINT64_C(1) << RETURN_OPERAND;
-    if (kind == PROBE_MARKER)
-        return implied_by_marker(site, builtin_flags);
+    if (probe_kind_is_in_program(kind))
+        return implied_in_program(builtin_flags);
     if (builtin_flags & BUILTIN_REGISTERS && kind == PROBE_FUNCTION)
         arguments |= ALL_REGISTERS;
     if (!(builtin_flags & BUILTIN_ARGUMENTS))
@@ -115,6 +113,20 @@ uint64_t site_implied_operands(const struct site *site, unsigned builtin_flags)
     if (kind == PROBE_FUNCTION || kind == PROBE_RETURN)
         return kind == PROBE_FUNCTION ? arguments : result;
     return site->has_arguments ? arguments | result : 0;
+}
+
+struct attachment site_attachment(struct arena *arena, const struct site *site, unsigned builtin_flags)
+{
+    struct attachment attachment = site->attachment;
+    attachment.operands |= implied_operands(site, builtin_flags);
+    if (attachment.kind == PROBE_USER_CODE)
+        attachment.code.wants_point = (builtin_flags & BUILTIN_SITE_POINT) != 0;
+    vector_each(preferred, &site->binding.preferred) {
+        const struct attachment *other = &((const struct site *)*preferred)->attachment;
+        if (attachment.kind == PROBE_MARKER && other->kind == PROBE_MARKER)
+            vector_push(arena, &attachment.marker.preferred, other->marker.pattern);
+    }
+    return attachment;
 }
 
 void probes_init(struct probes *probes, struct kernel *kernel)
@@ -128,10 +140,10 @@ struct site *site_add(struct probes *probes, const struct family *family, size_t
                       enum probe_kind kind, binding_list *found)
 {
     struct site *site = arena_alloc(probes->arena, size);
-    enum phase phase = kind == PROBE_TIMER ? PHASE_BESIDE : PHASE_ALONE;
+    enum phase phase = probe_traits(kind)->place == RUNS_BESIDE ? PHASE_BESIDE : PHASE_ALONE;
     site->binding = (struct binding){.text = text, .phase = probe_kind_is_event(kind) ? PHASE_EVENT : phase};
     site->family = family;
-    site->attachment = (struct attachment){.kind = kind, .file = "", .group = "", .name = "", .library = ""};
+    site->attachment = (struct attachment){.kind = kind};
     site->variables_known = true;
     vector_push(probes->arena, found, &site->binding);
     return site;

@@ -28,8 +28,10 @@ struct site {
     struct binding binding;
     const struct family *family;
     struct attachment attachment;
+    const char *name;    /* for $$name, or NULL */
     probe_variable_list variables; /* those that -L shows */
     bool from_wildcard;
+    bool is_one_of_many;  /* its point has other sites even with no wildcard, and they may share code */
     bool variables_known; /* false where only the run will show what the point matches */
     bool is_typed;        /* it is a struct typed_site */
     bool has_arguments;   /* as a kernel function has them: in operands from 0, and RETURN_OPERAND */
@@ -51,8 +53,8 @@ struct family {
 };
 
 extern const struct family lifecycle_family, timer_family, marker_family, process_family, tracepoint_family,
-    kernel_function_family, sample_family, syscall_family, perf_family, kernel_statement_family,
-    channel_family, user_function_family;
+    kernel_function_family, syscall_family, perf_family, kernel_statement_family, channel_family,
+    user_function_family;
 
 void probes_init(struct probes *probes, struct kernel *kernel);
 
@@ -61,8 +63,8 @@ static inline struct site *site_of(const struct routine *handler)
     return (struct site *)handler->binding;
 }
 
-/* What a handler's builtins need from its site, beyond the operands that it names. */
-uint64_t site_implied_operands(const struct site *site, unsigned builtin_flags);
+/* The site's attachment, with whatever a handler that calls these builtins needs besides. */
+struct attachment site_attachment(struct arena *arena, const struct site *site, unsigned builtin_flags);
 
 /* For families. `size` allows a family to extend the site. */
 struct site *site_add(struct probes *probes, const struct family *family, size_t size, const char *text,

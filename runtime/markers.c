@@ -3,33 +3,37 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "abi/code_sites.h"
 #include "debuginfo/operand.h"
 #include "support/system/file.h"
 
-static bool names_file(const struct attachment *attachment, const struct elf_file *file)
+static bool names_file(const struct marker_payload *wanted, const struct elf_file *file)
 {
-    if (*attachment->library) {
+    if (*wanted->library) {
         /* The path may be a link in /proc/PID/map_files. */
         char *target = file_read_link(NULL, file->path);
-        bool matches = file_has_library_name(target ? target : file->path, attachment->library);
+        bool matches = file_has_library_name(target ? target : file->path, wanted->library);
         free(target);
         return matches;
     }
-    return !*attachment->file || file_is(attachment->file, &file->status);
+    return !*wanted->file || file_is(wanted->file, &file->status);
 }
 
-static bool has_preferred_marker(struct arena *arena, const struct elf_file *file,
-                                 const struct attachment *attachment)
+static bool has_preferred_marker(const struct elf_file *file, const struct marker_payload *wanted)
 {
-    vector_each(preferred, &attachment->preferred) {
-        const char *colon = strchrnul(*preferred, ':');
-        const char *provider = arena_text(arena, *preferred, (size_t)(colon - *preferred));
+    vector_each(preferred, &wanted->preferred)
         vector_each(marker, &file->markers)
-            if (*colon && marker_matches(marker, provider, colon + 1))
+            if (marker_matches(marker, preferred->provider, preferred->name))
                 return true;
-    }
     return false;
+}
+
+static bool asks_for(const struct attachment *attachment, const struct elf_file *file,
+                     const struct marker *marker)
+{
+    const struct marker_payload *wanted = &attachment->marker;
+    return attachment->kind == PROBE_MARKER &&
+           marker_matches(marker, wanted->pattern.provider, wanted->pattern.name) &&
+           names_file(wanted, file) && !has_preferred_marker(file, wanted);
 }
 
 /* A site on the file's own code, as a marker. */
@@ -49,24 +53,21 @@ static bool find_code_markers(struct arena *arena, const struct elf_file *file, 
     bool is_named = false;
     uint64_t actual = 0;
     for (size_t i = 0; i < bundle->probes.count; i++) {
-        const struct attachment *attachment = &bundle->probes.items[i].attachment;
-        if (attachment->kind != PROBE_MARKER || !attachment->detail.size)
+        if (bundle->probes.items[i].attachment.kind != PROBE_USER_CODE)
             continue;
-        if (strcmp(checked, attachment->file) != 0)
-            is_named = names_file(attachment, file);
-        checked = attachment->file;
+        const struct user_code_payload *code = &bundle->probes.items[i].attachment.code;
+        if (strcmp(checked, code->file) != 0)
+            is_named = file_is(code->file, &file->status);
+        checked = code->file;
         if (!is_named)
             continue;
         actual = actual ? actual : elf_file_code_checksum(file);
-        uint64_t expected;
-        code_site_list sites = {0};
-        if (!code_sites_decode(arena, attachment->detail, &expected, &sites) || expected != actual)
+        if (code->checksum != actual)
             return false;
-        bool wants_point = attachment->operands >> WANTS_POINT_BIT & 1;
-        vector_each(site, &sites)
+        vector_each(site, &code->sites)
             vector_push(arena, markers,
                         (struct code_marker){{"", site->name, site->operands, site->address, 0,
-                                              wants_point ? site->point : NULL, NULL},
+                                              code->wants_point ? site->point : NULL, NULL},
                                              site->turn,
                                              i});
     }
@@ -94,15 +95,10 @@ marker_match_list markers_match(struct arena *arena, const struct elf_file *file
         qsort(code.items, code.count, sizeof *code.items, compare_code_markers);
     vector_each(site, &code)
         vector_push(arena, &matches, (struct marker_match){&site->marker, site->probe});
-    vector_each(marker, &file->markers) {
-        for (size_t i = 0; i < bundle->probes.count; i++) {
-            const struct attachment *attachment = &bundle->probes.items[i].attachment;
-            if (attachment->kind == PROBE_MARKER && !attachment->detail.size &&
-                marker_matches(marker, attachment->group, attachment->name) && names_file(attachment, file) &&
-                !has_preferred_marker(arena, file, attachment))
+    vector_each(marker, &file->markers)
+        for (size_t i = 0; i < bundle->probes.count; i++)
+            if (asks_for(&bundle->probes.items[i].attachment, file, marker))
                 vector_push(arena, &matches, (struct marker_match){marker, i});
-        }
-    }
     return matches;
 }
 

@@ -209,3 +209,8 @@ void tracee_name(pid_t tid, char *name)
         snprintf(name, NAME_BYTES, "%.*s", (int)strlen(text) - 1, text);
     free(text);
 }
+
+bool process_has_capability(int capability)
+{
+    return tracee_status(getpid(), "CapEff", 16) >> capability & 1;
+}

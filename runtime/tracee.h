@@ -50,3 +50,5 @@ pid_list tracee_family(struct arena *arena, const pid_list *roots, pid_t exclude
 bool tracee_was_given(pid_t pid, const char *text);
 /* The thread's name, in a buffer of 16 bytes. */
 void tracee_name(pid_t tid, char *name);
+/* Of tscript's own process. */
+bool process_has_capability(int capability);

@@ -75,6 +75,13 @@ $(BUILD)/%.o: %.c | $(PARSER).h
 	@mkdir -p $(@D)
 	@$(CC) $(HOST_FLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+# A bundle runs only with the abi/ that it was compiled against.
+$(BUILD)/abi/checksum.h: $(sort $(wildcard abi/*))
+	@mkdir -p $(@D)
+	@cat $^ | cksum | sed 's/^\([0-9]*\).*/#define ABI_CHECKSUM \1/' >$@
+
+$(BUILD)/abi/bundle_file.o $(BUILD)/fuzz/objects/abi/bundle_file.o $(BUILD)/tidy/abi/bundle_file.ok: $(BUILD)/abi/checksum.h
+
 $(BUILD)/%.o: %.S
 	@mkdir -p $(@D)
 	@$(CC) -I. -MMD -MP -c -o $@ $<

@@ -54,7 +54,7 @@ static void emit_program(struct module *module, size_t number, const char *way)
                             emit_number(emitter, (int64_t)wanted_by(module, &probe->attachment)));
     emit_require(emitter, LLVMBuildPtrToInt(emitter->builder, emitter->context, module->word, ""), end);
     LLVMValueRef arguments[] = {emitter->context, emit_number(emitter, (int64_t)number)};
-    if (probe->attachment.kind == PROBE_MARKER)
+    if (probe_kind_is_in_program(probe->attachment.kind))
         call_as_step(emitter, module_core_function(module, "bpf_fetch_marker"), arguments, 1);
     call_as_step(emitter, LLVMGetNamedFunction(module->ir, probe->handler), arguments, 1);
     emit_require(emitter, CALL(emitter, "bpf_is_unfinished", emitter->context), release);
@@ -67,18 +67,12 @@ static void emit_program(struct module *module, size_t number, const char *way)
 
 static void emit_programs(struct module *module)
 {
-    static const char *const WAYS[PROBE_KINDS][2] = {[PROBE_MARKER] = {"uprobe"},
-                                                     [PROBE_TRACEPOINT] = {"tracepoint"},
-                                                     [PROBE_FUNCTION] = {"fentry", "kprobe"},
-                                                     [PROBE_RETURN] = {"fentry", "kprobe"},
-                                                     [PROBE_SAMPLE] = {"sample"},
-                                                     [PROBE_PERF] = {"sample"}};
     const struct bundle *bundle = module->build->bundle;
-    for (size_t i = 0; i < bundle->probes.count; i++)
-        for (size_t j = 0;
-             j < 2 && module->build->first_user[i] == i && WAYS[bundle->probes.items[i].attachment.kind][j];
-             j++)
-            emit_program(module, i, WAYS[bundle->probes.items[i].attachment.kind][j]);
+    for (size_t i = 0; i < bundle->probes.count; i++) {
+        const char *const *ways = probe_traits(bundle->probes.items[i].attachment.kind)->bpf_ways;
+        for (size_t j = 0; j < MAX_BPF_WAYS && ways[j] && module->build->first_user[i] == i; j++)
+            emit_program(module, i, ways[j]);
+    }
 
     struct emitter emitter;
     LLVMValueRef reader = add_program(module, BPF_READER, &emitter);

@@ -1,14 +1,13 @@
 /* procfs("NAME").read and .write, input.char and input.line: the ways to talk to a running script.
- *
- * Each is a timer with a name, at whose turns the controller looks for something to do.
- * runtime/control/channels.c has that side. */
+ * runtime/control/channels.c has the other side. */
 #include <string.h>
 
 #include "lang/syntax/unparse.h"
 #include "probes/prologue.h"
-#include "support/system/clock.h"
 
-#define PERIOD (20 * MILLISECOND)
+/* As a point spells them. The last two are also the names of their variables. */
+static const char *const WAYS[CHANNEL_WAYS] = {
+    [CHANNEL_READ] = "read", [CHANNEL_WRITE] = "write", [CHANNEL_CHAR] = "char", [CHANNEL_LINE] = "line"};
 
 static bool is_value(const struct node *node)
 {
@@ -31,20 +30,20 @@ static void rewrite_answers(struct probes *probes, struct node *node)
 
 static void add_prologue(struct probes *probes, struct program *program, struct routine *handler)
 {
-    const char *way = site_of(handler)->attachment.group;
-    if (strcmp(way, "read") == 0)
+    enum channel_way way = site_of(handler)->attachment.channel.way;
+    if (way == CHANNEL_READ)
         rewrite_answers(probes, handler->body);
-    else if (strcmp(way, "write") != 0)
-        prologue_add(program, handler, arena_printf(probes->arena, "%s = __site(0)", way));
+    else if (way != CHANNEL_WRITE)
+        prologue_add(program, handler, arena_printf(probes->arena, "%s = __site(0)", WAYS[way]));
 }
 
 static struct node *read_variable(struct probes *probes, struct site *site, struct node *expression,
                                   struct problem *problem)
 {
-    if (is_value(expression) && strcmp(site->attachment.group, "write") == 0)
+    if (is_value(expression) && site->attachment.channel.way == CHANNEL_WRITE)
         return builtin_call(probes, expression->span, "__site",
                             node_number(probes->arena, expression->span, 0), NULL);
-    if (is_value(expression) && strcmp(site->attachment.group, "read") == 0)
+    if (is_value(expression) && site->attachment.channel.way == CHANNEL_READ)
         problem_describe(problem, "here $value can only be set, with = or .=");
     return NULL;
 }
@@ -59,15 +58,14 @@ static void resolve(struct probes *probes, const struct point *point, const char
         problem_describe(problem, "procfs takes the name of a file, with no '/' and no leading '.'");
         return;
     }
-    struct site *site =
-        site_add(probes, &channel_family, sizeof *site, point_text(probes->arena, point), PROBE_TIMER, found);
-    site->attachment.number = PERIOD;
-    site->attachment.group = point->components.items[1].name;
-    site->attachment.name = file ? file->text : "command";
+    struct site *site = site_add(probes, &channel_family, sizeof *site, point_text(probes->arena, point),
+                                 PROBE_CHANNEL, found);
+    for (size_t way = 0; way < CHANNEL_WAYS; way++)
+        if (strcmp(WAYS[way], point->components.items[1].name) == 0)
+            site->attachment.channel.way = way;
+    site->attachment.channel.file = is_input ? "" : file ? file->text : "command";
     site->add_prologue = add_prologue;
-    if (is_input)
-        site->attachment.name = ".input";
-    else
+    if (!is_input)
         vector_push(probes->arena, &site->variables, (struct probe_variable){"$value", TYPE_STRING, NULL});
 }
 

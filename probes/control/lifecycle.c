@@ -8,11 +8,8 @@
 static void resolve(struct probes *probes, const struct point *point, const char *shape, binding_list *found,
                     struct problem *problem)
 {
-    static const char *const NAMES[] = {[PROBE_BEGIN] = "begin",
-                                        [PROBE_END] = "end",
-                                        [PROBE_ERROR] = "error",
-                                        [PROBE_TIMER] = "",
-                                        [PROBE_NEVER] = "never"};
+    static const char *const NAMES[] = {
+        [PROBE_BEGIN] = "begin", [PROBE_END] = "end", [PROBE_ERROR] = "error", [PROBE_NEVER] = "never"};
     const struct point_component *component = point->components.items;
     if (component->argument && component->argument->kind != NODE_NUMBER) {
         problem_describe(problem, "%s takes a number, which orders its handlers", shape);
@@ -23,7 +20,7 @@ static void resolve(struct probes *probes, const struct point *point, const char
             continue;
         struct site *site =
             site_add(probes, &lifecycle_family, sizeof *site, point_text(probes->arena, point), kind, found);
-        site->attachment.number = component->argument ? component->argument->number : 0;
+        site->attachment.order = component->argument ? component->argument->number : 0;
     }
 }
 

@@ -46,8 +46,8 @@ static void resolve(struct probes *probes, const struct point *point, const char
     } else {
         struct site *site = site_add(probes, &timer_family, sizeof *site, point_text(probes->arena, point),
                                      PROBE_TIMER, found);
-        site->attachment.number = period < SHORTEST_PERIOD ? SHORTEST_PERIOD : period;
-        site->attachment.jitter = jitter;
+        site->attachment.timer.period = period < SHORTEST_PERIOD ? SHORTEST_PERIOD : period;
+        site->attachment.timer.jitter = jitter;
     }
 }
 

@@ -104,18 +104,13 @@ static struct node *relocate(struct probes *probes, struct dwarf_site *dwarf, ui
     return node_operation(arena, NODE_BINARY, OP_ADD, base, node_number(arena, span, (int64_t)distance));
 }
 
-static struct bundle_bytes describe_place(struct arena *arena, const struct debug_file *file, uint64_t offset)
+static struct bundle_bytes build_id_of(struct arena *arena, const struct debug_file *file)
 {
-    struct code_detail *detail = arena_new(arena, struct code_detail);
     const unsigned char *id;
     GElf_Addr where;
     int size = dwfl_module_build_id(file->module, &id, &where);
-    detail->offset = offset;
-    if (size > 0 && (size_t)size <= sizeof detail->build_id) {
-        detail->build_id_size = (uint64_t)size;
-        memcpy(detail->build_id, id, (size_t)size);
-    }
-    return (struct bundle_bytes){(const char *)detail, sizeof *detail};
+    return size > 0 ? (struct bundle_bytes){arena_copy(arena, id, (size_t)size), (uint64_t)size}
+                    : (struct bundle_bytes){0};
 }
 
 void kernel_code_add_site(struct probes *probes, const struct code_request *request,
@@ -138,9 +133,13 @@ void kernel_code_add_site(struct probes *probes, const struct code_request *requ
         (struct kernel_site *)site_add(probes, &kernel_statement_family, sizeof *site, text,
                                        is_return ? PROBE_RETURN : PROBE_FUNCTION, found);
     struct typed_site *typed = &site->dwarf.typed;
-    typed->site.attachment.file = module;
-    typed->site.attachment.name = symbol->name;
-    typed->site.attachment.detail = describe_place(arena, file, place->address - symbol->address);
+    typed->site.attachment.function = (struct function_payload){.module = module,
+                                                                .name = symbol->name,
+                                                                .is_placed = true,
+                                                                .offset = place->address - symbol->address,
+                                                                .build_id = build_id_of(arena, file)};
+    typed->site.name = symbol->name;
+    typed->site.is_one_of_many = true;
     typed->site.from_wildcard = request->from_wildcard;
     site->module = module;
     site->dwarf.file = file;

@@ -24,8 +24,8 @@ static struct typed_site *add_site(const struct search *search, const char *text
     enum probe_kind kind = strcmp(search->suffix, ".return") == 0 ? PROBE_RETURN : PROBE_FUNCTION;
     struct typed_site *site = (struct typed_site *)site_add(search->probes, &kernel_function_family,
                                                             sizeof *site, text, kind, search->found);
-    site->site.attachment.file = module;
-    site->site.attachment.name = name;
+    site->site.attachment.function = (struct function_payload){.module = module, .name = name};
+    site->site.name = name;
     return site;
 }
 
@@ -39,7 +39,7 @@ static struct typed_site *add_typed_site(const struct search *search, const stru
     struct typed_site *site =
         add_site(search, arena_printf(probes->arena, "%s.function(\"%s\")%s", owner, name, search->suffix),
                  module, name);
-    site->site.attachment.number = id;
+    site->site.attachment.function.btf_id = id;
     site->site.from_wildcard = text_is_glob(search->glob);
     site->btf = btf;
     uint32_t result = btf__type_by_id(btf, function->type)->type;

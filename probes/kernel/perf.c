@@ -1,5 +1,5 @@
-/* Performance events: perf.sw.*, perf.hw.*, perf.hw_cache.*, perf.type(N).config(M), and the hardware
- * breakpoints of kernel.data. */
+/* Performance events: perf.sw.*, perf.hw.*, perf.hw_cache.*, perf.type(N).config(M), the hardware
+ * breakpoints of kernel.data, and timer.profile. runtime/kernel/attach/perf.c has the other side. */
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <linux/hw_breakpoint.h>
@@ -11,9 +11,12 @@
 #include "lang/syntax/unparse.h"
 #include "probes/files.h"
 #include "probes/prologue.h"
+#include "support/system/clock.h"
 
 enum {
-    DEFAULT_PERIOD = 1000000
+    DEFAULT_PERIOD = 1000000,
+    DEFAULT_PROFILE_RATE = 250,
+    HIGHEST_PROFILE_RATE = 50000,
 };
 
 /* Each in the order of its enum in <linux/perf_event.h>. */
@@ -45,8 +48,8 @@ struct request {
     const struct point *point;
     size_t length;      /* of the part that names events */
     const char *suffix; /* the rest, as text */
-    struct perf_detail event;
-    const char *program, *counter, *symbol;
+    struct perf_payload event;
+    const char *program, *counter;
     binding_list *found;
 };
 
@@ -70,26 +73,25 @@ static void add_event(const struct request *request, const char *name, uint64_t 
 {
     struct arena *arena = request->probes->arena;
     const char *text = arena_printf(arena, "%s%s", name, request->suffix);
-    struct perf_detail *event = arena_copy(arena, &request->event, sizeof *event);
-    event->type = type;
-    event->config = config;
+    struct perf_payload event = request->event;
+    event.type = type;
+    event.config = config;
     const char *prologue = NULL;
     if (request->program)
         prologue =
             arena_printf(arena, "if (!__runs_program(%s)) next", prologue_quote(arena, request->program));
     if (request->counter) {
         /* @perf finds the counter's number in an array, which this fills before any other probe runs. */
-        event->counter = ++request->probes->kernel->counter_count;
-        event->period = 0;
+        event.counter = ++request->probes->kernel->counter_count;
+        event.period = 0;
         prologue = "next";
         add_site(request, text, PROBE_BEGIN,
                  arena_printf(arena, "__name_counter(%s, %" PRIu64 "); next",
-                              prologue_quote(arena, request->counter), event->counter))
-            ->attachment.number = -INT64_MAX;
+                              prologue_quote(arena, request->counter), event.counter))
+            ->attachment.order = -INT64_MAX;
     }
     struct site *site = add_site(request, text, PROBE_PERF, prologue);
-    site->attachment.detail = (struct bundle_bytes){(const char *)event, sizeof *event};
-    site->attachment.name = request->symbol ? request->symbol : "";
+    site->attachment.perf = event;
     site->from_wildcard = !request->counter && text_is_glob(point_text(arena, request->point));
 }
 
@@ -196,20 +198,42 @@ static void resolve_data(struct request *request, struct problem *problem)
         return;
     }
     bool is_write = strcmp(vector_last(&request->point->components).name, "write") == 0;
-    request->event = (struct perf_detail){.period = 1,
-                                          .breakpoint_type = is_write ? HW_BREAKPOINT_W : HW_BREAKPOINT_RW,
-                                          .breakpoint_address = (uint64_t)place->number,
-                                          .breakpoint_length = (uint64_t)size};
-    request->symbol = place->kind == NODE_STRING ? place->text : NULL;
+    request->event = (struct perf_payload){.period = 1,
+                                           .breakpoint_symbol = place->kind == NODE_STRING ? place->text : "",
+                                           .breakpoint_type = is_write ? HW_BREAKPOINT_W : HW_BREAKPOINT_RW,
+                                           .breakpoint_address = (uint64_t)place->number,
+                                           .breakpoint_length = (uint64_t)size};
     add_event(request, point_text(request->probes->arena, request->point), PERF_TYPE_BREAKPOINT, 0);
+}
+
+/* An interrupt on each CPU, whose handler sees whatever was running there. */
+static void resolve_profile(struct request *request, struct problem *problem)
+{
+    const struct node *rate = point_argument(request->point, "hz");
+    if (rate && (rate->kind != NODE_NUMBER || rate->number < 1 || rate->number > HIGHEST_PROFILE_RATE)) {
+        problem_describe(problem, "hz takes a number from 1 to %d", HIGHEST_PROFILE_RATE);
+        return;
+    }
+    request->event.period = (uint64_t)(SECOND / (rate ? rate->number : DEFAULT_PROFILE_RATE));
+    add_event(request, point_text(request->probes->arena, request->point), PERF_TYPE_SOFTWARE,
+              PERF_COUNT_SW_CPU_CLOCK);
 }
 
 static void resolve(struct probes *probes, const struct point *point, const char *shape, binding_list *found,
                     struct problem *problem)
 {
-    struct request request = {
-        .probes = probes, .point = point, .length = point->components.count, .suffix = "", .found = found};
-    (*shape == 'p' ? resolve_perf : resolve_data)(&request, problem);
+    struct request request = {.probes = probes,
+                              .point = point,
+                              .length = point->components.count,
+                              .suffix = "",
+                              .event.breakpoint_symbol = "",
+                              .found = found};
+    if (fnmatch("perf.*", shape, 0) == 0)
+        resolve_perf(&request, problem);
+    else if (fnmatch("timer.*", shape, 0) == 0)
+        resolve_profile(&request, problem);
+    else
+        resolve_data(&request, problem);
 }
 
 static const char *const SHAPES[] = {"perf.*",
@@ -217,6 +241,9 @@ static const char *const SHAPES[] = {"perf.*",
                                      "kernel.data(...).rw",
                                      "kernel.data(...).length(...).write",
                                      "kernel.data(...).length(...).rw",
+                                     "timer.profile",
+                                     "timer.profile.tick",
+                                     "timer.profile.freq.hz(...)",
                                      NULL};
 
 const struct family perf_family = {SHAPES, resolve, NULL};

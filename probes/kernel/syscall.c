@@ -218,7 +218,7 @@ static void pair(struct probes *probes, struct site *site, struct span span, str
     struct syscall_site *entry = arena_copy(probes->arena, site, sizeof *entry);
     entry->has_returned = false;
     entry->common = syscall_common_variables(probes->arena, entry->is_any, false);
-    entry->site.attachment.name = "sys_enter";
+    entry->site.attachment.tracepoint = "sys_enter";
     entry->site.variables = (probe_variable_list){0};
     entry->site.pair = NULL;
     pair_by_thread(probes, &entry->site, false, span, pairing);
@@ -233,7 +233,7 @@ static void add_site(struct probes *probes, struct syscall_site plan, const char
     struct syscall_site *site = (struct syscall_site *)site_add(
         probes, &syscall_family, sizeof *site, text, exists ? PROBE_TRACEPOINT : PROBE_NEVER, found);
     plan.site = site->site;
-    plan.site.attachment.name = plan.has_returned ? "sys_exit" : "sys_enter";
+    plan.site.attachment.tracepoint = plan.has_returned ? "sys_exit" : "sys_enter";
     plan.site.attachment.operands = 3;
     plan.site.add_prologue = add_prologue;
     plan.site.pair = plan.has_returned ? pair : NULL;

@@ -34,7 +34,7 @@ static void add_tracepoint(struct search *search, const struct btf *btf, const s
                                     system ? ":" : "", name);
     struct typed_site *site = (struct typed_site *)site_add(probes, &tracepoint_family, sizeof *site, text,
                                                             PROBE_TRACEPOINT, search->found);
-    site->site.attachment.name = name;
+    site->site.name = site->site.attachment.tracepoint = name;
     site->site.from_wildcard = text_is_glob(search->name);
     site->btf = btf;
     typed_add_parameters(probes, site, function, 1, MAX_OPERANDS);

@@ -29,7 +29,7 @@ static struct ctype_source *kernel_types(const struct walker *walker, const char
 
 static bool is_in_user_space(const struct walker *walker)
 {
-    return walker->site && walker->site->attachment.kind == PROBE_MARKER;
+    return walker->site && probe_kind_is_in_program(walker->site->attachment.kind);
 }
 
 /* The program or library that a place names, or NULL if it is the kernel or a module. */
@@ -77,7 +77,8 @@ static const char *own_file(const struct walker *walker)
 {
     if (!is_in_user_space(walker))
         return NULL;
-    return *walker->site->attachment.file ? walker->site->attachment.file : user_file_target(walker->probes);
+    const char *file = attachment_program_file(&walker->site->attachment);
+    return *file ? file : user_file_target(walker->probes);
 }
 
 /* `places` is separated by colons. Without any, they are those of the probed code. */

@@ -393,7 +393,7 @@ struct node *typed_read(struct probes *probes, struct site *site, struct node *e
     struct walker walker = {probes, site, expression->span, problem};
     size_t detail = 0;
     if (expression->kind == NODE_CONTEXT && strcmp(expression->text, "$$name") == 0)
-        return node_named(probes->arena, NODE_STRING, expression->span, site->attachment.name);
+        return node_named(probes->arena, NODE_STRING, expression->span, site->name ? site->name : "");
     if (expression->kind == NODE_CONTEXT && expression->text[1] == '$') {
         const char *name = plain_name(&walker, expression->text, &detail);
         return walker_describe_all(&walker, name, detail);

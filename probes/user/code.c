@@ -1,5 +1,5 @@
-/* The runtime sees each site as a marker. Whatever differs from one site to the next is in its name and
- * operands, so that one handler can serve them all.
+/* Whatever differs from one site to the next is in its name and operands, so that one handler can serve them
+ * all.
  *
  * A return probe sits on the function's exits, and leaves its return address alone. Some exits are jumps that
  * leave only sometimes, so such a handler starts with a gate from tapsets/exits.tp. */
@@ -117,8 +117,8 @@ static struct user_site *new_site(struct probes *probes, const struct user_reque
                                   user_place_list places, bool has_variables, binding_list *found)
 {
     const char *text = probes->is_listing ? places.items[0].point : request->text;
-    struct user_site *site =
-        (struct user_site *)site_add(probes, &user_function_family, sizeof *site, text, PROBE_MARKER, found);
+    struct user_site *site = (struct user_site *)site_add(probes, &user_function_family, sizeof *site, text,
+                                                          PROBE_USER_CODE, found);
     struct user_file *file = request->file;
     struct code_place *first = &places.items[0].place;
     site->request = *request;
@@ -138,10 +138,11 @@ static struct user_site *new_site(struct probes *probes, const struct user_reque
     struct site *base = &site->dwarf.typed.site;
     if (!file->checksum)
         file->checksum = elf_file_code_checksum(file->elf);
-    base->attachment.file = file->debug->path;
-    base->attachment.name = first->name;
+    base->name = first->name;
+    base->is_one_of_many = true;
     base->attachment.operands |= request->moment == TURN_EXIT ? 1 << USER_EXIT_OPERAND : 0;
-    base->attachment.detail = code_sites_encode(probes->arena, file->checksum, &site->code);
+    base->attachment.code = (struct user_code_payload){
+        .file = file->debug->path, .checksum = file->checksum, .sites = site->code};
     base->from_wildcard = request->from_wildcard;
     base->add_prologue = add_prologue;
     base->pair = pair;

@@ -2,7 +2,6 @@
  */
 #pragma once
 
-#include "abi/code_sites.h"
 #include "probes/typed/location.h"
 #include "probes/user/files.h"
 

@@ -31,10 +31,9 @@ static void add_site(const struct request *request, const char *text, size_t ope
     struct marker_site *marker = (struct marker_site *)site_add(
         request->probes, &marker_family, sizeof *marker, text, PROBE_MARKER, request->found);
     marker->operand_count = operand_count < MAX_OPERANDS ? operand_count : MAX_OPERANDS;
-    marker->site.attachment.file = request->path ? request->path : "";
-    marker->site.attachment.library = request->library;
-    marker->site.attachment.group = request->provider;
-    marker->site.attachment.name = request->name;
+    marker->site.attachment.marker = (struct marker_payload){.pattern = {request->provider, request->name},
+                                                             .file = request->path ? request->path : "",
+                                                             .library = request->library};
     marker->site.variables_known = known;
     marker->site.binding.is_provisional = !known && !*request->library;
     for (size_t i = 0; i < marker->operand_count; i++)

@@ -16,9 +16,8 @@ static void resolve(struct probes *probes, const struct point *point, const char
     static const enum process_event EVENTS[2][2] = {{PROCESS_BEGIN, PROCESS_END}, {THREAD_BEGIN, THREAD_END}};
     struct site *site = site_add(probes, &process_family, sizeof *site, point_text(probes->arena, point),
                                  PROBE_PROCESS, found);
-    site->binding.phase = PHASE_BESIDE;
-    site->attachment.file = program;
-    site->attachment.number = EVENTS[strstr(shape, ".thread") != NULL][strstr(shape, ".end") != NULL];
+    site->attachment.process.program = program;
+    site->attachment.process.event = EVENTS[strstr(shape, ".thread") != NULL][strstr(shape, ".end") != NULL];
 }
 
 static const char *const SHAPES[] = {

@@ -21,7 +21,7 @@ enum {
 
 struct channel {
     struct answer answer;
-    const struct bundle_probe *first; /* whose turns serve all of the channel's probes */
+    const struct bundle_probe *first; /* of its probes */
     const char *path;                 /* NULL for the standard input */
     int descriptor;                   /* that text comes from, or -1 */
     struct buffer text;               /* the answer, or the line so far */
@@ -31,24 +31,20 @@ struct channels {
     struct session *session;
     VECTOR(struct channel) all;
     const char *folder, *spare; /* the second is a path in the first */
+    int64_t next_look;
     bool changed_terminal;
     struct termios terminal;
 };
 
-static bool is_channel(const struct bundle_probe *probe)
+static bool has_way(const struct bundle_probe *probe, enum channel_way way)
 {
-    return probe->attachment.kind == PROBE_TIMER && *probe->attachment.name;
-}
-
-static bool has_way(const struct bundle_probe *probe, const char *way)
-{
-    return strcmp(probe->attachment.group, way) == 0;
+    return probe->attachment.kind == PROBE_CHANNEL && probe->attachment.channel.way == way;
 }
 
 static struct channel *channel_of(const struct channels *channels, const struct bundle_probe *probe)
 {
     vector_each(channel, &channels->all)
-        if (strcmp(channel->first->attachment.name, probe->attachment.name) == 0)
+        if (strcmp(channel->first->attachment.channel.file, probe->attachment.channel.file) == 0)
             return channel;
     return NULL;
 }
@@ -79,14 +75,15 @@ static bool add_channel(struct channels *channels, const struct bundle_probe *pr
 {
     struct session *session = channels->session;
     struct channel channel = {.answer = {add_to_answer}, .first = probe, .descriptor = -1};
-    if (has_way(probe, "read") || has_way(probe, "write")) {
+    if (has_way(probe, CHANNEL_READ) || has_way(probe, CHANNEL_WRITE)) {
         if (!channels->folder && !make_folder(channels, problem))
             return false;
-        channel.path =
-            arena_printf(&session->arena, "%s/%s", channels->folder, file_base_name(probe->attachment.name));
+        channel.path = arena_printf(&session->arena, "%s/%s", channels->folder,
+                                    file_base_name(probe->attachment.channel.file));
         /* Open for writing too, a pipe never reads as ended. */
         if (mkfifo(channel.path, S_IRUSR | S_IWUSR) != 0 ||
-            (has_way(probe, "write") && (channel.descriptor = open(channel.path, O_RDWR | O_CLOEXEC)) < 0))
+            (has_way(probe, CHANNEL_WRITE) &&
+             (channel.descriptor = open(channel.path, O_RDWR | O_CLOEXEC)) < 0))
             return problem_set(problem, "cannot create %s: %s", channel.path, strerror(errno));
     } else {
         channel.descriptor = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
@@ -114,16 +111,16 @@ bool channels_open(struct session *session, struct channels **opened, struct pro
     struct channels *channels = *opened = arena_new(&session->arena, struct channels);
     channels->session = session;
     vector_each(probe, &session->bundle->probes) {
-        if (!is_channel(probe))
+        if (probe->attachment.kind != PROBE_CHANNEL)
             continue;
         const struct channel *known = channel_of(channels, probe);
-        if (known && has_way(known->first, "read") != has_way(probe, "read"))
-            return problem_set(problem,
-                               "%s: a procfs file is a pipe, so \"%s\" cannot be both read and written",
-                               session->bundle->locations.items[probe->location], probe->attachment.name);
+        if (known && has_way(known->first, CHANNEL_READ) != has_way(probe, CHANNEL_READ))
+            return problem_set(
+                problem, "%s: a procfs file is a pipe, so \"%s\" cannot be both read and written",
+                session->bundle->locations.items[probe->location], probe->attachment.channel.file);
         if (!known && !add_channel(channels, probe, problem))
             return false;
-        if (has_way(probe, "char"))
+        if (has_way(probe, CHANNEL_CHAR))
             take_single_keys(channels);
     }
     if (channels->folder)
@@ -132,7 +129,7 @@ bool channels_open(struct session *session, struct channels **opened, struct pro
 }
 
 /* `text` is what the handlers receive. */
-static void run_handlers(struct channels *channels, struct channel *channel, const char *way,
+static void run_handlers(struct channels *channels, struct channel *channel, enum channel_way way,
                          const char *text, size_t length)
 {
     struct session *session = channels->session;
@@ -144,7 +141,7 @@ static void run_handlers(struct channels *channels, struct channel *channel, con
     /* Its padding, and the two empty strings that follow a site's name. */
     buffer_extend(&string, 5 * sizeof size);
     vector_each(probe, &session->bundle->probes) {
-        if (!is_channel(probe) || channel_of(channels, probe) != channel || !has_way(probe, way) ||
+        if (!has_way(probe, way) || channel_of(channels, probe) != channel ||
             SHARED_LOAD(session->region.header->stop))
             continue;
         shards_merge(session);
@@ -181,7 +178,7 @@ static void serve_reader(struct channels *channels, struct channel *channel)
     if (mkfifo(fresh, S_IRUSR | S_IWUSR) == 0)
         rename(fresh, channel->path);
     channel->text.length = 0;
-    run_handlers(channels, channel, "read", "", 0);
+    run_handlers(channels, channel, CHANNEL_READ, "", 0);
     send_answer(pipe, &channel->text);
     close(pipe);
 }
@@ -189,7 +186,7 @@ static void serve_reader(struct channels *channels, struct channel *channel)
 static void finish_line(struct channels *channels, struct channel *channel)
 {
     if (channel->text.length)
-        run_handlers(channels, channel, channel->path ? "write" : "line", channel->text.bytes,
+        run_handlers(channels, channel, channel->path ? CHANNEL_WRITE : CHANNEL_LINE, channel->text.bytes,
                      channel->text.length);
     channel->text.length = 0;
 }
@@ -204,7 +201,7 @@ static void serve_writer(struct channels *channels, struct channel *channel)
     ssize_t count = read(channel->descriptor, bytes, sizeof bytes);
     for (ssize_t i = 0; i < count; i++) {
         if (!channel->path)
-            run_handlers(channels, channel, "char", &bytes[i], 1);
+            run_handlers(channels, channel, CHANNEL_CHAR, &bytes[i], 1);
         if (channel->text.length < session->bundle->string_limit)
             buffer_append(&channel->text, &bytes[i], 1);
         if (bytes[i] == '\n')
@@ -217,14 +214,13 @@ static void serve_writer(struct channels *channels, struct channel *channel)
         file_close(&channel->descriptor);
 }
 
-bool channels_serve(struct channels *channels, const struct bundle_probe *timer)
+void channels_serve(struct channels *channels)
 {
-    if (!is_channel(timer))
-        return false;
-    struct channel *channel = channels ? channel_of(channels, timer) : NULL;
-    if (channel && channel->first == timer)
-        (has_way(timer, "read") ? serve_reader : serve_writer)(channels, channel);
-    return true;
+    if (clock_now() < channels->next_look)
+        return;
+    channels->next_look = clock_now() + CHANNEL_POLL;
+    vector_each(channel, &channels->all)
+        (has_way(channel->first, CHANNEL_READ) ? serve_reader : serve_writer)(channels, channel);
 }
 
 void channels_close(struct channels *channels)

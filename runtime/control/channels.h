@@ -1,13 +1,16 @@
 /* The probes by which people talk to a running script: its standard input, and named pipes that stand for
- * SystemTap's procfs files. In a bundle each is a timer with a name. */
+ * SystemTap's procfs files. */
 #pragma once
 
 #include "runtime/control/session.h"
+#include "support/system/clock.h"
+
+#define CHANNEL_POLL (20 * MILLISECOND)
 
 struct channels;
 
 /* Makes the pipes, if the script has any. Close `opened` even after a failure. */
 bool channels_open(struct session *session, struct channels **opened, struct problem *problem);
-/* False for an ordinary timer. Otherwise runs the channel's handlers for whatever has come. */
-bool channels_serve(struct channels *channels, const struct bundle_probe *timer);
+/* Runs the handlers for whatever has come, unless it has looked within CHANNEL_POLL. */
+void channels_serve(struct channels *channels);
 void channels_close(struct channels *channels);

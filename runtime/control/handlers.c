@@ -132,7 +132,7 @@ void handlers_unload(struct session *session)
 void handlers_run(struct session *session, const struct bundle_probe *probe)
 {
     enum probe_kind kind = probe->attachment.kind;
-    session->holds_locks = (kind == PROBE_TIMER || kind == PROBE_PROCESS) && session->bundle->lock_count;
+    session->holds_locks = probe_traits(kind)->place == RUNS_BESIDE && session->bundle->lock_count;
     run_named(session, probe->handler);
     session->holds_locks = false;
     /* What `begin` prints is held back until the probes are armed, so that it can serve as a sign of that. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -199,7 +200,7 @@ static void show_message(struct output *output, const uint64_t *words, uint64_t 
         uint64_t probe = (uint64_t)take_long(&values);
         uint64_t location = (uint64_t)take_long(&values);
         char *text = take_text(&values);
-        report_script_error(output->bundle, probe, location, text);
+        output_script_error(output->bundle, probe, location, text);
         free(text);
     }
 }
@@ -247,4 +248,24 @@ void output_close(struct output *output)
     buffer_free(&output->json);
     free(output->commands.items);
     free(output->text);
+}
+
+void output_script_error(const struct bundle *bundle, uint64_t probe, uint64_t location, const char *message)
+{
+    static const struct {
+        const char *start, *hint;
+    } HINTS[] = {
+        {"MAXACTION", "a loop ran too long for one handler; -DMAXACTION=N allows N turns"},
+        {"MAXNESTING", "a function recursed too deeply; -DMAXNESTING=N allows N levels"},
+        {"empty aggregate", "test @count() first"},
+        {"user string copy fault",
+         "wrap the read in try { } catch { }, or give a default: user_string(address, \"?\")"},
+    };
+    progress_clear();
+    fprintf(stderr, "%s: error: %s, in probe %s [runtime]\n",
+            location < bundle->locations.count ? bundle->locations.items[location] : "tscript", message,
+            probe < bundle->probes.count ? bundle->probes.items[probe].point : "?");
+    for (size_t i = 0; i < COUNT_OF(HINTS); i++)
+        if (strncmp(message, HINTS[i].start, strlen(HINTS[i].start)) == 0)
+            fprintf(stderr, "hint: %s\n", HINTS[i].hint);
 }

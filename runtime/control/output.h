@@ -28,3 +28,5 @@ void output_flush(struct output *output);
 /* Writes the rest, and waits for the commands. */
 void output_finish(struct output *output);
 void output_close(struct output *output);
+/* Reports it on standard error. The numbers may come from the region, and are checked. */
+void output_script_error(const struct bundle *bundle, uint64_t probe, uint64_t location, const char *message);

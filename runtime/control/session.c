@@ -8,7 +8,7 @@
 #include "runtime/control/channels.h"
 #include "runtime/control/exchange.h"
 #include "runtime/control/user_maps.h"
-#include "runtime/kernel/obstacles.h"
+#include "runtime/follow/obstacle.h"
 #include "runtime/tracee.h"
 #include "support/progress.h"
 #include "support/report.h"
@@ -32,8 +32,8 @@ static int compare_order(const void *left, const void *right)
 {
     const struct bundle_probe *a = *(const struct bundle_probe *const *)left;
     const struct bundle_probe *b = *(const struct bundle_probe *const *)right;
-    if (a->attachment.number != b->attachment.number)
-        return a->attachment.number < b->attachment.number ? -1 : 1;
+    if (a->attachment.order != b->attachment.order)
+        return a->attachment.order < b->attachment.order ? -1 : 1;
     return a < b ? -1 : 1;
 }
 
@@ -46,7 +46,7 @@ static bool take_fatal_error(struct session *session)
     struct fatal_error fatal = *shared;
     fatal.message[sizeof fatal.message - 1] = '\0';
     drain_flush(session);
-    report_script_error(session->bundle, fatal.probe, fatal.location, fatal.message);
+    output_script_error(session->bundle, fatal.probe, fatal.location, fatal.message);
     shared->ready = shared->claimed = false;
     return true;
 }
@@ -81,14 +81,14 @@ static bool run_ends(struct session *session)
 /* A timer that has fallen behind skips the turns that it missed. */
 static void schedule(struct timer *timer, int64_t now)
 {
-    const struct attachment *attachment = &timer->probe->attachment;
-    timer->due += attachment->number;
+    const struct timer_payload *turns = &timer->probe->attachment.timer;
+    timer->due += turns->period;
     if (timer->due <= now)
-        timer->due += ((now - timer->due) / attachment->number + 1) * attachment->number;
-    if (attachment->jitter) {
+        timer->due += ((now - timer->due) / turns->period + 1) * turns->period;
+    if (turns->jitter) {
         uint64_t random;
         arc4random_buf(&random, sizeof random);
-        timer->due += (int64_t)(random % (2 * (uint64_t)attachment->jitter + 1)) - attachment->jitter;
+        timer->due += (int64_t)(random % (2 * (uint64_t)turns->jitter + 1)) - turns->jitter;
     }
 }
 
@@ -165,6 +165,7 @@ static void watch(struct session *session)
     int64_t start = clock_now();
     int64_t end = session->options->duration ? start + session->options->duration : INT64_MAX;
     bool has_events = bundle_has_events(session->bundle);
+    bool has_channels = bundle_has_probe(session->bundle, PROBE_CHANNEL);
     int64_t poll = BUSY_POLL;
     start_timers(session, start);
     while (!should_stop(session) && tell_tap(session)) {
@@ -178,16 +179,17 @@ static void watch(struct session *session)
         poll = poll < IDLE_POLL ? poll : IDLE_POLL;
 
         int64_t wait = printed ? 0 : due - clock_now();
-        int64_t longest = has_events ? poll : LONGEST_WAIT;
+        int64_t longest = has_events ? poll : has_channels ? CHANNEL_POLL : LONGEST_WAIT;
         take_messages(session, wait < longest ? wait : longest);
+        if (has_channels && !should_stop(session))
+            channels_serve(session->channels);
         if (clock_now() < due || should_stop(session)) {
             shards_merge_if_crowded(session);
             continue;
         }
         if (!timer || timer->due > end)
             return;
-        if (!channels_serve(session->channels, timer->probe))
-            run_beside_hits(session, timer->probe, NULL);
+        run_beside_hits(session, timer->probe, NULL);
         schedule(timer, clock_now());
     }
 }

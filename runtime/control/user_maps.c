@@ -276,11 +276,9 @@ void user_maps_look_at(struct maps_keeper *keeper, pid_t pid)
 
 struct maps_keeper *user_maps_start(struct session *session)
 {
-    const struct bundle_bytes *section = bundle_section(session->bundle, USER_MAPS_SECTION);
-    offset_t root;
-    if (!section || section->size != sizeof root)
+    offset_t root = session->bundle->user_maps;
+    if (!root)
         return NULL;
-    memcpy(&root, section->bytes, sizeof root);
     struct maps_keeper *keeper = arena_new(&session->arena, struct maps_keeper);
     *keeper = (struct maps_keeper){.session = session, .shared = region_place(&session->region, root)};
     vector_each(pid, &session->options->processes)

@@ -134,9 +134,11 @@ static void probe_unattended(struct supervisor *supervisor, struct arena *arena,
         return;
     }
     text_list files = libraries_of_program(arena, file_real_path(arena, command->program));
-    vector_each(probe, &supervisor->bundle->probes)
-        if (probe->attachment.kind == PROBE_MARKER && *probe->attachment.file)
-            text_list_add(arena, &files, probe->attachment.file);
+    vector_each(probe, &supervisor->bundle->probes) {
+        const char *file = attachment_program_file(&probe->attachment);
+        if (file && *file)
+            text_list_add(arena, &files, file);
+    }
     vector_each(path, &files)
         modules_expect(supervisor, &task, *path);
 }

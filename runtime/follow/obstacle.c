@@ -1,7 +1,11 @@
 #include "runtime/follow/obstacle.h"
 
 #include <errno.h>
+#include <linux/capability.h>
+#include <linux/membarrier.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "runtime/follow/supervisor.h"
@@ -83,4 +87,30 @@ bool trace_has_foreign_target(const struct run_options *options)
         any |= is_foreign(*pid);
     arena_free(&arena);
     return any;
+}
+
+const char *user_obstacle(struct arena *arena)
+{
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0) != 0)
+        return "the membarrier system call is not available";
+    /* Every run asks this, and fork() would take a millisecond over the page tables. */
+    /* NOLINTBEGIN(*.vfork,*.Vfork,bugprone-unsafe-functions): the child changes only errno */
+    pid_t child = vfork();
+    if (child == 0)
+        _exit(tracee_request(PTRACE_TRACEME, 0, 0, 0) ? 0 : errno);
+    /* NOLINTEND(*.vfork,*.Vfork,bugprone-unsafe-functions) */
+    int status = 0;
+    if (child < 0 || waitpid(child, &status, 0) < 0 || status == 0)
+        return NULL;
+    return arena_printf(
+        arena, "ptrace is refused (%s); check kernel.yama.ptrace_scope, or give a container SYS_PTRACE",
+        strerror(WEXITSTATUS(status)));
+}
+
+const char *foreign_user_obstacle(void)
+{
+    if (process_has_capability(CAP_SYS_PTRACE))
+        return NULL;
+    return "probing a command of another user needs CAP_SYS_PTRACE, even for root; run tscript as that user, "
+           "or start the container with --cap-add SYS_PTRACE";
 }

@@ -3,6 +3,10 @@
 
 #include "runtime/runtime.h"
 
+/* Why the user runtime cannot work here at all, or NULL. */
+const char *user_obstacle(struct arena *arena);
+/* The same for a command of another user, with --user */
+const char *foreign_user_obstacle(void);
 /* Explains the errno that PTRACE_SEIZE gave. */
 const char *trace_refusal(struct arena *arena, pid_t pid, int cause);
 /* Foresees what would stop the user runtime in a running process, without touching it. NULL if nothing. */

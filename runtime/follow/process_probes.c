@@ -18,14 +18,14 @@ enum {
 
 static bool names_program(const struct attachment *attachment, const struct space *space)
 {
-    return !*attachment->file || file_is(attachment->file, &space->program);
+    return !*attachment->process.program || file_is(attachment->process.program, &space->program);
 }
 
 static void report(struct supervisor *supervisor, struct task *task, enum process_event event)
 {
     for (size_t i = 0; i < supervisor->bundle->probes.count && !supervisor->is_finishing; i++) {
         const struct attachment *attachment = &supervisor->bundle->probes.items[i].attachment;
-        if (attachment->kind != PROBE_PROCESS || attachment->number != event ||
+        if (attachment->kind != PROBE_PROCESS || attachment->process.event != event ||
             !names_program(attachment, task->space))
             continue;
         if (supervisor->outbox.count >= OUTBOX_LIMIT) {

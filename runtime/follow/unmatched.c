@@ -4,34 +4,49 @@
 #include "runtime/programs/absence.h"
 #include "support/system/file.h"
 
-static bool is_searched_for(const struct file_plan *plan, const struct attachment *marker)
+static bool is_searched_for(const struct file_plan *plan, const struct marker_payload *marker)
 {
     if (*marker->library)
         return file_has_library_name(plan->name, marker->library);
     return !*marker->file || file_is(marker->file, &plan->file->status);
 }
 
-static const char *summarise(struct arena *arena, const struct supervisor *supervisor,
-                             const struct attachment *marker)
+static const char *target_name(const struct supervisor *supervisor)
 {
-    const char *who = supervisor->options->command ? "the command" : "the target";
+    return supervisor->options->command ? "the command" : "the target";
+}
+
+static const char *never_loaded(struct arena *arena, const struct supervisor *supervisor, const char *file)
+{
+    return arena_printf(arena, "%s never loaded %s", target_name(supervisor), file);
+}
+
+static const char *summarise(struct arena *arena, const struct supervisor *supervisor,
+                             const struct marker_payload *marker)
+{
+    const char *who = target_name(supervisor);
     if (*marker->library)
         return arena_printf(arena, "%s loaded no library \"%s\" that has it", who, marker->library);
     if (*marker->file)
-        return arena_printf(arena, "%s never loaded %s", who, marker->file);
-    return arena_printf(arena, "no file that %s loaded has the marker %s:%s", who, marker->group,
-                        marker->name);
+        return never_loaded(arena, supervisor, marker->file);
+    return arena_printf(arena, "no file that %s loaded has the marker %s:%s", who, marker->pattern.provider,
+                        marker->pattern.name);
 }
 
 static void explain(struct arena *arena, const struct supervisor *supervisor, size_t number)
 {
-    const struct attachment *marker = &supervisor->bundle->probes.items[number].attachment;
-    struct absence absence =
-        absence_begin(arena, marker->group, marker->name, summarise(arena, supervisor, marker));
+    const struct attachment *attachment = &supervisor->bundle->probes.items[number].attachment;
+    if (attachment->kind == PROBE_USER_CODE) {
+        channel_send(supervisor->channel, MESSAGE_ABSENT, (int64_t)number,
+                     never_loaded(arena, supervisor, attachment->code.file));
+        return;
+    }
+    const struct marker_payload *marker = &attachment->marker;
+    struct absence absence = absence_begin(arena, marker->pattern.provider, marker->pattern.name,
+                                           summarise(arena, supervisor, marker));
     absence.is_file_named = *marker->file || *marker->library;
-    /* A probe with a detail is on a function. */
     vector_each(plan, &supervisor->plans)
-        if (!marker->detail.size && is_searched_for(*plan, marker))
+        if (is_searched_for(*plan, marker))
             absence_consider(&absence, (*plan)->file, (*plan)->name);
     channel_send(supervisor->channel, MESSAGE_ABSENT, (int64_t)number, absence.reason);
     if (absence.remedy)

@@ -97,7 +97,7 @@ static void add_markers(struct file_plan *plan, const struct bundle *bundle, boo
     add_needs(plan);
     vector_each(match, &matches) {
         plan->matched[match->probe] = true;
-        if (bundle->runtime == RUNTIME_USER)
+        if (bundle->probes.items[match->probe].runtime == RUNTIME_USER)
             add_marker(match->marker->adapter ? plan->adapter : plan, match->marker,
                        &bundle->probes.items[match->probe]);
     }

@@ -12,7 +12,8 @@
 #include <zlib.h>
 
 #include "abi/kernel.h"
-#include "runtime/kernel/driver.h"
+#include "runtime/kernel/attach/attach.h"
+#include "runtime/kernel/attach/uprobes.h"
 #include "runtime/kernel/obstacles.h"
 #include "support/progress.h"
 #include "support/report.h"
@@ -21,20 +22,15 @@
 
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 
-struct kernel_run {
-    struct uprobes uprobes; /* which has the driver too */
-    struct shared_memory watcher;
-};
-
-static struct uprobes *uprobes_of(const struct session *session)
+static struct kernel_run *run_of(const struct session *session)
 {
-    return &((struct kernel_run *)session->backend_state)->uprobes;
+    return session->backend_state;
 }
 
 static bool probes_only_programs(const struct bundle *bundle)
 {
     vector_each(probe, &bundle->probes)
-        if (probe_kind_is_event(probe->attachment.kind) && !probe_kind_is_in_process(probe->attachment.kind))
+        if (probe_traits(probe->attachment.kind)->place == RUNS_IN_KERNEL)
             return false;
     return bundle_has_events(bundle);
 }
@@ -83,11 +79,11 @@ static bool open_region(struct session *session, void *address, struct problem *
     if (!check_runtime(session, problem) || !check_kernel(&session->bundle->kernel, problem))
         return false;
     struct kernel_run *run = session->backend_state = arena_new(&session->arena, struct kernel_run);
-    run->watcher.descriptor = -1;
-    run->uprobes = (struct uprobes){
-        .session = session, .driver = session->bundle->runtime == RUNTIME_BPF ? &bpf_driver : &kmod_driver};
-    run->uprobes.driver_state = run->uprobes.driver->load(session, address, problem);
-    return run->uprobes.driver_state;
+    *run = (struct kernel_run){.session = session,
+                               .driver = session->bundle->runtime == RUNTIME_BPF ? &bpf_driver : &kmod_driver,
+                               .device = -1,
+                               .watcher.descriptor = -1};
+    return run->is_loaded = run->driver->load(run, address, problem);
 }
 
 static bool add_workers(struct session *session, struct problem *problem)
@@ -96,7 +92,7 @@ static bool add_workers(struct session *session, struct problem *problem)
     int cpus = libbpf_num_possible_cpus();
     for (int i = 0; i < cpus * WORKERS_PER_CPU; i++)
         if (!region_add_worker(&session->region,
-                               bundle->worker_size + uprobes_of(session)->driver->context_size(bundle)))
+                               bundle->worker_size + run_of(session)->driver->context_size(bundle)))
             return problem_set(problem, "the script's memory is too small for %d CPUs; raise --memory", cpus);
     return cpus > 0 || problem_set(problem, "cannot count the CPUs; is /sys mounted?");
 }
@@ -114,11 +110,11 @@ static void on_mapped(void *session, pid_t pid, const char *path, const char *ad
 {
     struct problem problem;
     if (!*path) {
-        uprobes_forget_process(uprobes_of(session), pid);
+        uprobes_forget_process(run_of(session), pid);
         return;
     }
     progress_begin("attaching probes");
-    if (!uprobes_attach_process(uprobes_of(session), pid, path, adapter, &problem)) {
+    if (!uprobes_attach_process(run_of(session), pid, path, adapter, &problem)) {
         report_error("%s", problem.text);
         ((struct session *)session)->target.has_failed = true;
     }
@@ -149,95 +145,14 @@ static bool prepare(struct session *session, struct problem *problem)
            (!run_has_target(session->options) || start_command(session, problem));
 }
 
-/* With another build's DWARF, a probe would sit on some other statement and read other variables. */
-static bool check_build(struct session *session, const struct attachment *function, struct problem *problem)
-{
-    struct code_detail detail = function_detail(function);
-    if (!detail.build_id_size || detail.build_id_size > sizeof detail.build_id)
-        return true;
-    const char *module = function->file;
-    const char *path = *module
-                           ? arena_printf(&session->arena, "/sys/module/%s/notes/.note.gnu.build-id", module)
-                           : "/sys/kernel/notes";
-    struct buffer notes = {0};
-    bool is_there = file_read(path, SIZE_MAX, &notes);
-    bool is_same =
-        is_there && notes.length && memmem(notes.bytes, notes.length, detail.build_id, detail.build_id_size);
-    buffer_free(&notes);
-    if (!is_there && *module)
-        return problem_set(problem, "module '%s' is not loaded", module);
-    return is_same ||
-           problem_set(problem, "the DWARF is for another build of %s", *module ? module : "the kernel");
-}
-
-/* The compiler may have left only copies of a function, under names such as NAME.isra.0. It keeps the
- * arguments that it still passes in their order, but does not say which those are. So a copy is used only for
- * a probe that takes them by position, or not at all. */
-static bool attach_hook(struct session *session, struct hook *hook, struct problem *problem)
-{
-    const struct uprobes *uprobes = uprobes_of(session);
-    const struct bundle_probe *probe = &session->bundle->probes.items[hook->probe];
-    const struct attachment *function = &probe->attachment;
-    bool is_function = function->kind == PROBE_FUNCTION || function->kind == PROBE_RETURN;
-    if (is_function && !check_build(session, function, problem))
-        return false;
-    if (uprobes->driver->attach(uprobes->driver_state, hook, problem))
-        return true;
-    if (!is_function || probe->from_wildcard || function->detail.size ||
-        (function->number && function->operands))
-        return false;
-    text_list copies = symbols_copies(&session->arena, function->name);
-    vector_each(copy, &copies) {
-        hook->symbol = *copy;
-        if (!uprobes->driver->attach(uprobes->driver_state, hook, problem))
-            return false;
-    }
-    return copies.count;
-}
-
-/* Of the points that one wildcard gave, some may be impossible. It is an error only if all are. */
-static bool attach_in_kernel(struct session *session, struct problem *problem)
-{
-    const struct bundle *bundle = session->bundle;
-    struct problem *reasons = arena_new(&session->arena, struct problem);
-    size_t failures = 0;
-    size_t wildcards = 0;
-    size_t tried = 0;
-    for (size_t turn = 0; turn < 2 * bundle->probes.count; turn++) {
-        /* The kernel runs a tracepoint's handlers in the order of attaching, and a function's in the reverse.
-         */
-        bool is_forward = turn < bundle->probes.count;
-        struct hook hook = {.probe = is_forward ? turn : 2 * bundle->probes.count - 1 - turn};
-        const struct bundle_probe *probe = &bundle->probes.items[hook.probe];
-        enum probe_kind kind = probe->attachment.kind;
-        if (!probe_kind_is_event(kind) || probe_kind_is_in_process(kind) ||
-            is_forward == (kind == PROBE_FUNCTION || kind == PROBE_RETURN))
-            continue;
-        wildcards += probe->from_wildcard;
-        progress_count(tried++, bundle->probes.count);
-        struct problem reason;
-        if (attach_hook(session, &hook, &reason) || probe->optional)
-            continue;
-        problem_describe(reasons, "%s: cannot attach %s: %s", bundle->locations.items[probe->location],
-                         probe->point, reason.text);
-        if (!probe->from_wildcard)
-            return problem_set(problem, "%s", reasons->text);
-        failures++;
-    }
-    if (failures && failures < wildcards)
-        report_warning("%zu of the %zu points that wildcards matched are not probed, such as %s", failures,
-                       wildcards, reasons->text);
-    return !failures || failures < wildcards || problem_set(problem, "%s", reasons->text);
-}
-
 static bool arm(struct session *session, struct problem *problem)
 {
     /* The command has been started by now, and keeps the old limit. */
     process_raise_file_limit();
     session->region.header->wait_when_full = false;
     progress_begin("attaching probes");
-    bool ok = attach_in_kernel(session, problem) &&
-              (run_has_target(session->options) || uprobes_attach_everywhere(uprobes_of(session), problem));
+    bool ok = attach_in_kernel(run_of(session), problem) &&
+              (run_has_target(session->options) || uprobes_attach_everywhere(run_of(session), problem));
     progress_end();
     return ok;
 }
@@ -256,27 +171,26 @@ static void barrier(struct session *session)
 
 static void disarm(struct session *session)
 {
-    const struct uprobes *uprobes = uprobes_of(session);
     session->target.on_mapped = NULL;
     progress_begin("removing probes");
     SHARED_ADD(session->region.header->losses[LOSS_KERNEL],
-               uprobes->driver->detach_all(uprobes->driver_state));
+               run_of(session)->driver->detach_all(run_of(session)));
     progress_end();
 }
 
 static bool read_kernel(struct session *session, void *into, uint64_t address, uint64_t size)
 {
-    return uprobes_of(session)->driver->read(uprobes_of(session)->driver_state, into, address, size);
+    return run_of(session)->driver->read(run_of(session), into, address, size);
 }
 
 static void close_region(struct session *session)
 {
     struct kernel_run *run = session->backend_state;
-    if (!run || !run->uprobes.driver_state)
+    if (!run || !run->is_loaded)
         return;
     shared_memory_release(&run->watcher);
     munmap(session->region.header, session->region.size + REGION_SLACK);
-    run->uprobes.driver->unload(run->uprobes.driver_state);
+    run->driver->unload(run);
 }
 
 const struct backend kernel_backend = {open_region, prepare, arm, barrier, disarm, read_kernel, close_region};

@@ -3,52 +3,19 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/capability.h>
-#include <linux/membarrier.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "runtime/tracee.h"
 #include "support/system/file.h"
 
-static bool has_capability(int capability)
-{
-    return tracee_status(getpid(), "CapEff", 16) >> capability & 1;
-}
-
 static bool setting_has(struct arena *arena, const char *path, const char *text)
 {
     const char *setting = file_read_text(arena, path);
     return setting && strstr(setting, text);
-}
-
-const char *user_obstacle(struct arena *arena)
-{
-    if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0) != 0)
-        return "the membarrier system call is not available";
-    /* Every run asks this, and fork() would take a millisecond over the page tables. */
-    /* NOLINTBEGIN(*.vfork,*.Vfork,bugprone-unsafe-functions): the child changes only errno */
-    pid_t child = vfork();
-    if (child == 0)
-        _exit(tracee_request(PTRACE_TRACEME, 0, 0, 0) ? 0 : errno);
-    /* NOLINTEND(*.vfork,*.Vfork,bugprone-unsafe-functions) */
-    int status = 0;
-    if (child < 0 || waitpid(child, &status, 0) < 0 || status == 0)
-        return NULL;
-    return arena_printf(
-        arena, "ptrace is refused (%s); check kernel.yama.ptrace_scope, or give a container SYS_PTRACE",
-        strerror(WEXITSTATUS(status)));
-}
-
-const char *foreign_user_obstacle(void)
-{
-    if (has_capability(CAP_SYS_PTRACE))
-        return NULL;
-    return "probing a command of another user needs CAP_SYS_PTRACE, even for root; run tscript as that user, "
-           "or start the container with --cap-add SYS_PTRACE";
 }
 
 const char *bpf_obstacle(struct arena *arena)
@@ -57,7 +24,8 @@ const char *bpf_obstacle(struct arena *arena)
     uname(&system);
     if (strverscmp(system.release, "6.1") < 0)
         return arena_printf(arena, "it needs Linux 6.1 or later, and this is %s", system.release);
-    if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
+    if (!process_has_capability(CAP_SYS_ADMIN) &&
+        !(process_has_capability(CAP_BPF) && process_has_capability(CAP_PERFMON)))
         return geteuid() == 0 ? "it needs the capabilities CAP_BPF and CAP_PERFMON, which root lacks here; "
                                 "start a container with --cap-add BPF --cap-add PERFMON"
                               : "it needs root, or the capabilities CAP_BPF and CAP_PERFMON; run tscript "
@@ -77,7 +45,7 @@ const char *kmod_obstacle(struct arena *arena)
 {
     if (access("/proc/modules", F_OK) != 0)
         return "this kernel was built without module support";
-    if (!has_capability(CAP_SYS_MODULE))
+    if (!process_has_capability(CAP_SYS_MODULE))
         return geteuid() == 0 ? "loading a module needs the capability CAP_SYS_MODULE, which root lacks here"
                               : "loading a module needs root; run tscript with sudo";
     if (setting_has(arena, "/proc/sys/kernel/modules_disabled", "1"))

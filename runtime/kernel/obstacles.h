@@ -1,11 +1,8 @@
-/* Why a runtime cannot work here and now, in words that say what would. NULL means that it can. */
+/* Why a kernel runtime cannot work here and now, in words that say what would. NULL means that it can. */
 #pragma once
 
 #include "support/memory.h"
 
-const char *user_obstacle(struct arena *arena);
-/* For the user runtime with --user */
-const char *foreign_user_obstacle(void);
 const char *bpf_obstacle(struct arena *arena);
 /* For loading a module. kbuild_obstacle() is for building one. */
 const char *kmod_obstacle(struct arena *arena);

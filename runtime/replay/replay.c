@@ -62,7 +62,7 @@ static void start(struct feed *feed, struct session *session)
         handlers_find(session, probe->handler, (void *)&replay->handlers[i]);
         if (probe->attachment.kind == PROBE_TIMER)
             vector_push(&session->arena, &session->timers,
-                        (struct timer){probe, replay->start + probe->attachment.number});
+                        (struct timer){probe, replay->start + probe->attachment.timer.period});
     }
     replay->end = session->options->duration ? replay->start + session->options->duration : INT64_MAX;
     session->region.header->target = replay->target;
@@ -94,7 +94,7 @@ bool replay_advance(struct replay *replay, int64_t time)
         }
         leave_event(replay, first->due);
         replay_fire(replay, (size_t)(first->probe - session->bundle->probes.items), NULL);
-        if (__builtin_add_overflow(first->due, first->probe->attachment.number, &first->due))
+        if (__builtin_add_overflow(first->due, first->probe->attachment.timer.period, &first->due))
             break;
     }
     return false;

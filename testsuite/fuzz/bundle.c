@@ -5,7 +5,6 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "abi/code_sites.h"
 #include "runtime/control/output.h"
 #include "support/report.h"
 #include "testsuite/fuzz/fuzz.h"
@@ -102,19 +101,17 @@ static void print_each_format(const struct bundle *bundle, bool as_json)
     close(options.output);
 }
 
-static void check_probe(struct arena *arena, const struct bundle *bundle, size_t number)
+static void check_probe(const struct bundle *bundle, size_t number)
 {
     const struct bundle_probe *probe = &bundle->probes.items[number];
     const struct attachment *attachment = &probe->attachment;
-    uint64_t checksum;
-    code_site_list sites = {0};
-    code_sites_decode(arena, attachment->detail, &checksum, &sites);
-    vector_each(site, &sites)
-        REQUIRE(strlen(site->name) + strlen(site->point) + strlen(site->operands) < attachment->detail.size);
-    report_script_error(bundle, number, probe->location, attachment_symbol(arena, attachment));
+    const char *file = attachment_program_file(attachment);
+    REQUIRE(!file == !probe_kind_is_in_program(attachment->kind));
+    output_script_error(bundle, number, probe->location, file ? file : probe->point);
     /* The controller adds these to the time, and a timer is never due before its last turn. */
     if (attachment->kind == PROBE_TIMER)
-        REQUIRE(attachment->number < INT64_MAX / 4 && attachment->jitter <= attachment->number);
+        REQUIRE(attachment->timer.period < INT64_MAX / 4 &&
+                attachment->timer.jitter <= attachment->timer.period);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -128,7 +125,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         print_each_format(&bundle, false);
         print_each_format(&bundle, true);
         for (size_t i = 0; i < bundle.probes.count; i++)
-            check_probe(&arena, &bundle, i);
+            check_probe(&bundle, i);
     } else {
         REQUIRE(*problem.text);
     }

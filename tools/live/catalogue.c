@@ -30,7 +30,7 @@ const point_listing *catalogue_tracepoints(struct catalogue *catalogue, struct p
     vector_each(binding, &found) {
         const struct site *site = (const struct site *)*binding;
         vector_push(arena, &catalogue->tracepoints,
-                    (struct listed_point){site->attachment.name, site->variables, true, false});
+                    (struct listed_point){site->attachment.tracepoint, site->variables, true, false});
     }
     return found.count ? &catalogue->tracepoints : NULL;
 }

@@ -80,13 +80,11 @@ static bool start(struct run *run, struct problem *problem)
     return client_send(run->client, FRAME_RUN, &content, problem);
 }
 
-/* A timer with a name reads the script's input or a named pipe. A tap's owner may want the keyboard itself.
- */
+/* A tap's owner may want the keyboard itself. */
 static bool takes_input(const struct run *run)
 {
-    vector_each(probe, &run->bundle->probes)
-        if (probe->attachment.kind == PROBE_TIMER && *probe->attachment.name)
-            return true;
+    if (bundle_has_probe(run->bundle, PROBE_CHANNEL))
+        return true;
     return run->options->command && !(run->options->tap && isatty(STDIN_FILENO));
 }
 

@@ -131,8 +131,8 @@ static const struct event_type *type_seen_by(const struct event_source *source,
 {
     if (attachment->kind != PROBE_RECORDED)
         return NULL;
-    if (attachment->number >= 0)
-        return source->types.items[attachment->number];
+    if (attachment->recorded.events == RECORDED_ONE_TYPE)
+        return source->types.items[attachment->recorded.type];
     bool is_exit;
     vector_each(type, &source->types)
         if (lttng_call_of(source, *type, &is_exit))

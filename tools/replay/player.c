@@ -108,9 +108,11 @@ static const struct route *route_of(struct player *player, const struct event_ty
         route_call(arena, route, type);
     for (size_t i = 0; i < player->bundle->probes.count; i++) {
         const struct attachment *attachment = &player->bundle->probes.items[i].attachment;
-        bool takes_call =
-            route->is_call && attachment->number == (route->is_exit ? ANY_CALL_EXIT : ANY_CALL_ENTRY);
-        if (attachment->kind == PROBE_RECORDED && (attachment->number == (int64_t)type->number || takes_call))
+        const struct recorded_payload *wanted = &attachment->recorded;
+        if (attachment->kind == PROBE_RECORDED &&
+            (wanted->events == RECORDED_ONE_TYPE
+                 ? wanted->type == type->number
+                 : route->is_call && route->is_exit == (wanted->events == RECORDED_CALL_EXITS)))
             vector_push(arena, &route->probes, i);
     }
     return route;
@@ -214,7 +216,8 @@ static bool on_event(struct sink *sink, const struct event *event)
     fill_row(row, route, event, thread);
     bool is_known_call = route->is_call && take_call(player, route, event, thread, operands);
     vector_each(probe, &route->probes)
-        if (is_known_call || player->bundle->probes.items[*probe].attachment.number >= 0)
+        if (is_known_call ||
+            player->bundle->probes.items[*probe].attachment.recorded.events == RECORDED_ONE_TYPE)
             replay_fire(&player->replay, *probe, is_known_call ? operands : NULL);
     /* A script may keep an address, and the strings are gone after this call. */
     memset(row + FIRST_FIELD, 0, event->type->fields.count * sizeof *row);
@@ -242,8 +245,8 @@ static bool play(struct replay *replay, const struct bundle *bundle, struct prob
 {
     struct player *player = (struct player *)replay;
     vector_each(probe, &bundle->probes)
-        player->wants_exits |=
-            probe->attachment.kind == PROBE_RECORDED && probe->attachment.number == ANY_CALL_EXIT;
+        player->wants_exits |= probe->attachment.kind == PROBE_RECORDED &&
+                               probe->attachment.recorded.events == RECORDED_CALL_EXITS;
     return events_play_with_progress(player->source, &player->sink, "replaying events", problem);
 }
 

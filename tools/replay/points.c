@@ -46,11 +46,11 @@ const char *recorded_short_name(const struct event_source *source, const struct 
 }
 
 static struct recorded_site *add_site(const struct request *request, const char *text,
-                                      const struct event_type *type, int64_t number, bool is_general)
+                                      const struct event_type *type, bool is_general)
 {
     struct recorded_site *site = (struct recorded_site *)site_add(
         &request->replay->probes, &recorded_family, sizeof *site, text, PROBE_RECORDED, request->found);
-    site->site.attachment.number = number;
+    site->site.attachment.recorded = (struct recorded_payload){RECORDED_ONE_TYPE, type ? type->number : 0};
     site->site.from_wildcard = true;
     site->type = type;
     site->is_general = is_general;
@@ -71,8 +71,7 @@ static void find_general(const struct request *request, const char *glob)
 {
     vector_each(type, &request->replay->source->types)
         if (fnmatch(glob, (*type)->name, 0) == 0 || strcmp(glob, (*type)->name) == 0)
-            add_site(request, with_text(request->arena, "event(", (*type)->name, ")"), *type,
-                     (int64_t)(*type)->number, true);
+            add_site(request, with_text(request->arena, "event(", (*type)->name, ")"), *type, true);
 }
 
 /* Whether the trace has this side of a call that the glob matches. */
@@ -111,15 +110,14 @@ static void find_tracepoints(const struct request *request, const char *text)
             fnmatch(system, type->name, 0) == 0 &&
             fnmatch("@(lttng_*|compat_syscall_*|*.*)", name, FNM_EXTMATCH) != 0 &&
             !lttng_call_of(source, type, &is_exit))
-            add_site(request, with_text(request->arena, "kernel.trace(", name, ")"), type,
-                     (int64_t)type->number, false);
+            add_site(request, with_text(request->arena, "kernel.trace(", name, ")"), type, false);
     }
     for (int is_exit = 0; is_exit <= 1; is_exit++) {
         const char *name = is_exit ? "sys_exit" : "sys_enter";
         if (fnmatch(glob, name, 0) == 0 && *system == '*' && !events_find_type(source, name) &&
             has_call(source, "*", is_exit))
-            add_site(request, with_text(request->arena, "kernel.trace(", name, ")"), NULL,
-                     is_exit ? ANY_CALL_EXIT : ANY_CALL_ENTRY, false);
+            add_site(request, with_text(request->arena, "kernel.trace(", name, ")"), NULL, false)
+                ->site.attachment.recorded.events = is_exit ? RECORDED_CALL_EXITS : RECORDED_CALL_ENTRIES;
     }
 }
 
@@ -133,9 +131,8 @@ static void find_markers(const struct request *request, const struct node *provi
             arena_text(request->arena, (*type)->name, (size_t)(marker.name - (*type)->name) - 1);
         const char *start = with_text(request->arena, "process.provider(", marker.provider, ").mark(");
         if (marker_matches(&marker, provider ? provider->text : "*", glob))
-            add_site(request, with_text(request->arena, start, marker.name, ")"), *type,
-                     (int64_t)(*type)->number, false)
-                ->site.attachment.group = marker.provider;
+            add_site(request, with_text(request->arena, start, marker.name, ")"), *type, false)->provider =
+                marker.provider;
     }
 }
 
@@ -229,8 +226,7 @@ static void find_by_text(const struct request *request)
         if (strchr(name, '.') && has_its_shape &&
             (fnmatch(glob, name, 0) == 0 || strcmp(glob, name) == 0 ||
              fnmatch(glob, without_source(request->arena, name), 0) == 0 || names_place(request, glob, name)))
-            add_site(request, name, *item, (int64_t)(*item)->number, false)->site.add_prologue =
-                is_point ? NULL : add_alias_variables;
+            add_site(request, name, *item, false)->site.add_prologue = is_point ? NULL : add_alias_variables;
     }
 }
 
@@ -238,7 +234,9 @@ static void find_by_text(const struct request *request)
 static void adopt(struct binding *binding)
 {
     struct site *site = (struct site *)binding;
-    site->attachment.number = strcmp(site->attachment.name, "sys_exit") == 0 ? ANY_CALL_EXIT : ANY_CALL_ENTRY;
+    bool is_exit = strcmp(site->attachment.tracepoint, "sys_exit") == 0;
+    site->attachment.recorded =
+        (struct recorded_payload){.events = is_exit ? RECORDED_CALL_EXITS : RECORDED_CALL_ENTRIES};
     site->attachment.kind = PROBE_RECORDED;
     binding->phase = PHASE_ALONE;
 }
@@ -257,7 +255,7 @@ static void find_calls(const struct request *request, struct problem *problem)
         /* For a listing, each call has a site that is named after it. */
         const char *name = is_any ? "*" : strchr((*binding)->text, '.') + 1;
         if (has_call(request->replay->source, arena_text(request->arena, name, strcspn(name, ".")),
-                     site->attachment.number == ANY_CALL_EXIT))
+                     site->attachment.recorded.events == RECORDED_CALL_EXITS))
             vector_push(request->arena, request->found, *binding);
     }
 }
@@ -328,8 +326,7 @@ static bool pair_recorded(struct replay_probes *replay, const struct recorded_si
         return false;
     binding_list found = {0};
     struct request request = {replay, replay->probes.arena, NULL, &found};
-    struct recorded_site *entry =
-        add_site(&request, type->name, type, (int64_t)type->number, site->is_general);
+    struct recorded_site *entry = add_site(&request, type->name, type, site->is_general);
     pair_by_thread(&replay->probes, &entry->site, true, span, pairing);
     return true;
 }

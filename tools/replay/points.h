@@ -1,15 +1,8 @@
-/* Probe points in a replay. They resolve to the events of a trace, whatever this machine has.
- *
- * A site of kind PROBE_RECORDED has the number of its type of event, or one of the two below. */
+/* Probe points in a replay. They resolve to the events of a trace, whatever this machine has. */
 #pragma once
 
 #include "probes/probes.h"
 #include "trace/event.h"
-
-enum {
-    ANY_CALL_ENTRY = -1,
-    ANY_CALL_EXIT = -2,
-};
 
 struct replay_probes {
     struct probes probes;
@@ -21,6 +14,7 @@ struct replay_probes {
 struct recorded_site {
     struct site site;
     const struct event_type *type; /* NULL for system calls */
+    const char *provider;          /* of a marker, or NULL */
     bool is_general;               /* a string field reads as a string, and not as its address */
     bool gives_addresses;          /* the handler has asked for one */
     bool has_read_argc;            /* so it may name arguments that the marker lacked */

@@ -38,7 +38,7 @@ void recorded_list_variables(struct arena *arena, struct recorded_site *site)
     probe_variable_list *variables = &site->site.variables;
     if (!type) {
         vector_push(arena, variables, (struct probe_variable){"$id", TYPE_LONG, NULL});
-        if (site->site.attachment.number == ANY_CALL_EXIT)
+        if (site->site.attachment.recorded.events == RECORDED_CALL_EXITS)
             vector_push(arena, variables, (struct probe_variable){"$ret", TYPE_LONG, NULL});
         return;
     }
@@ -112,7 +112,7 @@ static struct node *describe_fields(struct arena *arena, struct span span, const
 static struct node *read_call_variable(struct arena *arena, struct span span, const struct site *site,
                                        const char *name)
 {
-    bool is_exit = site->attachment.number == ANY_CALL_EXIT;
+    bool is_exit = site->attachment.recorded.events == RECORDED_CALL_EXITS;
     if (strcmp(name, "$$name") == 0)
         return node_named(arena, NODE_STRING, span, is_exit ? "sys_exit" : "sys_enter");
     bool is_result = is_exit && strcmp(name, "$ret") == 0;
@@ -156,8 +156,8 @@ struct node *recorded_read_variable(struct probes *probes, struct site *general,
         return read_call_variable(arena, span, general, place);
     if (strcmp(place, "$$name") == 0)
         return value_at(arena, span, true, site->is_general ? FACT_EVENT_NAME : FACT_SHORT_NAME);
-    if (strcmp(place, "$$provider") == 0 && *general->attachment.group)
-        return node_named(arena, NODE_STRING, span, general->attachment.group);
+    if (strcmp(place, "$$provider") == 0 && site->provider)
+        return node_named(arena, NODE_STRING, span, site->provider);
     if (strcmp(place, "$$vars") == 0 || strcmp(place, "$$parms") == 0)
         return describe_fields(arena, span, type);
     int result = event_type_field(type, "return");
@@ -168,7 +168,7 @@ struct node *recorded_read_variable(struct probes *probes, struct site *general,
     if (strcmp(place, "$arg1") == 0 && strcmp(type->name, TRACEF_EVENT) == 0)
         place = "$msg";
 
-    struct node *value = *general->attachment.group ? read_signature(arena, span, site, place) : NULL;
+    struct node *value = site->provider ? read_signature(arena, span, site, place) : NULL;
     value = value ? value : read_place(arena, span, site, place);
     value = value ? value : read_task(arena, span, site, place);
     if (!value && expression->kind == NODE_MEMBER && strcmp(expression->text, "tgid") == 0 &&

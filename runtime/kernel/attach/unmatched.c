@@ -17,12 +17,16 @@ static const char *as_its_process_sees(const char *path)
                : path;
 }
 
-static const char *explain(struct session *session, const text_list *paths, const struct attachment *marker)
+static const char *explain(struct session *session, const text_list *paths,
+                           const struct attachment *attachment)
 {
+    if (attachment->kind == PROBE_USER_CODE)
+        return "its file no longer has that code";
+    const struct marker_payload *marker = &attachment->marker;
     struct arena *arena = &session->arena;
     const char *summary =
         *marker->file ? "its file no longer has that marker" : "no running process has that marker";
-    struct absence absence = absence_begin(arena, marker->group, marker->name, summary);
+    struct absence absence = absence_begin(arena, marker->pattern.provider, marker->pattern.name, summary);
     absence.is_system_wide = true;
     absence.is_file_named = *marker->file || *marker->library;
     absence.remedy = *marker->file ? NULL : "start the program first, or with -c";
@@ -31,8 +35,7 @@ static const char *explain(struct session *session, const text_list *paths, cons
     vector_each(path, paths) {
         const char *name = as_its_process_sees(*path);
         struct stat status;
-        if (marker->detail.size || stat(*path, &status) != 0 ||
-            (*marker->file && strcmp(*path, marker->file) != 0) ||
+        if (stat(*path, &status) != 0 || (*marker->file && strcmp(*path, marker->file) != 0) ||
             (*marker->library && !file_has_library_name(name, marker->library)))
             continue;
         const char *identity = arena_printf(arena, "%" PRIu64 ":%" PRIu64, status.st_dev, status.st_ino);

@@ -1,17 +1,32 @@
-/* Markers as uprobes. The kernel sets the breakpoints and raises the semaphores, and undoes both by itself.
- */
+#include "runtime/kernel/attach/uprobes.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "abi/kernel.h"
 #include "debuginfo/operand.h"
-#include "runtime/kernel/driver.h"
+#include "runtime/kernel/attach/attach.h"
 #include "runtime/kernel/attach/unmatched.h"
+#include "runtime/kernel/bpf/driver.h"
+#include "runtime/kernel/obstacles.h"
 #include "runtime/programs/programs.h"
 #include "runtime/tracee.h"
 #include "support/progress.h"
 #include "support/report.h"
+
+/* In a probe event's `config`, from /sys/bus/event_source/devices/uprobe/format. */
+enum {
+    CONFIG_SEMAPHORE_SHIFT = 32
+};
+
+/* One place in a file at which to run one probe's handler. */
+struct hook {
+    size_t probe;
+    bool is_in_adapter;
+    uint64_t offset, semaphore_offset; /* in the file */
+    offset_t site;
+};
 
 struct probed_file {
     dev_t device;
@@ -123,27 +138,55 @@ static bool read_file(struct session *session, const char *path, struct probed_f
 }
 
 /* NULL, with no problem, if the file has gone. Only the first call for a file gives its problem. */
-static struct probed_file *find_file(struct uprobes *uprobes, const char *path, struct problem *problem)
+static struct probed_file *find_file(struct kernel_run *run, const char *path, struct problem *problem)
 {
     struct stat status;
     problem->text[0] = '\0';
     if (stat(path, &status) != 0)
         return NULL;
-    vector_each(file, &uprobes->files)
+    vector_each(file, &run->files)
         if (file->device == status.st_dev && file->inode == status.st_ino)
             return file;
-    vector_push(&uprobes->session->arena, &uprobes->files,
+    vector_push(&run->session->arena, &run->files,
                 (struct probed_file){.device = status.st_dev, .inode = status.st_ino});
-    return read_file(uprobes->session, path, &vector_last(&uprobes->files), problem)
-               ? &vector_last(&uprobes->files)
-               : NULL;
+    return read_file(run->session, path, &vector_last(&run->files), problem) ? &vector_last(&run->files)
+                                                                             : NULL;
 }
 
-bool uprobes_attach_process(struct uprobes *uprobes, pid_t pid, const char *path, const char *adapter,
+/* `pid` is -1 for every process. On failure, errno is ESRCH if the process has gone. */
+static bool attach_site(const struct kernel_run *run, const struct hook *hook, const char *path, pid_t pid,
+                        struct problem *problem)
+{
+    if (!run->bpf) {
+        struct tscript_attach request = {.way = TSCRIPT_UPROBE,
+                                         .handler = hook->probe,
+                                         .offset = hook->offset,
+                                         .semaphore_offset = hook->semaphore_offset,
+                                         .site = hook->site,
+                                         .pid = pid};
+        return attach_by_module(run, request, path, problem);
+    }
+    if (event_source("uprobe") < 0)
+        return problem_set(problem, "this kernel has no uprobes; --runtime=user needs none");
+    int program =
+        bpf_run_handler(run->bpf, hook->probe, "uprobe",
+                        (struct program_request){.type = BPF_PROG_TYPE_KPROBE, .may_sleep = true}, problem);
+    struct perf_event_attr attributes = {.type = (uint32_t)event_source("uprobe"),
+                                         .config = hook->semaphore_offset << CONFIG_SEMAPHORE_SHIFT,
+                                         .uprobe_path = (uint64_t)path,
+                                         .probe_offset = hook->offset};
+    if (program < 0)
+        return false;
+    return bpf_run_link_event(run->bpf, program, &attributes, pid, pid < 0 ? 0 : -1, hook->site, problem) ||
+           (errno == EACCES &&
+            problem_set(problem, "this kernel keeps uprobes for root; --runtime=user needs no privilege"));
+}
+
+bool uprobes_attach_process(struct kernel_run *run, pid_t pid, const char *path, const char *adapter,
                             struct problem *problem)
 {
-    struct session *session = uprobes->session;
-    struct probed_file *file = find_file(uprobes, path, problem);
+    struct session *session = run->session;
+    struct probed_file *file = find_file(run, path, problem);
     if (!file)
         return !problem->text[0];
     if (pid_list_has(&file->processes, pid))
@@ -154,12 +197,11 @@ bool uprobes_attach_process(struct uprobes *uprobes, pid_t pid, const char *path
     vector_each(hook, &file->hooks) {
         const struct bundle_probe *probe = &session->bundle->probes.items[hook->probe];
         progress_count((uint64_t)(hook - file->hooks.items), file->hooks.count);
-        hook->path = hook->is_in_adapter ? adapter : path;
-        if (!hook->path)
+        const char *home = hook->is_in_adapter ? adapter : path;
+        if (!home)
             continue;
-        hook->pid = pid;
         session->target.matched[hook->probe] = true;
-        if (uprobes->driver->attach(uprobes->driver_state, hook, &reason) || errno == ESRCH)
+        if (attach_site(run, hook, home, pid, &reason) || errno == ESRCH)
             continue;
         /* The kernel refuses some instructions, which a wildcard is bound to meet. */
         if (!probe->from_wildcard || ++failures == file->hooks.count)
@@ -171,11 +213,11 @@ bool uprobes_attach_process(struct uprobes *uprobes, pid_t pid, const char *path
     return true;
 }
 
-void uprobes_forget_process(struct uprobes *uprobes, pid_t pid)
+void uprobes_forget_process(struct kernel_run *run, pid_t pid)
 {
-    if (uprobes->driver->forget_process)
-        uprobes->driver->forget_process(uprobes->driver_state, pid);
-    vector_each(file, &uprobes->files)
+    if (run->driver->forget_process)
+        run->driver->forget_process(run, pid);
+    vector_each(file, &run->files)
         for (size_t i = file->processes.count; i-- > 0;)
             if (file->processes.items[i] == pid)
                 file->processes.items[i] = file->processes.items[--file->processes.count];
@@ -186,9 +228,10 @@ static text_list candidate_files(struct session *session)
     text_list paths = {0};
     bool is_pathless = false;
     vector_each(probe, &session->bundle->probes) {
-        if (probe->attachment.kind == PROBE_MARKER && *probe->attachment.file)
-            text_list_add(&session->arena, &paths, probe->attachment.file);
-        is_pathless |= probe->attachment.kind == PROBE_MARKER && !*probe->attachment.file;
+        const char *file = attachment_program_file(&probe->attachment);
+        if (file && *file)
+            text_list_add(&session->arena, &paths, file);
+        is_pathless |= file && !*file;
     }
     pid_list processes = is_pathless ? pid_list_of_folder(&session->arena, "/proc") : (pid_list){0};
     vector_each(pid, &processes) {
@@ -201,12 +244,12 @@ static text_list candidate_files(struct session *session)
     return paths;
 }
 
-bool uprobes_attach_everywhere(struct uprobes *uprobes, struct problem *problem)
+bool uprobes_attach_everywhere(struct kernel_run *run, struct problem *problem)
 {
-    struct session *session = uprobes->session;
+    struct session *session = run->session;
     text_list paths = candidate_files(session);
     vector_each(path, &paths) {
-        const struct probed_file *file = find_file(uprobes, *path, problem);
+        const struct probed_file *file = find_file(run, *path, problem);
         if (!file && problem->text[0])
             return false;
         if (file && file->refusal)
@@ -216,7 +259,7 @@ bool uprobes_attach_everywhere(struct uprobes *uprobes, struct problem *problem)
                 file->refusal);
     }
     vector_each(path, &paths)
-        if (!uprobes_attach_process(uprobes, -1, *path, NULL, problem))
+        if (!uprobes_attach_process(run, -1, *path, NULL, problem))
             return false;
     return unmatched_check_system(session, &paths, problem);
 }

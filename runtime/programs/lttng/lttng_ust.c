@@ -76,7 +76,8 @@ struct lttng_ust lttng_ust_examine(struct elf_file *file, const struct bundle *b
     bool is_wanted = false;
     vector_each(probe, &bundle->probes)
         is_wanted |= probe->attachment.kind == PROBE_MARKER &&
-                     marker_matches(&MARKER, probe->attachment.group, probe->attachment.name);
+                     marker_matches(&MARKER, probe->attachment.marker.pattern.provider,
+                                    probe->attachment.marker.pattern.name);
     if (!is_wanted || bundle->runtime != RUNTIME_USER)
         return found;
     find_branches(file, "lttng_ust_tracepoint_module_register", 0, &found);
