@@ -81,7 +81,7 @@ def made_once(place, make):
         if not place.exists():
             with tempfile.TemporaryDirectory(dir=place.parent) as scratch:
                 make(pathlib.Path(scratch)).rename(place)
-    return place
+    return place.resolve()
 
 
 def unpack_debs(folder, *names):

@@ -22,6 +22,10 @@ enum ruby_service {
     RUBY_RESTRAIN_JIT,  /* one on calls of methods written in C, if a JIT is on */
 };
 
+enum {
+    FIRST_WITH_SHARED_THREADS = 303 /* several of Ruby's threads can take turns on a native one */
+};
+
 #define RUBY_COLLECTOR_SERVICES \
     (SERVICE(RUBY_MARK_BEGIN) | SERVICE(RUBY_MARK_END) | SERVICE(RUBY_SWEEP_BEGIN) | SERVICE(RUBY_SWEEP_END))
 
@@ -36,6 +40,7 @@ enum ruby_service {
     X(REQUIRED, value_t, rb_tracearg_raised_exception, (void *))                                   \
     X(REQUIRED, int, rb_frame_method_id_and_class, (ruby_id_t *, value_t *))                       \
     X(REQUIRED, const char *, rb_sourcefile, (void))                                               \
+    X(REQUIRED, int, rb_profile_frames, (int, int, value_t *, int *))                              \
     X(REQUIRED, int, rb_sourceline, (void))                                                        \
     X(REQUIRED, const char *, rb_id2name, (ruby_id_t))                                             \
     X(REQUIRED, ruby_id_t, rb_intern, (const char *))                                              \

@@ -47,6 +47,28 @@ def test_cprofile_and_the_debugger_go_on(python, tmp_path):
     assert profiled.endswith("\n77 77\n") and debugged.endswith("77 77\n")
 
 
+def test_a_new_profiler_hears_what_it_would_untraced(python, tmp_path):
+    (tmp_path / "app.py").write_text("""if True:
+        import sys
+        def poke(): len("")
+        seen = []
+        for _ in range(2):
+            sys.setprofile(lambda frame, event, what: seen.append((event, frame.f_code.co_name, getattr(what, "__qualname__", None))))
+            poke()
+            sys.setprofile(None)
+        print(seen)""")
+    assert trace(COUNT_POKES, *python.command, tmp_path / "app.py") == plain_run(python, tmp_path / "app.py").stdout + "2 2\n"
+    (tmp_path / "app.py").write_text("def poke():\n    return 1\npoke()\n")
+    assert trace(COUNT_POKES, *python.command, "-W", "ignore", "-m", "profile", tmp_path / "app.py").endswith("\n1 1\n")
+
+
+def test_a_program_that_empties_the_collectors_callbacks(python):
+    has_own = "gc__start" in output("-n", python.program, program="readelf")
+    program = "import gc\nwhile gc.callbacks: gc.callbacks.pop()\nprint('ran')"
+    result = run("-e", "probe python.gc.start, python.line { }", "-c", command(*python.command, "-c", program))
+    assert (result.returncode, result.stdout, result.stderr.count("out of gc.callbacks")) == (0, "ran\n", 0 if has_own else 1)
+
+
 def test_the_program_gets_whichever_monitoring_tool_it_asks_for(python):
     if python.version < (3, 12):
         unmet("sys.monitoring came with Python 3.12")

@@ -93,6 +93,17 @@ def test_ractors(ruby):
     assert trace(COUNT_POKES, *ruby.command, "-e", program) == "3001 3001\n"
 
 
+def test_attaching_beside_a_ractor_that_keeps_giving_up_its_native_thread(ruby):
+    if ruby.version < (3, 0):
+        unmet("Ractors came with Ruby 3.0")
+    with running(*ruby.command, "-W0", WORK / "workers.rb") as target:
+        target.ask("Ractor.new { loop { sleep 0.001 } }.class")
+        for _ in range(5):
+            with attached(COUNT_POKES, target.pid) as tracer:
+                assert target.ask("poke_often") == "done"
+            assert (tracer.out, target.ask("poke_often")) == ("1000 1000\n", "done")
+
+
 @pytest.mark.parametrize("busy", [[], ["busy"]], ids=["idle", "busy"])
 def test_attaching_while_the_main_thread_is_blocked(ruby, busy):
     with running(*ruby.command, WORK / "workers.rb", *busy) as target:

@@ -46,32 +46,48 @@ static object_t make_module(const char *name)
 
 static bool find_callbacks(struct interpreter *interpreter)
 {
-    static struct method method;
     object_t module = loaded_module("gc");
     object_t made = module ? NULL : make_module("gc");
     if (module || made)
         interpreter->collector_callbacks = python.PyObject_GetAttrString(module ? module : made, "callbacks");
-    if (interpreter->collector_callbacks)
-        interpreter->collector_callback = callback_new(&method, "tscript", on_collection);
     python.PyErr_Clear();
     python.Py_DecRef(made);
+    return interpreter->collector_callbacks;
+}
+
+/* Adding it again could trap a program that empties the list one item at a time. */
+static void on_removal(object_t capsule)
+{
+    struct interpreter *interpreter = python.PyCapsule_GetPointer(capsule, NULL);
+    interpreter->collector_callback = NULL;
+    if (adapter_services() & COLLECTOR_SERVICES && !interpreter->has_ended)
+        adapter_warn("the program has taken tscript's entry out of gc.callbacks, so its later collections "
+                     "are not probed");
+}
+
+static bool add_callback(struct interpreter *interpreter)
+{
+    static struct method method;
+    object_t capsule = python.PyCapsule_New(interpreter, NULL, on_removal);
+    object_t callback = capsule ? callback_new(&method, "tscript", on_collection, capsule) : NULL;
+    if (callback && python.PyList_Append(interpreter->collector_callbacks, callback) == 0)
+        interpreter->collector_callback = callback;
+    python.Py_DecRef(callback);
+    python.Py_DecRef(capsule);
+    python.PyErr_Clear();
     return interpreter->collector_callback;
 }
 
 bool collector_serve(struct interpreter *interpreter, uint32_t services)
 {
-    bool is_wanted = services & COLLECTOR_SERVICES;
-    if (!interpreter->collector_callback && !(is_wanted && find_callbacks(interpreter)))
-        return !is_wanted;
-    object_t callbacks = interpreter->collector_callbacks;
-    ptrdiff_t count = python.PyList_Size(callbacks);
-    ptrdiff_t place = 0;
-    while (place < count && python.PyList_GetItem(callbacks, place) != interpreter->collector_callback)
-        place++;
-    if (is_wanted)
-        return place < count || python.PyList_Append(callbacks, interpreter->collector_callback) == 0;
+    if (services & COLLECTOR_SERVICES)
+        return interpreter->collector_callback ||
+               ((interpreter->collector_callbacks || find_callbacks(interpreter)) &&
+                add_callback(interpreter));
     /* The collector may be going through the list, and would then miss whichever callback moved up. */
-    if (place == count - 1)
-        python.PyList_SetSlice(callbacks, place, count, NULL);
+    object_t callbacks = interpreter->collector_callbacks;
+    ptrdiff_t count = interpreter->collector_callback ? python.PyList_Size(callbacks) : 0;
+    if (count && python.PyList_GetItem(callbacks, count - 1) == interpreter->collector_callback)
+        python.PyList_SetSlice(callbacks, count - 1, count, NULL);
     return true;
 }

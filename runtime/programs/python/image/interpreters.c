@@ -96,7 +96,7 @@ static bool set_up(struct interpreter *interpreter)
     interpreter->has_ended = false;
     interpreter->monitored = 0;
     interpreter->use_tool_id.function = interpreter->find_and_load.function = NULL;
-    interpreter->collector_callback = NULL;
+    interpreter->collector_callbacks = interpreter->collector_callback = NULL;
     interpreter->filename_key = python.PyUnicode_InternFromString("co_filename");
     interpreter->name_key = python.PyUnicode_InternFromString("co_name");
     object_t dictionary = python.PyInterpreterState_GetDict(interpreter->address);

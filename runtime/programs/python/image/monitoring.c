@@ -114,7 +114,7 @@ static object_t callback_for(const struct event *event)
                           : event->callback == ON_UNWIND ? on_unwind
                           : event->callback == ON_LINE   ? on_line
                                                          : on_jump;
-    return callback_new(&methods[event - EVENTS], "tscript", callback);
+    return callback_new(&methods[event - EVENTS], "tscript", callback, NULL);
 }
 
 /* Returns the event's bit, or 0 on failure. */

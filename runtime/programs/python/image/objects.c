@@ -15,9 +15,9 @@ static object_t function_new(struct method *method, const char *name, void (*fun
     return python.PyCFunction_NewEx(method, self, NULL);
 }
 
-object_t callback_new(struct method *method, const char *name, callback_t callback)
+object_t callback_new(struct method *method, const char *name, callback_t callback, object_t self)
 {
-    return function_new(method, name, (void (*)(void))callback, METHOD_FAST, NULL);
+    return function_new(method, name, (void (*)(void))callback, METHOD_FAST, self);
 }
 
 object_t callback_result(void)

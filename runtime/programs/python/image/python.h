@@ -55,7 +55,8 @@ struct interpreter {
     uint32_t monitored; /* the services that `tool` is registered for */
     long tool;          /* of sys.monitoring */
     struct stand_in use_tool_id, find_and_load;
-    object_t collector_callbacks, collector_callback;
+    object_t collector_callbacks;
+    object_t collector_callback; /* which that list owns, or NULL */
 };
 
 /* interpreters.c */
@@ -93,7 +94,7 @@ typedef object_t (*callback_t)(object_t self, const object_t *arguments, ptrdiff
 typedef object_t (*wrapper_t)(object_t original, object_t arguments, object_t keywords);
 
 /* `method` must be static. */
-object_t callback_new(struct method *method, const char *name, callback_t callback);
+object_t callback_new(struct method *method, const char *name, callback_t callback, object_t self);
 /* What a callback returns. */
 object_t callback_result(void);
 /* Drops a result, or the exception that came in its place. */

@@ -21,6 +21,10 @@ enum {
     WHAT_CALL = 0,
     WHAT_LINE = 2,
     WHAT_RETURN = 3,
+    WHAT_C_CALL = 4,
+    WHAT_C_EXCEPTION = 5,
+    WHAT_C_RETURN = 6,
+    METHOD_OF_ONE = 0x8, /* METH_O */
     RELAYS = 8,
     /* Python 3.9 looks for lines only while it counts a thread with a tracer. Relays upset that count. */
     COUNT_WHILE_RELAYING = 1 << 20,
@@ -49,6 +53,12 @@ struct thread_3_11 {
 /* PyInterpreterState */
 struct interpreter_3_9 {
     int32_t unused[17], tracer_count;
+};
+
+/* PyCFunctionObject */
+struct builtin {
+    uintptr_t unused[2];
+    const struct method *method;
 };
 
 static tracer_t relayed[RELAYS]; /* the first relay is for an empty slot */
@@ -159,6 +169,49 @@ static void release_threads(void *interpreter)
         ((struct interpreter_3_9 *)interpreter)->tracer_count = tracer_count;
 }
 
+/* Python reports the end of a call of C only if it reported the start, which takes a profiler. With a relay
+ * in an empty slot, a new profiler would thus hear first that sys.setprofile() has returned, and the
+ * `profile` module dies of that. So that one call goes through set_profile(), which has the relay keep its
+ * end back. The GIL is held from each of these steps to the next. */
+static struct {
+    struct builtin *builtin;
+    const struct method *original;
+    struct thread *thread; /* whose next event is to be kept back */
+} diversion;
+
+static object_t set_profile(object_t module, object_t profiler)
+{
+    struct thread *thread = python.PyThreadState_Get();
+    bool was_empty = slots_of(thread)[SLOT_PROFILE] == relay_at(SLOT_PROFILE, 0);
+    const struct method *original = diversion.builtin->method = diversion.original;
+    object_t result = ((object_t(*)(object_t, object_t))original->function)(module, profiler);
+    if (was_empty && intercept(thread))
+        diversion.thread = thread;
+    return result;
+}
+
+static void divert_if_setprofile(struct builtin *builtin)
+{
+    static struct method diverted;
+    if (builtin->method->flags != METHOD_OF_ONE || builtin->method == &diverted ||
+        !texts_equal(builtin->method->name, "setprofile") ||
+        builtin != (void *)python.PySys_GetObject("setprofile"))
+        return;
+    diverted = *builtin->method;
+    diverted.function = (void (*)(void))set_profile;
+    diversion.builtin = builtin;
+    diversion.original = builtin->method;
+    builtin->method = &diverted;
+}
+
+static bool is_kept_back(const struct thread *thread, int what)
+{
+    if (diversion.thread != thread)
+        return false;
+    diversion.thread = NULL;
+    return what == WHAT_C_RETURN || what == WHAT_C_EXCEPTION;
+}
+
 static void fire(const struct interpreter *interpreter, enum python_service marker, object_t frame)
 {
     if (!interpreter || !(adapter_services() & SERVICE(marker)))
@@ -179,7 +232,10 @@ __attribute__((noinline)) static int relay(enum slot slot, size_t number, object
              : what == WHAT_CALL ? PYTHON_ENTRY
                                  : PYTHON_RETURN,
              frame);
-    int result = relayed[number] ? relayed[number](object, frame, what, argument) : 0;
+    if (what == WHAT_C_CALL && !relayed[number] && adapter_services() & FRAME_SERVICES)
+        divert_if_setprofile((struct builtin *)argument);
+    int result =
+        !is_kept_back(thread, what) && relayed[number] ? relayed[number](object, frame, what, argument) : 0;
     if (!(adapter_services() & FRAME_SERVICES))
         release_threads(thread->interpreter);
     else if (!intercept(thread))

@@ -210,12 +210,20 @@ void on_new_constant(const struct hooked_call *call)
         hooks_update_later();
 }
 
+/* A shared native thread that is between two of Ruby's threads still passes for the last one, but has no
+ * Ractor to ask about. Only the profilers' function allows for that. */
+static bool has_frames(void)
+{
+    value_t frame;
+    return adapter.version < FIRST_WITH_SHARED_THREADS || ruby.rb_profile_frames(0, 1, &frame, NULL) > 0;
+}
+
 /* The first thread to see a job runs it, so none but the main Ractor's may be told. */
 void adapter_wake(void)
 {
     if (adapter.services == SERVICE(RUBY_RESTRAIN_JIT) && !adapter.has_generated_code)
         on_activity_is_due = false;
-    else if (is_ruby_thread() && is_main_ractor())
+    else if (is_ruby_thread() && has_frames() && is_main_ractor())
         hooks_update_later();
 }
 
