@@ -13,7 +13,7 @@ const struct bundle_symbol *image_symbol(const struct bundle_image *image, const
 
 uint64_t image_region_distance(const struct bundle_image *image)
 {
-    return ROUND_UP(image->code.size, PAGE_BYTES) + PAGE_BYTES;
+    return ROUND_UP(image->code.size, MAPPING_ALIGNMENT) + MAPPING_ALIGNMENT;
 }
 
 const char *runtime_name(enum runtime_kind runtime)

@@ -74,9 +74,6 @@ enum {
     NEEDS_KERNEL_SYMBOLS = 1 << 2,
     NEEDS_SHELL = 1 << 3, /* without this, a command in the output is a target's forgery */
     NEEDS_TARGET_SET = 1 << 4,
-    /* The agent's event handlers take no argument, and keep every register but %rax and the status flags.
-     * Without this they are C functions, which agent_call runs. */
-    NEEDS_DIRECT_CALLS = 1 << 5,
     NEEDS_USER_WRITES = 1 << 6, /* for which the agent calls process_vm_writev */
     NEEDS_USER_STACKS = 1 << 8,
     NEEDS_USER_SYMBOLS = 1 << 9,
@@ -126,7 +123,7 @@ bool bundle_read_recipe(struct arena *arena, const char *bytes, size_t size, str
                         bool *is_outdated);
 
 const struct bundle_symbol *image_symbol(const struct bundle_image *image, const char *name);
-/* One page lies between the code and the region, for the in-process runtime's liveness word. */
+/* MAPPING_ALIGNMENT bytes lie between the code and the region, for the in-process runtime's liveness word. */
 uint64_t image_region_distance(const struct bundle_image *image);
 
 const char *runtime_name(enum runtime_kind runtime);

@@ -13,7 +13,11 @@
 typedef uint64_t offset_t;
 
 enum {
-    PAGE_BYTES = 4096,
+    /* Parts of a layout that are mapped separately start at multiples of this, which suits any size of page.
+     */
+    MAPPING_ALIGNMENT = 1 << 16,
+    /* A processor fetches ahead of what it reads, as far as the end of an aligned span of this size. */
+    PREFETCH_SPAN = 1 << 12,
     /* The region's size is a power of two, and offsets are masked into it. This much more is mapped after
      * it, so that no object that starts inside can end outside. */
     REGION_SLACK = 1 << 20,
@@ -22,7 +26,8 @@ enum {
     MESSAGE_BYTES = 1024,
     RING_WORDS = 1 << 15, /* the smallest ring, and the largest record */
     MAX_RING_GROWTH = 10,
-    LOCK_BYTES = 64,
+    CACHE_LINE_BYTES = 64,
+    LOCK_BYTES = CACHE_LINE_BYTES,
     PID_LIMIT = 1 << 22,
     /* A handler's scratch memory starts this far after its context. */
     CONTEXT_BYTES = 512,
@@ -82,23 +87,21 @@ struct region_header {
     int64_t clock_offset; /* wall-clock time minus monotonic time, for kernels that offer only the latter */
     uint64_t namespace_device, namespace_inode; /* of tscript's pid namespace; 0 for the first one */
     uint32_t symbols, symbol_count;             /* struct kernel_symbol, by address */
-
-    uint64_t pool_next; /* memory from here to the region's end is free and zero */
-    uint64_t stamp;     /* orders insertions across shards */
-    uint64_t sequence;  /* orders output across rings */
-    uint64_t errors;
-    uint32_t doorbell;   /* a futex that wakes the supervisor */
-    int32_t controller;  /* its pid */
-    int32_t zone_offset; /* in seconds east of UTC */
+    int32_t controller;                         /* its pid */
+    int32_t zone_offset;                        /* in seconds east of UTC */
     char zone[20];
+    uint32_t target_set; /* offset of a bit for each of PID_LIMIT process ids, or 0 */
 
-    uint64_t losses[LOSS_KINDS]; /* those that no worker can own */
+    _Alignas(CACHE_LINE_BYTES) uint64_t pool_next; /* memory from here to the region's end is free and zero */
+    uint64_t stamp;                                /* orders insertions across shards */
+    uint64_t sequence;                             /* orders output across rings */
+    uint64_t errors;
+    uint32_t doorbell; /* a futex that wakes the supervisor */
+
+    _Alignas(CACHE_LINE_BYTES) uint32_t passes; /* that the controller has begun over the rings */
+    uint64_t losses[LOSS_KINDS];                /* those that no worker can own */
     struct fatal_error fatal;
     uint32_t workers[MAX_WORKERS];
-
-    /* These fill what was padding before the locks, which must not move. */
-    uint32_t target_set; /* offset of a bit for each of PID_LIMIT process ids, or 0 */
-    uint32_t passes;     /* that the controller has begun over the rings */
 };
 
 /* Lock N is the word at LOCKS_OFFSET + N * LOCK_BYTES. It holds 0, or the offset of its owner. */
@@ -108,15 +111,12 @@ struct region_header {
 struct worker {
     uint32_t busy; /* the epoch of the hit in flight */
     uint32_t wants_supervisor;
-    uint32_t ring; /* offset of its words, taken at the first record */
-    uint32_t spare;
-    uint64_t ring_head;  /* in words, never wrapped */
-    uint64_t claimed;    /* in the kernel: a hit has taken this worker */
-    uint64_t own_memory; /* belongs to the bundle's code */
-    uint64_t unused[3];
-    uint64_t ring_tail;
-    uint64_t unused_by_reader[7];
-    uint64_t losses[LOSS_KINDS];
+    uint32_t ring;                                 /* offset of its words, taken at the first record */
+    uint64_t ring_head;                            /* in words, never wrapped */
+    uint64_t claimed;                              /* in the kernel: a hit has taken this worker */
+    uint64_t own_memory;                           /* belongs to the bundle's code */
+    _Alignas(CACHE_LINE_BYTES) uint64_t ring_tail; /* the controller writes it */
+    _Alignas(CACHE_LINE_BYTES) uint64_t losses[LOSS_KINDS];
     uint64_t core[16]; /* belongs to the bundle's code */
 };
 
@@ -189,17 +189,11 @@ struct control_context {
     bool (*read_recorded)(struct control_context *self, void *into, uint64_t address, uint64_t size);
 };
 
-_Static_assert(sizeof(struct context) == 320, "stored bundles rely on this layout");
-_Static_assert(sizeof(struct worker) == 320, "stored bundles rely on this layout");
-_Static_assert(offsetof(struct region_header, workers) == 1296, "stored bundles rely on this layout");
-_Static_assert(LOCKS_OFFSET == 132416, "stored bundles rely on this layout");
-
-/* A processor fetches ahead of what it reads, as far as the end of the page. So a worker gets pages to
- * itself, or others would keep taking away the lines that it writes. That stops when they would be a large
- * part of the region. */
-static inline bool workers_get_own_pages(uint64_t worker_count, uint64_t region_size)
+/* A worker gets spans of PREFETCH_SPAN to itself, or others would keep taking away the lines that it writes.
+ * That stops when they would be a large part of the region. */
+static inline bool workers_get_own_spans(uint64_t worker_count, uint64_t region_size)
 {
-    return worker_count * PAGE_BYTES <= region_size / 64;
+    return worker_count * PREFETCH_SPAN <= region_size / 64;
 }
 
 static inline uint64_t string_words(uint64_t length)

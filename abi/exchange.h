@@ -1,6 +1,5 @@
 /* For --merge: how a run's globals leave one region and are added to another. The bundle's `script_exchange`
- * does both, so only its own code knows what the words mean. Stored bundles rely on this file, so it may
- * only grow. It is freestanding. */
+ * does both, so only its own code knows what the words mean. It is freestanding. */
 #pragma once
 
 #include "abi/common.h"

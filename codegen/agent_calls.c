@@ -78,7 +78,6 @@ void agent_add_entries(struct module *module)
         if (handler && module->build->first_user[i] == i)
             add_entry(module, name, handler);
     }
-    bundle->needs |= NEEDS_DIRECT_CALLS;
 
     /* Nothing here uses vector registers, so no frame needs padding. */
     static const char ALIGNMENT[] = "override-stack-alignment";

@@ -6,7 +6,8 @@
 
 #include "codegen/module.h"
 
-/* Before the optimiser: gives each handler the entry that NEEDS_DIRECT_CALLS describes. */
+/* Before the optimiser: gives each handler an entry for trampolines, which takes no argument and keeps the
+ * registers. */
 void agent_add_entries(struct module *module);
 /* After it: makes the calls of the core's COLD functions keep every register by themselves, and reaches the
  * context through %gs. */

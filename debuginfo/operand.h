@@ -2,6 +2,7 @@
 #pragma once
 
 #include "debuginfo/elf_file.h"
+#include "support/buffer.h"
 
 /* A symbol for address 0 of the file, which sites on functions use. */
 #define LOAD_BIAS ".bias"
@@ -41,3 +42,5 @@ uint64_t marker_signature(const struct marker *marker);
 struct operand marker_operand(const struct elf_file *file, const struct marker *marker, size_t number);
 /* Cuts a value to the operand's size, and extends it by its sign. */
 int64_t operand_extend(const struct operand *operand, int64_t value);
+/* Appends the name, provider, point and signature as `context.site` has them. NULL gives empty strings. */
+void marker_add_names(struct buffer *out, const struct marker *marker);

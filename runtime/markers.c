@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "debuginfo/operand.h"
 #include "support/system/file.h"
 
 static bool names_file(const struct marker_payload *wanted, const struct elf_file *file)
@@ -108,17 +107,4 @@ const char *markers_refusal(const struct elf_file *file, const struct bundle *bu
     bool is_current = find_code_markers(&arena, file, bundle, &(code_marker_list){0});
     arena_free(&arena);
     return is_current ? NULL : "the script was compiled for another build of this file; compile it again";
-}
-
-void marker_add_names(struct buffer *out, const struct marker *marker)
-{
-    const char *texts[] = {marker ? marker->name : "", marker ? marker->provider : "",
-                           marker && marker->point ? marker->point : ""};
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        uint64_t length = strlen(texts[i]);
-        buffer_append(out, &length, sizeof length);
-        memcpy(buffer_extend(out, string_words(length) * sizeof(uint64_t)), texts[i], length);
-    }
-    uint64_t signature = marker ? marker_signature(marker) : 0;
-    buffer_append(out, &signature, sizeof signature);
 }

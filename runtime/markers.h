@@ -16,5 +16,3 @@ marker_match_list markers_match(struct arena *arena, const struct elf_file *file
                                 const struct bundle *bundle);
 /* Why the probes on the file's functions cannot be used, so that they match nothing. NULL if they can. */
 const char *markers_refusal(const struct elf_file *file, const struct bundle *bundle);
-/* Appends the name, provider, point and signature as `context.site` has them. NULL gives empty strings. */
-void marker_add_names(struct buffer *out, const struct marker *marker);

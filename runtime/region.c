@@ -12,7 +12,7 @@ offset_t region_allocate(const struct region *region, uint64_t size)
 offset_t region_add_worker(const struct region *region, uint64_t size)
 {
     uint32_t number = region_worker_count(region);
-    uint64_t gap = workers_get_own_pages(number, region->size) ? PAGE_BYTES : 0;
+    uint64_t gap = workers_get_own_spans(number, region->size) ? PREFETCH_SPAN : 0;
     offset_t worker = number < MAX_WORKERS ? region_allocate(region, size + gap) : 0;
     if (worker) {
         region->header->workers[number] = (uint32_t)worker;
@@ -35,7 +35,7 @@ offset_t region_worker_offset(const struct region *region, uint32_t number)
 
 struct worker *region_worker(const struct region *region, uint32_t number)
 {
-    return region_place(region, region_worker_offset(region, number));
+    return region_place(region, region_worker_offset(region, number) & -(uint64_t)CACHE_LINE_BYTES);
 }
 
 void region_note_target(const struct region *region, int64_t pid, bool is_member)

@@ -11,20 +11,20 @@
 bool shared_memory_create(struct shared_memory *memory, uint64_t region_size, void *address,
                           struct problem *problem)
 {
-    size_t size = PAGE_BYTES + region_size + REGION_SLACK;
+    size_t size = MAPPING_ALIGNMENT + region_size + REGION_SLACK;
     *memory = (struct shared_memory){.descriptor =
                                          memfd_create(SHARED_MEMORY_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING)};
     char *start = MAP_FAILED;
     /* With the size sealed, no target can make an access here fault. */
     if (memory->descriptor >= 0 && ftruncate(memory->descriptor, (off_t)size) == 0 &&
         fcntl(memory->descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        start = mmap(address ? (char *)address - PAGE_BYTES : NULL, size, PROT_READ | PROT_WRITE,
+        start = mmap(address ? (char *)address - MAPPING_ALIGNMENT : NULL, size, PROT_READ | PROT_WRITE,
                      MAP_SHARED | (address ? MAP_FIXED : 0), memory->descriptor, 0);
     if (start == MAP_FAILED)
         return problem_set(problem, "cannot create %zu MiB of shared memory: %s", size >> 20,
                            strerror(errno));
     memory->alive = (uint32_t *)start;
-    memory->region = (struct region){(struct region_header *)(start + PAGE_BYTES), region_size,
+    memory->region = (struct region){(struct region_header *)(start + MAPPING_ALIGNMENT), region_size,
                                      memory->alive + LOCK_BYTES};
     return true;
 }
@@ -33,6 +33,6 @@ void shared_memory_release(struct shared_memory *memory)
 {
     if (memory->alive)
         fallocate(memory->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-                  (off_t)(PAGE_BYTES + memory->region.size));
+                  (off_t)(MAPPING_ALIGNMENT + memory->region.size));
     file_close(&memory->descriptor);
 }

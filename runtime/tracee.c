@@ -18,20 +18,9 @@ bool tracee_request(enum __ptrace_request request, pid_t tid, uint64_t address, 
     return syscall(SYS_ptrace, request, tid, address, data) == 0;
 }
 
-bool tracee_get_registers(pid_t tid, struct user_regs_struct *registers)
-{
-    *registers = (struct user_regs_struct){0};
-    return tracee_request(PTRACE_GETREGS, tid, 0, (uint64_t)registers);
-}
-
 bool tracee_exists(pid_t tid)
 {
-    return tracee_get_registers(tid, &(struct user_regs_struct){0});
-}
-
-bool tracee_set_registers(pid_t tid, const struct user_regs_struct *registers)
-{
-    return tracee_request(PTRACE_SETREGS, tid, 0, (uint64_t)registers);
+    return registers_get(tid, &(struct registers){0});
 }
 
 uint64_t tracee_get_mask(pid_t tid)

@@ -4,9 +4,9 @@
 #include <stdint.h>
 #include <sys/ptrace.h>
 #include <sys/types.h>
-#include <sys/user.h>
 
 #include "abi/common.h"
+#include "arch/threads.h"
 #include "support/system/process.h"
 
 struct mapping {
@@ -26,8 +26,6 @@ static inline uint64_t signal_bit(int signal)
 bool tracee_request(enum __ptrace_request request, pid_t tid, uint64_t address, uint64_t data);
 /* Whether a thread that was stopped still is, and has not been killed. */
 bool tracee_exists(pid_t tid);
-bool tracee_get_registers(pid_t tid, struct user_regs_struct *registers);
-bool tracee_set_registers(pid_t tid, const struct user_regs_struct *registers);
 uint64_t tracee_get_mask(pid_t tid);
 void tracee_set_mask(pid_t tid, uint64_t mask);
 

@@ -6,9 +6,9 @@
 #include "debuginfo/frames.h"
 
 enum move_role {
-    MOVE_DOOR,   /* moves, and leaves a jump to its copy */
-    MOVE_INSIDE, /* moves */
-    MOVE_AIMED,  /* a branch that stays, and is pointed at its target's copy */
+    MOVE_WITH_JUMP, /* moves, and leaves a jump to its copy */
+    MOVE_INSIDE,    /* moves */
+    MOVE_AIMED,     /* a branch that stays, and is pointed at its target's copy */
 };
 
 enum move_flag {
@@ -19,7 +19,7 @@ enum move_flag {
 struct move {
     uint64_t address;
     uint64_t function; /* its start */
-    int32_t island;    /* the distance to it, if a door has room only for a short jump */
+    int32_t island;    /* the distance to it, if the jump's place has room only for a short jump */
     uint16_t role, flags;
 };
 

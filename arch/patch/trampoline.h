@@ -2,7 +2,37 @@
  * code in front of its instruction, and the jumps to them. */
 #pragma once
 
-#include "runtime/inprocess/plan.h"
+#include "abi/bundle.h"
+#include "arch/patch/room.h"
+
+/* A function of the adapter that runs on each entry to one of the interpreter's. */
+struct entry_hook {
+    const char *function;
+    uint64_t address; /* of that function */
+    uint64_t handler; /* in the adapter */
+    uint64_t gate;    /* a byte in the adapter, which it clears when it needs no more calls; or 0 */
+    bool averts_hazard;
+};
+
+struct planned_site {
+    uint64_t address;
+    size_t order;                        /* among the sites at one address */
+    const struct marker *marker;         /* NULL at a function that the supervisor hooks for itself */
+    text_list handlers;                  /* symbols of the agent, in the order to run them */
+    uint64_t operands;                   /* as in an attachment, for all the handlers */
+    const struct entry_hook *entry_hook; /* instead of handlers */
+    const char *otherwise;               /* for a hook: what its loss means */
+    bool may_fail;                       /* only wildcards ask for it */
+};
+
+typedef VECTOR(struct planned_site) planned_site_list;
+
+/* What to do to a file, wherever it is mapped. */
+struct patch_plan {
+    const struct elf_file *file;
+    planned_site_list sites; /* by address */
+    move_list moves;         /* what room_make() gave for them */
+};
 
 struct placement {
     const struct bundle_image *agent;
@@ -28,23 +58,26 @@ struct operand_load {
 };
 
 /* Two addresses at which a thread is in the same state, so that it can be put from one to the other. */
-struct twin {
+struct counterpart {
     uint64_t from, to;
 };
 
-typedef VECTOR(struct twin) twin_list;
+typedef VECTOR(struct counterpart) counterpart_list;
 
 struct trampolines {
     uint64_t address, size;
     struct bundle_bytes code;
     VECTOR(struct patch) patches; /* by address */
     VECTOR(struct operand_load) loads;
-    twin_list inward;  /* from instructions that the patches destroy or cut off, to their copies */
-    twin_list outward; /* from copies and islands, to the file's own code */
+    counterpart_list inward;  /* from instructions that the patches destroy or cut off, to their copies */
+    counterpart_list outward; /* from copies and islands, to the file's own code */
 };
 
+/* The farthest that trampolines may lie from any part of their file. */
+extern const uint64_t TRAMPOLINE_REACH;
+
 /* False if something is out of a jump's reach. */
-bool trampolines_build(struct arena *arena, const struct file_plan *plan, const struct placement *placement,
+bool trampolines_build(struct arena *arena, const struct patch_plan *plan, const struct placement *placement,
                        struct trampolines *trampolines);
-/* The twin of `address`, or 0. */
-uint64_t twin_find(const twin_list *twins, uint64_t address);
+/* The counterpart of `address`, or 0. */
+uint64_t counterpart_of(const counterpart_list *counterparts, uint64_t address);

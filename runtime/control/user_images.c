@@ -9,6 +9,7 @@
 #include "debuginfo/frames.h"
 #include "debuginfo/symbol_names.h"
 #include "support/system/file.h"
+#include "support/system/page.h"
 
 enum {
     WORD = 8,
@@ -140,7 +141,7 @@ static void add_padding(struct tables *tables, const struct elf_file *file)
 {
     vector_each(segment, &file->segments) {
         uint64_t end = segment->p_vaddr + segment->p_memsz;
-        uint64_t page_end = ROUND_UP(end, PAGE_BYTES);
+        uint64_t page_end = page_round_up(end);
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && page_end > end)
             vector_push(NULL, &tables->symbols,
                         (struct symbol_row){(uint32_t)(end - tables->low), (uint32_t)(page_end - end),

@@ -18,6 +18,7 @@
 #include "support/report.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
+#include "support/system/page.h"
 
 static const char VDSO[] = "[vdso]";
 
@@ -180,7 +181,7 @@ static uint32_t place_image(struct maps_keeper *keeper, const struct known_image
 {
     vector_each(segment, &image->code) {
         /* Setting a breakpoint can split a mapping, so it may start anywhere in the segment. */
-        if (!image->offset || mapping->offset < segment->p_offset / PAGE_BYTES * PAGE_BYTES ||
+        if (!image->offset || mapping->offset < page_start(segment->p_offset) ||
             mapping->offset >= segment->p_offset + segment->p_filesz)
             continue;
         uint64_t bias = mapping->start - mapping->offset + segment->p_offset - segment->p_vaddr;

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "abi/globals.h"
+#include "arch/core.h"
 
 #define HOT __attribute__((always_inline))
 #define COLD __attribute__((noinline))

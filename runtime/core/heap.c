@@ -24,21 +24,21 @@ COLD offset_t pool_take(uint64_t size)
     return block <= end - size ? block : 0;
 }
 
-/* `own_memory` is the start of what is left of the worker's page. */
+/* `own_memory` is the start of what is left of the worker's span. */
 static offset_t take_for_worker(struct context *context, uint64_t size)
 {
     const struct region_header *header = region_header();
     struct worker *worker = worker_of(context);
-    if (size >= PAGE_BYTES || !workers_get_own_pages(header->worker_count, core_settings.region_mask + 1))
+    if (size >= PREFETCH_SPAN || !workers_get_own_spans(header->worker_count, core_settings.region_mask + 1))
         return pool_take(size);
     offset_t block = worker->own_memory;
-    if (-block % PAGE_BYTES < size) {
-        /* If another worker takes memory in between, the page is not aligned, and serves this once. */
-        uint64_t padding = -LOAD(header->pool_next) % PAGE_BYTES;
-        offset_t page = pool_take(padding + PAGE_BYTES);
-        if (!page || (page + padding) % PAGE_BYTES)
-            return page ? page : pool_take(size);
-        block = page + padding;
+    if (-block % PREFETCH_SPAN < size) {
+        /* If another worker takes memory in between, the span is not aligned, and serves this once. */
+        uint64_t padding = -LOAD(header->pool_next) % PREFETCH_SPAN;
+        offset_t span = pool_take(padding + PREFETCH_SPAN);
+        if (!span || (span + padding) % PREFETCH_SPAN)
+            return span ? span : pool_take(size);
+        block = span + padding;
     }
     worker->own_memory = block + size;
     return block;

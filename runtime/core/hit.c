@@ -186,7 +186,7 @@ void ring_write(struct context *context, const struct record *record)
     uint64_t start = worker->ring_head + hit->unpublished;
 #ifndef __bpf__
     /* The reader had these lines last, and the next hit's atomic addition would wait for them. */
-    __asm__ volatile("prefetchw %0" : : "m"(*ring_word(ring, start + PREFETCH_WORDS)));
+    cpu_prefetch_for_writing(ring_word(ring, start + PREFETCH_WORDS));
 #endif
     for (uint64_t i = 0; i < words; i++)
         *ring_word(ring, start + i) = ((const word_t *)record)[i];

@@ -1,7 +1,5 @@
-/* For the two cores that run in user space: the controller's and the agent's. x86-64 only. */
+/* For the two cores that run in user space: the controller's and the agent's. */
 #pragma once
-
-#include <asm/unistd_64.h>
 
 #include "runtime/core/core.h"
 
@@ -20,12 +18,7 @@ struct kernel_time {
 static inline int64_t system_call(int64_t number, uint64_t first, uint64_t second, uint64_t third,
                                   uint64_t fourth)
 {
-    register uint64_t r10 __asm__("r10") = fourth;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(first), "S"(second), "d"(third), "r"(r10)
-                     : "rcx", "r11", "memory");
-    return number;
+    return cpu_system_call(number, first, second, third, fourth, 0, 0);
 }
 
 static inline int64_t nanoseconds_of(const struct kernel_time *time)

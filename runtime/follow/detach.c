@@ -17,7 +17,7 @@ static const char UNSTOPPED[] = "a thread did not stop";
 struct leaving {
     const struct supervisor *supervisor;
     const struct space *space;
-    bool is_inside; /* an address was met that has no twin */
+    bool is_inside; /* an address was met that has no counterpart outside */
 };
 
 static uint64_t move_outward(uint64_t address, void *data)
@@ -26,9 +26,9 @@ static uint64_t move_outward(uint64_t address, void *data)
     const struct space *space = leaving->space;
     vector_each(module, &space->modules) {
         const struct trampolines *trampolines = &(*module)->trampolines;
-        uint64_t twin = twin_find(&trampolines->outward, address);
-        if (twin)
-            return twin;
+        uint64_t counterpart = counterpart_of(&trampolines->outward, address);
+        if (counterpart)
+            return counterpart;
         leaving->is_inside |= address - trampolines->address < trampolines->size;
     }
     leaving->is_inside |=
@@ -39,9 +39,9 @@ static uint64_t move_outward(uint64_t address, void *data)
 /* The stop has interrupted a system call, to which the thread will go back. */
 static bool is_asleep(const struct task *task)
 {
-    struct user_regs_struct registers;
-    return !tracee_get_registers(task->tid, &registers) ||
-           ((int64_t)registers.orig_rax >= 0 && (int64_t)registers.rax < 0);
+    struct registers registers;
+    return !registers_get(task->tid, &registers) ||
+           (registers_call(&registers) >= 0 && registers_call_result(&registers) < 0);
 }
 
 /* Which threads they are is not known. */
@@ -100,8 +100,7 @@ static const char *remove_agent(const struct supervisor *supervisor, const struc
 {
     vector_each(other, &supervisor->tasks)
         if ((*other)->space == task->space)
-            tracee_request(PTRACE_POKEUSER, (*other)->tid, offsetof(struct user_regs_struct, gs_base),
-                           task->space->former_base);
+            thread_set_block((*other)->tid, task->space->former_block);
     return agent_remove(supervisor, task) ? NULL : "it could not be made to unmap anything";
 }
 

@@ -42,14 +42,14 @@ static void resume(struct supervisor *supervisor, struct task *task, int event, 
 /* Parent and child both still have the arguments of the system call that made the child. */
 static uint64_t clone_flags(pid_t tid, const struct space *space)
 {
-    struct user_regs_struct registers;
+    struct registers registers;
     uint64_t flags = 0;
-    tracee_get_registers(tid, &registers);
-    if (registers.orig_rax == SYS_clone)
-        return registers.rdi;
-    if (registers.orig_rax == SYS_clone3 && space)
-        tracee_read(space->memory, registers.rdi, &flags, sizeof flags);
-    return registers.orig_rax == SYS_vfork ? CLONE_VM | CLONE_VFORK : flags;
+    registers_get(tid, &registers);
+    if (registers_call(&registers) == SYS_clone)
+        return registers_call_argument(&registers, 0);
+    if (registers_call(&registers) == SYS_clone3 && space)
+        tracee_read(space->memory, registers_call_argument(&registers, 0), &flags, sizeof flags);
+    return registers_call_is_vfork(&registers) ? CLONE_VM | CLONE_VFORK : flags;
 }
 
 static void start_child(struct supervisor *supervisor, struct task *child)
@@ -96,14 +96,15 @@ static void on_child_made(struct supervisor *supervisor, struct task *parent)
         adopt(supervisor, parent, child, clone_flags(parent->tid, parent->space));
 }
 
-/* A parent that is killed as it forks never reports its child. The child has a copy of its gs base. */
+/* A parent that is killed as it forks never reports its child. The child still points to the parent's block.
+ */
 static void adopt_orphans(struct supervisor *supervisor, const struct task *parent)
 {
     vector_each(item, &supervisor->tasks) {
         struct task *child = *item;
-        struct user_regs_struct registers;
-        if (child->state != TASK_ORPHAN || child == parent || !tracee_get_registers(child->tid, &registers) ||
-            registers.gs_base != parent->block)
+        struct registers registers;
+        if (child->state != TASK_ORPHAN || child == parent || !registers_get(child->tid, &registers) ||
+            registers_block(&registers) != parent->block)
             continue;
         int64_t owner = parent->tid;
         if (parent->block)

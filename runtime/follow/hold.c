@@ -3,7 +3,6 @@
  * A thread is held only in the stop that was asked for. That stop carries no signal that could be lost, and
  * lies outside any system call. */
 #include <stdlib.h>
-#include <sys/ucontext.h>
 #include <sys/uio.h>
 
 #include "runtime/follow/state.h"
@@ -12,9 +11,6 @@
 /* A thread that takes longer is asleep in the kernel, on a disk or a child of vfork. */
 #define STOP_PATIENCE (3 * SECOND)
 #define FIRST_PAUSE (100 * MICROSECOND)
-
-/* What the kernel stores beside the flags in a signal frame of 64-bit code: the selectors %cs and %ss. */
-#define FRAME_SELECTORS UINT64_C(0x002b000000000033)
 
 enum {
     STACK_WORDS = 1 << 15, /* searched above a stack pointer */
@@ -89,19 +85,18 @@ struct task *hold_choose(const struct supervisor *supervisor, const struct space
 {
     struct task *chosen = NULL;
     vector_each(task, &supervisor->tasks) {
-        struct user_regs_struct registers;
+        struct registers registers;
         if ((*task)->space != space || (*task)->state != TASK_HELD ||
-            !tracee_get_registers((*task)->tid, &registers))
+            !registers_get((*task)->tid, &registers))
             continue;
         chosen = *task;
-        if ((int64_t)registers.orig_rax >= 0)
+        if (registers_call(&registers) >= 0)
             break;
     }
     return chosen;
 }
 
-/* A signal frame is known by its selectors. One on an alternate stack leads to the stack that it interrupted.
- */
+/* A signal frame on an alternate stack leads to the stack that it interrupted. */
 static void move_frames(const struct task *task, uint64_t stack,
                         uint64_t (*move)(uint64_t address, void *data), void *data)
 {
@@ -111,16 +106,15 @@ static void move_frames(const struct task *task, uint64_t stack,
         ssize_t size = process_vm_readv(task->tid, &(struct iovec){words, STACK_WORDS * sizeof *words}, 1,
                                         &(struct iovec){(void *)start, STACK_WORDS * sizeof *words}, 1, 0);
         stack = 0;
-        for (ssize_t at = 0; (at + REG_CSGSFS) < size / (ssize_t)sizeof *words; at++) {
-            const uint64_t *saved = words + at;
-            if (saved[REG_CSGSFS] != FRAME_SELECTORS)
-                continue;
-            uint64_t moved = move(saved[REG_RIP], data);
-            if (moved != saved[REG_RIP])
-                tracee_write(task->space->memory, start + (uint64_t)(at + REG_RIP) * sizeof *words, &moved,
+        size_t count = size < 0 ? 0 : (size_t)size / sizeof *words;
+        struct signal_frame frame;
+        for (size_t next = 0; signal_frame_find(words, count, &next, &frame);) {
+            uint64_t moved = move(words[frame.pc_index], data);
+            if (moved != words[frame.pc_index])
+                tracee_write(task->space->memory, start + frame.pc_index * sizeof *words, &moved,
                              sizeof moved);
-            if (!stack && saved[REG_RSP] - start >= (uint64_t)size)
-                stack = saved[REG_RSP];
+            if (!stack && frame.sp - start >= (uint64_t)size)
+                stack = frame.sp;
         }
     }
     free(words);
@@ -128,11 +122,13 @@ static void move_frames(const struct task *task, uint64_t stack,
 
 void hold_move(const struct task *task, uint64_t (*move)(uint64_t address, void *data), void *data)
 {
-    struct user_regs_struct registers;
-    if (!tracee_get_registers(task->tid, &registers))
+    struct registers registers;
+    if (!registers_get(task->tid, &registers))
         return;
-    uint64_t moved = move(registers.rip, data);
-    if (moved != registers.rip)
-        tracee_request(PTRACE_POKEUSER, task->tid, offsetof(struct user_regs_struct, rip), moved);
-    move_frames(task, registers.rsp, move, data);
+    uint64_t moved = move(registers_pc(&registers), data);
+    if (moved != registers_pc(&registers)) {
+        registers_set_pc(&registers, moved);
+        registers_set(task->tid, &registers);
+    }
+    move_frames(task, registers_sp(&registers), move, data);
 }

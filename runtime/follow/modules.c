@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "runtime/follow/state.h"
+#include "support/system/page.h"
 
 void module_release(struct loaded_module *module)
 {
@@ -111,14 +112,13 @@ static bool locate(struct loaded_module *module, const struct mapping *mapping)
             continue;
         low = segment->p_vaddr < low ? segment->p_vaddr : low;
         high = segment->p_vaddr + segment->p_memsz > high ? segment->p_vaddr + segment->p_memsz : high;
-        if (!found && segment->p_flags & PF_X &&
-            mapping->offset == segment->p_offset / PAGE_BYTES * PAGE_BYTES) {
-            module->bias = mapping->start - segment->p_vaddr / PAGE_BYTES * PAGE_BYTES;
+        if (!found && segment->p_flags & PF_X && mapping->offset == page_start(segment->p_offset)) {
+            module->bias = mapping->start - page_start(segment->p_vaddr);
             found = true;
         }
     }
     if (found) {
-        module->low = module->bias + low / PAGE_BYTES * PAGE_BYTES;
+        module->low = module->bias + page_start(low);
         module->high = module->bias + high;
     }
     return found;

@@ -2,18 +2,19 @@
 #pragma once
 
 #include <signal.h>
-#include <sys/user.h>
 
 #include "abi/agent.h"
 #include "arch/patch/trampoline.h"
 #include "runtime/follow/messages.h"
 #include "runtime/follow/supervisor.h"
 #include "runtime/inprocess/inject.h"
+#include "runtime/inprocess/plan.h"
 
-/* In the page of struct agent_process */
+/* In the mapping of struct agent_process */
 enum {
-    HOOKS_RUNNING_OFFSET = PAGE_BYTES / 4, /* counts the threads that are in an entry hook */
-    SPARE_THREAD_OFFSET = PAGE_BYTES / 2,  /* for threads that get no block */
+    HOOKS_RUNNING_OFFSET = 1024, /* counts the threads that are in an entry hook */
+    SPARE_THREAD_OFFSET = 2048,  /* for threads that get no block */
+    PROCESS_MAPPING_BYTES = SPARE_THREAD_OFFSET + sizeof(struct agent_thread),
 };
 
 /* A file as one address space has mapped it. It never changes once it is armed, so forks share it. */
@@ -46,8 +47,9 @@ struct space {
     VECTOR(struct extent) batches;    /* the mappings that hold them */
     VECTOR(struct loaded_module *) modules;
     struct stat program;
-    uint64_t former_base;    /* a gs base left by an earlier run, whose trampolines may still need one */
-    bool is_pending;         /* it was running when it was seized, and has not been looked at yet */
+    uint64_t
+        former_block; /* a thread's block, left by an earlier run, whose trampolines may still need one */
+    bool is_pending;  /* it was running when it was seized, and has not been looked at yet */
     bool had_generated_code; /* when it was first looked at */
     bool is_left;            /* all that could be undone has been */
 };
@@ -64,7 +66,7 @@ struct task {
     pid_t tid, pid;
     enum task_state state;
     struct space *space;
-    uint64_t block; /* its gs base, or 0 */
+    uint64_t block; /* the address of its struct agent_thread, or 0 */
     offset_t worker;
     bool wants_modules;
     bool is_vforked;        /* its parent cannot stop until it has called exec */

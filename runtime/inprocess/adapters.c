@@ -11,6 +11,7 @@
 #include "runtime/follow/state.h"
 #include "runtime/inprocess/descriptor.h"
 #include "support/system/file.h"
+#include "support/system/page.h"
 
 /* Of an adapter, whose addresses start at 0. */
 struct layout {
@@ -23,7 +24,7 @@ static struct layout layout_of(const struct elf_file *image)
     vector_each(segment, &image->segments)
         if (segment->p_type == PT_LOAD)
             *(segment->p_flags & PF_X ? &layout.code_size : &layout.size) =
-                ROUND_UP(segment->p_vaddr + segment->p_memsz, PAGE_BYTES);
+                page_round_up(segment->p_vaddr + segment->p_memsz);
     return layout;
 }
 
@@ -160,7 +161,7 @@ void adapter_unmap(struct injection *injection, const struct loaded_module *adap
 static bool is_relocated(const struct loaded_module *module, pid_t tid)
 {
     const GElf_Phdr *segment = elf_file_segment(module->plan->file, PT_GNU_RELRO);
-    if (!segment || (segment->p_vaddr + segment->p_memsz) / PAGE_BYTES == segment->p_vaddr / PAGE_BYTES)
+    if (!segment || page_start(segment->p_vaddr + segment->p_memsz) == page_start(segment->p_vaddr))
         return true;
     struct arena arena = {0};
     mapping_list mappings = tracee_mappings(&arena, tid);

@@ -6,8 +6,6 @@
 
 #include "runtime/follow/state.h"
 
-/* Just inside the 2 GiB that a jump can span. */
-#define REACH (UINT64_C(2000) << 20)
 /* The most that may be taken from the far end of the space into which the main stack could grow. */
 #define STACK_SHARE 16
 #define LOWEST_ADDRESS (UINT64_C(1) << 16)
@@ -19,11 +17,13 @@ static uint64_t find_room(const mapping_list *mappings, const struct loaded_modu
     uint64_t gap = LOWEST_ADDRESS;
     vector_each(mapping, mappings) {
         if (strcmp(mapping->path, "[stack]") == 0) {
-            if (!best && gap + size * STACK_SHARE <= mapping->start && gap + size - module->low < REACH)
+            if (!best && gap + size * STACK_SHARE <= mapping->start &&
+                gap + size - module->low < TRAMPOLINE_REACH)
                 best = gap;
         } else if (mapping->start >= gap + size) {
-            uint64_t top = mapping->start < module->low + REACH ? mapping->start : module->low + REACH;
-            bool fits_below = mapping->start <= module->low && module->high - (top - size) < REACH;
+            uint64_t top = mapping->start < module->low + TRAMPOLINE_REACH ? mapping->start
+                                                                           : module->low + TRAMPOLINE_REACH;
+            bool fits_below = mapping->start <= module->low && module->high - (top - size) < TRAMPOLINE_REACH;
             if (fits_below || (!best && gap >= module->high && top >= gap + size))
                 best = top - size;
         }
@@ -65,6 +65,10 @@ static void unmap_trampolines(struct injection *injection, const struct loaded_m
         INJECT(injection, SYS_munmap, trampolines->address, trampolines->size);
 }
 
+enum {
+    PATCHES_AT_ONCE_BYTES = 4096
+};
+
 enum pass {
     PASS_CHECK,
     PASS_APPLY,
@@ -78,7 +82,7 @@ static bool run_pass(const struct space *space, const struct trampolines *trampo
     const struct patch *end = trampolines->patches.items + trampolines->patches.count;
     bool all = true;
     for (const struct patch *first = trampolines->patches.items, *next; first < end; first = next) {
-        uint8_t bytes[PAGE_BYTES];
+        uint8_t bytes[PATCHES_AT_ONCE_BYTES];
         for (next = first; next < end && next->address + next->size - first->address <= sizeof bytes;)
             next++;
         size_t size = next[-1].address + next[-1].size - first->address;
@@ -116,8 +120,8 @@ void module_adjust_semaphores(const struct space *space, const struct loaded_mod
 
 static uint64_t move_inward(uint64_t address, void *trampolines)
 {
-    uint64_t twin = twin_find(&((const struct trampolines *)trampolines)->inward, address);
-    return twin ? twin : address;
+    uint64_t counterpart = counterpart_of(&((const struct trampolines *)trampolines)->inward, address);
+    return counterpart ? counterpart : address;
 }
 
 static bool build_in_place(const struct supervisor *supervisor, const struct task *task,
@@ -132,14 +136,15 @@ static bool build_in_place(const struct supervisor *supervisor, const struct tas
                                   .hooks_running = space->process + HOOKS_RUNNING_OFFSET,
                                   .bias = module->bias,
                                   .address = module->low};
+    struct patch_plan plan = {module->plan->file, module->plan->sites, module->plan->moves};
     /* The size does not depend on the address. */
     struct arena arena = {0};
     struct trampolines trial;
-    bool ok = trampolines_build(&arena, module->plan, &placement, &trial);
+    bool ok = trampolines_build(&arena, &plan, &placement, &trial);
     arena_free(&arena);
     placement.address = ok ? map_trampolines(task, module, trial.size) : 0;
     struct trampolines *trampolines = &module->trampolines;
-    return placement.address && trampolines_build(&module->arena, module->plan, &placement, trampolines) &&
+    return placement.address && trampolines_build(&module->arena, &plan, &placement, trampolines) &&
            tracee_write(space->memory, trampolines->address, trampolines->code.bytes, trampolines->code.size);
 }
 

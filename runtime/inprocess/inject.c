@@ -1,30 +1,15 @@
 #include "runtime/inprocess/inject.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/system/clock.h"
-
-enum {
-    STUB_ROOM = 80,
-    SYSCALL_LENGTH = 2,
-    /* The kernel's own codes for a system call that is to be restarted. */
-    RESTART_FIRST = 512,
-    RESTART_BLOCK = 516,
-};
-
-struct saved_frame {
-    uint64_t mask;
-    uint64_t rax, rbx, rcx, rdx, rsi, rdi, r8, r9, r10, r11, flags, rip;
-};
 
 /* The stop's code, or 0 if the thread has died. Its death is left for the main loop to collect. */
 static int wait_for_stop(pid_t tid)
@@ -78,70 +63,39 @@ static uint64_t find_spare_code(pid_t tid, int memory)
         if (mapping->is_executable && (mapping->inode || strcmp(mapping->path, "[vdso]") == 0) &&
             tracee_read(memory, mapping->end - sizeof tail, tail, sizeof tail) &&
             memcmp(tail, ZEROS, sizeof tail) == 0 &&
-            tracee_write(memory, mapping->end - STUB_ROOM, inject_stub,
-                         (size_t)(inject_stub_end - inject_stub)))
+            tracee_write(memory, mapping->end - STUB_ROOM, stub_code, stub_size()))
             found = mapping->end - STUB_ROOM;
     }
     arena_free(&arena);
     return found;
 }
 
-/* The kernel would restart an interrupted system call on its way out of this stop. The stub has to do
- * without. */
-static void arrange_restart(struct user_regs_struct *registers)
+static struct registers aimed_at_call(const struct injection *injection, const uint64_t *call)
 {
-    int64_t error = -(int64_t)registers->rax;
-    if ((int64_t)registers->orig_rax >= 0 && error >= RESTART_FIRST && error <= RESTART_BLOCK) {
-        registers->rax = error == RESTART_BLOCK ? SYS_restart_syscall : registers->orig_rax;
-        registers->rip -= SYSCALL_LENGTH;
-    }
-    registers->orig_rax = UINT64_MAX;
-}
-
-static bool aim(const struct injection *injection, uint64_t entry, const uint64_t *call)
-{
-    struct user_regs_struct registers = injection->saved;
-    registers.rip = entry;
-    registers.rsp = injection->frame;
-    registers.rax = call[0];
-    registers.rdi = call[1];
-    registers.rsi = call[2];
-    registers.rdx = call[3];
-    registers.r10 = call[4];
-    registers.r8 = call[5];
-    registers.r9 = call[6];
-    return tracee_set_registers(injection->tid, &registers);
+    struct registers registers = injection->saved;
+    stub_aim_at_call(&registers, injection->stub, injection->frame, call);
+    return registers;
 }
 
 bool inject_begin(struct injection *injection, pid_t tid, int memory, uint64_t stub)
 {
     *injection = (struct injection){.tid = tid, .memory = memory, .stub_is_borrowed = !stub};
-    struct user_regs_struct *saved = &injection->saved;
-    if (!tracee_get_registers(tid, saved))
+    if (!registers_get(tid, &injection->found))
         return false;
-    injection->found = *saved;
-    arrange_restart(saved);
+    /* The kernel would restart an interrupted system call on its way out of this stop. The stub has to do
+     * without. */
+    injection->saved = injection->found;
+    registers_leave_call(&injection->saved);
     injection->saved_mask = tracee_get_mask(tid);
-    struct saved_frame frame = {injection->saved_mask,
-                                saved->rax,
-                                saved->rbx,
-                                saved->rcx,
-                                saved->rdx,
-                                saved->rsi,
-                                saved->rdi,
-                                saved->r8,
-                                saved->r9,
-                                saved->r10,
-                                saved->r11,
-                                saved->eflags,
-                                saved->rip};
-    injection->scratch = saved->rsp - INJECT_RED_ZONE - INJECT_SCRATCH_BYTES;
-    injection->frame = injection->scratch - sizeof frame;
-    if (!tracee_write(memory, injection->frame, &frame, sizeof frame))
+    struct stub_frame frame = stub_frame_for(&injection->saved, injection->saved_mask);
+    injection->scratch = frame.scratch;
+    injection->frame = frame.address;
+    if (!tracee_write(memory, frame.address, frame.words, frame.size))
         return false;
     injection->stub = stub ? stub : find_spare_code(tid, memory);
     /* The mask changes only once the thread is bound for the code that restores it. */
-    if (!injection->stub || !aim(injection, injection->stub, (const uint64_t[7]){SYS_getpid}))
+    struct registers registers = aimed_at_call(injection, (const uint64_t[7]){SYS_getpid});
+    if (!injection->stub || !registers_set(tid, &registers))
         return false;
     tracee_set_mask(tid, UINT64_MAX);
     return true;
@@ -151,34 +105,40 @@ bool inject_begin(struct injection *injection, pid_t tid, int memory, uint64_t s
  * this makes the call fail at once. */
 static bool cancel_wait(const struct injection *injection)
 {
-    struct user_regs_struct registers;
-    if (!tracee_get_registers(injection->tid, &registers) || registers.orig_rax != SYS_futex)
+    enum {
+        OPERATION = 1,
+        EXPECTED_VALUE = 2
+    };
+    struct registers registers;
+    if (!registers_get(injection->tid, &registers) || registers_call(&registers) != SYS_futex)
         return false;
-    int command = (int)registers.rsi & FUTEX_CMD_MASK;
-    registers.rdx = ~registers.rdx;
+    int command = (int)registers_call_argument(&registers, OPERATION) & FUTEX_CMD_MASK;
+    registers_set_call_argument(&registers, EXPECTED_VALUE,
+                                ~registers_call_argument(&registers, EXPECTED_VALUE));
     return (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) &&
-           tracee_set_registers(injection->tid, &registers);
+           registers_set(injection->tid, &registers);
 }
 
 /* Runs until the stub has made its system call, or a function has had to be abandoned. */
-static int64_t run_from(struct injection *injection, uint64_t entry, const uint64_t *call)
+static int64_t run_from(struct injection *injection, struct registers registers)
 {
-    struct user_regs_struct registers = {0};
-    injection->is_gone = injection->is_gone || !aim(injection, entry, call);
+    bool is_function = registers_pc(&registers) != injection->stub;
+    injection->is_gone = injection->is_gone || !registers_set(injection->tid, &registers);
     bool is_abandoned = false;
-    while (!injection->is_gone && !is_abandoned && registers.rip != injection->stub + SYSCALL_LENGTH) {
+    while (!injection->is_gone && !is_abandoned &&
+           registers_pc(&registers) != stub_pc_after_call(injection->stub)) {
         injection->is_gone = !step(injection->tid, &injection->missed_stop);
-        is_abandoned = entry != injection->stub && cancel_wait(injection);
+        is_abandoned = is_function && cancel_wait(injection);
         injection->is_gone = injection->is_gone || !step(injection->tid, &injection->missed_stop) ||
-                             !tracee_get_registers(injection->tid, &registers);
+                             !registers_get(injection->tid, &registers);
     }
-    return injection->is_gone ? -ESRCH : (int64_t)registers.rax;
+    return injection->is_gone ? -ESRCH : registers_call_result(&registers);
 }
 
 int64_t inject_call(struct injection *injection, const uint64_t *call)
 {
-    return seccomp_tolerates(&injection->filters, call, injection->stub + SYSCALL_LENGTH)
-               ? run_from(injection, injection->stub, call)
+    return seccomp_tolerates(&injection->filters, call, stub_pc_after_call(injection->stub))
+               ? run_from(injection, aimed_at_call(injection, call))
                : -EPERM;
 }
 
@@ -190,17 +150,12 @@ int64_t inject_map(struct injection *injection, uint64_t size, uint64_t protecti
 
 void inject_function(struct injection *injection, uint64_t function)
 {
-    enum {
-        MOST_STATE_BYTES = 16384
-    };
-    char state[MOST_STATE_BYTES];
-    struct iovec vectors = {state, sizeof state};
-    uint64_t kind = NT_X86_XSTATE;
-    if (!tracee_request(PTRACE_GETREGSET, injection->tid, kind, (uint64_t)&vectors))
-        tracee_request(PTRACE_GETREGSET, injection->tid, kind = NT_PRFPREG, (uint64_t)&vectors);
-    run_from(injection, injection->stub + ((uintptr_t)inject_stub_call - (uintptr_t)inject_stub),
-             (const uint64_t[7]){function});
-    tracee_request(PTRACE_SETREGSET, injection->tid, kind, (uint64_t)&vectors);
+    struct vector_registers vectors;
+    vector_registers_get(injection->tid, &vectors);
+    struct registers registers = injection->saved;
+    stub_aim_at_function(&registers, injection->stub, injection->frame, function);
+    run_from(injection, registers);
+    vector_registers_set(injection->tid, &vectors);
 }
 
 void inject_end(struct injection *injection)
@@ -208,10 +163,10 @@ void inject_end(struct injection *injection)
     static const char ZEROS[STUB_ROOM];
     /* Whether an interrupted call starts again depends on the signals that have come meanwhile. The kernel
      * decides that only if it has a reason to look at signals, and a request to stop is one. */
-    if (injection->found.rip != injection->saved.rip)
+    if (registers_pc(&injection->found) != registers_pc(&injection->saved))
         tracee_request(PTRACE_INTERRUPT, injection->tid, 0, 0);
     tracee_set_mask(injection->tid, injection->saved_mask);
-    tracee_set_registers(injection->tid, &injection->found);
+    registers_set(injection->tid, &injection->found);
     if (injection->stub_is_borrowed)
         tracee_write(injection->memory, injection->stub, ZEROS, sizeof ZEROS);
     if (injection->missed_stop)

@@ -5,11 +5,6 @@
  * dies at any moment, the stub runs to its end, and the thread carries on unharmed. */
 #pragma once
 
-#define INJECT_RED_ZONE 128
-#define INJECT_SCRATCH_BYTES 256
-
-#ifndef __ASSEMBLER__
-
 #include "runtime/inprocess/seccomp.h"
 #include "runtime/tracee.h"
 
@@ -18,16 +13,14 @@ struct injection {
     int memory;
     uint64_t stub;
     bool stub_is_borrowed;
-    struct user_regs_struct found; /* as the stop had them */
-    struct user_regs_struct saved; /* as the stub would restore them */
-    filter_list filters;           /* which the caller may set: calls that they would punish fail instead */
+    struct registers found; /* as the stop had them */
+    struct registers saved; /* as the stub would restore them */
+    filter_list filters;    /* which the caller may set: calls that they would punish fail instead */
     uint64_t saved_mask;
     uint64_t frame;
-    uint64_t scratch; /* INJECT_SCRATCH_BYTES of the target's memory, for arguments */
+    uint64_t scratch; /* STUB_SCRATCH_BYTES of the target's memory, for arguments */
     bool missed_stop, is_gone;
 };
-
-extern const char inject_stub[], inject_stub_call[], inject_stub_end[];
 
 /* `stub` is the address of a copy of the stub. With 0, spare bytes of the target's code are borrowed for one.
  */
@@ -44,5 +37,3 @@ void inject_end(struct injection *injection);
 
 /* Lets a thread that is stopped inside a system call finish it. False if it died. */
 bool inject_finish_system_call(pid_t tid);
-
-#endif

@@ -1,9 +1,10 @@
 /* The agent's place in an address space. One reservation holds all this, as the code finds the region by its
  * distance:
  *
- *   [stub page][agent's code][liveness page][region][slack]
+ *   [stub][agent's code][liveness word][region][slack]
  *
- * A page of its own holds struct agent_process. */
+ * Each part starts at a multiple of MAPPING_ALIGNMENT from the first. A mapping of its own holds struct
+ * agent_process. */
 #include <errno.h>
 #include <linux/membarrier.h>
 #include <string.h>
@@ -16,10 +17,6 @@
 
 #define TRAMPOLINE_GAP (UINT64_C(256) << 20)
 
-enum {
-    CODE_SEGMENT_64 = 0x33
-};
-
 uint64_t agent_symbol(const struct supervisor *supervisor, const struct space *space, const char *name)
 {
     const struct bundle_symbol *symbol = image_symbol(&supervisor->bundle->agent, name);
@@ -28,12 +25,12 @@ uint64_t agent_symbol(const struct supervisor *supervisor, const struct space *s
 
 uint64_t agent_stub(const struct space *space)
 {
-    return space->agent - PAGE_BYTES;
+    return space->agent - MAPPING_ALIGNMENT;
 }
 
 uint64_t agent_liveness(const struct supervisor *supervisor, const struct space *space)
 {
-    return space->agent + image_region_distance(&supervisor->bundle->agent) - PAGE_BYTES;
+    return space->agent + image_region_distance(&supervisor->bundle->agent) - MAPPING_ALIGNMENT;
 }
 
 static int64_t map_shared(const struct supervisor *supervisor, struct injection *injection,
@@ -44,13 +41,13 @@ static int64_t map_shared(const struct supervisor *supervisor, struct injection 
         return descriptor;
     uint64_t alive = agent_liveness(supervisor, task->space);
     uint64_t size = supervisor->memory->region.size + REGION_SLACK;
-    int64_t result = INJECT(injection, SYS_mmap, alive, PAGE_BYTES, PROT_READ, MAP_SHARED | MAP_FIXED,
+    int64_t result = INJECT(injection, SYS_mmap, alive, MAPPING_ALIGNMENT, PROT_READ, MAP_SHARED | MAP_FIXED,
                             (uint64_t)descriptor, 0);
     if (result >= 0)
-        result = INJECT(injection, SYS_mmap, alive + PAGE_BYTES, size, PROT_READ | PROT_WRITE,
-                        MAP_SHARED | MAP_FIXED, (uint64_t)descriptor, PAGE_BYTES);
+        result = INJECT(injection, SYS_mmap, alive + MAPPING_ALIGNMENT, size, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_FIXED, (uint64_t)descriptor, MAPPING_ALIGNMENT);
     INJECT(injection, SYS_close, (uint64_t)descriptor);
-    INJECT(injection, SYS_madvise, alive + PAGE_BYTES, size, MADV_DONTDUMP);
+    INJECT(injection, SYS_madvise, alive + MAPPING_ALIGNMENT, size, MADV_DONTDUMP);
     return result < 0 ? result : INJECT(injection, SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED);
 }
 
@@ -61,8 +58,7 @@ struct agent_thread agent_thread_for(const struct supervisor *supervisor, const 
     return (struct agent_thread){
         .self = block,
         .alive = alive,
-        .reentries = alive + PAGE_BYTES + counter,
-        .call = agent_symbol(supervisor, space, "agent_call"),
+        .reentries = alive + MAPPING_ALIGNMENT + counter,
         .release_signals = agent_symbol(supervisor, space, "agent_release_signals"),
         .process = space->process,
     };
@@ -109,8 +105,7 @@ static bool write_agent(const struct supervisor *supervisor, struct injection *i
         agent_thread_for(supervisor, space, spare_address,
                          offsetof(struct region_header, losses) + LOSS_NO_WORKER * sizeof(uint64_t));
     spare.active = true;
-    return tracee_write(space->memory, agent_stub(space), inject_stub,
-                        (size_t)(inject_stub_end - inject_stub)) &&
+    return tracee_write(space->memory, agent_stub(space), stub_code, stub_size()) &&
            tracee_write(space->memory, space->agent, code->bytes, code->size) &&
            tracee_write(space->memory, space->process, &process, sizeof process) &&
            tracee_write(space->memory, spare_address, &spare, sizeof spare);
@@ -118,8 +113,8 @@ static bool write_agent(const struct supervisor *supervisor, struct injection *i
 
 static uint64_t reservation_size(const struct supervisor *supervisor)
 {
-    return PAGE_BYTES + image_region_distance(&supervisor->bundle->agent) + supervisor->memory->region.size +
-           REGION_SLACK;
+    return MAPPING_ALIGNMENT + image_region_distance(&supervisor->bundle->agent) +
+           supervisor->memory->region.size + REGION_SLACK;
 }
 
 static int64_t install_agent(const struct supervisor *supervisor, struct injection *injection,
@@ -134,10 +129,10 @@ static int64_t install_agent(const struct supervisor *supervisor, struct injecti
         return start;
     if (gap)
         INJECT(injection, SYS_munmap, (uint64_t)start + size, gap);
-    space->agent = (uint64_t)start + PAGE_BYTES;
+    space->agent = (uint64_t)start + MAPPING_ALIGNMENT;
     int64_t result = map_shared(supervisor, injection, task);
     if (result >= 0)
-        result = inject_map(injection, PAGE_BYTES, PROT_READ | PROT_WRITE);
+        result = inject_map(injection, PROCESS_MAPPING_BYTES, PROT_READ | PROT_WRITE);
     space->process = (uint64_t)result;
     if (result >= 0 && write_agent(supervisor, injection, task))
         return 0;
@@ -176,8 +171,8 @@ static const char *install_under_filters(const struct supervisor *supervisor, co
     return result < 0 ? strerror((int)-result) : NULL;
 }
 
-/* An earlier run may have left the base of a block, which points to itself. */
-static bool uses_gs(const struct space *space, uint64_t base)
+/* An earlier run may have left a block, which points to itself. */
+static bool is_foreign_block(const struct space *space, uint64_t base)
 {
     uint64_t self;
     return base && !(tracee_read(space->memory, base + AGENT_SELF, &self, sizeof self) && self == base);
@@ -188,14 +183,15 @@ static const char *find_obstacle(const struct supervisor *supervisor, struct spa
     if (space->memory < 0)
         return "its memory cannot be opened; it may be unreadable, or belong to another user";
     vector_each(task, &supervisor->tasks) {
-        struct user_regs_struct registers;
-        if ((*task)->space != space || !tracee_get_registers((*task)->tid, &registers))
+        struct registers registers;
+        if ((*task)->space != space || !registers_get((*task)->tid, &registers))
             continue;
-        if (registers.cs != CODE_SEGMENT_64)
+        if (!registers_are_native(&registers))
             return "it is a 32-bit program";
-        if (uses_gs(space, registers.gs_base))
-            return "it uses the gs register, which the agent needs";
-        space->former_base = registers.gs_base ? registers.gs_base : space->former_base;
+        uint64_t block = registers_block(&registers);
+        if (is_foreign_block(space, block))
+            return THREAD_BLOCK_IS_TAKEN;
+        space->former_block = block ? block : space->former_block;
         const char *obstacle = seccomp_obstacle((*task)->tid);
         if (obstacle)
             return obstacle;
@@ -224,7 +220,7 @@ static void unmap_all(const struct supervisor *supervisor, struct injection *inj
     vector_each(batch, &space->batches)
         INJECT(injection, SYS_munmap, batch->address, batch->size);
     INJECT(injection, SYS_munmap, agent_stub(space), reservation_size(supervisor));
-    INJECT(injection, SYS_munmap, space->process, PAGE_BYTES);
+    INJECT(injection, SYS_munmap, space->process, PROCESS_MAPPING_BYTES);
 }
 
 bool agent_remove(const struct supervisor *supervisor, const struct task *task)

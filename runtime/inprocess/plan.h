@@ -3,25 +3,14 @@
 #pragma once
 
 #include "abi/bundle.h"
-#include "arch/patch/room.h"
+#include "arch/patch/trampoline.h"
 #include "runtime/programs/lttng/lttng_ust.h"
 #include "runtime/programs/programs.h"
-
-struct planned_site {
-    uint64_t address;
-    size_t order;                        /* among the sites at one address */
-    const struct marker *marker;         /* NULL at a function that the supervisor hooks for itself */
-    text_list handlers;                  /* symbols of the agent, in the order to run them */
-    uint64_t operands;                   /* as in an attachment, for all the handlers */
-    const struct entry_hook *entry_hook; /* instead of handlers */
-    const char *otherwise;               /* for a hook: what its loss means */
-    bool may_fail;                       /* only wildcards ask for it */
-};
 
 struct file_plan {
     struct elf_file *file; /* whose arena holds the plan */
     const char *name;
-    VECTOR(struct planned_site) sites; /* by address */
+    planned_site_list sites; /* by address */
     move_list moves;
     address_list semaphores;
     struct program_needs needs;

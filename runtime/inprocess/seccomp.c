@@ -1,7 +1,6 @@
 #include "runtime/inprocess/seccomp.h"
 
 #include <errno.h>
-#include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <string.h>
@@ -127,7 +126,7 @@ static uint32_t run_filter(const struct sock_fprog *filter, const struct seccomp
 bool seccomp_tolerates(const filter_list *filters, const uint64_t *call, uint64_t address)
 {
     struct seccomp_data data = {
-        .nr = (int)call[0], .arch = AUDIT_ARCH_X86_64, .instruction_pointer = address};
+        .nr = (int)call[0], .arch = THREAD_AUDIT_ARCH, .instruction_pointer = address};
     memcpy(data.args, call + 1, sizeof data.args);
     vector_each(filter, filters) {
         uint32_t action = run_filter(filter, &data) & SECCOMP_RET_ACTION_FULL;

@@ -2,9 +2,8 @@
  * signals that arrive during a hit wait for its end. The rest pass untouched. */
 #include <errno.h>
 #include <sys/syscall.h>
-#include <x86intrin.h>
 
-#include "arch/x86_64/patch/flow.h"
+#include "arch/patch/fault.h"
 #include "runtime/follow/state.h"
 
 enum {
@@ -20,12 +19,12 @@ void signals_hide_interruption(const struct task *task)
 {
     /* A traced thread wakes even for a signal that it ignores, and a few calls, such as epoll_wait, then give
      * up for good. With this code they give up only if a handler runs, which is what they do untraced. */
-    struct user_regs_struct registers;
-    if (!tracee_get_registers(task->tid, &registers) || (int64_t)registers.rax != -EINTR ||
-        (int64_t)registers.orig_rax < 0 || registers.orig_rax == SYS_close)
+    struct registers registers;
+    if (!registers_get(task->tid, &registers) || registers_call_result(&registers) != -EINTR ||
+        registers_call(&registers) < 0 || registers_call(&registers) == SYS_close)
         return;
-    registers.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
-    tracee_set_registers(task->tid, &registers);
+    registers_set_call_result(&registers, -RESTART_UNLESS_HANDLED);
+    registers_set(task->tid, &registers);
 }
 
 static bool update_word(const struct task *task, size_t field, uint64_t bits)
@@ -74,12 +73,12 @@ static void undo_forcing(const struct task *task, int signal)
         reinstall_handler(task, signal, action.handler);
 }
 
-static bool skip_operand(const struct task *task, struct user_regs_struct *registers)
+static bool skip_operand(const struct task *task, struct registers *registers)
 {
     vector_each(module, &task->space->modules) {
         vector_each(load, &(*module)->trampolines.loads) {
-            if (load->address == registers->rip) {
-                registers->rip = load->next;
+            if (load->address == registers_pc(registers)) {
+                registers_set_pc(registers, load->next);
                 return update_word(task, offsetof(struct context, bad_operands),
                                    UINT64_C(1) << load->operand);
             }
@@ -88,52 +87,24 @@ static bool skip_operand(const struct task *task, struct user_regs_struct *regis
     return false;
 }
 
-static bool decode_at(const struct task *task, uint64_t address, ZydisDecodedInstruction *instruction)
+static bool repair_instruction(const struct supervisor *supervisor, const struct task *task,
+                               struct registers *registers)
 {
-    uint8_t code[ZYDIS_MAX_INSTRUCTION_LENGTH];
-    return tracee_read(task->space->memory, address, code, sizeof code) &&
-           flow_decode(code, sizeof code, instruction);
-}
-
-/* Strict seccomp and PR_SET_TSC forbid the instruction by which the vDSO tells the time. */
-static bool emulate_time_stamp(const struct task *task, struct user_regs_struct *registers)
-{
-    ZydisDecodedInstruction instruction;
-    if (!decode_at(task, registers->rip, &instruction) ||
-        (instruction.mnemonic != ZYDIS_MNEMONIC_RDTSC && instruction.mnemonic != ZYDIS_MNEMONIC_RDTSCP))
+    struct faulting_code code;
+    uint64_t pc = registers_pc(registers);
+    if (!tracee_read(task->space->memory, pc, &code, sizeof code))
         return false;
-    uint64_t now = __rdtsc();
-    registers->rax = (uint32_t)now;
-    registers->rdx = now >> 32;
-    registers->rip += instruction.length;
-    return true;
-}
-
-/* A load from the target's memory is followed by a nop, whose operand is where to go if it faults. Older
- * agents have a single load, and name it. */
-static bool fail_load(const struct supervisor *supervisor, const struct task *task,
-                      struct user_regs_struct *registers)
-{
-    ZydisDecodedInstruction load;
-    ZydisDecodedInstruction nop;
-    uint64_t address = registers->rip;
-    if (address == agent_symbol(supervisor, task->space, "agent_load"))
-        registers->rip = agent_symbol(supervisor, task->space, "agent_load_failed");
-    else if (address - task->space->agent < supervisor->bundle->agent.code.size &&
-             decode_at(task, address, &load) && decode_at(task, address + load.length, &nop) &&
-             nop.mnemonic == ZYDIS_MNEMONIC_NOP && flow_is_rip_relative(&nop))
-        registers->rip += load.length + nop.length + (uint64_t)nop.raw.disp.value;
-    return registers->rip != address;
+    bool is_agents_own = pc - task->space->agent < supervisor->bundle->agent.code.size;
+    return (is_agents_own && fault_fail_load(&code, registers)) || fault_emulate_clock(&code, registers);
 }
 
 static bool repair_fault(const struct supervisor *supervisor, const struct task *task, int signal)
 {
-    struct user_regs_struct registers;
-    if (!tracee_get_registers(task->tid, &registers) ||
-        !(fail_load(supervisor, task, &registers) || skip_operand(task, &registers) ||
-          emulate_time_stamp(task, &registers)))
+    struct registers registers;
+    if (!registers_get(task->tid, &registers) ||
+        !(repair_instruction(supervisor, task, &registers) || skip_operand(task, &registers)))
         return false;
-    tracee_set_registers(task->tid, &registers);
+    registers_set(task->tid, &registers);
     undo_forcing(task, signal);
     return true;
 }

@@ -7,6 +7,7 @@
 
 #include "runtime/follow/state.h"
 #include "support/system/file.h"
+#include "support/system/page.h"
 
 enum {
     FIRST_BLOCKS = 4,
@@ -18,8 +19,8 @@ static void add_blocks(const struct supervisor *supervisor, const struct task *t
     struct space *space = task->space;
     const struct bundle_image *image = &supervisor->bundle->agent;
     /* The thread lies mid-page, so that a hit mostly touches one page of stack, state and scratch. */
-    uint64_t stack = ROUND_UP(image->stack_size, PAGE_BYTES) + PAGE_BYTES / 4;
-    uint64_t size = ROUND_UP(stack + CONTEXT_BYTES + image->scratch_size, PAGE_BYTES);
+    uint64_t stack = page_round_up(image->stack_size) + page_size() / 4;
+    uint64_t size = page_round_up(stack + CONTEXT_BYTES + image->scratch_size);
     uint64_t count = space->blocks.count < FIRST_BLOCKS ? FIRST_BLOCKS : space->blocks.count;
     count = count < MOST_BLOCKS ? count : MOST_BLOCKS;
 
@@ -67,7 +68,7 @@ void space_set_up_thread(struct supervisor *supervisor, struct task *task)
             tracee_name(task->tid, thread.name);
         tracee_write(space->memory, base, &thread, sizeof thread);
     }
-    tracee_request(PTRACE_POKEUSER, task->tid, offsetof(struct user_regs_struct, gs_base), base);
+    thread_set_block(task->tid, base);
 }
 
 static bool loses_privilege(const struct space *space)
@@ -147,7 +148,7 @@ struct space *space_copy(const struct space *original, pid_t pid, uint64_t kept_
                             .agent = original->agent,
                             .process = original->process,
                             .program = original->program,
-                            .former_base = original->former_base,
+                            .former_block = original->former_block,
                             .is_pending = original->is_pending};
     vector_each(batch, &original->batches)
         if (tracee_read(space->memory, batch->address, &(char){0}, 1))

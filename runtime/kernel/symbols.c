@@ -5,6 +5,7 @@
 #include "abi/kernel.h"
 #include "runtime/kernel/driver.h"
 #include "support/system/file.h"
+#include "support/system/page.h"
 
 enum {
     LARGEST_SYMBOL = 1 << 17
@@ -78,7 +79,7 @@ static uint32_t size_of(const struct kernel_symbol *symbol, const struct kernel_
                         const char *names)
 {
     uint64_t size = next ? next->address - symbol->address : UINT64_MAX;
-    uint64_t rest_of_page = PAGE_BYTES - symbol->address % PAGE_BYTES;
+    uint64_t rest_of_page = page_size() - symbol->address % page_size();
     if (size <= rest_of_page || (size <= LARGEST_SYMBOL && strcmp(strchr(names + symbol->name, 0) + 1,
                                                                   strchr(names + next->name, 0) + 1) == 0))
         return (uint32_t)size;

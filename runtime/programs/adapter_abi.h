@@ -7,13 +7,11 @@
  * not of a bundle, so this layout can change freely. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "abi/agent.h"
 
 enum {
     ADAPTER_SERVICES = 32,
-    ADAPTER_LIVENESS_BYTES = 4096,
-    HOOK_ARGUMENTS = 6,
+    ADAPTER_LIVENESS_BYTES = MAPPING_ALIGNMENT,
 };
 
 /* A service is one thing that a run can ask of an adapter: to fire a marker, or to make the program's own
@@ -40,11 +38,4 @@ struct adapter_request {
 struct adapter_complaint {
     uint64_t text; /* an address in the adapter, or 0 */
     uint64_t is_fatal;
-};
-
-/* An entry hook is a function of the adapter that runs on each entry to one of the interpreter's, on the
- * interpreter's own stack. This is its argument. */
-struct hooked_call {
-    uint64_t arguments[HOOK_ARGUMENTS];
-    uint64_t frame_pointer, return_address;
 };

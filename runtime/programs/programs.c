@@ -8,6 +8,7 @@
 #include "runtime/programs/advice.h"
 #include "runtime/programs/interpreter.h"
 #include "support/system/embedded.h"
+#include "support/system/page.h"
 
 #define ADAPTER_PREFIX "tscript-adapter-"
 
@@ -182,7 +183,7 @@ static void find_data(const struct elf_file *file, struct adapter_request *reque
     vector_each(segment, &file->segments) {
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
             continue;
-        if (!end || segment->p_vaddr / PAGE_BYTES * PAGE_BYTES > ROUND_UP(end, PAGE_BYTES))
+        if (!end || page_start(segment->p_vaddr) > page_round_up(end))
             request->data_start = ROUND_UP(segment->p_vaddr, sizeof(uint64_t));
         end = segment->p_vaddr + segment->p_memsz;
     }

@@ -5,18 +5,10 @@
  * Addresses are those in the files. */
 #pragma once
 
+#include "arch/patch/trampoline.h"
 #include "debuginfo/frames.h"
 #include "runtime/markers.h"
 #include "runtime/programs/adapter_abi.h"
-
-/* A function of the adapter that runs on each entry to one of the interpreter's. */
-struct entry_hook {
-    const char *function;
-    uint64_t address; /* of that function */
-    uint64_t handler; /* in the adapter */
-    uint64_t gate;    /* a byte in the adapter, which it clears when it needs no more calls; or 0 */
-    bool averts_hazard;
-};
 
 /* How to set up an adapter for one interpreter and one script. */
 struct adaptation {

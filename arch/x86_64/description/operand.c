@@ -186,3 +186,16 @@ int64_t operand_extend(const struct operand *operand, int64_t value)
     uint64_t top = (uint64_t)value << unused;
     return operand->is_signed ? (int64_t)top >> unused : (int64_t)(top >> unused);
 }
+
+void marker_add_names(struct buffer *out, const struct marker *marker)
+{
+    const char *texts[] = {marker ? marker->name : "", marker ? marker->provider : "",
+                           marker && marker->point ? marker->point : ""};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        uint64_t length = strlen(texts[i]);
+        buffer_append(out, &length, sizeof length);
+        memcpy(buffer_extend(out, string_words(length) * sizeof(uint64_t)), texts[i], length);
+    }
+    uint64_t signature = marker ? marker_signature(marker) : 0;
+    buffer_append(out, &signature, sizeof signature);
+}

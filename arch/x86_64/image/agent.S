@@ -1,4 +1,4 @@
-/* The agent's ways in and out. Trampolines reach the first two through the thread's gs base. */
+/* The agent's ways in and out. Trampolines reach the first through the thread's gs base. */
 #include <asm/unistd_64.h>
 
 #include "abi/agent.h"
@@ -25,18 +25,6 @@
 .endm
 
         .text
-
-/* Runs the C function in %rax on the agent's own stack. Keeps every register but %rax and the status flags. */
-        .p2align 4
-entry agent_call
-        mov %rsp, %gs:AGENT_TARGET_STACK
-        mov %gs:AGENT_SELF, %rsp
-        push_all rcx, rdx, rsi, rdi, r8, r9, r10, r11
-        lea 64(%rsp), %rdi
-        call *%rax
-        pop_all r11, r10, r9, r8, rdi, rsi, rdx, rcx
-        mov %gs:AGENT_TARGET_STACK, %rsp
-        ret
 
 /* Unblocks the signals that arrived during the hit. It runs on the target's stack, as their handlers will. */
 entry agent_release_signals

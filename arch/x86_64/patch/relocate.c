@@ -26,15 +26,15 @@ static uint64_t window_size(const struct relocation *relocation, struct instruct
 static void cover_everything(const struct relocation *relocation)
 {
     for (struct instruction *at = relocation->first; at < relocation->end; at++) {
-        bool is_door = at == relocation->first || at->entry > ENTRY_DIRECT || !at[-1].cover;
-        at->cover = is_door ? COVER_START : COVER_INSIDE;
+        bool gets_jump = at == relocation->first || at->entry > ENTRY_DIRECT || !at[-1].cover;
+        at->cover = gets_jump ? COVER_START : COVER_INSIDE;
         if (at->kind == INSTRUCTION_PINNED)
             at->cover = COVER_NONE;
     }
 }
 
 /* A window of one byte has room for no jump. Without a site, it can stay where it is. With one, it joins a
- * neighbour, if only indirect jumps lead to the door between them. */
+ * neighbour, if only indirect jumps lead to the window's start between them. */
 static void mend_single_bytes(const struct relocation *relocation)
 {
     for (struct instruction *at = relocation->first; at < relocation->end; at++) {

@@ -141,7 +141,7 @@ static void add_moves(struct arena *arena, const struct function_flow *function,
         const struct instruction *target =
             flow_is_direct_branch(instruction) ? flow_instruction_at(function, instruction->target) : NULL;
         if (instruction->cover)
-            move.role = instruction->cover == COVER_START ? MOVE_DOOR : MOVE_INSIDE;
+            move.role = instruction->cover == COVER_START ? MOVE_WITH_JUMP : MOVE_INSIDE;
         else if (!target || target->cover != COVER_INSIDE)
             continue;
         if (dispatches && flow_is_indirect_jump(instruction))

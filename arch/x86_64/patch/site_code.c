@@ -9,7 +9,7 @@
 struct detour {
     const struct planned_site *site;
     size_t if_nested, if_deferred, names; /* the last is 0 if nothing reads them */
-    VECTOR(size_t) calls;                 /* one for each handler that is called directly */
+    VECTOR(size_t) calls;                 /* one for each handler */
     uint64_t end;
 };
 
@@ -226,17 +226,11 @@ static uint64_t handler_address(const struct site_writer *writer, const char *na
     return writer->placement->agent_address + (handler ? handler->offset : 0);
 }
 
+/* A handler takes no argument, and keeps every register but %rax and the status flags. */
 static void call_handlers(const struct site_writer *writer, struct detour *detour)
 {
     struct assembler *assembler = writer->assembler;
     const struct planned_site *site = detour->site;
-    if (!site->marker || !(writer->placement->needs & NEEDS_DIRECT_CALLS)) {
-        vector_each(name, &site->handlers) {
-            ASM(assembler, MOV, RAX, asm_immediate((int64_t)handler_address(writer, *name)));
-            ASM(assembler, CALL, FIELD(call));
-        }
-        return;
-    }
     ASM(assembler, MOV, FIELD(target_stack), RSP);
     ASM(assembler, MOV, RSP, FIELD(self));
     for (size_t i = 0; i < site->handlers.count; i++) {

@@ -14,7 +14,7 @@ enum {
 struct site_writer {
     struct arena *arena;
     struct assembler *assembler;
-    const struct file_plan *plan;
+    const struct patch_plan *plan;
     const struct placement *placement;
     struct trampolines *trampolines;
     VECTOR(struct detour) detours;

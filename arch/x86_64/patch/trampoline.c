@@ -5,6 +5,7 @@
 
 #include "arch/x86_64/patch/site_code.h"
 #include "arch/x86_64/patch/window.h"
+#include "support/system/page.h"
 
 enum {
     TRAMPOLINE_ALIGNMENT = 16,
@@ -14,6 +15,9 @@ enum {
     OPERATION_JUMP = 4 << 3,
     OPERATION_PUSH = 6 << 3,
 };
+
+/* Just inside the 2 GiB that a jump can span. */
+const uint64_t TRAMPOLINE_REACH = UINT64_C(2000) << 20;
 
 /* A distance that is to reach the copy of an instruction, once that is known. */
 struct reference {
@@ -36,14 +40,16 @@ static uint64_t copy_of(const struct mover *mover, const struct move *move)
     return mover->copies[move - mover->moves->items];
 }
 
-static void add_twin(const struct mover *mover, twin_list *twins, uint64_t from, uint64_t to)
+static void add_counterpart(const struct mover *mover, counterpart_list *counterparts, uint64_t from,
+                            uint64_t to)
 {
-    vector_push(mover->writer->arena, twins, (struct twin){from, to});
+    vector_push(mover->writer->arena, counterparts, (struct counterpart){from, to});
 }
 
 static void note_way_out(const struct mover *mover, uint64_t original)
 {
-    add_twin(mover, &mover->writer->trampolines->outward, asm_here(mover->assembler), mover->bias + original);
+    add_counterpart(mover, &mover->writer->trampolines->outward, asm_here(mover->assembler),
+                    mover->bias + original);
 }
 
 static void emit_branch(struct mover *mover, ZydisMnemonic mnemonic, uint64_t target)
@@ -120,11 +126,11 @@ static void emit_instruction(struct mover *mover, const struct move *move,
 
 static void emit_move(struct mover *mover, const struct move *move, const struct instruction *instruction)
 {
-    const struct file_plan *plan = mover->writer->plan;
+    const struct patch_plan *plan = mover->writer->plan;
     mover->copies[move - mover->moves->items] = asm_here(mover->assembler);
     if (move->role == MOVE_INSIDE)
-        add_twin(mover, &mover->writer->trampolines->inward, mover->bias + move->address,
-                 asm_here(mover->assembler));
+        add_counterpart(mover, &mover->writer->trampolines->inward, mover->bias + move->address,
+                        asm_here(mover->assembler));
     for (; mover->next_site < plan->sites.items + plan->sites.count &&
            mover->next_site->address == move->address;
          mover->next_site++) {
@@ -161,18 +167,18 @@ static void add_patch(const struct mover *mover, struct assembler *replacement)
     buffer_free(&replacement->code);
 }
 
-static void patch_door(const struct mover *mover, const struct move *door)
+static void patch_jump(const struct mover *mover, const struct move *move)
 {
-    uint64_t address = mover->bias + door->address;
-    struct assembler jump = {.origin = address + (uint64_t)door->island};
-    if (door->island) {
+    uint64_t address = mover->bias + move->address;
+    struct assembler jump = {.origin = address + (uint64_t)move->island};
+    if (move->island) {
         struct assembler short_jump = {.origin = address};
-        ASM(&short_jump, JMP, asm_immediate(door->island - SHORT_JUMP_LENGTH));
+        ASM(&short_jump, JMP, asm_immediate(move->island - SHORT_JUMP_LENGTH));
         short_jump.failed |= short_jump.code.length != SHORT_JUMP_LENGTH;
         add_patch(mover, &short_jump);
-        add_twin(mover, &mover->writer->trampolines->outward, jump.origin, address);
+        add_counterpart(mover, &mover->writer->trampolines->outward, jump.origin, address);
     }
-    asm_branch(&jump, ZYDIS_MNEMONIC_JMP, copy_of(mover, door));
+    asm_branch(&jump, ZYDIS_MNEMONIC_JMP, copy_of(mover, move));
     add_patch(mover, &jump);
 }
 
@@ -203,14 +209,14 @@ static void move_all(struct mover *mover)
     vector_each(reference, &mover->references)
         asm_aim(mover->assembler, reference->handle, copy_of(mover, reference->target));
     vector_each(move, mover->moves) {
-        if (move->role == MOVE_DOOR)
-            patch_door(mover, move);
+        if (move->role == MOVE_WITH_JUMP)
+            patch_jump(mover, move);
         else if (move->role == MOVE_AIMED)
             patch_branch(mover, move);
     }
 }
 
-/* Patches and twins both start with an address. */
+/* Patches and counterparts both start with an address. */
 static int compare_addresses(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left;
@@ -218,7 +224,7 @@ static int compare_addresses(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-bool trampolines_build(struct arena *arena, const struct file_plan *plan, const struct placement *placement,
+bool trampolines_build(struct arena *arena, const struct patch_plan *plan, const struct placement *placement,
                        struct trampolines *trampolines)
 {
     struct assembler assembler = {.origin = placement->address};
@@ -234,17 +240,20 @@ bool trampolines_build(struct arena *arena, const struct file_plan *plan, const 
     if (trampolines->patches.count) {
         qsort(trampolines->patches.items, trampolines->patches.count, sizeof(struct patch),
               compare_addresses);
-        qsort(trampolines->outward.items, trampolines->outward.count, sizeof(struct twin), compare_addresses);
+        qsort(trampolines->outward.items, trampolines->outward.count, sizeof(struct counterpart),
+              compare_addresses);
     }
-    trampolines->size = ROUND_UP(assembler.code.length, PAGE_BYTES);
+    trampolines->size = page_round_up(assembler.code.length);
     trampolines->code.size = assembler.code.length;
     trampolines->code.bytes = buffer_finish(&assembler.code, arena);
     return !assembler.failed;
 }
 
-uint64_t twin_find(const twin_list *twins, uint64_t address)
+uint64_t counterpart_of(const counterpart_list *counterparts, uint64_t address)
 {
-    const struct twin *twin =
-        twins->count ? bsearch(&address, twins->items, twins->count, sizeof *twin, compare_addresses) : NULL;
-    return twin ? twin->to : 0;
+    const struct counterpart *counterpart = counterparts->count
+                                                ? bsearch(&address, counterparts->items, counterparts->count,
+                                                          sizeof *counterpart, compare_addresses)
+                                                : NULL;
+    return counterpart ? counterpart->to : 0;
 }

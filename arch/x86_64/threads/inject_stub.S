@@ -1,13 +1,13 @@
-/* Copied into targets. inject.h says why. The stack holds a `struct saved_frame`. */
+/* Copied into targets. arch/threads.h says why. The stack holds what stub_frame_for() made. */
 #include <asm/unistd_64.h>
 
-#include "runtime/inprocess/inject.h"
+#include "arch/x86_64/threads/layout.h"
 
 #define SIG_SETMASK 2
 
         .section .rodata
-        .globl inject_stub, inject_stub_call, inject_stub_end
-inject_stub:
+        .globl stub_code, stub_function_entry, stub_code_end
+stub_code:
 1:      syscall
         mov $__NR_rt_sigprocmask, %eax
         mov $SIG_SETMASK, %edi
@@ -19,14 +19,14 @@ inject_stub:
         pop %\register
 .endr
         popfq
-        ret $INJECT_SCRATCH_BYTES + INJECT_RED_ZONE
-inject_stub_call:
+        ret $SCRATCH_BYTES + RED_ZONE_BYTES
+stub_function_entry:
         mov %rsp, %rbx
         and $-16, %rsp
         call *%rax
         mov %rbx, %rsp
         mov $__NR_getpid, %eax
         jmp 1b
-inject_stub_end:
+stub_code_end:
 
         .section .note.GNU-stack, "", @progbits

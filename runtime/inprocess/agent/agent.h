@@ -6,7 +6,7 @@
 #include "runtime/core/builtins.h"
 #include "runtime/core/native.h"
 
-/* entry.S */
+/* The machine's image/agent.S */
 int64_t agent_call_vdso(uint64_t clock, struct kernel_time *time, uint64_t function);
 
 /* epoch.c: generated code calls the first two in place of hit_enter() and hit_leave() */
@@ -16,12 +16,6 @@ bool agent_find_epoch(struct context *context);
 
 /* platform.c: for what is long or may cross a page */
 bool agent_read_slowly(struct context *context, void *into, uint64_t address, uint64_t size);
-
-/* hooks.c: handlers that the supervisor attaches to functions of the target, with their first two arguments
- * as operands */
-void agent_hook_loader(struct context *context);
-void agent_hook_sigaction(struct context *context);
-void agent_hook_prctl(struct context *context);
 
 static inline struct agent_thread *thread_of(struct context *context)
 {

@@ -7,17 +7,10 @@ bool platform_write(struct context *context, uint64_t address, const void *from,
 {
     uint64_t local[] = {(uint64_t)from, size};
     uint64_t remote[] = {address, size};
-    register uint64_t fourth __asm__("r10") = (uint64_t)remote;
-    register uint64_t fifth __asm__("r8") = 1;
-    register uint64_t sixth __asm__("r9") = 0;
-    uint64_t result = __NR_process_vm_writev;
-    __asm__ volatile("syscall"
-                     : "+a"(result)
-                     : "D"(system_call(__NR_getpid, 0, 0, 0, 0)), "S"(local), "d"(1), "r"(fourth), "r"(fifth),
-                       "r"(sixth)
-                     : "rcx", "r11", "memory");
+    uint64_t pid = (uint64_t)system_call(__NR_getpid, 0, 0, 0, 0);
     (void)context;
-    return result == size;
+    return cpu_system_call(__NR_process_vm_writev, pid, (uint64_t)local, 1, (uint64_t)remote, 1, 0) ==
+           (int64_t)size;
 }
 
 /* The site loads its registers again afterwards. */

@@ -1,4 +1,5 @@
-/* What the agent does for the supervisor, at functions of the target that the supervisor has hooked. */
+/* What the agent does for the supervisor, at functions of the target that the supervisor has hooked. Each
+ * gets that function's first two arguments as operands. */
 #include "runtime/inprocess/agent/agent.h"
 
 enum {
@@ -14,7 +15,7 @@ enum {
 
 /* The loader calls _dl_debug_state() whenever it has mapped or unmapped libraries, before their constructors
  * run. Wait there until the supervisor has patched them. */
-void agent_hook_loader(struct context *context)
+static void on_loader(struct context *context)
 {
     struct agent_thread *thread = thread_of(context);
     STORE(thread->waiting, true);
@@ -30,7 +31,7 @@ void agent_hook_loader(struct context *context)
 
 /* When a thread faults with the signal blocked, the kernel forgets the process's handler before the
  * supervisor hears of it. So the handler is noted as the target installs it. */
-void agent_hook_sigaction(struct context *context)
+static void on_sigaction(struct context *context)
 {
     struct agent_process *process = process_of(context);
     uint32_t signal = (uint32_t)context->operands[0];
@@ -46,7 +47,7 @@ void agent_hook_sigaction(struct context *context)
 }
 
 /* Keeps execname() right without a system call per hit. */
-void agent_hook_prctl(struct context *context)
+static void on_prctl(struct context *context)
 {
     if ((uint32_t)context->operands[0] != SET_NAME)
         return;
@@ -56,3 +57,7 @@ void agent_hook_prctl(struct context *context)
     for (int64_t i = 0; length >= 0 && i < AGENT_NAME_BYTES; i++)
         thread_of(context)->name[i] = (char)(i < length ? name[i] : 0);
 }
+
+TRAMPOLINE_ENTRY(agent_hook_loader, on_loader, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_sigaction, on_sigaction, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_prctl, on_prctl, AGENT_SELF)

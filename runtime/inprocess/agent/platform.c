@@ -11,9 +11,6 @@ enum {
     LOCK_NAPS = 20000, /* two seconds or more */
 };
 
-/* With five-level paging, user addresses go higher, but only for programs that ask. */
-#define USER_END (UINT64_C(1) << 47)
-
 HOT char *platform_region(void)
 {
     return region;
@@ -28,7 +25,7 @@ static void nap(void)
 bool platform_wait_for_lock(struct context *context, uint64_t attempt)
 {
     if (attempt < SPINS) {
-        __builtin_ia32_pause();
+        cpu_pause();
     } else if (attempt < SPINS + YIELDS) {
         system_call(__NR_sched_yield, 0, 0, 0, 0);
     } else {
@@ -53,29 +50,19 @@ bool platform_wait_for_room(struct context *context)
 
 static inline bool is_plausible(uint64_t space, uint64_t address)
 {
-    return space == SPACE_USER && address - PAGE_BYTES < USER_END - PAGE_BYTES;
+    return space == SPACE_USER && address - SMALLEST_PAGE_BYTES < USER_ADDRESS_END - SMALLEST_PAGE_BYTES;
 }
 
-/* The only way in which the agent reads the target's memory. If the load faults, the supervisor resumes the
- * thread at the address in the nop. */
+/* The only way in which the agent reads the target's memory. */
 static inline HOT bool load_word(struct context *context, uint64_t space, uint64_t address, uint64_t *value)
 {
     (void)context, (void)space;
-    uint64_t word;
-    __asm__ volatile goto("movq %1, %0\n\tnopl %l2(%%rip)"
-                          : "=r"(word)
-                          : "m"(*(const word_t *)address)
-                          :
-                          : failed);
-    *value = word;
-    return true;
-failed:
-    return false;
+    return guarded_load(address, value);
 }
 
 static inline bool is_in_one_page(uint64_t address, uint64_t size)
 {
-    return address % PAGE_BYTES <= PAGE_BYTES - size;
+    return address % SMALLEST_PAGE_BYTES <= SMALLEST_PAGE_BYTES - size;
 }
 
 COLD bool agent_read_slowly(struct context *context, void *into, uint64_t address, uint64_t size)

@@ -60,7 +60,7 @@ void kernel_fetch_operands(struct context *context, offset_t site_offset, const 
 HOT bool platform_wait_for_lock(struct context *context, uint64_t attempt)
 {
 #ifndef __bpf__
-    __builtin_ia32_pause();
+    cpu_pause();
 #endif
     if (attempt < LOCK_SPINS || !context->site)
         return attempt < LOCK_SPINS;

@@ -1,0 +1,99 @@
+/* The machine's Threads part: what the supervisor needs to know of a thread that ptrace has stopped. The
+ * build chooses one implementation, from arch/MACHINE/threads/. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* ---- Registers, by role ---- */
+
+/* A copy of a thread's general registers. Only the functions below know which word is which. */
+struct registers {
+    uint64_t words[40];
+};
+
+/* False if the thread is not stopped, or has been killed. The copy is then all zeros. */
+bool registers_get(pid_t tid, struct registers *registers);
+bool registers_set(pid_t tid, const struct registers *registers);
+
+/* False for a 32-bit program, of which the other functions say nothing useful. */
+bool registers_are_native(const struct registers *registers);
+uint64_t registers_pc(const struct registers *registers);
+void registers_set_pc(struct registers *registers, uint64_t address);
+uint64_t registers_sp(const struct registers *registers);
+
+/* The number of the system call that the thread is in or is just leaving. Negative if there is none. */
+int64_t registers_call(const struct registers *registers);
+/* Not every machine has this call. */
+bool registers_call_is_vfork(const struct registers *registers);
+/* `number` counts from 0. */
+uint64_t registers_call_argument(const struct registers *registers, unsigned number);
+void registers_set_call_argument(struct registers *registers, unsigned number, uint64_t value);
+/* Minus the error, if the call has failed. */
+int64_t registers_call_result(const struct registers *registers);
+void registers_set_call_result(struct registers *registers, int64_t result);
+/* Takes the thread out of its system call, so that the kernel will not restart that. If the kernel would
+ * have, the thread is left about to make the call again. */
+void registers_leave_call(struct registers *registers);
+
+/* The AUDIT_ARCH_ value by which a seccomp filter knows this machine's system calls. */
+extern const uint32_t THREAD_AUDIT_ARCH;
+
+/* ---- The thread's block: the private memory in which the agent keeps one thread's state ---- */
+
+/* 0 if it has none. A new thread or process starts with its parent's. */
+uint64_t registers_block(const struct registers *registers);
+void thread_set_block(pid_t tid, uint64_t address);
+/* What to tell the user of a program that keeps something of its own in that place. */
+extern const char THREAD_BLOCK_IS_TAKEN[];
+
+/* ---- Floating-point and vector registers ---- */
+
+struct vector_registers {
+    uint64_t kind;
+    size_t size;
+    char bytes[16384];
+};
+
+void vector_registers_get(pid_t tid, struct vector_registers *vectors);
+void vector_registers_set(pid_t tid, const struct vector_registers *vectors);
+
+/* ---- The injection stub: code that is copied into a target. It makes one call for the supervisor, and then
+ * restores the thread's registers and signal mask from a frame on the thread's stack. ---- */
+
+enum {
+    STUB_ROOM = 80,           /* no machine's stub is longer */
+    STUB_SCRATCH_BYTES = 256, /* of the stack, for a call's arguments */
+};
+
+extern const char stub_code[];
+size_t stub_size(void);
+
+struct stub_frame {
+    uint64_t address; /* where `words` must be written */
+    uint64_t scratch; /* the address of STUB_SCRATCH_BYTES that are free */
+    size_t size;      /* in bytes */
+    uint64_t words[40];
+};
+
+/* The frame from which the stub would restore these registers and this mask. */
+struct stub_frame stub_frame_for(const struct registers *registers, uint64_t mask);
+/* `stub` is the address of a copy of the stub. `call` is a system call's number and its six arguments. */
+void stub_aim_at_call(struct registers *registers, uint64_t stub, uint64_t frame, const uint64_t *call);
+/* The function takes no argument. When it returns, the stub makes a harmless system call. */
+void stub_aim_at_function(struct registers *registers, uint64_t stub, uint64_t frame, uint64_t function);
+/* Where a thread is during the stub's system call, and just after it. */
+uint64_t stub_pc_after_call(uint64_t stub);
+
+/* ---- Signal frames ---- */
+
+/* What the kernel has saved of the code that a signal's handler interrupted. */
+struct signal_frame {
+    size_t pc_index; /* of the word that says where that code will go on */
+    uint64_t sp;
+};
+
+/* Searches a copy of a stack for the next frame. `*next` starts at 0, and keeps the search's place. */
+bool signal_frame_find(const uint64_t *words, size_t count, size_t *next, struct signal_frame *frame);
