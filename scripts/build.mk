@@ -17,7 +17,8 @@ RUNTIME_FOLDERS := support support/system abi debuginfo kmod runtime \
     $(addprefix runtime/programs/,$(ADAPTED))
 # What compiles a script, and the features that are built on both.
 COMPILER_FOLDERS := lang/syntax lang/check probes $(addprefix probes/,control kernel typed user) codegen codegen/bpf compiler \
-    trace $(addprefix trace/,ctf perfetto rtt) $(addprefix tools/,live profile record remote replay top) cli
+    trace $(addprefix trace/,ctf perfetto rtt stored) $(addprefix tools/,doctor live profile record remote replay rtt top) \
+    cli cli/subcommands
 
 objects_of = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))
 objects_in = $(call objects_of,$(wildcard $(1:%=%/*.[cS])))
@@ -198,7 +199,7 @@ $(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c arch/x86_64/descriptio
 $(BUILD)/fuzz/markers: private override LDFLAGS += -Wl,--wrap=elf_begin
 $(BUILD)/fuzz/profiles: $(call fuzzed,$(addprefix tools/profile/,dtrace.c flame.c folded.c import.c pmcstat.c pprof.c profile.c table.c))
 $(BUILD)/fuzz/rtt: $(call fuzzed,$(addprefix trace/,rtt/channel.c rtt/phoenix.c rtt/reader.c rtt/tsdl.c perfetto/*.c \
-    event.c number_map.c stored.c threads.c))
+    event.c number_map.c stored/reader.c threads.c))
 
 # Whatever else the fuzzed code calls comes from the ordinary objects.
 $(FUZZERS:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: $(BUILD)/fuzz/objects/testsuite/fuzz/%.o $(BUILD)/embedded.o $(COMPILER_ARCHIVE) $(RUNTIME_ARCHIVE) \

@@ -5,15 +5,15 @@
 #include <unistd.h>
 
 #include "cli/common.h"
-#include "cli/doctor.h"
-#include "cli/recordings.h"
-#include "cli/remote_script.h"
-#include "cli/subcommands.h"
-#include "cli/trial.h"
+#include "cli/script.h"
+#include "cli/subcommands/subcommands.h"
 #include "compiler/compile.h"
 #include "lang/syntax/diagnostics.h"
+#include "tools/doctor/doctor.h"
+#include "tools/doctor/trial.h"
+#include "tools/record/recordings.h"
 #include "tools/replay/player.h"
-#include "trace/stored.h"
+#include "trace/stored/reader.h"
 
 static int run_doctor(struct arena *arena, int argc, char **argv)
 {

@@ -1,7 +1,7 @@
 /* A folder of RTT channels from Phoenix-RTOS, as a source. */
 #pragma once
 
-#include "trace/stored.h"
+#include "trace/stored/reader.h"
 
 bool rtt_is_capture(const char *folder);
 /* NULL on failure. */

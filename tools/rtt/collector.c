@@ -1,4 +1,4 @@
-#include "trace/rtt/collector.h"
+#include "tools/rtt/collector.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

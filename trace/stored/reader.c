@@ -1,4 +1,4 @@
-#include "trace/stored.h"
+#include "trace/stored/reader.h"
 
 #include <errno.h>
 #include <inttypes.h>

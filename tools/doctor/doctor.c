@@ -1,11 +1,11 @@
-#include "cli/doctor.h"
+#include "tools/doctor/doctor.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/trial.h"
 #include "kmod/kbuild.h"
 #include "runtime/kernel/obstacles.h"
+#include "tools/doctor/trial.h"
 
 /* The runtimes that can run a script here */
 struct working {

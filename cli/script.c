@@ -1,4 +1,4 @@
-#include "cli/remote_script.h"
+#include "cli/script.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "cli/common.h"
-#include "cli/fan_out.h"
 #include "cli/remote.h"
 #include "compiler/compile.h"
 #include "runtime/control/exchange.h"
 #include "support/report.h"
 #include "support/system/file.h"
+#include "tools/remote/fan_out.h"
 #include "tools/remote/wire.h"
 
 /* False if an earlier stage was all that was asked. */

@@ -7,14 +7,14 @@
 #include <unistd.h>
 
 #include "cli/common.h"
-#include "cli/flags.h"
-#include "cli/recordings.h"
-#include "cli/subcommands.h"
+#include "cli/parser.h"
+#include "cli/subcommands/subcommands.h"
 #include "support/report.h"
 #include "support/system/file.h"
+#include "tools/record/recordings.h"
+#include "tools/rtt/collector.h"
 #include "trace/perfetto/writer.h"
 #include "trace/progress.h"
-#include "trace/rtt/collector.h"
 #include "trace/rtt/reader.h"
 
 int view_main(struct arena *arena, int argc, char **argv)

@@ -1,5 +1,5 @@
 /* The life of a named recording: create, start, stop and destroy, as lttng has them. */
-#include "cli/recordings.h"
+#include "tools/record/recordings.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "cli/common.h"
-#include "cli/flags.h"
 #include "cli/live.h"
-#include "cli/subcommands.h"
+#include "cli/parser.h"
+#include "cli/subcommands/subcommands.h"
 #include "support/report.h"
 #include "support/system/file.h"
 #include "tools/record/recorder.h"

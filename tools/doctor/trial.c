@@ -1,4 +1,4 @@
-#include "cli/trial.h"
+#include "tools/doctor/trial.h"
 
 #include <errno.h>
 #include <fcntl.h>

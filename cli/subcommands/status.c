@@ -4,13 +4,13 @@
 #include <stdlib.h>
 
 #include "cli/common.h"
-#include "cli/flags.h"
-#include "cli/recordings.h"
-#include "cli/subcommands.h"
+#include "cli/parser.h"
+#include "cli/subcommands/subcommands.h"
 #include "debuginfo/elf_file.h"
 #include "tools/live/catalogue.h"
 #include "tools/live/processes.h"
 #include "tools/record/recorder.h"
+#include "tools/record/recordings.h"
 #include "trace/lttng_names.h"
 
 static const char *const DOMAIN_TITLES[] = {[DOMAIN_KERNEL] = "Kernel", [DOMAIN_USER] = "User"};

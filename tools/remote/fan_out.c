@@ -1,4 +1,4 @@
-#include "cli/fan_out.h"
+#include "tools/remote/fan_out.h"
 
 #include <errno.h>
 #include <fcntl.h>

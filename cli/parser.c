@@ -1,4 +1,4 @@
-#include "cli/flags.h"
+#include "cli/parser.h"
 
 #include <errno.h>
 #include <getopt.h>

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 
 #include "cli/common.h"
-#include "cli/flags.h"
 #include "cli/live.h"
-#include "cli/recordings.h"
-#include "cli/subcommands.h"
+#include "cli/parser.h"
+#include "cli/subcommands/subcommands.h"
 #include "support/report.h"
+#include "tools/record/recordings.h"
 
 struct choice {
     bool kernel, user, all, syscalls, tracepoints;

@@ -7,20 +7,20 @@
 #include <unistd.h>
 
 #include "cli/common.h"
-#include "cli/flags.h"
 #include "cli/live.h"
-#include "cli/recordings.h"
+#include "cli/parser.h"
 #include "cli/remote.h"
-#include "cli/subcommands.h"
+#include "cli/subcommands/subcommands.h"
 #include "support/report.h"
 #include "support/system/clock.h"
 #include "support/system/interrupt.h"
+#include "tools/record/recordings.h"
 #include "tools/top/batch.h"
 #include "tools/top/layout.h"
 #include "tools/top/needs.h"
 #include "tools/top/screen.h"
 #include "trace/ctf/follower.h"
-#include "trace/stored.h"
+#include "trace/stored/reader.h"
 
 enum {
     HISTORY_MEBIBYTES = 64,

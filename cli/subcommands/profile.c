@@ -9,11 +9,10 @@
 #include <unistd.h>
 
 #include "cli/common.h"
-#include "cli/fan_out.h"
-#include "cli/flags.h"
 #include "cli/live.h"
+#include "cli/parser.h"
 #include "cli/remote.h"
-#include "cli/subcommands.h"
+#include "cli/subcommands/subcommands.h"
 #include "compiler/compile.h"
 #include "support/report.h"
 #include "support/system/clock.h"
@@ -23,6 +22,7 @@
 #include "tools/profile/import.h"
 #include "tools/profile/sampler.h"
 #include "tools/profile/write.h"
+#include "tools/remote/fan_out.h"
 
 /* The rates are primes, so that samples do not fall in step with a timer of the program's. */
 enum {

@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "cli/common.h"
-#include "cli/fan_out.h"
-#include "cli/flags.h"
 #include "cli/live.h"
+#include "cli/parser.h"
 #include "cli/remote.h"
-#include "cli/subcommands.h"
+#include "cli/subcommands/subcommands.h"
 #include "support/report.h"
 #include "tools/record/recorder.h"
+#include "tools/remote/fan_out.h"
 
 struct request {
     text_list events, contexts;
