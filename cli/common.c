@@ -2,34 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "support/report.h"
 #include "support/system/file.h"
-#include "support/system/portable.h"
 
 enum {
     MAX_INPUT_BYTES = 256 << 20
 };
-
-static void out_of_memory(void)
-{
-    fputs("tscript: error: out of memory\n", stderr);
-    _exit(EXIT_FAILURE);
-}
-
-void cli_start(void)
-{
-    memory_on_exhaustion(out_of_memory);
-    portable_settle();
-    /* If a standard descriptor were closed, one of our own files would take its number. */
-    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
-        if (fcntl(descriptor, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
-            exit(EXIT_FAILURE);
-}
 
 void cli_fail(const char *format, ...)
 {
@@ -73,9 +55,9 @@ int cli_open_output_as_is(const struct options *options)
     return open_output(options, 0);
 }
 
-void cli_write_output(const struct options *options, const struct buffer *text)
+void cli_write_output(const struct options *options, struct bundle_bytes text)
 {
-    if (!file_write_descriptor(cli_open_output(options), text->bytes, text->length))
+    if (!file_write_descriptor(cli_open_output(options), text.bytes, text.size))
         cli_fail("cannot write the output: %s", strerror(errno));
 }
 
@@ -84,7 +66,7 @@ void cli_decode_bundle(const struct options *options, struct bundle_bytes file, 
     struct problem problem;
     if (!bundle_decode(options->arena, file.bytes, file.size, bundle, &problem))
         cli_fail("%s: %s", options->script_path, problem.text);
-    if (options->last_stage != STAGE_RUN || options->arguments.count)
+    if (options->compile.goal != GOAL_RUN || options->compile.arguments.count)
         cli_fail("'%s' is already compiled, so it takes neither -p nor arguments; set its globals with -G",
                  options->script_path);
 }
@@ -96,11 +78,10 @@ int cli_status(bool ok, const struct problem *problem)
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-int cli_run_bundle(struct options *options, struct bundle_bytes file)
+void cli_require(bool ok, const struct problem *problem)
 {
-    struct bundle bundle;
-    cli_decode_bundle(options, file, &bundle);
-    return cli_run(options, &bundle);
+    if (!ok)
+        exit(cli_status(ok, problem));
 }
 
 int cli_run(struct options *options, const struct bundle *bundle)
@@ -108,13 +89,4 @@ int cli_run(struct options *options, const struct bundle *bundle)
     struct problem problem;
     options->run.output = cli_open_output(options);
     return cli_status(runtime_run(bundle, &options->run, &problem), &problem);
-}
-
-int cli_runner_main(int argc, char **argv)
-{
-    static struct arena arena;
-    struct options options = {.arena = &arena};
-    cli_start();
-    options_parse(&options, argc, argv);
-    return cli_run_bundle(&options, cli_read_input(&arena, options.script_path));
 }

@@ -1,65 +1,58 @@
-/* The command line of tscript. tscript-run takes the part of it that concerns running. */
+/* What a command line asks for, and the options that scripts and subcommands share. These functions exit on a
+ * mistake. */
 #pragma once
 
-#include "codegen/codegen.h"
-#include "runtime/runtime.h"
+#include "cli/parser.h"
+#include "compiler/options.h"
+#include "tools/remote/hosts.h"
+#include "trace/location.h"
 
-enum listing {
-    LIST_NOTHING,
-    LIST_POINTS,
-    LIST_VARIABLES,
-};
-
-enum stage {
-    STAGE_PARSE = 1,
-    STAGE_ELABORATE,
-    STAGE_IR,
-    STAGE_BUNDLE,
-    STAGE_RUN,
-};
-
-struct remote_options {
-    text_list hosts;
-    const char *shell;
-    bool uses_sudo, merges;
-};
-
+/* It points into itself, so it is not copied. */
 struct options {
     struct arena *arena;
-    bool compiles; /* false in tscript-run */
-
-    const char *script_path, *script_text;
-    enum listing listing;
-    const char *listed_point;
-    text_list arguments, include_folders;
-    enum stage last_stage;
-    const char *bundle_name, *kernel_release, *kernel_root;
-    struct signing signing;
-    bool guru, skips_badvars, runtime_is_given;
-    enum runtime_kind runtime;
-    struct limits limits;
-
-    const char *command_text, *command_user, *output_path, *replay_path;
-    const char *metadata_path, *syscalls_path; /* for the replay of an RTT capture */
-    struct command command;
-    struct remote_options remote;
+    struct compile_options compile;
     struct run_options run;
+    struct remote_options remote;
+    const char *command_text, *command_user;
+    struct command command; /* those two, once they are looked up */
+    const char *output_path;
+    struct trace_location trace;
+
+    /* Only for a script or a bundle: */
+    const char *script_path, *script_text, *listed_point, *bundle_name;
+    bool lists_variables;
+    struct command_line given;
 };
 
-static inline bool options_are_remote(const struct options *options)
-{
-    return options->remote.hosts.count || options->remote.shell;
-}
+struct options *options_new(struct arena *arena);
 
-/* Exits after --help or --version, and on a mistake. */
-void options_parse(struct options *options, int argc, char **argv);
+/* For `apply`. */
+void option_add_processes(struct options *options, const char *value);
+void option_set_duration(struct options *options, const char *value);
+void option_set_runtime(struct options *options, const char *value);
+void option_set_memory(struct options *options, const char *value);
+void option_set_on_full(struct options *options, const char *value);
 
-/* A subcommand's options that mean what they do for a script. Any may be missing. */
-struct run_flags {
-    text_list processes;
-    const char *duration, *runtime, *on_full, *memory;
-};
+/* Rows that several subcommands have. */
+/* clang-format off */
+#define TARGET_ROWS(options, verb) \
+    {'c', "command", "COMMAND", "start the command, and " verb " it and its children", \
+     .text = &(options)->command_text}, \
+    {'x', "pid", "PID", verb " this running process and its children", .apply = option_add_processes, \
+     .names_target = true}, \
+    {0, "user", "NAME", "run the command as this user", .text = &(options)->command_user}
+#define REMOTE_ROWS(options, letter) \
+    {letter, "remote", "[USER@]HOST", "probe that machine, through ssh", .list = &(options)->remote.hosts, \
+     .names_target = true}, \
+    {0, "remote-shell", "COMMAND", "reach it with this command instead", .text = &(options)->remote.shell}, \
+    {0, "remote-sudo", NULL, "become root there, with sudo", .is_given = &(options)->remote.uses_sudo}
+#define CAPTURE_ROWS(location) \
+    {0, "metadata", "TSDL", "the events of an RTT capture's kernel", .text = &(location)->metadata}, \
+    {0, "syscalls", "FILE", "that kernel's syscalls.h", .text = &(location)->syscalls}
+#define VERBOSE_ROW(options) \
+    {'v', "verbose", NULL, "say what is being done, and show the script that does it", \
+     .is_given = &(options)->run.verbose}
+/* clang-format on */
 
-/* Takes the place of options_parse(). `command_text`, `command_user` and `remote` are set directly. */
-void options_take_flags(struct options *options, const struct run_flags *flags);
-const char *runtime_systemtap_name(enum runtime_kind runtime);
+/* Once all are read: checks those that name a target, and looks it up if it is on this machine. */
+void options_find_target(struct options *options);

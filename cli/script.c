@@ -6,121 +6,189 @@
 #include <unistd.h>
 
 #include "cli/common.h"
+#include "cli/recordings.h"
 #include "cli/remote.h"
 #include "compiler/compile.h"
 #include "runtime/control/exchange.h"
-#include "support/report.h"
 #include "support/system/file.h"
-#include "tools/remote/fan_out.h"
-#include "tools/remote/wire.h"
+#include "tools/remote/merge.h"
+#include "tools/replay/hooks.h"
+#include "tools/replay/player.h"
+#include "trace/stored/reader.h"
 
-/* False if an earlier stage was all that was asked. */
-static bool prepare(struct options *options, struct bundle_bytes input, struct bundle *bundle)
+/* What may have been meant by a word that names no file, or NULL. */
+static const char *hint_for_script(struct arena *arena, const char *word, const text_list *subcommands)
 {
-    bool is_compiled = bundle_has_magic(input.bytes, input.size);
-    if (is_compiled)
-        cli_decode_bundle(options, input, bundle);
-    if (is_compiled && options->remote.merges && !exchange_is_possible(bundle))
-        cli_fail("'%s' was compiled without --merge", options->script_path);
-    remote_enter(options);
-    return is_compiled || compile_script(options, NULL, input, bundle);
+    if (strcmp(word, "help") == 0)
+        return "--help shows the usage";
+    if (strcmp(word, "replay") == 0 || strcmp(word, "version") == 0)
+        return arena_printf(arena, "did you mean --%s?", word);
+    if (strstr(word, "probe") && strchr(word, '{'))
+        return "a script on the command line goes after -e";
+    if (text_list_has(subcommands, word))
+        return "a subcommand goes before its options";
+    return strpbrk(word, "./") ? NULL : suggest_name(arena, word, subcommands);
 }
 
-/* The result is the size of the bundle, which was compiled here, the bundle, and the host's globals. */
-static void leave_result(const struct member *member, const struct bundle *bundle, const struct buffer *state)
+/* It may turn out to be a bundle. */
+static struct script read_script(const struct options *options, const text_list *subcommands)
 {
+    const char *path = options->script_path;
+    if (options->listed_point)
+        return compile_listing_script(options->arena, options->listed_point);
+    if (!path)
+        return (struct script){"<input>", {options->script_text, strlen(options->script_text)}};
+    bool is_piped = strcmp(path, "-") == 0;
+    if (!is_piped && access(path, F_OK) != 0) {
+        const char *cause = strerror(errno);
+        const char *hint = hint_for_script(options->arena, path, subcommands);
+        cli_fail("cannot read '%s': %s%s%s", path, cause, hint ? "; " : "", hint ? hint : "");
+    }
+    return (struct script){is_piped ? "<stdin>" : path, cli_read_input(options->arena, path)};
+}
+
+static bool is_bundle(struct script script)
+{
+    return bundle_has_magic(script.text.bytes, script.text.size);
+}
+
+static const char *bundle_path(const struct options *options)
+{
+    const char *name = options->bundle_name;
+    if (!name && options->script_path && strcmp(options->script_path, "-") != 0) {
+        name = file_base_name(options->script_path);
+        const char *dot = strrchr(name, '.');
+        name = arena_text(options->arena, name, dot && dot > name ? (size_t)(dot - name) : strlen(name));
+    }
+    const char *suffix = name ? strrchr(name, '.') : NULL;
+    return suffix && strcmp(suffix, ".tpb") == 0
+               ? name
+               : arena_printf(options->arena, "%s.tpb", name ? name : "script");
+}
+
+static void write_bundle(const struct options *options, const struct bundle *bundle)
+{
+    const char *path = bundle_path(options);
     struct buffer file = {0};
     bundle_encode(bundle, &file);
-    if (!file_write_descriptor(member->result, &(int64_t){(int64_t)file.length}, sizeof(int64_t)) ||
-        !file_write_descriptor(member->result, file.bytes, file.length) ||
-        !file_write_descriptor(member->result, state->bytes, state->length))
-        cli_fail("cannot keep the results: %s", strerror(errno));
+    if (!file_replace(path, file.bytes, file.length))
+        cli_fail("cannot write '%s': %s", path, strerror(errno));
     buffer_free(&file);
+    const char *line = arena_printf(options->arena, "%s\n", path);
+    cli_write_output(options, (struct bundle_bytes){line, strlen(line)});
 }
 
-static int run_member(struct options *options, const struct member *member, struct bundle_bytes input)
+/* False if an earlier stage was all that was asked. */
+static bool compile(const struct options *options, struct script script, struct bundle *bundle)
+{
+    enum compile_goal goal = options->compile.goal;
+    struct compiled compiled;
+    struct problem problem;
+    bool ok = compile_script(&options->compile, script, &compiled, &problem);
+    diagnostics_show(&compiled.diagnostics, !options->run.quiet);
+    cli_require(ok, &problem);
+    *bundle = compiled.bundle;
+    if (goal == GOAL_BUNDLE)
+        write_bundle(options, bundle);
+    else if (goal != GOAL_RUN)
+        cli_write_output(options, compiled.text);
+    return goal == GOAL_RUN;
+}
+
+/* Gets a bundle for the one machine that the options name. Returns as compile() does. */
+static bool prepare(struct options *options, struct script script, struct bundle *bundle)
+{
+    if (is_bundle(script))
+        cli_decode_bundle(options, script.text, bundle);
+    if (is_bundle(script) && options->compile.merges && !exchange_is_possible(bundle))
+        cli_fail("'%s' was compiled without --merge", options->script_path);
+    remote_enter(options);
+    return is_bundle(script) || compile(options, script, bundle);
+}
+
+static int run_on_one_machine(struct options *options, struct script script)
 {
     struct bundle bundle;
-    struct buffer state = {0};
+    return prepare(options, script, &bundle) ? cli_run(options, &bundle) : EXIT_SUCCESS;
+}
+
+static int run_member(struct options *options, const struct member *member, struct script script)
+{
     /* A listing goes where a script's output would. */
     options->output_path = NULL;
-    if (options->last_stage != STAGE_RUN || options->listing)
+    if (options->compile.goal != GOAL_RUN)
         dup2(options->run.output, STDOUT_FILENO);
-    if (!prepare(options, input, &bundle))
-        return EXIT_SUCCESS;
-    options->run.state = options->remote.merges ? &state : NULL;
-    struct problem problem;
-    int status = cli_status(runtime_run(&bundle, &options->run, &problem), &problem);
-    if (state.length)
-        leave_result(member, &bundle, &state);
-    buffer_free(&state);
-    return status;
-}
-
-/* The bundle is that of the first host with a result. */
-static bool take_result(struct arena *arena, const struct member *member, struct bundle *bundle,
-                        host_state_list *states)
-{
-    struct buffer file = {0};
-    struct problem problem;
-    bool ok = lseek(member->result, 0, SEEK_SET) == 0 &&
-              file_read_descriptor(member->result, SIZE_MAX, &file) && file.length;
-    struct frame result = {.next = file.bytes, .end = ok ? file.bytes + file.length : file.bytes};
-    size_t size = ok ? (size_t)frame_number(&result) : 0;
-    ok =
-        size < frame_left(&result) &&
-        (states->count || bundle_decode(arena, arena_copy(arena, result.next, size), size, bundle, &problem));
-    if (ok) {
-        vector_push(arena, states, (struct host_state){.label = member->label});
-        buffer_append(&vector_last(states).words, result.next + size, frame_left(&result) - size);
-    }
-    buffer_free(&file);
-    return ok;
-}
-
-static bool merge(struct options *options, struct fan *fan)
-{
-    struct arena *arena = options->arena;
     struct bundle bundle;
-    host_state_list states = {0};
-    text_list missing = {0};
-    vector_each(member, &fan->members)
-        if (!take_result(arena, member, &bundle, &states))
-            vector_push(arena, &missing, member->label);
-    if (!states.count && !fan_has_failed(fan))
-        report_error("no host has sent its results");
-    if (!states.count)
-        return false;
-    if (missing.count)
-        report_warning("the totals leave out %s", text_list_join(arena, &missing, ", "));
-    if (!bundle_has_probe(&bundle, PROBE_END) && !options->run.quiet)
-        report_warning("--merge has nothing to show, because the script has no end probe");
     struct problem problem;
-    options->run.output = fan_output(fan);
-    int status = cli_status(exchange_run_ends(arena, &bundle, &options->run, &states, &problem), &problem);
-    vector_each(state, &states)
-        buffer_free(&state->words);
-    return status == EXIT_SUCCESS && !missing.count;
+    if (!prepare(options, script, &bundle))
+        return EXIT_SUCCESS;
+    bool ok = options->compile.merges ? merge_run_member(member, &bundle, &options->run, &problem)
+                                      : runtime_run(&bundle, &options->run, &problem);
+    return cli_status(ok, &problem);
 }
 
-int remote_script_main(struct options *options, struct bundle_bytes input)
+/* A mistake is then shown once, and not by each host. */
+static void check_syntax(const struct options *options, struct script script)
 {
-    if (options->replay_path || options->metadata_path || options->syscalls_path)
+    struct compiled compiled;
+    struct problem problem;
+    if (is_bundle(script) || compile_check_syntax(&options->compile, script, &compiled, &problem))
+        return;
+    diagnostics_show(&compiled.diagnostics, false);
+    exit(cli_status(false, &problem));
+}
+
+static int run_on_hosts(struct options *options, struct script script)
+{
+    if (options->trace.path || options->trace.metadata || options->trace.syscalls)
         cli_fail("a replay runs in tscript itself, so it takes no --remote");
-    bool has_several = remote_labels(options).count > 1;
-    if (has_several && options->last_stage == STAGE_BUNDLE)
+    bool has_several = remote_count_hosts(options) > 1;
+    if (has_several && options->compile.goal == GOAL_BUNDLE)
         cli_fail("-p4 writes one bundle, so it takes one --remote");
-    if (has_several && !bundle_has_magic(input.bytes, input.size))
-        compile_check_syntax(options, input);
-    bool merges = options->remote.merges && options->last_stage == STAGE_RUN && !options->listing;
-    if (!has_several && !merges) {
-        struct bundle bundle;
-        return prepare(options, input, &bundle) ? cli_run(options, &bundle) : EXIT_SUCCESS;
-    }
+    if (has_several)
+        check_syntax(options, script);
+    bool merges = options->compile.merges && options->compile.goal == GOAL_RUN;
+    if (!has_several && !merges)
+        return run_on_one_machine(options, script);
+
     struct fan fan = {.output = cli_open_output_as_is(options)};
-    const struct member *member = fan_out(&fan, options);
-    if (member)
-        return run_member(options, member, input);
-    bool ok = !merges || merge(options, &fan);
-    return ok && !fan_has_failed(&fan) ? EXIT_SUCCESS : EXIT_FAILURE;
+    remote_fan_out(options, &fan);
+    if (fan.own)
+        return run_member(options, fan.own, script);
+    struct problem problem;
+    cli_require(!merges || merge_run_ends(options->arena, &fan, &options->run, &problem), &problem);
+    return fan_has_failed(&fan) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int replay(struct options *options, struct script script)
+{
+    if (is_bundle(script) || options->compile.goal == GOAL_BUNDLE)
+        cli_fail("a replay is compiled for its trace, so it takes a script and makes no bundle");
+    if (options->run.command || options->compile.runtime_is_given || options->compile.kernel_release)
+        cli_fail("a replay runs in tscript itself, so it takes none of -c, -r and --runtime");
+    struct problem problem;
+    struct bundle bundle;
+    options->trace.path = cli_find_trace(options->arena, options->trace.path);
+    struct event_source *trace = stored_open(&options->trace, &problem);
+    cli_require(trace, &problem);
+    options->compile.hooks = replay_hooks(options->arena, trace);
+    bool ok = true;
+    if (compile(options, script, &bundle)) {
+        options->run.output = cli_open_output(options);
+        ok = replay_run(trace, &bundle, &options->run, &problem);
+    }
+    events_close(trace);
+    return cli_status(ok, &problem);
+}
+
+int script_main(struct options *options, const text_list *subcommands)
+{
+    struct script script = read_script(options, subcommands);
+    if (remote_is_asked(&options->remote))
+        return run_on_hosts(options, script);
+    if (options->trace.path)
+        return replay(options, script);
+    if (options->trace.metadata || options->trace.syscalls)
+        cli_fail("--metadata and --syscalls describe the capture of --replay, and there is none");
+    return run_on_one_machine(options, script);
 }

@@ -39,14 +39,14 @@ static bool probes_programs(const struct program *program)
     return has_probe(program, PROBE_MARKER) || has_probe(program, PROBE_USER_CODE);
 }
 
-static enum runtime_kind choose(const struct options *options, struct program *program, struct kernel *kernel,
-                                const char **reason)
+static enum runtime_kind choose(const struct compile_options *options, struct program *program,
+                                struct kernel *kernel, const char **reason)
 {
     struct arena *arena = options->arena;
     /* A bundle is given its command when it is run. */
-    bool runs_now = options->last_stage == STAGE_RUN;
-    const struct routine *handler = first_needing_kernel(
-        program, runs_now && !run_has_target(&options->run) && !options->runtime_is_given);
+    bool runs_now = options->goal == GOAL_RUN;
+    const struct routine *handler = first_needing_kernel(program, runs_now && !run_has_target(options->run) &&
+                                                                      !options->runtime_is_given);
     if (options->runtime_is_given) {
         if (handler && options->runtime == RUNTIME_USER)
             diagnose_error(program->diagnostics, handler->span, TAG_UNSUPPORTED,
@@ -63,7 +63,7 @@ static enum runtime_kind choose(const struct options *options, struct program *p
                       : "nothing in the script needs the kernel";
     const char *fallback =
         runs_now && !handler && probes_programs(program) && !has_probe(program, PROBE_PROCESS)
-            ? fitness_reason_for_uprobes(&options->run, arena)
+            ? fitness_reason_for_uprobes(options->run, arena)
             : NULL;
     if (fallback) {
         report_warning("using uprobes, which cost more for each hit, because %s", fallback);
@@ -72,41 +72,40 @@ static enum runtime_kind choose(const struct options *options, struct program *p
     }
     if (!handler)
         return RUNTIME_USER;
-    const char *obstacle = runs_now ? fitness_obstacle(&options->run, arena, RUNTIME_BPF) : NULL;
-    if (!obstacle || fitness_obstacle(&options->run, arena, RUNTIME_KMOD) || kbuild_obstacle(kernel))
+    const char *obstacle = runs_now ? fitness_obstacle(options->run, arena, RUNTIME_BPF) : NULL;
+    if (!obstacle || fitness_obstacle(options->run, arena, RUNTIME_KMOD) || kbuild_obstacle(kernel))
         return RUNTIME_BPF;
     *reason = arena_printf(arena, "%s, and bpf cannot be used: %s", *reason, obstacle);
     return RUNTIME_KMOD;
 }
 
-enum runtime_kind choose_runtime(const struct options *options, struct program *program,
+enum runtime_kind choose_runtime(const struct compile_options *options, struct program *program,
                                  struct kernel *kernel)
 {
     const char *reason;
     enum runtime_kind runtime = choose(options, program, kernel, &reason);
-    if (options->run.verbose)
+    if (options->run->verbose)
         report_note("using the %s runtime, because %s", runtime_name(runtime), reason);
     vector_each(handler, &program->handlers)
         if (runtime == RUNTIME_USER && is_stand_in(*handler))
             site_of(*handler)->attachment.kind = PROBE_NEVER;
     if (runtime == RUNTIME_USER && options->guru && probes_programs(program) &&
-        fitness_has_foreign_target(&options->run, options->arena))
+        fitness_has_foreign_target(options->run, options->arena))
         diagnose_error(
             program->diagnostics, (struct span){0}, TAG_RUNTIME,
             "-g is refused, because a target belongs to another user, who could change the script's state")
             ->hint = "--runtime=bpf keeps the state out of the target's reach";
-    if (runtime != RUNTIME_KMOD || options->last_stage < STAGE_BUNDLE)
+    if (runtime != RUNTIME_KMOD || options->goal == GOAL_IR)
         return runtime;
     /* Say so before the seconds that kbuild takes. */
-    const char *obstacle = options->last_stage == STAGE_RUN
-                               ? fitness_obstacle(&options->run, options->arena, RUNTIME_KMOD)
-                               : NULL;
+    const char *obstacle =
+        options->goal == GOAL_RUN ? fitness_obstacle(options->run, options->arena, RUNTIME_KMOD) : NULL;
     if (!obstacle)
         obstacle = kbuild_obstacle(kernel);
     if (obstacle)
         diagnose_error(program->diagnostics, (struct span){0}, TAG_RUNTIME, "cannot use the kmod runtime: %s",
                        obstacle)
-            ->hint = fitness_obstacle(&options->run, options->arena, RUNTIME_BPF)
+            ->hint = fitness_obstacle(options->run, options->arena, RUNTIME_BPF)
                          ? "tscript doctor lists what works here"
                          : "--runtime=bpf needs neither modules nor headers";
     return runtime;

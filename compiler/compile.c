@@ -1,58 +1,36 @@
 #include "compiler/compile.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "cli/common.h"
 #include "compiler/choose.h"
-#include "compiler/listing.h"
 #include "compiler/tapsets.h"
 #include "lang/syntax/unparse.h"
 #include "probes/probes.h"
 #include "support/progress.h"
-#include "support/system/file.h"
-#include "tools/replay/points.h"
 
 struct compilation {
-    const struct options *options;
-    struct diagnostics diagnostics;
+    const struct compile_options *options;
+    struct compiled *result;
     struct environment environment;
     struct library library;
     struct kernel kernel;
-    const struct event_source *trace; /* of --replay, or NULL */
-    struct replay_probes points;
+    struct probes probes; /* unless the hooks bring their own */
     struct program program;
-    struct buffer text; /* what the last stage prints */
 };
 
-static void show_diagnostics(const struct compilation *compilation)
+static bool check_is_text(struct script script, struct problem *problem)
 {
-    const char *terminal = getenv("TERM");
-    bool colour =
-        isatty(STDERR_FILENO) && !getenv("NO_COLOR") && !(terminal && strcmp(terminal, "dumb") == 0);
-    diagnostics_print(&compilation->diagnostics, stderr, !compilation->options->run.quiet, colour);
-    if (compilation->diagnostics.error_count)
-        exit(EXIT_FAILURE);
-}
-
-static const char *script_name(const struct options *options)
-{
-    if (!options->script_path)
-        return "<input>";
-    return strcmp(options->script_path, "-") == 0 ? "<stdin>" : options->script_path;
-}
-
-static void check_is_text(const char *name, struct bundle_bytes text)
-{
+    struct bundle_bytes text = script.text;
     if (text.size > MAX_SCRIPT_BYTES)
-        cli_fail("'%s' is larger than %d MiB, the limit for a script", name, MAX_SCRIPT_BYTES >> 20);
+        return problem_set(problem, "'%s' is larger than %d MiB, the limit for a script", script.name,
+                           MAX_SCRIPT_BYTES >> 20);
     if (text.size >= 2 && (memcmp(text.bytes, "\xff\xfe", 2) == 0 || memcmp(text.bytes, "\xfe\xff", 2) == 0))
-        cli_fail("'%s' is saved as UTF-16; save it as UTF-8", name);
+        return problem_set(problem, "'%s' is saved as UTF-16; save it as UTF-8", script.name);
     if (memchr(text.bytes, '\0', text.size))
-        cli_fail("'%s' is not a script: it has NUL bytes%s", name,
-                 strncmp(text.bytes, "\177ELF", 4) == 0 ? "; to probe a program, give it to -c" : "");
+        return problem_set(problem, "'%s' is not a script: it has NUL bytes%s", script.name,
+                           strncmp(text.bytes, "\177ELF", 4) == 0 ? "; to probe a program, give it to -c"
+                                                                  : "");
+    return true;
 }
 
 static const char *read_kernel_config(void *kernel, const char *name)
@@ -60,13 +38,22 @@ static const char *read_kernel_config(void *kernel, const char *name)
     return kernel_config(kernel, name);
 }
 
-static void parse(struct compilation *compilation, struct bundle_bytes text)
+static struct probes *prepare_probes(struct compilation *compilation)
 {
-    const struct options *options = compilation->options;
-    struct arena *arena = options->arena;
-    kernel_init(&compilation->kernel, arena, options->kernel_release, options->kernel_root);
-    kernel_set_host(&compilation->kernel, options->run.host);
-    compilation->diagnostics.arena = arena;
+    const struct compile_options *options = compilation->options;
+    const struct run_options *run = options->run;
+    struct probes *probes = options->hooks ? options->hooks->probes : &compilation->probes;
+    probes_init(probes, &compilation->kernel);
+    probes->command = run->command ? run->command->program : NULL;
+    probes->process = run->processes.count ? *run->processes.items : 0;
+    probes->is_listing = goal_is_listing(options->goal);
+    return probes;
+}
+
+static bool prepare_library(struct compilation *compilation, struct problem *problem)
+{
+    const struct compile_options *options = compilation->options;
+    struct library *library = &compilation->library;
     /* Conditionals are settled before a runtime can be chosen, and scripts expect SystemTap's names. */
     compilation->environment = (struct environment){
         .arguments = options->arguments,
@@ -76,152 +63,127 @@ static void parse(struct compilation *compilation, struct bundle_bytes text)
         .kernel_config = read_kernel_config,
         .kernel = &compilation->kernel,
     };
-    library_init(&compilation->library, &compilation->diagnostics, &compilation->environment);
-    probes_init(&compilation->points.probes, &compilation->kernel);
-    if (compilation->trace)
-        replay_take_over(&compilation->points, compilation->trace, &compilation->library);
-    tapsets_add(&compilation->library, options);
-    if (compilation->trace)
-        replay_hide_aliases(&compilation->points, &compilation->library);
-    compilation->points.probes.command = options->command.program;
-    compilation->points.probes.process = options->run.processes.count ? *options->run.processes.items : 0;
-    compilation->points.probes.is_listing = options->listing;
+    library_init(library, &compilation->result->diagnostics, &compilation->environment);
+    if (options->hooks)
+        options->hooks->before_tapsets(options->hooks, library);
+    if (!tapsets_add(library, options->arena, &options->include_folders, problem))
+        return false;
+    if (options->hooks)
+        options->hooks->after_tapsets(options->hooks, library);
+    return true;
+}
 
-    check_is_text(script_name(options), text);
+static bool parse(struct compilation *compilation, struct script script, struct problem *problem)
+{
+    const struct compile_options *options = compilation->options;
+    struct arena *arena = options->arena;
+    *compilation->result = (struct compiled){.diagnostics.arena = arena};
+    problem->text[0] = '\0';
+    kernel_init(&compilation->kernel, arena, options->kernel_release, options->kernel_root);
+    kernel_set_host(&compilation->kernel, options->run->host);
+    struct probes *probes = prepare_probes(compilation);
+    if (!prepare_library(compilation, problem) || !check_is_text(script, problem))
+        return false;
+
     const struct source *source =
-        source_new(arena, script_name(options), text.bytes, text.size, SOURCE_SCRIPT);
+        source_new(arena, script.name, script.text.bytes, script.text.size, SOURCE_SCRIPT);
     compilation->program = (struct program){
         .arena = arena,
-        .diagnostics = &compilation->diagnostics,
+        .diagnostics = &compilation->result->diagnostics,
         .library = &compilation->library,
-        .provider = &compilation->points.probes.provider,
-        .is_listing = options->listing,
+        .provider = &probes->provider,
+        .is_listing = probes->is_listing,
         .skips_badvars = options->skips_badvars,
         .script = parse_source(&compilation->library.reader, source),
     };
+    return !compilation->result->diagnostics.error_count;
 }
 
-static const char *bundle_path(const struct options *options)
+static void generate(struct compilation *compilation, struct buffer *text)
 {
-    const char *name = options->bundle_name;
-    if (!name && options->script_path && strcmp(options->script_path, "-") != 0) {
-        name = file_base_name(options->script_path);
-        const char *dot = strrchr(name, '.');
-        name = arena_text(options->arena, name, dot && dot > name ? (size_t)(dot - name) : strlen(name));
-    }
-    const char *suffix = name ? strrchr(name, '.') : NULL;
-    return suffix && strcmp(suffix, ".tpb") == 0
-               ? name
-               : arena_printf(options->arena, "%s.tpb", name ? name : "script");
-}
-
-static void write_bundle(struct compilation *compilation, const struct bundle *bundle)
-{
-    const char *path = bundle_path(compilation->options);
-    struct buffer file = {0};
-    bundle_encode(bundle, &file);
-    if (!file_replace(path, file.bytes, file.length))
-        cli_fail("cannot write '%s': %s", path, strerror(errno));
-    buffer_free(&file);
-    buffer_printf(&compilation->text, "%s\n", path);
-}
-
-static void run_stages(struct compilation *compilation, struct bundle *bundle)
-{
-    const struct options *options = compilation->options;
+    const struct compile_options *options = compilation->options;
     struct program *program = &compilation->program;
-    if (options->last_stage == STAGE_PARSE) {
-        unparse_unit(&compilation->text, program->script);
+    if (options->hooks)
+        options->hooks->before_codegen(options->hooks, program);
+    struct codegen_options codegen = {
+        .runtime = options->hooks ? RUNTIME_USER : choose_runtime(options, program, &compilation->kernel),
+        .limits = options->limits,
+        .kernel = &compilation->kernel,
+        .signing = options->signing,
+        .merges = options->merges,
+        .ir = options->goal == GOAL_IR ? text : NULL,
+    };
+    if (!program->diagnostics->error_count)
+        codegen_build(program, &codegen, &compilation->result->bundle);
+}
+
+static void reach_goal(struct compilation *compilation, struct buffer *text)
+{
+    enum compile_goal goal = compilation->options->goal;
+    struct program *program = &compilation->program;
+    if (goal == GOAL_PARSED) {
+        unparse_unit(text, program->script);
         return;
     }
     if (!program_elaborate(program))
         return;
-    if (options->listing) {
-        listing_write(program, options->listing == LIST_VARIABLES, &compilation->text);
-        return;
-    }
-    if (options->last_stage == STAGE_ELABORATE) {
-        program_describe(program, &compilation->text);
-        return;
-    }
-    if (compilation->trace)
-        replay_adapt(&compilation->points, program);
-    struct codegen_options codegen = {
-        .runtime = compilation->trace ? RUNTIME_USER : choose_runtime(options, program, &compilation->kernel),
-        .limits = options->limits,
-        .kernel = &compilation->kernel,
-        .signing = options->signing,
-        .merges = options->remote.merges,
-        .ir = options->last_stage == STAGE_IR ? &compilation->text : NULL,
-    };
-    if (!compilation->diagnostics.error_count && codegen_build(program, &codegen, bundle) &&
-        options->last_stage == STAGE_BUNDLE)
-        write_bundle(compilation, bundle);
+    if (goal_is_listing(goal))
+        listing_write(program, goal == GOAL_VARIABLES, text);
+    else if (goal == GOAL_ELABORATED)
+        program_describe(program, text);
+    else
+        generate(compilation, text);
 }
 
-bool compile_script(const struct options *options, const struct event_source *trace, struct bundle_bytes text,
-                    struct bundle *bundle)
+bool compile_script(const struct compile_options *options, struct script script, struct compiled *result,
+                    struct problem *problem)
 {
-    struct compilation compilation = {.options = options, .trace = trace};
+    struct compilation compilation = {.options = options, .result = result};
+    struct buffer text = {0};
     progress_begin("compiling");
-    parse(&compilation, text);
-    if (!compilation.diagnostics.error_count)
-        run_stages(&compilation, bundle);
+    bool is_parsed = parse(&compilation, script, problem);
+    if (is_parsed)
+        reach_goal(&compilation, &text);
     progress_end();
-    show_diagnostics(&compilation);
-    bool runs = options->last_stage == STAGE_RUN && !options->listing;
-    if (!runs)
-        cli_write_output(options, &compilation.text);
-    buffer_free(&compilation.text);
-    return runs;
+    result->text.size = text.length;
+    result->text.bytes = buffer_finish(&text, options->arena);
+    return is_parsed && !result->diagnostics.error_count;
 }
 
-void compile_check_syntax(const struct options *options, struct bundle_bytes text)
+bool compile_check_syntax(const struct compile_options *options, struct script script,
+                          struct compiled *result, struct problem *problem)
 {
     /* With these, a conditional may choose other text for another kernel. */
-    if (strstr(text.bytes, "kernel_v") || strstr(text.bytes, "CONFIG_"))
-        return;
-    struct compilation compilation = {.options = options};
-    parse(&compilation, text);
-    if (compilation.diagnostics.error_count)
-        show_diagnostics(&compilation);
+    if (strstr(script.text.bytes, "kernel_v") || strstr(script.text.bytes, "CONFIG_"))
+        return true;
+    return parse(&(struct compilation){.options = options, .result = result}, script, problem);
 }
 
-static void add_listed(struct arena *arena, const struct routine *handler, point_listing *found)
+struct script compile_listing_script(struct arena *arena, const char *point)
 {
-    enum probe_kind kind = site_of(handler)->attachment.kind;
-    struct listed_point point = {.name = handler->name,
-                                 .needs_kernel = !probe_kind_is_in_process(kind),
-                                 .is_provisional = handler->binding->is_provisional};
-    if (!probe_kind_is_event(kind))
-        return;
-    vector_each(other, found)
-        if (strcmp(other->name, point.name) == 0)
-            return;
-    point.variables = listing_variables(arena, handler);
-    vector_push(arena, found, point);
+    const char *text = arena_printf(arena, "probe %s {}", point);
+    return (struct script){"<input>", {text, strlen(text)}};
 }
 
-bool compile_listing(const struct options *options, const char *point, point_listing *found,
-                     struct problem *problem)
+bool compile_list_events(const struct compile_options *options, const char *point, point_listing *found,
+                         struct problem *problem)
 {
-    struct options own = *options;
-    struct compilation compilation = {.options = &own};
-    const char *text = arena_printf(options->arena, "probe %s {}", point);
-    own.listing = LIST_VARIABLES;
+    struct compile_options listing = *options;
+    listing.goal = GOAL_VARIABLES;
+    struct compiled result;
+    struct compilation compilation = {.options = &listing, .result = &result};
     progress_begin("looking for events");
-    parse(&compilation, (struct bundle_bytes){text, strlen(text)});
-    if (!compilation.diagnostics.error_count)
-        program_elaborate(&compilation.program);
+    bool ok = parse(&compilation, compile_listing_script(options->arena, point), problem) &&
+              program_elaborate(&compilation.program);
     progress_end();
-    vector_each(item, &compilation.diagnostics.list) {
+    vector_each(item, &result.diagnostics.list) {
         const struct diagnostic *error = *item;
         if (error->is_error)
-            return problem_set(problem, "cannot record '%s': %s%s%s", point, error->text,
-                               error->hint ? "; " : "", error->hint ? error->hint : "");
+            return problem_set(problem, "%s%s%s", error->text, error->hint ? "; " : "",
+                               error->hint ? error->hint : "");
     }
-    vector_each(handler, &compilation.program.handlers)
-        if ((*handler)->unit == compilation.program.script)
-            add_listed(options->arena, *handler, found);
-    return found->count || problem_set(problem, "cannot record '%s': it names no event", point);
+    if (!ok)
+        return false;
+    listing_add_events(&compilation.program, found);
+    return found->count || problem_set(problem, "it names no event");
 }

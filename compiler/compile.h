@@ -1,15 +1,32 @@
-/* From a script's text to a bundle, stopping where -p, -l or -L say. */
+/* The compiler's driver: from a script's text to a bundle, or to the text of an earlier stage.
+ *
+ * It never exits, and writes no file but the cache's. When a function here fails, either `problem` says why,
+ * or that is empty and the result's diagnostics have an error. */
 #pragma once
 
-#include "cli/options.h"
-#include "tools/live/catalogue.h"
+#include "compiler/listing.h"
+#include "compiler/options.h"
 
-/* True if `bundle` is ready to run, and false if an earlier stage was all that was asked. Exits on an error.
- * `trace` is the source of a replay, or NULL. */
-bool compile_script(const struct options *options, const struct event_source *trace, struct bundle_bytes text,
-                    struct bundle *bundle);
-/* Exits if the script has a syntax error that it would have on any machine. */
-void compile_check_syntax(const struct options *options, struct bundle_bytes text);
-/* The events that a point matches. */
-bool compile_listing(const struct options *options, const char *point, point_listing *found,
-                     struct problem *problem);
+struct script {
+    const char *name;         /* for messages */
+    struct bundle_bytes text; /* a NUL follows it */
+};
+
+/* It lives in the options' arena. */
+struct compiled {
+    struct diagnostics diagnostics;
+    struct bundle bundle;     /* for GOAL_RUN and GOAL_BUNDLE */
+    struct bundle_bytes text; /* for the other goals */
+};
+
+bool compile_script(const struct compile_options *options, struct script script, struct compiled *result,
+                    struct problem *problem);
+/* Fails only on a mistake that the script would have on any machine. */
+bool compile_check_syntax(const struct compile_options *options, struct script script,
+                          struct compiled *result, struct problem *problem);
+
+/* The script whose listing shows what a point matches. */
+struct script compile_listing_script(struct arena *arena, const char *point);
+/* Adds the events that a point matches, of which there must be one. Any error is put in `problem`. */
+bool compile_list_events(const struct compile_options *options, const char *point, point_listing *found,
+                         struct problem *problem);

@@ -1,8 +1,10 @@
 #include "compiler/listing.h"
 
+#include <string.h>
+
 #include "probes/probes.h"
 
-probe_variable_list listing_variables(struct arena *arena, const struct routine *handler)
+static probe_variable_list variables_of(struct arena *arena, const struct routine *handler)
 {
     probe_variable_list variables = {0};
     vector_each(local, &handler->locals)
@@ -26,7 +28,7 @@ void listing_write(const struct program *program, bool with_variables, struct bu
             continue;
         map_put(arena, &seen, (*handler)->name, *handler);
         probe_variable_list variables =
-            with_variables ? listing_variables(arena, *handler) : (probe_variable_list){0};
+            with_variables ? variables_of(arena, *handler) : (probe_variable_list){0};
         vector_push(arena, &lines,
                     arena_printf(arena, "%s%s%s", (*handler)->name, variables.count ? " " : "",
                                  probe_variables_text(arena, &variables, "")));
@@ -34,4 +36,48 @@ void listing_write(const struct program *program, bool with_variables, struct bu
     text_list_sort(&lines);
     vector_each(line, &lines)
         buffer_printf(out, "%s\n", *line);
+}
+
+static void add_listed(struct arena *arena, const struct routine *handler, point_listing *found)
+{
+    enum probe_kind kind = site_of(handler)->attachment.kind;
+    struct listed_point point = {.name = handler->name,
+                                 .needs_kernel = !probe_kind_is_in_process(kind),
+                                 .is_provisional = handler->binding->is_provisional};
+    if (!probe_kind_is_event(kind))
+        return;
+    vector_each(other, found)
+        if (strcmp(other->name, point.name) == 0)
+            return;
+    point.variables = variables_of(arena, handler);
+    vector_push(arena, found, point);
+}
+
+void listing_add_events(const struct program *program, point_listing *found)
+{
+    vector_each(handler, &program->handlers)
+        if ((*handler)->unit == program->script)
+            add_listed(program->arena, *handler, found);
+}
+
+bool listing_add_tracepoints(struct arena *arena, struct host *host, point_listing *found,
+                             struct problem *problem)
+{
+    struct kernel kernel;
+    struct probes probes;
+    kernel_init(&kernel, arena, NULL, NULL);
+    kernel_set_host(&kernel, host);
+    probes_init(&probes, &kernel);
+    struct point point = {0};
+    vector_push(arena, &point.components, (struct point_component){"kernel", NULL});
+    vector_push(arena, &point.components,
+                (struct point_component){"trace", node_named(arena, NODE_STRING, (struct span){0}, "*")});
+    binding_list sites = {0};
+    probes.provider.reads_variables = true;
+    probes.provider.resolve(&probes.provider, &point, &sites, problem);
+    vector_each(binding, &sites) {
+        const struct site *site = (const struct site *)*binding;
+        vector_push(arena, found, (struct listed_point){site->attachment.tracepoint, site->variables, true, false});
+    }
+    return sites.count;
 }

@@ -1,7 +1,8 @@
 /* Where tapsets come from: -I, then TSCRIPT_TAPSET_PATH, then the executable itself. */
 #pragma once
 
-#include "cli/options.h"
 #include "lang/syntax/library.h"
+#include "support/problem.h"
 
-void tapsets_add(struct library *library, const struct options *options);
+bool tapsets_add(struct library *library, struct arena *arena, const text_list *include_folders,
+                 struct problem *problem);

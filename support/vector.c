@@ -1,5 +1,6 @@
 #include "support/vector.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,4 +55,26 @@ char *text_list_join(struct arena *arena, const text_list *list, const char *sep
     for (size_t i = 0; i < list->count; i++)
         end = stpcpy(stpcpy(end, i ? separator : ""), list->items[i]);
     return joined;
+}
+
+void text_list_add_split(struct arena *arena, text_list *list, const char *text)
+{
+    int depth = 0;
+    bool is_quoted = false;
+    for (const char *start = text, *next = text;; next++) {
+        is_quoted ^= *next == '"';
+        depth += is_quoted ? 0 : (*next == '(') - (*next == ')');
+        if (*next && (*next != ',' || depth || is_quoted))
+            continue;
+        const char *end = next;
+        while (start < end && isspace((unsigned char)*start))
+            start++;
+        while (end > start && isspace((unsigned char)end[-1]))
+            end--;
+        if (end > start)
+            text_list_add(arena, list, arena_text(arena, start, (size_t)(end - start)));
+        if (!*next)
+            return;
+        start = next + 1;
+    }
 }

@@ -39,5 +39,7 @@ bool text_is_glob(const char *text);
 bool text_list_has(const text_list *list, const char *text);
 /* Adds `text` unless it is there already. */
 void text_list_add(struct arena *arena, text_list *list, const char *text);
+/* The same for each piece between commas, except for commas in brackets or quotes. */
+void text_list_add_split(struct arena *arena, text_list *list, const char *text);
 void text_list_sort(text_list *list);
 char *text_list_join(struct arena *arena, const text_list *list, const char *separator);

@@ -7,20 +7,16 @@
 #include <unistd.h>
 
 #include "cli/common.h"
-#include "cli/live.h"
-#include "cli/parser.h"
+#include "cli/recordings.h"
 #include "cli/remote.h"
 #include "cli/subcommands/subcommands.h"
 #include "support/report.h"
 #include "support/system/clock.h"
 #include "support/system/interrupt.h"
-#include "tools/record/recordings.h"
 #include "tools/top/batch.h"
 #include "tools/top/layout.h"
-#include "tools/top/needs.h"
 #include "tools/top/screen.h"
-#include "trace/ctf/follower.h"
-#include "trace/stored/reader.h"
+#include "tools/top/sources.h"
 
 enum {
     HISTORY_MEBIBYTES = 64,
@@ -28,8 +24,7 @@ enum {
 };
 
 struct request {
-    struct options options;
-    struct run_flags run;
+    struct options *options;
     struct trace_location trace;
     text_list counters, views;
     const char *period, *duration, *count, *history;
@@ -38,14 +33,10 @@ struct request {
 
 static void read_request(struct request *request, int argc, char **argv)
 {
-    struct options *options = &request->options;
-    const struct flag flags[] = {
-        {'c', "command", "COMMAND", "start the command, and show it and its children",
-         .text = &options->command_text},
-        {'x', "pid", "PID", "show this running process and its children", .list = &request->run.processes,
-         .is_target = true},
-        {0, "user", "NAME", "run the command as this user", .text = &options->command_user},
-        REMOTE_FLAGS(options, 'r'),
+    struct options *options = request->options;
+    const struct option_row rows[] = {
+        TARGET_ROWS(options, "show"),
+        REMOTE_ROWS(options, 'r'),
         {'b', "begin", NULL, "follow a recording in progress from its start",
          .is_given = &request->from_start},
         {'d', "delay", "SECONDS", "the length of an interval, if not 1", .text = &request->period},
@@ -63,27 +54,26 @@ static void read_request(struct request *request, int argc, char **argv)
          .is_given = &request->creates_local},
         {0, "create-live-session", NULL, "the same, and say how to follow it",
          .is_given = &request->creates_live},
-        {0, "runtime", "bpf|kmod", "where live events are taken", .text = &request->run.runtime},
-        KERNEL_FLAGS(&request->trace),
-        {'v', "verbose", NULL, "say what is being done, and show the script that does it",
-         .is_given = &options->run.verbose},
+        {0, "runtime", "bpf|kmod", "where live events are taken", .apply = option_set_runtime},
+        CAPTURE_ROWS(&request->trace),
+        VERBOSE_ROW(options),
         {0},
     };
-    request->trace.path =
-        optional_word(flags_parse(options->arena, argc, argv, (struct usage){"[TRACE | NAME]", 0, 1, flags}));
+    request->trace.path = optional_word(
+        parse_subcommand(options->arena, argc, argv, (struct usage){"[TRACE | NAME]", 0, 1, rows, options}));
     request->is_batch |= !isatty(STDOUT_FILENO);
 }
 
 static void check_request(const struct request *request)
 {
-    const struct options *options = &request->options;
-    bool names_target = options->command_text || request->run.processes.count ||
-                        options_are_remote(options) || options->remote.uses_sudo;
+    const struct options *options = request->options;
+    bool names_target = options->command_text || options->run.processes.count ||
+                        remote_is_asked(&options->remote) || options->remote.uses_sudo;
     if ((request->creates_local || request->creates_live) &&
-        (names_target || request->trace.path || request->run.runtime))
+        (names_target || request->trace.path || options->compile.runtime_is_given))
         cli_fail("a session records this whole machine, so it takes no trace, and none of -c, -x, -r and "
                  "--runtime");
-    if (request->trace.path && (names_target || request->counters.count || request->run.runtime))
+    if (request->trace.path && (names_target || request->counters.count || options->compile.runtime_is_given))
         cli_fail("a trace has its events already, so it takes none of -c, -x, -r, -e and --runtime");
     if (options->command_user && !options->command_text)
         cli_fail("--user says who runs the command of -c, and there is none");
@@ -94,7 +84,7 @@ static void check_request(const struct request *request)
     if (request->is_total && (request->period || request->count))
         cli_fail("--total makes one interval, so it takes neither -d nor -n");
     if (request->is_total && !request->is_batch && !request->trace.path && !request->duration &&
-        !options->command_text && !request->run.processes.count)
+        !options->command_text && !options->run.processes.count)
         cli_fail(
             "--total shows nothing until the events end; add -T SECONDS, or --batch and end it with Ctrl-C");
     if (request->count && request->duration)
@@ -117,7 +107,7 @@ static struct timing read_timing(const struct request *request)
         timing.duration = read_seconds("-T", request->duration);
     if (request->count)
         timing.duration =
-            timing.period * flags_number("-n", request->count, 1, INT64_MAX / 2 / timing.period);
+            timing.period * parse_number("-n", request->count, 1, INT64_MAX / 2 / timing.period);
     timing.period = request->is_total ? 0 : timing.period;
     return timing;
 }
@@ -133,43 +123,14 @@ static enum view read_view(const char *name)
 
 /* ---- Sources ---- */
 
-/* Of the usual counters, those that the machine lacks are passed over in silence. */
-static void make_plan(const struct request *request, struct plan *plan)
-{
-    static const char *const USUAL[] = {"perf:page-faults", "perf:major-faults", "perf:cache-misses",
-                                        "perf:branch-load-misses"};
-    struct arena *arena = request->options.arena;
-    struct host *host = request->options.run.host;
-    struct problem problem;
-    needs_plan(arena, plan);
-    if (request->counters.count > MAX_TOP_COUNTERS)
-        cli_fail("top reads at most %d counters", MAX_TOP_COUNTERS);
-    vector_each(name, &request->counters) {
-        const char *context = strchr(*name, ':') ? *name : arena_printf(arena, "perf:%s", *name);
-        if (context_check(context, DOMAIN_KERNEL, &problem) == CONTEXT_UNKNOWN)
-            cli_fail("there is no counter '%s'; there are cycles, instructions, cache-misses, page-faults, "
-                     "context-switches and perf's others",
-                     *name);
-        live_add_context(host, arena, plan, DOMAIN_KERNEL, context);
-    }
-    for (size_t i = 0; i < COUNT_OF(USUAL) && !request->counters.count; i++)
-        if (live_check_context(host, arena, DOMAIN_KERNEL, USUAL[i], &problem) == CONTEXT_USABLE)
-            text_list_add(arena, &plan->contexts[DOMAIN_KERNEL], USUAL[i]);
-}
-
 static int create_session(const struct request *request)
 {
-    struct arena *arena = request->options.arena;
-    struct plan plan = {0};
-    recordings_require_kernel(&request->options);
-    make_plan(request, &plan);
-    struct store store = recordings_open(arena);
-    text_list taken = store_names(&store);
-    const char *name = "top";
-    for (int number = 2; text_list_has(&taken, name); number++)
-        name = arena_printf(arena, "top-%d", number);
-    struct recording recording = recordings_create(&store, name, NULL, plan);
-    recordings_launch(&store, &recording, &(pid_list){0});
+    struct recording recording;
+    struct problem problem;
+    cli_require_kernel_events(request->options);
+    cli_require(top_start_recording(request->options->arena, &request->counters, &recording, &problem),
+                &problem);
+    const char *name = recording.name;
     if (request->creates_live)
         printf("Follow it with 'tscript top %s', or from its start with 'tscript top -b %s'.\n", name, name);
     printf("It is running. End it with 'tscript destroy %s', and then browse it with 'tscript top %s'.\n",
@@ -177,69 +138,27 @@ static int create_session(const struct request *request)
     return EXIT_SUCCESS;
 }
 
-static struct event_source *open_live(struct request *request)
+static struct event_source *open_source(const struct request *request, struct timing *timing,
+                                        struct problem *problem)
 {
-    struct options *options = &request->options;
-    struct plan *plan = arena_new(options->arena, struct plan);
-    options_take_flags(options, &request->run);
-    if (options->runtime_is_given && options->runtime == RUNTIME_USER)
+    struct options *options = request->options;
+    if (request->trace.path) {
+        struct event_source *source =
+            top_open_trace(options->arena, request->trace, request->from_start, timing, problem);
+        interrupt_watch(NULL);
+        return source;
+    }
+    options_find_target(options);
+    if (options->compile.runtime_is_given && options->compile.runtime == RUNTIME_USER)
         cli_fail("top is built on the kernel's events, so it needs the runtime bpf or kmod");
     remote_enter(options);
-    recordings_require_kernel(options);
-    make_plan(request, plan);
-    return &live_compile(options, (struct recording_script){.plan = plan,
-                                                            .follows_target = run_has_target(&options->run),
-                                                            .targets = options->run.processes,
-                                                            .runs_in_kernel = true})
-                ->source;
-}
-
-struct named_following {
-    struct following following;
-    const char *name;
-};
-
-/* A command that restarts the recording holds the store until that is done. */
-static bool is_restarted(const struct following *following)
-{
-    struct arena arena = {0};
-    struct store store;
-    struct problem problem;
-    bool is_running = store_open(&store, &arena, &problem) &&
-                      store_recorder(&store, ((const struct named_following *)following)->name);
-    store_close(&store);
-    arena_free(&arena);
-    return is_running;
-}
-
-/* Sets the `begin` of a recording that is followed from now. */
-static struct event_source *open_trace(struct request *request, struct timing *timing)
-{
-    struct arena *arena = request->options.arena;
-    struct problem problem;
-    const char *word = request->trace.path;
-    const char *path = request->trace.path = recordings_find_trace(arena, word);
-    struct event_source *source;
-    if (follower_is_growing(path)) {
-        struct named_following named = {{path, request->from_start, path == word ? NULL : is_restarted},
-                                        word};
-        source = follower_open(arena_copy(arena, &named, sizeof named), &problem);
-        timing->begin = source && !request->from_start ? clock_now() + source->clock_offset : 0;
-    } else {
-        source = stored_open(&request->trace, &problem);
-    }
-    text_list gaps = {0};
-    if (!source || !needs_check(source, arena, &gaps, &problem))
-        cli_fail("%s", problem.text);
-    vector_each(gap, &gaps)
-        report_warning("%s", *gap);
-    interrupt_watch(NULL);
-    return source;
+    cli_require_kernel_events(options);
+    return top_open_live(&options->compile, &request->counters, problem);
 }
 
 int top_main(struct arena *arena, int argc, char **argv)
 {
-    struct request request = {.options = {.arena = arena, .compiles = true}};
+    struct request request = {.options = options_new(arena)};
     read_request(&request, argc, argv);
     check_request(&request);
     if (request.creates_local || request.creates_live)
@@ -257,21 +176,21 @@ int top_main(struct arena *arena, int argc, char **argv)
         batch.shows[read_view(*name)] = true;
     struct screen_options screen = {
         .history = &history,
-        .history_bytes = (size_t)(request.history ? flags_number("--history", request.history, 1, INT32_MAX)
+        .history_bytes = (size_t)(request.history ? parse_number("--history", request.history, 1, INT32_MAX)
                                                   : HISTORY_MEBIBYTES)
                          << 20,
         .pace = timing.period < SECOND ? timing.period : SECOND,
         .view = request.views.count ? read_view(request.views.items[0]) : VIEW_CPU,
         .by_thread = request.by_thread,
     };
-    struct event_source *source = request.trace.path ? open_trace(&request, &timing) : open_live(&request);
+    struct problem problem;
+    struct event_source *source = open_source(&request, &timing, &problem);
+    cli_require(source, &problem);
     screen.is_live = !request.trace.path || timing.begin;
 
-    struct problem problem;
     setlocale(LC_CTYPE, "");
     struct display *display = request.is_batch ? &batch.display : screen_open(screen, &problem);
-    if (!display)
-        cli_fail("%s", problem.text);
+    cli_require(display, &problem);
     bool ok = model_play(source, timing, &history, display, &problem);
     if (!request.is_batch && (ok || history.count))
         screen_linger(ok ? "ended" : "failed");

@@ -1,6 +1,8 @@
 #include "lang/syntax/diagnostics.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MAX_SHOWN = 20,
@@ -160,4 +162,12 @@ void diagnostics_print(const struct diagnostics *diagnostics, FILE *stream, bool
     }
     if (diagnostics->error_count >= MAX_SHOWN)
         fprintf(stream, "tscript: stopped after %d errors\n", MAX_SHOWN);
+}
+
+void diagnostics_show(const struct diagnostics *diagnostics, bool warnings)
+{
+    const char *terminal = getenv("TERM");
+    bool colour =
+        isatty(STDERR_FILENO) && !getenv("NO_COLOR") && !(terminal && strcmp(terminal, "dumb") == 0);
+    diagnostics_print(diagnostics, stderr, warnings, colour);
 }

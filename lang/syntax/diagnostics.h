@@ -1,4 +1,5 @@
-/* Errors and warnings about a script. Passes collect them, and `cli/` prints them at the end. */
+/* Errors and warnings about a script. Passes collect them, and whoever asked for the compilation shows them.
+ */
 #pragma once
 
 #include <stdio.h>
@@ -37,3 +38,5 @@ void diagnostic_add_note(struct diagnostics *diagnostics, struct diagnostic *dia
                          const char *text);
 
 void diagnostics_print(const struct diagnostics *diagnostics, FILE *stream, bool warnings, bool colour);
+/* The same on standard error, in colour if that suits it. */
+void diagnostics_show(const struct diagnostics *diagnostics, bool warnings);

@@ -1,7 +1,6 @@
 #include "tools/doctor/doctor.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "kmod/kbuild.h"
 #include "runtime/kernel/obstacles.h"
@@ -29,7 +28,7 @@ static const char *source_obstacle(struct arena *arena, struct working working, 
     return working.kmod ? NULL : "the kernel has them, but they need the bpf or the kmod runtime";
 }
 
-int doctor_main(struct arena *arena)
+bool doctor_report(struct arena *arena)
 {
     struct kernel kernel;
     struct problem problem;
@@ -55,5 +54,5 @@ int doctor_main(struct arena *arena)
     show("uprobes",
          source_obstacle(arena, working, "uprobe", NULL,
                          "the kernel lacks CONFIG_UPROBE_EVENTS; markers work on the user runtime"));
-    return working.user || working.bpf || working.kmod ? EXIT_SUCCESS : EXIT_FAILURE;
+    return working.user || working.bpf || working.kmod;
 }

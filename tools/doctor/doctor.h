@@ -2,7 +2,9 @@
  * it starts. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "support/memory.h"
 
-/* Returns the exit status: 0 if any runtime works. */
-int doctor_main(struct arena *arena);
+/* Prints the report, and returns whether any runtime works. */
+bool doctor_report(struct arena *arena);

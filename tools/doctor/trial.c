@@ -50,7 +50,8 @@ static const char *const *own_command(struct arena *arena, const char *const *ar
 
 static const char *const *target_command(struct arena *arena)
 {
-    return own_command(arena, (const char *[]){"doctor", TRIAL_TARGET_OPTION, NULL});
+    static const char OPTION[] = "--" TRIAL_TARGET_OPTION;
+    return own_command(arena, (const char *[]){"doctor", OPTION, NULL});
 }
 
 /* For -c, which splits its text as a shell would. */

@@ -4,8 +4,8 @@
 
 #include "support/memory.h"
 
-/* The argument of `tscript doctor` that makes it the target */
-#define TRIAL_TARGET_OPTION "--be-probed"
+/* The long option of `tscript doctor` that makes it the target */
+#define TRIAL_TARGET_OPTION "be-probed"
 
 /* These return why the probe did not fire, or NULL if it did. A `point` of NULL is the target's marker. */
 const char *trial_of_command(struct arena *arena, const char *runtime, const char *point);

@@ -5,34 +5,33 @@
 
 #include "lang/syntax/diagnostics.h"
 #include "probes/kernel/syscall_table.h"
-#include "probes/probes.h"
+#include "support/report.h"
 #include "tools/live/state_dump.h"
 #include "trace/lttng_names.h"
 
-/* The provider alone is much faster than a listing, which would make a handler for each. */
 const point_listing *catalogue_tracepoints(struct catalogue *catalogue, struct problem *problem)
 {
-    struct arena *arena = catalogue->arena;
-    if (catalogue->tracepoints.count)
-        return &catalogue->tracepoints;
-    struct kernel kernel;
-    struct probes probes;
-    kernel_init(&kernel, arena, NULL, NULL);
-    kernel_set_host(&kernel, catalogue->host);
-    probes_init(&probes, &kernel);
-    struct point point = {0};
-    vector_push(arena, &point.components, (struct point_component){"kernel", NULL});
-    vector_push(arena, &point.components,
-                (struct point_component){"trace", node_named(arena, NODE_STRING, (struct span){0}, "*")});
-    binding_list found = {0};
-    probes.provider.reads_variables = true;
-    probes.provider.resolve(&probes.provider, &point, &found, problem);
-    vector_each(binding, &found) {
-        const struct site *site = (const struct site *)*binding;
-        vector_push(arena, &catalogue->tracepoints,
-                    (struct listed_point){site->attachment.tracepoint, site->variables, true, false});
-    }
-    return found.count ? &catalogue->tracepoints : NULL;
+    const struct compile_options *options = &catalogue->options;
+    bool ok = catalogue->tracepoints.count ||
+              listing_add_tracepoints(options->arena, options->run->host, &catalogue->tracepoints, problem);
+    return ok ? &catalogue->tracepoints : NULL;
+}
+
+bool catalogue_list(const struct catalogue *catalogue, const char *point, point_listing *found,
+                    struct problem *problem)
+{
+    const struct compile_options *given = &catalogue->options;
+    struct compile_options untargeted = *given;
+    untargeted.run = &(struct run_options){.host = given->run->host};
+    /* An alias for markers binds to whatever the command goes on to load, so the target's own files say
+     * nothing. An alias for a function with no path does need the target, and so gets a second try. */
+    bool names_process = strncmp(point, "process", strlen("process")) == 0;
+    bool has_target = run_has_target(given->run);
+    struct problem cause;
+    if ((!(names_process && has_target) && compile_list_events(&untargeted, point, found, &cause)) ||
+        (has_target && compile_list_events(given, point, found, &cause)))
+        return true;
+    return problem_set(problem, "cannot record '%s': %s", point, cause.text);
 }
 
 static bool check_among(struct arena *arena, const struct rule *rule, const text_list *names,
@@ -56,7 +55,7 @@ bool rule_names_markers(const struct rule *rule)
 
 bool catalogue_check(struct catalogue *catalogue, const struct rule *rule, struct problem *problem)
 {
-    struct arena *arena = catalogue->arena;
+    struct arena *arena = catalogue->options.arena;
     text_list names = {0};
     if (rule->kind == RULE_MARKER)
         return strpbrk(rule->pattern, ":*") ||
@@ -64,7 +63,7 @@ bool catalogue_check(struct catalogue *catalogue, const struct rule *rule, struc
                            rule->pattern);
     if (rule->kind == RULE_POINT)
         return rule_names_markers(rule) ||
-               catalogue->lister->list(catalogue->lister, rule->pattern, &(point_listing){0}, problem);
+               catalogue_list(catalogue, rule->pattern, &(point_listing){0}, problem);
     if (rule->kind == RULE_SYSCALL) {
         for (const struct syscall *call = SYSCALLS; call->name; call++) {
             vector_push(arena, &names, call->name);
@@ -84,4 +83,28 @@ bool catalogue_check(struct catalogue *catalogue, const struct rule *rule, struc
         vector_push(arena, &names, tracepoint->name);
     }
     return check_among(arena, rule, &names, problem);
+}
+
+/* Only whether there is a counter depends on the machine. */
+enum context_state catalogue_check_context(const struct catalogue *catalogue, enum domain domain,
+                                           const char *name, struct problem *problem)
+{
+    struct host *host = catalogue->options.run->host;
+    enum context_state state = context_check(name, domain, problem);
+    if (!host || state == CONTEXT_UNKNOWN || domain != DOMAIN_KERNEL || context_expression(name))
+        return state;
+    const char *reason = host_ask_one(host, catalogue->options.arena, ASK_COUNTER, name);
+    problem_describe(problem, "%s", reason ? reason : "");
+    return reason ? CONTEXT_LACKING : CONTEXT_USABLE;
+}
+
+bool catalogue_add_context(const struct catalogue *catalogue, struct plan *plan, enum domain domain,
+                           const char *name, struct problem *problem)
+{
+    enum context_state state = catalogue_check_context(catalogue, domain, name, problem);
+    if (state == CONTEXT_LACKING)
+        report_warning("%s", problem->text);
+    if (state == CONTEXT_USABLE)
+        text_list_add(catalogue->options.arena, &plan->contexts[domain], name);
+    return state != CONTEXT_UNKNOWN;
 }

@@ -78,28 +78,6 @@ bool plan_has_domain(const struct plan *plan, enum domain domain)
     return false;
 }
 
-void split_names(struct arena *arena, const char *list, text_list *names)
-{
-    int depth = 0;
-    bool is_quoted = false;
-    for (const char *start = list, *next = list;; next++) {
-        is_quoted ^= *next == '"';
-        depth += is_quoted ? 0 : (*next == '(') - (*next == ')');
-        if (*next && (*next != ',' || depth || is_quoted))
-            continue;
-        const char *end = next;
-        while (start < end && isspace((unsigned char)*start))
-            start++;
-        while (end > start && isspace((unsigned char)end[-1]))
-            end--;
-        if (end > start)
-            text_list_add(arena, names, arena_text(arena, start, (size_t)(end - start)));
-        if (!*next)
-            return;
-        start = next + 1;
-    }
-}
-
 const char *context_expression(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(CONTEXTS); i++)

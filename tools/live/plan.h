@@ -32,8 +32,6 @@ void plan_add(struct arena *arena, struct plan *plan, struct rule rule);
 const struct rule *plan_find(const struct plan *plan, enum rule_kind kind, const char *name,
                              const char *other_name);
 bool plan_has_domain(const struct plan *plan, enum domain domain);
-/* Splits at commas, except for those in brackets or quotes. */
-void split_names(struct arena *arena, const char *list, text_list *names);
 
 enum context_state {
     CONTEXT_USABLE,

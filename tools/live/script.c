@@ -455,10 +455,10 @@ bool script_generate(struct recording_script *script, struct problem *problem)
     bool has_kernel_events = false;
     for (size_t i = 0; i < plan->rules.count; i++) {
         const struct rule *rule = &plan->rules.items[i];
-        struct point_lister *lister = script->catalogue->lister;
         if (!rule->is_enabled || rule_names_markers(rule))
             continue;
-        if (rule->kind == RULE_POINT && !lister->list(lister, rule->pattern, &points[i], problem))
+        if (rule->kind == RULE_POINT &&
+            !catalogue_list(script->catalogue, rule->pattern, &points[i], problem))
             return false;
         has_kernel_events |= rule->kind != RULE_POINT;
         vector_each(point, &points[i])

@@ -8,6 +8,7 @@
 
 #include "runtime/control/values.h"
 #include "support/map.h"
+#include "support/report.h"
 #include "support/system/clock.h"
 #include "tools/live/host_dump.h"
 
@@ -15,6 +16,7 @@
 #define GATHERING_TIME (200 * MICROSECOND)
 
 enum {
+    MANY_HANDLERS = 200,
     LARGE_PASS = 8192,
     MAX_VALUES = 256,
     MAX_MARKER_TYPES = 16384,
@@ -290,30 +292,54 @@ static void release(struct event_source *source)
     buffer_free(&((struct live_source *)source)->script.text);
 }
 
+static bool compile(struct live_source *live, struct problem *problem)
+{
+    const struct recording_script *script = &live->script;
+    struct compile_options options = script->catalogue->options;
+    options.limits = choose_limits(script);
+    if (!script->runs_in_kernel) {
+        options.runtime = RUNTIME_USER;
+        options.runtime_is_given = true;
+    }
+    if (script->runs_in_kernel && script->emissions.count > MANY_HANDLERS)
+        report_note("compiling %zu probes, at about 40 a second", script->emissions.count);
+    if (options.run->verbose)
+        report_note("recording with this script:\n%s", script->text.bytes);
+    struct compiled compiled;
+    bool ok =
+        compile_script(&options, (struct script){"<recording>", {script->text.bytes, script->text.length}},
+                       &compiled, problem);
+    diagnostics_show(&compiled.diagnostics, false);
+    live->bundle = compiled.bundle;
+    return ok;
+}
+
 struct live_source *live_open(const struct recording_script *script, struct problem *problem)
 {
     struct live_source *live = (struct live_source *)events_create(sizeof *live);
     struct event_source *source = &live->source;
     struct utsname *system = arena_new(&source->arena, struct utsname);
     uname(system);
-    const struct host *host = script->host;
+    const struct run_options *run = script->catalogue->options.run;
+    struct host *host = run->host;
     source->clock_offset = host ? host->clock_offset : clock_wall() - clock_now();
     source->host = host ? host->name : system->nodename;
     source->release = host ? host->release : system->release;
     source->play = play;
     source->release_resources = release;
     live->script = *script;
+    live->script.host = host;
     live->script.source = source;
     live->script.counts_ticks = !script->runs_in_kernel && !host && tick_clock_start(&live->ticks);
     bool ok = script_generate(&live->script, problem);
     vector_each(type, &source->types)
         if ((*type)->fields.count > MAX_VALUES)
             ok = problem_set(problem, "%s has more than %d variables", (*type)->name, MAX_VALUES);
-    if (!ok) {
+    if (!ok || !compile(live, problem)) {
         events_close(source);
         return NULL;
     }
-    live->limits = choose_limits(&live->script);
+    live->run = *run;
     live->run.output = STDOUT_FILENO;
     return live;
 }

@@ -1,7 +1,7 @@
 /* The names of performance events, as perf spells them and as probe points. */
 #pragma once
 
-#include "tools/live/catalogue.h"
+#include "compiler/listing.h"
 
 /* `known` lists the points of "perf.**". NULL with a problem if `name` is no event. */
 const char *event_point(struct arena *arena, const char *name, const point_listing *known,

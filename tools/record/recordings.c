@@ -1,43 +1,17 @@
-/* The life of a named recording: create, start, stop and destroy, as lttng has them. */
 #include "tools/record/recordings.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/common.h"
-#include "cli/live.h"
-#include "cli/parser.h"
-#include "cli/subcommands/subcommands.h"
 #include "support/report.h"
 #include "support/system/file.h"
 #include "tools/record/recorder.h"
-#include "tools/tracef/announce.h"
-
-static const struct flag NO_WAIT = {.letter = 'n', .name = "no-wait"};
-
-struct store recordings_open(struct arena *arena)
-{
-    struct store store;
-    struct problem problem;
-    if (!store_open(&store, arena, &problem))
-        cli_fail("%s", problem.text);
-    return store;
-}
-
-struct recording recordings_load(const struct store *store, const char *name)
-{
-    struct recording recording;
-    struct problem problem;
-    if (!store_load(store, name, &recording, &problem))
-        cli_fail("%s", problem.text);
-    return recording;
-}
+#include "trace/folders.h"
 
 static const char *why_empty(const struct recording *recording, const struct tally *tally)
 {
@@ -52,203 +26,139 @@ static const char *why_empty(const struct recording *recording, const struct tal
     return "none of its events occurred";
 }
 
-const char *recordings_find_trace(struct arena *arena, const char *word)
+static const char *trace_of(const struct store *store, const char *name, struct problem *problem)
+{
+    struct recording recording;
+    if (!store_load(store, name, &recording, problem))
+        return NULL;
+    struct tally tally = store_tally(store, recording.name);
+    if (tally.starts && (tally.is_running || tally.programs || tally.written))
+        return recording.output;
+    problem_describe(problem, "%s is empty: %s", recording.name, why_empty(&recording, &tally));
+    return NULL;
+}
+
+const char *recordings_find_trace(struct arena *arena, const char *word, struct problem *problem)
 {
     struct store store;
-    struct problem problem;
-    if (word && (strchr(word, '/') || access(word, F_OK) == 0 || !store_open(&store, arena, &problem)))
+    if ((word && (strchr(word, '/') || access(word, F_OK) == 0)) || !store_open(&store, arena, problem))
         return word;
-    store = word ? store : recordings_open(arena);
     text_list names = store_names(&store);
-    if (!word || text_list_has(&names, word)) {
-        struct recording recording = recordings_load(&store, word);
-        struct tally tally = store_tally(&store, recording.name);
-        if (!tally.starts || (!tally.is_running && !tally.programs && !tally.written))
-            cli_fail("%s is empty: %s", recording.name, why_empty(&recording, &tally));
-        word = recording.output;
-    }
+    const char *path = !word || text_list_has(&names, word) ? trace_of(&store, word, problem) : word;
     store_close(&store);
-    return word;
+    return path;
 }
 
-void recordings_require_kernel(const struct options *options)
+const char *recordings_prepare_folder(struct arena *arena, const char *path, struct problem *problem)
 {
-    const char *obstacle = live_kernel_obstacle(options);
-    if (obstacle)
-        cli_fail("kernel events cannot be recorded: %s", obstacle);
+    const char *full = make_folders(path) && access(path, W_OK) == 0 ? file_real_path(arena, path) : NULL;
+    DIR *stream = full ? opendir(full) : NULL;
+    if (!stream) {
+        problem_describe(problem, "cannot write a trace to '%s': %s", path, strerror(errno));
+        return NULL;
+    }
+    for (const struct dirent *entry; full && (entry = readdir(stream));) {
+        if (entry->d_name[0] != '.' && strcmp(entry->d_name, "lost+found") != 0) {
+            problem_describe(problem, "'%s' is not empty; remove it, or name another folder", path);
+            full = NULL;
+        }
+    }
+    closedir(stream);
+    return full;
 }
 
-struct recording recordings_create(const struct store *store, const char *name, const char *output,
-                                   struct plan plan)
+/* A folder in tscript-traces, beside the store, that does not exist yet. */
+static const char *fresh_output(const struct store *store, const char *name, const char *date)
 {
-    struct arena *arena = store->arena;
+    int home_length = (int)(strrchr(store->folder, '/') - store->folder);
+    const char *dated =
+        arena_printf(store->arena, "%.*s/tscript-traces/%s-%s", home_length, store->folder, name, date);
+    const char *output = dated;
+    for (int number = 2; access(output, F_OK) == 0; number++)
+        output = arena_printf(store->arena, "%s-%d", dated, number);
+    return output;
+}
+
+bool recordings_create(const struct store *store, struct recording *recording, struct problem *problem)
+{
     char date[32];
     time_t now = time(NULL);
     strftime(date, sizeof date, "%Y%m%d-%H%M%S", localtime(&now));
-    struct recording recording = {.name = name ? name : arena_printf(arena, "auto-%s", date), .plan = plan};
-    struct problem problem;
+    const char *stem = recording->name ? recording->name : "auto";
+    if (!recording->name)
+        recording->name = arena_printf(store->arena, "%s-%s", stem, date);
     text_list names = store_names(store);
-    if (!store_check_name(recording.name, &problem))
-        cli_fail("%s", problem.text);
-    if (text_list_has(&names, recording.name))
-        cli_fail("there is a recording '%s' already; destroy it, or choose another name", recording.name);
-    const char *dated =
-        arena_printf(arena, "%.*s/tscript-traces/%s-%s", (int)(strrchr(store->folder, '/') - store->folder),
-                     store->folder, name ? name : "auto", date);
-    for (int number = 1; !output; number++) {
-        const char *candidate = number > 1 ? arena_printf(arena, "%s-%d", dated, number) : dated;
-        output = access(candidate, F_OK) == 0 ? NULL : candidate;
-    }
-    recording.output = live_prepare_folder(arena, output);
-    if (!store_save(store, &recording, &problem) || !store_make_current(store, recording.name, &problem))
-        cli_fail("%s", problem.text);
-    printf("Recording %s created.\nTraces will be written to %s\n", recording.name, recording.output);
-    return recording;
+    if (!store_check_name(recording->name, problem))
+        return false;
+    if (text_list_has(&names, recording->name))
+        return problem_set(problem, "there is a recording '%s' already; destroy it, or choose another name",
+                           recording->name);
+    const char *output = recording->output ? recording->output : fresh_output(store, stem, date);
+    recording->output = recordings_prepare_folder(store->arena, output, problem);
+    if (!recording->output || !store_save(store, recording, problem) ||
+        !store_make_current(store, recording->name, problem))
+        return false;
+    printf("Recording %s created.\nTraces will be written to %s\n", recording->name, recording->output);
+    return true;
 }
 
-int create_main(struct arena *arena, int argc, char **argv)
-{
-    const char *output = NULL;
-    const struct flag flags[] = {{'o', "output", "FOLDER", "where to write the trace", .text = &output}, {0}};
-    const char *name = optional_word(flags_parse(arena, argc, argv, (struct usage){"[NAME]", 0, 1, flags}));
-    struct store store = recordings_open(arena);
-    recordings_create(&store, name, output, (struct plan){0});
-    return EXIT_SUCCESS;
-}
-
-int set_session_main(struct arena *arena, int argc, char **argv)
-{
-    text_list words = flags_parse(arena, argc, argv, (struct usage){"NAME", 1, 1, &(struct flag){0}});
-    struct store store = recordings_open(arena);
-    struct problem problem;
-    if (!store_make_current(&store, recordings_load(&store, optional_word(words)).name, &problem))
-        cli_fail("%s", problem.text);
-    printf("Recording %s is now the current one.\n", optional_word(words));
-    return EXIT_SUCCESS;
-}
-
-/* NULL if the domain has no events. */
-static struct live_source *compile_domain(const struct options *options, const struct recording *recording,
-                                          enum domain domain)
+/* Leaves `live` alone if the domain has no events. */
+static bool compile_domain(struct arena *arena, const struct recording *recording, enum domain domain,
+                           struct live_source **live, struct problem *problem)
 {
     if (!plan_has_domain(&recording->plan, domain))
-        return NULL;
-    struct plan *plan = arena_new(options->arena, struct plan);
+        return true;
+    struct catalogue *catalogue = arena_new(arena, struct catalogue);
+    catalogue->options = compile_defaults(arena);
+    struct plan *plan = arena_new(arena, struct plan);
     vector_each(rule, &recording->plan.rules)
         if (rule->domain == domain)
-            vector_push(options->arena, &plan->rules, *rule);
+            vector_push(arena, &plan->rules, *rule);
     vector_each(context, &recording->plan.contexts[domain])
-        live_add_context(NULL, options->arena, plan, domain, *context);
-    return live_compile(options, (struct recording_script){.plan = plan,
-                                                           .may_match_nothing = true,
-                                                           .runs_in_kernel = domain == DOMAIN_KERNEL});
+        if (!catalogue_add_context(catalogue, plan, domain, *context, problem))
+            return false;
+    struct recording_script script = {.plan = plan,
+                                      .catalogue = catalogue,
+                                      .may_match_nothing = true,
+                                      .runs_in_kernel = domain == DOMAIN_KERNEL};
+    *live = live_open(&script, problem);
+    return *live;
 }
 
 /* Compiling comes first, which keeps the gap short if the recording is running. */
-void recordings_launch(const struct store *store, const struct recording *recording,
-                       const pid_list *processes)
+bool recordings_launch(const struct store *store, const struct recording *recording,
+                       const pid_list *processes, struct problem *problem)
 {
-    struct options options = {.arena = store->arena, .compiles = true};
-    struct live_source *kernel = compile_domain(&options, recording, DOMAIN_KERNEL);
-    struct live_source *user = compile_domain(&options, recording, DOMAIN_USER);
-    struct problem problem;
-    recorder_stop(store, recording->name);
-    bool ok = recorder_start(store, recording, kernel, user, processes, &problem);
+    struct live_source *kernel = NULL;
+    struct live_source *user = NULL;
+    bool ok = compile_domain(store->arena, recording, DOMAIN_KERNEL, &kernel, problem) &&
+              compile_domain(store->arena, recording, DOMAIN_USER, &user, problem);
+    if (ok) {
+        recorder_stop(store, recording->name);
+        ok = recorder_start(store, recording, kernel, user, processes, problem);
+        recorder_show_log(store, recording->name);
+    }
     if (kernel)
         events_close(&kernel->source);
     if (user)
         events_close(&user->source);
-    recorder_show_log(store, recording->name);
-    if (!ok && problem.text[0])
-        cli_fail("%s", problem.text);
-    if (!ok)
-        exit(EXIT_FAILURE);
+    return ok;
 }
 
-void recordings_update(const struct store *store, const struct recording *recording)
+bool recordings_update(const struct store *store, const struct recording *recording, struct problem *problem)
 {
-    struct problem problem;
-    if (!store_save(store, recording, &problem))
-        cli_fail("%s", problem.text);
+    if (!store_save(store, recording, problem))
+        return false;
     if (!store_recorder(store, recording->name))
-        return;
-    recordings_launch(store, recording, &(pid_list){0});
+        return true;
+    if (!recordings_launch(store, recording, &(pid_list){0}, problem))
+        return false;
     report_note("%s was restarted with the change; events in that moment are not in the trace",
                 recording->name);
+    return true;
 }
 
-static void advise_on_programs(const struct store *store, const struct recording *recording)
-{
-    puts(
-        "Programs built with tscript's tracef library are recorded from now on. Those linked to LTTng's own\n"
-        "liblttng-ust, and any other, are recorded only under -c or -x, as in: tscript start -c COMMAND");
-    text_list names = store_names(store);
-    vector_each(name, &names)
-        if (strcmp(*name, recording->name) != 0 && store_recorder(store, *name) &&
-            access(store_path(store, *name, ANNOUNCE_SUFFIX), F_OK) == 0)
-            report_warning("%s takes user events too, and a program goes into only one recording", *name);
-}
-
-/* Has the recorder take this process, which then becomes the command. */
-static _Noreturn void become(struct store *store, const char *name, const struct command *command,
-                             bool announces)
-{
-    prctl(PR_SET_NAME, file_base_name(command->program));
-    if (announces &&
-        !tscript_announce(store->descriptor, arena_printf(store->arena, "%s" ANNOUNCE_SUFFIX, name))) {
-        recorder_show_log(store, name);
-        cli_fail("the recorder could not take the command");
-    }
-    store_close(store);
-    fflush(stdout);
-    execv(command->program, command->arguments);
-    cli_fail("cannot run '%s': %s", command->program, strerror(errno));
-}
-
-int start_main(struct arena *arena, int argc, char **argv)
-{
-    const char *command_text = NULL;
-    text_list targets = {0};
-    const struct flag flags[] = {
-        {'c', "command", "COMMAND", "then run this command, with its user events recorded",
-         .text = &command_text},
-        {'x', "pid", "PID", "record the user events of this running process", .list = &targets,
-         .is_target = true},
-        {0},
-    };
-    const char *name = optional_word(flags_parse(arena, argc, argv, (struct usage){"[NAME]", 0, 1, flags}));
-    pid_list processes = flags_processes(arena, &targets);
-    struct command command;
-    struct problem problem;
-    if (command_text && !command_parse(arena, command_text, &command, &problem))
-        cli_fail("%s", problem.text);
-    struct store store = recordings_open(arena);
-    struct recording recording = recordings_load(&store, name);
-    bool has_user_events = plan_has_domain(&recording.plan, DOMAIN_USER);
-    if (processes.count && !has_user_events)
-        cli_fail("-x is for user events, and %s has none; kernel events come from the whole system",
-                 recording.name);
-    if (store_recorder(&store, recording.name) && processes.count)
-        cli_fail("%s is running; stop it, and start it again with -x", recording.name);
-
-    if (store_recorder(&store, recording.name)) {
-        if (!command_text)
-            report_warning("%s is running already", recording.name);
-    } else {
-        recordings_launch(&store, &recording, &processes);
-        printf("Recording %s started.\n", recording.name);
-        if (has_user_events)
-            advise_on_programs(&store, &recording);
-        else if (!plan_has_domain(&recording.plan, DOMAIN_KERNEL))
-            report_warning("no event is enabled yet; see 'tscript enable-event --help'");
-    }
-    if (command_text)
-        become(&store, recording.name, &command, has_user_events);
-    return EXIT_SUCCESS;
-}
-
-/* Returns whether all went well. */
-static bool finish(const struct store *store, const struct recording *recording, bool always_explains)
+bool recordings_stop(const struct store *store, const struct recording *recording, bool always_explains)
 {
     bool was_running = store_recorder(store, recording->name);
     recorder_stop(store, recording->name);
@@ -268,25 +178,13 @@ static bool finish(const struct store *store, const struct recording *recording,
     return !was_running || !tally.failures;
 }
 
-int stop_main(struct arena *arena, int argc, char **argv)
-{
-    const struct flag flags[] = {NO_WAIT, {0}};
-    const char *name = optional_word(flags_parse(arena, argc, argv, (struct usage){"[NAME]", 0, 1, flags}));
-    struct store store = recordings_open(arena);
-    struct recording recording = recordings_load(&store, name);
-    if (!store_recorder(&store, recording.name) && !store_tally(&store, recording.name).is_running)
-        report_warning("%s is not running", recording.name);
-    return finish(&store, &recording, false) ? EXIT_SUCCESS : EXIT_FAILURE;
-}
-
-static bool destroy(const struct store *store, const char *name)
+bool recordings_destroy(const struct store *store, const char *name, struct problem *problem)
 {
     struct recording recording;
-    struct problem problem;
     text_list names = store_names(store);
     bool ok = true;
-    if (store_load(store, name, &recording, &problem)) {
-        ok = finish(store, &recording, !store_tally(store, recording.name).starts);
+    if (store_load(store, name, &recording, problem)) {
+        ok = recordings_stop(store, &recording, !store_tally(store, recording.name).starts);
         /* This removes only a folder that nothing was written to. */
         bool is_kept = rmdir(recording.output) != 0 && errno != ENOENT;
         printf("Recording %s destroyed.%s%s\n", recording.name, is_kept ? " Its trace stays in " : "",
@@ -295,24 +193,9 @@ static bool destroy(const struct store *store, const char *name)
         recorder_stop(store, recording.name);
         printf("Recording %s destroyed.\n", recording.name);
     } else {
-        cli_fail("%s", problem.text);
+        return false;
     }
     store_remove(store, recording.name);
+    problem->text[0] = '\0';
     return ok;
-}
-
-int destroy_main(struct arena *arena, int argc, char **argv)
-{
-    bool all = false;
-    const struct flag flags[] = {
-        {'a', "all", NULL, "destroy all of your recordings", .is_given = &all}, NO_WAIT, {0}};
-    const char *name = optional_word(flags_parse(arena, argc, argv, (struct usage){"[NAME]", 0, 1, flags}));
-    if (all && name)
-        cli_fail("give either a name or --all");
-    struct store store = recordings_open(arena);
-    text_list names = all ? store_names(&store) : (text_list){&name, 1, 1};
-    bool ok = true;
-    vector_each(each, &names)
-        ok &= destroy(&store, *each);
-    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,29 +1,25 @@
-/* What the commands for named recordings share. These functions exit on an error. */
+/* The life of a named recording, as lttng has it. A failure with an empty problem has been explained already.
+ */
 #pragma once
 
-#include "cli/options.h"
+#include "runtime/runtime.h"
 #include "tools/record/store.h"
 
-/* clang-format off */
-#define KERNEL_FLAGS(location) \
-    {0, "metadata", "TSDL", "the events of an RTT capture's kernel", .text = &(location)->metadata}, \
-    {0, "syscalls", "FILE", "that kernel's syscalls.h", .text = &(location)->syscalls}
-/* clang-format on */
-
 /* A word is a recording's name if there is such a recording, and otherwise a path, which is returned itself.
- */
-const char *recordings_find_trace(struct arena *arena, const char *word);
-/* Makes sure that kernel events can be had where the run is to be. */
-void recordings_require_kernel(const struct options *options);
+ * No word means the current recording. NULL on failure. */
+const char *recordings_find_trace(struct arena *arena, const char *word, struct problem *problem);
+/* Makes the folder of a new trace, which must be missing or empty. Returns its full path, or NULL. */
+const char *recordings_prepare_folder(struct arena *arena, const char *path, struct problem *problem);
 
-struct store recordings_open(struct arena *arena);
-/* A NULL name is the current recording's. */
-struct recording recordings_load(const struct store *store, const char *name);
-/* Makes it the current one. The name and the folder may be NULL. */
-struct recording recordings_create(const struct store *store, const char *name, const char *output,
-                                   struct plan plan);
+/* Stores it, makes it the current one, and says so. A name or an output that is NULL is made up. */
+bool recordings_create(const struct store *store, struct recording *recording, struct problem *problem);
 /* Starts its recorder, in place of any that is running. */
-void recordings_launch(const struct store *store, const struct recording *recording,
-                       const pid_list *processes);
+bool recordings_launch(const struct store *store, const struct recording *recording,
+                       const pid_list *processes, struct problem *problem);
 /* Saves it. If it is running, it goes on with the changes. */
-void recordings_update(const struct store *store, const struct recording *recording);
+bool recordings_update(const struct store *store, const struct recording *recording, struct problem *problem);
+/* Stops its recorder, and says what was written. An empty recording is explained if it was running, or if
+ * `always_explains`. Returns whether all went well. */
+bool recordings_stop(const struct store *store, const struct recording *recording, bool always_explains);
+/* Stops and forgets it, even if its file is damaged. A NULL name is the current recording's. */
+bool recordings_destroy(const struct store *store, const char *name, struct problem *problem);

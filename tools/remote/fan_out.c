@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/common.h"
-#include "cli/remote.h"
+#include "abi/bundle.h"
 #include "support/report.h"
 #include "support/system/file.h"
 #include "support/system/interrupt.h"
@@ -30,22 +30,22 @@ static void close_member(struct member *member)
     file_close(&member->result);
 }
 
-/* Returns whether this is the new process. */
-static bool start_member(struct fan *fan, struct member *member, struct options *options)
+static bool start_member(struct fan *fan, struct member *member, struct problem *problem)
 {
     int ends[MEMBER_STREAMS][2];
     bool ok = (member->result = memfd_create("result", MFD_CLOEXEC)) >= 0;
     for (size_t i = 0; i < MEMBER_STREAMS; i++)
         ok = ok && pipe2(ends[i], O_CLOEXEC) == 0;
     if (!ok || (member->pid = fork()) < 0)
-        cli_fail("cannot start a process for %s: %s", member->label, strerror(errno));
+        return problem_set(problem, "cannot start a process for %s: %s", member->label, strerror(errno));
     for (size_t i = 0; i < MEMBER_STREAMS; i++) {
         member->streams[i] = ends[i][!member->pid];
         close(ends[i][member->pid != 0]);
     }
     if (member->pid)
-        return false;
+        return true;
 
+    fan->own = member;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (struct member *other = fan->members.items; other < member; other++)
         close_member(other);
@@ -55,10 +55,7 @@ static bool start_member(struct fan *fan, struct member *member, struct options 
     dup2(member->streams[1], STDERR_FILENO);
     /* One stream keeps the order of the script's lines and the command's. */
     bool is_apart = fan->output != STDOUT_FILENO || fan->writes_json;
-    options->run.output = is_apart ? member->streams[OWN_STREAM] : STDOUT_FILENO;
-    if (options->remote.hosts.count)
-        options->remote.hosts =
-            (text_list){options->remote.hosts.items + (member - fan->members.items), 1, 0};
+    member->output = is_apart ? member->streams[OWN_STREAM] : STDOUT_FILENO;
     return true;
 }
 
@@ -175,19 +172,20 @@ static void follow(struct fan *fan, struct arena *arena)
         report_error("cannot write the output: %s", strerror(fan->write_error));
 }
 
-struct member *fan_out(struct fan *fan, struct options *options)
+bool fan_out(struct fan *fan, struct arena *arena, const text_list *labels, struct problem *problem)
 {
     process_raise_file_limit();
-    text_list labels = remote_labels(options);
-    vector_each(label, &labels)
-        vector_push(options->arena, &fan->members, (struct member){.label = *label});
-    fan->prefixes = labels.count > 1;
-    fan->writes_json = options->run.writes_json;
-    vector_each(member, &fan->members)
-        if (start_member(fan, member, options))
-            return member;
-    follow(fan, options->arena);
-    return NULL;
+    vector_each(label, labels)
+        vector_push(arena, &fan->members, (struct member){.label = *label});
+    fan->prefixes = labels->count > 1;
+    vector_each(member, &fan->members) {
+        if (!start_member(fan, member, problem))
+            return false;
+        if (fan->own)
+            return true;
+    }
+    follow(fan, arena);
+    return true;
 }
 
 bool fan_has_failed(const struct fan *fan)
@@ -196,16 +194,4 @@ bool fan_has_failed(const struct fan *fan)
     vector_each(member, &fan->members)
         has_failed |= member->has_failed;
     return has_failed;
-}
-
-const char *remote_fan_out(struct options *options)
-{
-    if (options->remote.hosts.count < 2)
-        return NULL;
-    struct fan *fan = arena_new(options->arena, struct fan);
-    fan->output = STDOUT_FILENO;
-    const struct member *member = fan_out(fan, options);
-    if (!member)
-        exit(fan_has_failed(fan) ? EXIT_FAILURE : EXIT_SUCCESS);
-    return member->label;
 }

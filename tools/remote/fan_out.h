@@ -2,7 +2,11 @@
  * neither a slow host nor a failure holds up the others. */
 #pragma once
 
-#include "cli/options.h"
+#include <sys/types.h>
+
+#include "support/buffer.h"
+#include "support/problem.h"
+#include "support/vector.h"
 
 enum {
     MEMBER_STREAMS = 3 /* standard output, standard error, and the script's own output */
@@ -14,26 +18,25 @@ struct member {
     int streams[MEMBER_STREAMS];
     struct buffer lines[MEMBER_STREAMS]; /* those that have not ended yet */
     int result;                          /* a file in memory that the member may fill */
+    int output;                          /* in its own process: where the script's output goes */
     bool has_failed;
 };
 
 struct fan {
+    /* Given: */
+    int output; /* for the scripts' own */
+    bool writes_json;
+
     VECTOR(struct member) members;
-    bool prefixes, writes_json;
-    int output;      /* for the scripts' own */
+    struct member *own; /* in a member's process; NULL in the first */
+    bool prefixes;
     bool has_output; /* until then, a file keeps what it had, in case no host gets to run */
     int write_error;
 };
 
-/* `output` is given. In a new process, returns its member, with that host alone in the options and the
- * script's output in `run.output`. In the first, returns NULL once all have ended and failures have been
- * named. */
-struct member *fan_out(struct fan *fan, struct options *options);
+/* Forks a member for each label. It returns in each of those at once, and in the first process once all have
+ * ended and failures have been named. Members die with the first process, also after a failure here. */
+bool fan_out(struct fan *fan, struct arena *arena, const text_list *labels, struct problem *problem);
 /* The descriptor, for something that is about to be written. */
 int fan_output(struct fan *fan);
 bool fan_has_failed(const struct fan *fan);
-
-/* For a subcommand. With several hosts, forks a process for each, in which it returns with that host alone in
- * the options. The first process prefixes their lines, and exits when they have. With fewer hosts it does
- * nothing. Returns the host's label if it forked, and otherwise NULL. */
-const char *remote_fan_out(struct options *options);

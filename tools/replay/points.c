@@ -343,13 +343,11 @@ static bool pair(struct provider *provider, struct binding *binding, struct span
     return true;
 }
 
-void replay_take_over(struct replay_probes *replay, const struct event_source *source,
-                      struct library *library)
+void replay_take_over(struct replay_probes *replay, struct library *library)
 {
     replay->live = replay->probes.provider;
     replay->probes.provider.resolve = resolve;
     replay->probes.provider.pair = pair;
-    replay->source = source;
     replay->tapset = source_new(replay->probes.arena, "<replay>.tp", TAPSET, strlen(TAPSET), SOURCE_BUILTIN);
     library_add(library, replay->tapset);
 }

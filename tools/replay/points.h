@@ -22,9 +22,9 @@ struct recorded_site {
 
 extern const struct family recorded_family;
 
-/* Takes over `replay->probes`, which is set up for a live run. The library must still be empty. */
-void replay_take_over(struct replay_probes *replay, const struct event_source *source,
-                      struct library *library);
+/* Takes over `replay->probes`, which is set up for a live run. `source` is given, and the library must still
+ * be empty. */
+void replay_take_over(struct replay_probes *replay, struct library *library);
 /* Once the library is complete: hides the aliases that were recorded under their own names. */
 void replay_hide_aliases(const struct replay_probes *replay, struct library *library);
 /* After elaboration: points the context functions at the trace, and refuses those that it cannot answer. */

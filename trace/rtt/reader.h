@@ -1,7 +1,8 @@
 /* A folder of RTT channels from Phoenix-RTOS, as a source. */
 #pragma once
 
-#include "trace/stored/reader.h"
+#include "trace/event.h"
+#include "trace/location.h"
 
 bool rtt_is_capture(const char *folder);
 /* NULL on failure. */

@@ -2,11 +2,7 @@
 #pragma once
 
 #include "trace/event.h"
-
-struct trace_location {
-    const char *path;
-    const char *metadata, *syscalls; /* files that describe the kernel of an RTT capture, or NULL */
-};
+#include "trace/location.h"
 
 /* NULL on failure. */
 struct event_source *stored_open(const struct trace_location *location, struct problem *problem);

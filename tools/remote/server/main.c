@@ -12,10 +12,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/common.h"
+#include "support/report.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
 #include "support/system/portable.h"
+#include "support/system/start.h"
 #include "tools/remote/server/server.h"
 
 /* For the last words of a command that outlives the run. */
@@ -36,6 +37,13 @@ enum {
     SOURCE_WORKER_INPUT,
     SOURCES,
 };
+
+/* The runner is a program of its own, and so may exit. */
+static _Noreturn void fail(const char *reason)
+{
+    report_error("%s", reason);
+    exit(EXIT_FAILURE);
+}
 
 static void say_hello(struct server *server)
 {
@@ -61,7 +69,7 @@ static void start_worker(struct server *server, struct frame *request)
         ok = ok && pipe2(streams[stream], O_CLOEXEC) == 0;
     pid_t pid = ok ? fork() : -1;
     if (pid < 0)
-        cli_fail("cannot start the run: %s", strerror(errno));
+        fail(arena_printf(&server->arena, "cannot start the run: %s", strerror(errno)));
     if (pid == 0) {
         dup2(input[0], STDIN_FILENO);
         dup2(streams[STREAM_STDOUT][1], STDOUT_FILENO);
@@ -341,9 +349,10 @@ static void remove_folder(struct arena *arena, const char *folder)
 int main(int argc, char **argv)
 {
     static struct server server = {.patience = SECOND};
-    cli_start();
+    if (!start_program())
+        return EXIT_FAILURE;
     if (argc != 2 || strcmp(argv[1], "--serve") != 0 || !portable_program())
-        cli_fail("this program is only for tscript --remote to start");
+        fail("this program is only for tscript --remote to start");
     /* The folder holds nothing but this program and its libraries, which are all loaded by now. */
     remove_folder(&server.arena, portable_folder(&server.arena));
     reset_signals();
@@ -351,7 +360,7 @@ int main(int argc, char **argv)
     server.output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     int null = open("/dev/null", O_RDWR);
     if (null < 0 || access("/proc/self/status", R_OK) != 0)
-        cli_fail("the target needs /dev/null, and /proc mounted");
+        fail("the target needs /dev/null, and /proc mounted");
     dup2(null, STDIN_FILENO);
     dup2(null, STDOUT_FILENO);
     close(null);

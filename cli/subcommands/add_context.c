@@ -1,0 +1,39 @@
+/* tscript add-context: adds a field to every event of a recording. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/common.h"
+#include "cli/subcommands/rules.h"
+#include "cli/subcommands/subcommands.h"
+#include "tools/live/catalogue.h"
+
+int add_context_main(struct arena *arena, int argc, char **argv)
+{
+    struct choice choice = {0};
+    const struct option_row rows[] = {
+        CHOICE_ROWS(&choice),
+        {'t', "type", "CONTEXT", "pid, tid, ppid, procname, uid, gid, or a counter such as perf:cache-misses",
+         .list = &choice.names},
+        {0},
+    };
+    parse_subcommand(arena, argc, argv, (struct usage){"-k|-u -t CONTEXT...", 0, 0, rows, NULL});
+    if (choice.kernel == choice.user || !choice.names.count)
+        cli_fail("give one of --kernel (-k) and --userspace (-u), and each context with -t");
+    enum domain domain = choice.kernel ? DOMAIN_KERNEL : DOMAIN_USER;
+    struct store store = cli_open_store(arena);
+    struct recording recording = cli_load_recording(&store, choice.session);
+    struct catalogue catalogue = {.options = compile_defaults(arena)};
+    struct problem problem;
+    struct plan usable = {0};
+    vector_each(name, &choice.names)
+        cli_require(catalogue_add_context(&catalogue, &usable, domain, *name, &problem), &problem);
+    text_list added = usable.contexts[domain];
+    vector_each(name, &added)
+        text_list_add(arena, &recording.plan.contexts[domain], *name);
+    if (!added.count)
+        return EXIT_SUCCESS;
+    cli_require(recordings_update(&store, &recording, &problem), &problem);
+    printf("%s events now carry %s.\n", choice.kernel ? "Kernel" : "User",
+           text_list_join(arena, &added, ", "));
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,58 @@
+/* All that a compilation depends on, but for the script, the tapsets and the files that it probes. */
+#pragma once
+
+#include "codegen/codegen.h"
+#include "runtime/runtime.h"
+
+/* What a compilation is to give. The numbers from 1 to 4 are those of -p. */
+enum compile_goal {
+    GOAL_RUN,        /* a bundle to run at once, so its runtime must suit the target and this user */
+    GOAL_PARSED,     /* the script as text, once it is parsed */
+    GOAL_ELABORATED, /* the same with its types, and with what it needs from the tapsets */
+    GOAL_IR,
+    GOAL_BUNDLE,    /* a bundle to keep, which gets its target when it is run */
+    GOAL_POINTS,    /* the points that the script's probes match, as for -l */
+    GOAL_VARIABLES, /* the same with their variables, as for -L */
+};
+
+struct probes;
+
+/* For a script whose events do not come from a live machine, as in a replay. Its handlers run in the
+ * controller, so no runtime is chosen. */
+struct compile_hooks {
+    struct probes *probes; /* the compiler sets these up, and resolves the script's points with them */
+    void (*before_tapsets)(struct compile_hooks *hooks, struct library *library);
+    void (*after_tapsets)(struct compile_hooks *hooks, struct library *library);
+    void (*before_codegen)(struct compile_hooks *hooks, struct program *program);
+};
+
+struct compile_options {
+    struct arena *arena;           /* owns the compilation and its results */
+    const struct run_options *run; /* for its target, its host and `verbose` */
+    struct compile_hooks *hooks;   /* or NULL */
+    enum compile_goal goal;
+    text_list arguments, include_folders;
+    const char *kernel_release, *kernel_root; /* NULL for the running kernel */
+    struct signing signing;
+    bool guru, skips_badvars, merges;
+    bool runtime_is_given;
+    enum runtime_kind runtime;
+    struct limits limits;
+};
+
+/* For a run on this machine, with no target. */
+static inline struct compile_options compile_defaults(struct arena *arena)
+{
+    return (struct compile_options){.arena = arena, .run = arena_new(arena, struct run_options)};
+}
+
+static inline bool goal_is_listing(enum compile_goal goal)
+{
+    return goal == GOAL_POINTS || goal == GOAL_VARIABLES;
+}
+
+static inline const char *runtime_systemtap_name(enum runtime_kind runtime)
+{
+    static const char *const NAMES[RUNTIME_KINDS] = {"dyninst", "bpf", "kernel"};
+    return NAMES[runtime];
+}

@@ -1,0 +1,8 @@
+/* Has the compiler take a script's events from a trace. */
+#pragma once
+
+#include "compiler/options.h"
+#include "trace/event.h"
+
+/* They serve one compilation. */
+struct compile_hooks *replay_hooks(struct arena *arena, const struct event_source *source);
