@@ -64,11 +64,18 @@ void cli_write_output(const struct options *options, struct bundle_bytes text)
 void cli_decode_bundle(const struct options *options, struct bundle_bytes file, struct bundle *bundle)
 {
     struct problem problem;
-    if (!bundle_decode(options->arena, file.bytes, file.size, bundle, &problem))
-        cli_fail("%s: %s", options->script_path, problem.text);
+    const char *path = options->script_path;
+    if (!bundle_decode(options->arena, file.bytes, file.size, bundle, &problem)) {
+        bool is_outdated;
+        if (bundle_read_recipe(options->arena, file.bytes, file.size, &bundle->recipe, &is_outdated) &&
+            is_outdated)
+            cli_fail("'%s' is from another build of tscript; 'tscript -p4 %s' compiles it afresh", path,
+                     path);
+        cli_fail("%s: %s", path, problem.text);
+    }
     if (options->compile.goal != GOAL_RUN || options->compile.arguments.count)
         cli_fail("'%s' is already compiled, so it takes neither -p nor arguments; set its globals with -G",
-                 options->script_path);
+                 path);
 }
 
 int cli_status(bool ok, const struct problem *problem)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/common.h"
+#include "cli/recipe.h"
 #include "cli/recordings.h"
 #include "cli/remote.h"
 #include "compiler/compile.h"
@@ -88,10 +89,12 @@ static bool compile(const struct options *options, struct script script, struct 
     diagnostics_show(&compiled.diagnostics, !options->run.quiet);
     cli_require(ok, &problem);
     *bundle = compiled.bundle;
-    if (goal == GOAL_BUNDLE)
+    if (goal == GOAL_BUNDLE) {
+        bundle->recipe = recipe_of(options, script);
         write_bundle(options, bundle);
-    else if (goal != GOAL_RUN)
+    } else if (goal != GOAL_RUN) {
         cli_write_output(options, compiled.text);
+    }
     return goal == GOAL_RUN;
 }
 
@@ -184,6 +187,8 @@ static int replay(struct options *options, struct script script)
 int script_main(struct options *options, const text_list *subcommands)
 {
     struct script script = read_script(options, subcommands);
+    if (!options->trace.path)
+        recipe_follow(options, &script);
     if (remote_is_asked(&options->remote))
         return run_on_hosts(options, script);
     if (options->trace.path)

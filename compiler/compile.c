@@ -46,6 +46,10 @@ static struct probes *prepare_probes(struct compilation *compilation)
     probes_init(probes, &compilation->kernel);
     probes->command = run->command ? run->command->program : NULL;
     probes->process = run->processes.count ? *run->processes.items : 0;
+    if (options->program) {
+        probes->command = options->program;
+        probes->process = 0;
+    }
     probes->is_listing = goal_is_listing(options->goal);
     return probes;
 }

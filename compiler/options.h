@@ -31,6 +31,7 @@ struct compile_options {
     const struct run_options *run; /* for its target, its host and `verbose` */
     struct compile_hooks *hooks;   /* or NULL */
     enum compile_goal goal;
+    const char *program; /* where points that name no file are looked for; NULL for the run's target */
     text_list arguments, include_folders;
     const char *kernel_release, *kernel_root; /* NULL for the running kernel */
     struct signing signing;

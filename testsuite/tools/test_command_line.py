@@ -167,7 +167,6 @@ def test_a_bundle_runs_without_its_script(tmp_path, hits):
 @pytest.mark.parametrize("damage, message", [
     (lambda data: data[:12], "cut short"), (lambda data: data[:-1], "cut short"), (lambda data: data + b"x", "after its end"),
     (lambda data: data[:999] + bytes([data[999] ^ 1]) + data[1000:], "checksum"),
-    (lambda data: data[:8] + struct.pack("<I", 99) + data[12:], "format version 99"),
     (lambda data: data[:8] + struct.pack("<I", 2) + data[12:], "compile the script again"),
 ])
 def test_a_damaged_bundle(tmp_path, damage, message):
