@@ -9,7 +9,14 @@ ANALYZER_STEPS ?= 20000
 DESCRIBE_LIBRARY := $(PYTHON) -B scripts/describe_library.py $(BUILD)/tscript $(TAPSETS)
 DESCRIBE_DIAGNOSTICS := $(PYTHON) -B scripts/describe_diagnostics.py lang/syntax/tags.h
 
-lint: $(TIDY_STAMPS) programs
+# The product's own, without its tests, benchmarks and examples
+PRODUCT_SOURCES := $(call files_named,*.[chSyl],-not -path './testsuite/*' -not -path './bench/*' -not -path './examples/*')
+
+.PHONY: lint-layers
+lint-layers:
+	@$(PYTHON) -B scripts/check_layers.py scripts/layers.txt $(PRODUCT_SOURCES)
+
+lint: lint-layers $(TIDY_STAMPS) programs
 	$(LLVM)/clang-format --dry-run --Werror $(C_FILES:%=./%) >/dev/null
 	shellcheck .ci/run scripts/embed scripts/packages testsuite/in-debian testsuite/lib/guest-init \
 	    $(addprefix packaging/,install deb dist notices portable/gather man-page completion.bash) $(call files_named,*.sh)

@@ -229,6 +229,7 @@ static bool run(struct session *session, struct problem *problem)
     header->wait_when_full = options->on_full == ON_FULL_WAIT ||
                              (options->on_full == ON_FULL_DEFAULT && !options->processes.count);
     note_targets(session);
+    _Static_assert(STOP_NONE == 0 && (int)STOP_EXIT == (int)INTERRUPT_MARK, "a signal acts as exit() does");
     interrupt_watch(&header->stop);
     if (options->feed)
         options->feed->start(options->feed, session);

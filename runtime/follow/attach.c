@@ -46,9 +46,8 @@ static bool seize_threads(struct supervisor *supervisor, pid_t pid, struct space
             continue;
         /* It is known before it is seized, since its first event may come at once. */
         struct task *task = task_add(supervisor, *tid, TASK_RUNNING);
-        task->pid = pid;
-        task->space = space;
-        space->references++;
+        task->thread.pid = pid;
+        thread_join(&task->thread, space);
         if (seize(supervisor, *tid)) {
             any = true;
             continue;
@@ -68,18 +67,19 @@ static void enter(struct supervisor *supervisor, struct space *space)
 {
     space->references++;
     bool all_held = hold_space(supervisor, space);
-    struct task *task = hold_choose(supervisor, space);
+    const struct thread *held = space_choose_held(space);
+    struct task *task = held ? task_find(supervisor, held->tid) : NULL;
     if (task && all_held)
-        space_enter(supervisor, task);
+        enter_space(supervisor, task);
     else if (task)
         supervisor_say(supervisor, MESSAGE_ERROR,
                        "a thread of process %d did not stop; it may be waiting for a disk or a network",
-                       task->pid);
+                       task->thread.pid);
     space->is_pending = false;
     for (int threads = 0; threads <= 1; threads++)
         vector_each(other, &supervisor->tasks)
-            if ((*other)->space == space && ((*other)->tid != (*other)->pid) == threads)
-                lives_begin(supervisor, *other);
+            if ((*other)->thread.space == space && ((*other)->thread.tid != (*other)->thread.pid) == threads)
+                process_probes_begin(supervisor, *other);
     hold_end(supervisor);
     space_release(space);
 }
@@ -88,7 +88,7 @@ static void enter(struct supervisor *supervisor, struct space *space)
 static void enter_pending(struct supervisor *supervisor)
 {
     for (size_t i = 0; i < supervisor->tasks.count;) {
-        struct space *space = supervisor->tasks.items[i++]->space;
+        struct space *space = supervisor->tasks.items[i++]->thread.space;
         if (space && space->is_pending) {
             enter(supervisor, space);
             i = 0;
@@ -99,13 +99,13 @@ static void enter_pending(struct supervisor *supervisor)
 /* Returns 0 or errno. */
 static int attach_process(struct supervisor *supervisor, pid_t pid)
 {
-    struct space *space = space_new(pid);
+    struct space *space = space_new(&supervisor->agents, pid);
     int refusal = 0;
     space->is_pending = true;
     while (seize_threads(supervisor, pid, space, &refusal) && !refusal)
         continue;
     /* It may have called exec before it was seized. */
-    struct space *current = space_new(pid);
+    struct space *current = space_new(&supervisor->agents, pid);
     int memory = space->memory;
     space->memory = current->memory;
     space->program = current->program;
@@ -126,11 +126,11 @@ static const char *name_of(struct arena *arena, const struct supervisor *supervi
 static void probe_unattended(struct supervisor *supervisor, struct arena *arena, pid_t pid)
 {
     const struct command *command = supervisor->options->command;
-    struct task task = {.tid = pid, .pid = pid};
+    struct task task = {.thread = {.tid = pid, .pid = pid}};
     if (!command) {
-        task.space = space_new(pid);
+        task_take_space(&task, space_new(&supervisor->agents, pid));
         modules_refresh(supervisor, &task);
-        space_release(task.space);
+        task_leave_space(&task);
         return;
     }
     text_list files = libraries_of_program(arena, file_real_path(arena, command->program));

@@ -15,7 +15,6 @@ enum {
 static const char UNSTOPPED[] = "a thread did not stop";
 
 struct leaving {
-    const struct supervisor *supervisor;
     const struct space *space;
     bool is_inside; /* an address was met that has no counterpart outside */
 };
@@ -31,8 +30,7 @@ static uint64_t move_outward(uint64_t address, void *data)
             return counterpart;
         leaving->is_inside |= address - trampolines->address < trampolines->size;
     }
-    leaving->is_inside |=
-        address >= agent_stub(space) && address < agent_liveness(leaving->supervisor, space);
+    leaving->is_inside |= address >= agent_stub(space) && address < agent_liveness(space);
     return address;
 }
 
@@ -40,7 +38,7 @@ static uint64_t move_outward(uint64_t address, void *data)
 static bool is_asleep(const struct task *task)
 {
     struct registers registers;
-    return !registers_get(task->tid, &registers) ||
+    return !registers_get(task->thread.tid, &registers) ||
            (registers_call(&registers) >= 0 && registers_call_result(&registers) < 0);
 }
 
@@ -62,10 +60,10 @@ static const char *bring_threads_out(struct supervisor *supervisor, const struct
         bool any = false;
         bool any_awake = false;
         vector_each(task, &supervisor->tasks) {
-            if ((*task)->space != space || (*task)->state != TASK_HELD)
+            if ((*task)->thread.space != space || !(*task)->thread.is_held)
                 continue;
-            struct leaving leaving = {supervisor, space, is_in_hook};
-            hold_move(*task, move_outward, &leaving);
+            struct leaving leaving = {space, is_in_hook};
+            thread_move(&(*task)->thread, move_outward, &leaving);
             if (!leaving.is_inside)
                 continue;
             any = true;
@@ -89,26 +87,25 @@ static bool needs_hooks_a_while(const struct supervisor *supervisor, const struc
 {
     bool any_awake = false;
     vector_each(task, &supervisor->tasks)
-        any_awake |= (*task)->space == space && !is_asleep(*task);
+        any_awake |= (*task)->thread.space == space && !is_asleep(*task);
     vector_each(module, &space->modules)
         if (any_awake && (*module)->interpreter && adapter_has_yet_to_avert(space, *module))
             return true;
     return false;
 }
 
-static const char *remove_agent(const struct supervisor *supervisor, const struct task *task)
+static const char *remove_agent(const struct thread *held)
 {
-    vector_each(other, &supervisor->tasks)
-        if ((*other)->space == task->space)
-            thread_set_block((*other)->tid, task->space->former_block);
-    return agent_remove(supervisor, task) ? NULL : "it could not be made to unmap anything";
+    vector_each(thread, &held->space->threads)
+        thread_set_block((*thread)->tid, held->space->former_block);
+    return agent_remove(held) ? NULL : "it could not be made to unmap anything";
 }
 
 static void restore(struct supervisor *supervisor, struct space *space, bool all_held)
 {
-    const struct task *task = hold_choose(supervisor, space);
-    if (task)
-        modules_forget_unmapped(task);
+    const struct thread *held = space_choose_held(space);
+    if (held)
+        modules_forget_unmapped(held);
     vector_each(module, &space->modules)
         if ((*module)->has_semaphores_up)
             module_adjust_semaphores(space, *module, -1);
@@ -120,14 +117,14 @@ static void restore(struct supervisor *supervisor, struct space *space, bool all
     vector_each(module, &space->modules)
         module_restore(space, *module);
     const char *obstacle = bring_threads_out(supervisor, space);
-    task = hold_choose(supervisor, space);
-    if (supervisor->options->command || !task)
+    held = space_choose_held(space);
+    if (supervisor->options->command || !held)
         return;
     if (!obstacle)
-        obstacle = all_held ? remove_agent(supervisor, task) : UNSTOPPED;
-    if (obstacle && tracee_exists(task->tid))
+        obstacle = all_held ? remove_agent(held) : UNSTOPPED;
+    if (obstacle && tracee_exists(held->tid))
         supervisor_say(supervisor, MESSAGE_WARNING,
-                       "the agent stays mapped in process %d, switched off, because %s", task->pid, obstacle);
+                       "the agent stays mapped in process %d, switched off, because %s", held->pid, obstacle);
 }
 
 /* Threads that did not stop stay traced until the supervisor exits. */
@@ -138,7 +135,7 @@ static void leave(struct supervisor *supervisor, struct space *space)
         restore(supervisor, space, all_held);
     for (size_t i = supervisor->tasks.count; i-- > 0;) {
         struct task *task = supervisor->tasks.items[i];
-        if (task->space == space && tracee_request(PTRACE_DETACH, task->tid, 0, 0))
+        if (task->thread.space == space && tracee_request(PTRACE_DETACH, task->thread.tid, 0, 0))
             task_remove(supervisor, task);
     }
     supervisor->is_holding = false;
@@ -147,8 +144,8 @@ static void leave(struct supervisor *supervisor, struct space *space)
 static struct space *next_space(const struct supervisor *supervisor)
 {
     vector_each(task, &supervisor->tasks)
-        if ((*task)->space && !(*task)->space->is_left)
-            return (*task)->space;
+        if ((*task)->thread.space && !(*task)->thread.space->is_left)
+            return (*task)->thread.space;
     return NULL;
 }
 
@@ -156,7 +153,7 @@ void detach_all(struct supervisor *supervisor)
 {
     SHARED_STORE(*supervisor->memory->alive, 0);
     supervisor->is_finishing = true;
-    lives_end_waits(supervisor, true);
+    process_probes_end_waits(supervisor, true);
     for (struct space *space; (space = next_space(supervisor));) {
         space->references++;
         leave(supervisor, space);

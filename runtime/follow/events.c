@@ -16,27 +16,27 @@ static void collect_stop(pid_t tid)
 
 static bool is_wanted(const struct supervisor *supervisor, const struct task *task)
 {
-    return supervisor->is_holding && task->space == supervisor->held && !task->is_vforked;
+    return supervisor->is_holding && task->thread.space == supervisor->held && !task->is_vforked;
 }
 
 static void resume(struct supervisor *supervisor, struct task *task, int event, int signal)
 {
-    if (is_wanted(supervisor, task) && event == PTRACE_EVENT_STOP && !task_is_in_agent(task)) {
-        collect_stop(task->tid);
-        task->state = TASK_HELD;
+    if (is_wanted(supervisor, task) && event == PTRACE_EVENT_STOP && !thread_is_in_agent(&task->thread)) {
+        collect_stop(task->thread.tid);
+        task->thread.is_held = true;
         return;
     }
-    if (lives_wait(supervisor, task)) {
-        collect_stop(task->tid);
+    if (process_probes_wait(supervisor, task)) {
+        collect_stop(task->thread.tid);
         return;
     }
     /* Any stop satisfies a request to stop, so a thread that is still wanted must be asked again. */
-    if (is_wanted(supervisor, task) && event != PTRACE_EVENT_STOP && !task_is_in_agent(task))
-        tracee_request(PTRACE_INTERRUPT, task->tid, 0, 0);
+    if (is_wanted(supervisor, task) && event != PTRACE_EVENT_STOP && !thread_is_in_agent(&task->thread))
+        tracee_request(PTRACE_INTERRUPT, task->thread.tid, 0, 0);
     tracee_request(task->is_group_stopped && !is_wanted(supervisor, task) ? PTRACE_LISTEN : PTRACE_CONT,
-                   task->tid, 0, (uint64_t)signal);
+                   task->thread.tid, 0, (uint64_t)signal);
     if (task->wants_modules)
-        tracee_request(PTRACE_INTERRUPT, task->tid, 0, 0);
+        tracee_request(PTRACE_INTERRUPT, task->thread.tid, 0, 0);
 }
 
 /* Parent and child both still have the arguments of the system call that made the child. */
@@ -55,10 +55,10 @@ static uint64_t clone_flags(pid_t tid, const struct space *space)
 static void start_child(struct supervisor *supervisor, struct task *child)
 {
     child->state = TASK_RUNNING;
-    space_set_up_thread(supervisor, child);
-    lives_begin(supervisor, child);
-    if (lives_wait(supervisor, child))
-        collect_stop(child->tid);
+    thread_set_up(&child->thread);
+    process_probes_begin(supervisor, child);
+    if (process_probes_wait(supervisor, child))
+        collect_stop(child->thread.tid);
     else
         hold_release(child);
 }
@@ -66,19 +66,18 @@ static void start_child(struct supervisor *supervisor, struct task *child)
 static void adopt(struct supervisor *supervisor, const struct task *parent, struct task *child,
                   uint64_t flags)
 {
-    child->pid = flags & CLONE_THREAD ? parent->pid : child->tid;
+    child->thread.pid = flags & CLONE_THREAD ? parent->thread.pid : child->thread.tid;
     child->is_vforked = flags & CLONE_VFORK;
-    if (parent->space && flags & CLONE_VM) {
-        child->space = parent->space;
-        child->space->references++;
-    } else if (parent->space) {
-        child->space = space_copy(parent->space, child->tid, parent->block);
-        child->block = parent->block;
+    if (parent->thread.space && flags & CLONE_VM) {
+        thread_join(&child->thread, parent->thread.space);
+    } else if (parent->thread.space) {
+        task_take_space(child, space_copy(parent->thread.space, child->thread.tid, parent->thread.block));
+        child->thread.block = parent->thread.block;
         if (!supervisor->is_finishing)
             modules_inherit(supervisor, child);
     }
-    if (child->pid == child->tid)
-        region_note_target(&supervisor->memory->region, child->pid, true);
+    if (child->thread.pid == child->thread.tid)
+        region_note_target(&supervisor->memory->region, child->thread.pid, true);
     if (child->state == TASK_ORPHAN)
         start_child(supervisor, child);
 }
@@ -86,14 +85,14 @@ static void adopt(struct supervisor *supervisor, const struct task *parent, stru
 static void on_child_made(struct supervisor *supervisor, struct task *parent)
 {
     uint64_t tid = 0;
-    if (!tracee_request(PTRACE_GETEVENTMSG, parent->tid, 0, (uint64_t)&tid))
+    if (!tracee_request(PTRACE_GETEVENTMSG, parent->thread.tid, 0, (uint64_t)&tid))
         return;
     struct task *child = task_find(supervisor, (pid_t)tid);
     /* A child that was killed at birth may already have come and gone. */
     if (!child && tracee_request(PTRACE_INTERRUPT, (pid_t)tid, 0, 0))
         child = task_add(supervisor, (pid_t)tid, TASK_NEWBORN);
-    if (child && !child->space)
-        adopt(supervisor, parent, child, clone_flags(parent->tid, parent->space));
+    if (child && !child->thread.space)
+        adopt(supervisor, parent, child, clone_flags(parent->thread.tid, parent->thread.space));
 }
 
 /* A parent that is killed as it forks never reports its child. The child still points to the parent's block.
@@ -103,16 +102,17 @@ static void adopt_orphans(struct supervisor *supervisor, const struct task *pare
     vector_each(item, &supervisor->tasks) {
         struct task *child = *item;
         struct registers registers;
-        if (child->state != TASK_ORPHAN || child == parent || !registers_get(child->tid, &registers) ||
-            registers_block(&registers) != parent->block)
+        if (child->state != TASK_ORPHAN || child == parent || !registers_get(child->thread.tid, &registers) ||
+            registers_block(&registers) != parent->thread.block)
             continue;
-        int64_t owner = parent->tid;
-        if (parent->block)
-            tracee_request(PTRACE_PEEKDATA, child->tid, parent->block + offsetof(struct agent_thread, tid),
-                           (uint64_t)&owner);
-        if (owner == parent->tid &&
-            (parent->block || tracee_status(child->tid, "PPid", 10) != (uint64_t)parent->pid))
-            adopt(supervisor, parent, child, clone_flags(child->tid, parent->space));
+        int64_t owner = parent->thread.tid;
+        if (parent->thread.block)
+            tracee_request(PTRACE_PEEKDATA, child->thread.tid,
+                           parent->thread.block + offsetof(struct agent_thread, tid), (uint64_t)&owner);
+        if (owner == parent->thread.tid &&
+            (parent->thread.block ||
+             tracee_status(child->thread.tid, "PPid", 10) != (uint64_t)parent->thread.pid))
+            adopt(supervisor, parent, child, clone_flags(child->thread.tid, parent->thread.space));
     }
 }
 
@@ -128,42 +128,42 @@ static void on_exec(struct supervisor *supervisor, struct task *task)
 {
     /* Whichever thread called exec now has the id of the first. The kernel refuses requests under that id
      * until the stop has been collected. */
-    collect_stop(task->tid);
+    collect_stop(task->thread.tid);
     uint64_t former_tid = 0;
-    tracee_request(PTRACE_GETEVENTMSG, task->tid, 0, (uint64_t)&former_tid);
+    tracee_request(PTRACE_GETEVENTMSG, task->thread.tid, 0, (uint64_t)&former_tid);
     struct task *former = task_find(supervisor, (pid_t)former_tid);
-    lives_end(supervisor, task, true);
+    process_probes_end(supervisor, task, true);
     if (former && former != task) {
-        lives_end(supervisor, former, true);
+        process_probes_end(supervisor, former, true);
         task_remove(supervisor, former);
         if (supervisor->bundle->runtime == RUNTIME_BPF)
-            announce_end(supervisor, task->pid);
+            announce_end(supervisor, task->thread.pid);
     }
-    task_leave_space(supervisor, task);
-    if (supervisor->is_finishing || !inject_finish_system_call(task->tid))
+    task_leave_space(task);
+    if (supervisor->is_finishing || !inject_finish_system_call(task->thread.tid))
         return;
-    task->space = space_new(task->tid);
-    space_enter(supervisor, task);
-    lives_begin(supervisor, task);
+    task_take_space(task, space_new(&supervisor->agents, task->thread.tid));
+    enter_space(supervisor, task);
+    process_probes_begin(supervisor, task);
 }
 
 static void on_interrupt(struct supervisor *supervisor, struct task *task)
 {
-    signals_hide_interruption(task);
+    signals_hide_interruption(&task->thread);
     if (!task->wants_modules)
         return;
     task->wants_modules = false;
     if (!supervisor->is_finishing)
         modules_refresh(supervisor, task);
-    tracee_write(task->space->memory, task->block + offsetof(struct agent_thread, waiting),
+    tracee_write(task->thread.space->memory, task->thread.block + offsetof(struct agent_thread, waiting),
                  &(uint32_t){false}, sizeof(uint32_t));
 }
 
 static void on_stop(struct supervisor *supervisor, struct task *task, int event, int signal)
 {
     /* This is the stop in which an injection has left it. */
-    if (task->state == TASK_HELD && event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC) {
-        collect_stop(task->tid);
+    if (task->thread.is_held && event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC) {
+        collect_stop(task->thread.tid);
         return;
     }
     task->is_group_stopped = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
@@ -172,16 +172,17 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
         return;
     }
     task->state = TASK_RUNNING;
+    task->thread.is_held = false;
     task->deadline = 0;
     if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
         on_child_made(supervisor, task);
     else if (event == PTRACE_EVENT_EXEC)
         on_exec(supervisor, task);
     else if (event == PTRACE_EVENT_EXIT)
-        lives_end(supervisor, task, false);
+        process_probes_end(supervisor, task, false);
     else if (event == PTRACE_EVENT_STOP && !task->is_group_stopped)
         on_interrupt(supervisor, task);
-    resume(supervisor, task, event, event ? 0 : signals_handle(supervisor, task, signal));
+    resume(supervisor, task, event, event ? 0 : signals_handle(&task->thread, signal));
 }
 
 static void on_death(struct supervisor *supervisor, pid_t tid)
@@ -192,8 +193,8 @@ static void on_death(struct supervisor *supervisor, pid_t tid)
     struct task *task = task_find(supervisor, tid);
     if (task) {
         adopt_orphans(supervisor, task);
-        lives_end(supervisor, task, true);
-        if (task->tid == task->pid) {
+        process_probes_end(supervisor, task, true);
+        if (task->thread.tid == task->thread.pid) {
             announce_end(supervisor, tid);
             region_note_target(&supervisor->memory->region, tid, false);
         }

@@ -12,24 +12,19 @@
 #define STOP_PATIENCE (3 * SECOND)
 #define FIRST_PAUSE (100 * MICROSECOND)
 
-enum {
-    STACK_WORDS = 1 << 15, /* searched above a stack pointer */
-    MOST_STACKS = 8
-};
-
 /* Returns whether all have stopped. With `asks`, asks the others to. */
 static bool have_stopped(const struct supervisor *supervisor, bool asks)
 {
     bool all = true;
     vector_each(item, &supervisor->tasks) {
         struct task *task = *item;
-        if (task->space != supervisor->held || task->state == TASK_HELD || task->state == TASK_ORPHAN ||
-            (task->tid == task->pid && tracee_is_zombie(task->tid)))
+        if (task->thread.space != supervisor->held || task->thread.is_held || task->state == TASK_ORPHAN ||
+            (task->thread.tid == task->thread.pid && tracee_is_zombie(task->thread.tid)))
             continue;
         if (task->state == TASK_WAITING)
             hold_release(task);
         if (asks && !task->is_vforked)
-            tracee_request(PTRACE_INTERRUPT, task->tid, 0, 0);
+            tracee_request(PTRACE_INTERRUPT, task->thread.tid, 0, 0);
         all = false;
     }
     return all;
@@ -66,69 +61,17 @@ void hold_release(struct task *task)
 {
     /* The thread has left its group's stop. This makes it report that stop afresh. */
     if (task->is_group_stopped)
-        tracee_request(PTRACE_INTERRUPT, task->tid, 0, 0);
+        tracee_request(PTRACE_INTERRUPT, task->thread.tid, 0, 0);
     task->state = TASK_RUNNING;
+    task->thread.is_held = false;
     task->deadline = 0;
-    tracee_request(PTRACE_CONT, task->tid, 0, 0);
+    tracee_request(PTRACE_CONT, task->thread.tid, 0, 0);
 }
 
 void hold_end(struct supervisor *supervisor)
 {
     supervisor->is_holding = false;
     vector_each(task, &supervisor->tasks)
-        if ((*task)->state == TASK_HELD)
+        if ((*task)->thread.is_held)
             hold_release(*task);
-}
-
-/* One in a system call is best, as it cannot be in a restartable sequence, which a detour would break. */
-struct task *hold_choose(const struct supervisor *supervisor, const struct space *space)
-{
-    struct task *chosen = NULL;
-    vector_each(task, &supervisor->tasks) {
-        struct registers registers;
-        if ((*task)->space != space || (*task)->state != TASK_HELD ||
-            !registers_get((*task)->tid, &registers))
-            continue;
-        chosen = *task;
-        if (registers_call(&registers) >= 0)
-            break;
-    }
-    return chosen;
-}
-
-/* A signal frame on an alternate stack leads to the stack that it interrupted. */
-static void move_frames(const struct task *task, uint64_t stack,
-                        uint64_t (*move)(uint64_t address, void *data), void *data)
-{
-    uint64_t *words = memory_resize(NULL, STACK_WORDS * sizeof *words);
-    for (int i = 0; i < MOST_STACKS && stack; i++) {
-        uint64_t start = ROUND_UP(stack, sizeof *words);
-        ssize_t size = process_vm_readv(task->tid, &(struct iovec){words, STACK_WORDS * sizeof *words}, 1,
-                                        &(struct iovec){(void *)start, STACK_WORDS * sizeof *words}, 1, 0);
-        stack = 0;
-        size_t count = size < 0 ? 0 : (size_t)size / sizeof *words;
-        struct signal_frame frame;
-        for (size_t next = 0; signal_frame_find(words, count, &next, &frame);) {
-            uint64_t moved = move(words[frame.pc_index], data);
-            if (moved != words[frame.pc_index])
-                tracee_write(task->space->memory, start + frame.pc_index * sizeof *words, &moved,
-                             sizeof moved);
-            if (!stack && frame.sp - start >= (uint64_t)size)
-                stack = frame.sp;
-        }
-    }
-    free(words);
-}
-
-void hold_move(const struct task *task, uint64_t (*move)(uint64_t address, void *data), void *data)
-{
-    struct registers registers;
-    if (!registers_get(task->tid, &registers))
-        return;
-    uint64_t moved = move(registers_pc(&registers), data);
-    if (moved != registers_pc(&registers)) {
-        registers_set_pc(&registers, moved);
-        registers_set(task->tid, &registers);
-    }
-    move_frames(task, registers_sp(&registers), move, data);
 }

@@ -11,16 +11,6 @@
 #include "runtime/follow/state.h"
 #include "support/system/page.h"
 
-void module_release(struct loaded_module *module)
-{
-    if (--module->references)
-        return;
-    if (module->interpreter)
-        module_release(module->interpreter);
-    arena_free(&module->arena);
-    free(module);
-}
-
 static bool belongs_to(const struct loaded_module *module, const struct mapping *mapping)
 {
     return mapping->inode == module->inode && mapping->start >= module->low && mapping->start < module->high;
@@ -130,22 +120,22 @@ static void request_uprobes(struct supervisor *supervisor, const struct task *ta
 {
     if (supervisor->bundle->runtime == RUNTIME_USER || !module->wants_uprobes)
         return;
-    char *path = arena_printf(NULL, "/proc/%d/%s", task->tid, module->path);
+    char *path = arena_printf(NULL, "/proc/%d/%s", task->thread.tid, module->path);
     if (module->adapter)
         channel_send(supervisor->channel, MESSAGE_ADAPTER, module->plan->adapter_file, "");
-    supervisor_ask(supervisor, MESSAGE_MAPPED, task->pid, path);
+    supervisor_ask(supervisor, MESSAGE_MAPPED, task->thread.pid, path);
     free(path);
 }
 
 static void report_layout(struct supervisor *supervisor, const struct task *task)
 {
     if (supervisor->bundle->needs & NEEDS_USER_MAPS)
-        supervisor_ask(supervisor, MESSAGE_LAYOUT, task->pid, "");
+        supervisor_ask(supervisor, MESSAGE_LAYOUT, task->thread.pid, "");
 }
 
 void modules_inherit(struct supervisor *supervisor, const struct task *child)
 {
-    vector_each(module, &child->space->modules)
+    vector_each(module, &child->thread.space->modules)
         request_uprobes(supervisor, child, *module);
     report_layout(supervisor, child);
 }
@@ -185,47 +175,46 @@ static bool is_overshadowed(const struct space *space, const struct file_plan *p
 }
 
 /* Returns why it cannot, or NULL. The adapter is then the last of the space's modules. */
-static const char *add_adapter(const struct supervisor *supervisor, const struct task *task,
-                               struct loaded_module *interpreter)
+static const char *add_adapter(const struct task *task, struct loaded_module *interpreter)
 {
     struct loaded_module *adapter = arena_new(NULL, struct loaded_module);
     *adapter = (struct loaded_module){
         .references = 1, .plan = interpreter->plan->adapter, .interpreter = interpreter};
     interpreter->references++;
-    const char *obstacle = adapter_map(supervisor, task, adapter);
+    const char *obstacle = adapter_map(&task->thread, adapter);
     if (obstacle) {
         module_release(adapter);
         return obstacle;
     }
-    vector_push(NULL, &task->space->modules, adapter);
+    vector_push(NULL, &task->thread.space->modules, adapter);
     interpreter->adapter = adapter->bias;
-    return module_arm(supervisor, task, adapter);
+    return module_arm(&task->thread, adapter);
 }
 
 static void probe_module(struct supervisor *supervisor, const struct task *task, struct loaded_module *module)
 {
     const struct file_plan *plan = module->plan;
-    bool has_agent = task->space && task->space->agent;
+    bool has_agent = task->thread.space && task->thread.space->agent;
     const char *obstacle = NULL;
     if (!has_agent)
         obstacle = do_without_agent(supervisor, plan);
     else if (plan->adapter)
-        obstacle = add_adapter(supervisor, task, module);
+        obstacle = add_adapter(task, module);
     if (has_agent && !obstacle && plan->sites.count)
-        obstacle = module_arm(supervisor, task, module);
-    if (obstacle && (!has_agent || tracee_exists(task->tid)))
+        obstacle = module_arm(&task->thread, module);
+    if (obstacle && (!has_agent || tracee_exists(task->thread.tid)))
         supervisor_say(supervisor, plan->has_markers ? MESSAGE_ERROR : MESSAGE_WARNING, "cannot %s %s: %s",
                        has_agent ? "patch" : "probe", plan->name, obstacle);
     if (obstacle)
         return;
     module->has_semaphores_up = has_agent;
     if (has_agent)
-        module_adjust_semaphores(task->space, module, +1);
+        module_adjust_semaphores(task->thread.space, module, +1);
     module->wants_uprobes = plan->has_markers;
     request_uprobes(supervisor, task, module);
     if (has_agent && plan->adapter)
-        adapter_wake_threads(supervisor, task, vector_last(&task->space->modules));
-    give_advice(supervisor, task->pid, plan);
+        adapter_wake_threads(&task->thread, vector_last(&task->thread.space->modules));
+    give_advice(supervisor, task->thread.pid, plan);
 }
 
 void modules_expect(struct supervisor *supervisor, const struct task *task, const char *path)
@@ -252,31 +241,31 @@ static void add_module(struct supervisor *supervisor, const struct task *task, c
     struct loaded_module *module = arena_new(NULL, struct loaded_module);
     *module = (struct loaded_module){
         .references = 1, .inode = mapping->inode, .low = mapping->start, .high = mapping->end};
-    find_plan(supervisor, module, task->tid, mapping);
+    find_plan(supervisor, module, task->thread.tid, mapping);
     bool is_usable = module->plan && locate(module, mapping) && !module->plan->refusal;
     if (is_usable && is_half_mapped(module, mappings)) {
         module_release(module);
         return;
     }
-    vector_push(NULL, &task->space->modules, module);
-    if (is_usable && !is_overshadowed(task->space, module->plan))
+    vector_push(NULL, &task->thread.space->modules, module);
+    if (is_usable && !is_overshadowed(task->thread.space, module->plan))
         probe_module(supervisor, task, module);
 }
 
-static void drop_module(const struct task *task, struct loaded_module *module)
+static void drop_module(const struct thread *thread, struct loaded_module *module)
 {
     struct injection injection;
-    if ((module->trampolines.address || module->interpreter) && !seccomp_is_strict(task->tid) &&
-        inject_begin(&injection, task->tid, task->space->memory, agent_stub(task->space))) {
+    if ((module->trampolines.address || module->interpreter) && !seccomp_is_strict(thread->tid) &&
+        inject_begin(&injection, thread->tid, thread->space->memory, agent_stub(thread->space))) {
         module_unmap(&injection, module);
         inject_end(&injection);
     }
     module_release(module);
 }
 
-static void forget_unmapped(const struct task *task, const mapping_list *mappings)
+static void forget_unmapped(const struct thread *thread, const mapping_list *mappings)
 {
-    struct space *space = task->space;
+    struct space *space = thread->space;
     size_t kept = 0;
     vector_each(module, &space->modules) {
         bool is_mapped = !mappings->count;
@@ -285,16 +274,16 @@ static void forget_unmapped(const struct task *task, const mapping_list *mapping
         if (is_mapped)
             space->modules.items[kept++] = *module;
         else
-            drop_module(task, *module);
+            drop_module(thread, *module);
     }
     space->modules.count = kept;
 }
 
-void modules_forget_unmapped(const struct task *task)
+void modules_forget_unmapped(const struct thread *thread)
 {
     struct arena arena = {0};
-    mapping_list mappings = tracee_mappings(&arena, task->tid);
-    forget_unmapped(task, &mappings);
+    mapping_list mappings = tracee_mappings(&arena, thread->tid);
+    forget_unmapped(thread, &mappings);
     arena_free(&arena);
 }
 
@@ -308,25 +297,34 @@ void modules_prepare(struct supervisor *supervisor, pid_t pid)
     arena_free(&module.arena);
 }
 
+static void hear_complaint(struct supervisor *supervisor, struct arena *arena, const struct space *space,
+                           const struct loaded_module *adapter)
+{
+    bool is_fatal = false;
+    const char *text = adapter_complaint(arena, space, adapter, &is_fatal);
+    if (text)
+        supervisor_say(supervisor, is_fatal ? MESSAGE_ERROR : MESSAGE_WARNING, "%s", text);
+}
+
 void modules_refresh(struct supervisor *supervisor, struct task *task)
 {
     struct arena arena = {0};
-    mapping_list mappings = tracee_mappings(&arena, task->tid);
-    forget_unmapped(task, &mappings);
+    mapping_list mappings = tracee_mappings(&arena, task->thread.tid);
+    forget_unmapped(&task->thread, &mappings);
     vector_each(mapping, &mappings) {
         if (!is_program_code(mapping))
             continue;
         bool is_known = false;
-        vector_each(module, &task->space->modules)
+        vector_each(module, &task->thread.space->modules)
             is_known |= belongs_to(*module, mapping);
         if (!is_known)
             add_module(supervisor, task, mapping, &mappings);
     }
-    vector_each(module, &task->space->modules) {
+    vector_each(module, &task->thread.space->modules) {
         if ((*module)->interpreter)
-            adapter_hear_complaint(supervisor, task->space, *module);
+            hear_complaint(supervisor, &arena, task->thread.space, *module);
         else if ((*module)->trampolines.address)
-            lttng_ust_switch(&(*module)->plan->lttng, task->space->memory, (*module)->bias, true);
+            lttng_ust_switch(&(*module)->plan->lttng, task->thread.space->memory, (*module)->bias, true);
     }
     report_layout(supervisor, task);
     arena_free(&arena);

@@ -26,7 +26,7 @@ static void report(struct supervisor *supervisor, struct task *task, enum proces
     for (size_t i = 0; i < supervisor->bundle->probes.count && !supervisor->is_finishing; i++) {
         const struct attachment *attachment = &supervisor->bundle->probes.items[i].attachment;
         if (attachment->kind != PROBE_PROCESS || attachment->process.event != event ||
-            !names_program(attachment, task->space))
+            !names_program(attachment, task->thread.space))
             continue;
         if (supervisor->outbox.count >= OUTBOX_LIMIT) {
             supervisor_say(supervisor, MESSAGE_WARNING,
@@ -39,36 +39,37 @@ static void report(struct supervisor *supervisor, struct task *task, enum proces
     }
 }
 
-void lives_begin(struct supervisor *supervisor, struct task *task)
+void process_probes_begin(struct supervisor *supervisor, struct task *task)
 {
-    if (bundle_has_probe(supervisor->bundle, PROBE_PROCESS) && task->space && !task->space->is_pending &&
-        !task->subject.pid && tracee_describe(task->tid, &task->subject))
-        report(supervisor, task, task->tid == task->pid ? PROCESS_BEGIN : THREAD_BEGIN);
+    if (bundle_has_probe(supervisor->bundle, PROBE_PROCESS) && task->thread.space &&
+        !task->thread.space->is_pending && !task->subject.pid &&
+        tracee_describe(task->thread.tid, &task->subject))
+        report(supervisor, task, task->thread.tid == task->thread.pid ? PROCESS_BEGIN : THREAD_BEGIN);
 }
 
-void lives_end(struct supervisor *supervisor, struct task *task, bool is_replaced)
+void process_probes_end(struct supervisor *supervisor, struct task *task, bool is_replaced)
 {
     if (!task->subject.pid)
         return;
     if (is_replaced)
         task->subject.arguments_start = task->subject.arguments_end = 0;
     else
-        tracee_describe(task->tid, &task->subject);
-    report(supervisor, task, task->tid == task->pid ? PROCESS_END : THREAD_END);
+        tracee_describe(task->thread.tid, &task->subject);
+    report(supervisor, task, task->thread.tid == task->thread.pid ? PROCESS_END : THREAD_END);
     task->subject.pid = 0;
 }
 
-bool lives_wait(struct supervisor *supervisor, struct task *task)
+bool process_probes_wait(struct supervisor *supervisor, struct task *task)
 {
     if (!task->deadline || supervisor->is_finishing)
         return false;
     task->state = TASK_WAITING;
     vector_push(NULL, &supervisor->outbox,
-                (struct message_head){.kind = MESSAGE_WAITING, .number = task->tid});
+                (struct message_head){.kind = MESSAGE_WAITING, .number = task->thread.tid});
     return true;
 }
 
-int64_t lives_end_waits(struct supervisor *supervisor, bool all)
+int64_t process_probes_end_waits(struct supervisor *supervisor, bool all)
 {
     int64_t now = clock_now();
     int64_t first = INT64_MAX;
@@ -85,7 +86,7 @@ int64_t lives_end_waits(struct supervisor *supervisor, bool all)
     return first - now;
 }
 
-void lives_send(struct supervisor *supervisor, bool patiently)
+void process_probes_send(struct supervisor *supervisor, bool patiently)
 {
     size_t sent = 0;
     while (supervisor->has_begun && sent < supervisor->outbox.count) {

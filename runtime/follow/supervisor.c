@@ -1,13 +1,11 @@
 #include "runtime/follow/supervisor.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -65,7 +63,7 @@ void supervisor_ask(struct supervisor *supervisor, enum message_kind kind, pid_t
 void supervisor_command_ended(struct supervisor *supervisor, int status)
 {
     int cause;
-    lives_send(supervisor, true);
+    process_probes_send(supervisor, true);
     if (supervisor->options->command &&
         read(supervisor->launch.outcome, &cause, sizeof cause) == sizeof cause)
         supervisor_say(supervisor, MESSAGE_ERROR, "cannot run '%s': %s%s",
@@ -133,14 +131,15 @@ static void answer_doorbell(struct supervisor *supervisor)
 {
     vector_each(item, &supervisor->tasks) {
         struct task *task = *item;
-        struct worker *worker = region_place(&supervisor->memory->region, task->worker);
+        struct worker *worker = region_place(&supervisor->memory->region, task->thread.worker);
         uint32_t waiting = false;
         /* Only the thread's private word is proof: any target can write to the region. */
-        if (task->worker && __atomic_exchange_n(&worker->wants_supervisor, false, __ATOMIC_SEQ_CST) &&
-            tracee_read(task->space->memory, task->block + offsetof(struct agent_thread, waiting), &waiting,
+        if (task->thread.worker && __atomic_exchange_n(&worker->wants_supervisor, false, __ATOMIC_SEQ_CST) &&
+            tracee_read(task->thread.space->memory,
+                        task->thread.block + offsetof(struct agent_thread, waiting), &waiting,
                         sizeof waiting) &&
             waiting)
-            task->wants_modules = tracee_request(PTRACE_INTERRUPT, task->tid, 0, 0);
+            task->wants_modules = tracee_request(PTRACE_INTERRUPT, task->thread.tid, 0, 0);
     }
 }
 
@@ -150,9 +149,7 @@ static bool start_tracing(struct supervisor *supervisor, struct doorbell *doorbe
     *doorbell = (struct doorbell){&supervisor->memory->region.header->doorbell, eventfd(0, EFD_NONBLOCK)};
     if (doorbell->event < 0 || !thread_start(&listener, listen_to_doorbell, doorbell))
         return problem_set(problem, "cannot start the supervisor's second thread");
-    void *vdso = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    void *clock = vdso ? dlsym(vdso, "__vdso_clock_gettime") : NULL;
-    supervisor->clock_offset = clock ? (int64_t)((uintptr_t)clock - getauxval(AT_SYSINFO_EHDR)) : 0;
+    supervisor->agents = agents_of_run(supervisor->bundle, supervisor->memory);
     show_life(supervisor->memory->alive);
     supervisor->is_tracing = true;
     return attach_targets(supervisor, problem);
@@ -210,8 +207,8 @@ static void follow(struct supervisor *supervisor, int children, int doorbell)
             supervisor_command_ended(supervisor, 0);
         if (supervisor->has_ended || supervisor->is_dismissed)
             break;
-        lives_send(supervisor, false);
-        int64_t patience = lives_end_waits(supervisor, false);
+        process_probes_send(supervisor, false);
+        int64_t patience = process_probes_end_waits(supervisor, false);
         struct timespec span = clock_span(is_busy ? 0 : patience);
         bool has_mail = supervisor->has_begun && supervisor->outbox.count;
         sources[SOURCE_CHANNEL] =

@@ -6,12 +6,11 @@
  *
  *   supervisor.c  its life: start and main loop             launch.c   the command, held before its exec
  *   attach.c      seizing the targets                       detach.c   undoing it all
- *   events.c      what each ptrace stop means               signals.c  faults, and signals during a hit
- *   hold.c        stopping all threads of a process         lives.c    process probes
- *   space.c       address spaces, and threads in them       install.c  the agent in an address space
- *   modules.c     the files in an address space             arm.c      changing one of them
- *   inject.c      system calls made by a stopped thread     seccomp.c  which of those it would survive
- *   tasks.c       the table of traced threads               patch/     where and how to put jumps */
+ *   events.c      what each ptrace stop means               tasks.c    the table of traced threads
+ *   hold.c        stopping all threads of a process         enter.c    a new address space
+ *   modules.c     the files in an address space             process_probes.c  process.begin and its kin
+ *
+ * What it does inside a process is in `runtime/inprocess/`. */
 #pragma once
 
 #include "runtime/runtime.h"

@@ -10,7 +10,7 @@ static size_t position_of(const struct supervisor *supervisor, pid_t tid)
     size_t low = 0;
     for (size_t high = supervisor->tasks.count; low < high;) {
         size_t middle = (low + high) / 2;
-        if (supervisor->tasks.items[middle]->tid < tid)
+        if (supervisor->tasks.items[middle]->thread.tid < tid)
             low = middle + 1;
         else
             high = middle;
@@ -21,7 +21,7 @@ static size_t position_of(const struct supervisor *supervisor, pid_t tid)
 struct task *task_find(const struct supervisor *supervisor, pid_t tid)
 {
     size_t at = position_of(supervisor, tid);
-    return at < supervisor->tasks.count && supervisor->tasks.items[at]->tid == tid
+    return at < supervisor->tasks.count && supervisor->tasks.items[at]->thread.tid == tid
                ? supervisor->tasks.items[at]
                : NULL;
 }
@@ -29,7 +29,7 @@ struct task *task_find(const struct supervisor *supervisor, pid_t tid)
 struct task *task_add(struct supervisor *supervisor, pid_t tid, enum task_state state)
 {
     struct task *task = arena_new(NULL, struct task);
-    *task = (struct task){.tid = tid, .pid = tid, .state = state};
+    *task = (struct task){.thread = {.tid = tid, .pid = tid}, .state = state};
     size_t at = position_of(supervisor, tid);
     vector_push(NULL, &supervisor->tasks, task);
     struct task **items = supervisor->tasks.items;
@@ -38,50 +38,24 @@ struct task *task_add(struct supervisor *supervisor, pid_t tid, enum task_state 
     return items[at] = task;
 }
 
-/* A thread that ended inside a handler has left the worker busy, and perhaps locks taken. The next thread to
- * get the worker carries on with its shards and its ring. */
-static void recycle_worker(struct supervisor *supervisor, offset_t offset)
+void task_take_space(struct task *task, struct space *space)
 {
-    const struct region *region = &supervisor->memory->region;
-    struct worker *worker = region_place(region, offset);
-    if (SHARED_LOAD(worker->busy) != EPOCH_IDLE) {
-        SHARED_ADD(worker->losses[LOSS_KILLED], 1);
-        for (uint64_t i = 0; i < supervisor->bundle->lock_count; i++) {
-            uint64_t *lock = region_place(region, LOCKS_OFFSET + i * LOCK_BYTES);
-            if (SHARED_LOAD(*lock) == offset)
-                SHARED_STORE(*lock, 0);
-        }
-        SHARED_STORE(worker->busy, EPOCH_IDLE);
-    }
-    worker->wants_supervisor = false;
-    vector_push(NULL, &supervisor->free_workers, offset);
+    thread_join(&task->thread, space);
+    space_release(space);
 }
 
-void task_leave_space(struct supervisor *supervisor, struct task *task)
+void task_leave_space(struct task *task)
 {
-    if (task->worker)
-        recycle_worker(supervisor, task->worker);
-    if (task->block)
-        vector_push(NULL, &task->space->free_blocks, task->block);
-    if (task->space)
-        space_release(task->space);
-    *task =
-        (struct task){.tid = task->tid, .pid = task->pid, .state = task->state, .deadline = task->deadline};
+    thread_leave(&task->thread);
+    *task = (struct task){.thread = task->thread, .state = task->state, .deadline = task->deadline};
 }
 
 void task_remove(struct supervisor *supervisor, struct task *task)
 {
-    task_leave_space(supervisor, task);
-    size_t at = position_of(supervisor, task->tid);
+    task_leave_space(task);
+    size_t at = position_of(supervisor, task->thread.tid);
     struct task **items = supervisor->tasks.items;
     memmove((void *)(items + at), (void *)(items + at + 1),
             (--supervisor->tasks.count - at) * sizeof(struct task *));
     free(task);
-}
-
-bool task_is_in_agent(const struct task *task)
-{
-    struct agent_thread thread;
-    return task->worker && tracee_read(task->space->memory, task->block, &thread, sizeof thread) &&
-           (thread.active || thread.deferred);
 }

@@ -8,8 +8,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "runtime/follow/state.h"
 #include "runtime/inprocess/descriptor.h"
+#include "runtime/inprocess/space.h"
 #include "support/system/file.h"
 #include "support/system/page.h"
 
@@ -48,16 +48,16 @@ static struct bundle_bytes imports_of(struct arena *arena, const struct loaded_m
 }
 
 /* The adapter that an earlier run gave to this interpreter, or 0. */
-static uint64_t find_resident(struct arena *arena, const struct task *task, const struct elf_file *image,
+static uint64_t find_resident(struct arena *arena, const struct thread *thread, const struct elf_file *image,
                               struct bundle_bytes imports)
 {
     const char *path = programs_mapping_path(arena, image);
     uint64_t offset = elf_file_symbol(image, "adapter_imports");
     char *found = arena_alloc(arena, imports.size);
-    mapping_list mappings = tracee_mappings(arena, task->tid);
+    mapping_list mappings = tracee_mappings(arena, thread->tid);
     vector_each(mapping, &mappings)
         if (!mapping->offset && strcmp(mapping->path, path) == 0 &&
-            tracee_read(task->space->memory, mapping->start + offset, found, imports.size) &&
+            tracee_read(thread->space->memory, mapping->start + offset, found, imports.size) &&
             memcmp(found, imports.bytes, imports.size) == 0)
             return mapping->start;
     return 0;
@@ -69,10 +69,11 @@ static uint64_t symbol_of(const struct loaded_module *adapter, const char *name)
 }
 
 /* A resident adapter keeps its variables. It gets the same code again, but from this run's file. */
-static int64_t map_code(struct injection *injection, const struct task *task, struct loaded_module *adapter)
+static int64_t map_code(struct injection *injection, const struct thread *thread,
+                        struct loaded_module *adapter)
 {
     struct layout layout = layout_of(adapter->plan->file);
-    int64_t descriptor = descriptor_pass(injection, task->pid, adapter->interpreter->plan->adapter_file);
+    int64_t descriptor = descriptor_pass(injection, thread->pid, adapter->interpreter->plan->adapter_file);
     if (descriptor < 0)
         return descriptor;
     int64_t start =
@@ -106,31 +107,29 @@ static bool write_request(const struct space *space, const struct loaded_module 
 }
 
 /* With an old size of 0, mremap() maps the same shared page a second time. */
-static int64_t share_liveness(const struct supervisor *supervisor, struct injection *injection,
-                              const struct space *space, const struct loaded_module *adapter)
+static int64_t share_liveness(struct injection *injection, const struct space *space,
+                              const struct loaded_module *adapter)
 {
-    return INJECT(injection, SYS_mremap, agent_liveness(supervisor, space), 0, ADAPTER_LIVENESS_BYTES,
+    return INJECT(injection, SYS_mremap, agent_liveness(space), 0, ADAPTER_LIVENESS_BYTES,
                   MREMAP_MAYMOVE | MREMAP_FIXED, symbol_of(adapter, "adapter_liveness"));
 }
 
-const char *adapter_map(const struct supervisor *supervisor, const struct task *task,
-                        struct loaded_module *adapter)
+const char *adapter_map(const struct thread *thread, struct loaded_module *adapter)
 {
-    const struct space *space = task->space;
+    const struct space *space = thread->space;
     struct arena arena = {0};
     struct bundle_bytes imports = imports_of(&arena, adapter->interpreter);
-    adapter->bias = find_resident(&arena, task, adapter->plan->file, imports);
+    adapter->bias = find_resident(&arena, thread, adapter->plan->file, imports);
     struct injection injection;
     filter_list filters;
     int64_t result = -EPERM;
-    if (!seccomp_is_strict(task->tid) && seccomp_read(&arena, task->tid, &filters) &&
-        inject_begin(&injection, task->tid, space->memory, agent_stub(space))) {
+    if (!seccomp_is_strict(thread->tid) && seccomp_read(&arena, thread->tid, &filters) &&
+        inject_begin(&injection, thread->tid, space->memory, agent_stub(space))) {
         injection.filters = filters;
-        result = map_code(&injection, task, adapter);
+        result = map_code(&injection, thread, adapter);
         if (result >= 0)
-            result = write_request(space, adapter, imports)
-                         ? share_liveness(supervisor, &injection, space, adapter)
-                         : -EIO;
+            result =
+                write_request(space, adapter, imports) ? share_liveness(&injection, space, adapter) : -EIO;
         inject_end(&injection);
     }
     arena_free(&arena);
@@ -173,18 +172,16 @@ static bool is_relocated(const struct loaded_module *module, pid_t tid)
     return !is_writable;
 }
 
-void adapter_wake_threads(const struct supervisor *supervisor, const struct task *task,
-                          const struct loaded_module *adapter)
+void adapter_wake_threads(const struct thread *thread, const struct loaded_module *adapter)
 {
-    const struct space *space = task->space;
+    const struct space *space = thread->space;
     if (!space->is_pending || !adapter->interpreter->plan->needs.adapter.request.services ||
-        !is_relocated(adapter->interpreter, task->tid))
+        !is_relocated(adapter->interpreter, thread->tid))
         return;
     uint64_t wake = symbol_of(adapter, "adapter_wake");
-    vector_each(other, &supervisor->tasks) {
+    vector_each(other, &space->threads) {
         struct injection injection;
-        if ((*other)->space != space || (*other)->state != TASK_HELD ||
-            !inject_begin(&injection, (*other)->tid, space->memory, agent_stub(space)))
+        if (!(*other)->is_held || !inject_begin(&injection, (*other)->tid, space->memory, agent_stub(space)))
             continue;
         inject_function(&injection, wake);
         inject_end(&injection);
@@ -203,17 +200,17 @@ bool adapter_has_yet_to_avert(const struct space *space, const struct loaded_mod
 }
 
 /* The text is read from our own copy of the adapter, so a target cannot choose it. */
-void adapter_hear_complaint(struct supervisor *supervisor, const struct space *space,
-                            const struct loaded_module *adapter)
+const char *adapter_complaint(struct arena *arena, const struct space *space,
+                              const struct loaded_module *adapter, bool *is_fatal)
 {
     struct adapter_complaint complaint = {0};
     tracee_read(space->memory, symbol_of(adapter, "adapter_complaint"), &complaint, sizeof complaint);
     uint64_t size = 0;
     uint64_t offset = complaint.text - adapter->bias;
     if (offset - elf_file_section(adapter->plan->file, ".rodata", &size) >= size)
-        return;
+        return NULL;
     size_t available;
     const char *text = (const char *)elf_file_bytes_at(adapter->plan->file, offset, &available);
-    supervisor_say(supervisor, complaint.is_fatal ? MESSAGE_ERROR : MESSAGE_WARNING, "%s: %.*s",
-                   adapter->interpreter->plan->name, (int)available, text);
+    *is_fatal = complaint.is_fatal;
+    return arena_printf(arena, "%s: %.*s", adapter->interpreter->plan->name, (int)available, text);
 }

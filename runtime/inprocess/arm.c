@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "runtime/follow/state.h"
+#include "runtime/inprocess/space.h"
 
 /* The most that may be taken from the far end of the space into which the main stack could grow. */
 #define STACK_SHARE 16
@@ -32,18 +32,19 @@ static uint64_t find_room(const mapping_list *mappings, const struct loaded_modu
     return best;
 }
 
-static uint64_t map_trampolines(const struct task *task, const struct loaded_module *module, uint64_t size)
+static uint64_t map_trampolines(const struct thread *thread, const struct loaded_module *module,
+                                uint64_t size)
 {
     enum {
         ATTEMPTS = 4 /* other threads map things too */
     };
     struct injection injection;
-    if (!inject_begin(&injection, task->tid, task->space->memory, agent_stub(task->space)))
+    if (!inject_begin(&injection, thread->tid, thread->space->memory, agent_stub(thread->space)))
         return 0;
     int64_t result = -1;
     for (int i = 0; i < ATTEMPTS && result < 0; i++) {
         struct arena arena = {0};
-        mapping_list mappings = tracee_mappings(&arena, task->tid);
+        mapping_list mappings = tracee_mappings(&arena, thread->tid);
         uint64_t address = find_room(&mappings, module, size);
         arena_free(&arena);
         if (address)
@@ -124,14 +125,13 @@ static uint64_t move_inward(uint64_t address, void *trampolines)
     return counterpart ? counterpart : address;
 }
 
-static bool build_in_place(const struct supervisor *supervisor, const struct task *task,
-                           struct loaded_module *module)
+static bool build_in_place(const struct thread *thread, struct loaded_module *module)
 {
-    const struct space *space = task->space;
-    struct placement placement = {.agent = &supervisor->bundle->agent,
+    const struct space *space = thread->space;
+    struct placement placement = {.agent = &space->agents->bundle->agent,
                                   .agent_address = space->agent,
-                                  .needs = supervisor->bundle->needs,
-                                  .alive = agent_liveness(supervisor, space),
+                                  .needs = space->agents->bundle->needs,
+                                  .alive = agent_liveness(space),
                                   .adapter = module->adapter,
                                   .hooks_running = space->process + HOOKS_RUNNING_OFFSET,
                                   .bias = module->bias,
@@ -142,16 +142,16 @@ static bool build_in_place(const struct supervisor *supervisor, const struct tas
     struct trampolines trial;
     bool ok = trampolines_build(&arena, &plan, &placement, &trial);
     arena_free(&arena);
-    placement.address = ok ? map_trampolines(task, module, trial.size) : 0;
+    placement.address = ok ? map_trampolines(thread, module, trial.size) : 0;
     struct trampolines *trampolines = &module->trampolines;
     return placement.address && trampolines_build(&module->arena, &plan, &placement, trampolines) &&
            tracee_write(space->memory, trampolines->address, trampolines->code.bytes, trampolines->code.size);
 }
 
-static const char *give_up(const struct task *task, struct loaded_module *module, const char *obstacle)
+static const char *give_up(const struct thread *thread, struct loaded_module *module, const char *obstacle)
 {
     struct injection injection;
-    if (inject_begin(&injection, task->tid, task->space->memory, agent_stub(task->space))) {
+    if (inject_begin(&injection, thread->tid, thread->space->memory, agent_stub(thread->space))) {
         unmap_trampolines(&injection, module);
         inject_end(&injection);
     }
@@ -159,22 +159,21 @@ static const char *give_up(const struct task *task, struct loaded_module *module
     return obstacle;
 }
 
-const char *module_arm(const struct supervisor *supervisor, const struct task *task,
-                       struct loaded_module *module)
+const char *module_arm(const struct thread *thread, struct loaded_module *module)
 {
-    const struct space *space = task->space;
+    const struct space *space = thread->space;
     /* Go keeps the addresses at which it has preempted its goroutines where they cannot be found. */
     if (space->is_pending && elf_file_section(module->plan->file, ".gopclntab", NULL))
         return "a Go program can be patched only as it starts; use -c, or --runtime=bpf";
-    if (!build_in_place(supervisor, task, module))
-        return give_up(task, module, "there is no free address range near it");
+    if (!build_in_place(thread, module))
+        return give_up(thread, module, "there is no free address range near it");
     if (!run_pass(space, &module->trampolines, PASS_CHECK))
-        return give_up(task, module,
+        return give_up(thread, module,
                        "its code in memory differs from the file; another tracer may have a probe there");
     /* The copies work without the patches, so this order is safe wherever the supervisor may die. */
-    vector_each(other, &supervisor->tasks)
-        if ((*other)->space == space && (*other)->state == TASK_HELD)
-            hold_move(*other, move_inward, &module->trampolines);
+    vector_each(other, &space->threads)
+        if ((*other)->is_held)
+            thread_move(*other, move_inward, &module->trampolines);
     run_pass(space, &module->trampolines, PASS_APPLY);
     return NULL;
 }
@@ -190,4 +189,14 @@ void module_unmap(struct injection *injection, const struct loaded_module *modul
     unmap_trampolines(injection, module);
     if (module->interpreter)
         adapter_unmap(injection, module);
+}
+
+void module_release(struct loaded_module *module)
+{
+    if (--module->references)
+        return;
+    if (module->interpreter)
+        module_release(module->interpreter);
+    arena_free(&module->arena);
+    free(module);
 }

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 
 #include "arch/patch/fault.h"
-#include "runtime/follow/state.h"
+#include "runtime/inprocess/space.h"
 
 enum {
     RESTART_UNLESS_HANDLED = 514 /* the kernel's ERESTARTNOHAND */
@@ -15,41 +15,41 @@ struct kernel_sigaction {
     uint64_t handler, flags, restorer, mask;
 };
 
-void signals_hide_interruption(const struct task *task)
+void signals_hide_interruption(const struct thread *thread)
 {
     /* A traced thread wakes even for a signal that it ignores, and a few calls, such as epoll_wait, then give
      * up for good. With this code they give up only if a handler runs, which is what they do untraced. */
     struct registers registers;
-    if (!registers_get(task->tid, &registers) || registers_call_result(&registers) != -EINTR ||
+    if (!registers_get(thread->tid, &registers) || registers_call_result(&registers) != -EINTR ||
         registers_call(&registers) < 0 || registers_call(&registers) == SYS_close)
         return;
     registers_set_call_result(&registers, -RESTART_UNLESS_HANDLED);
-    registers_set(task->tid, &registers);
+    registers_set(thread->tid, &registers);
 }
 
-static bool update_word(const struct task *task, size_t field, uint64_t bits)
+static bool update_word(const struct thread *thread, size_t field, uint64_t bits)
 {
     uint64_t word;
-    if (!tracee_read(task->space->memory, task->block + field, &word, sizeof word))
+    if (!tracee_read(thread->space->memory, thread->block + field, &word, sizeof word))
         return false;
     word |= bits;
-    return tracee_write(task->space->memory, task->block + field, &word, sizeof word);
+    return tracee_write(thread->space->memory, thread->block + field, &word, sizeof word);
 }
 
-static uint64_t action_address(const struct task *task, int signal)
+static uint64_t action_address(const struct thread *thread, int signal)
 {
-    return task->space->process +
+    return thread->space->process +
            (signal == SIGSEGV ? offsetof(struct agent_process, segv) : offsetof(struct agent_process, bus));
 }
 
-static void reinstall_handler(const struct task *task, int signal, uint64_t handler)
+static void reinstall_handler(const struct thread *thread, int signal, uint64_t handler)
 {
     struct injection injection;
-    if (seccomp_is_strict(task->tid) ||
-        !inject_begin(&injection, task->tid, task->space->memory, agent_stub(task->space)))
+    if (seccomp_is_strict(thread->tid) ||
+        !inject_begin(&injection, thread->tid, thread->space->memory, agent_stub(thread->space)))
         return;
     if (INJECT(&injection, SYS_rt_sigaction, (uint64_t)signal, 0, injection.scratch, sizeof(uint64_t)) == 0 &&
-        tracee_write(task->space->memory, injection.scratch + offsetof(struct kernel_sigaction, handler),
+        tracee_write(thread->space->memory, injection.scratch + offsetof(struct kernel_sigaction, handler),
                      &handler, sizeof handler))
         INJECT(&injection, SYS_rt_sigaction, (uint64_t)signal, injection.scratch, 0, sizeof(uint64_t));
     inject_end(&injection);
@@ -58,28 +58,28 @@ static void reinstall_handler(const struct task *task, int signal, uint64_t hand
 /* If the signal was blocked or ignored, the kernel has unblocked it and reset its handler. A handler that is
  * gone proves the first. Without a handler there is no proof, and the other fault signal is taken as a guide.
  */
-static void undo_forcing(const struct task *task, int signal)
+static void undo_forcing(const struct thread *thread, int signal)
 {
     struct fault_action action = {0};
-    tracee_read(task->space->memory, action_address(task, signal), &action, sizeof action);
+    tracee_read(thread->space->memory, action_address(thread, signal), &action, sizeof action);
     bool has_handler = action.handler > (uint64_t)SIG_IGN;
     if (action.handler &&
-        tracee_status(task->tid, has_handler ? "SigCgt" : "SigIgn", 16) & signal_bit(signal))
+        tracee_status(thread->tid, has_handler ? "SigCgt" : "SigIgn", 16) & signal_bit(signal))
         return;
-    uint64_t mask = tracee_get_mask(task->tid);
+    uint64_t mask = tracee_get_mask(thread->tid);
     if (has_handler || mask & signal_bit(signal == SIGSEGV ? SIGBUS : SIGSEGV))
-        tracee_set_mask(task->tid, mask | signal_bit(signal));
+        tracee_set_mask(thread->tid, mask | signal_bit(signal));
     if (action.handler)
-        reinstall_handler(task, signal, action.handler);
+        reinstall_handler(thread, signal, action.handler);
 }
 
-static bool skip_operand(const struct task *task, struct registers *registers)
+static bool skip_operand(const struct thread *thread, struct registers *registers)
 {
-    vector_each(module, &task->space->modules) {
+    vector_each(module, &thread->space->modules) {
         vector_each(load, &(*module)->trampolines.loads) {
             if (load->address == registers_pc(registers)) {
                 registers_set_pc(registers, load->next);
-                return update_word(task, offsetof(struct context, bad_operands),
+                return update_word(thread, offsetof(struct context, bad_operands),
                                    UINT64_C(1) << load->operand);
             }
         }
@@ -87,63 +87,62 @@ static bool skip_operand(const struct task *task, struct registers *registers)
     return false;
 }
 
-static bool repair_instruction(const struct supervisor *supervisor, const struct task *task,
-                               struct registers *registers)
+static bool repair_instruction(const struct thread *thread, struct registers *registers)
 {
     struct faulting_code code;
     uint64_t pc = registers_pc(registers);
-    if (!tracee_read(task->space->memory, pc, &code, sizeof code))
+    if (!tracee_read(thread->space->memory, pc, &code, sizeof code))
         return false;
-    bool is_agents_own = pc - task->space->agent < supervisor->bundle->agent.code.size;
+    bool is_agents_own = pc - thread->space->agent < thread->space->agents->bundle->agent.code.size;
     return (is_agents_own && fault_fail_load(&code, registers)) || fault_emulate_clock(&code, registers);
 }
 
-static bool repair_fault(const struct supervisor *supervisor, const struct task *task, int signal)
+static bool repair_fault(const struct thread *thread, int signal)
 {
     struct registers registers;
-    if (!registers_get(task->tid, &registers) ||
-        !(repair_instruction(supervisor, task, &registers) || skip_operand(task, &registers)))
+    if (!registers_get(thread->tid, &registers) ||
+        !(repair_instruction(thread, &registers) || skip_operand(thread, &registers)))
         return false;
-    registers_set(task->tid, &registers);
-    undo_forcing(task, signal);
+    registers_set(thread->tid, &registers);
+    undo_forcing(thread, signal);
     return true;
 }
 
 /* The target's handler must not run on the agent's stack, where it might fire a marker, jump out with a lock
  * held, or confuse a garbage collector. A signal that is blocked as it is delivered goes back in the queue,
  * and the trampoline unblocks it. */
-static void defer(const struct task *task, int signal)
+static void defer(const struct thread *thread, int signal)
 {
-    if (!seccomp_is_strict(task->tid) &&
-        update_word(task, offsetof(struct agent_thread, deferred), signal_bit(signal)))
-        tracee_set_mask(task->tid, tracee_get_mask(task->tid) | signal_bit(signal));
+    if (!seccomp_is_strict(thread->tid) &&
+        update_word(thread, offsetof(struct agent_thread, deferred), signal_bit(signal)))
+        tracee_set_mask(thread->tid, tracee_get_mask(thread->tid) | signal_bit(signal));
 }
 
-static void note_delivery(const struct task *task, int signal)
+static void note_delivery(const struct thread *thread, int signal)
 {
     struct fault_action action;
-    if (tracee_read(task->space->memory, action_address(task, signal), &action, sizeof action) &&
+    if (tracee_read(thread->space->memory, action_address(thread, signal), &action, sizeof action) &&
         action.flags & SA_RESETHAND)
-        tracee_write(task->space->memory, action_address(task, signal), &(struct fault_action){0},
+        tracee_write(thread->space->memory, action_address(thread, signal), &(struct fault_action){0},
                      sizeof action);
 }
 
-int signals_handle(struct supervisor *supervisor, struct task *task, int signal)
+int signals_handle(struct thread *thread, int signal)
 {
     bool is_memory_fault = signal == SIGSEGV || signal == SIGBUS;
-    if (task_is_in_agent(task)) {
+    if (thread_is_in_agent(thread)) {
         siginfo_t info = {0};
-        tracee_request(PTRACE_GETSIGINFO, task->tid, 0, (uint64_t)&info);
-        if (is_memory_fault && info.si_code > 0 && repair_fault(supervisor, task, signal))
+        tracee_request(PTRACE_GETSIGINFO, thread->tid, 0, (uint64_t)&info);
+        if (is_memory_fault && info.si_code > 0 && repair_fault(thread, signal))
             return 0;
         if (!is_memory_fault && signal != SIGSTOP && signal != SIGILL && signal != SIGTRAP &&
             signal != SIGSYS) {
-            defer(task, signal);
+            defer(thread, signal);
             return signal;
         }
     }
-    if (is_memory_fault && task->worker)
-        note_delivery(task, signal);
-    signals_hide_interruption(task);
+    if (is_memory_fault && thread->worker)
+        note_delivery(thread, signal);
+    signals_hide_interruption(thread);
     return signal;
 }

@@ -1,23 +1,28 @@
 /* Address spaces, and each thread's block in one: [stack][agent_thread][scratch]. Blocks are mapped in
  * batches, and reused. */
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
-#include "runtime/follow/state.h"
+#include "runtime/inprocess/space.h"
 #include "support/system/file.h"
 #include "support/system/page.h"
+
+enum {
+    STACK_WORDS = 1 << 15, /* searched above a stack pointer */
+    MOST_STACKS = 8
+};
 
 enum {
     FIRST_BLOCKS = 4,
     MOST_BLOCKS = 256,
 };
 
-static void add_blocks(const struct supervisor *supervisor, const struct task *task)
+static void add_blocks(const struct thread *thread)
 {
-    struct space *space = task->space;
-    const struct bundle_image *image = &supervisor->bundle->agent;
+    struct space *space = thread->space;
+    const struct bundle_image *image = &space->agents->bundle->agent;
     /* The thread lies mid-page, so that a hit mostly touches one page of stack, state and scratch. */
     uint64_t stack = page_round_up(image->stack_size) + page_size() / 4;
     uint64_t size = page_round_up(stack + CONTEXT_BYTES + image->scratch_size);
@@ -25,7 +30,7 @@ static void add_blocks(const struct supervisor *supervisor, const struct task *t
     count = count < MOST_BLOCKS ? count : MOST_BLOCKS;
 
     struct injection injection;
-    if (!inject_begin(&injection, task->tid, space->memory, agent_stub(space)))
+    if (!inject_begin(&injection, thread->tid, space->memory, agent_stub(space)))
         return;
     int64_t start = inject_map(&injection, count * size, PROT_READ | PROT_WRITE);
     inject_end(&injection);
@@ -37,113 +42,54 @@ static void add_blocks(const struct supervisor *supervisor, const struct task *t
     }
 }
 
-static offset_t take_worker(struct supervisor *supervisor)
+static offset_t take_worker(struct agents *agents)
 {
-    if (supervisor->free_workers.count)
-        return supervisor->free_workers.items[--supervisor->free_workers.count];
-    return region_add_worker(&supervisor->memory->region, supervisor->bundle->worker_size);
+    if (agents->free_workers.count)
+        return agents->free_workers.items[--agents->free_workers.count];
+    return region_add_worker(&agents->memory->region, agents->bundle->worker_size);
 }
 
-void space_set_up_thread(struct supervisor *supervisor, struct task *task)
+void thread_set_up(struct thread *thread)
 {
-    struct space *space = task->space;
+    struct space *space = thread->space;
     if (!space || !space->agent)
         return;
-    if (!task->block && !space->free_blocks.count)
-        add_blocks(supervisor, task->state == TASK_HELD ? hold_choose(supervisor, space) : task);
-    if (!task->block && space->free_blocks.count)
-        task->block = space->free_blocks.items[--space->free_blocks.count];
-    task->worker = task->block ? take_worker(supervisor) : 0;
+    if (!thread->block && !space->free_blocks.count)
+        add_blocks(thread->is_held ? space_choose_held(space) : thread);
+    if (!thread->block && space->free_blocks.count)
+        thread->block = space->free_blocks.items[--space->free_blocks.count];
+    thread->worker = thread->block ? take_worker(space->agents) : 0;
 
     uint64_t base = space->process + SPARE_THREAD_OFFSET;
-    if (task->worker) {
-        base = task->block;
-        struct agent_thread thread = agent_thread_for(supervisor, space, base,
-                                                      task->worker + offsetof(struct worker, losses) +
-                                                          LOSS_REENTRY * sizeof(uint64_t));
-        thread.context.worker = task->worker;
-        thread.pid = task->pid;
-        thread.tid = task->tid;
-        if (supervisor->bundle->needs & NEEDS_THREAD_NAME)
-            tracee_name(task->tid, thread.name);
-        tracee_write(space->memory, base, &thread, sizeof thread);
+    if (thread->worker) {
+        base = thread->block;
+        struct agent_thread block = agent_thread_for(
+            space, base, thread->worker + offsetof(struct worker, losses) + LOSS_REENTRY * sizeof(uint64_t));
+        block.context.worker = thread->worker;
+        block.pid = thread->pid;
+        block.tid = thread->tid;
+        if (space->agents->bundle->needs & NEEDS_THREAD_NAME)
+            tracee_name(thread->tid, block.name);
+        tracee_write(space->memory, base, &block, sizeof block);
     }
-    thread_set_block(task->tid, base);
+    thread_set_block(thread->tid, base);
 }
 
-static bool loses_privilege(const struct space *space)
-{
-    const struct stat *program = &space->program;
-    return !space->is_pending && geteuid() != 0 &&
-           ((program->st_mode & S_ISUID && program->st_uid != geteuid()) ||
-            (program->st_mode & S_ISGID && program->st_gid != getegid()));
-}
-
-/* On the kernel runtimes, uprobes can still be attached to the files that it has now. */
-static void report_obstacle(struct supervisor *supervisor, const struct task *task, const char *obstacle)
-{
-    char name[AGENT_NAME_BYTES];
-    tracee_name(task->tid, name);
-    bool is_named = task->space->is_pending && pid_list_has(&supervisor->options->processes, task->pid);
-    if (supervisor->bundle->runtime != RUNTIME_USER)
-        supervisor_say(supervisor, MESSAGE_WARNING, "libraries that '%s' loads later are not probed: %s",
-                       name, obstacle);
-    else
-        supervisor_say(supervisor, is_named ? MESSAGE_ERROR : MESSAGE_WARNING,
-                       "'%s' is not probed: %s; --runtime=bpf can probe it", name, obstacle);
-}
-
-struct space *space_new(pid_t tid)
+struct space *space_new(struct agents *agents, pid_t tid)
 {
     struct space *space = arena_new(NULL, struct space);
-    *space = (struct space){.references = 1, .memory = tracee_open_memory(tid)};
+    *space = (struct space){.agents = agents, .references = 1, .memory = tracee_open_memory(tid)};
     char *path = arena_printf(NULL, "/proc/%d/exe", tid);
     stat(path, &space->program);
     free(path);
     return space;
 }
 
-static bool has_generated_code(pid_t tid)
-{
-    struct arena arena = {0};
-    mapping_list mappings = tracee_mappings(&arena, tid);
-    bool found = false;
-    vector_each(mapping, &mappings)
-        /* [vdso] and [vsyscall] are the kernel's. */
-        found |= mapping->is_executable && !mapping->inode && fnmatch("[[]v*]", mapping->path, 0) != 0;
-    arena_free(&arena);
-    return found;
-}
-
-void space_enter(struct supervisor *supervisor, struct task *task)
-{
-    struct space *space = task->space;
-    if (loses_privilege(space)) {
-        char name[AGENT_NAME_BYTES];
-        tracee_name(task->tid, name);
-        supervisor_say(supervisor, MESSAGE_WARNING,
-                       "'%s' is setuid or setgid, and runs without that privilege while it is traced; "
-                       "run tscript as root",
-                       name);
-    }
-    if (!supervisor->bundle->agent.code.size)
-        return;
-    space->had_generated_code = space->is_pending && has_generated_code(task->tid);
-    const char *obstacle = agent_install(supervisor, task);
-    /* A process that was killed meanwhile has missed nothing. */
-    if (obstacle && tracee_exists(task->tid))
-        report_obstacle(supervisor, task, obstacle);
-    vector_each(other, &supervisor->tasks)
-        if ((*other)->space == space)
-            space_set_up_thread(supervisor, *other);
-    if (space->agent || supervisor->bundle->runtime != RUNTIME_USER)
-        modules_refresh(supervisor, task);
-}
-
 struct space *space_copy(const struct space *original, pid_t pid, uint64_t kept_block)
 {
     struct space *space = arena_new(NULL, struct space);
-    *space = (struct space){.references = 1,
+    *space = (struct space){.agents = original->agents,
+                            .references = 1,
                             .memory = tracee_open_memory(pid),
                             .agent = original->agent,
                             .process = original->process,
@@ -180,9 +126,111 @@ void space_release(struct space *space)
     vector_each(module, &space->modules)
         module_release(*module);
     free((void *)space->modules.items);
+    free((void *)space->threads.items);
     free(space->batches.items);
     free(space->blocks.items);
     free(space->free_blocks.items);
     file_close(&space->memory);
     free(space);
+}
+
+/* A thread that ended inside a handler has left the worker busy, and perhaps locks taken. The next thread to
+ * get the worker carries on with its shards and its ring. */
+static void recycle_worker(struct agents *agents, offset_t offset)
+{
+    const struct region *region = &agents->memory->region;
+    struct worker *worker = region_place(region, offset);
+    if (SHARED_LOAD(worker->busy) != EPOCH_IDLE) {
+        SHARED_ADD(worker->losses[LOSS_KILLED], 1);
+        for (uint64_t i = 0; i < agents->bundle->lock_count; i++) {
+            uint64_t *lock = region_place(region, LOCKS_OFFSET + i * LOCK_BYTES);
+            if (SHARED_LOAD(*lock) == offset)
+                SHARED_STORE(*lock, 0);
+        }
+        SHARED_STORE(worker->busy, EPOCH_IDLE);
+    }
+    worker->wants_supervisor = false;
+    vector_push(NULL, &agents->free_workers, offset);
+}
+
+void thread_join(struct thread *thread, struct space *space)
+{
+    thread->space = space;
+    space->references++;
+    vector_push(NULL, &space->threads, thread);
+}
+
+void thread_leave(struct thread *thread)
+{
+    struct space *space = thread->space;
+    if (!space)
+        return;
+    if (thread->worker)
+        recycle_worker(space->agents, thread->worker);
+    if (thread->block)
+        vector_push(NULL, &space->free_blocks, thread->block);
+    for (size_t i = space->threads.count; i-- > 0;)
+        if (space->threads.items[i] == thread)
+            space->threads.items[i] = space->threads.items[--space->threads.count];
+    space_release(space);
+    *thread = (struct thread){.tid = thread->tid, .pid = thread->pid, .is_held = thread->is_held};
+}
+
+bool thread_is_in_agent(const struct thread *thread)
+{
+    struct agent_thread block;
+    return thread->worker && tracee_read(thread->space->memory, thread->block, &block, sizeof block) &&
+           (block.active || block.deferred);
+}
+
+/* One in a system call is best, as it cannot be in a restartable sequence, which a detour would break. */
+struct thread *space_choose_held(const struct space *space)
+{
+    struct thread *chosen = NULL;
+    vector_each(thread, &space->threads) {
+        struct registers registers;
+        if (!(*thread)->is_held || !registers_get((*thread)->tid, &registers))
+            continue;
+        chosen = *thread;
+        if (registers_call(&registers) >= 0)
+            break;
+    }
+    return chosen;
+}
+
+/* A signal frame on an alternate stack leads to the stack that it interrupted. */
+static void move_frames(const struct thread *thread, uint64_t stack,
+                        uint64_t (*move)(uint64_t address, void *data), void *data)
+{
+    uint64_t *words = memory_resize(NULL, STACK_WORDS * sizeof *words);
+    for (int i = 0; i < MOST_STACKS && stack; i++) {
+        uint64_t start = ROUND_UP(stack, sizeof *words);
+        ssize_t size = process_vm_readv(thread->tid, &(struct iovec){words, STACK_WORDS * sizeof *words}, 1,
+                                        &(struct iovec){(void *)start, STACK_WORDS * sizeof *words}, 1, 0);
+        stack = 0;
+        size_t count = size < 0 ? 0 : (size_t)size / sizeof *words;
+        struct signal_frame frame;
+        for (size_t next = 0; signal_frame_find(words, count, &next, &frame);) {
+            uint64_t moved = move(words[frame.pc_index], data);
+            if (moved != words[frame.pc_index])
+                tracee_write(thread->space->memory, start + frame.pc_index * sizeof *words, &moved,
+                             sizeof moved);
+            if (!stack && frame.sp - start >= (uint64_t)size)
+                stack = frame.sp;
+        }
+    }
+    free(words);
+}
+
+void thread_move(const struct thread *thread, uint64_t (*move)(uint64_t address, void *data), void *data)
+{
+    struct registers registers;
+    if (!registers_get(thread->tid, &registers))
+        return;
+    uint64_t moved = move(registers_pc(&registers), data);
+    if (moved != registers_pc(&registers)) {
+        registers_set_pc(&registers, moved);
+        registers_set(thread->tid, &registers);
+    }
+    move_frames(thread, registers_sp(&registers), move, data);
 }

@@ -16,9 +16,9 @@ static _Atomic(int) first_signal;
 static void on_signal(int number)
 {
     uint32_t *stop = stop_word;
-    uint32_t none = STOP_NONE;
+    uint32_t none = 0;
     if (stop)
-        __atomic_compare_exchange_n(stop, &none, STOP_EXIT, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+        __atomic_compare_exchange_n(stop, &none, INTERRUPT_MARK, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
     if (!first_time) {
         first_signal = number;
         first_time = clock_now();

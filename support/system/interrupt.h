@@ -2,8 +2,12 @@
 #pragma once
 
 #include <poll.h>
+#include <stdbool.h>
+#include <stdint.h>
 
-#include "abi/common.h"
+enum {
+    INTERRUPT_MARK = 1 /* what a signal puts in the word of interrupt_watch(), if that is 0 */
+};
 
 /* From now on, such a signal also sets `*stop`, so that probes stop even while output is blocked. */
 void interrupt_watch(uint32_t *stop);

@@ -30,6 +30,8 @@ def attach_and_kill(script, pid, meanwhile, kills_supervisor=False):
         meanwhile()
         controller = controller_of(tracer)
         supervisor, = children(controller)
+        # Otherwise it could see the supervisor die, and end before it is killed.
+        os.kill(controller, signal.SIGSTOP)
         for victim in [supervisor, controller] if kills_supervisor else [controller]:
             os.kill(victim, signal.SIGKILL)
         wait_until(lambda: is_gone(supervisor))

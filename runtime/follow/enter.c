@@ -1,0 +1,64 @@
+/* The first look at an address space: after an exec, or once every thread of a running process is held. */
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "runtime/follow/state.h"
+
+static bool loses_privilege(const struct space *space)
+{
+    const struct stat *program = &space->program;
+    return !space->is_pending && geteuid() != 0 &&
+           ((program->st_mode & S_ISUID && program->st_uid != geteuid()) ||
+            (program->st_mode & S_ISGID && program->st_gid != getegid()));
+}
+
+/* On the kernel runtimes, uprobes can still be attached to the files that it has now. */
+static void report_obstacle(struct supervisor *supervisor, const struct task *task, const char *obstacle)
+{
+    char name[AGENT_NAME_BYTES];
+    tracee_name(task->thread.tid, name);
+    bool is_named =
+        task->thread.space->is_pending && pid_list_has(&supervisor->options->processes, task->thread.pid);
+    if (supervisor->bundle->runtime != RUNTIME_USER)
+        supervisor_say(supervisor, MESSAGE_WARNING, "libraries that '%s' loads later are not probed: %s",
+                       name, obstacle);
+    else
+        supervisor_say(supervisor, is_named ? MESSAGE_ERROR : MESSAGE_WARNING,
+                       "'%s' is not probed: %s; --runtime=bpf can probe it", name, obstacle);
+}
+
+static bool has_generated_code(pid_t tid)
+{
+    struct arena arena = {0};
+    mapping_list mappings = tracee_mappings(&arena, tid);
+    bool found = false;
+    vector_each(mapping, &mappings)
+        /* [vdso] and [vsyscall] are the kernel's. */
+        found |= mapping->is_executable && !mapping->inode && fnmatch("[[]v*]", mapping->path, 0) != 0;
+    arena_free(&arena);
+    return found;
+}
+
+void enter_space(struct supervisor *supervisor, struct task *task)
+{
+    struct space *space = task->thread.space;
+    if (loses_privilege(space)) {
+        char name[AGENT_NAME_BYTES];
+        tracee_name(task->thread.tid, name);
+        supervisor_say(supervisor, MESSAGE_WARNING,
+                       "'%s' is setuid or setgid, and runs without that privilege while it is traced; "
+                       "run tscript as root",
+                       name);
+    }
+    if (!supervisor->bundle->agent.code.size)
+        return;
+    space->had_generated_code = space->is_pending && has_generated_code(task->thread.tid);
+    const char *obstacle = agent_install(&task->thread);
+    /* A process that was killed meanwhile has missed nothing. */
+    if (obstacle && tracee_exists(task->thread.tid))
+        report_obstacle(supervisor, task, obstacle);
+    vector_each(thread, &space->threads)
+        thread_set_up(*thread);
+    if (space->agent || supervisor->bundle->runtime != RUNTIME_USER)
+        modules_refresh(supervisor, task);
+}
