@@ -17,7 +17,7 @@ RUNTIME_FOLDERS := support support/system abi debuginfo kmod runtime \
     $(addprefix runtime/programs/,$(ADAPTED))
 # What compiles a script, and the features that are built on both.
 COMPILER_FOLDERS := lang/syntax lang/check probes $(addprefix probes/,control kernel typed user) codegen codegen/bpf compiler \
-    trace $(addprefix trace/,ctf perfetto rtt stored) $(addprefix tools/,doctor live profile record remote replay rtt top) \
+    trace $(addprefix trace/,ctf perfetto rtt stored) $(addprefix tools/,doctor live profile record remote replay rtt top top/screen) \
     cli cli/subcommands
 
 objects_of = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))

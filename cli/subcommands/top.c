@@ -15,7 +15,7 @@
 #include "support/system/interrupt.h"
 #include "tools/top/batch.h"
 #include "tools/top/layout.h"
-#include "tools/top/screen.h"
+#include "tools/top/screen/screen.h"
 #include "tools/top/sources.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "tools/top/screen.h"
+#include "tools/top/screen/screen.h"
 
 #define NCURSES_NOMACROS
 #include <curses.h>
@@ -6,8 +6,8 @@
 
 #include "support/system/clock.h"
 #include "support/system/interrupt.h"
-#include "tools/top/page.h"
-#include "tools/top/terminal.h"
+#include "tools/top/screen/page.h"
+#include "tools/top/screen/terminal.h"
 #include "tools/top/text.h"
 
 #define KEY_PERIOD (20 * MILLISECOND)

@@ -1,7 +1,7 @@
 /* A screenful of text, composed from what the browser has chosen. */
 #pragma once
 
-#include "tools/top/browser.h"
+#include "tools/top/screen/browser.h"
 
 enum tone {
     TONE_PLAIN,

@@ -1,4 +1,4 @@
-#include "tools/top/page.h"
+#include "tools/top/screen/page.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "tools/top/browser.h"
+#include "tools/top/screen/browser.h"
 
 enum {
     FILES_IN_VIEW = 5 /* of one process; its details have them all */

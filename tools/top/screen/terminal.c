@@ -1,4 +1,4 @@
-#include "tools/top/terminal.h"
+#include "tools/top/screen/terminal.h"
 
 #include <errno.h>
 #include <fcntl.h>
