@@ -97,7 +97,8 @@ class Guest:
             "-cpu", "max,la57=off", "-smp", 2, "-m", 2048, "-nic", "none", "-display", "none",
             "-monitor", "none", "-no-reboot", "-serial", f"file:{self.folder}/console", "-serial", "stdio",
             "-kernel", self.root / "boot" / f"vmlinuz-{self.release}", "-initrd", make_initramfs(self.root, self.folder),
-            "-append", f"console=ttyS0 loglevel=5 panic=-1 shared={shared} jobs={self.folder}",
+            # The kernel panics if a timer tick is late as it boots, which on a busy host it may be.
+            "-append", f"console=ttyS0 loglevel=5 panic=-1 no_timer_check shared={shared} jobs={self.folder}",
             "-drive", "driver=null-co,read-zeroes=on,size=64M,if=virtio",
             "-virtfs", "local,path=/usr,mount_tag=usr,security_model=none,readonly=on,multidevs=remap",
             "-virtfs", f"local,path={shared},mount_tag=shared,security_model=none")
