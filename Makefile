@@ -67,12 +67,12 @@ dist: packages all
 
 check:
 	@scripts/packages install build check
-	+$(BUILD_RULES) programs
-	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTEST) testsuite/language $(TESTS)
+	+$(BUILD_RULES) programs unit-tests
+	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTEST) testsuite/unit testsuite/language $(TESTS)
 
 test test-slow test-interpreters soak:
 	@scripts/packages install build test
-	+$(BUILD_RULES) programs fuzzers
+	+$(BUILD_RULES) programs fuzzers unit-tests
 	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTEST) testsuite --part $(patsubst test,default,$(@:test-%=%)) $(TESTS)
 
 # A part that fails does not keep the others from running.
@@ -105,7 +105,7 @@ sanitize: REPORT_PREFIX = /tmp/tscript-sanitizer-$(firstword $(shell echo $(absp
 sanitize:
 	@scripts/packages install build test
 	+$(BUILD_RULES) programs fuzzers
-	+$(BUILD_RULES) BUILD=$(BUILD)/sanitize REPORT_PREFIX=$(REPORT_PREFIX) programs
+	+$(BUILD_RULES) BUILD=$(BUILD)/sanitize REPORT_PREFIX=$(REPORT_PREFIX) programs unit-tests
 	@cd $(BUILD) && mkdir -p guest && ln -sf ../fuzz ../guest sanitize
 	@rm -rf $(REPORT_PREFIX).* $(BUILD)/sanitize/reports
 	@TSCRIPT_BUILD=$(abspath $(BUILD))/sanitize TSCRIPT_REPORT_PREFIX=$(REPORT_PREFIX) TSCRIPT_TEST_TIMEOUT=600 PYTHONPATH=testsuite \

@@ -212,5 +212,5 @@ $(BUILD)/fuzz/objects/%.o: %.c | $(PARSER).h
 	@mkdir -p $(@D)
 	@$(LLVM)/clang $(HOST_FLAGS) $(SANITIZED_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
-include scripts/lint.mk
+include testsuite/unit/unit.mk scripts/lint.mk
 -include $(shell find $(BUILD) \( -path $(BUILD)/sanitize -o -path '$(BUILD)/debian-*' \) -prune -o -type f -name '*.d' -print 2>/dev/null)
