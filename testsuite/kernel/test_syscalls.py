@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import MINE, TSCRIPT, failure, output
+from harness import MINE, TSCRIPT, failure, output, succeeded
 from needs import unmet
 from workloads import row, rows
 
@@ -83,3 +83,12 @@ def test_a_wildcard_is_one_attachment():
 ])
 def test_mistakes(script, message):
     assert message in failure("-p2", "-e", script)
+
+
+def test_a_long_list_of_arguments_ends_in_dots_and_is_not_cut(in_kernel):
+    """The alias reads those of every process, so a warning could be about one that the script ignores."""
+    word = "x" * 30
+    script = f'probe syscall.execve {{ {MINE} if (execname() == "env") printdln("\\n", args, argstr) }}'
+    text = succeeded(in_kernel(script, "-c", "env /bin/true" + f" {word}" * 20))
+    args, argstr = text.splitlines()
+    assert args == '["/bin/true", ' + f'"{word}", ' * 14 + "...]" and re.search(r'x", \.\.\.\], 0x\w+ /\* \d+ vars \*/$', argstr)

@@ -7,6 +7,7 @@
 enum {
     SHOWN_BYTES = 32, /* of a buffer */
     SHOWN_STRINGS = 32,
+    ROOM_AFTER_STRINGS = 64, /* in argstr, for the arguments that follow */
     MOST_VARIABLES = 4096,
     CREATES_FILE = 0x400040, /* O_CREAT and __O_TMPFILE */
     FAMILY_UNIX = 1,
@@ -152,22 +153,27 @@ static COLD bool put_buffer(struct context *context, struct string *out, uint64_
     return bytes;
 }
 
+/* A list that would be cut ends in dots instead. An alias reads it before the script's filter, so the warning
+ * about a cut could be for a process that the script ignores. */
 static COLD bool put_strings(struct context *context, struct string *out, uint64_t address)
 {
     const word_t *item = fetch(context, address, sizeof *item);
     if (!item)
         return false;
+    uint64_t reserved = sizeof ", ...]" + (out->length ? ROOM_AFTER_STRINGS : 0);
     put(out, "[");
     for (uint64_t count = 0; item && *item;
          item = fetch(context, address + ++count * sizeof *item, sizeof *item)) {
         uint64_t string = *item;
         put(out, count ? ", " : "");
-        if (count == SHOWN_STRINGS) {
+        uint64_t start = out->length;
+        if (count < SHOWN_STRINGS && !put_string(context, out, string, SHOWN_BYTES))
+            put_number(out, "", 'p', (int64_t)string);
+        if (count == SHOWN_STRINGS || out->length + reserved > core_settings.string_limit) {
+            out->length = start;
             put(out, "...");
             break;
         }
-        if (!put_string(context, out, string, SHOWN_BYTES))
-            put_number(out, "", 'p', (int64_t)string);
     }
     put(out, "]");
     return true;
