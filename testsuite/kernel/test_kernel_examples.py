@@ -100,15 +100,18 @@ def test_signals(example):
 
 def test_run_queue_latency(example):
     """Starting the command wakes it too, and so does each of its reads from the guest's shared folder."""
-    text = example("calls")
-    waits = int(text.split()[0])
-    assert 18 <= waits == histogram_total(text)
+    text = example("naps")
+    waits = int(re.search(r"^(\d+) waits", text, re.M)[1])
+    assert 0 < row(text, "sleeps")[1] <= waits == histogram_total(text)
 
 
 def test_off_cpu(example):
-    stacks = re.findall(r"workload slept (\d+) times, for (\d+) ms, in\n((?: .*\n)+)", example("calls"))
+    """A nap can be over before the thread has left its CPU, so the kernel says how many were sleeps."""
+    text = example("naps")
+    stacks = re.findall(r"workload slept (\d+) times, for (\d+) ms, in\n((?: .*\n)+)", text)
     (count, milliseconds, stack), = [found for found in stacks if "nanosleep+" in found[2]]
-    assert 18 <= int(count) <= 20 and int(milliseconds) >= 3 * int(count) and "schedule+" in stack.splitlines()[0]
+    _, sleeps, _, elapsed = row(text, "sleeps")
+    assert int(count) == sleeps and 3 * sleeps <= int(milliseconds) <= elapsed and "schedule+" in stack.splitlines()[0]
 
 
 def test_futex_contention(example):
@@ -118,15 +121,23 @@ def test_futex_contention(example):
 
 
 def test_kernel_profile(example):
-    """300 ms at 499 Hz. A virtual CPU that is kept waiting loses some."""
-    table = rows(example("busy"))[1:]
-    assert 20 <= sum(words[0] for words in table) <= 400
-    # Starting the command takes samples too, and many more in a guest that is kept waiting.
-    assert sum(int(words[1][:-1]) for words in table if re.search("chacha|random|copy|rep_movs", words[2])) > 20
+    """A virtual CPU that is kept waiting misses ticks while its clock runs on. So the workload goes by a sampler of its own at the
+    same rate, which misses them too. Only tscript's sees it start, and the two differ by up to a tick in each time slice."""
+    text = example("busy")
+    _, due, _, start_up = row(text, "samples")
+    table = [words for words in rows(text) if isinstance(words[0], int)]
+    assert 0.9 * due <= sum(words[0] for words in table) <= 1.1 * due + start_up * 0.499, text
+    assert sum(words[0] for words in table if re.search("chacha|random|copy|rep_movs", words[2])) >= 0.7 * due, text
 
 
-def test_soft_interrupts(observe_received):
-    assert row(observe_received((SHELF / "soft-interrupts.tp").read_text(), "udp"), "NET_RX")[1] >= 60
+def test_soft_interrupts(observe_received, request):
+    """The kernel's count is of the whole machine, which only in the guest is what the script sees."""
+    text, skipped = observe_received((SHELF / "soft-interrupts.tp").read_text(), "receptions", "udp", "receptions")
+    before, after = [words[1] for words in rows(text) if words[0] == "receptions"]
+    if "guest" in request.node.name:
+        assert after - before - skipped <= row(text, "NET_RX")[1] <= after - before
+    else:
+        assert row(text, "NET_RX")[1] >= 64
 
 
 def test_page_faults(example):
@@ -160,7 +171,7 @@ def test_packets(example):
 
 
 def test_dropped_packets(observe_received):
-    text = observe_received((SHELF / "dropped-packets.tp").read_text(), "drops")
+    text, _ = observe_received((SHELF / "dropped-packets.tp").read_text(), "drops")
     (count, _, place), = [words for words in rows(text) if words[1] == "NO_SOCKET"]
     assert count == 17 and "udp" in place
 

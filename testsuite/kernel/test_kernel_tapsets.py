@@ -14,11 +14,12 @@ from workloads import rows, succeeded_among_others
 TAPSETS = "".join(path.read_text() for path in (ROOT / "tapsets" / "kernel").glob("*.tp"))
 ALIASES = set(re.findall(r"^probe (\S+) =", TAPSETS, re.M))
 FAMILIES = sorted({name.split(".")[0] for name in ALIASES})
+FAULTS_AT_EXIT = 20  # the most that the workload takes after it has asked the kernel how many it took
 
 
-def counting(probes, end=""):
+def counting(probes, end="", guard=MINE):
     """Each handler's text is an expression list, and the script prints each distinct line with its count."""
-    handlers = "".join(f'probe {point} {{ {MINE} {setup} seen[sprintd(" ", {values})]++ }}\n'
+    handlers = "".join(f'probe {point} {{ {guard} {setup} seen[sprintd(" ", {values})]++ }}\n'
                        for point, text in probes.items() for setup, _, values in [text.rpartition(";")])
     return f'global seen {handlers} probe end {{ foreach (n = line in seen) println(line, " x", n); {end} }}'
 
@@ -158,8 +159,9 @@ def test_function_aliases(observe, workload):
 
 
 @IN_THE_GUEST
-def test_network_aliases(observe_received):
-    text = observe_received(counting({
+def test_network_aliases(observe):
+    """Before Linux 6.5, ksoftirqd may receive a packet in its sender's place."""
+    text = observe(counting({
         "socket.create": "name, sock_fam_num2str(family), sock_type_num2str(type), protocol, requester",
         "socket.send": "name, sock_fam_num2str(family), sock_prot_num2str(protocol), sock_state_num2str(state), size, success",
         "socket.receive": "name, sock_prot_num2str(protocol), size",
@@ -174,7 +176,7 @@ def test_network_aliases(observe_received):
         "netfilter.ip.local_in": "if (protocol != ipproto_udp) next; pf, indev_name, saddr, dport, length",
         "netfilter.ipv6.local_out": 'pf, outdev_name, daddr, sport, substr(data_hex, 96, 99), isinstr(data_str, "six")',
         "netdev.receive": 'if (length < 1000) next; "receive", dev_name, ntohs(protocol), length',
-    }), "udp", "udp6", "tcp")
+    }, guard='if (pid() != target() && !isinstr(execname(), "ksoftirqd/")) next;'), "udp", "udp6", "tcp")
     (_, udp), (_, accepting, refusing) = [words for words in rows(text) if words[0] == "ports"]
     has_lines(text, "socket.create INET DGRAM 0 0 x2", "socket.send INET UDP UNCONNECTED 982 1 x64",
               "socket.send INET TCP CONNECTED 1000 1 x3", "socket.receive TCP 10 x3", "socket.write_iter 1000 x3",
@@ -262,10 +264,11 @@ def test_performance_events(observe, workload):
         probe perf.sw.page_faults.sample(1).process("/bin/sh") {{ {MINE} n["other", 1]++ }}
         probe perf.sw.page_faults.counter("faults") {{ n["counter", 1]++ }}
         probe vm.pagefault {{ {MINE} if (last[cpu()] && @perf("faults") > last[cpu()]) n["read", 1]++; last[cpu()] = @perf("faults") }}
-        probe end {{ foreach (count = [what, mode] in n) if (mode) println(what, " ", count) }}""", "faults")
+        probe end {{ foreach (count = [what, mode] in n) if (mode) println(what, " ", count) }}""", "faults", "usage")
     counts = dict(rows(text))
+    most = counts.pop("faults") + FAULTS_AT_EXIT
     assert set(counts) == {"each", "hundredth", "program", "read"}
-    assert 300 <= counts["program"] <= counts["each"] < 450 and 3 <= counts["hundredth"] <= 5 and counts["read"] >= 298
+    assert 300 <= counts["program"] <= counts["each"] <= most and 3 <= counts["hundredth"] <= most // 100 and counts["read"] >= 298
 
 
 @IN_THE_GUEST
@@ -287,12 +290,12 @@ def test_mistakes(script, message):
 
 
 def test_an_event_of_a_running_process(host_bpf, workload):
-    with subprocess.Popen(["sh", "-c", f"read go; {workload} faults"], stdin=subprocess.PIPE) as target:
+    with subprocess.Popen(["sh", "-c", f"read go; {workload} faults usage"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
         tracer = start("-x", target.pid, "-e", """global n probe perf.sw.page_faults.sample(1).process { if (execname() == "workload") n++ }
                                                   probe timer.ms(10) { if (!said++) log("armed") } global said""")
         assert tracer.stdout.readline() == "armed\n"
-        target.communicate(b"\n")
-    assert 300 <= int(tracer.communicate(timeout=TIMEOUT)[0].removeprefix("n=")) < 450
+        most = int(target.communicate(b"\n")[0].split()[1]) + FAULTS_AT_EXIT
+    assert 300 <= int(tracer.communicate(timeout=TIMEOUT)[0].removeprefix("n=")) <= most
 
 
 def test_an_event_of_the_target_needs_one(host_bpf):

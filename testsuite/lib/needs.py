@@ -6,6 +6,7 @@ import functools
 import importlib.util
 import os
 import pathlib
+import re
 import shutil
 import subprocess
 
@@ -69,6 +70,8 @@ NEEDS = {
     "bpf": (lambda: doctor_approves("bpf runtime"), "the bpf runtime does not work here; `tscript doctor` says why"),
     "uprobes": (lambda: doctor_approves("uprobes"), "this machine has no uprobes"),
     "no-modules": (lambda: not os.path.exists("/proc/modules"), "this kernel has modules; the guest's tests cover the other refusals"),
+    "inline-softirqs": (lambda: tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 5),
+                        "this kernel may receive a packet in ksoftirqd, which tests watch only in the guest"),
     "disk": (lambda: any((place / "mq").exists() for place in (build_device(), build_device().parent)),
              "the build folder is not directly on a disk"),
     "guest": (lambda: installed("qemu-system-x86_64", "busybox", "apt-get"), "the guest takes QEMU, busybox and Debian's packages"),

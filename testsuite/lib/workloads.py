@@ -7,6 +7,9 @@ import pytest
 from harness import BUILD, command, succeeded
 from needs import build_device, require, unmet
 
+ARMED = '\nglobal has_said_armed probe timer.ms(50) { if (!has_said_armed++) log("armed") }'
+SKIPPED = r"tscript: warning: skipped hits: (\d+) .*\n"
+
 
 @pytest.fixture(scope="session")
 def workload(build_target):
@@ -15,12 +18,8 @@ def workload(build_target):
 
 @pytest.fixture
 def observe(in_kernel, workload):
-    """A busy machine can make a run skip a hit. The run says so, and is then repeated."""
     def run_script(script, *kinds):
-        for _ in range(3):
-            result = in_kernel(script, "-c", command(workload, *kinds))
-            if "skipped hits" not in result.stderr:
-                break
+        result = in_kernel(script, "-c", command(workload, *kinds))
         if "this kernel has no kprobes" in result.stderr:
             unmet("this machine's kernel has no function probes; the guest's has")
         return succeeded(result)
@@ -28,15 +27,23 @@ def observe(in_kernel, workload):
 
 
 @pytest.fixture
-def observe_received(request, observe):
-    """For packets that the workload sends to itself. Before Linux 6.5, a runnable ksoftirqd receives them in the sender's place.
-    So in the guest, the script's filter lets ksoftirqd through too."""
-    if "guest" in request.node.name:
-        wider = '(pid() != target() && !isinstr(execname(), "ksoftirqd/"))'
-        return lambda script, *kinds: observe(script.replace("pid() != target()", wider), *kinds)
-    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 5):
-        unmet("this kernel may receive a packet in ksoftirqd, which tests watch only in the guest")
-    return observe
+def observe_received(request, observe, workload):
+    """For packets that the workload sends to itself, which Linux before 6.5 may receive in ksoftirqd. So in the guest, where there is
+    no other traffic, the script has no target. Returns what both printed, and how many hits were skipped."""
+    place, runtime = request.node.callspec.params["in_kernel"].split("-")
+    if place == "host":
+        require("inline-softirqs")
+        return lambda script, *kinds: (observe(script, *kinds), 0)
+    guest = request.getfixturevalue("guest")
+
+    def run_script(script, *kinds):
+        bundle = guest.compile(runtime, "-e", script + ARMED)
+        result = guest.shell(f"""coproc {{ exec {command(guest.runner, bundle)}; }}; exec 3<&${{COPROC[0]}}; tracer=$COPROC_PID
+                                 read -u 3 armed && {command(workload, *kinds)}; kill $tracer; cat <&3; wait $tracer""")
+        skipped = sum(map(int, re.findall(SKIPPED, result.stderr)))
+        result.stderr = re.sub(SKIPPED, "", result.stderr)
+        return succeeded(result), skipped
+    return run_script
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -17,6 +18,8 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "../sampler.h"
 
 enum {
     PAGE = 4096,
@@ -293,12 +296,58 @@ static void futexes(void)
     printf("lock %p\n", (void *)&lock);
 }
 
-/* Spends 300 ms of CPU time, nearly all of it in the kernel. */
+static long milliseconds_of(clockid_t clock)
+{
+    struct timespec time;
+    check(clock_gettime(clock, &time));
+    return time.tv_sec * 1000 + time.tv_nsec / MILLISECOND;
+}
+
+static struct rusage own_usage(void)
+{
+    struct rusage usage;
+    check(getrusage(RUSAGE_SELF, &usage));
+    return usage;
+}
+
+static void usage(void)
+{
+    struct rusage usage = own_usage();
+    printf("faults %ld\n", usage.ru_minflt + usage.ru_majflt);
+}
+
+/* Prints how often the kernel says that it slept. With its pages locked, only a nap can make it. */
+static void naps(void)
+{
+    check(mlockall(MCL_CURRENT));
+    long start = milliseconds_of(CLOCK_MONOTONIC);
+    long before = own_usage().ru_nvcsw;
+    for (int i = 0; i < 20; i++)
+        nap(5);
+    long sleeps = own_usage().ru_nvcsw - before;
+    printf("sleeps %ld ms %ld\n", sleeps, milliseconds_of(CLOCK_MONOTONIC) + 1 - start);
+}
+
+/* Prints how often the soft interrupt for received packets has run, on all CPUs. */
+static void receptions(void)
+{
+    long total = 0;
+    buffer[check(read((int)check(open("/proc/softirqs", O_RDONLY)), buffer, sizeof buffer - 1))] = '\0';
+    for (char *at = strchr(strstr(buffer, "NET_RX"), ':') + 1; *at != '\n';)
+        total += strtol(at, &at, 10);
+    printf("receptions %ld\n", total);
+}
+
+/* Works, nearly always in the kernel, until that has sampled it 500 times at 499 Hz. Prints that number, and
+ * the milliseconds of CPU time that came before. */
 static void busy(void)
 {
     int random = (int)check(open("/dev/urandom", O_RDONLY));
-    while (clock() < CLOCKS_PER_SEC * 3 / 10)
+    sampler_t *sampler = sampler_start(499);
+    long start_up = milliseconds_of(CLOCK_PROCESS_CPUTIME_ID);
+    while (sampler_count(sampler) < 500)
         check(read(random, buffer, sizeof buffer));
+    printf("samples %ld after %ld\n", sampler_count(sampler), start_up);
 }
 
 int main(int count, char **words)
@@ -307,9 +356,10 @@ int main(int count, char **words)
     static const struct {
         const char *name;
         void (*run)(void);
-    } KINDS[] = {KIND(calls),  KIND(variety), KIND(old_calls), KIND(files), KIND(disk), KIND(processes),
-                 KIND(status), KIND(signals), KIND(faults),    KIND(pipes), KIND(tcp),  KIND(udp),
-                 KIND(udp6),   KIND(drops),   KIND(futexes),   KIND(busy),  KIND(rare)};
+    } KINDS[] = {KIND(calls),     KIND(variety), KIND(old_calls), KIND(files),  KIND(disk),
+                 KIND(processes), KIND(status),  KIND(signals),   KIND(faults), KIND(pipes),
+                 KIND(tcp),       KIND(udp),     KIND(udp6),      KIND(drops),  KIND(futexes),
+                 KIND(busy),      KIND(rare),    KIND(usage),     KIND(naps),   KIND(receptions)};
     argument = words[count - 1];
     for (int word = 1; word < count; word++)
         for (size_t i = 0; i < sizeof KINDS / sizeof *KINDS; i++)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "../optimiser.h"
+#include "../sampler.h"
 
 #define MILLISECOND 1000000L
 
@@ -90,6 +91,8 @@ static void serve(void)
 int main(int argc, char **argv)
 {
     long number = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
+    /* A third argument is a rate, at which the kernel counts the samples that are due. */
+    sampler_t *sampler = argc > 3 ? sampler_start((unsigned)strtol(argv[3], NULL, 10)) : NULL;
     if (argc < 3)
         serve();
     else if (strcmp(argv[1], "work") == 0)
@@ -98,6 +101,8 @@ int main(int argc, char **argv)
         descend(number);
     else
         touch(number);
+    if (sampler)
+        (void)fprintf(stderr, "due: %ld samples\n", sampler_count(sampler));
     sink = 0;
     return 0;
 }

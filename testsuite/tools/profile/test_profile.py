@@ -39,7 +39,7 @@ def test_seventy_and_thirty_without_frame_pointers(build_target, tmp_path, compi
     program = build_target("shares", "-fomit-frame-pointer", compiler=compiler)
     code = output("--disassemble=work", program, program="objdump")
     assert "<work>:" in code and not re.search(r"mov +%rsp,%rbp", code)
-    result = run("profile", "-c", command(program, "work", 15), "-o", tmp_path / "a,b.folded", "-o", tmp_path / "cpu.pprof")
+    result = run("profile", "-c", command(program, "work", 15, 997), "-o", tmp_path / "a,b.folded", "-o", tmp_path / "cpu.pprof")
     assert result.returncode == 0, result.stderr
     counts = folded((tmp_path / "a,b.folded").read_text())
     total = sum(counts.values())
@@ -56,7 +56,7 @@ def test_seventy_and_thirty_without_frame_pointers(build_target, tmp_path, compi
     top = pprof(tmp_path, "-top", "-unit=ms", tmp_path / "cpu.pprof")
     assert top.startswith("File: shares\n") and "Type: cpu\n" in top
     assert float(re.search(r"Total samples = ([\d.]+)ms", top)[1]) == pytest.approx(total * 1000 / 997, abs=0.1)
-    assert 1300 < total < 1800
+    assert total == pytest.approx(reported(result.stderr, "due"), rel=0.05)
 
 
 def test_kernel_frames_sit_on_user_frames():
