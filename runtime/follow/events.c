@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "runtime/follow/state.h"
+#include "runtime/inprocess/interruption.h"
 
 static void collect_stop(pid_t tid)
 {
@@ -149,7 +150,7 @@ static void on_exec(struct supervisor *supervisor, struct task *task)
 
 static void on_interrupt(struct supervisor *supervisor, struct task *task)
 {
-    signals_hide_interruption(&task->thread);
+    interruption_hide(&task->thread);
     if (!task->wants_modules)
         return;
     task->wants_modules = false;

@@ -1,31 +1,15 @@
 /* Signals on their way to a traced thread. Faults that a handler caused are repaired and hidden. Other
  * signals that arrive during a hit wait for its end. The rest pass untouched. */
-#include <errno.h>
 #include <sys/syscall.h>
 
 #include "arch/patch/fault.h"
+#include "runtime/inprocess/interruption.h"
 #include "runtime/inprocess/space.h"
-
-enum {
-    RESTART_UNLESS_HANDLED = 514 /* the kernel's ERESTARTNOHAND */
-};
 
 /* The layout that rt_sigaction uses. */
 struct kernel_sigaction {
     uint64_t handler, flags, restorer, mask;
 };
-
-void signals_hide_interruption(const struct thread *thread)
-{
-    /* A traced thread wakes even for a signal that it ignores, and a few calls, such as epoll_wait, then give
-     * up for good. With this code they give up only if a handler runs, which is what they do untraced. */
-    struct registers registers;
-    if (!registers_get(thread->tid, &registers) || registers_call_result(&registers) != -EINTR ||
-        registers_call(&registers) < 0 || registers_call(&registers) == SYS_close)
-        return;
-    registers_set_call_result(&registers, -RESTART_UNLESS_HANDLED);
-    registers_set(thread->tid, &registers);
-}
 
 static bool update_word(const struct thread *thread, size_t field, uint64_t bits)
 {
@@ -143,6 +127,6 @@ int signals_handle(struct thread *thread, int signal)
     }
     if (is_memory_fault && thread->worker)
         note_delivery(thread, signal);
-    signals_hide_interruption(thread);
+    interruption_hide(thread);
     return signal;
 }

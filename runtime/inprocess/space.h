@@ -98,8 +98,6 @@ void thread_move(const struct thread *thread, uint64_t (*move)(uint64_t address,
 
 /* signals.c. Returns the signal to deliver, or 0. */
 int signals_handle(struct thread *thread, int signal);
-/* A stop that only tracing caused must not make a system call fail with EINTR. */
-void signals_hide_interruption(const struct thread *thread);
 
 /* install.c */
 struct agents agents_of_run(const struct bundle *bundle, const struct shared_memory *memory);
