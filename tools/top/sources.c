@@ -2,13 +2,63 @@
 
 #include <string.h>
 
+#include "probes/kernel/syscall_table.h"
 #include "support/report.h"
 #include "support/system/clock.h"
 #include "tools/live/source.h"
 #include "tools/record/recordings.h"
-#include "tools/top/needs.h"
+#include "tools/top/files.h"
 #include "trace/ctf/follower.h"
+#include "trace/lttng_names.h"
 #include "trace/stored/reader.h"
+#include "trace/threads.h"
+
+/* A thread can run for seconds with no event. This one says who is running, and reads the counters. */
+static const char HEARTBEAT[] = "timer.profile.freq.hz(50)";
+
+/* All but the counters. */
+static void plan_events(struct arena *arena, struct plan *plan)
+{
+    static const char *const TRACEPOINTS[] = {"sched_switch", "sched_process_fork", "sched_process_exec",
+                                              "sched_process_exit", "sched_process_free"};
+    static const char *const CONTEXTS[] = {"pid", "tid", "ppid", "procname"};
+    for (size_t i = 0; i < COUNT_OF(TRACEPOINTS); i++)
+        plan_add(arena, plan, (struct rule){RULE_TRACEPOINT, DOMAIN_KERNEL, TRACEPOINTS[i], true});
+    for (const struct syscall *call = SYSCALLS; call->name; call++)
+        if (files_need_call(lttng_call_name(call->name)))
+            plan_add(arena, plan, (struct rule){RULE_SYSCALL, DOMAIN_KERNEL, call->name, true});
+    plan_add(arena, plan, (struct rule){RULE_POINT, DOMAIN_KERNEL, HEARTBEAT, true});
+    for (size_t i = 0; i < COUNT_OF(CONTEXTS); i++)
+        text_list_add(arena, &plan->contexts[DOMAIN_KERNEL], CONTEXTS[i]);
+}
+
+/* False if a trace has nothing for `top`. Otherwise `gaps` gets a sentence on each thing that it cannot show.
+ */
+static bool check_events(const struct event_source *source, struct arena *arena, text_list *gaps,
+                         struct problem *problem)
+{
+    if (events_find_type(source, "thread_scheduling"))
+        return true;
+    bool has_switches = events_find_type(source, "sched_switch");
+    bool has_calls = false;
+    vector_each(type, &source->types) {
+        struct call_shape shape;
+        has_calls |=
+            call_shape_of(source, *type, &shape) && shape.kind && threads_can_tell(source, *type, THREAD_TID);
+    }
+    if (!has_switches && !has_calls)
+        return problem_set(
+            problem, "this trace has neither sched_switch nor system calls on files, with their threads; "
+                     "'tscript top --create-local-session' records all that top needs");
+    if (!has_switches)
+        vector_push(arena, gaps, "this trace lacks sched_switch, so it says nothing of CPU time");
+    if (!has_calls)
+        vector_push(arena, gaps, "this trace lacks system calls on files, so it says nothing of I/O");
+    if (source->target && !events_find_type(source, "sched_process_fork"))
+        vector_push(arena, gaps,
+                    "this trace lacks sched_process_fork, so processes that began during it are left out");
+    return true;
+}
 
 static bool make_plan(const struct catalogue *catalogue, const text_list *counters, struct plan *plan,
                       struct problem *problem)
@@ -16,7 +66,7 @@ static bool make_plan(const struct catalogue *catalogue, const text_list *counte
     static const char *const USUAL[] = {"perf:page-faults", "perf:major-faults", "perf:cache-misses",
                                         "perf:branch-load-misses"};
     struct arena *arena = catalogue->options.arena;
-    needs_plan(arena, plan);
+    plan_events(arena, plan);
     if (counters->count > MAX_TOP_COUNTERS)
         return problem_set(problem, "top reads at most %d counters", MAX_TOP_COUNTERS);
     vector_each(name, counters) {
@@ -102,7 +152,7 @@ struct event_source *top_open_trace(struct arena *arena, struct trace_location l
         source = stored_open(&location, problem);
     }
     text_list gaps = {0};
-    if (source && !needs_check(source, arena, &gaps, problem)) {
+    if (source && !check_events(source, arena, &gaps, problem)) {
         events_close(source);
         return NULL;
     }
