@@ -148,8 +148,8 @@ def test_names_cannot_steer_the_terminal(tmp_path, environment, wide):
 
 
 def test_a_terminal_that_cannot_draw(trace):
-    with top_in_tmux(trace, environment="TERM=dumb") as top:
-        top.shows("type 'dumb'; set TERM, or use --batch\ntop left with 1")
+    with top_in_tmux(trace, size=(140, 30), environment="TERM=dumb") as top:
+        top.shows("type 'dumb'; set TERM, install its terminfo description, or use --batch\ntop left with 1")
 
 
 def test_the_history_is_bounded_and_a_trace_waits_for_its_reader(tmp_path):
