@@ -90,7 +90,8 @@ def test_limits_are_kept_unless_they_are_given_again(tmp_path):
 
 def test_points_are_looked_for_in_the_program_that_it_was_compiled_for(build_target, tmp_path):
     program = build_target("writes", "-g")
-    output("-p4", "-m", tmp_path / "old", "-e", 'probe process.function("main") { println($argc) }', "-c", f"./{program.name}", cwd=program.parent)
+    script = 'probe process.function("main") { println($argc) }'
+    output("-p4", "-m", tmp_path / "old", "-e", script, "-c", f"./{program.name}", cwd=program.parent)
     assert afresh(outdate(tmp_path / "old.tpb"), "-c", command("env", program, 1)) == "2\n"
 
 
@@ -138,7 +139,8 @@ def test_the_user_can_grant_what_a_recipe_cannot(tmp_path):
 
 
 @pytest.mark.parametrize("body", [
-    b"", counted("a.tp")[:-1], counted("a.tp") + struct.pack("<Q", 2 ** 64 - 1), counted("a.tp") + counted(HELLO) + struct.pack("<Q", 2 ** 61),
+    b"", counted("a.tp")[:-1], counted("a.tp") + struct.pack("<Q", 2 ** 64 - 1),
+    counted("a.tp") + counted(HELLO) + struct.pack("<Q", 2 ** 61),
     counted("a.tp") + counted(HELLO) + struct.pack("<Q", 2) + counted("-g")], ids=range(5))
 def test_a_damaged_recipe(tmp_path, body):
     assert "the bundle is damaged" in failure(write_bundle(tmp_path / "old.tpb", body))
