@@ -33,11 +33,11 @@ enum {
     CONTEXT_BYTES = 512,
 };
 
-/* Further bits of `attachment.operands`. With FIRST_REGISTER_BIT + N, a site stores register N (an enum
- * saved_register) in word N of the scratch memory. With the other, it loads them from there afterwards. */
+/* Further bits of `attachment.operands`. With FIRST_REGISTER_BIT + N, a site stores saved register N (see
+ * arch/arch.h) in word N of the scratch memory. With the other, it loads them from there afterwards. */
 enum {
     FIRST_REGISTER_BIT = 16,
-    WRITES_REGISTERS_BIT = 48,
+    WRITES_REGISTERS_BIT = 56,
 };
 
 /* Values of `region_header.epoch` and `worker.busy`. A running epoch's low bit picks the shard. */

@@ -9,39 +9,18 @@ enum {
     WORKERS_PER_CPU = 4,
     FUNCTION_ARGUMENTS = 6, /* those that are passed in registers */
     RETURN_OPERAND = MAX_OPERANDS - 1,
-    PT_REGS_WORDS = 21,
     TASK_NAME_BYTES = 16,
 };
 
-/* Indexes into x86-64's struct pt_regs. */
-enum saved_register {
-    SAVED_R15,
-    SAVED_R14,
-    SAVED_R13,
-    SAVED_R12,
-    SAVED_RBP,
-    SAVED_RBX,
-    SAVED_R11,
-    SAVED_R10,
-    SAVED_R9,
-    SAVED_R8,
-    SAVED_RAX,
-    SAVED_RCX,
-    SAVED_RDX,
-    SAVED_RSI,
-    SAVED_RDI,
-    SAVED_ORIG_RAX,
-    SAVED_RIP,
-    SAVED_CS,
-    SAVED_FLAGS,
-    SAVED_RSP,
-    SAVED_NONE = 0xff,
+/* In place of a saved register of arch/arch.h */
+enum {
+    SAVED_NONE = 0xff
 };
 
 /* How to fetch one operand of a marker: number + base + index * scale, read from memory if `is_memory`. */
 struct site_operand {
     int64_t number;
-    uint8_t base, index, scale; /* the first two are enum saved_register */
+    uint8_t base, index, scale; /* the first two are saved registers */
     uint8_t is_memory, size, is_signed, shift;
     uint8_t unused;
 };
@@ -87,7 +66,7 @@ enum {
     MAX_COUNTERS = 16
 };
 
-#define REGISTER_BITS (((UINT64_C(1) << PT_REGS_WORDS) - 1) << FIRST_REGISTER_BIT)
+#define REGISTER_BITS ((UINT64_C(1) << WRITES_REGISTERS_BIT) - (UINT64_C(1) << FIRST_REGISTER_BIT))
 
 /* A BPF image is a list of functions, one per symbol. A call, or the address of a callback, has the number of
  * its target's symbol. A handler HANDLER has a program HANDLER.WAY for each way to attach it. */

@@ -59,26 +59,10 @@ struct user_layout {
     uint32_t mappings[]; /* by address */
 };
 
-/* How to find the caller's stack pointer, below which the return address lies. */
-enum unwind_way {
-    UNWIND_NO_RULE, /* the frame pointer may help */
-    UNWIND_RSP,     /* add the rule's offset */
-    UNWIND_RBP,
-    UNWIND_REALIGNED, /* it is stored that far below %rbp, which points to the caller's */
-    UNWIND_LINKAGE,   /* an entry of the PLT, which pushes a word before its byte 11 */
-    UNWIND_SIGNAL,    /* the stack holds a ucontext */
-    UNWIND_OUTERMOST,
-    UNWIND_IMPOSSIBLE,
-};
-
+/* A rule says how to get from a frame to its caller's. All but these two are the machine's own. */
 enum {
-    RULE_WAY_MASK = 7,
-    /* How many words below its stack pointer the caller's %rbp is. 0 if it is unchanged. */
-    RULE_RBP_SHIFT = 3,
-    RULE_RBP_MASK = 0xff,
-    RULE_OFFSET_SHIFT = 11,
-    /* A whole rule: the stack pointer is the caller's, and %rdi has the return address. */
-    RULE_RETURN_IN_RDI = UNWIND_IMPOSSIBLE | 1 << RULE_RBP_SHIFT,
+    RULE_NONE, /* the frame pointer may help */
+    RULE_OUTERMOST,
 };
 
 struct unwind_row {

@@ -1,11 +1,47 @@
 /* The machine's Core part: what the freestanding code in images needs that C cannot say. Each image is built
- * for one machine, whose arch/MACHINE/core/instructions.h defines all that is declared here. BPF code runs on
- * any machine, and has none of it. */
+ * for one machine, and gets that machine's arch/MACHINE/core/ and arch/MACHINE/image/. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+/* ---- core/numbers.h ----
+ *
+ *   SAVED_WORDS                 how many saved registers (see arch/arch.h) a context has
+ *   SAVED_PC, SAVED_SP, SAVED_FRAME_POINTER, SAVED_RESULT
+ *   SAVED_LINK                  where the innermost frame may have its return address
+ *   SAVED_MODE                  the word that SAVED_MODE_IS_USER(word) asks
+ *   SAVED_ARGUMENT(number)      a function's argument, from 0 and below REGISTER_ARGUMENTS
+ *   STACK_ARGUMENTS_OFFSET      from the stack pointer at a function's entry to its further arguments
+ *   BREAKPOINT_PC_OFFSET        from a kprobe's address to the pc that its handler sees
+ *   SYSCALL_TABLE               the file with the system calls
+ *   SYSCALL_32_BIT_PREFIX       names a call that was made by the 32-bit convention
+ *   ARCH_O_*, ARCH_MAP_FLAGS    those flags of open() and mmap() that differ among machines
+ */
+#if defined(__x86_64__) || defined(BPF_FOR_X86_64)
+#include "arch/x86_64/core/numbers.h"
+#else
+#error "tscript has no Core part for this machine"
+#endif
+
+/* ---- image/, which also has builtin_named_register() ---- */
+
+struct context;
+
+struct unwind_frame {
+    uint64_t pc, sp, frame_pointer;
+    uint64_t link; /* known only in the innermost frame, and 0 in the others */
+    bool has_failed;
+    bool is_interrupted; /* so the pc is not a return address, which may lie past its function */
+};
+
+/* Makes it its caller's frame, by a rule of the Description's unwind_rule(). The outermost gets a pc of 0. */
+void unwind_step(struct context *context, struct unwind_frame *frame, uint64_t rule);
+/* Reads a system call's number, and its arguments into the first operands, from a struct pt_regs in the
+ * kernel. It may change any operand. */
+bool system_call_read(struct context *context, uint64_t registers, uint64_t *number);
+
+/* ---- core/instructions.h, which BPF code goes without ---- */
 #ifndef __bpf__
 
 /* Tells the processor that this is a loop that waits. */
@@ -34,6 +70,7 @@ static inline int64_t cpu_number_way(void);
  *   SMALLEST_PAGE_BYTES       bytes within one such aligned span can all be read, or none can
  *   USER_ADDRESS_END          where the addresses of an ordinary process end
  *   CPU_TICKS_CLOCK_SOURCE    the name of the kernel's clock source that counts cpu_ticks()
+ *   MARKER_SITE_CODE          assembly that does nothing, and is wide enough for a jump
  *   TRAMPOLINE_ENTRY(name, function, self)
  *                             defines `name`, which a trampoline can call as it does a handler. It calls
  *                             function(block), where `block` is the word at offset `self` of the thread's
@@ -41,8 +78,6 @@ static inline int64_t cpu_number_way(void);
  */
 #if defined(__x86_64__)
 #include "arch/x86_64/core/instructions.h"
-#else
-#error "tscript has no Core part for this machine"
 #endif
 
 #endif

@@ -5,7 +5,6 @@
 #include "abi/agent.h"
 
 enum {
-    GS_ADDRESS_SPACE = 256,
     /* In instructions, as emitted */
     LONGEST_WRAPPER = 40,
     LONGEST_TO_FILL = 300,
@@ -13,18 +12,18 @@ enum {
 
 static LLVMValueRef thread_field(const struct module *module, size_t offset)
 {
-    return LLVMConstIntToPtr(LLVMConstInt(module->word, offset, false),
-                             LLVMPointerTypeInContext(module->llvm, GS_ADDRESS_SPACE));
+    return LLVMConstIntToPtr(
+        LLVMConstInt(module->word, offset, false),
+        LLVMPointerTypeInContext(module->llvm, module->build->arch->llvm.block_address_space));
 }
 
-/* It returns a word, so that %rax need not be kept. */
+/* It returns a word, so that the register for results need not be kept. */
 static LLVMValueRef add_keeping_registers(struct module *module, const char *name)
 {
     LLVMValueRef function = module_add_function(module, name, LLVMFunctionType(module->word, NULL, 0, false),
                                                 LLVMExternalLinkage);
-    module_add_text_attribute(module, function, "no_caller_saved_registers", "");
-    /* Or else LLVM takes the word at %gs:0 for the gs base itself, as it is in thread-local storage. */
-    module_add_text_attribute(module, function, "indirect-tls-seg-refs", "");
+    for (const char *const *attribute = module->build->arch->llvm.entry_attributes; *attribute; attribute++)
+        module_add_text_attribute(module, function, *attribute, "");
     return function;
 }
 
@@ -82,7 +81,8 @@ void agent_add_entries(struct module *module)
     /* Nothing here uses vector registers, so no frame needs padding. */
     static const char ALIGNMENT[] = "override-stack-alignment";
     LLVMAddModuleFlag(module->ir, LLVMModuleFlagBehaviorOverride, ALIGNMENT, strlen(ALIGNMENT),
-                      LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(module->llvm), 8, false)));
+                      LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(module->llvm),
+                                                       module->build->arch->llvm.stack_alignment, false)));
 }
 
 static bool is_cold_call(LLVMValueRef instruction)
@@ -123,7 +123,7 @@ static LLVMValueRef made_here(const struct module *module, LLVMValueRef value)
     return LLVMBuildGEP2(module->builder, LLVMInt8TypeInContext(module->llvm), context, &bytes, 1, "");
 }
 
-/* The context lies at the gs base, so its fields need no register either. */
+/* The context starts the thread's block, so its fields need no register either. */
 static void address_by_thread(const struct module *module, LLVMValueRef access)
 {
     unsigned operand = LLVMIsAStoreInst(access) != NULL;

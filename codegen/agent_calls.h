@@ -10,5 +10,5 @@
  * registers. */
 void agent_add_entries(struct module *module);
 /* After it: makes the calls of the core's COLD functions keep every register by themselves, and reaches the
- * context through %gs. */
+ * context as the thread's block. */
 void agent_spare_registers(struct module *module);

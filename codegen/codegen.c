@@ -252,10 +252,15 @@ static bool compile_modules(struct build *build, struct problem *problem)
 
 bool codegen_build(struct program *program, const struct codegen_options *options, struct bundle *bundle)
 {
-    struct build build = {.program = program, .arena = program->arena, .options = options, .bundle = bundle};
+    struct build build = {.program = program,
+                          .arena = program->arena,
+                          .options = options,
+                          .arch = options->kernel->arch,
+                          .bundle = bundle};
     vector_each(handler, &program->handlers)
         build.builtin_flags |= (*handler)->effects.builtin_flags;
-    *bundle = (struct bundle){.runtime = options->runtime,
+    *bundle = (struct bundle){.machine = build.arch->name,
+                              .runtime = options->runtime,
                               .string_limit = string_size(&build) - 1,
                               .skip_limit = options->limits.skipped};
     build.layout = layout_state(program, options->limits.map_entries, bundle);

@@ -20,6 +20,7 @@ struct object {
 
 struct linker {
     struct arena *arena;
+    const struct arch *arch;
     struct buffer code;
     struct map symbols; /* to struct bundle_symbol */
     struct bundle_image *image;
@@ -86,16 +87,15 @@ static bool apply(struct linker *linker, const struct object *object, const Elf6
     const Elf64_Sym *symbol = &object->symbols[ELF64_R_SYM(relocation->r_info)];
     const char *name = object->names + symbol->st_name;
     const struct bundle_symbol *external = map_get(&linker->symbols, name);
-    uint64_t type = ELF64_R_TYPE(relocation->r_info);
-    if ((symbol->st_shndx == SHN_UNDEF && !external) || (type != R_X86_64_PC32 && type != R_X86_64_PLT32))
-        return problem_set(linker->problem, "internal error: cannot link '%s' (relocation %d)", name,
-                           (int)type);
+    uint32_t type = ELF64_R_TYPE(relocation->r_info);
+    if (symbol->st_shndx == SHN_UNDEF && !external)
+        return problem_set(linker->problem, "internal error: cannot link '%s', which is undefined", name);
     uint64_t target = symbol->st_shndx == SHN_UNDEF ? external->offset
                                                     : object->places[symbol->st_shndx] + symbol->st_value;
     uint64_t place = section + relocation->r_offset;
-    uint32_t distance = (uint32_t)(target + (uint64_t)relocation->r_addend - place);
-    memcpy(linker->code.bytes + place, &distance, sizeof distance);
-    return true;
+    return linker->arch->elf.relocate(type, linker->code.bytes + place,
+                                      target + (uint64_t)relocation->r_addend - place) ||
+           problem_set(linker->problem, "internal error: cannot link '%s' (relocation %u)", name, type);
 }
 
 static bool relocate(struct linker *linker, const struct object *object)
@@ -112,10 +112,10 @@ static bool relocate(struct linker *linker, const struct object *object)
     return true;
 }
 
-bool link_image(struct arena *arena, const struct bundle_bytes *files, size_t count,
+bool link_image(struct arena *arena, const struct arch *arch, const struct bundle_bytes *files, size_t count,
                 struct bundle_image *image, struct problem *problem)
 {
-    struct linker linker = {.arena = arena, .image = image, .problem = problem};
+    struct linker linker = {.arena = arena, .arch = arch, .image = image, .problem = problem};
     struct object *objects = arena_array(arena, struct object, count);
     bool ok = true;
     for (size_t i = 0; i < count && ok; i++) {

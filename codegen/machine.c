@@ -13,15 +13,6 @@ static bool fail_with(struct problem *problem, const char *step, char *message)
     return false;
 }
 
-void machine_start_x86(void)
-{
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86Target();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86AsmPrinter();
-    LLVMInitializeX86AsmParser();
-}
-
 LLVMTargetMachineRef machine_create(const struct module *module, const struct machine_options *options,
                                     struct problem *problem)
 {

@@ -24,6 +24,7 @@ struct build {
     struct program *program;
     struct arena *arena;
     const struct codegen_options *options;
+    const struct arch *arch;
     struct bundle *bundle;
     struct layout layout;
     struct map location_numbers;
@@ -119,7 +120,6 @@ struct machine_options {
     LLVMCodeModel model;
 };
 
-void machine_start_x86(void);
 LLVMTargetMachineRef machine_create(const struct module *module, const struct machine_options *options,
                                     struct problem *problem);
 /* Links in the core's hot functions, or with `whole`, all that the script needs. */

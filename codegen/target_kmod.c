@@ -44,21 +44,30 @@ static bool has_mitigation(struct kernel *kernel, const char *name)
            kernel_config(kernel, arena_printf(kernel->arena, "CONFIG_MITIGATION_%s", name));
 }
 
-/* Compiles as the kernel itself was compiled. The code has no indirect branches, so retpolines do not arise.
- */
+/* Compiles as the kernel itself was compiled. */
 static void follow_kernel_options(struct module *module, struct kernel *kernel)
 {
+    struct arena *arena = module->build->arena;
+    const char *features = kernel->arch->kernel.llvm_features;
+    text_list attributes = {0};
+    vector_push(arena, &attributes, "noredzone");
+    for (const struct arch_mitigation *mitigation = kernel->arch->kernel.mitigations; mitigation->option;
+         mitigation++) {
+        if (!has_mitigation(kernel, mitigation->option))
+            continue;
+        if (mitigation->attribute)
+            vector_push(arena, &attributes, mitigation->attribute);
+        if (mitigation->feature)
+            features = arena_printf(arena, "%s,%s", features, mitigation->feature);
+    }
     each_function(function, module->ir) {
         if (LLVMIsDeclaration(function))
             continue;
-        module_add_attribute(module, function, WHOLE_FUNCTION, "noredzone");
-        if (has_mitigation(kernel, "RETHUNK"))
-            module_add_attribute(module, function, WHOLE_FUNCTION, "fn_ret_thunk_extern");
+        vector_each(attribute, &attributes)
+            module_add_attribute(module, function, WHOLE_FUNCTION, *attribute);
         if (kernel_config(kernel, "CONFIG_FRAME_POINTER"))
             module_add_text_attribute(module, function, "frame-pointer", "all");
-        module_add_text_attribute(module, function, "target-features",
-                                  has_mitigation(kernel, "SLS") ? "-sse,-sse2,-mmx,-x87,+harden-sls-ret"
-                                                                : "-sse,-sse2,-mmx,-x87");
+        module_add_text_attribute(module, function, "target-features", features);
     }
 }
 
@@ -66,10 +75,13 @@ static bool finish(struct module *module, struct problem *problem)
 {
     const struct codegen_options *options = module->build->options;
     struct bundle *bundle = module->build->bundle;
-    machine_start_x86();
+    const struct arch *arch = module->build->arch;
+    arch_start_llvm(arch);
+    LLVMCodeModel model = arch->kernel.has_code_model ? LLVMCodeModelKernel : LLVMCodeModelSmall;
     module->always_allocates_registers = true;
     LLVMTargetMachineRef machine = machine_create(
-        module, &(struct machine_options){"x86-64", "", LLVMRelocStatic, LLVMCodeModelKernel}, problem);
+        module, &(struct machine_options){arch->llvm.cpu, arch->llvm.features, LLVMRelocStatic, model},
+        problem);
     if (!machine)
         return false;
     emit_dispatcher(module);

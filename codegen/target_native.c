@@ -14,8 +14,9 @@ static bool optimise(struct module *module, LLVMTargetMachineRef machine, struct
 
 static bool finish_image(struct module *module, struct bundle_image *image, struct problem *problem)
 {
-    machine_start_x86();
-    struct machine_options options = {"x86-64", "", LLVMRelocPIC, LLVMCodeModelSmall};
+    const struct arch *arch = module->build->arch;
+    arch_start_llvm(arch);
+    struct machine_options options = {arch->llvm.cpu, arch->llvm.features, LLVMRelocPIC, LLVMCodeModelSmall};
     LLVMTargetMachineRef machine = machine_create(module, &options, problem);
     if (!machine)
         return false;
@@ -31,7 +32,7 @@ static bool finish_image(struct module *module, struct bundle_image *image, stru
     objects[1] = (struct bundle_bytes){core->bytes, core->size};
     image->scratch_size = module->scratch_size;
     image->stack_size = module->stack_size;
-    return link_image(arena, objects, COUNT_OF(objects), image, problem);
+    return link_image(arena, arch, objects, COUNT_OF(objects), image, problem);
 }
 
 static bool finish_control(struct module *module, struct problem *problem)

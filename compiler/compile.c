@@ -62,6 +62,7 @@ static bool prepare_library(struct compilation *compilation, struct problem *pro
     compilation->environment = (struct environment){
         .arguments = options->arguments,
         .runtime = runtime_systemtap_name(options->runtime_is_given ? options->runtime : RUNTIME_KMOD),
+        .machine = compilation->kernel.arch->name,
         .kernel_release = compilation->kernel.release,
         .guru = options->guru,
         .kernel_config = read_kernel_config,
@@ -70,7 +71,7 @@ static bool prepare_library(struct compilation *compilation, struct problem *pro
     library_init(library, &compilation->result->diagnostics, &compilation->environment);
     if (options->hooks)
         options->hooks->before_tapsets(options->hooks, library);
-    if (!tapsets_add(library, options->arena, &options->include_folders, problem))
+    if (!tapsets_add(library, options->arena, compilation->kernel.arch, &options->include_folders, problem))
         return false;
     if (options->hooks)
         options->hooks->after_tapsets(options->hooks, library);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "compiler/constants.h"
 #include "support/system/embedded.h"
 #include "support/system/file.h"
 
@@ -43,8 +44,22 @@ static bool add_folder(struct library *library, struct arena *arena, const char 
     return true;
 }
 
-bool tapsets_add(struct library *library, struct arena *arena, const text_list *include_folders,
-                 struct problem *problem)
+/* Only a machine's files are embedded with their paths. */
+static void add_builtin(struct library *library, struct arena *arena, const struct arch *arch)
+{
+    const char *own = arena_printf(arena, "arch/%s/", arch->name);
+    library_add(library, constants_source(arena, arch));
+    for (const struct embedded_file *file = embedded_files; file->name; file++) {
+        bool has_path = strchr(file->name, '/');
+        if (!library_is_tapset_name(file->name) || (has_path && strncmp(file->name, own, strlen(own)) != 0))
+            continue;
+        const char *name = has_path ? file->name : arena_printf(arena, "tapsets/%s", file->name);
+        library_add(library, source_new(arena, name, file->bytes, file->size, SOURCE_BUILTIN));
+    }
+}
+
+bool tapsets_add(struct library *library, struct arena *arena, const struct arch *arch,
+                 const text_list *include_folders, struct problem *problem)
 {
     vector_each(folder, include_folders)
         if (!add_folder(library, arena, *folder, false, problem))
@@ -55,10 +70,6 @@ bool tapsets_add(struct library *library, struct arena *arena, const text_list *
     for (const char *folder; (folder = strsep(&folders, ":"));)
         if (!add_folder(library, arena, folder, true, problem))
             return false;
-
-    for (const struct embedded_file *file = embedded_files; file->name; file++)
-        if (library_is_tapset_name(file->name))
-            library_add(library, source_new(arena, arena_printf(arena, "tapsets/%s", file->name), file->bytes,
-                                            file->size, SOURCE_BUILTIN));
+    add_builtin(library, arena, arch);
     return true;
 }

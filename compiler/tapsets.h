@@ -1,8 +1,9 @@
 /* Where tapsets come from: -I, then TSCRIPT_TAPSET_PATH, then the executable itself. */
 #pragma once
 
+#include "arch/arch.h"
 #include "lang/syntax/library.h"
 #include "support/problem.h"
 
-bool tapsets_add(struct library *library, struct arena *arena, const text_list *include_folders,
-                 struct problem *problem);
+bool tapsets_add(struct library *library, struct arena *arena, const struct arch *arch,
+                 const text_list *include_folders, struct problem *problem);

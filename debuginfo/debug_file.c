@@ -153,6 +153,9 @@ static struct debug_file *open_file(struct host *host, struct arena *arena, cons
     dwarf_types_init(file);
     file->types.is_user = is_user;
     Elf *elf = dwfl_module_getelf(file->module, &bias);
+    GElf_Ehdr header;
+    const struct arch *arch = gelf_getehdr(elf, &header) ? arch_by_elf_machine(header.e_machine) : NULL;
+    file->arch = arch ? arch : arch_of_host(host);
     file->has_go = has_section(elf, ".go.buildinfo");
     file->has_debug_frame = has_section(elf, ".debug_frame") || has_section(elf, ".zdebug_frame");
     read_symbols(file);

@@ -5,6 +5,7 @@
 
 #include <elfutils/libdwfl.h>
 
+#include "arch/arch.h"
 #include "debuginfo/ctype.h"
 #include "support/map.h"
 #include "support/problem.h"
@@ -22,6 +23,7 @@ struct debug_file {
     struct ctype_source types; /* its name is the file's path */
     struct arena *arena;
     struct host *host; /* whose file it is, or NULL */
+    const struct arch *arch;
     const char *path;
     Dwfl *session;
     Dwfl_Module *module;

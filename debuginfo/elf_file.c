@@ -106,9 +106,10 @@ static bool read_headers(struct elf_file *file, struct problem *problem)
     size_t count;
     if (!file->elf || !gelf_getehdr(file->elf, &header) || elf_getphdrnum(file->elf, &count) != 0)
         return problem_set(problem, "%s is not an ELF program or library", file->path);
-    if (header.e_machine != EM_X86_64 || header.e_ident[EI_CLASS] != ELFCLASS64)
-        return problem_set(problem, "%s is not for x86-64, the only machine that tscript can probe",
-                           file->path);
+    file->arch = arch_by_elf_machine(header.e_machine);
+    if (!file->arch || header.e_ident[EI_CLASS] != ELFCLASS64)
+        return problem_set(problem, "%s is not for %s, so tscript cannot probe it", file->path,
+                           arch_titles(&file->arena));
     file->is_position_independent = header.e_type == ET_DYN;
     file->bytes = (const uint8_t *)elf_rawfile(file->elf, &file->size);
     GElf_Phdr segment;
@@ -244,7 +245,7 @@ uint64_t elf_file_import_slot(const struct elf_file *file, const char *wanted)
             const char *name = gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol)
                                    ? elf_strptr(file->elf, table.sh_link, symbol.st_name)
                                    : NULL;
-            if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) && name &&
+            if ((type == file->arch->elf.jump_slot || type == file->arch->elf.global_data) && name &&
                 strcmp(name, wanted) == 0)
                 return entry.r_offset;
         }

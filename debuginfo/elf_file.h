@@ -5,6 +5,7 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
+#include "arch/arch.h"
 #include "support/problem.h"
 #include "support/vector.h"
 
@@ -25,6 +26,7 @@ struct elf_file {
     const char *path;
     struct stat status;
     Elf *elf;
+    const struct arch *arch;
     const uint8_t *bytes;
     size_t size;
     bool is_position_independent;

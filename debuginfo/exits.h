@@ -1,26 +1,19 @@
-/* The instructions at which control leaves a function, or goes back to its first instruction. x86-64 only. */
+/* The instructions at which control leaves a function, or goes back to its first instruction. The machine's
+ * Description finds them. */
 #pragma once
 
+#include "abi/builtin_numbers.h"
 #include "debuginfo/frames.h"
 #include "debuginfo/places.h"
 
-/* tapsets/exits.tp knows these numbers. */
-enum exit_kind {
-    EXIT_RETURN,
-    EXIT_TAIL_CALL,
-    EXIT_INDIRECT,  /* a tail call if its target is outside the function */
-    EXIT_LOOP,      /* a jump to the entry, which is then no new call */
-    EXIT_LOOP_HEAD, /* not an exit, but the entry of a function that has such a jump */
-};
-
 enum {
-    ALWAYS = -1
+    ALWAYS = 0
 };
 
 struct function_exit {
     uint64_t address;
     enum exit_kind kind;
-    int condition;      /* as x86 numbers them, or ALWAYS */
+    unsigned condition; /* ALWAYS, or whatever the machine's __branch_is_taken() understands */
     const char *target; /* of an indirect jump, as a marker's operand */
 };
 
@@ -31,12 +24,24 @@ struct function_exits {
     bool is_decoded; /* if not, there are no exits */
 };
 
-struct function_exits exits_find(struct debug_file *file, const struct elf_file *elf, struct instance *host);
-bool exits_is_instruction(struct debug_file *file, const struct elf_file *elf, struct instance *host,
-                          uint64_t address);
+static inline struct function_exits exits_find(struct debug_file *file, const struct elf_file *elf,
+                                               struct instance *host)
+{
+    return elf->arch->code.find_exits(file, elf, host);
+}
+
+static inline bool exits_is_instruction(struct debug_file *file, const struct elf_file *elf,
+                                        struct instance *host, uint64_t address)
+{
+    return elf->arch->code.is_instruction(file, elf, host, address);
+}
+
 /* The functions that the resolver of an indirect function can choose. */
-address_list exits_resolver_choices(struct debug_file *file, const struct elf_file *elf,
-                                    struct instance *resolver);
+static inline address_list exits_resolver_choices(struct debug_file *file, const struct elf_file *elf,
+                                                  struct instance *resolver)
+{
+    return elf->arch->code.resolver_choices(file, elf, resolver);
+}
 
 /* An entry of the procedure linkage table. */
 struct linkage_entry {
@@ -44,6 +49,26 @@ struct linkage_entry {
     uint64_t address;
 };
 
-typedef VECTOR(struct linkage_entry) linkage_list;
+typedef struct linkage_list {
+    struct linkage_entry *items;
+    size_t count, capacity;
+} linkage_list;
 
-linkage_list exits_linkage_table(struct arena *arena, const struct elf_file *elf);
+static inline linkage_list exits_linkage_table(struct arena *arena, const struct elf_file *elf)
+{
+    return elf->arch->code.linkage_table(arena, elf);
+}
+
+/* One instruction, as far as it bears on where control goes. */
+struct branch {
+    bool is_call, is_return;
+    uint64_t next;
+    uint64_t slot; /* of a call: the word with the callee's address, also if the call goes by the linkage
+                      table; or 0 */
+};
+
+/* False at what is no instruction. */
+static inline bool exits_read_branch(const struct elf_file *elf, uint64_t address, struct branch *branch)
+{
+    return elf->arch->code.read_branch(elf, address, branch);
+}

@@ -4,8 +4,6 @@
 
 #include "debuginfo/elf_file.h"
 
-typedef VECTOR(uint64_t) address_list;
-
 struct frame {
     uint64_t start, end;
     uint64_t exception_table; /* or 0 */

@@ -26,6 +26,7 @@ void kernel_init(struct kernel *kernel, struct arena *arena, const char *release
         .release = release ? release : arena_text(arena, system.release, strlen(system.release)),
         .root = root ? root : "",
         .is_running = !root && (!release || strcmp(release, system.release) == 0),
+        .arch = arch_native(),
         .cpu_count = (uint32_t)sysconf(_SC_NPROCESSORS_CONF),
     };
     libbpf_set_print(NULL);
@@ -36,6 +37,7 @@ void kernel_set_host(struct kernel *kernel, struct host *host)
     if (!host)
         return;
     kernel->host = host;
+    kernel->arch = host->arch;
     kernel->release = host->release;
     kernel->cpu_count = host->cpu_count;
     kernel->is_running = true;
@@ -55,21 +57,13 @@ static int memory_file(const char *bytes, size_t size)
     return descriptor;
 }
 
-/* Where the compressed kernel starts in a bzImage, by the x86 boot protocol. 0 for any other file. */
+/* A file shows by itself which machine it boots. */
 static size_t payload_offset(const struct buffer *file)
 {
-    enum {
-        SETUP_SECTORS = 0x1f1,
-        MAGIC = 0x202,
-        PAYLOAD_OFFSET = 0x248,
-        SECTOR = 512
-    };
-    uint32_t offset;
-    if (file->length < PAYLOAD_OFFSET + sizeof offset || memcmp(file->bytes + MAGIC, "HdrS", 4) != 0)
-        return 0;
-    memcpy(&offset, file->bytes + PAYLOAD_OFFSET, sizeof offset);
-    size_t start = ((uint8_t)file->bytes[SETUP_SECTORS] + (size_t)1) * SECTOR + offset;
-    return start < file->length ? start : 0;
+    size_t offset = 0;
+    for (const struct arch *const *arch = ARCHES; *arch && !offset; arch++)
+        offset = (*arch)->kernel.payload_offset(file->bytes, file->length);
+    return offset;
 }
 
 static struct btf *parse_compressed(struct arena *arena, const char *path, struct btf *base)

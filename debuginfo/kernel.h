@@ -5,6 +5,7 @@
 #include <bpf/btf.h>
 #include <stdint.h>
 
+#include "arch/arch.h"
 #include "support/map.h"
 #include "support/problem.h"
 #include "support/system/host.h"
@@ -16,6 +17,7 @@ struct kernel {
     const char *root; /* put before the paths of its files; "" for none */
     bool is_running;
     struct host *host; /* on which it runs, or NULL */
+    const struct arch *arch;
     uint32_t cpu_count;
 
     struct btf *btf;

@@ -8,9 +8,6 @@
 #include "debuginfo/elf_file.h"
 #include "support/system/file.h"
 
-static const char STANDARD_FOLDERS[] =
-    "/usr/local/lib:/usr/lib/x86_64-linux-gnu:/lib/x86_64-linux-gnu:/usr/lib64:/lib64:/usr/lib";
-
 static const char *first_match(struct arena *arena, const char *pattern)
 {
     glob_t found;
@@ -43,7 +40,7 @@ static const char *find_needed(struct arena *arena, struct elf_file *owner, cons
     text_list before = elf_file_dynamic_texts(owner, DT_RPATH);
     text_list after = elf_file_dynamic_texts(owner, DT_RUNPATH);
     const char *folders[] = {before.count ? before.items[0] : NULL, getenv("LD_LIBRARY_PATH"),
-                             after.count ? after.items[0] : NULL, STANDARD_FOLDERS};
+                             after.count ? after.items[0] : NULL, owner->arch->elf.library_folders};
     const char *path = NULL;
     for (size_t i = 0; i < COUNT_OF(folders) && !path; i++)
         path = search(arena, folders[i], owner->path, name);
@@ -72,6 +69,7 @@ text_list libraries_of_program(struct arena *arena, const char *program)
 
 const char *library_by_name(struct arena *arena, const char *name)
 {
-    const char *path = search(arena, STANDARD_FOLDERS, "", arena_printf(arena, "%s.so.*", name));
-    return path || !strstr(name, ".so") ? path : search(arena, STANDARD_FOLDERS, "", name);
+    const char *folders = arch_native()->elf.library_folders;
+    const char *path = search(arena, folders, "", arena_printf(arena, "%s.so.*", name));
+    return path || !strstr(name, ".so") ? path : search(arena, folders, "", name);
 }

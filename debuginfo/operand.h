@@ -1,4 +1,5 @@
-/* Where a marker's argument is at one site, read from text such as `-4@-96(%rbp,%rax,8)`. x86-64 only. */
+/* Where a marker's argument is at one site, read from text such as `-4@PLACE`: a signed value of four bytes.
+ * PLACE is in the machine's assembler syntax. */
 #pragma once
 
 #include "debuginfo/elf_file.h"
@@ -11,25 +12,20 @@ enum operand_kind {
     OPERAND_UNREADABLE,
     OPERAND_CONSTANT,
     OPERAND_REGISTER,
-    OPERAND_VECTOR, /* the low bits of an XMM register */
+    OPERAND_VECTOR, /* the low bits of a vector register */
     OPERAND_MEMORY,
 };
 
-/* Registers have the numbers that instructions give them. */
+/* Otherwise a register has the machine's own number, below its Description's `operand_count`. */
 enum {
-    REGISTER_NONE = -1,
-    REGISTER_RAX = 0,
-    REGISTER_RSP = 4,
-    REGISTER_RSI = 6,
-    REGISTER_RDI = 7,
-    REGISTER_COUNT = 16,
+    REGISTER_NONE = -1
 };
 
 struct operand {
     enum operand_kind kind;
     int size; /* 1, 2, 4 or 8 */
     bool is_signed;
-    bool is_high_byte; /* %ah, %ch, %dh or %bh */
+    bool is_high_byte; /* the value is bits 8 to 15 of the register */
     bool in_file;      /* `number` is an address in the file, which the loader moves */
     int base, index, scale;
     int64_t number; /* the constant or displacement */

@@ -23,8 +23,8 @@ enum {
 /* As in Kbuild. Every module's name is as long. */
 #define PLACEHOLDER "tscript_00000000"
 
-static const char *const SOURCES[] = {"Kbuild",     "device.c", "attach.c",          "perf.c",
-                                      "stand_in.c", "module.h", "module_interface.h"};
+static const char *const SOURCES[] = {"Kbuild",     "device.c", "attach.c", "perf.c",
+                                      "stand_in.c", "module.h", "stack.h",  "module_interface.h"};
 
 struct job {
     struct kernel *kernel;
@@ -36,7 +36,7 @@ struct job {
 const char *kbuild_obstacle(struct kernel *kernel)
 {
     const char *modules = kernel_config(kernel, "CONFIG_MODULES");
-    if (!modules && kernel_config(kernel, "CONFIG_X86"))
+    if (!modules && kernel_config(kernel, kernel->arch->kernel.option))
         return arena_printf(kernel->arena, "kernel %s was built without module support", kernel->release);
     if (!kernel_headers(kernel))
         return arena_printf(kernel->arena,
@@ -76,10 +76,17 @@ static bool run_step(const char *what, const char *const *arguments, struct prob
     return ok;
 }
 
+static const struct embedded_file *find_source(const struct job *job, const char *name)
+{
+    const struct embedded_file *own =
+        embedded_find(arena_printf(job->arena, "arch/%s/kmod/%s", job->kernel->arch->name, name));
+    return own ? own : embedded_find(name);
+}
+
 static bool run_kbuild(const struct job *job)
 {
     for (size_t i = 0; i < COUNT_OF(SOURCES); i++) {
-        const struct embedded_file *file = embedded_find(SOURCES[i]);
+        const struct embedded_file *file = find_source(job, SOURCES[i]);
         if (!put_file(job, SOURCES[i], file->bytes, file->size))
             return false;
     }
@@ -115,7 +122,7 @@ static const char *cache_key(const struct job *job)
         buffer_printf(&key, " %ld.%ld:%ld", status.st_ctim.tv_sec, status.st_ctim.tv_nsec, status.st_size);
     }
     for (size_t i = 0; i < COUNT_OF(SOURCES); i++) {
-        const struct embedded_file *file = embedded_find(SOURCES[i]);
+        const struct embedded_file *file = find_source(job, SOURCES[i]);
         buffer_printf(&key, " %lx", crc32_z(0, (const Bytef *)file->bytes, file->size));
     }
     return buffer_finish(&key, job->arena);
@@ -158,7 +165,8 @@ static bool run_objtool(const struct job *job, char *command)
     text_list words = {0};
     /* Debian's objtool is a wrapper, which picks the real one by this variable of kbuild's. */
     vector_push(job->arena, &words, "env");
-    vector_push(job->arena, &words, "SRCARCH=x86");
+    vector_push(job->arena, &words,
+                arena_printf(job->arena, "SRCARCH=%s", job->kernel->arch->kernel.source_folder));
     vector_push(job->arena, &words, arena_printf(job->arena, "%s/tools/objtool/objtool", job->headers));
     for (const char *word; (word = strsep(&command, " "));)
         if (*word == '-')

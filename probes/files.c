@@ -41,8 +41,8 @@ struct elf_file *probes_open_file(const struct probes *probes, const char *path,
     const char *way = host_file(probes->kernel->host, path, problem);
     struct elf_file *file = way ? elf_file_open(way, problem) : NULL;
     if (way && way != path && !file)
-        problem_describe(problem, "%s on %s is not an x86-64 program or library, or is damaged", path,
-                         probes->kernel->host->label);
+        problem_describe(problem, "%s on %s is not a program or library for %s, or is damaged", path,
+                         probes->kernel->host->label, probes->kernel->arch->title);
     if (file)
         programs_supply(file);
     return file;

@@ -81,22 +81,17 @@ static bool pair(struct provider *provider, struct binding *binding, struct span
     return pairing->entry;
 }
 
-#define REGISTER_BIT(name) (UINT64_C(1) << (FIRST_REGISTER_BIT + SAVED_##name))
-#define ALL_REGISTERS (2 * REGISTER_BIT(RSP) - REGISTER_BIT(R15) - REGISTER_BIT(ORIG_RAX) - REGISTER_BIT(CS))
-
-static uint64_t implied_in_program(unsigned flags)
+static uint64_t implied_in_program(const struct arch_registers *registers, unsigned flags)
 {
-    uint64_t wanted = flags & BUILTIN_REGISTERS ? ALL_REGISTERS : 0;
+    uint64_t wanted = flags & BUILTIN_REGISTERS ? registers->named : 0;
     if (flags & BUILTIN_ARGUMENTS)
-        wanted |= REGISTER_BIT(RDI) | REGISTER_BIT(RSI) | REGISTER_BIT(RDX) | REGISTER_BIT(RCX) |
-                  REGISTER_BIT(R8) | REGISTER_BIT(R9) | REGISTER_BIT(RSP) | REGISTER_BIT(RAX);
+        wanted |= registers->arguments | registers->result | UINT64_C(1) << registers->sp;
     if (flags & BUILTIN_USER_STACK)
-        wanted |= REGISTER_BIT(RIP) | REGISTER_BIT(RSP) | REGISTER_BIT(RBP);
+        wanted |= registers->unwinding;
     if (flags & BUILTIN_USER_ADDRESS)
-        wanted |= REGISTER_BIT(RIP);
-    if (flags & BUILTIN_SETS_REGISTER)
-        wanted |= UINT64_C(1) << WRITES_REGISTERS_BIT;
-    return wanted;
+        wanted |= UINT64_C(1) << registers->pc;
+    return wanted << FIRST_REGISTER_BIT |
+           (flags & BUILTIN_SETS_REGISTER ? UINT64_C(1) << WRITES_REGISTERS_BIT : 0);
 }
 
 static uint64_t implied_operands(const struct site *site, unsigned builtin_flags)
@@ -105,9 +100,9 @@ static uint64_t implied_operands(const struct site *site, unsigned builtin_flags
     uint64_t arguments = (UINT64_C(1) << FUNCTION_ARGUMENTS) - 1;
     uint64_t result = UINT64_C(1) << RETURN_OPERAND;
     if (probe_kind_is_in_program(kind))
-        return implied_in_program(builtin_flags);
+        return implied_in_program(&site->arch->registers, builtin_flags);
     if (builtin_flags & BUILTIN_REGISTERS && kind == PROBE_FUNCTION)
-        arguments |= ALL_REGISTERS;
+        arguments |= site->arch->registers.named << FIRST_REGISTER_BIT;
     if (!(builtin_flags & BUILTIN_ARGUMENTS))
         return 0;
     if (kind == PROBE_FUNCTION || kind == PROBE_RETURN)
@@ -143,6 +138,7 @@ struct site *site_add(struct probes *probes, const struct family *family, size_t
     enum phase phase = probe_traits(kind)->place == RUNS_BESIDE ? PHASE_BESIDE : PHASE_ALONE;
     site->binding = (struct binding){.text = text, .phase = probe_kind_is_event(kind) ? PHASE_EVENT : phase};
     site->family = family;
+    site->arch = probes->kernel->arch;
     site->attachment = (struct attachment){.kind = kind};
     site->variables_known = true;
     vector_push(probes->arena, found, &site->binding);

@@ -27,8 +27,9 @@ struct probes {
 struct site {
     struct binding binding;
     const struct family *family;
+    const struct arch *arch;
     struct attachment attachment;
-    const char *name;    /* for $$name, or NULL */
+    const char *name;              /* for $$name, or NULL */
     probe_variable_list variables; /* those that -L shows */
     bool from_wildcard;
     bool is_one_of_many;  /* its point has other sites even with no wildcard, and they may share code */

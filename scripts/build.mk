@@ -1,8 +1,14 @@
 # The build proper. The top Makefile runs it, once the packages are there.
 
+# The machine to build for, and all those that tscript knows
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+MACHINES := $(patsubst arch/%/arch.mk,%,$(wildcard arch/*/arch.mk))
+include $(MACHINES:%=arch/%/arch.mk)
+
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wconversion -Wvla
-HOST_FLAGS := -std=c17 -D_GNU_SOURCE -I. -Itools/tracef -I$(BUILD) -isystem $(LLVM)/../include
+HOST_FLAGS := -std=c17 -D_GNU_SOURCE -I. -Itools/tracef -I$(BUILD) -isystem $(LLVM)/../include \
+    -DLOADER_NAME='"$($(MACHINE)_LOADER)"'
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # Each allocation from an arena gets a block of its own, so that ASan sees its bounds.
 SANITIZED_FLAGS := -O1 -g -fno-omit-frame-pointer $(SANITIZERS) -DARENA_BLOCK_SIZE=1
@@ -12,11 +18,12 @@ SANITIZED_FLAGS := -O1 -g -fno-omit-frame-pointer $(SANITIZERS) -DARENA_BLOCK_SI
 ADAPTED := ruby python
 # What runs a bundle. Only this is linked into tscript-run.
 RUNTIME_FOLDERS := support support/system abi debuginfo kmod runtime \
-    $(addprefix arch/x86_64/,description patch threads) \
+    arch $(MACHINES:%=arch/%/description) $(addprefix arch/$(MACHINE)/,patch threads) \
     $(addprefix runtime/,control follow inprocess kernel kernel/attach kernel/bpf programs programs/lttng replay) \
     $(addprefix runtime/programs/,$(ADAPTED))
 # What compiles a script, and the features that are built on both.
-COMPILER_FOLDERS := lang/syntax lang/check probes $(addprefix probes/,control kernel typed user) codegen codegen/bpf compiler \
+COMPILER_FOLDERS := arch/llvm $(MACHINES:%=arch/%/llvm) \
+    lang/syntax lang/check probes $(addprefix probes/,control kernel typed user) codegen codegen/bpf compiler \
     trace $(addprefix trace/,ctf perfetto rtt stored) $(addprefix tools/,doctor live profile record remote replay rtt top top/screen) \
     cli cli/subcommands
 
@@ -29,10 +36,10 @@ COMPILER_ARCHIVE := $(BUILD)/compiler.a
 # Objects that every program gets, though nothing refers to them
 ALWAYS_LINKED :=
 
-RUNTIME_LIBRARIES := -l:libbpf.a -ldw -lelf -lZydis -lz -l:libsupc++.a
+RUNTIME_LIBRARIES := -l:libbpf.a -ldw -lelf $(ARCH_LIBRARIES) -lz -l:libsupc++.a
 TERMINAL_LIBRARIES := -l:libncursesw.a -l:libtinfo.a
 # Linked statically and at a fixed address, LLVM needs no relocation at start-up.
-LLVM_LIBRARIES = $(shell $(LLVM)/llvm-config --link-static --ldflags --libs x86codegen x86asmparser bpfcodegen \
+LLVM_LIBRARIES = $(shell $(LLVM)/llvm-config --link-static --ldflags --libs $(ARCH_LLVM_COMPONENTS) bpfcodegen \
     bpfasmparser passes linker bitreader) -lzstd -lm
 
 # With REPORT_PREFIX, the build has ASan and UBSan, which report to files whose names start with it.
@@ -78,7 +85,7 @@ $(BUILD)/%.o: %.c | $(PARSER).h
 	@$(CC) $(HOST_FLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # A bundle runs only with the abi/ that it was compiled against.
-$(BUILD)/abi/checksum.h: $(sort $(wildcard abi/*))
+$(BUILD)/abi/checksum.h: $(sort $(wildcard abi/* arch/*/registers.h arch/*/unwind_rules.h arch/*/image/agent.S))
 	@mkdir -p $(@D)
 	@cat $^ | cksum | sed 's/^\([0-9]*\).*/#define ABI_CHECKSUM \1/' >$@
 
@@ -116,10 +123,10 @@ $(BUILD)/include/%.h: tools/tracef/%.h
 
 # ---- The core: bitcode to inline into scripts, and an object for the rest, once per target ----
 
-CORE_SOURCES := $(wildcard runtime/core/*.c runtime/core/context/*.c)
+CORE_SOURCES := $(wildcard runtime/core/*.c runtime/core/context/*.c arch/$(MACHINE)/image/*.c)
 CORE_FLAGS := -std=c17 -I. -ffreestanding -fno-builtin -fno-stack-protector -fno-strict-aliasing -fwrapv \
     -fvisibility=hidden -fno-asynchronous-unwind-tables -fno-jump-tables
-NATIVE_FLAGS := -fPIE -mgeneral-regs-only -fomit-frame-pointer
+NATIVE_FLAGS := -fPIE -fomit-frame-pointer $($(MACHINE)_NATIVE_FLAGS)
 
 NATIVE_TARGETS := control user
 TARGETS := $(NATIVE_TARGETS) bpf kmod
@@ -127,11 +134,11 @@ control_SOURCES := $(wildcard runtime/control/image/*.c)
 control_FLAGS := $(NATIVE_FLAGS)
 user_SOURCES := $(wildcard runtime/inprocess/agent/*.c) runtime/control/image/process.c
 user_FLAGS := $(NATIVE_FLAGS)
-user_OBJECTS := $(BUILD)/arch/x86_64/image/agent.o
+user_OBJECTS := $(BUILD)/arch/$(MACHINE)/image/agent.o
 bpf_SOURCES := $(wildcard runtime/kernel/image/*.c runtime/kernel/bpf/image/*.c)
-bpf_FLAGS := --target=bpfel -mcpu=v2
+bpf_FLAGS := --target=bpfel -mcpu=v2 $($(MACHINE)_BPF_FLAGS)
 kmod_SOURCES := $(wildcard runtime/kernel/image/*.c kmod/image/*.c)
-kmod_FLAGS := -fno-pic -mcmodel=kernel -mno-red-zone -mgeneral-regs-only -fomit-frame-pointer -mstack-alignment=8
+kmod_FLAGS := -fno-pic -fomit-frame-pointer $($(MACHINE)_KMOD_FLAGS)
 
 define core_rules
 $(BUILD)/core-$(1)/%.bc: %.c
@@ -178,11 +185,11 @@ $(BUILD)/adapters.o: $(ADAPTERS) scripts/embed
 include packaging/portable/portable.mk tools/remote/runner.mk
 
 TAPSETS := $(sort $(wildcard tapsets/*.tp tapsets/*/*.tp))
-EMBEDDED := $(TAPSETS) $(wildcard tapsets/*.tpm tapsets/*/*.tpm) $(wildcard kmod/module/*) abi/module_interface.h \
+EMBEDDED := $(TAPSETS) $(wildcard tapsets/*.tpm tapsets/*/*.tpm) $(wildcard arch/*/tapsets/* arch/*/kmod/* kmod/module/*) abi/module_interface.h \
     $(addprefix tools/profile/,flame.html flame.js run_dtrace.sh sampler.tp.in) \
     $(TARGETS:%=$(BUILD)/core-%.bc) $(TARGETS:%=$(BUILD)/exports-%.bc) $(NATIVE_TARGETS:%=$(BUILD)/core-%.o) $(PACKED_RUNNER)
 
-$(BUILD)/embedded.o: $(EMBEDDED) tapsets $(wildcard tapsets/*/) scripts/embed
+$(BUILD)/embedded.o: $(EMBEDDED) tapsets $(wildcard tapsets/*/ arch/*/tapsets/) scripts/embed
 	@scripts/embed embedded_files $(EMBEDDED) | $(CC) -x assembler -c -o $@ -
 
 # ---- The fuzzers ----
@@ -196,7 +203,7 @@ fuzzers: $(FUZZERS:%=$(BUILD)/fuzz/%)
 $(BUILD)/fuzz/front_end: $(call fuzzed,lang/*/*.c) $(addprefix $(BUILD)/fuzz/objects/,$(PARSER).o $(LEXER).o)
 $(BUILD)/fuzz/bundle: $(call fuzzed,abi/*.c runtime/control/output.c runtime/control/json.c runtime/core/format.c \
     runtime/core/histogram.c)
-$(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c arch/x86_64/description/operand.c)
+$(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c debuginfo/operand.c arch/*/description/operand.c)
 $(BUILD)/fuzz/markers: private override LDFLAGS += -Wl,--wrap=elf_begin
 $(BUILD)/fuzz/profiles: $(call fuzzed,$(addprefix tools/profile/,dtrace.c flame.c folded.c import.c pmcstat.c pprof.c profile.c table.c))
 $(BUILD)/fuzz/rtt: $(call fuzzed,$(addprefix trace/,rtt/channel.c rtt/phoenix.c rtt/reader.c rtt/tsdl.c perfetto/*.c \

@@ -33,7 +33,7 @@ $(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(PARSER).h
 	@mkdir -p $(@D)
 	@$(LLVM)/clang-tidy --quiet $< -- $(HOST_FLAGS) -fno-caret-diagnostics \
 	    -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS) \
-	    $(if $(filter runtime/kernel/bpf/image/%,$<),--target=bpfel -ffreestanding)
+	    $(if $(filter runtime/kernel/bpf/image/%,$<),--target=bpfel -ffreestanding $($(MACHINE)_BPF_FLAGS))
 	@touch $@
 
 format: programs

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "support/memory.h"
 
@@ -33,6 +34,7 @@ __attribute__((returns_nonnull)) void *vector_grow(struct arena *arena, void *it
 #define vector_last(vector) ((vector)->items[(vector)->count - 1])
 
 typedef VECTOR(const char *) text_list;
+typedef VECTOR(uint64_t) address_list;
 
 /* Whether fnmatch() would take any of it for a wildcard. */
 bool text_is_glob(const char *text);

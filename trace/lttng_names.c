@@ -1,5 +1,6 @@
 #include "trace/lttng_names.h"
 
+#include "arch/arch.h"
 #include <fnmatch.h>
 #include <linux/perf_event.h>
 #include <string.h>
@@ -103,22 +104,12 @@ static const struct tracepoint TRACEPOINTS[] = {
 };
 
 /* LTTng puts the name of the system before these. */
-static const struct {
-    const char *glob, *prefix;
-} PREFIXES[] = {
-    {"softirq_*", "irq_"},
-    {"hrtimer_*", "timer_"},
-    {"itimer_*", "timer_"},
-    {"kmalloc*", "kmem_"},
-    {"kfree", "kmem_"},
-    {"mm_page_*", "kmem_"},
-    {"cpu_idle", "power_"},
-    {"cpu_frequency", "power_"},
-    {"console", "printk_"},
-    {"page_fault_*", "x86_exceptions_"},
-    {"local_timer_*", "x86_irq_vectors_"},
-    {"reschedule_*", "x86_irq_vectors_"},
-    {"call_function_*", "x86_irq_vectors_"},
+static const struct event_prefix PREFIXES[] = {
+    {"softirq_*", "irq_"},  {"hrtimer_*", "timer_"},
+    {"itimer_*", "timer_"}, {"kmalloc*", "kmem_"},
+    {"kfree", "kmem_"},     {"mm_page_*", "kmem_"},
+    {"cpu_idle", "power_"}, {"cpu_frequency", "power_"},
+    {"console", "printk_"}, {0},
 };
 
 /* The kernel's name, and then LTTng's. */
@@ -148,23 +139,37 @@ const struct tracepoint *lttng_tracepoint(const char *kernel_name)
     return NULL;
 }
 
+/* The first row that the name fits, which is LTTng's name if it `has_prefix`, and otherwise the kernel's. */
+static const struct event_prefix *search_prefixes(const struct event_prefix *row, const char *name,
+                                                  bool has_prefix)
+{
+    for (; row->glob; row++) {
+        size_t length = has_prefix ? strlen(row->prefix) : 0;
+        if (strncmp(name, row->prefix, length) == 0 && fnmatch(row->glob, name + length, 0) == 0)
+            return row;
+    }
+    return NULL;
+}
+
+/* A trace may come from any machine. */
+static const struct event_prefix *find_prefix(const char *name, bool has_prefix)
+{
+    const struct event_prefix *row = search_prefixes(PREFIXES, name, has_prefix);
+    for (const struct arch *const *arch = ARCHES; *arch && !row; arch++)
+        row = search_prefixes((*arch)->event_prefixes, name, has_prefix);
+    return row;
+}
+
 const char *lttng_event_name(struct arena *arena, const char *kernel_name)
 {
-    for (size_t i = 0; i < COUNT_OF(PREFIXES); i++)
-        if (fnmatch(PREFIXES[i].glob, kernel_name, 0) == 0)
-            return arena_printf(arena, "%s%s", PREFIXES[i].prefix, kernel_name);
-    return translate(EVENTS, kernel_name, 1);
+    const struct event_prefix *row = find_prefix(kernel_name, false);
+    return row ? arena_printf(arena, "%s%s", row->prefix, kernel_name) : translate(EVENTS, kernel_name, 1);
 }
 
 const char *lttng_kernel_name(const char *event_name)
 {
-    for (size_t i = 0; i < COUNT_OF(PREFIXES); i++) {
-        size_t length = strlen(PREFIXES[i].prefix);
-        if (strncmp(event_name, PREFIXES[i].prefix, length) == 0 &&
-            fnmatch(PREFIXES[i].glob, event_name + length, 0) == 0)
-            return event_name + length;
-    }
-    return translate(EVENTS, event_name, 0);
+    const struct event_prefix *row = find_prefix(event_name, true);
+    return row ? event_name + strlen(row->prefix) : translate(EVENTS, event_name, 0);
 }
 
 const char *lttng_call_name(const char *linux_name)

@@ -27,9 +27,10 @@ void script_hit(const struct tscript_hit *hit, uint64_t cpu)
     context->worker = worker;
     context->site = NULL;
     context->bad_operands = 0;
-    *origin_of(context) = (struct origin){hit->address, registers && registers[SAVED_CS] & 3, 0, registers};
+    *origin_of(context) =
+        (struct origin){hit->address, registers && SAVED_MODE_IS_USER(registers[SAVED_MODE]), 0, registers};
     if (registers)
-        copy_words(context_registers(context), registers, PT_REGS_WORDS);
+        copy_words(context_registers(context), registers, SAVED_WORDS);
     if (hit->site)
         kernel_fetch_operands(context, hit->site, context_registers(context));
     else if (hit->operands)
@@ -94,7 +95,7 @@ bool platform_user_registers(struct context *context, uint64_t *into)
     (void)context;
     const void *registers = (const void *)tscript_fact(TSCRIPT_USER_REGISTERS);
     if (registers)
-        copy_words(into, registers, PT_REGS_WORDS);
+        copy_words(into, registers, SAVED_WORDS);
     return registers;
 }
 

@@ -12,6 +12,7 @@
 #include "module.h"
 
 #define OPERANDS 12
+#define FUNCTION_ARGUMENTS 6
 #define NEW_UPROBES (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0))
 
 struct hook {
@@ -100,11 +101,10 @@ static void remove_tracepoint(struct hook *hook)
 
 /* ---- Kernel functions ---- */
 
-static void take_arguments(uint64_t *operands, const struct pt_regs *regs)
+static void take_arguments(uint64_t *operands, struct pt_regs *regs)
 {
-    const uint64_t arguments[OPERANDS] = {regs->di, regs->si, regs->dx, regs->cx, regs->r8, regs->r9};
-
-    memcpy(operands, arguments, sizeof arguments);
+    for (unsigned i = 0; i < OPERANDS; i++)
+        operands[i] = i < FUNCTION_ARGUMENTS ? regs_get_kernel_argument(regs, i) : 0;
 }
 
 static int on_call(struct kprobe *kprobe, struct pt_regs *regs)

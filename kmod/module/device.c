@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The module's device, its memory, and what handlers ask of the kernel. */
-#include <asm/unwind.h>
 #include <generated/utsrelease.h>
 #include <linux/cred.h>
 #include <linux/delay.h>
@@ -18,6 +17,7 @@
 #include <linux/vmalloc.h>
 
 #include "module.h"
+#include "stack.h"
 
 char *tscript_region;
 static char *contexts;
@@ -110,19 +110,11 @@ int64_t tscript_write(uint64_t address, const void *from, uint64_t size)
 uint64_t tscript_stack(const void *registers, uint64_t *into, uint64_t most)
 {
     struct pt_regs *regs = (struct pt_regs *)registers;
-    struct unwind_state state;
     uint64_t count = 0;
 
     if (regs && most)
         into[count++] = instruction_pointer(regs);
-    for (unwind_start(&state, current, regs, NULL); count < most && !unwind_done(&state);
-         unwind_next_frame(&state)) {
-        into[count] = unwind_get_return_address(&state);
-        if (!into[count])
-            break;
-        count++;
-    }
-    return count;
+    return count + unwind_stack(regs, into + count, most - count);
 }
 
 static void free_memory(void)

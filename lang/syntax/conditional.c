@@ -64,7 +64,7 @@ static bool named_value(const struct chooser *chooser, const char *name, struct 
         const char *name;
         struct value value;
     } known[] = {
-        {"arch", {AS_PATTERN, "x86_64", 0}},
+        {"arch", {AS_PATTERN, environment->machine, 0}},
         {"kernel_v", {AS_VERSION, arena_text(arena, release, strcspn(release, "-")), 0}},
         {"kernel_vr", {AS_VERSION, release, 0}},
         {"systemtap_v", {AS_VERSION, SYSTEMTAP_LEVEL, 0}},

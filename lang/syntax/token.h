@@ -22,7 +22,7 @@ typedef VECTOR(struct token) token_list;
 /* What the preprocessor knows about the outside. */
 struct environment {
     text_list arguments;
-    const char *runtime;
+    const char *machine, *runtime;
     const char *kernel_release;
     bool guru;
     /* The value of a kernel CONFIG_ option, or NULL. */

@@ -34,7 +34,7 @@ static void add_prologue(struct probes *probes, struct program *program, struct 
     if (way == CHANNEL_READ)
         rewrite_answers(probes, handler->body);
     else if (way != CHANNEL_WRITE)
-        prologue_add(program, handler, arena_printf(probes->arena, "%s = __site(0)", WAYS[way]));
+        prologue_add(program, handler, arena_printf(probes->arena, "%s = __site(@__SITE_NAME)", WAYS[way]));
 }
 
 static struct node *read_variable(struct probes *probes, struct site *site, struct node *expression,

@@ -257,11 +257,12 @@ static void add_sites(struct probes *probes, struct syscall_site plan, const cha
     }
 }
 
-static syscall_list find_calls(struct arena *arena, const char *glob, struct problem *problem)
+static syscall_list find_calls(struct arena *arena, const struct arch *arch, const char *glob,
+                               struct problem *problem)
 {
     syscall_list calls = {0};
     text_list names = {0};
-    for (const struct syscall *call = SYSCALLS; call->name; call++) {
+    for (const struct syscall *call = arch->syscalls; call->name; call++) {
         vector_push(arena, &names, call->name);
         if (syscall_matches(call, glob))
             vector_push(arena, &calls, call);
@@ -269,7 +270,7 @@ static syscall_list find_calls(struct arena *arena, const char *glob, struct pro
     if (syscall_of_others(glob))
         vector_push(arena, &calls, syscall_of_others(glob));
     const char *suggestion = calls.count ? NULL : suggest_name(arena, glob, &names);
-    problem_describe(problem, "x86-64 has no system call \"%s\"; %s", glob,
+    problem_describe(problem, "%s has no system call \"%s\"; %s", arch->title, glob,
                      suggestion ? suggestion : "list them with -l 'syscall.*'");
     return calls;
 }
@@ -289,7 +290,7 @@ static void resolve(struct probes *probes, const struct point *point, const char
     if (!wants_entry && !wants_return)
         return;
     if (!plan.is_any)
-        plan.calls = find_calls(probes->arena, glob, problem);
+        plan.calls = find_calls(probes->arena, probes->kernel->arch, glob, problem);
     if (!plan.is_any && !plan.calls.count)
         return;
     if (wants_entry)

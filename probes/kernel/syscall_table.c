@@ -3,12 +3,6 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#define SYSCALL(number, name, kinds, names) {number, #name, kinds, names},
-const struct syscall SYSCALLS[] = {
-#include "arch/x86_64/syscall_table.h"
-    {0},
-};
-
 /* Portable scripts name these. */
 static const struct syscall OF_OTHERS[] = {
     {-1, "send", "dbzG", "s buf len flags"},
@@ -42,9 +36,9 @@ static const struct syscall *find(const struct syscall *call, const char *name)
     return call->name ? call : NULL;
 }
 
-const struct syscall *syscall_by_name(const char *name)
+const struct syscall *syscall_by_name(const struct arch *arch, const char *name)
 {
-    return find(SYSCALLS, name);
+    return find(arch->syscalls, name);
 }
 
 const struct syscall *syscall_of_others(const char *name)

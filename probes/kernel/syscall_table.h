@@ -1,15 +1,8 @@
-/* The table of x86-64's system calls, for the compiler and for whatever records or replays them. */
+/* Searching a machine's system calls, for the compiler and for whatever records or replays them. */
 #pragma once
 
 #include "abi/syscalls.h"
-#include "support/vector.h"
-
-struct syscall {
-    int number; /* -1 for a call that only other machines have */
-    const char *name;
-    const char *kinds; /* an enum argument_kind per argument */
-    const char *names; /* read these with syscall_arguments() */
-};
+#include "arch/arch.h"
 
 struct syscall_argument {
     enum argument_kind kind;
@@ -17,11 +10,8 @@ struct syscall_argument {
     text_list documented; /* SystemTap's, where they differ */
 };
 
-/* By rising number. Ends with a row that has no name. */
-extern const struct syscall SYSCALLS[];
-
 /* NULL if there is none. */
-const struct syscall *syscall_by_name(const char *name);
+const struct syscall *syscall_by_name(const struct arch *arch, const char *name);
 /* Whether the glob matches the call's name, or the one that SystemTap has for it, such as "pread". */
 bool syscall_matches(const struct syscall *call, const char *glob);
 /* The call of other machines that has this name, or NULL. */

@@ -17,7 +17,7 @@ static const struct {
     {"pipe2", {"pipe0", "user_int(__operand(0))", false, true}},
     {"pipe2", {"pipe1", "user_int(__operand(0) + 4)", false, true}},
     {"semctl", {"cmdstr", "sprint(__operand(2) & 0xffffffff)", true, true}},
-    {"io_getevents", {"timestr", "__syscall_argument(0x74, 4)", true, true}}, /* KIND_TIMESPEC */
+    {"io_getevents", {"timestr", "__syscall_argument(@__KIND_TIMESPEC, 4)", true, true}},
     {"utime", {"actime", "user_long(__operand(1))", false, true}},
     {"utime", {"modtime", "user_long(__operand(1) + 8)", false, true}},
 };

@@ -39,7 +39,9 @@ static struct typed_value by_convention(struct machine *machine, const struct pa
 {
     struct typed_value value = {.is_place = passing->by_reference};
     if (passing->way == PASSED_ON_STACK) {
-        value.node = machine_add(machine, machine_register(machine, DWARF_RSP), passing->stack_offset);
+        value.node = machine_add(
+            machine, machine_register(machine, (uint64_t)machine->site->file->arch->registers.dwarf_sp),
+            passing->stack_offset);
         if (passing->by_reference)
             value.node = machine_load(machine, value.node, sizeof(uint64_t));
         value.is_place = true;
@@ -83,7 +85,7 @@ static struct typed_value find_value(struct machine *machine, const struct typed
 {
     struct dwarf_site *site = machine->site;
     if (variable->role == ROLE_RESULT) {
-        struct passing passing = convention_result(variable->type);
+        struct passing passing = convention_result(site->file, variable->type);
         return by_convention(machine, &passing);
     }
     struct instance *function = site->place.function;
@@ -220,7 +222,7 @@ void location_offer_variables(struct probes *probes, struct dwarf_site *site, bo
     const struct ctype *result = dwarf_type_of(site->file, &function->die);
     if (of_result && result->kind != CTYPE_VOID)
         typed_offer(probes, &site->typed, (struct typed_variable){"$return", result, ROLE_RESULT, 0, NULL},
-                    convention_result(result).way != PASSED_UNKNOWN);
+                    convention_result(site->file, result).way != PASSED_UNKNOWN);
 }
 
 /* Without debuginfo, a symbol of an integer's size is taken for one. */

@@ -14,7 +14,8 @@ struct dwarf_site {
     /* Where an address of the file is when the handler runs. NULL if that cannot be known. */
     struct node *(*relocate)(struct probes *probes, struct dwarf_site *site, uint64_t address,
                              struct span span);
-    /* The operand that can be asked to hold %xmm0, with those up to %xmm7 after it. 0 for none. */
+    /* The operand that can be asked to hold the first vector register, with the next seven after it. 0 for
+     * none. */
     unsigned first_vector;
     /* Whether the site's `pair` gives an entry that stores the registers of the arguments. */
     bool has_entry_values;

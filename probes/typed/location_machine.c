@@ -56,24 +56,27 @@ static struct node *guarded(struct machine *machine, struct node *guard, struct 
                                     node_named(arena, NODE_STRING, machine->span, why), NULL));
 }
 
+static const struct arch_registers *registers_of(const struct machine *machine)
+{
+    return &machine->site->file->arch->registers;
+}
+
 static struct node *saved_register(const struct machine *machine, uint64_t dwarf_number, uint64_t *wanted)
 {
-    static const uint8_t SAVED[] = {SAVED_RAX, SAVED_RDX, SAVED_RCX, SAVED_RBX, SAVED_RSI, SAVED_RDI,
-                                    SAVED_RBP, SAVED_RSP, SAVED_R8,  SAVED_R9,  SAVED_R10, SAVED_R11,
-                                    SAVED_R12, SAVED_R13, SAVED_R14, SAVED_R15, SAVED_RIP};
-    *wanted |= UINT64_C(1) << (FIRST_REGISTER_BIT + SAVED[dwarf_number]);
-    return builtin_call(machine->probes, machine->span, "__register", number(machine, SAVED[dwarf_number]),
-                        NULL);
+    unsigned saved = registers_of(machine)->saved_by_dwarf[dwarf_number];
+    *wanted |= UINT64_C(1) << (FIRST_REGISTER_BIT + saved);
+    return builtin_call(machine->probes, machine->span, "__register", number(machine, saved), NULL);
 }
 
 struct node *machine_register(struct machine *machine, uint64_t dwarf_number)
 {
     uint64_t *wanted = &machine->site->typed.site.attachment.operands;
-    if (dwarf_number < DWARF_XMM0)
+    if (dwarf_number < registers_of(machine)->dwarf_count)
         return saved_register(machine, dwarf_number, wanted);
-    if (!machine->site->first_vector || dwarf_number >= DWARF_XMM0 + VECTOR_OPERANDS)
+    uint64_t vector = dwarf_number - (uint64_t)registers_of(machine)->dwarf_first_vector;
+    if (!machine->site->first_vector || vector >= VECTOR_OPERANDS)
         return fail(machine, "is in a register that tscript cannot read");
-    uint64_t operand = machine->site->first_vector + dwarf_number - DWARF_XMM0;
+    uint64_t operand = machine->site->first_vector + vector;
     *wanted |= UINT64_C(1) << operand;
     return guarded(
         machine,
@@ -102,7 +105,8 @@ static struct node *run_inner(struct machine *machine, Dwarf_Attribute *attribut
 struct node *machine_frame_address(struct machine *machine)
 {
     if (is_at_entry(machine))
-        return machine_add(machine, machine_register(machine, DWARF_RSP), sizeof(uint64_t));
+        return machine_add(machine, machine_register(machine, (uint64_t)registers_of(machine)->dwarf_sp),
+                           machine->site->file->arch->calls.pushed_bytes);
     Dwarf_Frame *frame = debug_file_frame(machine->site->file, machine->site->place.address);
     Dwarf_Op *rule;
     size_t count;
@@ -129,8 +133,7 @@ static struct node *frame_base(struct machine *machine)
 static struct node *entry_value(struct machine *machine, Dwarf_Attribute *attribute,
                                 const Dwarf_Op *operation)
 {
-    static const unsigned KEPT =
-        1 << DWARF_RDI | 1 << DWARF_RSI | 1 << DWARF_RDX | 1 << DWARF_RCX | 1 << DWARF_R8 | 1 << DWARF_R9;
+    const struct arch_registers *registers = registers_of(machine);
     Dwarf_Attribute inner;
     Dwarf_Op *operations;
     size_t count;
@@ -140,7 +143,8 @@ static struct node *entry_value(struct machine *machine, Dwarf_Attribute *attrib
     if (is_at_entry(machine))
         return run_inner(machine, &inner, operations, count);
     unsigned dwarf_number = operations->atom - (unsigned)DW_OP_reg0;
-    if (!machine->site->has_entry_values || dwarf_number > DWARF_R9 || !(KEPT >> dwarf_number & 1))
+    if (!machine->site->has_entry_values || dwarf_number >= registers->dwarf_count ||
+        !(registers->arguments >> registers->saved_by_dwarf[dwarf_number] & 1))
         return fail(machine, "is optimised out");
     struct arena *arena = machine->probes->arena;
     struct node *entry = node_named(arena, NODE_AT, machine->span, "@entry");
@@ -166,7 +170,8 @@ static struct node *file_address(struct machine *machine, Dwarf_Attribute *attri
 
 static struct node *based(struct machine *machine, uint64_t dwarf_number, uint64_t offset)
 {
-    machine->uses_frame |= dwarf_number == DWARF_RSP || dwarf_number == DWARF_RBP;
+    machine->uses_frame |= dwarf_number == (uint64_t)registers_of(machine)->dwarf_sp ||
+                           dwarf_number == (uint64_t)registers_of(machine)->dwarf_frame_pointer;
     return machine_add(machine, machine_register(machine, dwarf_number), offset);
 }
 

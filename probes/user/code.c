@@ -12,12 +12,6 @@
 #include "debuginfo/exits.h"
 #include "debuginfo/operand.h"
 
-enum {
-    ARGUMENT_REGISTERS =
-        1 << SAVED_RDI | 1 << SAVED_RSI | 1 << SAVED_RDX | 1 << SAVED_RCX | 1 << SAVED_R8 | 1 << SAVED_R9,
-    GATE_REGISTERS = 1 << SAVED_FLAGS | 1 << SAVED_RIP | 1 << SAVED_RSP,
-};
-
 struct user_site {
     struct dwarf_site dwarf;
     struct user_request request;
@@ -30,18 +24,17 @@ struct user_site {
 static void add_code(struct probes *probes, struct user_site *site, const struct user_place *place,
                      const struct function_exit *exit, const range_list *ranges)
 {
-    uint64_t word =
-        (uint64_t)exit->kind << 5 | (exit->condition == ALWAYS ? 0 : 1U << 4 | (unsigned)exit->condition);
+    uint64_t word = (uint64_t)exit->kind << EXIT_KIND_SHIFT | exit->condition;
     uint64_t bounds = 0;
     for (size_t i = 0; exit->kind == EXIT_INDIRECT && i < ranges->count && i < 2; i++) {
-        uint64_t part = (ranges->items[i].start - exit->address) << 32 |
-                        (ranges->items[i].end - ranges->items[i].start) << 8;
+        uint64_t part = (ranges->items[i].start - exit->address) << PART_DISTANCE_SHIFT |
+                        (ranges->items[i].end - ranges->items[i].start) << PART_SIZE_SHIFT;
         *(i ? &word : &bounds) |= part;
     }
     const char *operands =
-        arena_printf(probes->arena, "$" LOAD_BIAS " $%" PRId64 " %s $%" PRId64 "%s", (int64_t)word,
+        arena_printf(probes->arena, "$" LOAD_BIAS " $%" PRId64 " %s $%" PRId64 " %s", (int64_t)word,
                      exit->target ? exit->target : "$0", (int64_t)bounds,
-                     site->places.count == 1 ? " %xmm0 %xmm1 %xmm2 %xmm3 %xmm4 %xmm5 %xmm6 %xmm7" : "");
+                     site->places.count == 1 ? site->request.file->elf->arch->calls.vector_arguments : "");
     site->has_gate |= exit->condition != ALWAYS || exit->kind > EXIT_TAIL_CALL;
     vector_push(probes->arena, &site->code,
                 (struct code_site){exit->address, exit->kind == EXIT_LOOP ? TURN_EXIT : site->request.moment,
@@ -83,9 +76,11 @@ static void add_prologue(struct probes *probes, struct program *program, struct 
                          *name);
     if (!site->has_gate || probes->is_listing)
         return;
-    site->dwarf.typed.site.attachment.operands |= 1 << USER_EXIT_OPERAND | 1 << USER_TARGET_OPERAND |
-                                                  1 << USER_BOUNDS_OPERAND |
-                                                  (uint64_t)GATE_REGISTERS << FIRST_REGISTER_BIT;
+    const struct arch_registers *registers = &site->request.file->elf->arch->registers;
+    site->dwarf.typed.site.attachment.operands |=
+        1 << USER_EXIT_OPERAND | 1 << USER_TARGET_OPERAND | 1 << USER_BOUNDS_OPERAND |
+        (registers->conditions | UINT64_C(1) << registers->pc | UINT64_C(1) << registers->sp)
+            << FIRST_REGISTER_BIT;
     struct node *gate = site->request.moment == TURN_EXIT
                             ? builtin_call(probes, span, "__leaves_function", NULL)
                             : builtin_call(probes, span, "__starts_call",
@@ -157,16 +152,18 @@ static struct user_site *new_site(struct probes *probes, const struct user_reque
 static void name_call(struct probes *probes, struct user_site *site, struct span span, struct node **key)
 {
     struct arena *arena = probes->arena;
+    const struct arch *arch = site->request.file->elf->arch;
     bool is_inside = site->request.moment == TURN_STATEMENT ||
                      (site->dwarf.place.function && instance_is_inlined(site->dwarf.place.function));
     key[0] = builtin_call(probes, span, "__pid", NULL);
-    key[1] = is_inside ? location_frame_address(probes, &site->dwarf, span)
-                       : node_operation(arena, NODE_BINARY, OP_ADD,
-                                        location_register(probes, &site->dwarf, DWARF_RSP, span),
-                                        node_number(arena, span, sizeof(uint64_t)));
+    key[1] = is_inside
+                 ? location_frame_address(probes, &site->dwarf, span)
+                 : node_operation(arena, NODE_BINARY, OP_ADD,
+                                  location_register(probes, &site->dwarf, arch->registers.dwarf_sp, span),
+                                  node_number(arena, span, (int64_t)arch->calls.pushed_bytes));
     if (!site->is_go || !key[1])
         return;
-    struct node *goroutine = location_register(probes, &site->dwarf, DWARF_R14, span);
+    struct node *goroutine = location_register(probes, &site->dwarf, arch->registers.dwarf_goroutine, span);
     key[1] = builtin_call(probes, span, "__go_frame", goroutine, key[1], NULL);
 }
 
@@ -192,7 +189,8 @@ static void pair(struct probes *probes, struct site *base, struct span span, str
     struct user_site *entry = new_site(probes, &request, places, place->function, &(binding_list){0});
     name_call(probes, entry, span, pairing->entry_key);
     if (pairing->continues)
-        entry->dwarf.typed.site.attachment.operands |= (uint64_t)ARGUMENT_REGISTERS << FIRST_REGISTER_BIT;
+        entry->dwarf.typed.site.attachment.operands |= request.file->elf->arch->registers.arguments
+                                                       << FIRST_REGISTER_BIT;
     pairing->entry = &entry->dwarf.typed.site.binding;
 }
 
@@ -255,7 +253,7 @@ struct node *user_code_read_variable(struct probes *probes, struct site *base, s
     const char *name = typed_root(expression)->text;
     explain_absence(probes, site, name, problem);
     if (expression->kind == NODE_CONTEXT && strcmp(name, "$$name") == 0)
-        return builtin_call(probes, span, "__site", node_number(arena, span, 0), NULL);
+        return builtin_call(probes, span, "__site", node_number(arena, span, SITE_NAME), NULL);
     bool is_return = site->request.moment == TURN_EXIT;
     if (is_return && needs_entry(site, name)) {
         problem_describe(problem, "%s can be changed only at the function's entry", name);

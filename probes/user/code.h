@@ -2,17 +2,9 @@
  */
 #pragma once
 
+#include "abi/builtin_numbers.h"
 #include "probes/typed/location.h"
 #include "probes/user/files.h"
-
-/* tapsets/exits.tp knows these numbers, and what is packed into each. */
-enum {
-    USER_BIAS_OPERAND,
-    USER_EXIT_OPERAND,
-    USER_TARGET_OPERAND,
-    USER_BOUNDS_OPERAND,
-    USER_VECTORS_OPERAND,
-};
 
 struct user_place {
     struct code_place place;

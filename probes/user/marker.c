@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/builtin_numbers.h"
 #include "debuginfo/operand.h"
 #include "lang/syntax/unparse.h"
 #include "probes/files.h"
@@ -202,7 +203,8 @@ static struct node *read_variable(struct probes *probes, struct site *site, stru
     }
     bool is_provider = strcmp(expression->text, "$$provider") == 0;
     if (is_provider || strcmp(expression->text, "$$name") == 0)
-        return builtin_call(probes, span, "__site", node_number(probes->arena, span, is_provider), NULL);
+        return builtin_call(probes, span, "__site",
+                            node_number(probes->arena, span, is_provider ? SITE_PROVIDER : SITE_NAME), NULL);
     for (int field = 0; field <= MAX_OPERANDS; field++) {
         const char *name = field ? arena_printf(probes->arena, "$$size%d", field) : "$$argc";
         if (strcmp(expression->text, name) == 0) {

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "runtime/control/channels.h"
 #include "runtime/control/exchange.h"
 #include "runtime/control/user_maps.h"
@@ -276,6 +277,10 @@ static bool run(struct session *session, struct problem *problem)
 
 bool runtime_run(const struct bundle *bundle, const struct run_options *options, struct problem *problem)
 {
+    const struct arch *arch = arch_of_host(options->host);
+    if (strcmp(bundle->machine, arch->name) != 0)
+        return problem_set(problem, "the bundle was compiled for another machine than %s; compile it again",
+                           arch->title);
     if (options->host)
         return options->host->run(options->host, bundle, options, problem);
     struct session session = {.bundle = bundle, .options = options, .backend = BACKENDS[bundle->runtime]};

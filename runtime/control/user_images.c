@@ -5,16 +5,11 @@
 #include <string.h>
 
 #include "abi/user_maps.h"
-#include "debuginfo/convention.h"
+#include "debuginfo/debug_file.h"
 #include "debuginfo/frames.h"
 #include "debuginfo/symbol_names.h"
 #include "support/system/file.h"
 #include "support/system/page.h"
-
-enum {
-    WORD = 8,
-    LARGEST_OFFSET = UINT32_MAX >> RULE_OFFSET_SHIFT,
-};
 
 struct tables {
     struct debug_file *file;
@@ -35,67 +30,6 @@ static uint32_t add_text(struct tables *tables, const char *text)
 
 /* ---- Rules ---- */
 
-/* How far below the caller's stack pointer the register is saved. 0 if it is not, and -1 if it is elsewhere.
- */
-static int64_t saved_below(Dwarf_Frame *frame, int number, bool *is_undefined)
-{
-    Dwarf_Op storage[3];
-    Dwarf_Op *rule = NULL;
-    size_t count = 0;
-    if (dwarf_frame_register(frame, number, storage, &rule, &count) != 0)
-        return -1;
-    *is_undefined = !count && rule;
-    if (!count)
-        return 0;
-    bool is_offset = count == 2 && rule[0].atom == DW_OP_call_frame_cfa && rule[1].atom == DW_OP_plus_uconst;
-    return is_offset ? -(int64_t)rule[1].number : -1;
-}
-
-/* As vfork does, whose child may write over the stack. */
-static bool returns_through_rdi(Dwarf_Frame *frame)
-{
-    Dwarf_Op storage[3];
-    Dwarf_Op *rule = NULL;
-    size_t count = 0;
-    if (dwarf_frame_register(frame, DWARF_RETURN_ADDRESS, storage, &rule, &count) != 0 || count != 1 ||
-        rule->atom != DW_OP_regx || rule->number != DWARF_RDI)
-        return false;
-    return dwarf_frame_cfa(frame, &rule, &count) == 0 && count == 1 && rule->atom == DW_OP_bregx &&
-           rule->number == DWARF_RSP && !rule->number2;
-}
-
-static uint32_t pack_rule(enum unwind_way way, uint64_t offset, int64_t rbp_below)
-{
-    if (offset > LARGEST_OFFSET)
-        return UNWIND_IMPOSSIBLE;
-    /* A frame pointer that cannot be restored matters only if a later frame needs it. */
-    uint64_t words = rbp_below > 0 && rbp_below / WORD <= RULE_RBP_MASK ? (uint64_t)rbp_below / WORD : 0;
-    return (uint32_t)(way | words << RULE_RBP_SHIFT | offset << RULE_OFFSET_SHIFT);
-}
-
-static uint32_t simplify(Dwarf_Frame *frame, bool is_signal)
-{
-    Dwarf_Op *top;
-    size_t count;
-    bool is_undefined = false;
-    int64_t rbp_below = saved_below(frame, DWARF_RBP, &is_undefined);
-    int64_t return_below = saved_below(frame, DWARF_RETURN_ADDRESS, &is_undefined);
-    if (is_signal)
-        return UNWIND_SIGNAL;
-    if (is_undefined)
-        return UNWIND_OUTERMOST;
-    if (return_below < 0 && returns_through_rdi(frame))
-        return RULE_RETURN_IN_RDI;
-    if (return_below != WORD || dwarf_frame_cfa(frame, &top, &count) != 0 || !count)
-        return UNWIND_IMPOSSIBLE;
-    if (count == 1 && top->atom == DW_OP_bregx && (top->number == DWARF_RSP || top->number == DWARF_RBP))
-        return pack_rule(top->number == DWARF_RSP ? UNWIND_RSP : UNWIND_RBP, top->number2, rbp_below);
-    if (count == 2 && top[0].atom == DW_OP_breg6 && top[1].atom == DW_OP_deref)
-        return pack_rule(UNWIND_REALIGNED, -top->number, 0);
-    return count > 2 && top[0].atom == DW_OP_breg7 && top[1].atom == DW_OP_breg16 ? UNWIND_LINKAGE
-                                                                                  : UNWIND_IMPOSSIBLE;
-}
-
 static void add_rules(struct tables *tables, uint64_t address, uint64_t end)
 {
     while (address < end) {
@@ -103,16 +37,16 @@ static void add_rules(struct tables *tables, uint64_t address, uint64_t end)
         Dwarf_Addr next = 0;
         bool is_signal = false;
         uint32_t rule = frame && dwarf_frame_info(frame, NULL, &next, &is_signal) >= 0
-                            ? simplify(frame, is_signal)
-                            : UNWIND_NO_RULE;
+                            ? tables->file->arch->unwind_rule(frame, is_signal)
+                            : RULE_NONE;
         /* The dynamic loader has no rule for its first instruction. */
-        rule = rule == UNWIND_NO_RULE && address == tables->entry ? UNWIND_OUTERMOST : rule;
+        rule = rule == RULE_NONE && address == tables->entry ? RULE_OUTERMOST : rule;
         free(frame);
         if (!tables->rules.count || vector_last(&tables->rules).rule != rule)
             vector_push(NULL, &tables->rules, (struct unwind_row){(uint32_t)(address - tables->low), rule});
         address = next > address ? next : address + 1;
     }
-    vector_push(NULL, &tables->rules, (struct unwind_row){(uint32_t)(end - tables->low), UNWIND_NO_RULE});
+    vector_push(NULL, &tables->rules, (struct unwind_row){(uint32_t)(end - tables->low), RULE_NONE});
 }
 
 /* ---- Symbols and lines ---- */

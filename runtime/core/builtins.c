@@ -25,14 +25,13 @@ HOT int64_t builtin_target(struct context *context)
     return region_header()->target;
 }
 
-/* 0: tscript's pid. 1: its time zone's offset. 2: wall-clock time minus monotonic time. */
 HOT int64_t builtin_host(struct context *context, int64_t fact)
 {
     (void)context;
     const struct region_header *header = region_header();
-    if (fact == 0)
+    if (fact == HOST_PID)
         return header->controller;
-    return fact == 1 ? header->zone_offset : header->clock_offset;
+    return fact == HOST_ZONE_OFFSET ? header->zone_offset : header->clock_offset;
 }
 
 void builtin_zone(struct context *context, struct string *result)

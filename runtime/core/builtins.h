@@ -4,6 +4,7 @@
  * not define one cannot run it, and the compiler says so. */
 #pragma once
 
+#include "abi/builtin_numbers.h"
 #include "abi/regex.h"
 #include "runtime/core/core.h"
 

@@ -54,7 +54,7 @@ int64_t platform_read_text(struct context *context, uint64_t space, char *into, 
  * string. */
 enum shortcut platform_try_user_string(struct context *context, struct string *into, uint64_t address,
                                        uint64_t limit);
-/* The PT_REGS_WORDS registers that the current thread has in user space. False if it has none. */
+/* The SAVED_WORDS registers that the current thread has in user space. False if it has none. */
 bool platform_user_registers(struct context *context, uint64_t *into);
 /* Writes to the current process's memory. */
 bool platform_write(struct context *context, uint64_t address, const void *from, uint64_t size);
@@ -118,7 +118,7 @@ static inline struct worker *worker_of(const struct context *context)
     return region_at(context->worker);
 }
 
-/* By enum saved_register. Whatever fires a probe stores those that its attachment asks for. */
+/* The saved registers. Whatever fires a probe stores those that its attachment asks for. */
 static inline uint64_t *context_registers(struct context *context)
 {
     return (uint64_t *)((char *)context + CONTEXT_BYTES);

@@ -7,6 +7,7 @@
 #include "support/problem.h"
 #include "support/vector.h"
 
+struct arch;
 struct bundle;
 struct run_options;
 
@@ -32,6 +33,7 @@ enum host_question {
 struct host {
     const char *label;          /* as the user named it */
     const char *name, *release; /* as it names itself and its kernel */
+    const struct arch *arch;
     uint32_t cpu_count;
     int64_t clock_offset; /* its wall-clock time, less its monotonic time */
     int64_t time;         /* its monotonic time, when it sent what a tap was last given */

@@ -12,7 +12,7 @@ text_list portable_command(struct arena *arena, const char *folder, const char *
 {
     /* The loader reads $ORIGIN as the program's folder, whose own name might have a colon. */
     const char *const words[] = {
-        arena_printf(arena, "%s/ld-linux-x86-64.so.2", folder),
+        arena_printf(arena, "%s/%s", folder, LOADER_NAME),
         "--inhibit-cache",
         "--library-path",
         "$ORIGIN",

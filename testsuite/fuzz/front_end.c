@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "compiler/tapsets.h"
 #include "lang/check/program.h"
 #include "lang/syntax/unparse.h"
-#include "support/system/embedded.h"
 #include "testsuite/fuzz/fuzz.h"
 
 /* Real families open files that the script names. This one knows a few points by their first word. */
@@ -73,15 +73,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct arena arena = {0};
     struct diagnostics diagnostics = {.arena = &arena};
     const char *arguments[] = {"21", "word"};
-    struct environment environment = {
-        .arguments = {arguments, COUNT_OF(arguments), 0}, .runtime = "kernel", .kernel_release = "6.1.0"};
+    struct environment environment = {.arguments = {arguments, COUNT_OF(arguments), 0},
+                                      .machine = arch_native()->name,
+                                      .runtime = "kernel",
+                                      .kernel_release = "6.1.0"};
     struct stand_in stand_in = {
         {.resolve = resolve, .read_context = read_context, .list_points = list_points, .pair = pair}, &arena};
     struct library library;
     library_init(&library, &diagnostics, &environment);
-    for (const struct embedded_file *file = embedded_files; file->name; file++)
-        if (library_is_tapset_name(file->name))
-            library_add(&library, source_new(&arena, file->name, file->bytes, file->size, SOURCE_BUILTIN));
+    REQUIRE(tapsets_add(&library, &arena, arch_native(), &(text_list){0}, &(struct problem){0}));
 
     struct program program = {
         .arena = &arena, .diagnostics = &diagnostics, .library = &library, .provider = &stand_in.provider};

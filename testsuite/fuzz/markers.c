@@ -21,7 +21,7 @@ Elf *__wrap_elf_begin(int descriptor, Elf_Cmd command, Elf *archive)
 
 static bool is_register(int number)
 {
-    return number >= 0 && number < REGISTER_COUNT;
+    return number >= 0 && number < arch_native()->registers.operand_count;
 }
 
 /* The runtimes index tables with these fields, and encode them in instructions. */
@@ -36,7 +36,8 @@ static void check_operand(const struct operand *operand)
         return;
     REQUIRE(operand->base == REGISTER_NONE || is_register(operand->base));
     REQUIRE(operand->index == REGISTER_NONE ||
-            (is_register(operand->index) && operand->index != REGISTER_RSP));
+            (is_register(operand->index) &&
+             arch_native()->registers.saved_by_operand[operand->index] != arch_native()->registers.sp));
     REQUIRE(operand->scale == 1 || operand->scale == 2 || operand->scale == 4 || operand->scale == 8);
     REQUIRE(operand->in_file || operand->number == (int32_t)operand->number);
 }
@@ -92,7 +93,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     } else {
         REQUIRE(*problem.text);
         char *operands = arena_text(NULL, image, size);
-        check_operands(&(struct elf_file){0}, &(struct marker){.operands = operands});
+        check_operands(&(struct elf_file){.arch = arch_native()}, &(struct marker){.operands = operands});
         free(operands);
     }
     elf_file_close(file);

@@ -65,7 +65,8 @@ bool catalogue_check(struct catalogue *catalogue, const struct rule *rule, struc
         return rule_names_markers(rule) ||
                catalogue_list(catalogue, rule->pattern, &(point_listing){0}, problem);
     if (rule->kind == RULE_SYSCALL) {
-        for (const struct syscall *call = SYSCALLS; call->name; call++) {
+        for (const struct syscall *call = arch_of_host(catalogue->options.run->host)->syscalls; call->name;
+             call++) {
             vector_push(arena, &names, call->name);
             vector_push(arena, &names, lttng_call_name(call->name));
         }

@@ -1,11 +1,11 @@
 #include "tools/live/script.h"
 
-#include <cpuid.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "arch/core.h"
 #include "lang/syntax/unparse.h"
 #include "trace/lttng_names.h"
 
@@ -53,13 +53,10 @@ static void add_field(struct recording_script *script, struct event_type *type, 
     add_value(values, field.kind, expression);
 }
 
-/* A host may have an older processor, on which the instruction would kill the target. */
-static bool has_rdpid(const struct recording_script *script)
+/* A host may have an older processor, on which the quicker way would kill the target. */
+static int way_to_cpu(const struct recording_script *script)
 {
-    unsigned registers[4];
-    return !script->host &&
-           __get_cpuid_count(7, 0, &registers[0], &registers[1], &registers[2], &registers[3]) &&
-           registers[2] & bit_RDPID;
+    return script->host ? 0 : (int)cpu_number_way();
 }
 
 /* Consumes `own`. */
@@ -70,7 +67,7 @@ static void emit(struct recording_script *script, struct emission emission, stru
     const char *own_clock = script->counts_ticks ? "__thread_ticks()" : "__thread_clock()";
     add_value(&common, FIELD_SIGNED, script->runs_in_kernel ? "ktime_get_ns()" : own_clock);
     add_value(&common, FIELD_SIGNED,
-              script->runs_in_kernel ? "cpu()" : arena_printf(arena, "__thread_cpu(%d)", has_rdpid(script)));
+              script->runs_in_kernel ? "cpu()" : arena_printf(arena, "__thread_cpu(%d)", way_to_cpu(script)));
     for (size_t i = 0; i < script->contexts[emission.domain].count; i++) {
         const char *name = script->plan->contexts[emission.domain].items[i];
         const char *expression = context_expression(name);
@@ -288,7 +285,7 @@ static void add_calls(struct recording_script *script)
     bool wants_unknown = plan_find(script->plan, RULE_SYSCALL, "unknown", "unknown");
     bool wants_any = wants_unknown;
     memset(table, '#' + wants_unknown, CALL_UNKNOWN + 1);
-    for (const struct syscall *call = SYSCALLS; call->name; call++) {
+    for (const struct syscall *call = arch_of_host(script->host)->syscalls; call->name; call++) {
         bool is_wanted = plan_find(script->plan, RULE_SYSCALL, call->name, lttng_call_name(call->name));
         table[call->number] = (char)('#' + (is_wanted ? 1 + add_call(script, call) : 0));
         wants_any |= is_wanted;

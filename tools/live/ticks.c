@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <x86intrin.h>
 
+#include "arch/core.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
 
@@ -21,9 +21,9 @@ static struct tick_reading read_both(void)
     struct tick_reading best = {0};
     int64_t shortest = INT64_MAX;
     for (int i = 0; i < ATTEMPTS; i++) {
-        int64_t before = (int64_t)__rdtsc();
+        int64_t before = (int64_t)cpu_ticks();
         int64_t time = clock_now();
-        int64_t span = (int64_t)__rdtsc() - before;
+        int64_t span = (int64_t)cpu_ticks() - before;
         if (span < shortest) {
             shortest = span;
             best = (struct tick_reading){before + span / 2, time};
@@ -41,7 +41,7 @@ static double measured_length(const struct tick_clock *clock)
 bool tick_clock_start(struct tick_clock *clock)
 {
     char *source = file_read_text(NULL, "/sys/devices/system/clocksource/clocksource0/current_clocksource");
-    bool is_counter = source && strcmp(source, "tsc\n") == 0;
+    bool is_counter = source && strcmp(source, CPU_TICKS_CLOCK_SOURCE "\n") == 0;
     free(source);
     if (!is_counter)
         return false;

@@ -72,7 +72,7 @@ bool list_tracepoints(struct arena *arena, struct problem *problem)
 void list_calls(struct arena *arena)
 {
     text_list names = {0};
-    for (const struct syscall *call = SYSCALLS; call->name; call++)
+    for (const struct syscall *call = arch_native()->syscalls; call->name; call++)
         vector_push(arena, &names, lttng_call_name(call->name));
     show_names("System calls", &names);
 }

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "support/progress.h"
 #include "support/system/cache.h"
 #include "support/system/clock.h"
@@ -146,7 +147,11 @@ bool client_open(struct client *client, struct problem *problem)
     struct arena *arena = client->transport->arena;
     struct host *host = &client->host;
     struct frame hello;
-    *host = (struct host){.label = client->transport->label, .ask = ask, .fetch = fetch, .run = client_run};
+    *host = (struct host){.label = client->transport->label,
+                          .arch = arch_by_name(client->transport->machine),
+                          .ask = ask,
+                          .fetch = fetch,
+                          .run = client_run};
     pthread_mutex_init(&client->sending, NULL);
     if (!await_frame(client, FRAME_HELLO, &hello, problem))
         return false;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/arch.h"
 #include "support/progress.h"
 #include "support/system/clock.h"
 #include "support/system/embedded.h"
@@ -107,9 +108,10 @@ bool remote_connect(struct arena *arena, const struct remote_options *remote, st
 bool remote_start_runner(struct client *client, struct problem *problem)
 {
     struct transport *transport = client->transport;
-    if (strcmp(transport->system, "Linux") != 0 || strcmp(transport->machine, "x86_64") != 0)
-        return problem_set(problem, "%s runs '%s %s', and live probing needs Linux on x86-64",
-                           transport->label, transport->system, transport->machine);
+    /* The runner and the images of the core are built only for this machine. */
+    if (strcmp(transport->system, "Linux") != 0 || arch_by_name(transport->machine) != arch_native())
+        return problem_set(problem, "%s runs '%s %s', and live probing needs Linux on %s", transport->label,
+                           transport->system, transport->machine, arch_native()->title);
     const struct embedded_file *runner = embedded_find("tscript-run");
     progress_begin("sending the runner");
     bool ok = transport_start_runner(transport, runner->bytes, runner->size, problem) &&

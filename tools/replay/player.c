@@ -13,7 +13,7 @@
 #include "trace/threads.h"
 
 enum {
-    FOREIGN_CALL = SYSCALL_LIMIT - 1, /* the number of every call that x86-64 lacks */
+    FOREIGN_CALL = SYSCALL_LIMIT - 1, /* the number of every call that this machine lacks */
     MAX_GENERATIONS = 64,
 };
 
@@ -67,7 +67,7 @@ static struct recorded_value text_value(const char *text)
  * are taken in order. */
 static void route_call(struct arena *arena, struct route *route, const struct event_type *type)
 {
-    const struct syscall *call = syscall_by_name(route->short_name.text);
+    const struct syscall *call = syscall_by_name(arch_native(), route->short_name.text);
     struct syscall_argument arguments[FUNCTION_ARGUMENTS];
     size_t count = call ? syscall_arguments(arena, call, arguments) : 0;
     bool has_all = !call || type->fields.count - type->context_count == count;

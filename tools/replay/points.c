@@ -17,9 +17,11 @@ enum {
 static const char TAPSET[] =
     "function __is_32_bit_call:long() { return 0 }\n"
     "function __absent_argument:long(name:string) { __error(\"this marker has no readable \" . name) }\n"
-    "function task_tid:long(task:long) { return __kernel_integer(task, 8) }\n"
-    "function task_pid:long(task:long) { return __kernel_integer(task + 8, 8) }\n"
-    "function task_execname:string(task:long) { return __kernel_string(task + 24, 63) }\n";
+    "function task_tid:long(task:long) { return __kernel_integer(task + @__RECORDED_TID_OFFSET, 8) }\n"
+    "function task_pid:long(task:long) { return __kernel_integer(task + @__RECORDED_PID_OFFSET, 8) }\n"
+    "function task_execname:string(task:long) {\n"
+    "    return __kernel_string(task + @__RECORDED_NAME_OFFSET, @__RECORDED_NAME_BYTES - 1)\n"
+    "}\n";
 
 struct request {
     struct replay_probes *replay;
@@ -84,7 +86,7 @@ static bool has_call(const struct event_source *source, const char *glob, bool w
         const char *name = lttng_call_of(source, *type, &is_exit);
         if (!name)
             continue;
-        const struct syscall *call = syscall_by_name(lttng_linux_call_name(name));
+        const struct syscall *call = syscall_by_name(arch_native(), lttng_linux_call_name(name));
         bool matches = fnmatch(glob, name, 0) == 0 || (call && syscall_matches(call, glob));
         if (matches && is_exit == wants_exit)
             return true;

@@ -17,14 +17,14 @@
 static const char HEARTBEAT[] = "timer.profile.freq.hz(50)";
 
 /* All but the counters. */
-static void plan_events(struct arena *arena, struct plan *plan)
+static void plan_events(struct arena *arena, const struct arch *arch, struct plan *plan)
 {
     static const char *const TRACEPOINTS[] = {"sched_switch", "sched_process_fork", "sched_process_exec",
                                               "sched_process_exit", "sched_process_free"};
     static const char *const CONTEXTS[] = {"pid", "tid", "ppid", "procname"};
     for (size_t i = 0; i < COUNT_OF(TRACEPOINTS); i++)
         plan_add(arena, plan, (struct rule){RULE_TRACEPOINT, DOMAIN_KERNEL, TRACEPOINTS[i], true});
-    for (const struct syscall *call = SYSCALLS; call->name; call++)
+    for (const struct syscall *call = arch->syscalls; call->name; call++)
         if (files_need_call(lttng_call_name(call->name)))
             plan_add(arena, plan, (struct rule){RULE_SYSCALL, DOMAIN_KERNEL, call->name, true});
     plan_add(arena, plan, (struct rule){RULE_POINT, DOMAIN_KERNEL, HEARTBEAT, true});
@@ -66,7 +66,7 @@ static bool make_plan(const struct catalogue *catalogue, const text_list *counte
     static const char *const USUAL[] = {"perf:page-faults", "perf:major-faults", "perf:cache-misses",
                                         "perf:branch-load-misses"};
     struct arena *arena = catalogue->options.arena;
-    plan_events(arena, plan);
+    plan_events(arena, arch_of_host(catalogue->options.run->host), plan);
     if (counters->count > MAX_TOP_COUNTERS)
         return problem_set(problem, "top reads at most %d counters", MAX_TOP_COUNTERS);
     vector_each(name, counters) {

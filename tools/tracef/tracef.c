@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "arch/marker.h"
 #include "tools/tracef/announce.h"
 
 enum {
@@ -18,30 +19,9 @@ enum {
 /* The marker's semaphore. The kernel can raise only one that is in the file, as this section is. */
 __attribute__((section(".probes"))) volatile unsigned short tscript_tracef_enabled;
 
-/* A note of type 3 from "stapsdt" describes a marker. Its site is wide enough for a jump. Readers
- * compare its second address with that of the section .stapsdt.base, to tell whether the file has been moved.
- */
 static inline void pass_marker(const char *message)
 {
-    __asm__ volatile("1: nop; nopl 0(%%rax)\n"
-                     ".pushsection .note.stapsdt, \"\", @note\n"
-                     ".balign 4\n"
-                     ".long 8, 3f - 2f, 3\n"
-                     ".asciz \"stapsdt\"\n"
-                     "2: .quad 1b, _.stapsdt.base, tscript_tracef_enabled\n"
-                     ".asciz \"lttng_ust_tracef\", \"event\", \"8@%0\"\n"
-                     "3: .balign 4\n"
-                     ".popsection\n"
-                     ".ifndef _.stapsdt.base\n"
-                     ".pushsection .stapsdt.base, \"aG\", @progbits, .stapsdt.base, comdat\n"
-                     ".weak _.stapsdt.base\n"
-                     ".hidden _.stapsdt.base\n"
-                     "_.stapsdt.base: .byte 0\n"
-                     ".popsection\n"
-                     ".endif"
-                     :
-                     : "r"(message)
-                     : "memory");
+    MARKER_WITH_POINTER(lttng_ust_tracef, event, tscript_tracef_enabled, message);
 }
 
 void tscript_vtracef(const char *format, va_list arguments)

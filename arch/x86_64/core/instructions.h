@@ -10,6 +10,7 @@
 /* With five-level paging, user addresses go higher, but only for programs that ask. */
 #define USER_ADDRESS_END (UINT64_C(1) << 47)
 #define CPU_TICKS_CLOCK_SOURCE "tsc"
+#define MARKER_SITE_CODE "nop; nopl 0(%%rax)"
 
 #define TRAMPOLINE_ENTRY(name, function, self)                           \
     __attribute__((no_caller_saved_registers)) void name(void);          \

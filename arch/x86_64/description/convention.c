@@ -1,7 +1,8 @@
-#include "debuginfo/convention.h"
-
+/* The System V calling convention. */
 #include <dwarf.h>
 #include <string.h>
+
+#include "arch/x86_64/description/parts.h"
 
 enum {
     WORD = 8,
@@ -108,7 +109,7 @@ static struct classes classify(const struct ctype *type)
     return classes;
 }
 
-struct passing convention_result(const struct ctype *type)
+struct passing x86_64_result(const struct ctype *type)
 {
     struct classes classes = classify(type);
     if (classes.has_long_double && (type->size <= 2 * (int64_t)WORD || type->kind == CTYPE_FLOAT))
@@ -174,12 +175,12 @@ static bool search(struct allocation *used, Dwarf_Die *list, const Dwarf_Die *wa
     return false;
 }
 
-struct passing convention_parameter(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter)
+struct passing x86_64_parameter(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter)
 {
     int language = die_language(function);
     struct allocation used = {.file = file, .passes_records = language != DW_LANG_Rust};
     const struct ctype *result = dwarf_type_of(file, function);
-    used.integers = convention_result(result).by_reference;
+    used.integers = x86_64_result(result).by_reference;
     used.is_lost = language == DW_LANG_Go || die_number(function, DW_AT_calling_convention) > DW_CC_normal;
     struct passing passing;
     return search(&used, function, parameter, &passing) ? passing : (struct passing){0};

@@ -1,12 +1,11 @@
-#include "debuginfo/exits.h"
-
+/* Reading a function's instructions, for debuginfo/exits.h. */
 #include <Zydis/Zydis.h>
 #include <dwarf.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "debuginfo/convention.h"
+#include "arch/x86_64/description/parts.h"
 
 struct reader {
     const struct elf_file *elf;
@@ -90,7 +89,7 @@ static void note_branch(struct debug_file *file, const struct reader *reader, st
         /* The others are `loop`, `jrcxz` and `xbegin`, which no compiler aims at a function. */
         if (instruction->opcode >> 4 != 7 && instruction->opcode >> 4 != 8)
             return;
-        exit.condition = instruction->opcode & 0xf;
+        exit.condition = CONDITIONAL | (instruction->opcode & 0xfU);
     }
     if (instruction->raw.imm[0].is_relative) {
         uint64_t target = reader->next + (uint64_t)instruction->raw.imm[0].value.s;
@@ -146,7 +145,8 @@ static range_list code_of(struct debug_file *file, const struct elf_file *elf, s
     return ranges;
 }
 
-struct function_exits exits_find(struct debug_file *file, const struct elf_file *elf, struct instance *host)
+struct function_exits x86_64_find_exits(struct debug_file *file, const struct elf_file *elf,
+                                        struct instance *host)
 {
     struct function_exits found = {
         .ranges = code_of(file, elf, host), .entry = host->entry, .is_decoded = true};
@@ -169,8 +169,8 @@ struct function_exits exits_find(struct debug_file *file, const struct elf_file 
     return found;
 }
 
-bool exits_is_instruction(struct debug_file *file, const struct elf_file *elf, struct instance *host,
-                          uint64_t address)
+bool x86_64_is_instruction(struct debug_file *file, const struct elf_file *elf, struct instance *host,
+                           uint64_t address)
 {
     range_list ranges = code_of(file, elf, host);
     vector_each(range, &ranges)
@@ -187,8 +187,8 @@ static bool starts_function(const struct elf_file *elf, uint64_t address)
 }
 
 /* Running the resolver would run the library's code in tscript, and choose for this machine only. */
-address_list exits_resolver_choices(struct debug_file *file, const struct elf_file *elf,
-                                    struct instance *resolver)
+address_list x86_64_resolver_choices(struct debug_file *file, const struct elf_file *elf,
+                                     struct instance *resolver)
 {
     range_list ranges = code_of(file, elf, resolver);
     address_list choices = {0};
@@ -227,7 +227,7 @@ static const char *name_of_slot(const struct elf_file *elf, uint64_t slot)
     return NULL;
 }
 
-linkage_list exits_linkage_table(struct arena *arena, const struct elf_file *elf)
+linkage_list x86_64_linkage_table(struct arena *arena, const struct elf_file *elf)
 {
     static const char *const SECTIONS[] = {".plt", ".plt.sec", ".plt.got"};
     linkage_list entries = {0};
@@ -242,4 +242,33 @@ linkage_list exits_linkage_table(struct arena *arena, const struct elf_file *elf
         }
     }
     return entries;
+}
+
+/* The word through which an entry of the linkage table jumps, or 0. */
+static uint64_t slot_of_entry(const struct elf_file *elf, uint64_t address)
+{
+    enum {
+        ENTRY_INSTRUCTIONS = 2 /* a jump, perhaps after endbr64 */
+    };
+    struct reader reader = {.elf = elf, .next = address, .end = UINT64_MAX};
+    uint64_t slot = 0;
+    for (int i = 0; i < ENTRY_INSTRUCTIONS && !slot && advance(&reader); i++)
+        slot = referent(&reader, 0);
+    return slot;
+}
+
+bool x86_64_read_branch(const struct elf_file *elf, uint64_t address, struct branch *branch)
+{
+    struct reader reader = {.elf = elf, .next = address, .end = UINT64_MAX};
+    if (!advance(&reader))
+        return false;
+    const ZydisDecodedInstruction *instruction = &reader.instruction;
+    *branch = (struct branch){.is_call = instruction->mnemonic == ZYDIS_MNEMONIC_CALL,
+                              .is_return = instruction->mnemonic == ZYDIS_MNEMONIC_RET,
+                              .next = reader.next};
+    if (branch->is_call)
+        branch->slot = instruction->raw.imm[0].is_relative
+                           ? slot_of_entry(elf, reader.next + (uint64_t)instruction->raw.imm[0].value.s)
+                           : referent(&reader, 0);
+    return true;
 }

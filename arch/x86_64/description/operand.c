@@ -1,42 +1,12 @@
-#include "debuginfo/operand.h"
-
+/* A marker's operands in AT&T syntax, such as `-96(%rbp,%rax,8)`. */
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "abi/common.h"
+#include "arch/x86_64/description/parts.h"
 
 static const char SYMBOL_CHARACTERS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$";
-
-/* Operands are separated by spaces, and contain none. A colon stands for an empty list. */
-static const char *first_operand(const char *text)
-{
-    text += strspn(text, " ");
-    return *text && *text != ':' ? text : NULL;
-}
-
-static const char *next_operand(const char *text)
-{
-    return first_operand(text + strcspn(text, " "));
-}
-
-/* The text of operand `number`, or NULL. */
-static const char *find_operand(const struct marker *marker, size_t number)
-{
-    const char *text = first_operand(marker->operands);
-    for (; text && number; number--)
-        text = next_operand(text);
-    return text;
-}
-
-size_t marker_operand_count(const struct marker *marker)
-{
-    size_t count = 0;
-    for (const char *text = first_operand(marker->operands); text; text = next_operand(text))
-        count++;
-    return count;
-}
 
 static bool accept(const char **text, const char *wanted)
 {
@@ -134,68 +104,12 @@ static bool read_address(const struct elf_file *file, const char **text, struct 
            !(operand->in_file && file->is_position_independent);
 }
 
-static void read_size(const char **text, struct operand *operand)
+void x86_64_read_operand(const struct elf_file *file, const char **text, struct operand *operand)
 {
-    char *end;
-    long size = strtol(*text, &end, 10);
-    const char *rest = end;
-    if (!accept(&rest, "@") && !accept(&rest, "f@"))
-        return;
-    *text = rest;
-    operand->is_signed = size < 0;
-    /* Of a structure passed by value, give the first word. */
-    if (size >= -4 && size <= 4 && size != 0 && labs(size) != 3)
-        operand->size = (int)labs(size);
-}
-
-uint64_t marker_signature(const struct marker *marker)
-{
-    uint64_t sizes = 0;
-    uint64_t count = 0;
-    for (const char *text = first_operand(marker->operands); text && count < MAX_OPERANDS;
-         text = next_operand(text)) {
-        struct operand operand = {.size = 8};
-        read_size(&(const char *){text}, &operand);
-        count++;
-        sizes |= (uint64_t)operand.size << count * SIGNATURE_FIELD_BITS;
-    }
-    return sizes | count;
-}
-
-struct operand marker_operand(const struct elf_file *file, const struct marker *marker, size_t number)
-{
-    struct operand operand = {.size = 8, .base = REGISTER_NONE, .index = REGISTER_NONE, .scale = 1};
-    const char *text = find_operand(marker, number);
-    if (!text)
-        return operand;
-    read_size(&text, &operand);
-    if (accept(&text, "$"))
-        operand.kind = read_sum(file, &text, &operand) ? OPERAND_CONSTANT : OPERAND_UNREADABLE;
-    else if (accept(&text, "%"))
-        operand.kind = read_register_operand(&text, &operand);
+    if (accept(text, "$"))
+        operand->kind = read_sum(file, text, operand) ? OPERAND_CONSTANT : OPERAND_UNREADABLE;
+    else if (accept(text, "%"))
+        operand->kind = read_register_operand(text, operand);
     else
-        operand.kind = read_address(file, &text, &operand) ? OPERAND_MEMORY : OPERAND_UNREADABLE;
-    if (*text && *text != ' ')
-        operand.kind = OPERAND_UNREADABLE;
-    return operand;
-}
-
-int64_t operand_extend(const struct operand *operand, int64_t value)
-{
-    int unused = 64 - 8 * operand->size;
-    uint64_t top = (uint64_t)value << unused;
-    return operand->is_signed ? (int64_t)top >> unused : (int64_t)(top >> unused);
-}
-
-void marker_add_names(struct buffer *out, const struct marker *marker)
-{
-    const char *texts[] = {marker ? marker->name : "", marker ? marker->provider : "",
-                           marker && marker->point ? marker->point : ""};
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        uint64_t length = strlen(texts[i]);
-        buffer_append(out, &length, sizeof length);
-        memcpy(buffer_extend(out, string_words(length) * sizeof(uint64_t)), texts[i], length);
-    }
-    uint64_t signature = marker ? marker_signature(marker) : 0;
-    buffer_append(out, &signature, sizeof signature);
+        operand->kind = read_address(file, text, operand) ? OPERAND_MEMORY : OPERAND_UNREADABLE;
 }

@@ -3,6 +3,7 @@
 #include "abi/agent.h"
 #include "abi/kernel.h"
 #include "arch/x86_64/patch/liveness.h"
+#include "arch/x86_64/registers.h"
 #include "debuginfo/operand.h"
 
 /* What a site does rarely, with the handles of the instructions that lead there. */

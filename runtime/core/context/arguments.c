@@ -4,10 +4,6 @@
 
 #include "abi/kernel.h"
 
-enum {
-    EXIT_OPERAND = 1 /* see tapsets/exits.tp */
-};
-
 static const struct string *next_name(const struct string *name)
 {
     return (const struct string *)(name->bytes + string_words(name->length) * sizeof(word_t));
@@ -22,7 +18,8 @@ static const struct string *site_point(const struct context *context)
 
 void builtin_site(struct context *context, struct string *result, int64_t part)
 {
-    const struct string *text = context->site && part ? next_name(context->site) : context->site;
+    const struct string *text =
+        context->site && part == SITE_PROVIDER ? next_name(context->site) : context->site;
     string_set_bytes(result, text ? text->bytes : result->bytes, text ? text->length : 0);
 }
 
@@ -71,34 +68,36 @@ void builtin_function_name(struct context *context, struct string *result)
 
 HOT int64_t builtin_register(struct context *context, int64_t number)
 {
-    return (uint64_t)number < PT_REGS_WORDS ? (int64_t)context_registers(context)[number] : 0;
+    return (uint64_t)number < SAVED_WORDS ? (int64_t)context_registers(context)[number] : 0;
 }
 
 HOT int64_t builtin_argument(struct context *context, int64_t number)
 {
-    const uint64_t order = SAVED_RDI | SAVED_RSI << 8 | SAVED_RDX << 16 | SAVED_RCX << 24 |
-                           (uint64_t)SAVED_R8 << 32 | (uint64_t)SAVED_R9 << 40;
     if (UNLIKELY(number < 1 || (number > FUNCTION_ARGUMENTS && !context->site))) {
         error_raise_number(context, "cannot read argument ", 'd', number);
         return 0;
     }
     if (!context->site)
         return (int64_t)context->operands[number - 1];
-    if (number <= FUNCTION_ARGUMENTS)
-        return builtin_register(context, (int64_t)(order >> 8 * (number - 1) & 0xff));
+    if (number <= REGISTER_ARGUMENTS)
+        return builtin_register(context, (int64_t)SAVED_ARGUMENT(number - 1));
     return builtin_user_integer(context,
-                                builtin_register(context, SAVED_RSP) + 8 * (number - FUNCTION_ARGUMENTS), 8);
+                                builtin_register(context, SAVED_SP) + STACK_ARGUMENTS_OFFSET +
+                                    8 * (number - 1 - REGISTER_ARGUMENTS),
+                                8);
 }
 
 HOT int64_t builtin_result(struct context *context)
 {
-    return context->site ? builtin_register(context, SAVED_RAX) : (int64_t)context->operands[RETURN_OPERAND];
+    return context->site ? builtin_register(context, SAVED_RESULT)
+                         : (int64_t)context->operands[RETURN_OPERAND];
 }
 
 HOT int64_t builtin_at_tail_call(struct context *context)
 {
-    return context->site && !(context->bad_operands >> EXIT_OPERAND & 1) &&
-           context->operands[EXIT_OPERAND] >> 5 & 7 && !next_name(context->site)->length;
+    return context->site && !(context->bad_operands >> USER_EXIT_OPERAND & 1) &&
+           context->operands[USER_EXIT_OPERAND] >> EXIT_KIND_SHIFT & EXIT_KIND_MASK &&
+           !next_name(context->site)->length;
 }
 
 /* A function that ends by jumping to another has no result yet. Asking for it there skips the hit. */
@@ -109,49 +108,4 @@ HOT int64_t builtin_has_returned(struct context *context)
     worker_of(context)->losses[LOSS_TAIL_CALL]++;
     hit_of(context)->failure = FAILURE_ABORT;
     return false;
-}
-
-/* Whether `name` is the three parts, which are packed as little-endian words. */
-static bool is_spelt(const struct string *name, uint64_t before, uint64_t stem, uint64_t after)
-{
-    uint64_t word = after;
-    for (int shift = 40; shift >= 0; shift -= 8)
-        if (stem >> shift & 0xff)
-            word = word << 8 | (stem >> shift & 0xff);
-    return *(const word_t *)name->bytes == (before ? word << 8 | before : word);
-}
-
-/* The width in bytes that a name gives the register, or 0 if it is not one of its names. */
-static uint64_t width_by_name(const struct string *name, uint64_t stem)
-{
-    bool is_numbered = (stem & 0xff) == 'r';
-    bool has_x = stem >> 8 == 'x';
-    if (is_spelt(name, is_numbered ? 0 : 'r', stem, 0))
-        return 8;
-    if (is_numbered ? is_spelt(name, 0, stem, 'd') : is_spelt(name, 'e', stem, 0))
-        return 4;
-    /* SystemTap takes "ax" and the like for the whole register, as the kernel does. */
-    if (!is_numbered && is_spelt(name, 0, stem, 0))
-        return 8;
-    if (is_numbered)
-        return is_spelt(name, 0, stem, 'w') ? 2 : is_spelt(name, 0, stem, 'b');
-    return is_spelt(name, 0, has_x ? stem & 0xff : stem, 'l');
-}
-
-int64_t builtin_named_register(struct context *context, const struct string *name, int64_t is_signed)
-{
-    static const char STEMS[PT_REGS_WORDS][8] = {"r15", "r14", "r13", "r12", "bp",    "bx", "r11",
-                                                 "r10", "r9",  "r8",  "ax",  "cx",    "dx", "si",
-                                                 "di",  "",    "ip",  "",    "flags", "sp"};
-    for (int64_t number = 0; number < PT_REGS_WORDS; number++) {
-        uint64_t stem = *(const word_t *)STEMS[number];
-        uint64_t width = stem ? width_by_name(name, stem) : 0;
-        if (!width)
-            continue;
-        uint64_t top = (uint64_t)builtin_register(context, number) << (64 - 8 * width);
-        return is_signed ? (int64_t)top >> (64 - 8 * width) : (int64_t)(top >> (64 - 8 * width));
-    }
-    error_raise(context, FAILURE_ERROR, "unknown register: ");
-    error_add_text(context, name->bytes);
-    return 0;
 }

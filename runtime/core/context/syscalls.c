@@ -24,13 +24,13 @@ static const struct {
     uint64_t length;
     char text[SYSCALL_NAME_BYTES];
 } NAMES[SYSCALL_LIMIT] = {
-#include "arch/x86_64/syscall_table.h"
+#include SYSCALL_TABLE
 };
 #undef SYSCALL
 
 #define SYSCALL(number, name, kinds, names) [number] = {kinds},
 static const char KINDS[SYSCALL_LIMIT][sizeof(uint64_t)] = {
-#include "arch/x86_64/syscall_table.h"
+#include SYSCALL_TABLE
 };
 #undef SYSCALL
 
@@ -49,7 +49,8 @@ static COLD void name_slowly(struct string *result, int64_t number)
 {
     bool is_32_bit = number >> 16 == SYSCALL_32_BIT >> 16;
     result->length = 0;
-    put_number(result, is_32_bit ? "i386_" : "syscall_", 'd', is_32_bit ? number - SYSCALL_32_BIT : number);
+    put_number(result, is_32_bit ? SYSCALL_32_BIT_PREFIX : "syscall_", 'd',
+               is_32_bit ? number - SYSCALL_32_BIT : number);
     string_finish(result);
 }
 
@@ -87,19 +88,10 @@ HOT int64_t builtin_syscall_take(struct context *context, int64_t has_returned)
     uint64_t *operands = context->operands;
     uint64_t registers = operands[0];
     uint64_t second = operands[1];
-    /* The words from r10 to orig_ax are read into the operands, with r10 in its final place. */
-#define SAVED(name) operands[3 + SAVED_##name - SAVED_R10]
-    if (!platform_read(context, SPACE_KERNEL, &SAVED(R10), registers + SAVED_R10 * sizeof *operands,
-                       (SAVED_ORIG_RAX + 1 - SAVED_R10) * sizeof *operands))
+    uint64_t saved_number;
+    if (!system_call_read(context, registers, &saved_number))
         return -1;
-    uint64_t fifth = SAVED(R8);
-    int64_t number = (int32_t)(has_returned ? SAVED(ORIG_RAX) : second);
-    operands[0] = SAVED(RDI);
-    operands[1] = SAVED(RSI);
-    operands[2] = SAVED(RDX);
-    operands[5] = SAVED(R9);
-    operands[4] = fifth;
-#undef SAVED
+    int64_t number = (int32_t)(has_returned ? saved_number : second);
     operands[SYSCALL_NUMBER_OPERAND] = (uint64_t)number;
     operands[SYSCALL_REGISTERS_OPERAND] = registers;
     operands[SYSCALL_RETURNED_OPERAND] = (uint64_t)has_returned;

@@ -15,6 +15,8 @@ static inline const struct user_image *image_of(const struct user_mapping *mappi
     return region_at(mapping->image);
 }
 
+_Static_assert(SAVED_WORDS * sizeof(uint64_t) <= MIN_STRING_LIMIT + 1, "a scratch string must hold them");
+
 /* The current thread's registers in user space, or NULL. They last until an error is raised. */
 static inline const uint64_t *user_registers(struct context *context)
 {

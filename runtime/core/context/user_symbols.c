@@ -8,19 +8,6 @@ enum {
     MOST_MAPPINGS = 1 << 16,
 };
 
-/* The parts of a description. tapsets/user_symbols.tp knows these. */
-enum {
-    SHOW_NAME = 1 << 0,
-    SHOW_OFFSET = 1 << 1,
-    SHOW_SIZE = 1 << 2,
-    SHOW_FILE = 1 << 3,
-    SHOW_LINE = 1 << 4,
-    SHOW_PATH = 1 << 5,
-    SHOW_BASE_NAME = 1 << 6,
-    IS_RETURN_ADDRESS = 1 << 7,
-    SHOW_STAND_IN = 1 << 8, /* for a missing name: FILE+ADDRESS, with the function's address in the file */
-};
-
 static const struct user_layout *find_layout(uint64_t pid)
 {
     for (uint64_t i = 0; i < MAPS_PROBES; i++) {
@@ -200,7 +187,7 @@ void builtin_user_line(struct context *context, struct string *result, int64_t a
 int64_t builtin_user_address(struct context *context)
 {
     const uint64_t *registers = user_registers(context);
-    return registers ? (int64_t)registers[SAVED_RIP] : 0;
+    return registers ? (int64_t)registers[SAVED_PC] : 0;
 }
 
 /* Only the kernel runtimes have a probed address in the kernel, and they replace this. */

@@ -16,12 +16,12 @@ bool platform_write(struct context *context, uint64_t address, const void *from,
 /* The site loads its registers again afterwards. */
 int64_t builtin_set_register(struct context *context, int64_t number, int64_t value)
 {
-    context_registers(context)[(uint64_t)number % PT_REGS_WORDS] = (uint64_t)value;
+    context_registers(context)[(uint64_t)number % SAVED_WORDS] = (uint64_t)value;
     return value;
 }
 
 bool platform_user_registers(struct context *context, uint64_t *into)
 {
-    copy_words(into, context_registers(context), PT_REGS_WORDS);
+    copy_words(into, context_registers(context), SAVED_WORDS);
     return true;
 }

@@ -37,12 +37,9 @@ struct probed_file {
     const char *refusal; /* why processes that are not followed cannot be probed */
 };
 
-static uint8_t saved_register(int number)
+static uint8_t saved_register(const struct arch *arch, int number)
 {
-    static const uint8_t PLACES[REGISTER_COUNT] = {
-        SAVED_RAX, SAVED_RCX, SAVED_RDX, SAVED_RBX, SAVED_RSP, SAVED_RBP, SAVED_RSI, SAVED_RDI,
-        SAVED_R8,  SAVED_R9,  SAVED_R10, SAVED_R11, SAVED_R12, SAVED_R13, SAVED_R14, SAVED_R15};
-    return number == REGISTER_NONE ? SAVED_NONE : PLACES[number];
+    return number == REGISTER_NONE ? SAVED_NONE : arch->registers.saved_by_operand[number];
 }
 
 static void describe_operand(const struct elf_file *file, const struct marker *marker, unsigned number,
@@ -54,13 +51,13 @@ static void describe_operand(const struct elf_file *file, const struct marker *m
         site->bad |= UINT64_C(1) << number;
         return;
     }
-    /* A handler sees %rip at the marker, so an address in the file is a distance from there. */
+    /* A handler sees the pc at the marker, so an address in the file is a distance from there. */
     bool moves = operand.in_file && file->is_position_independent;
     site->wanted |= UINT64_C(1) << number;
     site->operands[number] = (struct site_operand){
         .number = operand.number - (moves ? (int64_t)marker->address : 0),
-        .base = moves ? SAVED_RIP : saved_register(operand.base),
-        .index = saved_register(operand.index),
+        .base = moves ? (uint8_t)file->arch->registers.pc : saved_register(file->arch, operand.base),
+        .index = saved_register(file->arch, operand.index),
         .scale = (uint8_t)operand.scale,
         .is_memory = operand.kind == OPERAND_MEMORY,
         .size = (uint8_t)operand.size,

@@ -30,7 +30,7 @@ HOT void kernel_release(const struct context *context)
 
 static uint64_t register_value(const uint64_t *registers, uint64_t number)
 {
-    return number < PT_REGS_WORDS ? registers[number] : 0;
+    return number < SAVED_WORDS ? registers[number] : 0;
 }
 
 void kernel_fetch_operands(struct context *context, offset_t site_offset, const uint64_t *registers)

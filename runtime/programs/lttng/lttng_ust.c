@@ -3,55 +3,16 @@
  * serves as the site of a marker. */
 #include "runtime/programs/lttng/lttng_ust.h"
 
-#include <Zydis/Zydis.h>
-
+#include "debuginfo/exits.h"
 #include "runtime/tracee.h"
 
 enum {
     STATE_OFFSET = 24,
     LISTENERS_OFFSET = 32,
-    STUB_INSTRUCTIONS = 2, /* a jump, perhaps after endbr64 */
 };
 
 static const char OBJECT[] = "lttng_ust_tracepoint_lttng_ust_tracef___event";
-static const struct marker MARKER = {.provider = "lttng_ust_tracef", .name = "event", .operands = "8@%rdi"};
-
-struct branch {
-    ZydisMnemonic mnemonic;
-    uint64_t next;
-    uint64_t target; /* where it goes, or with `is_indirect` the word that says so; 0 if unknown */
-    bool is_indirect;
-};
-
-static bool decode(const struct elf_file *file, uint64_t address, struct branch *branch)
-{
-    ZydisDecoder decoder;
-    ZydisDecodedInstruction instruction;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    size_t available;
-    const uint8_t *bytes = elf_file_bytes_at(file, address, &available);
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (!bytes || ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, available, &instruction, operands)))
-        return false;
-    *branch = (struct branch){.mnemonic = instruction.mnemonic, .next = address + instruction.length};
-    ZyanU64 target;
-    if (instruction.operand_count_visible &&
-        ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&instruction, operands, address, &target))) {
-        branch->target = target;
-        branch->is_indirect = operands->type == ZYDIS_OPERAND_TYPE_MEMORY;
-    }
-    return true;
-}
-
-static bool calls_through(const struct elf_file *file, struct branch call, uint64_t slot)
-{
-    if (call.mnemonic != ZYDIS_MNEMONIC_CALL)
-        return false;
-    uint64_t address = call.target;
-    for (int i = 0; i < STUB_INSTRUCTIONS && !call.is_indirect && decode(file, address, &call); i++)
-        address = call.next;
-    return call.is_indirect && call.target == slot;
-}
+static const struct marker MARKER = {.provider = "lttng_ust_tracef", .name = "event"};
 
 /* The function's returns, or with `slot` its calls through that word. */
 static void find_branches(struct elf_file *file, const char *function, uint64_t slot, struct lttng_ust *found)
@@ -60,12 +21,14 @@ static void find_branches(struct elf_file *file, const char *function, uint64_t 
     uint64_t end;
     if (!address || !elf_file_function_at(file, address, &address, &end))
         return;
-    for (struct branch branch; address < end && decode(file, address, &branch); address = branch.next) {
+    for (struct branch branch; address < end && exits_read_branch(file, address, &branch);
+         address = branch.next) {
         struct marker marker = MARKER;
         marker.address = address;
-        if (!slot && branch.mnemonic == ZYDIS_MNEMONIC_RET)
+        marker.operands = file->arch->calls.first_argument;
+        if (!slot && branch.is_return)
             vector_push(&file->arena, &found->resets, address);
-        else if (slot && calls_through(file, branch, slot))
+        else if (slot && branch.slot == slot)
             vector_push(&file->arena, &file->markers, marker);
     }
 }

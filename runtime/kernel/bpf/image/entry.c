@@ -14,11 +14,16 @@
     TAKE((first) + 1, (first) + 1); \
     TAKE((first) + 2, (first) + 2); \
     TAKE((first) + 3, (first) + 3)
-#define SAVE_FOUR(first)                               \
-    PROGRAM_WORD(registers[first], first);             \
-    PROGRAM_WORD(registers[(first) + 1], (first) + 1); \
-    PROGRAM_WORD(registers[(first) + 2], (first) + 2); \
-    PROGRAM_WORD(registers[(first) + 3], (first) + 3)
+#define SAVE(index)                                \
+    do {                                           \
+        if ((index) < SAVED_WORDS)                 \
+            PROGRAM_WORD(registers[index], index); \
+    } while (0)
+#define SAVE_FOUR(first) \
+    SAVE(first);         \
+    SAVE((first) + 1);   \
+    SAVE((first) + 2);   \
+    SAVE((first) + 3)
 
 /* A worker's context lies behind its shards. */
 static inline HOT struct context *enter(void)
@@ -49,6 +54,11 @@ static inline HOT void save_registers(struct context *context, void *program)
     SAVE_FOUR(8);
     SAVE_FOUR(12);
     SAVE_FOUR(16);
+    SAVE_FOUR(20);
+    SAVE_FOUR(24);
+    SAVE_FOUR(28);
+    SAVE_FOUR(32);
+    _Static_assert(SAVED_WORDS <= 36, "some would be left out");
 }
 
 HOT struct context *bpf_enter_sample(void *program, uint64_t wanted)
@@ -57,10 +67,10 @@ HOT struct context *bpf_enter_sample(void *program, uint64_t wanted)
     if (!context)
         return NULL;
     uint64_t address;
-    uint64_t segment;
-    PROGRAM_WORD(address, SAVED_RIP);
-    PROGRAM_WORD(segment, SAVED_CS);
-    set_origin(context, address, segment & 3, 0);
+    uint64_t mode;
+    PROGRAM_WORD(address, SAVED_PC);
+    PROGRAM_WORD(mode, SAVED_MODE);
+    set_origin(context, address, SAVED_MODE_IS_USER(mode), 0);
     if (wanted & REGISTER_BITS)
         save_registers(context, program);
     return context;
@@ -101,21 +111,21 @@ HOT struct context *bpf_enter_kprobe(void *program, uint64_t wanted)
     if (!context)
         return NULL;
     if (wanted & BPF_WANTS_ORIGIN) {
-        /* The helper knows only the starts of functions. The saved address is that behind a breakpoint. */
+        /* The helper knows only the starts of functions. */
         uint64_t address;
         uint64_t function = (uint64_t)bpf_get_func_ip(program);
-        PROGRAM_WORD(address, SAVED_RIP);
-        set_origin(context, function ? function : address - 1, false, 0);
+        PROGRAM_WORD(address, SAVED_PC);
+        set_origin(context, function ? function : address - BREAKPOINT_PC_OFFSET, false, 0);
     }
     if (wanted & REGISTER_BITS)
         save_registers(context, program);
-    TAKE(0, SAVED_RDI);
-    TAKE(1, SAVED_RSI);
-    TAKE(2, SAVED_RDX);
-    TAKE(3, SAVED_RCX);
-    TAKE(4, SAVED_R8);
-    TAKE(5, SAVED_R9);
-    TAKE(RETURN_OPERAND, SAVED_RAX);
+    TAKE(0, SAVED_ARGUMENT(0));
+    TAKE(1, SAVED_ARGUMENT(1));
+    TAKE(2, SAVED_ARGUMENT(2));
+    TAKE(3, SAVED_ARGUMENT(3));
+    TAKE(4, SAVED_ARGUMENT(4));
+    TAKE(5, SAVED_ARGUMENT(5));
+    TAKE(RETURN_OPERAND, SAVED_RESULT);
     return context;
 }
 

@@ -47,7 +47,7 @@ HOT void platform_give_way(struct context *context)
 #pragma clang loop unroll(full)
     for (int i = 0; i < 4; i++)
         bpf_copy_from_user_task(bpf_real_word(&hit_of(context)->fetched), 1,
-                                context_registers(context)[SAVED_RIP], bpf_get_current_task_btf(), 0);
+                                context_registers(context)[SAVED_PC], bpf_get_current_task_btf(), 0);
 }
 
 /* The thread's id, with the process's in the upper half. */
@@ -147,8 +147,8 @@ HOT int64_t builtin_wall_clock(struct context *context)
 bool platform_user_registers(struct context *context, uint64_t *into)
 {
     uint64_t registers = (uint64_t)bpf_task_pt_regs(bpf_get_current_task_btf());
-    return platform_read(context, SPACE_KERNEL, into, registers, PT_REGS_WORDS * sizeof *into) &&
-           into[SAVED_CS] & 3;
+    return platform_read(context, SPACE_KERNEL, into, registers, SAVED_WORDS * sizeof *into) &&
+           SAVED_MODE_IS_USER(into[SAVED_MODE]);
 }
 
 bool platform_write(struct context *context, uint64_t address, const void *from, uint64_t size)

@@ -31,7 +31,7 @@ static uint32_t services_due(void)
     return adapter_services() & ~(has_jit ? 0 : SERVICE(RUBY_RESTRAIN_JIT));
 }
 
-/* The description ends as in "+YJIT [x86_64-linux]". */
+/* The description ends as in "+YJIT [PLATFORM]". */
 static bool is_jit_on(void)
 {
     value_t object_class = ruby.rb_path2class("Object");

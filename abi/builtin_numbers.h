@@ -1,0 +1,63 @@
+/* The numbers that builtins take and give. Scripts know them as macros, which compiler/constants.c makes. It
+ * is freestanding. */
+#pragma once
+
+/* For __host() */
+enum host_fact {
+    HOST_PID,          /* tscript's */
+    HOST_ZONE_OFFSET,  /* of its time zone */
+    HOST_CLOCK_OFFSET, /* wall-clock time minus monotonic time */
+};
+
+/* For __site() */
+enum site_part {
+    SITE_NAME,
+    SITE_PROVIDER,
+};
+
+/* For __user_symbol() and __user_line(): the parts of a description */
+enum {
+    SHOW_NAME = 1 << 0,
+    SHOW_OFFSET = 1 << 1,
+    SHOW_SIZE = 1 << 2,
+    SHOW_FILE = 1 << 3,
+    SHOW_LINE = 1 << 4,
+    SHOW_PATH = 1 << 5,
+    SHOW_BASE_NAME = 1 << 6,
+    IS_RETURN_ADDRESS = 1 << 7,
+    SHOW_STAND_IN = 1 << 8, /* for a missing name: FILE+ADDRESS, with the function's address in the file */
+};
+
+/* For __user_stack(), in place of a number of frames */
+enum {
+    STACK_WHOLE = 0,
+    STACK_WHOLE_WITH_CUT =
+        -1, /* one that is truncated ends with one more word, which is its enum stack_cut */
+};
+
+/* For __operand(), at a site on a program's own code */
+enum {
+    USER_BIAS_OPERAND,
+    USER_EXIT_OPERAND,   /* the site's condition and kind, and the function's second part */
+    USER_TARGET_OPERAND, /* of an indirect jump */
+    USER_BOUNDS_OPERAND, /* the function's first part */
+    USER_VECTORS_OPERAND,
+};
+
+enum exit_kind {
+    EXIT_RETURN,
+    EXIT_TAIL_CALL,
+    EXIT_INDIRECT,  /* a tail call if its target is outside the function */
+    EXIT_LOOP,      /* a jump to the entry, which is then no new call */
+    EXIT_LOOP_HEAD, /* not an exit, but the entry of a function that has such a jump */
+};
+
+/* The fields of USER_EXIT_OPERAND. USER_BOUNDS_OPERAND has only the last two. */
+enum {
+    EXIT_CONDITION_MASK = 0x1f,
+    EXIT_KIND_SHIFT = 5,
+    EXIT_KIND_MASK = 7,
+    PART_SIZE_SHIFT = 8,
+    PART_SIZE_MASK = 0xffffff,
+    PART_DISTANCE_SHIFT = 32, /* from the site to the part's start */
+};

@@ -1,0 +1,157 @@
+/* The machine's Description: what the compiler and the readers of files must know of a machine that need not
+ * be the one that tscript runs on. Every machine's is always compiled, from arch/MACHINE/description/.
+ *
+ * A "saved register" is the number of a word in the kernel's struct pt_regs, which is also how a handler's
+ * context keeps them. A set of them is a mask. DWARF numbers the registers differently. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <stdint.h>
+
+#include "support/system/host.h"
+#include "support/vector.h"
+
+/* debuginfo/ defines these, and wraps the callbacks that take them. */
+struct branch;
+struct ctype;
+struct debug_file;
+struct elf_file;
+struct function_exits;
+struct instance;
+struct linkage_list;
+struct operand;
+struct passing;
+
+struct arch_elf {
+    uint16_t machine;
+    uint32_t jump_slot, global_data; /* the relocations by which the loader stores an import's address */
+    const char *library_folders;     /* where the loader looks, with colons in between */
+    /* Makes the code at `place` refer to `distance` bytes from there. False if the type is unknown. */
+    bool (*relocate)(uint32_t type, char *place, uint64_t distance);
+};
+
+struct arch_llvm {
+    const char *cpu, *features;
+    /* The address space whose 0 is the thread's block, and the attributes of a function that trampolines
+     * call. NULL ends that list. */
+    unsigned block_address_space;
+    const char *const *entry_attributes;
+    unsigned stack_alignment; /* that code without vector registers needs */
+};
+
+/* How a kernel may have been hardened, so that a module's code must be too. */
+struct arch_mitigation {
+    const char *option;              /* without CONFIG_ */
+    const char *attribute, *feature; /* LLVM's. Either may be NULL. */
+};
+
+struct arch_kernel {
+    const char *option;        /* that each configuration for this machine sets */
+    const char *source_folder; /* kbuild's SRCARCH */
+    const char *llvm_features;
+    bool has_code_model;                       /* LLVM has one for this kernel */
+    const struct arch_mitigation *mitigations; /* the last has no option */
+    /* Where the compressed kernel starts in a bootable file. 0 for any other file. */
+    size_t (*payload_offset)(const char *bytes, size_t size);
+};
+
+struct arch_registers {
+    /* Saved registers, by role */
+    unsigned pc, sp;
+    uint64_t arguments; /* those that pass a function's */
+    uint64_t result;
+    uint64_t unwinding;  /* those that a stack's unwinding starts from */
+    uint64_t conditions; /* those that __branch_is_taken() reads */
+    uint64_t named;      /* those that a script can ask for by name */
+
+    /* In DWARF's numbers */
+    int dwarf_sp, dwarf_frame_pointer, dwarf_goroutine, dwarf_first_vector;
+    const uint8_t *saved_by_dwarf; /* for each general register */
+    size_t dwarf_count;
+
+    /* In the numbers that a `struct operand` has */
+    const uint8_t *saved_by_operand;
+    int operand_count;
+};
+
+struct arch_calls {
+    uint64_t pushed_bytes; /* by which a call lowers the stack pointer */
+    /* As a marker's operands: a function's first argument, and the eight vector registers that pass
+     * arguments. */
+    const char *first_argument, *vector_arguments;
+    struct passing (*parameter)(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter);
+    struct passing (*result)(const struct ctype *type);
+};
+
+/* What is learnt by reading instructions. debuginfo/exits.h describes each. */
+struct arch_code {
+    struct function_exits (*find_exits)(struct debug_file *file, const struct elf_file *elf,
+                                        struct instance *host);
+    bool (*is_instruction)(struct debug_file *file, const struct elf_file *elf, struct instance *host,
+                           uint64_t address);
+    address_list (*resolver_choices)(struct debug_file *file, const struct elf_file *elf,
+                                     struct instance *resolver);
+    struct linkage_list (*linkage_table)(struct arena *arena, const struct elf_file *elf);
+    bool (*read_branch)(const struct elf_file *elf, uint64_t address, struct branch *branch);
+};
+
+struct syscall {
+    int number; /* -1 for a call that only other machines have */
+    const char *name;
+    const char *kinds; /* an enum argument_kind per argument */
+    const char *names; /* read these with syscall_arguments() */
+};
+
+/* A number that tapsets know as the macro @__NAME. */
+struct named_number {
+    const char *name;
+    int64_t value;
+};
+
+/* LTTng puts `prefix` before the names of the tracepoints that match `glob`. */
+struct event_prefix {
+    const char *glob, *prefix;
+};
+
+struct arch {
+    const char *name;  /* as `uname -m` has it. It is also that of its folder. */
+    const char *title; /* for messages */
+    struct arch_elf elf;
+    struct arch_llvm llvm;
+    struct arch_kernel kernel;
+    struct arch_registers registers;
+    struct arch_calls calls;
+    struct arch_code code;
+    /* Reads one operand of a marker, after its size, and moves `text` past it. */
+    void (*read_operand)(const struct elf_file *file, const char **text, struct operand *operand);
+    /* Packs the unwinding rules of one place into a word, for unwind_step() of arch/core.h. */
+    uint32_t (*unwind_rule)(Dwarf_Frame *frame, bool is_signal);
+
+    /* The last row of each is all zeros. */
+    const struct syscall *syscalls;            /* by rising number */
+    const struct named_number *numbers;        /* for its own tapsets */
+    const struct event_prefix *event_prefixes; /* for its own tracepoints */
+};
+
+/* Every machine. Each defines `const struct arch arch_NAME`, and `void arch_start_llvm_NAME(void)`. */
+#define EACH_ARCH(X) X(x86_64)
+
+/* Ends with NULL. */
+extern const struct arch *const ARCHES[];
+
+/* The machine that this program runs on. */
+const struct arch *arch_native(void);
+/* These give NULL for one that tscript does not know. */
+const struct arch *arch_by_name(const char *name);
+const struct arch *arch_by_elf_machine(unsigned machine);
+/* For messages: all that it knows, as "A or B". */
+const char *arch_titles(struct arena *arena);
+
+static inline const struct arch *arch_of_host(const struct host *host)
+{
+    return host ? host->arch : arch_native();
+}
+
+/* Registers its code generator with LLVM. This is no callback, so that a program that does not call it needs
+ * no LLVM. */
+void arch_start_llvm(const struct arch *arch);

@@ -1,0 +1,143 @@
+#include <string.h>
+
+#include "arch/x86_64/description/parts.h"
+
+#define BIT(name) (UINT64_C(1) << SAVED_##name)
+
+static bool relocate(uint32_t type, char *place, uint64_t distance)
+{
+    uint32_t field = (uint32_t)distance;
+    if (type != R_X86_64_PC32 && type != R_X86_64_PLT32)
+        return false;
+    memcpy(place, &field, sizeof field);
+    return true;
+}
+
+/* Of a bzImage, by the boot protocol. */
+static size_t payload_offset(const char *bytes, size_t size)
+{
+    enum {
+        SETUP_SECTORS = 0x1f1,
+        MAGIC = 0x202,
+        PAYLOAD_OFFSET = 0x248,
+        SECTOR = 512
+    };
+    uint32_t offset;
+    if (size < PAYLOAD_OFFSET + sizeof offset || memcmp(bytes + MAGIC, "HdrS", 4) != 0)
+        return 0;
+    memcpy(&offset, bytes + PAYLOAD_OFFSET, sizeof offset);
+    size_t start = ((uint8_t)bytes[SETUP_SECTORS] + (size_t)1) * SECTOR + offset;
+    return start < size ? start : 0;
+}
+
+/* Without the second, LLVM takes the word at %gs:0 for the gs base itself, as it is in thread-local storage.
+ */
+static const char *const ENTRY_ATTRIBUTES[] = {"no_caller_saved_registers", "indirect-tls-seg-refs", NULL};
+
+/* A script's code has no indirect branches, so retpolines do not arise. */
+static const struct arch_mitigation MITIGATIONS[] = {
+    {"RETHUNK", "fn_ret_thunk_extern", NULL},
+    {"SLS", NULL, "+harden-sls-ret"},
+    {0},
+};
+
+static const uint8_t SAVED_BY_DWARF[] = {SAVED_RAX, SAVED_RDX, SAVED_RCX, SAVED_RBX, SAVED_RSI, SAVED_RDI,
+                                         SAVED_RBP, SAVED_RSP, SAVED_R8,  SAVED_R9,  SAVED_R10, SAVED_R11,
+                                         SAVED_R12, SAVED_R13, SAVED_R14, SAVED_R15, SAVED_RIP};
+
+static const uint8_t SAVED_BY_OPERAND[REGISTER_COUNT] = {
+    SAVED_RAX, SAVED_RCX, SAVED_RDX, SAVED_RBX, SAVED_RSP, SAVED_RBP, SAVED_RSI, SAVED_RDI,
+    SAVED_R8,  SAVED_R9,  SAVED_R10, SAVED_R11, SAVED_R12, SAVED_R13, SAVED_R14, SAVED_R15};
+
+#define SYSCALL(number, name, kinds, names) {number, #name, kinds, names},
+static const struct syscall SYSCALLS[] = {
+#include "arch/x86_64/syscall_table.h"
+    {0},
+};
+
+static const struct named_number NUMBERS[] = {
+    {"SAVED_FLAGS", SAVED_FLAGS},
+    {"CONDITIONAL", CONDITIONAL},
+    /* The saved registers with a 32-bit system call's arguments, in four bits each */
+    {"32_BIT_ARGUMENTS",
+     SAVED_RBX | SAVED_RCX << 4 | SAVED_RDX << 8 | SAVED_RSI << 12 | SAVED_RDI << 16 | SAVED_RBP << 20},
+    {0},
+};
+
+static const struct event_prefix EVENT_PREFIXES[] = {
+    {"page_fault_*", "x86_exceptions_"},
+    {"local_timer_*", "x86_irq_vectors_"},
+    {"reschedule_*", "x86_irq_vectors_"},
+    {"call_function_*", "x86_irq_vectors_"},
+    {0},
+};
+
+const struct arch arch_x86_64 = {
+    .name = "x86_64",
+    .title = "x86-64",
+    .elf =
+        {
+            .machine = EM_X86_64,
+            .jump_slot = R_X86_64_JUMP_SLOT,
+            .global_data = R_X86_64_GLOB_DAT,
+            .library_folders =
+                "/usr/local/lib:/usr/lib/x86_64-linux-gnu:/lib/x86_64-linux-gnu:/usr/lib64:/lib64:/usr/lib",
+            .relocate = relocate,
+        },
+    .llvm =
+        {
+            .cpu = "x86-64",
+            .features = "",
+            .block_address_space = 256, /* %gs */
+            .entry_attributes = ENTRY_ATTRIBUTES,
+            .stack_alignment = 8,
+        },
+    .kernel =
+        {
+            .option = "CONFIG_X86",
+            .source_folder = "x86",
+            .llvm_features = "-sse,-sse2,-mmx,-x87",
+            .has_code_model = true,
+            .mitigations = MITIGATIONS,
+            .payload_offset = payload_offset,
+        },
+    .registers =
+        {
+            .pc = SAVED_RIP,
+            .sp = SAVED_RSP,
+            .arguments = BIT(RDI) | BIT(RSI) | BIT(RDX) | BIT(RCX) | BIT(R8) | BIT(R9),
+            .result = BIT(RAX),
+            .unwinding = BIT(RIP) | BIT(RSP) | BIT(RBP),
+            .conditions = BIT(FLAGS),
+            .named = 2 * BIT(RSP) - BIT(R15) - BIT(ORIG_RAX) - BIT(CS),
+            .dwarf_sp = DWARF_RSP,
+            .dwarf_frame_pointer = DWARF_RBP,
+            .dwarf_goroutine = DWARF_R14,
+            .dwarf_first_vector = DWARF_XMM0,
+            .saved_by_dwarf = SAVED_BY_DWARF,
+            .dwarf_count = COUNT_OF(SAVED_BY_DWARF),
+            .saved_by_operand = SAVED_BY_OPERAND,
+            .operand_count = REGISTER_COUNT,
+        },
+    .calls =
+        {
+            .pushed_bytes = sizeof(uint64_t),
+            .first_argument = "8@%rdi",
+            .vector_arguments = "%xmm0 %xmm1 %xmm2 %xmm3 %xmm4 %xmm5 %xmm6 %xmm7",
+            .parameter = x86_64_parameter,
+            .result = x86_64_result,
+        },
+    .code =
+        {
+            .find_exits = x86_64_find_exits,
+            .is_instruction = x86_64_is_instruction,
+            .resolver_choices = x86_64_resolver_choices,
+            .linkage_table = x86_64_linkage_table,
+            .read_branch = x86_64_read_branch,
+        },
+    .read_operand = x86_64_read_operand,
+    .unwind_rule = x86_64_unwind_rule,
+    .syscalls = SYSCALLS,
+    .numbers = NUMBERS,
+    .event_prefixes = EVENT_PREFIXES,
+};

@@ -1,0 +1,64 @@
+#include "compiler/constants.h"
+
+#include <inttypes.h>
+
+#include "abi/builtin_numbers.h"
+#include "abi/recorded.h"
+#include "abi/syscalls.h"
+#include "abi/user_maps.h"
+#include "probes/kernel/syscall_table.h"
+#include "support/buffer.h"
+
+#define NAMED(name) {#name, name}
+
+/* clang-format off */
+static const struct named_number NUMBERS[] = {
+    NAMED(HOST_PID), NAMED(HOST_ZONE_OFFSET), NAMED(HOST_CLOCK_OFFSET),
+    NAMED(SITE_NAME),
+
+    NAMED(SHOW_NAME), NAMED(SHOW_OFFSET), NAMED(SHOW_SIZE), NAMED(SHOW_FILE), NAMED(SHOW_LINE), NAMED(SHOW_PATH),
+    NAMED(SHOW_BASE_NAME), NAMED(SHOW_STAND_IN), NAMED(IS_RETURN_ADDRESS),
+    NAMED(STACK_WHOLE), NAMED(STACK_WHOLE_WITH_CUT), NAMED(MAPS_TAG_SHIFT),
+
+    NAMED(USER_EXIT_OPERAND), NAMED(USER_TARGET_OPERAND), NAMED(USER_BOUNDS_OPERAND),
+    NAMED(EXIT_INDIRECT), NAMED(EXIT_LOOP), NAMED(EXIT_LOOP_HEAD),
+    NAMED(EXIT_CONDITION_MASK), NAMED(EXIT_KIND_SHIFT), NAMED(EXIT_KIND_MASK),
+    NAMED(PART_SIZE_SHIFT), NAMED(PART_SIZE_MASK), NAMED(PART_DISTANCE_SHIFT),
+
+    NAMED(KIND_ERROR), NAMED(KIND_FAMILY), NAMED(KIND_PROTOCOL), NAMED(KIND_RESOURCE), NAMED(KIND_SIGNAL),
+    NAMED(KIND_SOCKET_TYPE), NAMED(KIND_TCP_OPTION), NAMED(KIND_TCP_STATE), NAMED(KIND_TIMESPEC),
+
+    {"RECORDED_TID_OFFSET", offsetof(struct recorded_task, tid)},
+    {"RECORDED_PID_OFFSET", offsetof(struct recorded_task, pid)},
+    {"RECORDED_NAME_OFFSET", offsetof(struct recorded_task, name)},
+    {"RECORDED_NAME_BYTES", sizeof(((struct recorded_task *)0)->name)},
+    {0},
+};
+/* clang-format on */
+
+/* The system calls whose numbers are @__SYS_NAME. Every machine has them. */
+static const char *const CALLS[] = {"brk", "mmap", "mremap", "shmat", "umask"};
+
+static void define(struct buffer *text, const char *prefix, const char *name, int64_t value)
+{
+    buffer_printf(text, "@define __%s%s %%( %" PRId64 " %%)\n", prefix, name, value);
+}
+
+static void define_all(struct buffer *text, const struct named_number *number)
+{
+    for (; number->name; number++)
+        define(text, "", number->name, number->value);
+}
+
+const struct source *constants_source(struct arena *arena, const struct arch *arch)
+{
+    struct buffer text = {0};
+    define_all(&text, NUMBERS);
+    define_all(&text, arch->numbers);
+    define(&text, "", "SAVED_PC", arch->registers.pc);
+    define(&text, "", "SAVED_SP", arch->registers.sp);
+    for (size_t i = 0; i < COUNT_OF(CALLS); i++)
+        define(&text, "SYS_", CALLS[i], syscall_by_name(arch, CALLS[i])->number);
+    size_t length = text.length;
+    return source_new(arena, "tapsets/constants.tpm", buffer_finish(&text, arena), length, SOURCE_BUILTIN);
+}

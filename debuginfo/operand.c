@@ -1,0 +1,100 @@
+#include "debuginfo/operand.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "abi/common.h"
+
+/* Operands are separated by spaces, and have none of their own but after a comma. A colon stands for an empty
+ * list. */
+static const char *first_operand(const char *text)
+{
+    text += strspn(text, " ");
+    return *text && *text != ':' ? text : NULL;
+}
+
+static const char *next_operand(const char *text)
+{
+    const char *end = text + strcspn(text, " ");
+    while (*end && end[-1] == ',')
+        end += 1 + strcspn(end + 1, " ");
+    return first_operand(end);
+}
+
+/* The text of operand `number`, or NULL. */
+static const char *find_operand(const struct marker *marker, size_t number)
+{
+    const char *text = first_operand(marker->operands);
+    for (; text && number; number--)
+        text = next_operand(text);
+    return text;
+}
+
+size_t marker_operand_count(const struct marker *marker)
+{
+    size_t count = 0;
+    for (const char *text = first_operand(marker->operands); text; text = next_operand(text))
+        count++;
+    return count;
+}
+
+static void read_size(const char **text, struct operand *operand)
+{
+    char *end;
+    long size = strtol(*text, &end, 10);
+    end += *end == 'f';
+    if (*end != '@')
+        return;
+    *text = end + 1;
+    operand->is_signed = size < 0;
+    /* Of a structure passed by value, give the first word. */
+    if (size >= -4 && size <= 4 && size != 0 && labs(size) != 3)
+        operand->size = (int)labs(size);
+}
+
+uint64_t marker_signature(const struct marker *marker)
+{
+    uint64_t sizes = 0;
+    uint64_t count = 0;
+    for (const char *text = first_operand(marker->operands); text && count < MAX_OPERANDS;
+         text = next_operand(text)) {
+        struct operand operand = {.size = 8};
+        read_size(&(const char *){text}, &operand);
+        count++;
+        sizes |= (uint64_t)operand.size << count * SIGNATURE_FIELD_BITS;
+    }
+    return sizes | count;
+}
+
+struct operand marker_operand(const struct elf_file *file, const struct marker *marker, size_t number)
+{
+    struct operand operand = {.size = 8, .base = REGISTER_NONE, .index = REGISTER_NONE, .scale = 1};
+    const char *text = find_operand(marker, number);
+    if (!text)
+        return operand;
+    read_size(&text, &operand);
+    file->arch->read_operand(file, &text, &operand);
+    if (*text && *text != ' ')
+        operand.kind = OPERAND_UNREADABLE;
+    return operand;
+}
+
+int64_t operand_extend(const struct operand *operand, int64_t value)
+{
+    int unused = 64 - 8 * operand->size;
+    uint64_t top = (uint64_t)value << unused;
+    return operand->is_signed ? (int64_t)top >> unused : (int64_t)(top >> unused);
+}
+
+void marker_add_names(struct buffer *out, const struct marker *marker)
+{
+    const char *texts[] = {marker ? marker->name : "", marker ? marker->provider : "",
+                           marker && marker->point ? marker->point : ""};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        uint64_t length = strlen(texts[i]);
+        buffer_append(out, &length, sizeof length);
+        memcpy(buffer_extend(out, string_words(length) * sizeof(uint64_t)), texts[i], length);
+    }
+    uint64_t signature = marker ? marker_signature(marker) : 0;
+    buffer_append(out, &signature, sizeof signature);
+}
