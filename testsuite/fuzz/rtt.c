@@ -9,6 +9,7 @@
 #include "testsuite/fuzz/fuzz.h"
 #include "trace/perfetto/writer.h"
 #include "trace/rtt/reader.h"
+#include "trace/stored/reader.h"
 
 static const char SEPARATOR[] = "\n=====\n";
 static const char *const FILES[] = {"tsdl", "syscalls.h", "channel_meta0", "channel_event0",
