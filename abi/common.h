@@ -77,8 +77,13 @@ struct fatal_error {
 struct region_header {
     uint64_t zero[8]; /* what offset 0 reads as */
 
-    uint32_t epoch;
-    uint32_t stop;           /* enum stop_request */
+    union {
+        struct {
+            uint32_t epoch;
+            uint32_t stop; /* enum stop_request */
+        };
+        uint64_t epoch_and_stop;
+    };
     uint32_t wait_when_full; /* whether a handler waits for room in its ring, or drops the record */
     uint32_t output_stalled; /* the controller is writing, so a lock's holder may be waiting for it */
     uint32_t truncated;      /* a string was cut at MAXSTRINGLEN */

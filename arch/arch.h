@@ -116,6 +116,7 @@ struct event_prefix {
 struct arch {
     const char *name;  /* as `uname -m` has it. It is also that of its folder. */
     const char *title; /* for messages */
+    bool keeps_order;  /* its processors make every load acquire, and every store release */
     struct arch_elf elf;
     struct arch_llvm llvm;
     struct arch_kernel kernel;

@@ -57,6 +57,10 @@ static inline int64_t cpu_system_call(int64_t number, uint64_t first, uint64_t s
  * false. */
 static inline bool guarded_load(uint64_t address, uint64_t *value);
 
+/* The same as `LOAD_ACQUIRE(*place) == value`, where that is the slower. It need not acquire if it is false.
+ */
+static inline bool acquire_if_equal(const uint64_t *place, uint64_t value);
+
 /* A counter that rises at a steady rate, and is the same on all CPUs where the kernel's clock source is
  * CPU_TICKS_CLOCK_SOURCE. */
 static inline uint64_t cpu_ticks(void);

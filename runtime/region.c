@@ -3,9 +3,9 @@
 offset_t region_allocate(const struct region *region, uint64_t size)
 {
     size = ROUND_UP(size, LOCK_BYTES);
-    if (size > region->size || SHARED_LOAD(region->header->pool_next) > region->size - size)
+    if (size > region->size || LOAD_ACQUIRE(region->header->pool_next) > region->size - size)
         return 0;
-    offset_t block = SHARED_ADD(region->header->pool_next, size);
+    offset_t block = FETCH_AND_ADD(region->header->pool_next, size);
     return block <= region->size - size ? block : 0;
 }
 
@@ -16,21 +16,21 @@ offset_t region_add_worker(const struct region *region, uint64_t size)
     offset_t worker = number < MAX_WORKERS ? region_allocate(region, size + gap) : 0;
     if (worker) {
         region->header->workers[number] = (uint32_t)worker;
-        SHARED_STORE(region->header->worker_count, number + 1);
-        SHARED_STORE(*region->worker_count, number + 1);
+        STORE_RELEASE(region->header->worker_count, number + 1);
+        STORE_RELEASE(*region->worker_count, number + 1);
     }
     return worker;
 }
 
 uint32_t region_worker_count(const struct region *region)
 {
-    uint32_t count = SHARED_LOAD(*region->worker_count);
+    uint32_t count = LOAD_ACQUIRE(*region->worker_count);
     return count < MAX_WORKERS ? count : MAX_WORKERS;
 }
 
 offset_t region_worker_offset(const struct region *region, uint32_t number)
 {
-    return SHARED_LOAD(region->header->workers[number]);
+    return LOAD_ACQUIRE(region->header->workers[number]);
 }
 
 struct worker *region_worker(const struct region *region, uint32_t number)
@@ -40,7 +40,7 @@ struct worker *region_worker(const struct region *region, uint32_t number)
 
 void region_note_target(const struct region *region, int64_t pid, bool is_member)
 {
-    offset_t set = SHARED_LOAD(region->header->target_set);
+    offset_t set = LOAD_ACQUIRE(region->header->target_set);
     if (!set || pid >= PID_LIMIT)
         return;
     uint64_t *word = region_place(region, set + (uint64_t)pid / 64 * sizeof *word);
@@ -53,8 +53,8 @@ void region_note_target(const struct region *region, int64_t pid, bool is_member
 
 uint64_t region_losses(const struct region *region, enum loss loss)
 {
-    uint64_t total = SHARED_LOAD(region->header->losses[loss]);
+    uint64_t total = LOAD_ACQUIRE(region->header->losses[loss]);
     for (uint32_t i = 0; i < region_worker_count(region); i++)
-        total += SHARED_LOAD(region_worker(region, i)->losses[loss]);
+        total += LOAD_ACQUIRE(region_worker(region, i)->losses[loss]);
     return total;
 }

@@ -3,10 +3,7 @@
 #pragma once
 
 #include "abi/bundle.h"
-
-#define SHARED_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
-#define SHARED_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
-#define SHARED_ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_SEQ_CST)
+#include "arch/order.h"
 
 struct region {
     struct region_header *header;

@@ -173,7 +173,7 @@ ADAPTER_LINK_FLAGS := -nostdlib -static-pie -Wl,-T,$(ADAPTER_SCRIPT),--build-id,
 
 # Each is compiled as one file, so that a hit makes no calls within it.
 $(BUILD)/adapters/%: $(wildcard runtime/programs/image/* runtime/programs/*/image/* runtime/programs/*/interface.h) \
-    runtime/programs/adapter_abi.h abi/agent.h
+    runtime/programs/adapter_abi.h abi/agent.h abi/common.h arch/order.h
 	@echo "LINK $@"
 	@mkdir -p $(@D)
 	@printf '#include "%s"\n' runtime/programs/image/*.c runtime/programs/$*/image/*.c | \

@@ -61,6 +61,7 @@ bool memory_place_constants(struct module *module, struct problem *problem)
 struct confiner {
     struct module *module;
     LLVMValueRef region;
+    LLVMValueRef barrier_word; /* on the stack of the function at hand, once it needs one */
 };
 
 /* As assembly, the mask is one that no optimiser can find redundant. */
@@ -172,7 +173,52 @@ static void confine_call(const struct confiner *confiner, LLVMValueRef call)
     LLVMInstructionEraseFromParent(call);
 }
 
-static void confine_instruction(const struct confiner *confiner, LLVMValueRef instruction)
+static LLVMValueRef add_barrier_word(const struct module *module, LLVMValueRef function)
+{
+    LLVMBuilderRef builder = module->builder;
+    LLVMPositionBuilderBefore(builder, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
+    LLVMValueRef place = LLVMBuildAlloca(builder, module->word, "");
+    LLVMSetVolatile(LLVMBuildStore(builder, word(module, 0), place), true);
+    return place;
+}
+
+/* Where the processor keeps the order by itself, only LLVM has to be told. BPF has no instruction for a
+ * barrier, but an exchange is one on every machine. */
+static void add_barrier_before(struct confiner *confiner, LLVMValueRef instruction)
+{
+    static const char CLOBBERS[] = "~{memory}";
+    const struct module *module = confiner->module;
+    bool keeps_order = module->build->arch->keeps_order;
+    if (!keeps_order && !confiner->barrier_word)
+        confiner->barrier_word =
+            add_barrier_word(module, LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction)));
+    LLVMPositionBuilderBefore(module->builder, instruction);
+    if (keeps_order) {
+        LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(module->llvm), NULL, 0, false);
+        LLVMValueRef code = LLVMGetInlineAsm(type, "", 0, CLOBBERS, strlen(CLOBBERS), true, false,
+                                             LLVMInlineAsmDialectATT, false);
+        LLVMBuildCall2(module->builder, type, code, NULL, 0, "");
+    } else {
+        LLVMSetVolatile(LLVMBuildAtomicRMW(module->builder, LLVMAtomicRMWBinOpXchg, confiner->barrier_word,
+                                           word(module, 0), LLVMAtomicOrderingSequentiallyConsistent, false),
+                        true);
+    }
+}
+
+/* BPF has only plain loads and stores. So one that releases gets a barrier before it, and one that acquires
+ * gets one after it. */
+static void spell_out_ordering(struct confiner *confiner, LLVMValueRef access)
+{
+    LLVMAtomicOrdering ordering = LLVMGetOrdering(access);
+    if (ordering == LLVMAtomicOrderingNotAtomic)
+        return;
+    LLVMSetOrdering(access, LLVMAtomicOrderingNotAtomic);
+    LLVMSetVolatile(access, true);
+    if (ordering > LLVMAtomicOrderingMonotonic)
+        add_barrier_before(confiner, LLVMIsAStoreInst(access) ? access : LLVMGetNextInstruction(access));
+}
+
+static void confine_instruction(struct confiner *confiner, LLVMValueRef instruction)
 {
     /* An undefined value would become a register that was never set, which the verifier refuses. */
     for (unsigned i = 0; i < (unsigned)LLVMGetNumOperands(instruction); i++)
@@ -182,12 +228,9 @@ static void confine_instruction(const struct confiner *confiner, LLVMValueRef in
     LLVMPositionBuilderBefore(confiner->module->builder, instruction);
     if (LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction)) {
         confine_operand(confiner, instruction, LLVMIsAStoreInst(instruction) != NULL, false);
-        /* The machine is an x86, where any alignment will do and a plain access is atomic. */
+        /* Every machine that tscript knows takes any alignment. */
         LLVMSetAlignment(instruction, sizeof(uint64_t));
-        if (LLVMGetOrdering(instruction) != LLVMAtomicOrderingNotAtomic) {
-            LLVMSetOrdering(instruction, LLVMAtomicOrderingNotAtomic);
-            LLVMSetVolatile(instruction, true);
-        }
+        spell_out_ordering(confiner, instruction);
     } else if (LLVMIsAAtomicRMWInst(instruction) || LLVMIsAAtomicCmpXchgInst(instruction)) {
         confine_operand(confiner, instruction, 0, true);
     } else if (LLVMIsACallInst(instruction)) {
@@ -200,10 +243,12 @@ static void confine_instruction(const struct confiner *confiner, LLVMValueRef in
 
 void memory_confine(struct module *module)
 {
-    struct confiner confiner = {module,
-                                LLVMAddGlobal(module->ir, LLVMInt8TypeInContext(module->llvm), "region")};
-    each_function(function, module->ir)
+    struct confiner confiner = {
+        module, LLVMAddGlobal(module->ir, LLVMInt8TypeInContext(module->llvm), "region"), NULL};
+    each_function(function, module->ir) {
+        confiner.barrier_word = NULL;
         each_block(block, function)
             each_instruction(instruction, block)
                 confine_instruction(&confiner, instruction);
+    }
 }

@@ -142,7 +142,7 @@ static void run_handlers(struct channels *channels, struct channel *channel, enu
     buffer_extend(&string, 5 * sizeof size);
     vector_each(probe, &session->bundle->probes) {
         if (!has_way(probe, way) || channel_of(channels, probe) != channel ||
-            SHARED_LOAD(session->region.header->stop))
+            LOAD_ACQUIRE(session->region.header->stop))
             continue;
         shards_merge(session);
         drain_rings(session);

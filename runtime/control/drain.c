@@ -28,7 +28,7 @@ static bool read_record(struct session *session, struct ring_reader *reader)
     uint64_t words = (uint32_t)reader->ring[start];
     if (words < RECORD_HEAD_WORDS || words > RING_WORDS || words > reader->head - reader->tail) {
         /* The target has written over the ring. */
-        SHARED_ADD(session->region.header->losses[LOSS_RECORD], 1);
+        FETCH_AND_ADD(session->region.header->losses[LOSS_RECORD], 1);
         reader->tail = reader->head;
         return false;
     }
@@ -40,7 +40,7 @@ static bool read_record(struct session *session, struct ring_reader *reader)
     reader->tail += words;
     /* Room is given back in steps, so that a writer need not wait for the end of the pass. */
     if ((reader->tail ^ (reader->tail - words)) >= RING_WORDS / 4)
-        SHARED_STORE(reader->worker->ring_tail, reader->tail);
+        STORE_RELEASE(reader->worker->ring_tail, reader->tail);
     return output_record(&session->output, record, words);
 }
 
@@ -63,13 +63,14 @@ static void find_readers(struct session *session, uint64_t horizon)
     session->readers.count = 0;
     for (uint32_t i = 0; i < region_worker_count(&session->region); i++) {
         struct worker *worker = region_worker(&session->region, i);
-        struct ring_reader reader = {
-            .worker = worker, .tail = SHARED_LOAD(worker->ring_tail), .head = SHARED_LOAD(worker->ring_head)};
-        offset_t ring = SHARED_LOAD(worker->ring);
+        struct ring_reader reader = {.worker = worker,
+                                     .tail = LOAD_ACQUIRE(worker->ring_tail),
+                                     .head = LOAD_ACQUIRE(worker->ring_head)};
+        offset_t ring = LOAD_ACQUIRE(worker->ring);
         reader.ring = region_place(&session->region, ring);
         reader.mask = words - 1;
         if (reader.head - reader.tail > words || ring + words * sizeof(uint64_t) > session->region.size)
-            SHARED_STORE(worker->ring_tail, reader.head);
+            STORE_RELEASE(worker->ring_tail, reader.head);
         else if (reader.head != reader.tail && has_record(&reader, horizon))
             vector_push(&session->arena, &session->readers, reader);
     }
@@ -79,10 +80,10 @@ bool drain_rings(struct session *session)
 {
     struct region_header *header = session->region.header;
     /* Only a target that wrote over it can have set it now. */
-    if (SHARED_LOAD(header->output_stalled))
-        SHARED_STORE(header->output_stalled, false);
-    SHARED_ADD(header->passes, 1);
-    uint64_t horizon = SHARED_LOAD(header->sequence);
+    if (LOAD_ACQUIRE(header->output_stalled))
+        STORE_RELEASE(header->output_stalled, false);
+    FETCH_AND_ADD(header->passes, 1);
+    uint64_t horizon = LOAD_ACQUIRE(header->sequence);
     if (!horizon)
         return false;
     if (!session->record)
@@ -95,7 +96,7 @@ bool drain_rings(struct session *session)
     while (count) {
         bool is_large = read_record(session, &readers[0]);
         if (!has_record(&readers[0], horizon)) {
-            SHARED_STORE(readers[0].worker->ring_tail, readers[0].tail);
+            STORE_RELEASE(readers[0].worker->ring_tail, readers[0].tail);
             readers[0] = readers[--count];
         }
         if (count > 1)
@@ -110,7 +111,7 @@ void drain_flush(struct session *session)
 {
     if (output_is_empty(&session->output))
         return;
-    SHARED_STORE(session->region.header->output_stalled, true);
+    STORE_RELEASE(session->region.header->output_stalled, true);
     output_flush(&session->output);
-    SHARED_STORE(session->region.header->output_stalled, false);
+    STORE_RELEASE(session->region.header->output_stalled, false);
 }

@@ -26,7 +26,7 @@ static const struct backend *const BACKENDS[RUNTIME_KINDS] = {&user_backend, &ke
 
 static uint32_t stop_request(const struct session *session)
 {
-    return SHARED_LOAD(session->region.header->stop);
+    return LOAD_ACQUIRE(session->region.header->stop);
 }
 
 static int compare_order(const void *left, const void *right)
@@ -42,7 +42,7 @@ static int compare_order(const void *left, const void *right)
 static bool take_fatal_error(struct session *session)
 {
     struct fatal_error *shared = &session->region.header->fatal;
-    if (!SHARED_LOAD(shared->ready))
+    if (!LOAD_ACQUIRE(shared->ready))
         return false;
     struct fatal_error fatal = *shared;
     fatal.message[sizeof fatal.message - 1] = '\0';
@@ -123,7 +123,7 @@ static bool tell_tap(const struct session *session)
 {
     struct tap *tap = session->options->tap;
     return !tap || tap->drained(tap, summary_skipped(session) + region_losses(&session->region, LOSS_RECORD) +
-                                         SHARED_LOAD(session->region.header->errors));
+                                         LOAD_ACQUIRE(session->region.header->errors));
 }
 
 static void run_beside_hits(struct session *session, const struct bundle_probe *probe,

@@ -12,7 +12,8 @@ static bool has_shards(const struct session *session)
 
 static void publish(struct session *session, uint32_t epoch)
 {
-    __atomic_store_n(&session->region.header->epoch, epoch, __ATOMIC_SEQ_CST);
+    STORE_RELEASE(session->region.header->epoch, epoch);
+    FULL_BARRIER();
     session->backend->barrier(session);
 }
 
@@ -22,7 +23,7 @@ static uint32_t wait_for_hit(struct session *session, const struct worker *worke
                              int64_t *patience)
 {
     for (int attempt = 0;; attempt++) {
-        uint32_t busy = SHARED_LOAD(worker->busy);
+        uint32_t busy = LOAD_ACQUIRE(worker->busy);
         if ((busy != epoch && busy != EPOCH_ENTERING) || *patience <= 0)
             return busy;
         /* The hit may be waiting for room in its ring, and slow output is not its fault. Each turn still
@@ -38,8 +39,8 @@ static uint32_t wait_for_hit(struct session *session, const struct worker *worke
 void shards_start(struct session *session)
 {
     session->epoch = EPOCH_FIRST;
-    session->merged_at = SHARED_LOAD(session->region.header->pool_next);
-    SHARED_STORE(session->region.header->epoch, session->epoch);
+    session->merged_at = LOAD_ACQUIRE(session->region.header->pool_next);
+    STORE_RELEASE(session->region.header->epoch, session->epoch);
 }
 
 void shards_merge(struct session *session)
@@ -55,13 +56,13 @@ void shards_merge(struct session *session)
         if (busy == EPOCH_IDLE || (busy != EPOCH_ENTERING && (busy ^ old) & 1))
             handlers_merge(session, region_worker_offset(&session->region, i), old & 1);
     }
-    session->merged_at = SHARED_LOAD(session->region.header->pool_next);
+    session->merged_at = LOAD_ACQUIRE(session->region.header->pool_next);
 }
 
 /* Many threads can each hold a copy of the same keys. Merging lets them reuse that memory. */
 void shards_merge_if_crowded(struct session *session)
 {
-    if (SHARED_LOAD(session->region.header->pool_next) - session->merged_at > session->region.size / 32)
+    if (LOAD_ACQUIRE(session->region.header->pool_next) - session->merged_at > session->region.size / 32)
         shards_merge(session);
 }
 

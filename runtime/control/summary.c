@@ -39,10 +39,10 @@ static bool report_losses(const struct session *session)
         report_warning("lost output: %" PRIu64
                        " records did not fit in their buffer; print less, or write to a file with -o",
                        lost);
-    if (SHARED_LOAD(session->region.header->truncated))
+    if (LOAD_ACQUIRE(session->region.header->truncated))
         report_warning("a string was cut at %" PRIu64 " bytes; -DMAXSTRINGLEN=N raises the limit",
                        session->bundle->string_limit);
-    uint64_t errors = SHARED_LOAD(session->region.header->errors);
+    uint64_t errors = LOAD_ACQUIRE(session->region.header->errors);
     if (errors && session->options->hides_errors)
         report_warning("%" PRIu64 " errors in handlers were suppressed", errors);
     if (!session->bundle->skip_limit || summary_skipped(session) <= session->bundle->skip_limit)
@@ -120,7 +120,7 @@ static bool report_command(const struct session *session)
 
 bool summary_report(struct session *session)
 {
-    if (SHARED_LOAD(session->region.header->worker_count) != region_worker_count(&session->region)) {
+    if (LOAD_ACQUIRE(session->region.header->worker_count) != region_worker_count(&session->region)) {
         report_error("a target has written over the script's data, so the results cannot be trusted");
         return false;
     }

@@ -188,7 +188,7 @@ static offset_t store(const struct region *region, struct tables *tables, struct
                   tables->symbols.count * sizeof(struct symbol_row) +
                   tables->lines.count * sizeof(struct line_row);
     /* The script's own data must not be crowded out. */
-    bool fits = SHARED_LOAD(region->header->pool_next) + rows + tables->texts.length < region->size / 4 * 3;
+    bool fits = LOAD_ACQUIRE(region->header->pool_next) + rows + tables->texts.length < region->size / 4 * 3;
     offset_t start = fits ? region_allocate(region, rows + tables->texts.length) : 0;
     if (!start)
         return 0;

@@ -168,8 +168,8 @@ static uint32_t publish_mapping(struct maps_keeper *keeper, struct user_mapping 
     *shared = mapping;
     for (uint64_t i = 0; i < count; i++) {
         uint32_t *bucket = &keeper->shared->buckets[(first + i) % MAPS_BUCKETS];
-        links[i] = (struct user_link){(uint32_t)offset, SHARED_LOAD(*bucket)};
-        SHARED_STORE(*bucket, (uint32_t)(offset + sizeof mapping + i * sizeof *links));
+        links[i] = (struct user_link){(uint32_t)offset, LOAD_ACQUIRE(*bucket)};
+        STORE_RELEASE(*bucket, (uint32_t)(offset + sizeof mapping + i * sizeof *links));
     }
     vector_push(&keeper->session->arena, &keeper->mappings,
                 (struct known_mapping){mapping, (uint32_t)offset});
@@ -211,7 +211,7 @@ static uint64_t *slot_for(const struct maps_keeper *keeper, pid_t pid)
     uint64_t *slots = keeper->shared->processes;
     for (int round = 0; round < 3; round++) {
         for (size_t i = (size_t)pid; i < (size_t)pid + MAPS_PROBES; i++) {
-            pid_t owner = (pid_t)(SHARED_LOAD(slots[i % MAPS_PROCESSES]) >> 32);
+            pid_t owner = (pid_t)(LOAD_ACQUIRE(slots[i % MAPS_PROCESSES]) >> 32);
             if (owner == (round ? 0 : pid) ||
                 (round == 2 && owner > 0 && kill(owner, 0) != 0 && errno == ESRCH))
                 return &slots[i % MAPS_PROCESSES];
@@ -230,7 +230,7 @@ static void publish_layout(struct maps_keeper *keeper, pid_t pid, const struct k
     struct user_layout *layout = region_place(region, offset);
     layout->count = (uint32_t)process->mappings.count;
     memcpy(layout->mappings, process->mappings.items, size);
-    SHARED_STORE(*slot_for(keeper, pid), (uint64_t)pid << 32 | offset);
+    STORE_RELEASE(*slot_for(keeper, pid), (uint64_t)pid << 32 | offset);
 }
 
 static struct known_process *process_of(struct maps_keeper *keeper, pid_t pid)
@@ -264,7 +264,7 @@ void user_maps_look_at(struct maps_keeper *keeper, pid_t pid)
     size_t size = now.mappings.count * sizeof(uint32_t);
     bool has_changed = size && (now.mappings.count != process->mappings.count ||
                                 memcmp(now.mappings.items, process->mappings.items, size) != 0 ||
-                                SHARED_LOAD(*slot_for(keeper, pid)) >> 32 != (uint64_t)pid);
+                                LOAD_ACQUIRE(*slot_for(keeper, pid)) >> 32 != (uint64_t)pid);
     if (has_changed) {
         process->mappings.items = arena_copy(&keeper->session->arena, now.mappings.items, size);
         process->mappings.count = now.mappings.count;
@@ -298,10 +298,10 @@ struct maps_keeper *user_maps_start(struct session *session)
 void user_maps_poll(struct maps_keeper *keeper)
 {
     for (size_t i = 0; keeper && keeper->session->bundle->runtime != RUNTIME_USER && i < MAPS_REQUESTS; i++) {
-        pid_t pid = (pid_t)SHARED_LOAD(keeper->shared->requests[i]);
+        pid_t pid = (pid_t)LOAD_ACQUIRE(keeper->shared->requests[i]);
         if (pid <= 0 || process_of(keeper, pid)->next_look > clock_now())
             continue;
-        SHARED_STORE(keeper->shared->requests[i], 0);
+        STORE_RELEASE(keeper->shared->requests[i], 0);
         user_maps_look_at(keeper, pid);
     }
 }
@@ -312,7 +312,7 @@ void user_maps_report(const struct maps_keeper *keeper)
                                                       "the limit; raise -DMAXBACKTRACE or -DMAXSTRINGLEN",
                                                   [CUT_BY_FAILURE] = "a frame that could not be unwound"};
     for (size_t i = 0; keeper && i < CUT_KINDS; i++) {
-        unsigned long long count = SHARED_LOAD(keeper->shared->cuts[i]);
+        unsigned long long count = LOAD_ACQUIRE(keeper->shared->cuts[i]);
         if (count)
             report_warning("%llu user stacks were truncated at %s", count, CAUSES[i]);
     }

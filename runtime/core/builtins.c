@@ -4,8 +4,8 @@
 void builtin_exit(struct context *context)
 {
     (void)context;
-    if (!LOAD(region_header()->stop))
-        STORE(region_header()->stop, STOP_EXIT);
+    if (!LOAD_UNORDERED(region_header()->stop))
+        STORE_RELEASE(region_header()->stop, STOP_EXIT);
 }
 
 void builtin_abort(struct context *context)
@@ -67,7 +67,7 @@ void builtin_memory(struct context *context, struct string *result, int64_t addr
     for (uint64_t i = count * width; in_hex && i-- > 0;)
         result->bytes[i] = "0123456789abcdef"[(uint8_t)result->bytes[i / 2] >> (i % 2 ? 0 : 4) & 0xf];
     if (count < wanted)
-        STORE(region_header()->truncated, true);
+        STORE_UNORDERED(region_header()->truncated, true);
     result->length = count * width;
     string_finish(result);
 }

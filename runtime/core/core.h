@@ -10,15 +10,12 @@
 
 #include "abi/globals.h"
 #include "arch/core.h"
+#include "arch/order.h"
 
 #define HOT __attribute__((always_inline))
 #define COLD __attribute__((noinline))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
-#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
-/* x86-64 keeps stores in order, and loads too. Only the compiler has to be told. */
-#define KEEP_ORDER() __asm__ volatile("" ::: "memory")
 
 /* A word of a string or key, which may lie at any address. */
 typedef uint64_t __attribute__((may_alias, aligned(1))) word_t;

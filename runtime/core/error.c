@@ -62,7 +62,7 @@ static void report_fatal(struct context *context, uint64_t probe)
 {
     struct fatal_error *fatal = &region_header()->fatal;
     /* The exchange covers `claimed` and `ready` together. */
-    if (__sync_val_compare_and_swap((uint64_t *)fatal, 0, 1) == 0) {
+    if (COMPARE_AND_SWAP(*(uint64_t *)fatal, 0, 1) == 0) {
         const struct string *message = message_of(context);
         uint64_t length = smaller(smaller(message->length, message_limit()), MESSAGE_BYTES - 1);
         for (uint64_t i = 0; i < length; i++)
@@ -70,10 +70,9 @@ static void report_fatal(struct context *context, uint64_t probe)
         fatal->message[length] = '\0';
         fatal->probe = (uint32_t)probe;
         fatal->location = (uint32_t)hit_of(context)->location;
-        KEEP_ORDER();
-        STORE(fatal->ready, true);
+        STORE_RELEASE(fatal->ready, true);
     }
-    STORE(region_header()->stop, STOP_ERROR);
+    STORE_RELEASE(region_header()->stop, STOP_ERROR);
 }
 
 /* The handler is over, so the scratch memory after the message is free for the record. */
@@ -94,7 +93,7 @@ COLD void error_report(struct context *context, uint64_t probe)
 {
     struct hit *hit = hit_of(context);
     if (hit->failure != FAILURE_ABORT) {
-        if (__sync_fetch_and_add(&region_header()->errors, 1) >= core_settings.error_limit)
+        if (FETCH_AND_ADD(region_header()->errors, 1) >= core_settings.error_limit)
             report_fatal(context, probe);
         else
             report_tolerated(context, probe);

@@ -18,9 +18,9 @@ COLD offset_t pool_take(uint64_t size)
     uint64_t end = core_settings.region_mask + 1;
     size = (size + LINE - 1) & -(uint64_t)LINE;
     /* Looking first keeps one huge request from using up what smaller ones could have. */
-    if (size > end || LOAD(region_header()->pool_next) > end - size)
+    if (size > end || LOAD_UNORDERED(region_header()->pool_next) > end - size)
         return 0;
-    offset_t block = __sync_fetch_and_add(&region_header()->pool_next, size);
+    offset_t block = FETCH_AND_ADD(region_header()->pool_next, size);
     return block <= end - size ? block : 0;
 }
 
@@ -34,7 +34,7 @@ static offset_t take_for_worker(struct context *context, uint64_t size)
     offset_t block = worker->own_memory;
     if (-block % PREFETCH_SPAN < size) {
         /* If another worker takes memory in between, the span is not aligned, and serves this once. */
-        uint64_t padding = -LOAD(header->pool_next) % PREFETCH_SPAN;
+        uint64_t padding = -LOAD_UNORDERED(header->pool_next) % PREFETCH_SPAN;
         offset_t span = pool_take(padding + PREFETCH_SPAN);
         if (!span || (span + padding) % PREFETCH_SPAN)
             return span ? span : pool_take(size);
@@ -79,9 +79,9 @@ offset_t heap_take(struct context *context, struct heap *heap, uint64_t size)
             return 0;
         /* In this order, the heap is sound wherever a kill lands. */
         heap->end = 0;
-        KEEP_ORDER();
+        COMPILER_BARRIER();
         heap->next = (uint32_t)chunk;
-        KEEP_ORDER();
+        COMPILER_BARRIER();
         heap->end = (uint32_t)(chunk + chunk_size - 1);
         heap->chunk_size = (uint32_t)chunk_size;
     }
@@ -94,6 +94,6 @@ void heap_give(struct heap *heap, offset_t block, uint64_t size)
 {
     uint64_t class = size_class(size);
     *(uint32_t *)region_at(block) = heap->free[class];
-    KEEP_ORDER();
+    COMPILER_BARRIER();
     heap->free[class] = (uint32_t)block;
 }

@@ -8,19 +8,21 @@ HOT offset_t shard_offset(offset_t worker, uint64_t side)
 
 /* Announces the hit before it reads the epoch. The controller changes the epoch, makes every CPU execute a
  * barrier, and then looks at `busy`: so either it sees this hit, or this hit sees the new epoch.
- * Returns the hit's shard, or 0 if hits are not let in. */
+ * Any other value of `busy` lets the controller merge what earlier hits wrote, so it is released. The epoch
+ * is acquired, as the controller has emptied its shard. Returns the hit's shard, or 0 if hits are not let in.
+ */
 HOT offset_t hit_enter(struct context *context)
 {
     offset_t offset = region_mask(context->worker);
     struct worker *worker = region_at(offset);
-    STORE(worker->busy, EPOCH_ENTERING);
-    KEEP_ORDER();
-    uint32_t epoch = LOAD(region_header()->epoch);
-    if (UNLIKELY(epoch == EPOCH_IDLE || LOAD(region_header()->stop))) {
-        STORE(worker->busy, EPOCH_IDLE);
+    STORE_UNORDERED(worker->busy, EPOCH_ENTERING);
+    COMPILER_BARRIER();
+    uint32_t epoch = LOAD_ACQUIRE(region_header()->epoch);
+    if (UNLIKELY(epoch == EPOCH_IDLE || LOAD_UNORDERED(region_header()->stop))) {
+        STORE_RELEASE(worker->busy, EPOCH_IDLE);
         return 0;
     }
-    STORE(worker->busy, epoch);
+    STORE_RELEASE(worker->busy, epoch);
     offset_t shard = shard_offset(offset, epoch);
     __builtin_assume(shard);
     return shard;
@@ -28,8 +30,7 @@ HOT offset_t hit_enter(struct context *context)
 
 HOT void hit_leave(struct context *context)
 {
-    KEEP_ORDER();
-    STORE(worker_of(context)->busy, EPOCH_IDLE);
+    STORE_RELEASE(worker_of(context)->busy, EPOCH_IDLE);
 }
 
 static uint64_t *lock_word(uint64_t lock)
@@ -39,7 +40,7 @@ static uint64_t *lock_word(uint64_t lock)
 
 static bool try_lock(const struct context *context, uint64_t lock)
 {
-    return __sync_val_compare_and_swap(lock_word(lock), 0, context->worker) == 0;
+    return COMPARE_AND_SWAP(*lock_word(lock), 0, context->worker) == 0;
 }
 
 /* Locks are taken in order, so getting an earlier one says nothing of the one that was stuck. */
@@ -54,7 +55,7 @@ COLD bool hit_wait_for_lock(struct context *context, uint64_t lock)
 {
     struct hit *hit = hit_of(context);
     for (uint64_t attempt = 0;; attempt++) {
-        uint64_t owner = LOAD(*lock_word(lock));
+        uint64_t owner = LOAD_UNORDERED(*lock_word(lock));
         if (!owner && try_lock(context, lock)) {
             note_lock_taken(hit, lock);
             return true;
@@ -63,7 +64,7 @@ COLD bool hit_wait_for_lock(struct context *context, uint64_t lock)
         if (is_known || !platform_wait_for_lock(context, attempt)) {
             hit->stuck_owner = owner;
             hit->stuck_lock = is_known ? hit->stuck_lock : lock;
-            __sync_fetch_and_add(&region_header()->losses[LOSS_LOCK], 1);
+            FETCH_AND_ADD(region_header()->losses[LOSS_LOCK], 1);
             return false;
         }
     }
@@ -79,8 +80,7 @@ HOT uint64_t hit_lock(struct context *context, uint64_t lock)
 
 HOT void hit_unlock(uint64_t lock)
 {
-    KEEP_ORDER();
-    STORE(*lock_word(lock), 0);
+    STORE_RELEASE(*lock_word(lock), 0);
 }
 
 HOT void hit_count_action(struct context *context)
@@ -109,8 +109,7 @@ HOT void hit_publish(struct context *context)
     if (!hit->unpublished)
         return;
     struct worker *worker = worker_of(context);
-    KEEP_ORDER();
-    STORE(worker->ring_head, worker->ring_head + hit->unpublished);
+    STORE_RELEASE(worker->ring_head, worker->ring_head + hit->unpublished);
     hit->unpublished = 0;
 }
 
@@ -124,10 +123,12 @@ static inline uint64_t ring_words(void)
     return (uint64_t)RING_WORDS << core_settings.ring_growth;
 }
 
+/* The controller has finished reading all that lies before the tail. */
 static inline bool has_room(struct context *context, uint64_t words)
 {
     const struct worker *worker = worker_of(context);
-    return worker->ring_head + hit_of(context)->unpublished + words - LOAD(worker->ring_tail) <= ring_words();
+    return worker->ring_head + hit_of(context)->unpublished + words - LOAD_ACQUIRE(worker->ring_tail) <=
+           ring_words();
 }
 
 /* One whole pass of the controller's empties a ring. One that stays full through many has been written over,
@@ -139,14 +140,13 @@ static COLD bool wait_for_room(struct context *context, uint64_t words)
     if (hit->unpublished + words > ring_words())
         hit_publish(context);
     for (;;) {
-        uint32_t passes = LOAD(region_header()->passes);
-        KEEP_ORDER();
+        uint32_t passes = LOAD_ACQUIRE(region_header()->passes);
         if (has_room(context, words))
             return true;
         if (!hit->full_since)
             hit->full_since = passes + UINT64_C(1);
         if ((uint32_t)(passes + 1 - hit->full_since) >= ENOUGH_PASSES ||
-            !LOAD(region_header()->wait_when_full) || !platform_wait_for_room(context))
+            !LOAD_UNORDERED(region_header()->wait_when_full) || !platform_wait_for_room(context))
             return false;
     }
 }
@@ -161,7 +161,6 @@ static bool make_room(struct context *context, uint64_t words)
     if (!has_room(context, words) && !wait_for_room(context, words))
         return false;
     hit_of(context)->full_since = 0;
-    KEEP_ORDER();
     return true;
 }
 
@@ -180,7 +179,7 @@ void ring_write(struct context *context, const struct record *record)
         return;
     }
     if (!hit->unpublished)
-        hit->sequence = __sync_fetch_and_add(&region_header()->sequence, 1);
+        hit->sequence = FETCH_AND_ADD(region_header()->sequence, 1);
 
     offset_t ring = worker->ring;
     uint64_t start = worker->ring_head + hit->unpublished;

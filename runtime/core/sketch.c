@@ -4,7 +4,7 @@
 #include "runtime/core/core.h"
 
 enum {
-    PAGE_SIZE = SKETCH_BUCKETS * sizeof(uint64_t),
+    BUCKETS_BYTES = SKETCH_BUCKETS * sizeof(uint64_t),
     ROOT_BITS = 6
 };
 
@@ -43,15 +43,14 @@ static offset_t obtain_page(struct context *context, offset_t table, offset_t sk
     offset_t page = *page_at(sketch, number);
     if (page)
         return page;
-    page = table ? heap_take(context, &((struct table *)region_at(table))->heap, PAGE_SIZE)
-                 : pool_take(PAGE_SIZE);
+    page = table ? heap_take(context, &((struct table *)region_at(table))->heap, BUCKETS_BYTES)
+                 : pool_take(BUCKETS_BYTES);
     if (!page) {
         error_out_of_memory(context);
         return 0;
     }
     clear_words(region_at(page), SKETCH_BUCKETS);
-    KEEP_ORDER();
-    *page_at(sketch, number) = (uint32_t)page;
+    STORE_RELEASE(*page_at(sketch, number), (uint32_t)page);
     return page;
 }
 
@@ -79,7 +78,7 @@ void sketch_clear(offset_t table, offset_t sketch)
         offset_t page = *page_at(sketch, i);
         if (page && table) {
             *page_at(sketch, i) = 0;
-            heap_give(&((struct table *)region_at(table))->heap, page, PAGE_SIZE);
+            heap_give(&((struct table *)region_at(table))->heap, page, BUCKETS_BYTES);
         } else if (page) {
             clear_words(region_at(page), SKETCH_BUCKETS);
         }

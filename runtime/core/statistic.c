@@ -118,7 +118,7 @@ static int64_t variance(const struct statistic *statistic, uint64_t count)
 int64_t statistic_value(offset_t place, uint64_t extractor)
 {
     const struct statistic *statistic = region_at(place);
-    int64_t count = LOAD(statistic->count);
+    int64_t count = LOAD_UNORDERED(statistic->count);
     if (count <= 0)
         return 0;
     switch (extractor) {

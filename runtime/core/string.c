@@ -13,7 +13,7 @@ HOT void string_finish(struct string *string)
     uint64_t length = string->length;
     if (UNLIKELY(length > core_settings.string_limit)) {
         length = core_settings.string_limit;
-        STORE(region_header()->truncated, true);
+        STORE_UNORDERED(region_header()->truncated, true);
     }
     pad(string, length);
 }
@@ -28,13 +28,14 @@ HOT void string_copy(struct string *into, const struct string *from)
 void string_load(struct string *into, offset_t from)
 {
     const struct string *stored = region_at(from);
-    string_set_bytes(into, stored->bytes, smaller(LOAD(stored->length), core_settings.string_limit));
+    string_set_bytes(into, stored->bytes,
+                     smaller(LOAD_UNORDERED(stored->length), core_settings.string_limit));
 }
 
 void string_store(offset_t into, const struct string *from)
 {
     struct string *stored = region_at(into);
-    uint64_t length = smaller(LOAD(from->length), core_settings.string_limit);
+    uint64_t length = smaller(LOAD_UNORDERED(from->length), core_settings.string_limit);
     copy_words(stored->bytes, from->bytes, string_words(length));
     stored->length = length;
 }

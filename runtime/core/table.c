@@ -137,8 +137,8 @@ static bool rebuild(struct context *context, struct table *table)
             count++;
         }
     }
-    KEEP_ORDER();
-    STORE(table->index, index);
+    STORE_RELEASE(table->index, index);
+    COMPILER_BARRIER();
     table->count = table->used = count;
     if (old)
         heap_give(&table->heap, (uint32_t)old, slot_count(old) * sizeof(uint32_t));
@@ -189,8 +189,8 @@ static void release_string(struct table *table, offset_t string)
 static void release(struct table *table, const struct shape *shape, uint32_t *slot)
 {
     offset_t element = *slot;
-    STORE(*slot, SLOT_DELETED);
-    KEEP_ORDER();
+    STORE_UNORDERED(*slot, SLOT_DELETED);
+    COMPILER_BARRIER();
     table->count -= table->count > 0;
     if (shape->wraps)
         unlink_age(table, shape, element);
@@ -226,8 +226,8 @@ void table_clear(offset_t table_offset, const struct shape *shape)
         if (*slot > SLOT_DELETED)
             release(table, shape, slot);
     }
-    STORE(table->index, 0);
-    KEEP_ORDER();
+    STORE_UNORDERED(table->index, 0);
+    COMPILER_BARRIER();
     table->count = table->used = 0;
     if (index)
         heap_give(&table->heap, (uint32_t)index, slot_count(index) * sizeof(uint32_t));
@@ -276,15 +276,14 @@ COLD offset_t table_search_or_add(struct context *context, offset_t table_offset
     struct entry *entry = entry_of(element);
     entry->hash = hash;
     entry->key_words = (uint32_t)key_words;
-    entry->stamp = shape->shares_stamps ? __sync_fetch_and_add(&region_header()->stamp, 1) : ++table->stamp;
+    entry->stamp = shape->shares_stamps ? FETCH_AND_ADD(region_header()->stamp, 1) : ++table->stamp;
     clear_words(region_at(element), shape->value_size / sizeof(word_t));
     copy_words(region_at(key_offset(shape, element)), key, key_words);
     if (shape->wraps)
         link_newest(table, shape, element);
     table->used += *slot == SLOT_EMPTY;
     table->count++;
-    KEEP_ORDER();
-    STORE(*slot, (uint32_t)element);
+    STORE_RELEASE(*slot, (uint32_t)element);
     return element;
 }
 
@@ -309,9 +308,9 @@ void table_store_string(struct context *context, offset_t table_offset, offset_t
         return;
     }
     string_store(block, value);
-    KEEP_ORDER();
+    COMPILER_BARRIER();
     long_store(element, (int64_t)block);
-    KEEP_ORDER();
+    COMPILER_BARRIER();
     release_string(table, old);
 }
 

@@ -151,7 +151,7 @@ static struct space *next_space(const struct supervisor *supervisor)
 
 void detach_all(struct supervisor *supervisor)
 {
-    SHARED_STORE(*supervisor->memory->alive, 0);
+    STORE_RELEASE(*supervisor->memory->alive, 0);
     supervisor->is_finishing = true;
     process_probes_end_waits(supervisor, true);
     for (struct space *space; (space = next_space(supervisor));) {

@@ -107,7 +107,7 @@ static void show_life(uint32_t *alive)
                                      .futex_offset = (long)((uintptr_t)alive - (uintptr_t)&entry)};
     entry.next = &head.list;
     syscall(SYS_set_robust_list, &head, sizeof head);
-    SHARED_STORE(*alive, (uint32_t)gettid());
+    STORE_RELEASE(*alive, (uint32_t)gettid());
 }
 
 struct doorbell {
@@ -121,7 +121,7 @@ static void *listen_to_doorbell(void *argument)
     const struct doorbell *doorbell = argument;
     for (uint32_t seen = 0;;) {
         syscall(SYS_futex, doorbell->word, FUTEX_WAIT, seen, NULL);
-        seen = SHARED_LOAD(*doorbell->word);
+        seen = LOAD_ACQUIRE(*doorbell->word);
         eventfd_write(doorbell->event, 1);
     }
     return NULL;

@@ -140,14 +140,14 @@ static void recycle_worker(struct agents *agents, offset_t offset)
 {
     const struct region *region = &agents->memory->region;
     struct worker *worker = region_place(region, offset);
-    if (SHARED_LOAD(worker->busy) != EPOCH_IDLE) {
-        SHARED_ADD(worker->losses[LOSS_KILLED], 1);
+    if (LOAD_ACQUIRE(worker->busy) != EPOCH_IDLE) {
+        FETCH_AND_ADD(worker->losses[LOSS_KILLED], 1);
         for (uint64_t i = 0; i < agents->bundle->lock_count; i++) {
             uint64_t *lock = region_place(region, LOCKS_OFFSET + i * LOCK_BYTES);
-            if (SHARED_LOAD(*lock) == offset)
-                SHARED_STORE(*lock, 0);
+            if (LOAD_ACQUIRE(*lock) == offset)
+                STORE_RELEASE(*lock, 0);
         }
-        SHARED_STORE(worker->busy, EPOCH_IDLE);
+        STORE_RELEASE(worker->busy, EPOCH_IDLE);
     }
     worker->wants_supervisor = false;
     vector_push(NULL, &agents->free_workers, offset);

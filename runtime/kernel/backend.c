@@ -163,7 +163,7 @@ static void barrier(struct session *session)
     int64_t deadline = clock_now() + SECOND;
     for (uint32_t i = 0; i < region_worker_count(&session->region); i++) {
         const struct worker *worker = region_worker(&session->region, i);
-        while (SHARED_LOAD(worker->claimed) && SHARED_LOAD(worker->busy) == EPOCH_IDLE &&
+        while (LOAD_ACQUIRE(worker->claimed) && LOAD_ACQUIRE(worker->busy) == EPOCH_IDLE &&
                clock_now() < deadline)
             sched_yield();
     }
@@ -173,8 +173,8 @@ static void disarm(struct session *session)
 {
     session->target.on_mapped = NULL;
     progress_begin("removing probes");
-    SHARED_ADD(session->region.header->losses[LOSS_KERNEL],
-               run_of(session)->driver->detach_all(run_of(session)));
+    FETCH_AND_ADD(session->region.header->losses[LOSS_KERNEL],
+                  run_of(session)->driver->detach_all(run_of(session)));
     progress_end();
 }
 

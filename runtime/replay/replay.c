@@ -75,7 +75,7 @@ static void start(struct feed *feed, struct session *session)
 
 static bool is_stopped(const struct session *session)
 {
-    return SHARED_LOAD(session->region.header->stop) || session->output.error;
+    return LOAD_ACQUIRE(session->region.header->stop) || session->output.error;
 }
 
 /* Timers are never randomised here, so that a replay gives one answer. */

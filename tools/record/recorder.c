@@ -113,11 +113,11 @@ static _Noreturn void be_child(struct recorder *recorder, pid_t program, int rea
     const char *folder = trace_folder(recorder, program);
     struct ctf_totals totals;
     bool ok = record_into(live, (const char *[DOMAINS]){folder, folder}, ready, &totals);
-    SHARED_ADD(recorder->tally->programs, program && live->source.target);
-    SHARED_ADD(recorder->tally->written, totals.written);
-    SHARED_ADD(recorder->tally->dumped, live->dump_count);
-    SHARED_ADD(recorder->tally->lost, totals.lost);
-    SHARED_ADD(recorder->tally->failures, !ok);
+    FETCH_AND_ADD(recorder->tally->programs, program && live->source.target);
+    FETCH_AND_ADD(recorder->tally->written, totals.written);
+    FETCH_AND_ADD(recorder->tally->dumped, live->dump_count);
+    FETCH_AND_ADD(recorder->tally->lost, totals.lost);
+    FETCH_AND_ADD(recorder->tally->failures, !ok);
     _exit(ok ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
@@ -212,7 +212,7 @@ static bool collect_child(struct recorder *recorder, int options)
             continue;
         if (WIFSIGNALED(status) && WTERMSIG(status) != SIGTERM) {
             report_error("a process of the recorder was killed by signal %d", WTERMSIG(status));
-            SHARED_ADD(recorder->tally->failures, 1);
+            FETCH_AND_ADD(recorder->tally->failures, 1);
         }
         *child = recorder->children.items[--recorder->children.count];
         break;

@@ -60,6 +60,16 @@ failed:
     return false;
 }
 
+/* LLVM would not fold an atomic or volatile load into the comparison. */
+static inline __attribute__((always_inline)) bool acquire_if_equal(const uint64_t *place, uint64_t value)
+{
+    __asm__ volatile("" ::: "memory");
+    if (*place != value)
+        return false;
+    __asm__ volatile("" ::: "memory");
+    return true;
+}
+
 static inline uint64_t cpu_ticks(void)
 {
     return __builtin_ia32_rdtsc();

@@ -75,6 +75,7 @@ static const struct event_prefix EVENT_PREFIXES[] = {
 const struct arch arch_x86_64 = {
     .name = "x86_64",
     .title = "x86-64",
+    .keeps_order = true,
     .elf =
         {
             .machine = EM_X86_64,

@@ -24,7 +24,7 @@ void builtin_recorded_string(struct context *context, struct string *result, int
 {
     struct recorded_value value = value_at(context, place);
     if (value.text && (uint64_t)value.number > core_settings.string_limit)
-        STORE(region_header()->truncated, true);
+        STORE_UNORDERED(region_header()->truncated, true);
     string_set_text(result, value.text ? value.text : "", UINT64_MAX);
 }
 

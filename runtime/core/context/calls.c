@@ -53,20 +53,20 @@ static inline uint64_t first_slot(uint64_t tag)
     return 1 + (tag >> 32 & (core_settings.calls.slot_count - WAYS));
 }
 
-/* The slot in the tag's bucket that holds `wanted`, or 0. */
+/* The slot in the tag's bucket that holds `wanted`, or 0. It is take() that acquires the slot. */
 static inline HOT uint64_t search(uint64_t tag, uint64_t wanted)
 {
     const uint64_t *tags = tag_at(first_slot(tag));
 #pragma clang loop unroll(full)
     for (uint64_t way = 0; way < WAYS; way++)
-        if (LOAD(tags[way]) == wanted)
+        if (LOAD_UNORDERED(tags[way]) == wanted)
             return first_slot(tag) + way;
     return 0;
 }
 
 static inline HOT bool take(uint64_t slot, uint64_t old, uint64_t tag)
 {
-    return slot && __sync_val_compare_and_swap(tag_at(slot), old, tag | HELD) == old;
+    return slot && COMPARE_AND_SWAP(*tag_at(slot), old, tag | HELD) == old;
 }
 
 static COLD uint64_t take_when_crowded(uint64_t tag)
@@ -75,14 +75,14 @@ static COLD uint64_t take_when_crowded(uint64_t tag)
     for (uint64_t attempt = 0; attempt < ATTEMPTS; attempt++) {
         uint64_t slot = search(tag, 0);
         if (!slot)
-            slot = first_slot(tag) + (LOAD(*lost) + attempt) % WAYS;
-        uint64_t old = LOAD(*tag_at(slot));
+            slot = first_slot(tag) + (LOAD_UNORDERED(*lost) + attempt) % WAYS;
+        uint64_t old = LOAD_UNORDERED(*tag_at(slot));
         if (old & HELD || !take(slot, old, tag))
             continue;
-        __sync_fetch_and_add(lost, old != 0);
+        FETCH_AND_ADD(*lost, old != 0);
         return slot;
     }
-    __sync_fetch_and_add(lost, 1);
+    FETCH_AND_ADD(*lost, 1);
     return 0;
 }
 
@@ -123,9 +123,8 @@ HOT int64_t builtin_call_find(struct context *context, int64_t group, int64_t ow
 HOT void builtin_call_release(struct context *context, int64_t slot, int64_t keeps)
 {
     (void)context;
-    KEEP_ORDER();
     if (LIKELY(slot))
-        STORE(*tag_at((uint64_t)slot), keeps ? *tag_at((uint64_t)slot) & ~(uint64_t)HELD : 0);
+        STORE_RELEASE(*tag_at((uint64_t)slot), keeps ? *tag_at((uint64_t)slot) & ~(uint64_t)HELD : 0);
 }
 
 HOT void builtin_call_put_long(struct context *context, int64_t slot, int64_t index, int64_t value)

@@ -9,14 +9,14 @@ static inline uint64_t *word_for(int64_t pid)
 HOT int64_t builtin_is_target(struct context *context, int64_t pid)
 {
     (void)context;
-    return (uint64_t)pid < PID_LIMIT && LOAD(*word_for(pid)) >> ((uint64_t)pid % 64) & 1;
+    return (uint64_t)pid < PID_LIMIT && LOAD_UNORDERED(*word_for(pid)) >> ((uint64_t)pid % 64) & 1;
 }
 
 void builtin_set_is_target(struct context *context, int64_t pid, int64_t is_member)
 {
     while (pid > 0 && pid < PID_LIMIT && builtin_is_target(context, pid) != (is_member != 0)) {
-        uint64_t old = LOAD(*word_for(pid));
+        uint64_t old = LOAD_UNORDERED(*word_for(pid));
         uint64_t bit = UINT64_C(1) << (uint64_t)pid % 64;
-        __sync_val_compare_and_swap(word_for(pid), old, is_member ? old | bit : old & ~bit);
+        COMPARE_AND_SWAP(*word_for(pid), old, is_member ? old | bit : old & ~bit);
     }
 }

@@ -67,7 +67,7 @@ COLD void builtin_user_stack(struct context *context, struct string *result, int
     bool is_cut = frame.pc || frame.has_failed;
     enum stack_cut cut = frame.has_failed ? CUT_BY_FAILURE : CUT_AT_LIMIT;
     if (is_cut && depth == STACK_WHOLE)
-        __sync_fetch_and_add(&user_maps()->cuts[cut], 1);
+        FETCH_AND_ADD(user_maps()->cuts[cut], 1);
     if (is_cut && depth == STACK_WHOLE_WITH_CUT &&
         result->length + LONGEST_ADDRESS <= core_settings.string_limit)
         add_address(result, cut);

@@ -11,7 +11,7 @@ enum {
 static const struct user_layout *find_layout(uint64_t pid)
 {
     for (uint64_t i = 0; i < MAPS_PROBES; i++) {
-        uint64_t entry = LOAD(user_maps()->processes[(pid + i) % MAPS_PROCESSES]);
+        uint64_t entry = LOAD_ACQUIRE(user_maps()->processes[(pid + i) % MAPS_PROCESSES]);
         if (entry >> 32 == pid)
             return region_at((uint32_t)entry);
     }
@@ -35,7 +35,7 @@ static const struct user_mapping *find_in_layout(const struct user_layout *layou
 
 static const struct user_mapping *find_anywhere(uint64_t address, uint64_t tag)
 {
-    offset_t next = LOAD(user_maps()->buckets[(address >> MAPS_GRANULE_BITS) % MAPS_BUCKETS]);
+    offset_t next = LOAD_ACQUIRE(user_maps()->buckets[(address >> MAPS_GRANULE_BITS) % MAPS_BUCKETS]);
     for (uint64_t i = 0; next && i < LONGEST_CHAIN; i++) {
         const struct user_link *link = region_at(next);
         const struct user_mapping *mapping = region_at(link->mapping);
@@ -48,7 +48,7 @@ static const struct user_mapping *find_anywhere(uint64_t address, uint64_t tag)
 
 static void request(uint64_t pid)
 {
-    STORE(user_maps()->requests[pid % MAPS_REQUESTS], (uint32_t)pid);
+    STORE_UNORDERED(user_maps()->requests[pid % MAPS_REQUESTS], (uint32_t)pid);
 }
 
 static uint64_t untagged(uint64_t address)

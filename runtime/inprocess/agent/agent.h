@@ -40,5 +40,5 @@ static inline HOT int64_t read_clock(struct context *context, uint64_t clock)
 
 static inline bool supervisor_is_alive(struct context *context)
 {
-    return LOAD(*(const uint32_t *)thread_of(context)->alive) & AGENT_ALIVE_MASK;
+    return LOAD_UNORDERED(*(const uint32_t *)thread_of(context)->alive) & AGENT_ALIVE_MASK;
 }

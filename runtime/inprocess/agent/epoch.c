@@ -13,9 +13,9 @@ HOT offset_t agent_enter(struct context *context)
 {
     struct hit *hit = hit_of(context);
     uint64_t epoch = hit->last_epoch + EPOCH_ENTERING;
-    STORE(own_worker(context)->busy, (uint32_t)epoch);
-    KEEP_ORDER();
-    if (UNLIKELY(*(const word_t *)&region_header()->epoch != epoch) && !agent_find_epoch(context))
+    STORE_RELEASE(own_worker(context)->busy, (uint32_t)epoch);
+    COMPILER_BARRIER();
+    if (UNLIKELY(!acquire_if_equal(&region_header()->epoch_and_stop, epoch)) && !agent_find_epoch(context))
         return 0;
     offset_t shard = context->worker + hit->side;
     __builtin_assume(shard);
@@ -27,7 +27,7 @@ COLD bool agent_find_epoch(struct context *context)
 {
     offset_t shard = hit_enter(context);
     if (shard) {
-        hit_of(context)->last_epoch = LOAD(own_worker(context)->busy) - EPOCH_ENTERING;
+        hit_of(context)->last_epoch = LOAD_UNORDERED(own_worker(context)->busy) - EPOCH_ENTERING;
         hit_of(context)->side = shard - context->worker;
     }
     return shard;
@@ -35,6 +35,5 @@ COLD bool agent_find_epoch(struct context *context)
 
 HOT void agent_leave(struct context *context)
 {
-    KEEP_ORDER();
-    STORE(own_worker(context)->busy, EPOCH_IDLE);
+    STORE_RELEASE(own_worker(context)->busy, EPOCH_IDLE);
 }

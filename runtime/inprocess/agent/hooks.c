@@ -18,15 +18,15 @@ enum {
 static void on_loader(struct context *context)
 {
     struct agent_thread *thread = thread_of(context);
-    STORE(thread->waiting, true);
-    STORE(worker_of(context)->wants_supervisor, true);
-    __sync_fetch_and_add(&region_header()->doorbell, 1);
+    STORE_UNORDERED(thread->waiting, true);
+    STORE_RELEASE(worker_of(context)->wants_supervisor, true);
+    FETCH_AND_ADD(region_header()->doorbell, 1);
     system_call(__NR_futex, (uint64_t)&region_header()->doorbell, FUTEX_WAKE, 1, 0);
-    for (int i = 0; i < MAX_WAITS && LOAD(thread->waiting) && supervisor_is_alive(context); i++) {
+    for (int i = 0; i < MAX_WAITS && LOAD_ACQUIRE(thread->waiting) && supervisor_is_alive(context); i++) {
         struct kernel_time span = {0, WAIT_NANOSECONDS};
         system_call(__NR_futex, (uint64_t)&thread->waiting, FUTEX_WAIT, true, (uint64_t)&span);
     }
-    STORE(thread->waiting, false);
+    STORE_UNORDERED(thread->waiting, false);
 }
 
 /* When a thread faults with the signal blocked, the kernel forgets the process's handler before the

@@ -31,7 +31,7 @@ bool platform_wait_for_lock(struct context *context, uint64_t attempt)
     } else {
         nap();
         /* The owner may be waiting for slow output, which is no reason to lose a hit. */
-        while (LOAD(region_header()->output_stalled) && supervisor_is_alive(context))
+        while (LOAD_UNORDERED(region_header()->output_stalled) && supervisor_is_alive(context))
             nap();
     }
     return attempt < LOCK_NAPS && supervisor_is_alive(context);

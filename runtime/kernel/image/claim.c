@@ -13,19 +13,17 @@ HOT uint64_t kernel_claim(uint64_t cpu, offset_t *worker)
 #pragma clang loop unroll(full)
     for (uint64_t level = 1; level <= WORKERS_PER_CPU; level++) {
         *worker = region_header()->workers[(cpu * WORKERS_PER_CPU + level - 1) % MAX_WORKERS];
-        if (LIKELY(*worker &&
-                   __sync_val_compare_and_swap(&((struct worker *)region_at(*worker))->claimed, 0, 1) == 0))
+        if (LIKELY(*worker && COMPARE_AND_SWAP(((struct worker *)region_at(*worker))->claimed, 0, 1) == 0))
             return cpu * WORKERS_PER_CPU + level;
     }
-    __sync_fetch_and_add(&region_header()->losses[LOSS_REENTRY], 1);
+    FETCH_AND_ADD(region_header()->losses[LOSS_REENTRY], 1);
     return 0;
 }
 
 HOT void kernel_release(const struct context *context)
 {
     struct worker *worker = worker_of(context);
-    KEEP_ORDER();
-    STORE(worker->claimed, 0);
+    STORE_RELEASE(worker->claimed, 0);
 }
 
 static uint64_t register_value(const uint64_t *registers, uint64_t number)

@@ -11,6 +11,7 @@
 #include <sys/sdt.h>
 
 #include "abi/agent.h"
+#include "arch/order.h"
 #include "runtime/programs/adapter_abi.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -25,7 +26,7 @@ extern uint32_t adapter_liveness[ADAPTER_LIVENESS_BYTES / sizeof(uint32_t)];
 /* What the run wants now. That is nothing once it has ended, however it did. */
 static inline uint32_t adapter_services(void)
 {
-    return __atomic_load_n(adapter_liveness, __ATOMIC_RELAXED) & AGENT_ALIVE_MASK ? adapter.services : 0;
+    return LOAD_ACQUIRE(*adapter_liveness) & AGENT_ALIVE_MASK ? adapter.services : 0;
 }
 
 /* Whether an argument of a marker is worth computing. `number` counts from 0. */
