@@ -61,7 +61,7 @@ def test_striped_arrays_keep_strings_and_the_order_of_insertion(build_target):
 
 def test_keys_that_differ_only_after_the_nul(build_target):
     script = 'global a probe process.mark("address") { a[user_string($arg1)]++ }'
-    assert trace(script, build_target("memory"), "twins") == 'survived\na["same"]=2\n'
+    assert trace(script, build_target("memory"), "same-start") == 'survived\na["same"]=2\n'
 
 
 def test_a_timer_never_sees_half_a_hit(hits):

@@ -53,7 +53,7 @@ def test_build_id(program, tmp_path):
 
 def test_dwz(program, tmp_path):
     shared = tmp_path / "shared.debug"
-    tool("dwz", "-m", shared, "-M", shared, program, shutil.copy(program, tmp_path / "twin"))
+    tool("dwz", "-m", shared, "-M", shared, program, shutil.copy(program, tmp_path / "copy"))
     split(program, tmp_path / "program.debug", f"--add-gnu-debuglink={tmp_path / 'program.debug'}")
     assert is_found(program)
     assert output("-e", f'probe begin {{ print(@cast_module_sizeof("{program}", "large")); exit() }}') == "40"

@@ -37,7 +37,7 @@ struct recorder {
 };
 
 /* Passes everything on, and tells of the first tick. */
-struct herald {
+struct announcing_sink {
     struct sink sink;
     struct sink *writer;
     int ready;
@@ -45,23 +45,23 @@ struct herald {
 
 static bool pass_event(struct sink *sink, const struct event *event)
 {
-    struct sink *writer = ((struct herald *)sink)->writer;
+    struct sink *writer = ((struct announcing_sink *)sink)->writer;
     return writer->event(writer, event);
 }
 
 static void pass_loss(struct sink *sink, uint64_t count)
 {
-    struct sink *writer = ((struct herald *)sink)->writer;
+    struct sink *writer = ((struct announcing_sink *)sink)->writer;
     writer->loss(writer, count);
 }
 
 static bool pass_tick(struct sink *sink)
 {
-    struct herald *herald = (struct herald *)sink;
-    bool ok = herald->writer->tick(herald->writer);
-    if (ok && herald->ready >= 0)
-        send(herald->ready, &(char){ANNOUNCE_ACCEPTED}, 1, MSG_NOSIGNAL);
-    file_close(&herald->ready);
+    struct announcing_sink *announcing = (struct announcing_sink *)sink;
+    bool ok = announcing->writer->tick(announcing->writer);
+    if (ok && announcing->ready >= 0)
+        send(announcing->ready, &(char){ANNOUNCE_ACCEPTED}, 1, MSG_NOSIGNAL);
+    file_close(&announcing->ready);
     return ok;
 }
 
@@ -69,12 +69,13 @@ bool record_into(struct live_source *live, const char *const folders[DOMAINS], i
                  struct ctf_totals *totals)
 {
     struct problem problem;
-    struct herald herald = {
+    struct announcing_sink announcing = {
         {pass_event, pass_loss, pass_tick}, ctf_writer_open(&live->source, folders), ready};
-    bool has_run = live->source.play(&live->source, ready < 0 ? herald.writer : &herald.sink, &problem);
+    bool has_run =
+        live->source.play(&live->source, ready < 0 ? announcing.writer : &announcing.sink, &problem);
     if (!has_run && problem.text[0])
         report_error("%s", problem.text);
-    bool is_whole = ctf_writer_close(herald.writer, totals, &problem);
+    bool is_whole = ctf_writer_close(announcing.writer, totals, &problem);
     if (!is_whole)
         report_error("%s", problem.text);
     return has_run && is_whole;

@@ -95,16 +95,16 @@ static struct actor *heir_of(struct history *history, struct actor *actor)
 {
     const struct identity *is = &actor->is;
     uint64_t hash = hash_of(is);
-    struct actor *twin = number_map_find(&history->passers, hash);
-    if (twin && twin->is.kind == is->kind && twin->is.pid == is->pid && twin->is.number == is->number &&
-        strcmp(twin->is.name, is->name) == 0)
-        return twin;
+    struct actor *known = number_map_find(&history->passers, hash);
+    if (known && known->is.kind == is->kind && known->is.pid == is->pid && known->is.number == is->number &&
+        strcmp(known->is.name, is->name) == 0)
+        return known;
     if (history->passers.count >= MOST_PASSERS) {
         /* Files are listed under their process. */
         others_of(history, ACTOR_THREAD);
         return others_of(history, is->kind);
     }
-    if (!twin)
+    if (!known)
         number_map_add(NULL, &history->passers, hash, actor);
     return actor;
 }

@@ -74,7 +74,7 @@ int main(int argc, char **argv)
         offer(NULL);
     } else if (strcmp(mode, "wild") == 0) {
         offer(WILD);
-    } else if (strcmp(mode, "twins") == 0) {
+    } else if (strcmp(mode, "same-start") == 0) {
         offer("same\0one");
         offer("same\0two");
     } else if (strcmp(mode, "operand") == 0) {

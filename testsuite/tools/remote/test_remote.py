@@ -121,7 +121,7 @@ def test_a_file_that_changes_is_fetched_again(hosts, placed):
 def test_debug_files_that_only_the_host_has(hosts, placed):
     program = placed("three", "variables", "/opt/remote-split")
     folder = hosts.root("three") / "opt"
-    for step in ("cp remote-split remote-twin", "dwz -m remote-shared -M /opt/remote-shared remote-split remote-twin",
+    for step in ("cp remote-split remote-copy", "dwz -m remote-shared -M /opt/remote-shared remote-split remote-copy",
                  "objcopy --only-keep-debug remote-split remote-split.debug",
                  "objcopy --strip-all --add-gnu-debuglink=remote-split.debug remote-split"):
         subprocess.run(step.split(), cwd=folder, check=True)

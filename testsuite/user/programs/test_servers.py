@@ -1,6 +1,6 @@
 """Attaching again and again to Debian 13's puma and gunicorn, which have no markers, while they serve requests.
 
-With -s, each test prints the server's rate afterwards, as a share of that of a twin that nothing has attached to.
+With -s, each test prints the server's rate afterwards, as a share of that of a second server that nothing has attached to.
 """
 import contextlib
 import itertools
@@ -129,7 +129,7 @@ def test_no_request_is_lost(name, cycles, tmp_path, request):
                 serve_some()
         assert set(outcomes) == {True} and children(server.pid) == workers
         if request.config.getoption("capture") == "no":
-            with serving(name, tmp_path / "twin") as twin:
-                shares = sorted(served_in_a_while(server) / served_in_a_while(twin) for _ in range(41))
-            print(f"\n{name}: {len(outcomes)} requests; then {statistics.median(shares):.2f} of its twin's rate",
+            with serving(name, tmp_path / "untraced") as untraced:
+                shares = sorted(served_in_a_while(server) / served_in_a_while(untraced) for _ in range(41))
+            print(f"\n{name}: {len(outcomes)} requests; then {statistics.median(shares):.2f} of the untraced rate",
                   f"(quartiles {shares[10]:.2f} and {shares[30]:.2f})")

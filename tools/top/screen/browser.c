@@ -63,7 +63,7 @@ static struct row_key key_of(const row_list *rows, size_t place)
     const struct row *row = &rows->items[place];
     struct row_key key = {row->kind, row->is.pid, row->is.number, 0};
     for (size_t i = 0; i < place; i++)
-        key.twin += is_at(key, &rows->items[i]);
+        key.occurrence += is_at(key, &rows->items[i]);
     return key;
 }
 
@@ -72,9 +72,9 @@ row_list browser_rows(struct browser *browser, struct table *table)
     row_list rows =
         table_rows(table, browser->view, browser->by_thread, browser_sort(browser), FILES_IN_VIEW);
     size_t *selected = &browser->list.selected;
-    size_t twins = 0;
+    size_t alike = 0;
     for (size_t i = 0; browser->has_chosen && i < rows.count; i++)
-        if (is_at(browser->chosen, &rows.items[i]) && twins++ <= browser->chosen.twin)
+        if (is_at(browser->chosen, &rows.items[i]) && alike++ <= browser->chosen.occurrence)
             *selected = i;
     if (*selected >= rows.count)
         *selected = rows.count ? rows.count - 1 : 0;

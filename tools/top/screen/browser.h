@@ -40,7 +40,7 @@ enum panel {
 struct row_key {
     enum row_kind kind;
     int64_t pid, number;
-    size_t twin; /* files of one descriptor differ only in this */
+    size_t occurrence; /* files of one descriptor differ only in this */
 };
 
 struct preferences {
