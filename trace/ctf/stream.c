@@ -12,11 +12,12 @@
 
 #include "support/system/clock.h"
 #include "support/system/file.h"
+#include "support/system/page.h"
 
 enum {
-    PAGE = 4096,
-    CHUNK = 32 * PAGE,
-    LARGEST_PACKET = 256 * PAGE,
+    /* Both are whole pages, of any size. */
+    CHUNK = 128 << 10,
+    LARGEST_PACKET = 1 << 20,
 };
 
 /* Returns how much was written. */
@@ -64,13 +65,13 @@ static bool add_packet(struct ctf_stream *stream, uint64_t wanted, uint64_t leas
     struct packet_head empty = stream->head;
     for (bool is_whole = true; is_whole && size < wanted;) {
         size_t chunk = wanted - size < CHUNK ? wanted - size : CHUNK;
-        for (size_t at = 0; at < chunk; at += PAGE) {
-            empty = head_after(empty, PAGE);
+        for (size_t at = 0; at < chunk; at += page_size()) {
+            empty = head_after(empty, page_size());
             memcpy(pages + at, &empty, sizeof empty);
         }
         size_t written = write_at(stream, pages, chunk, offset + size);
         is_whole = written == chunk;
-        size += written / PAGE * PAGE;
+        size += page_start(written);
     }
     if (size < wanted)
         cut_at(stream, offset + (size < least ? 0 : size));
@@ -97,7 +98,8 @@ bool ctf_stream_open(struct ctf_stream *stream, const char *path, const uint8_t 
     };
     memcpy(stream->head.uuid, uuid, UUID_BYTES);
     stream->error = stream->descriptor < 0 ? errno : 0;
-    if (stream->descriptor >= 0 && add_packet(stream, PAGE, PAGE) && add_packet(stream, PAGE, PAGE))
+    if (stream->descriptor >= 0 && add_packet(stream, page_size(), page_size()) &&
+        add_packet(stream, page_size(), page_size()))
         return true;
     file_close(&stream->descriptor);
     return false;
@@ -125,7 +127,7 @@ bool ctf_stream_make_room(struct ctf_stream *stream, size_t size)
     ctf_stream_flush(stream);
     const struct packet_head *head = &stream->head;
     if (size > (head->packet_size - head->content_size) / 8) {
-        uint64_t least = ROUND_UP(sizeof *head + size, PAGE);
+        uint64_t least = page_round_up(sizeof *head + size);
         uint64_t wanted = head->packet_size / 4 < LARGEST_PACKET ? head->packet_size / 4 : LARGEST_PACKET;
         bool ok = add_packet(stream, wanted > least ? wanted : least, least);
         stream->retry_time = ok ? 0 : clock_now() + SECOND;
@@ -152,7 +154,7 @@ void ctf_stream_count_loss(struct ctf_stream *stream, uint64_t count)
 static void trim(struct ctf_stream *stream)
 {
     struct packet_head head = stream->head;
-    uint64_t used = ROUND_UP(head.content_size / 8, PAGE);
+    uint64_t used = page_round_up(head.content_size / 8);
     struct packet_head rest = head_after(head, head.packet_size / 8 - used);
     head.packet_size = 8 * used;
     if (rest.packet_size && write_head(stream, &rest, stream->offset + used) &&
