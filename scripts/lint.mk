@@ -10,13 +10,18 @@ DESCRIBE_LIBRARY := $(PYTHON) -B scripts/describe_library.py $(BUILD)/tscript $(
 DESCRIBE_DIAGNOSTICS := $(PYTHON) -B scripts/describe_diagnostics.py lang/syntax/tags.h
 
 # The product's own, without its tests, benchmarks and examples
-PRODUCT_SOURCES := $(call files_named,*.[chSyl],-not -path './testsuite/*' -not -path './bench/*' -not -path './examples/*')
+OF_PRODUCT := -not -path './testsuite/*' -not -path './bench/*' -not -path './examples/*'
+PRODUCT_SOURCES := $(call files_named,*.[chSyl],$(OF_PRODUCT))
 
-.PHONY: lint-layers
+.PHONY: lint-layers lint-machine
 lint-layers:
 	@$(PYTHON) -B scripts/check_layers.py scripts/layers.txt $(PRODUCT_SOURCES)
 
-lint: lint-layers $(TIDY_STAMPS) programs
+lint-machine:
+	@$(PYTHON) -B scripts/check_machine.py $(PRODUCT_SOURCES) \
+	    $(foreach name,*.s *.tp *.tpm *.tp.in *.ld *.mk,$(call files_named,$(name),$(OF_PRODUCT)))
+
+lint: lint-layers lint-machine $(TIDY_STAMPS) programs
 	$(LLVM)/clang-format --dry-run --Werror $(C_FILES:%=./%) >/dev/null
 	shellcheck .ci/run scripts/embed scripts/packages testsuite/in-debian testsuite/lib/guest-init \
 	    $(addprefix packaging/,install deb dist notices portable/gather man-page completion.bash) $(call files_named,*.sh)
