@@ -24,6 +24,10 @@ uint64_t registers_pc(const struct registers *registers);
 void registers_set_pc(struct registers *registers, uint64_t address);
 uint64_t registers_sp(const struct registers *registers);
 
+enum {
+    CALL_ARGUMENTS = 6
+};
+
 /* The number of the system call that the thread is in or is just leaving. Negative if there is none. */
 int64_t registers_call(const struct registers *registers);
 /* Not every machine has this call. */
@@ -86,6 +90,44 @@ void stub_aim_at_call(struct registers *registers, uint64_t stub, uint64_t frame
 void stub_aim_at_function(struct registers *registers, uint64_t stub, uint64_t frame, uint64_t function);
 /* Where a thread is during the stub's system call, and just after it. */
 uint64_t stub_pc_after_call(uint64_t stub);
+
+/* ---- A sequel: the rest of a system call that was interrupted. Code that is copied into the target makes
+ * the same call once or twice with other arguments, and adds the counts to what was done before. It then
+ * returns that total to the program, or the last result if the total is 0, with the registers as the call
+ * would have left them. ---- */
+
+enum {
+    SEQUEL_ROOM = 160, /* no machine's code is longer */
+    SEQUEL_DATA_BYTES = 160,
+};
+
+extern const char sequel_code[];
+size_t sequel_size(void);
+
+struct sequel {
+    int64_t done;
+    uint64_t first[CALL_ARGUMENTS];
+    int64_t expected; /* the result of the first call after which the second is made, or 0 for no second */
+    uint64_t second[CALL_ARGUMENTS];
+    bool polls; /* the first call is ppoll() instead, and if its time runs out, the result is `expected` */
+    char data[SEQUEL_DATA_BYTES]; /* for the arguments to point to */
+};
+
+/* It lies at the stack pointer of a thread that is in a sequel. */
+struct sequel_frame {
+    uint64_t words[17 + SEQUEL_DATA_BYTES / sizeof(uint64_t)];
+};
+
+/* For these two, the registers are those with which the thread is leaving the program's call. */
+uint64_t sequel_data_address(const struct registers *registers);
+/* Changes them to those of leaving the first call, which the kernel can be told to restart. */
+struct sequel_frame sequel_enter(struct registers *registers, uint64_t code, const struct sequel *sequel);
+/* Where the copy of the code would start, if the thread's present call were a sequel's. */
+uint64_t sequel_code_of_call(const struct registers *registers);
+/* Undoes sequel_enter(). Returns what was done before the present call. */
+int64_t sequel_leave(struct registers *registers, const struct sequel_frame *frame);
+/* The address of the word that says where the program will go on, or 0 if the thread is not in this code. */
+uint64_t sequel_return_slot(const struct registers *registers, uint64_t code);
 
 /* ---- Signal frames ---- */
 

@@ -1,6 +1,7 @@
 #include "runtime/tracee.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,15 @@ bool tracee_request(enum __ptrace_request request, pid_t tid, uint64_t address, 
 bool tracee_exists(pid_t tid)
 {
     return registers_get(tid, &(struct registers){0});
+}
+
+enum call_stop tracee_call_stop(pid_t tid)
+{
+    uint8_t kind = PTRACE_SYSCALL_INFO_NONE;
+    tracee_request(PTRACE_GET_SYSCALL_INFO, tid, sizeof kind, (uint64_t)&kind);
+    if (kind == PTRACE_SYSCALL_INFO_ENTRY)
+        return CALL_STOP_ENTRY;
+    return kind == PTRACE_SYSCALL_INFO_EXIT ? CALL_STOP_EXIT : CALL_STOP_NONE;
 }
 
 uint64_t tracee_get_mask(pid_t tid)
@@ -108,6 +118,25 @@ uint64_t tracee_status(pid_t tid, const char *name, int base)
     return value;
 }
 
+/* The first process of a namespace gets only the signals that it handles. */
+static bool is_first_process(const char *status)
+{
+    const char *line = status ? strstr(status, "\nNStgid:") : NULL;
+    const char *end = line ? strchr(line + 1, '\n') : NULL;
+    return end && strncmp(end - 2, "\t1", 2) == 0;
+}
+
+bool tracee_ignores(pid_t tid, int signal)
+{
+    char *text = file_read_text(NULL, proc_path(tid, "status").text);
+    bool by_default = signal == SIGCHLD || signal == SIGCONT || signal == SIGURG || signal == SIGWINCH ||
+                      (signal != SIGSTOP && is_first_process(text));
+    bool ignores = status_field(text, "SigIgn", 0, 16) & signal_bit(signal) ||
+                   (by_default && !(status_field(text, "SigCgt", 0, 16) & signal_bit(signal)));
+    free(text);
+    return ignores;
+}
+
 static void read_argument_range(pid_t tid, struct subject *subject)
 {
     enum {
@@ -182,12 +211,20 @@ bool tracee_was_given(pid_t pid, const char *text)
     return found;
 }
 
+char tracee_state(pid_t tid)
+{
+    static const char LABEL[] = "\nState:\t";
+    char *text = file_read_text(NULL, proc_path(tid, "status").text);
+    const char *line = text ? strstr(text, LABEL) : NULL;
+    char state = *(line ? line + strlen(LABEL) : "");
+    free(text);
+    return state;
+}
+
 bool tracee_is_zombie(pid_t tid)
 {
-    char *text = file_read_text(NULL, proc_path(tid, "status").text);
-    bool zombie = !text || strstr(text, "\nState:\tZ");
-    free(text);
-    return zombie;
+    char state = tracee_state(tid);
+    return !state || state == 'Z';
 }
 
 void tracee_name(pid_t tid, char *name)

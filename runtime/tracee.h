@@ -26,6 +26,19 @@ static inline uint64_t signal_bit(int signal)
 bool tracee_request(enum __ptrace_request request, pid_t tid, uint64_t address, uint64_t data);
 /* Whether a thread that was stopped still is, and has not been killed. */
 bool tracee_exists(pid_t tid);
+
+enum call_stop {
+    CALL_STOP_NONE,
+    CALL_STOP_ENTRY,
+    CALL_STOP_EXIT,
+};
+
+/* Whether the thread's stop is one that PTRACE_SYSCALL causes. */
+enum call_stop tracee_call_stop(pid_t tid);
+/* Whether the signal would have been dropped as it was sent, had the thread not been traced. */
+bool tracee_ignores(pid_t tid, int signal);
+/* The letter of its state, such as 'R', or 0 if it has gone. */
+char tracee_state(pid_t tid);
 uint64_t tracee_get_mask(pid_t tid);
 void tracee_set_mask(pid_t tid, uint64_t mask);
 

@@ -135,7 +135,10 @@ static void leave(struct supervisor *supervisor, struct space *space)
         restore(supervisor, space, all_held);
     for (size_t i = supervisor->tasks.count; i-- > 0;) {
         struct task *task = supervisor->tasks.items[i];
-        if (task->thread.space == space && tracee_request(PTRACE_DETACH, task->thread.tid, 0, 0))
+        if (task->thread.space != space)
+            continue;
+        interruption_hand_over(&task->thread);
+        if (tracee_request(PTRACE_DETACH, task->thread.tid, 0, 0))
             task_remove(supervisor, task);
     }
     supervisor->is_holding = false;

@@ -7,7 +7,11 @@
 #include <sys/wait.h>
 
 #include "runtime/follow/state.h"
-#include "runtime/inprocess/interruption.h"
+#include "support/system/clock.h"
+
+enum {
+    CALL_STOP_SIGNAL = SIGTRAP | 0x80
+};
 
 static void collect_stop(pid_t tid)
 {
@@ -34,8 +38,12 @@ static void resume(struct supervisor *supervisor, struct task *task, int event, 
     /* Any stop satisfies a request to stop, so a thread that is still wanted must be asked again. */
     if (is_wanted(supervisor, task) && event != PTRACE_EVENT_STOP && !thread_is_in_agent(&task->thread))
         tracee_request(PTRACE_INTERRUPT, task->thread.tid, 0, 0);
-    tracee_request(task->is_group_stopped && !is_wanted(supervisor, task) ? PTRACE_LISTEN : PTRACE_CONT,
-                   task->thread.tid, 0, (uint64_t)signal);
+    if (event == PTRACE_EVENT_STOP || (!event && tracee_call_stop(task->thread.tid) == CALL_STOP_NONE))
+        interruption_guard_siblings(&task->thread);
+    if (task->is_group_stopped && !is_wanted(supervisor, task))
+        tracee_request(PTRACE_LISTEN, task->thread.tid, 0, 0);
+    else
+        thread_resume(&task->thread, signal);
     if (task->wants_modules)
         tracee_request(PTRACE_INTERRUPT, task->thread.tid, 0, 0);
 }
@@ -150,7 +158,7 @@ static void on_exec(struct supervisor *supervisor, struct task *task)
 
 static void on_interrupt(struct supervisor *supervisor, struct task *task)
 {
-    interruption_hide(&task->thread);
+    interruption_hide(&task->thread, 0);
     if (!task->wants_modules)
         return;
     task->wants_modules = false;
@@ -183,7 +191,12 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
         process_probes_end(supervisor, task, false);
     else if (event == PTRACE_EVENT_STOP && !task->is_group_stopped)
         on_interrupt(supervisor, task);
-    resume(supervisor, task, event, event ? 0 : signals_handle(&task->thread, signal));
+    else if (event == PTRACE_EVENT_STOP)
+        interruption_show(&task->thread);
+    else if (signal == CALL_STOP_SIGNAL)
+        interruption_watch(&task->thread);
+    resume(supervisor, task, event,
+           event || signal == CALL_STOP_SIGNAL ? 0 : signals_handle(&task->thread, signal));
 }
 
 static void on_death(struct supervisor *supervisor, pid_t tid)
@@ -221,6 +234,17 @@ static bool handle_next(struct supervisor *supervisor)
         task_add(supervisor, info.si_pid, TASK_ORPHAN)->is_group_stopped = (info.si_status & 0xff) != SIGTRAP;
     }
     return true;
+}
+
+int64_t events_expire(struct supervisor *supervisor)
+{
+    int64_t now = clock_now();
+    int64_t first = INT64_MAX;
+    vector_each(task, &supervisor->tasks) {
+        int64_t deadline = interruption_expire(&(*task)->thread, now);
+        first = deadline < first ? deadline : first;
+    }
+    return first - now;
 }
 
 bool events_handle(struct supervisor *supervisor)

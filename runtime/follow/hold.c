@@ -34,6 +34,9 @@ bool hold_space(struct supervisor *supervisor, const struct space *space)
 {
     supervisor->is_holding = true;
     supervisor->held = space;
+    vector_each(task, &supervisor->tasks)
+        if ((*task)->thread.space == space && !(*task)->thread.is_held)
+            interruption_prepare(&(*task)->thread);
     int64_t start = clock_now();
     for (int64_t now = start, next_request = start; now < start + STOP_PATIENCE; now = clock_now()) {
         if (have_stopped(supervisor, now >= next_request))
@@ -65,7 +68,7 @@ void hold_release(struct task *task)
     task->state = TASK_RUNNING;
     task->thread.is_held = false;
     task->deadline = 0;
-    tracee_request(PTRACE_CONT, task->thread.tid, 0, 0);
+    thread_resume(&task->thread, 0);
 }
 
 void hold_end(struct supervisor *supervisor)

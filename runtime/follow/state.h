@@ -88,6 +88,8 @@ void task_remove(struct supervisor *supervisor, struct task *task);
 
 /* events.c. Handles a fair number of waiting events, and returns whether more may be waiting. */
 bool events_handle(struct supervisor *supervisor);
+/* Interrupts the system calls whose time is up. Returns the time until the next one's is. */
+int64_t events_expire(struct supervisor *supervisor);
 
 /* process_probes.c. The task then has a deadline if it should wait for them. */
 void process_probes_begin(struct supervisor *supervisor, struct task *task);

@@ -209,6 +209,8 @@ static void follow(struct supervisor *supervisor, int children, int doorbell)
             break;
         process_probes_send(supervisor, false);
         int64_t patience = process_probes_end_waits(supervisor, false);
+        int64_t next_timeout = events_expire(supervisor);
+        patience = next_timeout < patience ? next_timeout : patience;
         struct timespec span = clock_span(is_busy ? 0 : patience);
         bool has_mail = supervisor->has_begun && supervisor->outbox.count;
         sources[SOURCE_CHANNEL] =

@@ -127,6 +127,5 @@ int signals_handle(struct thread *thread, int signal)
     }
     if (is_memory_fault && thread->worker)
         note_delivery(thread, signal);
-    interruption_hide(thread);
-    return signal;
+    return interruption_hide(thread, signal);
 }

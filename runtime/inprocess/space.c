@@ -176,6 +176,12 @@ void thread_leave(struct thread *thread)
     *thread = (struct thread){.tid = thread->tid, .pid = thread->pid, .is_held = thread->is_held};
 }
 
+void thread_resume(const struct thread *thread, int signal)
+{
+    tracee_request(thread->interruption.is_watched ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, 0,
+                   (uint64_t)signal);
+}
+
 bool thread_is_in_agent(const struct thread *thread)
 {
     struct agent_thread block;
@@ -231,6 +237,12 @@ void thread_move(const struct thread *thread, uint64_t (*move)(uint64_t address,
     if (moved != registers_pc(&registers)) {
         registers_set_pc(&registers, moved);
         registers_set(thread->tid, &registers);
+    }
+    uint64_t slot = interruption_return_slot(thread, &registers);
+    uint64_t way_back;
+    if (slot && tracee_read(thread->space->memory, slot, &way_back, sizeof way_back)) {
+        way_back = move(way_back, data);
+        tracee_write(thread->space->memory, slot, &way_back, sizeof way_back);
     }
     move_frames(thread, registers_sp(&registers), move, data);
 }

@@ -14,6 +14,7 @@
 #include "abi/agent.h"
 #include "arch/patch/trampoline.h"
 #include "runtime/inprocess/inject.h"
+#include "runtime/inprocess/interruption.h"
 #include "runtime/inprocess/plan.h"
 #include "runtime/shared_memory.h"
 
@@ -65,6 +66,7 @@ struct space {
     VECTOR(struct loaded_module *) modules;
     struct stat program;
     uint64_t former_block;   /* a block that an earlier run left, whose trampolines may still need one */
+    uint64_t sequel_code;    /* the address of a copy, or 0 */
     bool is_pending;         /* it was running when it was seized, and has not been looked at yet */
     bool had_generated_code; /* when it was first looked at */
     bool is_left;            /* all that could be undone has been */
@@ -76,6 +78,7 @@ struct thread {
     uint64_t block;      /* the address of its struct agent_thread, or 0 */
     offset_t worker;
     bool is_held; /* stopped outside the agent, while its code is changed */
+    struct interruption interruption;
 };
 
 /* space.c. A new space has one reference, and each thread in it is another. */
@@ -91,6 +94,8 @@ void thread_join(struct thread *thread, struct space *space);
 void thread_leave(struct thread *thread);
 /* Gives it a block and a worker, if its space has an agent. */
 void thread_set_up(struct thread *thread);
+/* Ends its stop. Only this may, as the thread may have to stop at system calls. */
+void thread_resume(const struct thread *thread, int signal);
 bool thread_is_in_agent(const struct thread *thread);
 /* Passes each address at which a held thread will go on through `move`: its own, and those that signal
  * handlers will return to. */

@@ -69,6 +69,7 @@ NEEDS = {
     "time-namespace": (lambda: can_unshare("--uts", "--time", "--fork"), "this machine allows no time namespace"),
     "bpf": (lambda: doctor_approves("bpf runtime"), "the bpf runtime does not work here; `tscript doctor` says why"),
     "uprobes": (lambda: doctor_approves("uprobes"), "this machine has no uprobes"),
+    "scheduler-clock": (lambda: os.path.exists("/proc/self/sched"), "this kernel does not say when a thread last ran"),
     "no-modules": (lambda: not os.path.exists("/proc/modules"), "this kernel has modules; the guest's tests cover the other refusals"),
     "inline-softirqs": (lambda: tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 5),
                         "this kernel may receive a packet in ksoftirqd, which tests watch only in the guest"),

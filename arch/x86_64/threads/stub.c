@@ -3,10 +3,6 @@
 
 #include "arch/x86_64/threads/layout.h"
 
-enum {
-    CALL_ARGUMENTS = 6
-};
-
 extern const char stub_function_entry[], stub_code_end[];
 
 size_t stub_size(void)
