@@ -169,6 +169,7 @@ ADAPTER_SCRIPT := runtime/programs/image/adapter.ld
 # Debuggers and ubacktrace() unwind through an adapter.
 ADAPTER_FLAGS := -std=c17 -I. -O2 -fPIE -ffreestanding -fno-stack-protector -fno-strict-aliasing -fno-jump-tables \
     -fvisibility=hidden -fasynchronous-unwind-tables
+# The page size is MAPPING_ALIGNMENT.
 ADAPTER_LINK_FLAGS := -nostdlib -static-pie -Wl,-T,$(ADAPTER_SCRIPT),--build-id,--eh-frame-hdr,-z,max-page-size=65536
 
 # Each is compiled as one file, so that a hit makes no calls within it.

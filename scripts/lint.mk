@@ -38,6 +38,7 @@ $(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(PARSER).h
 	@mkdir -p $(@D)
 	@$(LLVM)/clang-tidy --quiet $< -- $(HOST_FLAGS) -fno-caret-diagnostics \
 	    -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS) \
+	    $(if $(filter runtime/inprocess/agent/%,$<),$($(MACHINE)_NATIVE_FLAGS)) \
 	    $(if $(filter runtime/kernel/bpf/image/%,$<),--target=bpfel -ffreestanding $($(MACHINE)_BPF_FLAGS))
 	@touch $@
 
