@@ -47,6 +47,7 @@ struct agent_thread {
     int64_t pid, tid;
     char name[AGENT_NAME_BYTES];
     uint64_t cold_call[1 + AGENT_COLD_ARGUMENTS]; /* for agent_call_cold: a function and its arguments */
+    uint64_t will_trace;                          /* it waits because it is about to use ptrace */
 };
 
 /* An entry hook is a function of an adapter that runs on each entry to one of the interpreter's, on the

@@ -41,6 +41,8 @@ void registers_set_call_result(struct registers *registers, int64_t result);
 /* Takes the thread out of its system call, so that the kernel will not restart that. If the kernel would
  * have, the thread is left about to make the call again. */
 void registers_leave_call(struct registers *registers);
+/* At the entry to a call: the kernel will skip it, and the thread is left about to make it again. */
+void registers_postpone_call(struct registers *registers);
 
 /* The AUDIT_ARCH_ value by which a seccomp filter knows this machine's system calls. */
 extern const uint32_t THREAD_AUDIT_ARCH;

@@ -10,12 +10,13 @@
 #include "debuginfo/elf_file.h"
 #include "debuginfo/libraries.h"
 #include "support/system/file.h"
+#include "support/system/process.h"
 
 /* The file that a process knows by this absolute path: by that same path if it is ours too. NULL if there is
  * none. Links are followed within the process's root. */
 static const char *find_in_view(struct arena *arena, pid_t pid, const char *path)
 {
-    const char *root_path = arena_printf(arena, "/proc/%d/root", pid);
+    const char *root_path = arena_printf(arena, "/proc/%d/root", process_live_thread(pid));
     int root = open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
     int file = root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof how);
@@ -103,11 +104,12 @@ text_list search_process_files(const struct file_search *search)
     if (search->host)
         return search->host->ask(search->host, arena, ASK_PROCESS_FILES, "");
     text_list files = {0};
-    const char *link = arena_printf(arena, "/proc/%d/exe", search->process);
+    pid_t live = process_live_thread(search->process);
+    const char *link = arena_printf(arena, "/proc/%d/exe", live);
     const char *program = file_read_link(arena, link);
     program = program ? find_in_view(arena, search->process, program) : NULL;
     vector_push(arena, &files, file_is_same(program, link) ? program : link);
-    char *maps = file_read_text(arena, arena_printf(arena, "/proc/%d/maps", search->process));
+    char *maps = file_read_text(arena, arena_printf(arena, "/proc/%d/maps", live));
     for (char *line; (line = strsep(&maps, "\n"));) {
         const char *path = strstr(line, " r-xp ") ? strchr(line, '/') : NULL;
         path = path ? find_in_view(arena, search->process, path) : NULL;

@@ -19,7 +19,7 @@ static void on_alarm(int signal)
     events_handle(seizing);
 }
 
-static bool seize(struct supervisor *supervisor, pid_t tid)
+bool attach_seize(struct supervisor *supervisor, pid_t tid)
 {
     static const struct itimerval OFTEN = {{0, 20000}, {0, 20000}};
     uint64_t options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
@@ -42,13 +42,13 @@ static bool seize_threads(struct supervisor *supervisor, pid_t pid, struct space
     pid_list threads = tracee_threads(&arena, pid);
     bool any = false;
     vector_each(tid, &threads) {
-        if (task_find(supervisor, *tid))
+        if (task_find(supervisor, *tid) || thread_is_kernel_worker(*tid))
             continue;
         /* It is known before it is seized, since its first event may come at once. */
         struct task *task = task_add(supervisor, *tid, TASK_RUNNING);
         task->thread.pid = pid;
         thread_join(&task->thread, space);
-        if (seize(supervisor, *tid)) {
+        if (attach_seize(supervisor, *tid)) {
             any = true;
             continue;
         }
@@ -99,13 +99,13 @@ static void enter_pending(struct supervisor *supervisor)
 /* Returns 0 or errno. */
 static int attach_process(struct supervisor *supervisor, pid_t pid)
 {
-    struct space *space = space_new(&supervisor->agents, pid);
+    struct space *space = space_new(&supervisor->agents, process_live_thread(pid));
     int refusal = 0;
     space->is_pending = true;
     while (seize_threads(supervisor, pid, space, &refusal) && !refusal)
         continue;
     /* It may have called exec before it was seized. */
-    struct space *current = space_new(&supervisor->agents, pid);
+    struct space *current = space_new(&supervisor->agents, process_live_thread(pid));
     int memory = space->memory;
     space->memory = current->memory;
     space->program = current->program;
@@ -128,7 +128,7 @@ static void probe_unattended(struct supervisor *supervisor, struct arena *arena,
     const struct command *command = supervisor->options->command;
     struct task task = {.thread = {.tid = pid, .pid = pid}};
     if (!command) {
-        task_take_space(&task, space_new(&supervisor->agents, pid));
+        task_take_space(&task, space_new(&supervisor->agents, process_live_thread(pid)));
         modules_refresh(supervisor, &task);
         task_leave_space(&task);
         return;
@@ -191,7 +191,7 @@ bool attach_targets(struct supervisor *supervisor, struct problem *problem)
     bool ok = true;
     if (!supervisor->options->command)
         ok = attach_family(supervisor, &arena, problem);
-    else if (seize(supervisor, command))
+    else if (attach_seize(supervisor, command))
         task_add(supervisor, command, TASK_RUNNING);
     else
         ok = do_without_ptrace(supervisor, &arena, command, errno, problem);

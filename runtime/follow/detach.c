@@ -8,6 +8,8 @@
 
 /* How long threads may take to leave the trampolines, and how often a sleeping one is looked at. */
 #define LEAVING_PATIENCE (2 * SECOND)
+/* LeakSanitizer would take what the threads hold in registers for leaks, if it could no longer read them. */
+#define CHECK_PATIENCE (10 * SECOND)
 enum {
     SLEEPER_ROUNDS = 5
 };
@@ -120,6 +122,8 @@ static void restore(struct supervisor *supervisor, struct space *space, bool all
     held = space_choose_held(space);
     if (supervisor->options->command || !held)
         return;
+    if (!obstacle && space->has_lent)
+        obstacle = "another tracer has had one of its threads";
     if (!obstacle)
         obstacle = all_held ? remove_agent(held) : UNSTOPPED;
     if (obstacle && tracee_exists(held->tid))
@@ -154,6 +158,8 @@ static struct space *next_space(const struct supervisor *supervisor)
 
 void detach_all(struct supervisor *supervisor)
 {
+    for (int64_t end = clock_now() + CHECK_PATIENCE; tracers_are_checking(supervisor) && clock_now() < end;)
+        hold_pause(supervisor, MILLISECOND);
     STORE_RELEASE(*supervisor->memory->alive, 0);
     supervisor->is_finishing = true;
     process_probes_end_waits(supervisor, true);

@@ -1,16 +1,7 @@
 /* The first look at an address space: after an exec, or once every thread of a running process is held. */
 #include <fnmatch.h>
-#include <unistd.h>
 
 #include "runtime/follow/state.h"
-
-static bool loses_privilege(const struct space *space)
-{
-    const struct stat *program = &space->program;
-    return !space->is_pending && geteuid() != 0 &&
-           ((program->st_mode & S_ISUID && program->st_uid != geteuid()) ||
-            (program->st_mode & S_ISGID && program->st_gid != getegid()));
-}
 
 /* On the kernel runtimes, uprobes can still be attached to the files that it has now. */
 static void report_obstacle(struct supervisor *supervisor, const struct task *task, const char *obstacle)
@@ -42,14 +33,6 @@ static bool has_generated_code(pid_t tid)
 void enter_space(struct supervisor *supervisor, struct task *task)
 {
     struct space *space = task->thread.space;
-    if (loses_privilege(space)) {
-        char name[AGENT_NAME_BYTES];
-        tracee_name(task->thread.tid, name);
-        supervisor_say(supervisor, MESSAGE_WARNING,
-                       "'%s' is setuid or setgid, and runs without that privilege while it is traced; "
-                       "run tscript as root",
-                       name);
-    }
     if (!supervisor->bundle->agent.code.size)
         return;
     space->had_generated_code = space->is_pending && has_generated_code(task->thread.tid);

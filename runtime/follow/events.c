@@ -19,13 +19,31 @@ static void collect_stop(pid_t tid)
     waitid(P_PID, (id_t)tid, &ignored, WSTOPPED | WNOHANG | __WALL);
 }
 
+void events_collect_stop(pid_t tid)
+{
+    collect_stop(tid);
+}
+
 static bool is_wanted(const struct supervisor *supervisor, const struct task *task)
 {
-    return supervisor->is_holding && task->thread.space == supervisor->held && !task->is_vforked;
+    return task->tracing.is_wanted || (supervisor->is_holding && task->thread.space == supervisor->held &&
+                                       !task->is_vforked && !task->tracing.is_checker);
+}
+
+static void let_go(struct supervisor *supervisor, struct task *task)
+{
+    if (task->thread.tid != supervisor->launch.pid)
+        region_note_target(&supervisor->memory->region, task->thread.pid, false);
+    if (tracee_request(PTRACE_DETACH, task->thread.tid, 0, 0))
+        task_remove(supervisor, task);
 }
 
 static void resume(struct supervisor *supervisor, struct task *task, int event, int signal)
 {
+    if (task->state == TASK_LEAVING) {
+        let_go(supervisor, task);
+        return;
+    }
     if (is_wanted(supervisor, task) && event == PTRACE_EVENT_STOP && !thread_is_in_agent(&task->thread)) {
         collect_stop(task->thread.tid);
         task->thread.is_held = true;
@@ -35,6 +53,7 @@ static void resume(struct supervisor *supervisor, struct task *task, int event, 
         collect_stop(task->thread.tid);
         return;
     }
+    tracers_catch(task);
     /* Any stop satisfies a request to stop, so a thread that is still wanted must be asked again. */
     if (is_wanted(supervisor, task) && event != PTRACE_EVENT_STOP && !thread_is_in_agent(&task->thread))
         tracee_request(PTRACE_INTERRUPT, task->thread.tid, 0, 0);
@@ -72,11 +91,11 @@ static void start_child(struct supervisor *supervisor, struct task *child)
         hold_release(child);
 }
 
-static void adopt(struct supervisor *supervisor, const struct task *parent, struct task *child,
-                  uint64_t flags)
+static void adopt(struct supervisor *supervisor, struct task *parent, struct task *child, uint64_t flags)
 {
     child->thread.pid = flags & CLONE_THREAD ? parent->thread.pid : child->thread.tid;
     child->is_vforked = flags & CLONE_VFORK;
+    tracers_note_child(parent, child);
     if (parent->thread.space && flags & CLONE_VM) {
         thread_join(&child->thread, parent->thread.space);
     } else if (parent->thread.space) {
@@ -106,7 +125,7 @@ static void on_child_made(struct supervisor *supervisor, struct task *parent)
 
 /* A parent that is killed as it forks never reports its child. The child still points to the parent's block.
  */
-static void adopt_orphans(struct supervisor *supervisor, const struct task *parent)
+static void adopt_orphans(struct supervisor *supervisor, struct task *parent)
 {
     vector_each(item, &supervisor->tasks) {
         struct task *child = *item;
@@ -152,6 +171,10 @@ static void on_exec(struct supervisor *supervisor, struct task *task)
     if (supervisor->is_finishing || !inject_finish_system_call(task->thread.tid))
         return;
     task_take_space(task, space_new(&supervisor->agents, task->thread.tid));
+    if (privilege_give_back(supervisor, task)) {
+        task->state = TASK_LEAVING;
+        return;
+    }
     enter_space(supervisor, task);
     process_probes_begin(supervisor, task);
 }
@@ -162,6 +185,7 @@ static void on_interrupt(struct supervisor *supervisor, struct task *task)
     if (!task->wants_modules)
         return;
     task->wants_modules = false;
+    tracers_expect(task);
     if (!supervisor->is_finishing)
         modules_refresh(supervisor, task);
     tracee_write(task->thread.space->memory, task->thread.block + offsetof(struct agent_thread, waiting),
@@ -180,6 +204,8 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
         start_child(supervisor, task);
         return;
     }
+    if (task->state == TASK_RETURNING)
+        thread_switch_on(&task->thread);
     task->state = TASK_RUNNING;
     task->thread.is_held = false;
     task->deadline = 0;
@@ -195,6 +221,8 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
         interruption_show(&task->thread);
     else if (signal == CALL_STOP_SIGNAL)
         interruption_watch(&task->thread);
+    if (signal == CALL_STOP_SIGNAL && tracers_handle_call(supervisor, task))
+        return;
     resume(supervisor, task, event,
            event || signal == CALL_STOP_SIGNAL ? 0 : signals_handle(&task->thread, signal));
 }
@@ -202,11 +230,14 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
 static void on_death(struct supervisor *supervisor, pid_t tid)
 {
     int status;
+    /* Its parent hears of its end only from this wait, and may be among what it has borrowed. */
+    tracers_take_back(supervisor, tid);
     if (waitpid(tid, &status, __WALL | WNOHANG) != tid)
         return;
     struct task *task = task_find(supervisor, tid);
     if (task) {
         adopt_orphans(supervisor, task);
+        tracers_note_end(supervisor, task);
         process_probes_end(supervisor, task, true);
         if (task->thread.tid == task->thread.pid) {
             announce_end(supervisor, tid);
@@ -229,6 +260,9 @@ static bool handle_next(struct supervisor *supervisor)
         on_death(supervisor, info.si_pid);
     } else if (task) {
         on_stop(supervisor, task, info.si_status >> 8, info.si_status & 0xff);
+    } else if (info.si_status >> 8 == PTRACE_EVENT_EXEC) {
+        /* Its first thread had ended before the process was seized. */
+        on_stop(supervisor, task_add(supervisor, info.si_pid, TASK_RUNNING), PTRACE_EVENT_EXEC, SIGTRAP);
     } else {
         collect_stop(info.si_pid);
         task_add(supervisor, info.si_pid, TASK_ORPHAN)->is_group_stopped = (info.si_status & 0xff) != SIGTRAP;
@@ -244,7 +278,8 @@ int64_t events_expire(struct supervisor *supervisor)
         int64_t deadline = interruption_expire(&(*task)->thread, now);
         first = deadline < first ? deadline : first;
     }
-    return first - now;
+    int64_t next_review = tracers_review(supervisor);
+    return first - now < next_review ? first - now : next_review;
 }
 
 bool events_handle(struct supervisor *supervisor)
@@ -253,8 +288,9 @@ bool events_handle(struct supervisor *supervisor)
         EVENTS_PER_ROUND = 64
     };
     size_t most = EVENTS_PER_ROUND + (supervisor->is_holding ? supervisor->tasks.count : 0);
-    for (size_t i = 0; i < most; i++)
-        if (!handle_next(supervisor))
-            return false;
-    return true;
+    bool has_more = true;
+    for (size_t i = 0; i < most && has_more; i++)
+        has_more = handle_next(supervisor);
+    tracers_review(supervisor);
+    return has_more;
 }

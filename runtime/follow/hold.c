@@ -23,7 +23,7 @@ static bool have_stopped(const struct supervisor *supervisor, bool asks)
             continue;
         if (task->state == TASK_WAITING)
             hold_release(task);
-        if (asks && !task->is_vforked)
+        if (asks && !task->is_vforked && task->state != TASK_CHECKED && !task->tracing.is_checker)
             tracee_request(PTRACE_INTERRUPT, task->thread.tid, 0, 0);
         all = false;
     }

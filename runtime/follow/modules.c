@@ -290,10 +290,11 @@ void modules_forget_unmapped(const struct thread *thread)
 void modules_prepare(struct supervisor *supervisor, pid_t pid)
 {
     struct loaded_module module = {0};
-    mapping_list mappings = tracee_mappings(&module.arena, pid);
+    pid_t live = process_live_thread(pid);
+    mapping_list mappings = tracee_mappings(&module.arena, live);
     vector_each(mapping, &mappings)
         if (is_program_code(mapping))
-            find_plan(supervisor, &module, pid, mapping);
+            find_plan(supervisor, &module, live, mapping);
     arena_free(&module.arena);
 }
 

@@ -15,7 +15,7 @@
 
 static pid_t tracer_of(pid_t pid)
 {
-    return (pid_t)tracee_status(pid, "TracerPid", 10);
+    return (pid_t)tracee_status(process_live_thread(pid), "TracerPid", 10);
 }
 
 bool trace_is_ours(pid_t pid)
@@ -53,6 +53,7 @@ const char *trace_refusal(struct arena *arena, pid_t pid, int cause)
 
 const char *trace_obstacle(struct arena *arena, pid_t pid)
 {
+    pid = process_live_thread(pid);
     /* Opening this takes the same right as attaching. */
     int memory = tracee_open_memory(pid);
     int cause = memory < 0 ? errno : 0;

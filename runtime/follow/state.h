@@ -9,14 +9,30 @@
 
 enum task_state {
     TASK_RUNNING,
-    TASK_NEWBORN, /* known from its parent's event; its own first stop is yet to come */
-    TASK_ORPHAN,  /* in its first stop, and waiting for its parent's event */
-    TASK_WAITING, /* stopped until the controller has run its process probes */
+    TASK_NEWBORN,   /* known from its parent's event; its own first stop is yet to come */
+    TASK_LEAVING,   /* to be let go when its stop ends */
+    TASK_BORROWING, /* stopped at a call of ptrace(), until the thread that it wants has stopped */
+    TASK_RETURNING, /* was lent, and has yet to stop since */
+    TASK_CHECKED,   /* stopped for LeakSanitizer */
+    TASK_ORPHAN,    /* in its first stop, and waiting for its parent's event */
+    TASK_WAITING,   /* stopped until the controller has run its process probes */
+};
+
+/* A thread's part in a target's own use of ptrace. tracers.c has the terms. */
+struct tracing {
+    bool starts_checker, is_checker;
+    int calls_left; /* to watch for its call */
+    pid_t wanted;
+    int64_t asked_at, next_request;
+
+    bool is_wanted;
+    pid_t borrower;
 };
 
 struct task {
     struct thread thread;
     enum task_state state;
+    struct tracing tracing;
     bool wants_modules;
     bool is_vforked;        /* its parent cannot stop until it has called exec */
     bool is_group_stopped;  /* or was, when it came to be an orphan, to wait or to be held */
@@ -44,6 +60,8 @@ struct supervisor {
     const struct space *held; /* NULL stands for the tasks that have none */
 
     VECTOR(struct task *) tasks; /* sorted by tid */
+    VECTOR(struct task *) loans; /* those that a target traces instead */
+    bool has_borrowers;
     VECTOR(struct file_plan *) plans;
     text_list said;
     VECTOR(struct message_head) outbox; /* for process probes */
@@ -63,6 +81,7 @@ void unmatched_explain(const struct supervisor *supervisor);
 bool launch_command(const struct command *command, struct launch *launch, struct problem *problem);
 
 /* attach.c */
+bool attach_seize(struct supervisor *supervisor, pid_t tid);
 /* Starts to follow the command or the processes of -x. Where the runtime allows, it does without ptrace. */
 bool attach_targets(struct supervisor *supervisor, struct problem *problem);
 
@@ -85,9 +104,34 @@ void task_take_space(struct task *task, struct space *space);
 /* After an exec. */
 void task_leave_space(struct task *task);
 void task_remove(struct supervisor *supervisor, struct task *task);
+/* For one that is outside the table for a while. */
+void task_take_out(struct supervisor *supervisor, const struct task *task);
+struct task *task_insert(struct supervisor *supervisor, struct task *task);
+void task_free(struct task *task);
+
+/* privilege.c. After an exec that tracing has robbed of privilege, returns true, and the thread must be let
+ * go. */
+bool privilege_give_back(struct supervisor *supervisor, struct task *task);
+
+/* tracers.c. For a thread whose agent has called the supervisor. */
+void tracers_expect(struct task *task);
+/* For a stop at a system call. Returns whether it has dealt with the stop. The task may then be gone. */
+bool tracers_handle_call(struct supervisor *supervisor, struct task *task);
+/* Before a thread that a tracer may be waiting for goes on. */
+void tracers_catch(struct task *wanted);
+void tracers_note_child(struct task *parent, struct task *child);
+void tracers_note_end(struct supervisor *supervisor, const struct task *task);
+/* Takes back what was lent to a process that has ended. */
+void tracers_take_back(struct supervisor *supervisor, pid_t borrower);
+/* Hands over the threads that have stopped. Returns the time until that should be done again. */
+int64_t tracers_review(struct supervisor *supervisor);
+/* Whether letting go now would make a target's call of ptrace() fail. */
+bool tracers_are_checking(const struct supervisor *supervisor);
 
 /* events.c. Handles a fair number of waiting events, and returns whether more may be waiting. */
 bool events_handle(struct supervisor *supervisor);
+/* For a thread that is to stay stopped, so that its stop is not reported again. */
+void events_collect_stop(pid_t tid);
 /* Interrupts the system calls whose time is up. Returns the time until the next one's is. */
 int64_t events_expire(struct supervisor *supervisor);
 

@@ -30,7 +30,12 @@ struct task *task_add(struct supervisor *supervisor, pid_t tid, enum task_state 
 {
     struct task *task = arena_new(NULL, struct task);
     *task = (struct task){.thread = {.tid = tid, .pid = tid}, .state = state};
-    size_t at = position_of(supervisor, tid);
+    return task_insert(supervisor, task);
+}
+
+struct task *task_insert(struct supervisor *supervisor, struct task *task)
+{
+    size_t at = position_of(supervisor, task->thread.tid);
     vector_push(NULL, &supervisor->tasks, task);
     struct task **items = supervisor->tasks.items;
     memmove((void *)(items + at + 1), (void *)(items + at),
@@ -50,12 +55,22 @@ void task_leave_space(struct task *task)
     *task = (struct task){.thread = task->thread, .state = task->state, .deadline = task->deadline};
 }
 
-void task_remove(struct supervisor *supervisor, struct task *task)
+void task_take_out(struct supervisor *supervisor, const struct task *task)
 {
-    task_leave_space(task);
     size_t at = position_of(supervisor, task->thread.tid);
     struct task **items = supervisor->tasks.items;
     memmove((void *)(items + at), (void *)(items + at + 1),
             (--supervisor->tasks.count - at) * sizeof(struct task *));
+}
+
+void task_free(struct task *task)
+{
+    task_leave_space(task);
     free(task);
+}
+
+void task_remove(struct supervisor *supervisor, struct task *task)
+{
+    task_take_out(supervisor, task);
+    task_free(task);
 }

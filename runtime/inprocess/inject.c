@@ -101,6 +101,30 @@ bool inject_begin(struct injection *injection, pid_t tid, int memory, uint64_t s
     return true;
 }
 
+bool inject_begin_at_next_call(struct injection *injection, pid_t tid)
+{
+    *injection = (struct injection){.tid = tid, .memory = -1, .saved_mask = tracee_get_mask(tid)};
+    tracee_set_mask(tid, UINT64_MAX);
+    bool ok = step(tid, &injection->missed_stop) && registers_get(tid, &injection->saved);
+    if (ok) {
+        registers_postpone_call(&injection->saved);
+        injection->found = injection->saved;
+        injection->stub = registers_pc(&injection->saved);
+        injection->frame = registers_sp(&injection->saved);
+        ok = registers_set(tid, &injection->saved) && step(tid, &injection->missed_stop);
+    }
+    if (!ok)
+        tracee_set_mask(tid, injection->saved_mask);
+    return ok;
+}
+
+bool inject_last_call(struct injection *injection, const uint64_t *call)
+{
+    struct registers registers = aimed_at_call(injection, call);
+    tracee_set_mask(injection->tid, injection->saved_mask);
+    return registers_set(injection->tid, &registers);
+}
+
 /* A function must not wait for a lock, since the thread that has it is held too. At its entry to such a call,
  * this makes the call fail at once. */
 static bool cancel_wait(const struct injection *injection)

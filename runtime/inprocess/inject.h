@@ -25,6 +25,9 @@ struct injection {
 /* `stub` is the address of a copy of the stub. With 0, spare bytes of the target's code are borrowed for one.
  */
 bool inject_begin(struct injection *injection, pid_t tid, int memory, uint64_t stub);
+/* For a new program whose memory is closed to us. It runs up to its first system call, and that instruction
+ * serves as the stub. There is no scratch memory, and nothing restores the thread if the supervisor dies. */
+bool inject_begin_at_next_call(struct injection *injection, pid_t tid);
 /* The result, or minus the error. */
 int64_t inject_call(struct injection *injection, const uint64_t *call);
 #define INJECT(injection, ...) inject_call(injection, (const uint64_t[7]){__VA_ARGS__})
@@ -32,6 +35,8 @@ int64_t inject_call(struct injection *injection, const uint64_t *call);
 int64_t inject_map(struct injection *injection, uint64_t size, uint64_t protection);
 /* Calls a function. If it would wait for a lock, it is abandoned there. */
 void inject_function(struct injection *injection, uint64_t function);
+/* Instead of inject_end(): the thread will make this call when it is let go, and the stub will restore it. */
+bool inject_last_call(struct injection *injection, const uint64_t *call);
 /* Leaves the thread stopped, with its registers and mask as they were. */
 void inject_end(struct injection *injection);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/patch/constants.h"
 #include "runtime/markers.h"
 
 /* Functions of the target at which the agent must be told something. */
@@ -15,6 +16,7 @@ static const struct hook {
     {"_dl_debug_state", "agent_hook_loader", 0, "libraries that it loads are not probed"},
     {"sigaction", "agent_hook_sigaction", NEEDS_USER_MEMORY,
      "a bad read in a thread that blocks SIGSEGV resets its handler"},
+    {"ptrace", "agent_hook_ptrace", 0, "it cannot trace its own threads and children"},
     {"prctl", "agent_hook_prctl", NEEDS_THREAD_NAME, "execname() does not follow changes of name"},
 };
 
@@ -120,6 +122,21 @@ static void add_hooks(struct file_plan *plan, const struct bundle *bundle)
     }
 }
 
+/* A stripped program has no name for LeakSanitizer's code. Only the C library and a sanitizer export both of
+ * these functions. */
+static void add_leak_check_hooks(struct file_plan *plan)
+{
+    if (!elf_file_export(plan->file, "pthread_create") || !elf_file_export(plan->file, "malloc") ||
+        elf_file_export(plan->file, "__libc_start_main"))
+        return;
+    address_list loads = constant_find_loads(&plan->file->arena, plan->file, CHECKER_CLONE_FLAGS);
+    vector_each(address, &loads) {
+        struct planned_site *site = add_site(plan, *address);
+        site->otherwise = "cannot hook LeakSanitizer, which will refuse to run";
+        vector_push(&plan->file->arena, &site->handlers, "agent_hook_tracer");
+    }
+}
+
 static int compare_sites(const void *left, const void *right)
 {
     const struct planned_site *a = left;
@@ -198,6 +215,7 @@ struct file_plan *plan_file(struct elf_file *file, const char *name, const struc
     struct file_plan *plan = plan_new(file, name);
     plan->matched = arena_array(&file->arena, bool, bundle->probes.count);
     add_markers(plan, bundle, may_be_running);
+    add_leak_check_hooks(plan);
     bool has_own_sites = plan->sites.count;
     add_hooks(plan, bundle);
     make_room(plan, has_own_sites);

@@ -2,10 +2,15 @@
  * is made once and serves every process that maps the file. Its addresses are those in the file. */
 #pragma once
 
+#include <linux/sched.h>
+
 #include "abi/bundle.h"
 #include "arch/patch/trampoline.h"
 #include "runtime/programs/lttng/lttng_ust.h"
 #include "runtime/programs/programs.h"
+
+/* With these, LeakSanitizer starts the process that stops the others with ptrace. */
+#define CHECKER_CLONE_FLAGS (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_UNTRACED)
 
 struct file_plan {
     struct elf_file *file; /* whose arena holds the plan */

@@ -102,6 +102,13 @@ static void defer(const struct thread *thread, int signal)
         tracee_set_mask(thread->tid, tracee_get_mask(thread->tid) | signal_bit(signal));
 }
 
+/* SIGKILL is never blocked, so to unblock it changes nothing. */
+bool signals_call_after_hit(const struct thread *thread)
+{
+    return !seccomp_is_strict(thread->tid) &&
+           update_word(thread, offsetof(struct agent_thread, deferred), signal_bit(SIGKILL));
+}
+
 static void note_delivery(const struct thread *thread, int signal)
 {
     struct fault_action action;

@@ -178,8 +178,8 @@ void thread_leave(struct thread *thread)
 
 void thread_resume(const struct thread *thread, int signal)
 {
-    tracee_request(thread->interruption.is_watched ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, 0,
-                   (uint64_t)signal);
+    tracee_request(thread->interruption.is_watched || thread->stops_at_calls ? PTRACE_SYSCALL : PTRACE_CONT,
+                   thread->tid, 0, (uint64_t)signal);
 }
 
 bool thread_is_in_agent(const struct thread *thread)
@@ -187,6 +187,29 @@ bool thread_is_in_agent(const struct thread *thread)
     struct agent_thread block;
     return thread->worker && tracee_read(thread->space->memory, thread->block, &block, sizeof block) &&
            (block.active || block.deferred);
+}
+
+bool thread_is_in_trampoline(const struct thread *thread)
+{
+    struct registers registers;
+    if (!thread->space || !registers_get(thread->tid, &registers) || registers_call(&registers) >= 0)
+        return false;
+    vector_each(module, &thread->space->modules)
+        if (registers_pc(&registers) - (*module)->trampolines.address < (*module)->trampolines.size)
+            return true;
+    return false;
+}
+
+void thread_switch_off(const struct thread *thread)
+{
+    if (thread->worker)
+        thread_set_block(thread->tid, thread->space->process + SPARE_THREAD_OFFSET);
+}
+
+void thread_switch_on(const struct thread *thread)
+{
+    if (thread->worker)
+        thread_set_block(thread->tid, thread->block);
 }
 
 /* One in a system call is best, as it cannot be in a restartable sequence, which a detour would break. */

@@ -69,6 +69,7 @@ struct space {
     uint64_t sequel_code;    /* the address of a copy, or 0 */
     bool is_pending;         /* it was running when it was seized, and has not been looked at yet */
     bool had_generated_code; /* when it was first looked at */
+    bool has_lent;           /* so it may have threads that we do not know */
     bool is_left;            /* all that could be undone has been */
 };
 
@@ -78,6 +79,7 @@ struct thread {
     uint64_t block;      /* the address of its struct agent_thread, or 0 */
     offset_t worker;
     bool is_held; /* stopped outside the agent, while its code is changed */
+    bool stops_at_calls;
     struct interruption interruption;
 };
 
@@ -97,12 +99,19 @@ void thread_set_up(struct thread *thread);
 /* Ends its stop. Only this may, as the thread may have to stop at system calls. */
 void thread_resume(const struct thread *thread, int signal);
 bool thread_is_in_agent(const struct thread *thread);
+/* Unless it is in a system call there. */
+bool thread_is_in_trampoline(const struct thread *thread);
+/* While it is off, its hits are skipped, as are those of the threads and processes that it starts. */
+void thread_switch_off(const struct thread *thread);
+void thread_switch_on(const struct thread *thread);
 /* Passes each address at which a held thread will go on through `move`: its own, and those that signal
  * handlers will return to. */
 void thread_move(const struct thread *thread, uint64_t (*move)(uint64_t address, void *data), void *data);
 
 /* signals.c. Returns the signal to deliver, or 0. */
 int signals_handle(struct thread *thread, int signal);
+/* Has a thread that is in the agent make a system call as it leaves. */
+bool signals_call_after_hit(const struct thread *thread);
 
 /* install.c */
 struct agents agents_of_run(const struct bundle *bundle, const struct shared_memory *memory);

@@ -7,6 +7,7 @@
 #include <spawn.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -32,6 +33,48 @@ pid_list pid_list_of_folder(struct arena *arena, const char *folder)
             vector_push(arena, &numbers, (pid_t)strtol(entry->d_name, NULL, 10));
     closedir(stream);
     return numbers;
+}
+
+enum thread_flag {
+    THREAD_IS_EXITING = 0x4,
+    THREAD_IS_IO_WORKER = 0x10,
+    THREAD_IS_USER_WORKER = 0x4000, /* also those of vhost and KVM */
+};
+
+/* One that has gone counts as exiting. */
+static unsigned long thread_flags(pid_t tid)
+{
+    enum {
+        FIELD_STATE = 3,
+        FIELD_FLAGS = 9
+    };
+    struct arena arena = {0};
+    const char *field = file_read_text(&arena, arena_printf(&arena, "/proc/%d/task/%d/stat", tid, tid));
+    field = field ? strrchr(field, ')') : NULL;
+    for (int i = FIELD_STATE; field && i <= FIELD_FLAGS; i++)
+        field = strchr(field + 1, ' ');
+    unsigned long flags = field ? strtoul(field, NULL, 10) : THREAD_IS_EXITING;
+    arena_free(&arena);
+    return flags;
+}
+
+bool thread_is_kernel_worker(pid_t tid)
+{
+    return thread_flags(tid) & (THREAD_IS_IO_WORKER | THREAD_IS_USER_WORKER);
+}
+
+pid_t process_live_thread(pid_t pid)
+{
+    if (!(thread_flags(pid) & THREAD_IS_EXITING))
+        return pid;
+    struct arena arena = {0};
+    pid_list threads = pid_list_of_folder(&arena, arena_printf(&arena, "/proc/%d/task", pid));
+    pid_t live = pid;
+    vector_each(tid, &threads)
+        if (live == pid && !(thread_flags(*tid) & THREAD_IS_EXITING) && !thread_is_kernel_worker(*tid))
+            live = *tid;
+    arena_free(&arena);
+    return live;
 }
 
 void process_raise_file_limit(void)

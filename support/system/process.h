@@ -13,6 +13,13 @@ bool pid_list_has(const pid_list *list, pid_t pid);
 /* The entries of a folder whose names are numbers, such as processes, threads or descriptors. */
 pid_list pid_list_of_folder(struct arena *arena, const char *folder);
 
+/* Whether the kernel runs this thread on a process's behalf, as for io_uring. It never runs the program's
+ * code. */
+bool thread_is_kernel_worker(pid_t tid);
+/* A thread whose folder in /proc shows the process's memory and files. The first one's does not once it has
+ * ended, though the others go on. */
+pid_t process_live_thread(pid_t pid);
+
 /* Lets this process open as many files as it may. The children that it starts afterwards inherit that. */
 void process_raise_file_limit(void);
 

@@ -102,7 +102,7 @@ def test_a_setuid_command(hits, public_folder, as_user):
         message = run("-e", 'probe process.mark("hit") ? { }', "-c", command(program, 1, 1), **as_user).stderr
     finally:
         os.unlink(program)
-    assert "'setuid' is setuid or setgid" in message and "run tscript as root" in message
+    assert "'setuid' is setuid, so it is not probed" in message and "run tscript as root" in message
 
 
 def test_uprobes_take_over_where_ptrace_is_forbidden(hits, host_bpf):

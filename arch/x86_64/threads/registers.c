@@ -101,6 +101,12 @@ void registers_leave_call(struct registers *registers)
     REGISTER(registers, orig_rax) = UINT64_MAX;
 }
 
+void registers_postpone_call(struct registers *registers)
+{
+    registers_set_call_result(registers, -RESTART_FIRST);
+    registers_leave_call(registers);
+}
+
 /* The C library has its thread-local storage at the fs base, and leaves the gs base alone. */
 uint64_t registers_block(const struct registers *registers)
 {

@@ -29,6 +29,26 @@ static void on_loader(struct context *context)
     STORE_UNORDERED(thread->waiting, false);
 }
 
+/* The supervisor must make way for a target that uses ptrace itself. */
+static void on_tracer(struct context *context)
+{
+    thread_of(context)->will_trace = true;
+    on_loader(context);
+}
+
+static void on_ptrace(struct context *context)
+{
+    enum {
+        TRACE_ME = 0,
+        ATTACH = 16,
+        DETACH = 17,
+        SEIZE = 0x4206,
+    };
+    uint32_t request = (uint32_t)context->operands[0];
+    if (request == TRACE_ME || request == ATTACH || request == DETACH || request == SEIZE)
+        on_tracer(context);
+}
+
 /* When a thread faults with the signal blocked, the kernel forgets the process's handler before the
  * supervisor hears of it. So the handler is noted as the target installs it. */
 static void on_sigaction(struct context *context)
@@ -59,5 +79,7 @@ static void on_prctl(struct context *context)
 }
 
 TRAMPOLINE_ENTRY(agent_hook_loader, on_loader, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_tracer, on_tracer, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_ptrace, on_ptrace, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_sigaction, on_sigaction, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_prctl, on_prctl, AGENT_SELF)

@@ -1,0 +1,38 @@
+"""Attaching to processes that have threads of the kernel's, or have lost their first."""
+import pathlib
+
+import pytest
+
+from harness import attached, running
+from needs import needs
+
+pytestmark = needs("attach")
+
+
+def count(point):
+    return f"global n; probe process.{point} {{ n++ }} probe end {{ println(n) }}"
+
+
+def traces_left(pid):
+    threads = list(pathlib.Path(f"/proc/{pid}/task").iterdir())
+    return [thread.name for thread in threads
+            if "\nTracerPid:\t0\n" not in (thread / "status").read_text() or "memfd:" in (thread / "maps").read_text()]
+
+
+@pytest.mark.parametrize("point", ['mark("hit")', 'function("step")'])
+@pytest.mark.parametrize("way, runtime", [("polled", "user"), ("workers", "user"), ("headless", "user"),
+                                          *(pytest.param(way, "bpf", marks=needs("bpf")) for way in ("polled", "workers"))])
+def test_attaching_twice(build_target, runtime, way, point):
+    with running(build_target("odd_threads", "-g"), way) as target:
+        for _ in range(2):
+            with attached(count(point), target.pid, arguments=[f"--runtime={runtime}"]) as script:
+                assert [target.ask(), target.ask()] == ["done", "done"]
+            assert (script.out, script.err, traces_left(target.pid)) == ("20\n", "", [])
+
+
+@pytest.mark.parametrize("way", ["polled", "headless"])
+def test_an_exec_is_followed(build_target, way):
+    with running(build_target("odd_threads", "-g"), way) as target:
+        with attached(count('mark("hit")'), target.pid) as script:
+            assert [target.ask(), target.ask("exec"), target.ask()] == ["done", "ready", "done"]
+        assert (script.out, script.err, traces_left(target.pid)) == ("20\n", "", [])
