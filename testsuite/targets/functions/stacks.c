@@ -12,14 +12,19 @@
 
 static const char *mode;
 
+static inline __attribute__((always_inline)) long time_used(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * 1000000000 + used.tv_nsec;
+}
+
+/* It counts from here, since in a slow guest the program's start alone can take as long. */
 static APART void spin(void)
 {
-    struct timespec used = {0};
-    while (!used.tv_sec && used.tv_nsec < 400000000) {
+    for (long end = time_used() + 400000000; time_used() < end;)
         for (int i = 0; i < 200000; i++)
             KEEP(i);
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    }
 }
 
 static APART void leaf(void)
