@@ -14,6 +14,9 @@ struct registers {
     uint64_t words[40];
 };
 
+/* How much of one is in use. Those bytes are laid out as ptrace gives them. */
+extern const size_t REGISTERS_BYTES;
+
 /* False if the thread is not stopped, or has been killed. The copy is then all zeros. */
 bool registers_get(pid_t tid, struct registers *registers);
 bool registers_set(pid_t tid, const struct registers *registers);

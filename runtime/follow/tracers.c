@@ -11,7 +11,6 @@
 #include <linux/sched.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -198,7 +197,7 @@ static int64_t do_request(struct task *checked, int memory, uint64_t request, ui
         return copy_registers(memory, checked->thread.tid, address, data);
     case PTRACE_GETREGS:
         return registers_get(checked->thread.tid, &registers) &&
-                       tracee_write(memory, data, &registers, sizeof(struct user_regs_struct))
+                       tracee_write(memory, data, &registers, REGISTERS_BYTES)
                    ? 0
                    : -ESRCH;
     case PTRACE_DETACH:

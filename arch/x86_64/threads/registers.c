@@ -14,6 +14,7 @@ enum {
     RESTART_BLOCK = 516,
 };
 
+const size_t REGISTERS_BYTES = sizeof(struct user_regs_struct);
 const uint32_t THREAD_AUDIT_ARCH = AUDIT_ARCH_X86_64;
 const char THREAD_BLOCK_IS_TAKEN[] = "it uses the gs register, which the agent needs";
 
