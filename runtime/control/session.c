@@ -8,7 +8,7 @@
 #include "arch/arch.h"
 #include "runtime/control/channels.h"
 #include "runtime/control/exchange.h"
-#include "runtime/control/user_maps.h"
+#include "runtime/maps/user_maps.h"
 #include "runtime/follow/obstacle.h"
 #include "runtime/tracee.h"
 #include "support/progress.h"

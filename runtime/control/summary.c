@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "runtime/control/session.h"
-#include "runtime/control/user_maps.h"
+#include "runtime/maps/user_maps.h"
 #include "support/report.h"
 
 static const char *const SKIP_REASONS[LOSS_KINDS] = {

@@ -6,7 +6,7 @@
 
 #include "abi/user_maps.h"
 #include "debuginfo/symbol_names.h"
-#include "runtime/control/user_images.h"
+#include "runtime/maps/user_images.h"
 #include "runtime/control/values.h"
 #include "support/system/clock.h"
 #include "support/system/embedded.h"

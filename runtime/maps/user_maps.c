@@ -1,4 +1,4 @@
-#include "runtime/control/user_maps.h"
+#include "runtime/maps/user_maps.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "abi/user_maps.h"
-#include "runtime/control/user_images.h"
+#include "runtime/maps/user_images.h"
 #include "runtime/programs/programs.h"
 #include "runtime/tracee.h"
 #include "support/map.h"

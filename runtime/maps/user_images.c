@@ -1,4 +1,4 @@
-#include "runtime/control/user_images.h"
+#include "runtime/maps/user_images.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
