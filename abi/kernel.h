@@ -32,6 +32,14 @@ struct uprobe_site {
     struct site_operand operands[MAX_OPERANDS];
 };
 
+/* The cookie of a uprobe's BPF link is the offset of its site. A link with several sites has the offset of a
+ * table of theirs instead, with the number of its 32-bit rows in the upper half. A site's row is its address
+ * within a page, modulo that number. */
+enum {
+    SITE_ROWS_SHIFT = 32,
+    SITE_PAGE_BYTES = 4096,
+};
+
 /* The table is sorted by address. Behind it lies an index by name: symbol_index_size() words of 32 bits, each
  * 0 or a symbol's number plus one, to be probed in turn from symbol_hash(). */
 struct kernel_symbol {

@@ -16,7 +16,7 @@ struct tscript_attach {
     uint64_t handler; /* its number in the bundle's probes */
     /* Of a uprobe: two places in the file, and one in the region. A kprobe has the first. */
     uint64_t offset, semaphore_offset, site;
-    int64_t pid;    /* of a uprobe: -1 for every process */
+    int64_t pid;    /* of a uprobe: -1 for every process, or TSCRIPT_TARGETS */
     char name[512]; /* a tracepoint, a symbol, or a path */
 };
 
@@ -29,11 +29,18 @@ struct tscript_perf {
     uint64_t breakpoint_type, breakpoint_address, breakpoint_length;
 };
 
+/* A process for the uprobes that are attached from now on. */
+struct tscript_target {
+    int64_t thread;     /* any of its own */
+    uint64_t from_exec; /* its hits count only once it has called exec */
+};
+
 struct tscript_read {
     uint64_t into, address, size;
 };
 
 enum {
+    TSCRIPT_TARGETS = -2, /* those of TSCRIPT_ADD_TARGET, and their later descendants */
     TSCRIPT_MAX_READ = 8,
     TSCRIPT_COUNTERS = 16,
     TSCRIPT_OWN_TASK = 0x7461736b /* a read of no bytes here gives the address of the caller's task */
@@ -43,6 +50,7 @@ enum {
 #define TSCRIPT_DETACH_ALL _IOR('T', 0xa1, uint64_t) /* gives the number of hits that the kernel missed */
 #define TSCRIPT_READ _IOW('T', 0xa2, struct tscript_read)
 #define TSCRIPT_ATTACH_PERF _IOW('T', 0xa3, struct tscript_perf)
+#define TSCRIPT_ADD_TARGET _IOW('T', 0xa4, struct tscript_target)
 
 struct tscript_hit {
     uint64_t handler;

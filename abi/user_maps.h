@@ -1,8 +1,8 @@
-/* What the controller publishes in the region about the files that processes have mapped, so that a handler
+/* What tscript publishes in the region about the files that processes have mapped, so that a handler
  * on any runtime can unwind a stack and name an address.
  *
  * Nothing is ever taken back, so names outlast their process. Each part is complete before an offset leads to
- * it. */
+ * it, except that an image's tables come later, while it `is_unread`. */
 #pragma once
 
 #include "abi/common.h"
@@ -13,6 +13,8 @@ enum {
     MAPS_BUCKETS = 1 << 14,
     MAPS_GRANULE_BITS = 21,
     MAPS_REQUESTS = 256,
+    MAPS_MISSES = 4096,
+    MAPS_MISS_BITS = 16,
     /* Where two processes have different things at one address, stacks tell them apart by a tag in these
      * bits. */
     MAPS_TAG_SHIFT = 48,
@@ -27,6 +29,11 @@ enum stack_cut {
 
 struct user_maps {
     uint64_t cuts[CUT_KINDS];
+    uint64_t unread; /* the number of such images */
+    /* Where no ptrace holds a process until its files are in, a uprobe's handler waits for them itself. */
+    uint64_t patience;                /* in nanoseconds, or 0 */
+    uint64_t rounds;                  /* rises each time that all of the kernel's reports are in */
+    uint32_t misses[MAPS_MISSES];     /* hashes of places that were waited for in vain */
     uint32_t requests[MAPS_REQUESTS]; /* ids of processes in which a handler has met an unknown address */
     /* Each has its id in the upper half, and the offset of its struct user_layout. */
     uint64_t processes[MAPS_PROCESSES];
@@ -40,7 +47,9 @@ struct user_table {
 };
 
 struct user_image {
-    uint64_t checksum;        /* of its code */
+    uint64_t checksum; /* of its code */
+    uint64_t is_unread;
+    int64_t awaited_until;    /* by the wall clock */
     uint32_t path, base_name; /* offsets of NUL-terminated texts, as all names here are */
     struct user_table rules, symbols, lines;
 };

@@ -58,6 +58,10 @@ void thread_set_block(pid_t tid, uint64_t address);
 /* What to tell the user of a program that keeps something of its own in that place. */
 extern const char THREAD_BLOCK_IS_TAKEN[];
 
+/* Whether the processor checks the process's return addresses against a second stack, which a moved call
+ * would not satisfy. With 0, whether it would in a command that we start. */
+bool thread_has_shadow_stack(pid_t tid);
+
 /* ---- Floating-point and vector registers ---- */
 
 struct vector_registers {

@@ -61,10 +61,9 @@ static enum runtime_kind choose(const struct compile_options *options, struct pr
     }
     *reason = handler ? arena_printf(arena, "probe %s needs the kernel", handler->name)
                       : "nothing in the script needs the kernel";
-    const char *fallback =
-        runs_now && !handler && probes_programs(program) && !has_probe(program, PROBE_PROCESS)
-            ? fitness_reason_for_uprobes(options->run, arena)
-            : NULL;
+    const char *fallback = runs_now && !handler && probes_programs(program)
+                               ? fitness_reason_for_uprobes(options->run, arena)
+                               : NULL;
     if (fallback) {
         report_warning("using uprobes, which cost more for each hit, because %s", fallback);
         *reason = "the user runtime cannot be used";

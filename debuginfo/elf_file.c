@@ -44,6 +44,11 @@ uint64_t elf_file_section(const struct elf_file *file, const char *wanted, uint6
     return 0;
 }
 
+bool elf_file_is_go(const struct elf_file *file)
+{
+    return elf_file_section(file, ".gopclntab", NULL);
+}
+
 static bool holds_a_counter(const struct elf_file *file, uint64_t address)
 {
     vector_each(segment, &file->segments)

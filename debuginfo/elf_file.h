@@ -57,6 +57,7 @@ uint64_t elf_file_code_checksum(const struct elf_file *file);
 bool elf_file_function_at(const struct elf_file *file, uint64_t address, uint64_t *start, uint64_t *end);
 /* The address of a loaded section, or 0. `size` may be NULL. */
 uint64_t elf_file_section(const struct elf_file *file, const char *wanted, uint64_t *size);
+bool elf_file_is_go(const struct elf_file *file);
 /* The values of the dynamic section's entries with this tag, such as DT_NEEDED. */
 text_list elf_file_dynamic_texts(struct elf_file *file, int64_t tag);
 

@@ -23,8 +23,9 @@ enum {
 /* As in Kbuild. Every module's name is as long. */
 #define PLACEHOLDER "tscript_00000000"
 
-static const char *const SOURCES[] = {"Kbuild",     "device.c", "attach.c", "perf.c",
-                                      "stand_in.c", "module.h", "stack.h",  "module_interface.h"};
+static const char *const SOURCES[] = {"Kbuild",   "device.c",  "attach.c",
+                                      "perf.c",   "targets.c", "stand_in.c",
+                                      "module.h", "stack.h",   "module_interface.h"};
 
 struct job {
     struct kernel *kernel;

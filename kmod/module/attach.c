@@ -191,6 +191,8 @@ static bool wants_memory(struct uprobe_consumer *consumer,
     struct task_struct *task;
     bool wanted;
 
+    if (hook->request.pid == TSCRIPT_TARGETS)
+        return targets_have_memory(memory);
     rcu_read_lock();
     task = pid_task(hook->process, PIDTYPE_PID);
     wanted = !hook->process || (task && task->mm == memory);
@@ -207,7 +209,8 @@ static int on_marker(struct uprobe_consumer *consumer, struct pt_regs *regs
 {
     struct hook *hook = container_of(consumer, struct hook, consumer);
 
-    if (!hook->process || hook->process == task_tgid(current))
+    if (hook->request.pid == TSCRIPT_TARGETS ? targets_have_current()
+                                             : !hook->process || hook->process == task_tgid(current))
         hit(hook, NULL, regs);
     return 0;
 }

@@ -149,6 +149,7 @@ static int device_release(struct inode *inode, struct file *file)
 {
     mutex_lock(&controller_lock);
     attach_remove_all();
+    targets_forget();
     put_pid_ns(controller_namespace);
     free_memory();
     mutex_unlock(&controller_lock);
@@ -188,6 +189,19 @@ static long perf_for_controller(const void __user *argument)
     return result;
 }
 
+static long add_target_for_controller(const void __user *argument)
+{
+    struct tscript_target request;
+    int result;
+
+    if (copy_from_user(&request, argument, sizeof request))
+        return -EFAULT;
+    mutex_lock(&controller_lock);
+    result = targets_add(&request);
+    mutex_unlock(&controller_lock);
+    return result;
+}
+
 static long detach_for_controller(uint64_t __user *missed)
 {
     uint64_t count;
@@ -220,6 +234,8 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
         return attach_for_controller((const void __user *)argument);
     case TSCRIPT_ATTACH_PERF:
         return perf_for_controller((const void __user *)argument);
+    case TSCRIPT_ADD_TARGET:
+        return add_target_for_controller((const void __user *)argument);
     case TSCRIPT_DETACH_ALL:
         return detach_for_controller((uint64_t __user *)argument);
     case TSCRIPT_READ:

@@ -18,7 +18,16 @@ static inline notrace void run_handler(const struct tscript_hit *hit)
     preempt_enable_notrace();
 }
 
-/* perf.c and attach.c. The caller serialises these. */
+struct mm_struct;
+
+/* targets.c */
+bool targets_have_current(void);
+bool targets_have_memory(const struct mm_struct *memory);
+
+/* targets.c, perf.c and attach.c. The caller serialises these. */
+int targets_add(const struct tscript_target *request);
+/* No uprobe may be left. */
+void targets_forget(void);
 int perf_add(const struct tscript_perf *request);
 void perf_remove_all(void);
 int attach_add(const struct tscript_attach *request);

@@ -1,6 +1,7 @@
 #include "runtime/control/output.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -14,6 +15,7 @@
 #include "support/progress.h"
 #include "support/report.h"
 #include "support/system/file.h"
+#include "support/system/interrupt.h"
 
 enum {
     FLUSH_BYTES = 1 << 16,
@@ -205,12 +207,39 @@ static void show_message(struct output *output, const uint64_t *words, uint64_t 
     }
 }
 
+enum {
+    READER_PATIENCE_MILLISECONDS = 700
+};
+
+/* After Ctrl-C, a reader that takes nothing for a while is given up. So is a standard error that may lead to
+ * the same one. */
+static bool write_all(int descriptor, const char *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        size_t most = interrupt_has_come() && size - done > PIPE_BUF ? PIPE_BUF : size - done;
+        struct pollfd room = {.fd = descriptor, .events = POLLOUT};
+        if (interrupt_has_come() && poll(&room, 1, READER_PATIENCE_MILLISECONDS) == 0) {
+            if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) == 0)
+                freopen("/dev/null", "w", stderr);
+            errno = ETIMEDOUT;
+            return false;
+        }
+        ssize_t count = write(descriptor, bytes + done, most);
+        if (count >= 0)
+            done += (size_t)count;
+        else if (errno == EAGAIN && !interrupt_has_come())
+            poll(&room, 1, -1);
+        else if (errno != EINTR && errno != EAGAIN)
+            return false;
+    }
+    return true;
+}
+
 static void write_text(struct output *output, uint64_t *written, uint64_t end)
 {
     if (end > *written)
         progress_yield_to(output->options->output);
-    if (!output->error &&
-        !file_write_descriptor(output->options->output, ready(output).bytes + *written, end - *written))
+    if (!output->error && !write_all(output->options->output, ready(output).bytes + *written, end - *written))
         output->error = errno;
     *written = end;
 }

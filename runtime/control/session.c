@@ -8,8 +8,8 @@
 #include "arch/arch.h"
 #include "runtime/control/channels.h"
 #include "runtime/control/exchange.h"
-#include "runtime/maps/user_maps.h"
 #include "runtime/follow/obstacle.h"
+#include "runtime/maps/user_maps.h"
 #include "runtime/tracee.h"
 #include "support/progress.h"
 #include "support/report.h"
@@ -161,6 +161,14 @@ static void take_messages(struct session *session, int64_t patience)
         target_receive(&session->target);
 }
 
+static void serve_maps(const struct session *session)
+{
+    user_maps_poll(session->maps_keeper);
+    const char *warning = user_maps_take_warning(session->maps_keeper);
+    if (warning)
+        report_warning("%s", warning);
+}
+
 static void watch(struct session *session)
 {
     int64_t start = clock_now();
@@ -172,7 +180,7 @@ static void watch(struct session *session)
     while (!should_stop(session) && tell_tap(session)) {
         struct timer *timer = next_timer(session);
         int64_t due = timer && timer->due <= end ? timer->due : end;
-        user_maps_poll(session->maps_keeper);
+        serve_maps(session);
         bool printed = drain_rings(session);
         if (!printed)
             drain_flush(session);
@@ -190,6 +198,7 @@ static void watch(struct session *session)
         }
         if (!timer || timer->due > end)
             return;
+        user_maps_await(session->bundle, &session->region);
         run_beside_hits(session, timer->probe, NULL);
         schedule(timer, clock_now());
     }
@@ -208,18 +217,18 @@ static void let_hits_in(struct session *session)
         note_targets(session);
 }
 
-static void on_layout(void *session, pid_t pid)
-{
-    user_maps_look_at(((struct session *)session)->maps_keeper, pid);
-}
-
-/* Before a target is attached to, so that it need not wait while its files are read. */
 static void start_maps(struct session *session)
 {
+    if (run_has_target(session->options) || session->bundle->runtime == RUNTIME_USER)
+        return;
+    session->maps_keeper = user_maps_start(session->bundle, &session->region);
+    pid_list everyone = session->maps_keeper ? pid_list_of_folder(&session->arena, "/proc") : (pid_list){0};
     progress_begin("reading symbols");
-    session->maps_keeper = user_maps_start(session);
+    /* Our own file is large, and seldom wanted. */
+    vector_each(pid, &everyone)
+        if (*pid != getpid())
+            user_maps_look_at(session->maps_keeper, *pid);
     progress_end();
-    session->target.on_layout = session->maps_keeper ? on_layout : NULL;
 }
 
 static bool run(struct session *session, struct problem *problem)
@@ -253,11 +262,12 @@ static bool run(struct session *session, struct problem *problem)
         ok = options->feed->play(options->feed, session, problem);
     else if (ok && armed)
         watch(session);
-    if (armed) {
+    if (armed)
         shards_stop(session);
-        session->backend->disarm(session);
-    }
+    /* While the kernel removes a probe, it can keep the fork of a target that has uprobes waiting. */
     target_finish(&session->target);
+    if (armed)
+        session->backend->disarm(session);
     drain_rings(session);
     if (!is_attached)
         return false;
@@ -304,6 +314,7 @@ bool runtime_run(const struct bundle *bundle, const struct run_options *options,
     channels_close(session.channels);
     interrupt_forget();
     target_finish(&session.target);
+    user_maps_stop(session.maps_keeper);
     handlers_unload(&session);
     output_close(&session.output);
     arena_free(&session.arena);

@@ -124,13 +124,16 @@ bool summary_report(struct session *session)
         report_error("a target has written over the script's data, so the results cannot be trusted");
         return false;
     }
-    user_maps_report(session->maps_keeper);
+    user_maps_report(session->bundle, &session->region);
     bool ok = report_losses(session);
     ok &= session->target.has_failed ? false : report_unmatched(session);
     ok &= report_command(session);
     /* A reader that has seen enough, as `head` does, is no failure. */
     if (session->output.error && session->output.error != EPIPE) {
-        report_error("cannot write the output: %s", strerror(session->output.error));
+        report_error("cannot write the output: %s",
+                     session->output.error == ETIMEDOUT
+                         ? "nothing was reading it when the run was told to end"
+                         : strerror(session->output.error));
         ok = false;
     }
     return ok;

@@ -27,10 +27,14 @@ static bool prepare(struct session *session, struct problem *problem)
         return problem_set(problem,
                            "the script runs commands, which a target of another user could forge; use "
                            "--runtime=bpf");
+    const char *obstacle = has_events ? inside_obstacle(&session->arena, options) : NULL;
+    if (obstacle)
+        return problem_set(problem, "cannot probe from inside: %s; --runtime=bpf can, as root", obstacle);
     if (has_events && syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0) != 0)
         return problem_set(problem, "exact counts need the membarrier system call: %s", strerror(errno));
+    struct following following = {session->backend_state, &session->region, NULL};
     return !run_has_target(options) ||
-           target_start(&session->target, options, follows ? session->backend_state : NULL, problem);
+           target_start(&session->target, options, follows ? &following : NULL, problem);
 }
 
 /* The supervisor patches each file as a target maps it, and restores them all when it is told to finish.

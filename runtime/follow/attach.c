@@ -140,7 +140,7 @@ static void probe_unattended(struct supervisor *supervisor, struct arena *arena,
             text_list_add(arena, &files, file);
     }
     vector_each(path, &files)
-        modules_expect(supervisor, &task, *path);
+        modules_probe_named(supervisor, pid, *path);
 }
 
 static bool do_without_ptrace(struct supervisor *supervisor, struct arena *arena, pid_t pid, int refusal,
@@ -148,12 +148,12 @@ static bool do_without_ptrace(struct supervisor *supervisor, struct arena *arena
 {
     const char *name = name_of(arena, supervisor, pid);
     const char *cause = trace_refusal(arena, pid, refusal);
-    if (supervisor->bundle->runtime == RUNTIME_USER || bundle_has_probe(supervisor->bundle, PROBE_PROCESS) ||
-        trace_is_ours(pid))
+    if (supervisor->bundle->runtime == RUNTIME_USER || bundle_has_probe(supervisor->bundle, PROBE_PROCESS))
         return problem_set(problem, "cannot trace %s: %s", name, cause);
     supervisor_say(supervisor, MESSAGE_WARNING,
-                   "the libraries and children that %s gets later are not probed, as it cannot be traced: %s",
-                   name, cause);
+                   "the libraries%s that %s gets later are not probed, as it cannot be traced: %s",
+                   supervisor->hands_uprobes_on ? "" : " and children", name, cause);
+    following_watch(supervisor);
     probe_unattended(supervisor, arena, pid);
     return true;
 }
@@ -167,11 +167,15 @@ static bool attach_family(struct supervisor *supervisor, struct arena *arena, st
         found_more = false;
         pid_list family = tracee_family(arena, named, supervisor->controller);
         vector_each(pid, &family) {
-            if (pid_list_has(&tried, *pid) || task_find(supervisor, *pid))
+            if (pid_list_has(&tried, *pid) || task_find(supervisor, *pid) ||
+                channel_is_closed(supervisor->channel))
                 continue;
             vector_push(arena, &tried, *pid);
             if (supervisor->bundle->agent.code.size)
                 modules_prepare(supervisor, *pid);
+            attach_late_files(supervisor);
+            if (task_find(supervisor, *pid))
+                continue;
             int refusal = attach_process(supervisor, *pid);
             found_more |= !refusal;
             if (!refusal || do_without_ptrace(supervisor, arena, *pid, refusal, problem))
@@ -195,6 +199,55 @@ bool attach_targets(struct supervisor *supervisor, struct problem *problem)
         task_add(supervisor, command, TASK_RUNNING);
     else
         ok = do_without_ptrace(supervisor, &arena, command, errno, problem);
+    attach_late_files(supervisor);
     arena_free(&arena);
     return ok;
+}
+
+/* The files may be running by now, so the process is held as if it were attached to. */
+static void arm_while_running(struct supervisor *supervisor, struct space *space)
+{
+    space->references++;
+    bool all_held = hold_space(supervisor, space);
+    const struct thread *held = space_choose_held(space);
+    size_t known = space->modules.count;
+    space->lacks_plans = false;
+    space->is_pending = true;
+    if (held && all_held)
+        modules_refresh(supervisor, task_find(supervisor, held->tid));
+    else if (held)
+        supervisor_say(supervisor, MESSAGE_ERROR,
+                       "a thread of process %d did not stop; it may be waiting for a disk or a network",
+                       held->pid);
+    space->is_pending = false;
+    for (size_t i = known; supervisor->has_begun && i < space->modules.count; i++) {
+        const struct file_plan *plan = space->modules.items[i]->plan;
+        if (plan && plan->has_markers)
+            supervisor_say(
+                supervisor, MESSAGE_WARNING,
+                "%s took too long to analyse for a process to wait, so its first hits may be missing",
+                plan->name);
+    }
+    hold_end(supervisor);
+    space_release(space);
+}
+
+void attach_late_files(struct supervisor *supervisor)
+{
+    vector_each(item, &supervisor->tasks) {
+        struct task *task = *item;
+        if (task->state == TASK_WAITING && task->wait.awaited & AWAITS_PLANS) {
+            task->thread.space->lacks_plans = false;
+            task->wait.awaited &= ~(unsigned)AWAITS_PLANS;
+            modules_refresh(supervisor, task);
+            events_collect_stop(task->thread.tid);
+        }
+    }
+    for (size_t i = 0; i < supervisor->tasks.count && planner_is_idle(supervisor->planner);) {
+        struct space *space = supervisor->tasks.items[i++]->thread.space;
+        if (space && space->lacks_plans) {
+            arm_while_running(supervisor, space);
+            i = 0;
+        }
+    }
 }

@@ -162,7 +162,7 @@ void detach_all(struct supervisor *supervisor)
         hold_pause(supervisor, MILLISECOND);
     STORE_RELEASE(*supervisor->memory->alive, 0);
     supervisor->is_finishing = true;
-    process_probes_end_waits(supervisor, true);
+    waits_review(supervisor);
     for (struct space *space; (space = next_space(supervisor));) {
         space->references++;
         leave(supervisor, space);

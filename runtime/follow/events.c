@@ -49,7 +49,7 @@ static void resume(struct supervisor *supervisor, struct task *task, int event, 
         task->thread.is_held = true;
         return;
     }
-    if (process_probes_wait(supervisor, task)) {
+    if (wait_begin(supervisor, task)) {
         collect_stop(task->thread.tid);
         return;
     }
@@ -85,7 +85,7 @@ static void start_child(struct supervisor *supervisor, struct task *child)
     child->state = TASK_RUNNING;
     thread_set_up(&child->thread);
     process_probes_begin(supervisor, child);
-    if (process_probes_wait(supervisor, child))
+    if (wait_begin(supervisor, child))
         collect_stop(child->thread.tid);
     else
         hold_release(child);
@@ -102,8 +102,9 @@ static void adopt(struct supervisor *supervisor, struct task *parent, struct tas
         task_take_space(child, space_copy(parent->thread.space, child->thread.tid, parent->thread.block));
         child->thread.block = parent->thread.block;
         if (!supervisor->is_finishing)
-            modules_inherit(supervisor, child);
+            modules_inherit(supervisor, parent, child);
     }
+    following_cover_child(supervisor, parent, child);
     if (child->thread.pid == child->thread.tid)
         region_note_target(&supervisor->memory->region, child->thread.pid, true);
     if (child->state == TASK_ORPHAN)
@@ -148,8 +149,8 @@ static void adopt_orphans(struct supervisor *supervisor, struct task *parent)
  * to the id itself, which an exec hands on. */
 static void announce_end(const struct supervisor *supervisor, pid_t pid)
 {
-    if (supervisor->bundle->runtime != RUNTIME_USER)
-        channel_send(supervisor->channel, MESSAGE_MAPPED, pid, "");
+    if (supervisor->uprobes)
+        supervisor->uprobes->forget_process(supervisor->uprobes->owner, pid);
 }
 
 static void on_exec(struct supervisor *supervisor, struct task *task)
@@ -175,6 +176,7 @@ static void on_exec(struct supervisor *supervisor, struct task *task)
         task->state = TASK_LEAVING;
         return;
     }
+    following_cover_exec(supervisor, task);
     enter_space(supervisor, task);
     process_probes_begin(supervisor, task);
 }
@@ -208,7 +210,7 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
         thread_switch_on(&task->thread);
     task->state = TASK_RUNNING;
     task->thread.is_held = false;
-    task->deadline = 0;
+    task->wait = (struct wait){0};
     if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
         on_child_made(supervisor, task);
     else if (event == PTRACE_EVENT_EXEC)

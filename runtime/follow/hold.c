@@ -67,7 +67,7 @@ void hold_release(struct task *task)
         tracee_request(PTRACE_INTERRUPT, task->thread.tid, 0, 0);
     task->state = TASK_RUNNING;
     task->thread.is_held = false;
-    task->deadline = 0;
+    task->wait = (struct wait){0};
     thread_resume(&task->thread, 0);
 }
 

@@ -10,14 +10,9 @@ enum message_kind {
     /* To the supervisor */
     MESSAGE_BEGUN,   /* process probes may run now. MESSAGE_STARTED follows those that have waited. */
     MESSAGE_RELEASE, /* number: whether to trace the command */
-    MESSAGE_PROBED,  /* the answer to MESSAGE_MAPPED and MESSAGE_LAYOUT */
     /* To the controller, and back again */
-    MESSAGE_WAITING, /* number: a thread that waits until its process probes have run */
+    MESSAGE_WAITING, /* number: a ticket, by which a thread waits until its process probes have run */
     /* To the controller */
-    MESSAGE_ADAPTER, /* number: the supervisor's descriptor of the adapter for the next MESSAGE_MAPPED */
-    MESSAGE_MAPPED,  /* number: a stopped process; text: a file with markers that it has mapped, or nothing if
-                        it has ended */
-    MESSAGE_LAYOUT,  /* number: a stopped process whose mappings are new */
     MESSAGE_PROCESS, /* number: a process probe to run, for `subject` */
     MESSAGE_STARTED, /* number: the command's pid */
     MESSAGE_FILE,    /* text: a file that was searched for markers */
@@ -42,7 +37,9 @@ struct message {
 };
 
 void channel_send(int channel, enum message_kind kind, int64_t number, const char *text);
-/* Sends a message without text, unless it would have to wait for room. */
-bool channel_offer(int channel, const struct message_head *head);
+/* Sends a message, unless it would have to wait for room. */
+bool channel_offer(int channel, const struct message_head *head, const char *text);
+/* Whether the other side will send no more. */
+bool channel_is_closed(int channel);
 /* False when the other side has closed. */
 bool channel_receive(int channel, struct message *message);

@@ -5,6 +5,7 @@
  * first runs with every thread held. */
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,18 +38,47 @@ static void pass_on_findings(struct supervisor *supervisor, const struct file_pl
         supervisor_say(supervisor, MESSAGE_ERROR, "%s", plan->refusal);
 }
 
-static void announce(struct supervisor *supervisor, const struct file_plan *plan)
+void modules_announce(struct supervisor *supervisor, const struct file_plan *plan)
 {
-    channel_send(supervisor->channel, MESSAGE_FILE, 0, plan->name);
+    supervisor_tell(supervisor, MESSAGE_FILE, 0, plan->name);
     for (size_t i = 0; i < supervisor->bundle->probes.count; i++)
         if (plan->matched[i])
-            channel_send(supervisor->channel, MESSAGE_MATCHED, (int64_t)i, "");
-    pass_on_findings(supervisor, plan);
-    if (plan->adapter)
-        pass_on_findings(supervisor, plan->adapter);
+            supervisor_tell(supervisor, MESSAGE_MATCHED, (int64_t)i, "");
 }
 
-static const struct file_plan *plan_at(struct supervisor *supervisor, const char *path, const char *name)
+void modules_take_plans(struct supervisor *supervisor)
+{
+    for (struct file_plan *plan; (plan = planner_take(supervisor->planner));) {
+        if (plan->adapter && (plan->adapter_file = adapter_create_file(plan->adapter->file)) < 0)
+            plan->refusal = arena_printf(&plan->file->arena, "cannot create %s: %s", plan->adapter->name,
+                                         strerror(errno));
+        vector_push(NULL, &supervisor->plans, plan);
+        if (supervisor->is_tracing)
+            modules_announce(supervisor, plan);
+        pass_on_findings(supervisor, plan);
+        if (plan->adapter)
+            pass_on_findings(supervisor, plan->adapter);
+    }
+}
+
+/* For the start of a run. The processes that are traced by then go on meanwhile. */
+static void await_preparations(struct supervisor *supervisor, pid_t pid)
+{
+    while (!channel_is_closed(supervisor->channel) &&
+           (!planner_is_idle(supervisor->planner) ||
+            (pid && supervisor->maps && !user_maps_are_read(supervisor->maps, pid)))) {
+        poll(&(struct pollfd){.fd = planner_descriptor(supervisor->planner), .events = POLLIN}, 1, 1);
+        modules_take_plans(supervisor);
+        if (supervisor->tasks.count) {
+            events_handle(supervisor);
+            waits_review(supervisor);
+        }
+    }
+}
+
+/* NULL if the file cannot be read, or if the planner is at work on it. Then `*is_coming` is set. */
+static const struct file_plan *plan_at(struct supervisor *supervisor, const char *path, const char *name,
+                                       bool *is_coming)
 {
     struct stat status;
     if (stat(path, &status) != 0)
@@ -57,21 +87,26 @@ static const struct file_plan *plan_at(struct supervisor *supervisor, const char
         if (is_same_file(&(*plan)->file->status, &status))
             return *plan;
     struct problem ignored;
-    struct elf_file *file = elf_file_open(path, &ignored);
-    if (!file)
-        return NULL;
-    struct file_plan *plan = plan_file(file, name, supervisor->bundle, !supervisor->options->command);
-    if (plan->adapter && (plan->adapter_file = adapter_create_file(plan->adapter->file)) < 0)
-        plan->refusal =
-            arena_printf(&file->arena, "cannot create %s: %s", plan->adapter->name, strerror(errno));
-    vector_push(NULL, &supervisor->plans, plan);
-    announce(supervisor, plan);
-    return plan;
+    struct elf_file *file = planner_has(supervisor->planner, &status) ? NULL : elf_file_open(path, &ignored);
+    if (file)
+        planner_add(supervisor->planner, file, name);
+    *is_coming = file || planner_has(supervisor->planner, &status);
+    return NULL;
+}
+
+const struct file_plan *modules_plan_named(struct supervisor *supervisor, const char *path)
+{
+    bool is_coming = false;
+    const struct file_plan *plan = plan_at(supervisor, path, path, &is_coming);
+    if (!is_coming)
+        return plan;
+    await_preparations(supervisor, 0);
+    return plan_at(supervisor, path, path, &is_coming);
 }
 
 /* The target may see another file system than we do, and its file may have been replaced since. map_files is
- * exact, but needs privilege. */
-static void find_plan(struct supervisor *supervisor, struct loaded_module *module, pid_t tid,
+ * exact, but needs privilege. False if the plan is yet to come. */
+static bool find_plan(struct supervisor *supervisor, struct loaded_module *module, pid_t tid,
                       const struct mapping *mapping)
 {
     struct arena *arena = &module->arena;
@@ -83,11 +118,12 @@ static void find_plan(struct supervisor *supervisor, struct loaded_module *modul
         if (stat(path, &status) != 0 || (i + 1 == COUNT_OF(ways) && status.st_ino != mapping->inode))
             continue;
         module->path = ways[i];
-        module->plan = plan_at(supervisor, path, mapping->path);
-        return;
+        bool is_coming = false;
+        module->plan = plan_at(supervisor, path, mapping->path, &is_coming);
+        return !is_coming;
     }
-    channel_send(supervisor->channel, MESSAGE_FILE, 0,
-                 arena_printf(arena, "not %s, which only root can open", mapping->path));
+    supervisor_say(supervisor, MESSAGE_FILE, "not %s, which only root can open", mapping->path);
+    return true;
 }
 
 /* Works out where the loader put the file, from one mapping of its code. */
@@ -114,30 +150,52 @@ static bool locate(struct loaded_module *module, const struct mapping *mapping)
     return found;
 }
 
-/* The process stays stopped until the controller has answered. */
-static void request_uprobes(struct supervisor *supervisor, const struct task *task,
+static void attach_uprobes(struct supervisor *supervisor, pid_t pid, const char *path,
+                           const struct loaded_module *module)
+{
+    struct arena arena = {0};
+    struct problem problem;
+    struct uprobe_request request = {.pid = pid,
+                                     .path = path,
+                                     .is_for_one = module->plan->needs.hazard,
+                                     .patched = supervisor->patched,
+                                     .channel = supervisor->channel,
+                                     .arena = &arena};
+    if (module->adapter)
+        request.adapter = arena_printf(&arena, "/proc/self/fd/%d", module->plan->adapter_file);
+    if (!supervisor->uprobes->attach(supervisor->uprobes->owner, &request, &problem))
+        supervisor_say(supervisor, MESSAGE_ERROR, "%s", problem.text);
+    vector_each(warning, &request.warnings)
+        supervisor_say(supervisor, MESSAGE_WARNING, "%s", *warning);
+    if (request.needs_cover)
+        following_cover_all(supervisor);
+    arena_free(&arena);
+}
+
+static void request_uprobes(struct supervisor *supervisor, const struct thread *thread,
                             const struct loaded_module *module)
 {
-    if (supervisor->bundle->runtime == RUNTIME_USER || !module->wants_uprobes)
+    if (!supervisor->uprobes || !module->wants_uprobes)
         return;
-    char *path = arena_printf(NULL, "/proc/%d/%s", task->thread.tid, module->path);
-    if (module->adapter)
-        channel_send(supervisor->channel, MESSAGE_ADAPTER, module->plan->adapter_file, "");
-    supervisor_ask(supervisor, MESSAGE_MAPPED, task->thread.pid, path);
+    char *path = arena_printf(NULL, "/proc/%d/%s", thread->tid, module->path);
+    attach_uprobes(supervisor, thread->pid, path, module);
     free(path);
 }
 
-static void report_layout(struct supervisor *supervisor, const struct task *task)
+static void report_layout(struct supervisor *supervisor, struct task *task)
 {
-    if (supervisor->bundle->needs & NEEDS_USER_MAPS)
-        supervisor_ask(supervisor, MESSAGE_LAYOUT, task->thread.pid, "");
+    if (!supervisor->maps)
+        return;
+    user_maps_look_at(supervisor->maps, task->thread.pid);
+    wait_add(supervisor, task, AWAITS_MAPS);
 }
 
-void modules_inherit(struct supervisor *supervisor, const struct task *child)
+void modules_inherit(struct supervisor *supervisor, const struct task *parent, const struct task *child)
 {
     vector_each(module, &child->thread.space->modules)
-        request_uprobes(supervisor, child, *module);
-    report_layout(supervisor, child);
+        request_uprobes(supervisor, &child->thread, *module);
+    if (supervisor->maps)
+        user_maps_note_fork(supervisor->maps, parent->thread.pid, child->thread.pid);
 }
 
 /* Without an agent there can be no adapter. Returns why the file must then be left alone, or NULL. */
@@ -211,19 +269,24 @@ static void probe_module(struct supervisor *supervisor, const struct task *task,
     if (has_agent)
         module_adjust_semaphores(task->thread.space, module, +1);
     module->wants_uprobes = plan->has_markers;
-    request_uprobes(supervisor, task, module);
+    request_uprobes(supervisor, &task->thread, module);
     if (has_agent && plan->adapter)
         adapter_wake_threads(&task->thread, vector_last(&task->thread.space->modules));
     give_advice(supervisor, task->thread.pid, plan);
 }
 
-void modules_expect(struct supervisor *supervisor, const struct task *task, const char *path)
+void modules_probe_named(struct supervisor *supervisor, pid_t pid, const char *path)
 {
-    struct loaded_module module = {.plan = plan_at(supervisor, path, path)};
-    module.path = arena_printf(&module.arena, "root%s", path);
-    if (module.plan && !module.plan->refusal)
-        probe_module(supervisor, task, &module);
-    arena_free(&module.arena);
+    const struct file_plan *plan = modules_plan_named(supervisor, path);
+    if (!plan || plan->refusal || !plan->has_markers)
+        return;
+    const char *obstacle = do_without_agent(supervisor, plan);
+    if (obstacle) {
+        supervisor_say(supervisor, MESSAGE_ERROR, "cannot probe %s: %s", plan->name, obstacle);
+        return;
+    }
+    attach_uprobes(supervisor, pid, path, &(struct loaded_module){.plan = plan});
+    give_advice(supervisor, pid, plan);
 }
 
 /* The loader maps a file's data after its code, and a running process may have been stopped in between. */
@@ -235,21 +298,23 @@ static bool is_half_mapped(const struct loaded_module *module, const mapping_lis
     return module->plan->semaphores.count || module->plan->adapter;
 }
 
-static void add_module(struct supervisor *supervisor, const struct task *task, const struct mapping *mapping,
+/* False if its plan is yet to come. */
+static bool add_module(struct supervisor *supervisor, const struct task *task, const struct mapping *mapping,
                        const mapping_list *mappings)
 {
     struct loaded_module *module = arena_new(NULL, struct loaded_module);
     *module = (struct loaded_module){
         .references = 1, .inode = mapping->inode, .low = mapping->start, .high = mapping->end};
-    find_plan(supervisor, module, task->thread.tid, mapping);
+    bool is_planned = find_plan(supervisor, module, task->thread.tid, mapping);
     bool is_usable = module->plan && locate(module, mapping) && !module->plan->refusal;
-    if (is_usable && is_half_mapped(module, mappings)) {
+    if (!is_planned || task->thread.space->lacks_plans || (is_usable && is_half_mapped(module, mappings))) {
         module_release(module);
-        return;
+        return is_planned;
     }
     vector_push(NULL, &task->thread.space->modules, module);
     if (is_usable && !is_overshadowed(task->thread.space, module->plan))
         probe_module(supervisor, task, module);
+    return true;
 }
 
 static void drop_module(const struct thread *thread, struct loaded_module *module)
@@ -295,6 +360,17 @@ void modules_prepare(struct supervisor *supervisor, pid_t pid)
     vector_each(mapping, &mappings)
         if (is_program_code(mapping))
             find_plan(supervisor, &module, live, mapping);
+    if (supervisor->maps)
+        user_maps_look_at(supervisor->maps, pid);
+    await_preparations(supervisor, pid);
+    vector_each(mapping, &mappings) {
+        module.plan = NULL;
+        if (supervisor->uprobes && is_program_code(mapping))
+            find_plan(supervisor, &module, live, mapping);
+        module.wants_uprobes = module.plan && module.plan->has_markers && !module.plan->refusal &&
+                               !module.plan->needs.hazard && !module.plan->adapter;
+        request_uprobes(supervisor, &(struct thread){.tid = live, .pid = pid}, &module);
+    }
     arena_free(&module.arena);
 }
 
@@ -318,8 +394,12 @@ void modules_refresh(struct supervisor *supervisor, struct task *task)
         bool is_known = false;
         vector_each(module, &task->thread.space->modules)
             is_known |= belongs_to(*module, mapping);
-        if (!is_known)
-            add_module(supervisor, task, mapping, &mappings);
+        if (!is_known && !add_module(supervisor, task, mapping, &mappings) &&
+            !task->thread.space->lacks_plans) {
+            /* The files after it wait too, so that all are armed in one order. */
+            task->thread.space->lacks_plans = true;
+            wait_add(supervisor, task, AWAITS_PLANS);
+        }
     }
     vector_each(module, &task->thread.space->modules) {
         if ((*module)->interpreter)

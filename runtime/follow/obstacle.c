@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <linux/membarrier.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -61,6 +63,68 @@ const char *trace_obstacle(struct arena *arena, pid_t pid)
     if (tracer_of(pid) || cause == EACCES || cause == EPERM)
         return trace_refusal(arena, pid, cause);
     return seccomp_obstacle(pid);
+}
+
+/* False only if the memory can be opened, and the write fails. */
+static bool can_write_code(pid_t pid, const char *page)
+{
+    int memory = tracee_open_memory(pid);
+    bool can = memory < 0 || tracee_write(memory, (uint64_t)page, "", 1);
+    file_close(&memory);
+    return can;
+}
+
+/* proc_mem.force_override can forbid that to all, or to all but a process's tracer. */
+static bool kernel_allows_patches(void)
+{
+    char *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return true;
+    bool allows = can_write_code(getpid(), page);
+    pid_t child = allows ? -1 : fork();
+    if (child == 0) {
+        if (tracee_request(PTRACE_TRACEME, 0, 0, 0))
+            raise(SIGSTOP);
+        _exit(0);
+    }
+    int status = 0;
+    if (child > 0 && waitpid(child, &status, 0) == child && WIFSTOPPED(status)) {
+        allows = can_write_code(child, page);
+        kill(child, SIGKILL);
+        waitpid(child, NULL, 0);
+    }
+    munmap(page, 1);
+    return allows;
+}
+
+const char *inside_obstacle(struct arena *arena, const struct run_options *options)
+{
+    if (!kernel_allows_patches())
+        return "this kernel refuses writes to a program's code through /proc/PID/mem; see "
+               "proc_mem.force_override";
+    if (options->command)
+        return thread_has_shadow_stack(0)
+                   ? "the command would run with a shadow stack, on which a moved call faults"
+                   : NULL;
+    pid_list family = tracee_family(arena, &options->processes, getpid());
+    struct subject first = {0};
+    vector_each(pid, &family) {
+        struct subject subject;
+        if (!tracee_describe(*pid, &subject) || tracee_is_zombie(*pid))
+            continue;
+        if (thread_has_shadow_stack(*pid))
+            return arena_printf(arena, "process %d has a shadow stack, on which a moved call faults", *pid);
+        /* One that we may not trace gets nothing of the script's. */
+        if (geteuid() != 0 && !process_has_capability(CAP_SYS_PTRACE) && is_foreign(*pid))
+            continue;
+        first = first.pid ? first : subject;
+        if (subject.uid != first.uid || subject.euid != first.euid)
+            return arena_printf(arena,
+                                "processes %d and %d belong to different users, and each could read what the "
+                                "script gathers from the other",
+                                (int)first.pid, *pid);
+    }
+    return NULL;
 }
 
 bool trace_check_processes(const pid_list *processes, struct problem *problem)

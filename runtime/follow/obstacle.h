@@ -7,12 +7,13 @@
 const char *user_obstacle(struct arena *arena);
 /* The same for a command of another user, with --user */
 const char *foreign_user_obstacle(void);
+/* Why the targets must not be probed from inside although they could be traced, or NULL. */
+const char *inside_obstacle(struct arena *arena, const struct run_options *options);
 /* Explains the errno that PTRACE_SEIZE gave. */
 const char *trace_refusal(struct arena *arena, pid_t pid, int cause);
 /* Foresees what would stop the user runtime in a running process, without touching it. NULL if nothing. */
 const char *trace_obstacle(struct arena *arena, pid_t pid);
-/* Whether another run of tscript traces it. A uprobe in the middle of one of that run's jumps would be fatal.
- */
+/* Whether another run of tscript traces it. */
 bool trace_is_ours(pid_t pid);
 /* False if one of them is not a process. */
 bool trace_check_processes(const pid_list *processes, struct problem *problem);

@@ -1,17 +1,12 @@
 /* process.begin, process.end and their kin for threads.
  *
  * The controller runs these handlers, since a process that is killed can run nothing. The thread waits for
- * them, so that they come before its first hit and after its last, and can read its memory. The supervisor
- * itself never waits, as the controller may be waiting for a hit that needs a repair. */
-#include <poll.h>
-#include <string.h>
-
+ * them, so that they come before its first hit and after its last, and can read its memory, within the limits
+ * of waits.c. The supervisor itself never waits, as the controller may be waiting for a hit that needs a
+ * repair. */
 #include "runtime/follow/state.h"
-#include "support/system/clock.h"
 #include "support/system/file.h"
 
-/* A controller that is stuck on its output must not stall a process that it did not start. */
-#define WAIT_PATIENCE SECOND
 enum {
     OUTBOX_LIMIT = 1 << 17
 };
@@ -28,14 +23,12 @@ static void report(struct supervisor *supervisor, struct task *task, enum proces
         if (attachment->kind != PROBE_PROCESS || attachment->process.event != event ||
             !names_program(attachment, task->thread.space))
             continue;
-        if (supervisor->outbox.count >= OUTBOX_LIMIT) {
-            supervisor_say(supervisor, MESSAGE_WARNING,
-                           "process probes were skipped, as output could not keep up");
-            return;
+        if (supervisor->outbox.count + supervisor->early.count >= OUTBOX_LIMIT) {
+            supervisor->skipped_probes++;
+            continue;
         }
-        vector_push(NULL, &supervisor->outbox,
-                    (struct message_head){MESSAGE_PROCESS, (int64_t)i, task->subject});
-        task->deadline = supervisor->options->command ? INT64_MAX : clock_now() + WAIT_PATIENCE;
+        outbox_add_after_begin(supervisor, (struct message_head){MESSAGE_PROCESS, (int64_t)i, task->subject});
+        wait_add(supervisor, task, AWAITS_PROBES);
     }
 }
 
@@ -59,49 +52,10 @@ void process_probes_end(struct supervisor *supervisor, struct task *task, bool i
     task->subject.pid = 0;
 }
 
-bool process_probes_wait(struct supervisor *supervisor, struct task *task)
+void process_probes_report(struct supervisor *supervisor)
 {
-    if (!task->deadline || supervisor->is_finishing)
-        return false;
-    task->state = TASK_WAITING;
-    vector_push(NULL, &supervisor->outbox,
-                (struct message_head){.kind = MESSAGE_WAITING, .number = task->thread.tid});
-    return true;
-}
-
-int64_t process_probes_end_waits(struct supervisor *supervisor, bool all)
-{
-    int64_t now = clock_now();
-    int64_t first = INT64_MAX;
-    if (!bundle_has_probe(supervisor->bundle, PROBE_PROCESS))
-        return first;
-    vector_each(task, &supervisor->tasks) {
-        if ((*task)->state != TASK_WAITING)
-            continue;
-        if (all || (*task)->deadline <= now)
-            hold_release(*task);
-        else if ((*task)->deadline < first)
-            first = (*task)->deadline;
-    }
-    return first - now;
-}
-
-void process_probes_send(struct supervisor *supervisor, bool patiently)
-{
-    size_t sent = 0;
-    while (supervisor->has_begun && sent < supervisor->outbox.count) {
-        const struct message_head *head = &supervisor->outbox.items[sent];
-        /* The answers would fill the other direction, with nobody to read them. */
-        if ((patiently && head->kind == MESSAGE_WAITING) || channel_offer(supervisor->channel, head))
-            sent++;
-        else if (patiently)
-            poll(&(struct pollfd){.fd = supervisor->channel, .events = POLLOUT}, 1, -1);
-        else
-            break;
-    }
-    if (!sent)
-        return;
-    supervisor->outbox.count -= sent;
-    memmove(supervisor->outbox.items, supervisor->outbox.items + sent,
-            supervisor->outbox.count * sizeof *supervisor->outbox.items);
+    if (supervisor->skipped_probes)
+        supervisor_say(supervisor, MESSAGE_WARNING,
+                       "skipped hits: %zu of process probes came while tscript could not keep up",
+                       supervisor->skipped_probes);
 }

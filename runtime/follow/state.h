@@ -5,7 +5,9 @@
 
 #include "runtime/follow/messages.h"
 #include "runtime/follow/supervisor.h"
+#include "runtime/inprocess/planner.h"
 #include "runtime/inprocess/space.h"
+#include "runtime/watch/watcher.h"
 
 enum task_state {
     TASK_RUNNING,
@@ -15,7 +17,7 @@ enum task_state {
     TASK_RETURNING, /* was lent, and has yet to stop since */
     TASK_CHECKED,   /* stopped for LeakSanitizer */
     TASK_ORPHAN,    /* in its first stop, and waiting for its parent's event */
-    TASK_WAITING,   /* stopped until the controller has run its process probes */
+    TASK_WAITING,   /* stopped until its wait is over */
 };
 
 /* A thread's part in a target's own use of ptrace. tracers.c has the terms. */
@@ -29,6 +31,17 @@ struct tracing {
     pid_t borrower;
 };
 
+enum awaited {
+    AWAITS_PROBES = 1 << 0, /* that the controller runs its process probes */
+    AWAITS_PLANS = 1 << 1,  /* for the files that it has just mapped */
+    AWAITS_MAPS = 1 << 2,   /* their symbols and unwinding rules */
+};
+
+struct wait {
+    unsigned awaited;
+    int64_t deadline, ticket;
+};
+
 struct task {
     struct thread thread;
     enum task_state state;
@@ -37,7 +50,8 @@ struct task {
     bool is_vforked;        /* its parent cannot stop until it has called exec */
     bool is_group_stopped;  /* or was, when it came to be an orphan, to wait or to be held */
     struct subject subject; /* for process probes; its pid is 0 unless it has begun and not yet ended */
-    int64_t deadline;       /* of its wait, or 0 if it has nothing to wait for */
+    struct wait wait;
+    bool may_bear_uncovered; /* it may have been in the middle of a fork when it got its last uprobes */
 };
 
 struct launch {
@@ -46,10 +60,24 @@ struct launch {
     int outcome; /* gives errno if the exec fails */
 };
 
+struct letter {
+    struct message_head head;
+    char *text; /* or NULL */
+};
+
+typedef VECTOR(struct letter) letter_list;
+
 struct supervisor {
     const struct bundle *bundle;
     const struct run_options *options;
     const struct shared_memory *memory;
+    const struct region *region; /* the script's, which on the kernel runtimes is not in `memory` */
+    const struct uprobe_service *uprobes;
+    bool hands_uprobes_on;
+    pid_list patched; /* the targets that another run of tscript traces */
+    struct planner *planner;
+    struct maps_keeper *maps; /* or NULL */
+    struct watcher *watcher;  /* NULL while ptrace follows every target */
     struct agents agents;
     int channel;
     pid_t controller;
@@ -64,18 +92,50 @@ struct supervisor {
     bool has_borrowers;
     VECTOR(struct file_plan *) plans;
     text_list said;
-    VECTOR(struct message_head) outbox; /* for process probes */
+    letter_list outbox;
+    letter_list early; /* for process probes, until `begin` has run */
+    size_t skipped_probes;
+
+    bool has_waiters;
+    int64_t last_ticket, last_answered;
+    int64_t controller_seen, next_look; /* when it was last known to be at work, and when to look again */
 };
 
-/* supervisor.c. Tells the controller, unless it has been told the same before. */
+/* outbox.c. Queues a message. */
+void supervisor_tell(struct supervisor *supervisor, enum message_kind kind, int64_t number, const char *text);
+/* The same, unless the controller has been told that before. */
 void supervisor_say(struct supervisor *supervisor, enum message_kind kind, const char *format, ...)
     PRINTF_LIKE(3);
-/* Waits for the controller's answer, or for it to go. */
-void supervisor_ask(struct supervisor *supervisor, enum message_kind kind, pid_t pid, const char *text);
+void outbox_add_after_begin(struct supervisor *supervisor, struct message_head head);
+void outbox_begin(struct supervisor *supervisor);
+/* Sends as many as there is room for. */
+void outbox_send(struct supervisor *supervisor);
+/* Waits until all are sent, so no thread may still be traced. */
+void outbox_flush(struct supervisor *supervisor);
+
+/* waits.c. Has a stopped thread wait for this too, instead of going on. */
+void wait_add(const struct supervisor *supervisor, struct task *task, enum awaited what);
+/* Returns whether it has anything to wait for, and then stays stopped. */
+bool wait_begin(struct supervisor *supervisor, struct task *task);
+/* Lets the threads go on whose waits are over. Returns the time until that should be done again. */
+int64_t waits_review(struct supervisor *supervisor);
+
+/* following.c. Follows the targets without ptrace. False if the script needs that. */
+bool following_start(struct supervisor *supervisor);
+/* Starts the watcher, if the kernel allows. */
+void following_watch(struct supervisor *supervisor);
+bool following_has_processes(const struct supervisor *supervisor);
+/* Where uprobes are handed on, these give them to the threads that may lack some. */
+void following_cover_all(struct supervisor *supervisor);
+void following_cover_child(struct supervisor *supervisor, struct task *parent, struct task *child);
+void following_cover_exec(struct supervisor *supervisor, struct task *task);
+void following_cover_stripped(struct supervisor *supervisor);
+
+/* supervisor.c */
 void supervisor_command_ended(struct supervisor *supervisor, int status);
 
 /* unmatched.c. Says why each probe that must match has not, so far. */
-void unmatched_explain(const struct supervisor *supervisor);
+void unmatched_explain(struct supervisor *supervisor);
 
 /* launch.c */
 bool launch_command(const struct command *command, struct launch *launch, struct problem *problem);
@@ -84,6 +144,8 @@ bool launch_command(const struct command *command, struct launch *launch, struct
 bool attach_seize(struct supervisor *supervisor, pid_t tid);
 /* Starts to follow the command or the processes of -x. Where the runtime allows, it does without ptrace. */
 bool attach_targets(struct supervisor *supervisor, struct problem *problem);
+/* Arms the files that processes have mapped before their plans were ready. */
+void attach_late_files(struct supervisor *supervisor);
 
 /* detach.c. Undoes everything, and lets every thread go. */
 void detach_all(struct supervisor *supervisor);
@@ -135,16 +197,12 @@ void events_collect_stop(pid_t tid);
 /* Interrupts the system calls whose time is up. Returns the time until the next one's is. */
 int64_t events_expire(struct supervisor *supervisor);
 
-/* process_probes.c. The task then has a deadline if it should wait for them. */
+/* process_probes.c. The task then waits for them. */
 void process_probes_begin(struct supervisor *supervisor, struct task *task);
 /* `is_replaced` says that /proc already shows the next program. */
 void process_probes_end(struct supervisor *supervisor, struct task *task, bool is_replaced);
-/* Has a thread wait if it should, and returns whether it does. */
-bool process_probes_wait(struct supervisor *supervisor, struct task *task);
-/* Ends the waits that have lasted too long, or all. Returns the time until the next would. */
-int64_t process_probes_end_waits(struct supervisor *supervisor, bool all);
-/* With `patiently`, it waits for room. */
-void process_probes_send(struct supervisor *supervisor, bool patiently);
+/* Says how many were skipped. */
+void process_probes_report(struct supervisor *supervisor);
 
 /* enter.c. Loads the agent, if the bundle has one, and arms the files. Any other threads of the space are
  * held. */
@@ -152,11 +210,18 @@ void enter_space(struct supervisor *supervisor, struct task *task);
 
 /* modules.c */
 void modules_refresh(struct supervisor *supervisor, struct task *task);
-/* Makes the plans for a process's files, which takes time, without touching it. */
+/* Does all that takes time and needs no stop: the plans for a running process's files, its user maps and its
+ * uprobes. */
 void modules_prepare(struct supervisor *supervisor, pid_t pid);
-/* On the kernel runtimes, has the controller attach uprobes for a new process. */
-void modules_inherit(struct supervisor *supervisor, const struct task *child);
-/* The same for a file that a process will map, where there will be no word of that. */
-void modules_expect(struct supervisor *supervisor, const struct task *task, const char *path);
+/* Tells the controller that a target has the file, and which probes it matches. */
+void modules_announce(struct supervisor *supervisor, const struct file_plan *plan);
+/* Takes in the plans that the planner has made. */
+void modules_take_plans(struct supervisor *supervisor);
+/* Gives a new process its parent's uprobes and user maps. */
+void modules_inherit(struct supervisor *supervisor, const struct task *parent, const struct task *child);
+/* Waits for the plan of a file that the script or the command names. NULL if there is none. */
+const struct file_plan *modules_plan_named(struct supervisor *supervisor, const char *path);
+/* Attaches uprobes to such a file, for a process that is not traced and may map it at any time. */
+void modules_probe_named(struct supervisor *supervisor, pid_t pid, const char *path);
 /* Drops the modules that are no longer mapped. */
 void modules_forget_unmapped(const struct thread *thread);

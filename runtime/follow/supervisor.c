@@ -18,59 +18,38 @@
 #include "support/system/file.h"
 #include "support/system/thread.h"
 
-void supervisor_say(struct supervisor *supervisor, enum message_kind kind, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = arena_vprintf(NULL, format, arguments);
-    va_end(arguments);
-    if (text_list_has(&supervisor->said, text)) {
-        free(text);
-        return;
-    }
-    channel_send(supervisor->channel, kind, 0, text);
-    vector_push(NULL, &supervisor->said, text);
-}
+#define DESCENDANT_POLL (100 * MILLISECOND)
 
-/* Returns the kind of the message, which is MESSAGE_DONE if the controller has gone. */
-static int64_t take_message(struct supervisor *supervisor)
+static void take_message(struct supervisor *supervisor)
 {
     struct message message;
+    supervisor->controller_seen = clock_now();
     if (!channel_receive(supervisor->channel, &message)) {
         supervisor->is_dismissed = true;
-        return MESSAGE_DONE;
-    }
-    struct task *task = task_find(supervisor, (pid_t)message.head.number);
-    if (message.head.kind == MESSAGE_WAITING && task && task->state == TASK_WAITING) {
-        hold_release(task);
+    } else if (message.head.kind == MESSAGE_WAITING) {
+        supervisor->last_answered = message.head.number;
     } else if (message.head.kind == MESSAGE_BEGUN) {
-        supervisor->has_begun = true;
-        vector_push(NULL, &supervisor->outbox, (struct message_head){.kind = MESSAGE_STARTED});
+        /* A thread that was forking as it was covered has had time to finish. */
+        following_cover_all(supervisor);
+        outbox_begin(supervisor);
+        supervisor_tell(supervisor, MESSAGE_STARTED, 0, "");
     } else if (message.head.kind == MESSAGE_RELEASE) {
-        supervisor->has_begun = supervisor->is_released = true;
+        outbox_begin(supervisor);
+        supervisor->is_released = true;
         supervisor->is_dismissed |= !message.head.number && supervisor->memory;
     }
-    return message.head.kind;
-}
-
-void supervisor_ask(struct supervisor *supervisor, enum message_kind kind, pid_t pid, const char *text)
-{
-    channel_send(supervisor->channel, kind, pid, text);
-    for (int64_t answer = kind; answer != MESSAGE_PROBED && answer != MESSAGE_DONE;)
-        answer = take_message(supervisor);
 }
 
 void supervisor_command_ended(struct supervisor *supervisor, int status)
 {
     int cause;
-    process_probes_send(supervisor, true);
     if (supervisor->options->command &&
         read(supervisor->launch.outcome, &cause, sizeof cause) == sizeof cause)
         supervisor_say(supervisor, MESSAGE_ERROR, "cannot run '%s': %s%s",
                        supervisor->options->command->arguments[0], strerror(cause),
                        cause == ENOENT ? "; the interpreter that it names may be missing" : "");
     else
-        channel_send(supervisor->channel, MESSAGE_ENDED, status, "");
+        supervisor_tell(supervisor, MESSAGE_ENDED, status, "");
     supervisor->has_ended = true;
 }
 
@@ -155,13 +134,6 @@ static bool start_tracing(struct supervisor *supervisor, struct doorbell *doorbe
     return attach_targets(supervisor, problem);
 }
 
-static void drain_descriptor(int descriptor)
-{
-    struct signalfd_siginfo ignored;
-    while (read(descriptor, &ignored, sizeof ignored) > 0)
-        continue;
-}
-
 static void open_gate(struct supervisor *supervisor)
 {
     if (!supervisor->is_released || supervisor->launch.gate < 0)
@@ -170,10 +142,76 @@ static void open_gate(struct supervisor *supervisor)
     file_close(&supervisor->launch.gate);
 }
 
+/* No thread may be traced, as this hears of no stop. */
+static void await_maps(const struct supervisor *supervisor, bool even_if_dismissed)
+{
+    while (supervisor->maps && !user_maps_are_read(supervisor->maps, 0) &&
+           (even_if_dismissed || !channel_is_closed(supervisor->channel)))
+        clock_sleep(MILLISECOND);
+}
+
+/* Returns whether ptrace is needed, and leaves `problem` empty unless it fails. */
+static bool prepare_to_follow(struct supervisor *supervisor, struct problem *problem)
+{
+    supervisor->planner = planner_start(supervisor->bundle, !supervisor->options->command);
+    if (!supervisor->planner)
+        return problem_set(problem, "cannot start the supervisor's threads");
+    supervisor->maps = user_maps_start(supervisor->bundle, supervisor->region);
+    if (supervisor->maps)
+        user_maps_work_in_background(supervisor->maps);
+    if (!following_start(supervisor))
+        return true;
+    await_maps(supervisor, false);
+    return false;
+}
+
+static void pass_on_warning(struct supervisor *supervisor)
+{
+    const char *warning = user_maps_take_warning(supervisor->maps);
+    if (warning)
+        supervisor_say(supervisor, MESSAGE_WARNING, "%s", warning);
+}
+
+/* The targets go first, since all else can take long. */
+static void finish(struct supervisor *supervisor)
+{
+    if (supervisor->is_tracing)
+        detach_all(supervisor);
+    supervisor->is_finishing = true;
+    /* A script that exits in `begin` leaves the command to run by itself. */
+    open_gate(supervisor);
+    if (supervisor->watcher)
+        watcher_catch_up(supervisor->watcher);
+    if (supervisor->memory && supervisor->options->command)
+        unmatched_explain(supervisor);
+    process_probes_report(supervisor);
+    outbox_send(supervisor);
+    /* The controller may not wait for the rest, and its reader should not either. */
+    int null = open("/dev/null", O_WRONLY);
+    dup2(null, STDERR_FILENO);
+    if (supervisor->options->output > STDERR_FILENO)
+        dup2(null, supervisor->options->output);
+    if (supervisor->uprobes)
+        supervisor->uprobes->finish(supervisor->uprobes->owner);
+    await_maps(supervisor, true);
+    pass_on_warning(supervisor);
+    supervisor_tell(supervisor, MESSAGE_DONE, 0, "");
+    outbox_flush(supervisor);
+}
+
+static void drain_descriptor(int descriptor)
+{
+    struct signalfd_siginfo ignored;
+    while (read(descriptor, &ignored, sizeof ignored) > 0)
+        continue;
+}
+
 enum {
     SOURCE_CHANNEL,
     SOURCE_CHILDREN,
     SOURCE_DOORBELL,
+    SOURCE_PLANNER,
+    SOURCE_WATCHER,
     SOURCE_PROCESSES, /* one for each -x, until it ends */
 };
 
@@ -196,28 +234,43 @@ static void follow(struct supervisor *supervisor, int children, int doorbell)
     struct pollfd *sources = arena_array(NULL, struct pollfd, SOURCE_PROCESSES + processes->count);
     sources[SOURCE_CHILDREN] = (struct pollfd){children, POLLIN, 0};
     sources[SOURCE_DOORBELL] = (struct pollfd){doorbell, POLLIN, 0};
+    sources[SOURCE_PLANNER] =
+        (struct pollfd){supervisor->planner ? planner_descriptor(supervisor->planner) : -1, POLLIN, 0};
+    sources[SOURCE_WATCHER] =
+        (struct pollfd){supervisor->watcher ? watcher_descriptor(supervisor->watcher) : -1, POLLIN, 0};
     for (size_t i = 0; i < processes->count; i++)
         sources[SOURCE_PROCESSES + i] =
             (struct pollfd){(int)syscall(SYS_pidfd_open, processes->items[i], 0), POLLIN, 0};
     while (!supervisor->is_dismissed) {
         open_gate(supervisor);
         bool is_busy = events_handle(supervisor);
-        if (processes->count && !note_ends(sources + SOURCE_PROCESSES, processes->count) &&
-            !supervisor->tasks.count && supervisor->is_released)
+        bool has_only_descendants = processes->count &&
+                                    !note_ends(sources + SOURCE_PROCESSES, processes->count) &&
+                                    !supervisor->tasks.count;
+        if (has_only_descendants && supervisor->is_released && !following_has_processes(supervisor))
             supervisor_command_ended(supervisor, 0);
         if (supervisor->has_ended || supervisor->is_dismissed)
             break;
-        process_probes_send(supervisor, false);
-        int64_t patience = process_probes_end_waits(supervisor, false);
+        pass_on_warning(supervisor);
+        outbox_send(supervisor);
+        int64_t patience = waits_review(supervisor);
+        if (has_only_descendants && patience > DESCENDANT_POLL)
+            patience = DESCENDANT_POLL;
         int64_t next_timeout = events_expire(supervisor);
         patience = next_timeout < patience ? next_timeout : patience;
         struct timespec span = clock_span(is_busy ? 0 : patience);
-        bool has_mail = supervisor->has_begun && supervisor->outbox.count;
+        bool has_mail = supervisor->outbox.count;
         sources[SOURCE_CHANNEL] =
             (struct pollfd){supervisor->channel, has_mail ? POLLIN | POLLOUT : POLLIN, 0};
         ppoll(sources, SOURCE_PROCESSES + processes->count, &span, NULL);
         if (sources[SOURCE_CHANNEL].revents & ~POLLOUT)
             take_message(supervisor);
+        if (sources[SOURCE_PLANNER].revents) {
+            modules_take_plans(supervisor);
+            attach_late_files(supervisor);
+        }
+        if (sources[SOURCE_WATCHER].revents)
+            following_cover_stripped(supervisor);
         if (sources[SOURCE_CHILDREN].revents)
             drain_descriptor(children);
         if (sources[SOURCE_DOORBELL].revents) {
@@ -229,38 +282,36 @@ static void follow(struct supervisor *supervisor, int children, int doorbell)
 }
 
 void supervisor_main(const struct bundle *bundle, const struct run_options *options,
-                     const struct shared_memory *memory, int channel)
+                     const struct following *following, int channel)
 {
     static struct supervisor supervisor;
     static struct doorbell doorbell = {.event = -1};
-    struct problem problem;
+    struct problem problem = {""};
     supervisor = (struct supervisor){.bundle = bundle,
                                      .options = options,
-                                     .memory = memory,
+                                     .memory = following ? following->memory : NULL,
+                                     .region = following ? following->region : NULL,
+                                     .uprobes = following ? following->uprobes : NULL,
                                      .channel = channel,
                                      .controller = getppid(),
                                      .launch.gate = -1};
     /* First of all, so that the command inherits what tscript was given, and nothing of the supervisor's. */
     bool ok = !options->command || launch_command(options->command, &supervisor.launch, &problem);
-    /* With no command to share a terminal with, it can also escape a kill of tscript's whole group. */
-    if (!options->command)
-        setsid();
+    /* The command stays in tscript's group, and a stop or a kill of that does not reach the supervisor. */
+    setsid();
     int children = step_back();
-    if (ok && (!memory || start_tracing(&supervisor, &doorbell, &problem))) {
-        if (memory && !options->command)
+    if (ok && following)
+        ok = prepare_to_follow(&supervisor, &problem) ? start_tracing(&supervisor, &doorbell, &problem)
+                                                      : !*problem.text;
+    if (ok) {
+        if (following && !options->command)
             unmatched_explain(&supervisor);
-        channel_send(channel, MESSAGE_STARTED,
-                     options->command ? supervisor.launch.pid : *options->processes.items, "");
+        supervisor_tell(&supervisor, MESSAGE_STARTED,
+                        options->command ? supervisor.launch.pid : *options->processes.items, "");
         follow(&supervisor, children, doorbell.event);
     } else {
-        channel_send(channel, MESSAGE_ERROR, 0, problem.text);
+        supervisor_tell(&supervisor, MESSAGE_ERROR, 0, problem.text);
     }
-    if (supervisor.is_tracing)
-        detach_all(&supervisor);
-    /* A script that exits in `begin` leaves the command to run by itself. */
-    open_gate(&supervisor);
-    if (memory && options->command)
-        unmatched_explain(&supervisor);
-    channel_send(channel, MESSAGE_DONE, 0, "");
+    finish(&supervisor);
     _exit(EXIT_SUCCESS);
 }

@@ -1,17 +1,16 @@
 #include "runtime/follow/target.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "runtime/follow/messages.h"
-#include "runtime/follow/supervisor.h"
 #include "support/progress.h"
 #include "support/report.h"
 #include "support/system/file.h"
+#include "support/system/interrupt.h"
 
 void target_init(struct target *target, struct arena *arena, const struct bundle *bundle)
 {
@@ -25,12 +24,13 @@ void target_init(struct target *target, struct arena *arena, const struct bundle
 static void await_answer(struct target *target)
 {
     target->has_answered = false;
-    while (!target->has_answered && !target->has_failed && target->channel >= 0)
-        target_receive(target);
+    while (!target->has_answered && !target->has_failed && target->channel >= 0 && !interrupt_has_come())
+        if (interrupt_wait(target->channel, SECOND))
+            target_receive(target);
 }
 
-bool target_start(struct target *target, const struct run_options *options,
-                  const struct shared_memory *memory, struct problem *problem)
+bool target_start(struct target *target, const struct run_options *options, const struct following *following,
+                  struct problem *problem)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -38,12 +38,12 @@ bool target_start(struct target *target, const struct run_options *options,
     target->supervisor = fork();
     if (target->supervisor == 0) {
         close(ends[0]);
-        supervisor_main(target->bundle, options, memory, ends[1]);
+        supervisor_main(target->bundle, options, following, ends[1]);
     }
     file_close(&ends[1]);
     target->channel = ends[0];
     target->verbose = options->verbose;
-    target->is_traced = memory != NULL;
+    target->is_traced = following != NULL;
     if (target->supervisor < 0)
         return problem_set(problem, "cannot start the supervisor: %s", strerror(errno));
 
@@ -83,23 +83,6 @@ void target_receive(struct target *target)
     case MESSAGE_FILE:
         text_list_add(target->arena, &target->files,
                       arena_text(target->arena, message.text, strlen(message.text)));
-        break;
-    case MESSAGE_ADAPTER:
-        snprintf(target->next_adapter, sizeof target->next_adapter, "/proc/%d/fd/%d", target->supervisor,
-                 (int)message.head.number);
-        break;
-    case MESSAGE_MAPPED:
-        if (target->on_mapped)
-            target->on_mapped(target->owner, (pid_t)message.head.number, message.text,
-                              *target->next_adapter ? target->next_adapter : NULL);
-        target->next_adapter[0] = '\0';
-        if (*message.text)
-            channel_send(target->channel, MESSAGE_PROBED, 0, "");
-        break;
-    case MESSAGE_LAYOUT:
-        if (target->on_layout)
-            target->on_layout(target->owner, (pid_t)message.head.number);
-        channel_send(target->channel, MESSAGE_PROBED, 0, "");
         break;
     case MESSAGE_PROCESS:
         if (target->on_process)
@@ -153,9 +136,14 @@ void target_finish(struct target *target)
     target->on_process = NULL;
     if (target->channel >= 0)
         shutdown(target->channel, SHUT_WR);
-    while (target->channel >= 0)
+    progress_begin("removing probes");
+    while (target->channel >= 0 && interrupt_wait_briefly(target->channel))
         target_receive(target);
-    if (target->supervisor > 0)
+    progress_end();
+    /* It finishes by itself, as it would if we were killed. */
+    if (target->channel >= 0)
+        file_close(&target->channel);
+    else if (target->supervisor > 0)
         TEMP_FAILURE_RETRY(waitpid(target->supervisor, NULL, 0));
     target->supervisor = 0;
 }

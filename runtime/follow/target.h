@@ -3,8 +3,7 @@
 
 #include <sys/types.h>
 
-#include "runtime/runtime.h"
-#include "runtime/shared_memory.h"
+#include "runtime/follow/supervisor.h"
 
 /* What the supervisor says of a probe that has matched nothing. Either may be NULL. */
 struct unmatched {
@@ -18,11 +17,6 @@ struct target {
     pid_t supervisor, pid;
     int channel; /* negative when there is no supervisor */
 
-    /* For the kernel runtimes: takes MESSAGE_MAPPED. `adapter` is the path of the file's adapter, or NULL. */
-    void (*on_mapped)(void *owner, pid_t pid, const char *path, const char *adapter);
-    char next_adapter[sizeof "/proc/2147483647/fd/2147483647"];
-    /* Takes MESSAGE_LAYOUT. */
-    void (*on_layout)(void *owner, pid_t pid);
     void (*on_process)(void *owner, size_t probe, const struct subject *subject);
     void *owner;
 
@@ -35,15 +29,16 @@ struct target {
 };
 
 void target_init(struct target *target, struct arena *arena, const struct bundle *bundle);
-/* Starts the command and holds it, or attaches to the processes. Without `memory`, they will run untraced. A
- * failure that leaves `problem` empty has been reported. */
-bool target_start(struct target *target, const struct run_options *options,
-                  const struct shared_memory *memory, struct problem *problem);
+/* Starts the command and holds it, or attaches to the processes. Without `following`, they will run untraced.
+ * A failure that leaves `problem` empty has been reported. */
+bool target_start(struct target *target, const struct run_options *options, const struct following *following,
+                  struct problem *problem);
 /* Runs the process probes of the processes that were attached to. */
 void target_catch_up(struct target *target);
 void target_release(struct target *target, bool traced);
 /* Handles one message. Call it when the channel is readable. */
 void target_receive(struct target *target);
 bool target_is_over(const struct target *target);
-/* Has the supervisor undo its work, and waits for that. A command that was never released is never run. */
+/* Has the supervisor undo its work, and waits for that, but not for long after Ctrl-C. A command that was
+ * never released is never run. */
 void target_finish(struct target *target);

@@ -52,7 +52,7 @@ void task_take_space(struct task *task, struct space *space)
 void task_leave_space(struct task *task)
 {
     thread_leave(&task->thread);
-    *task = (struct task){.thread = task->thread, .state = task->state, .deadline = task->deadline};
+    *task = (struct task){.thread = task->thread, .state = task->state, .wait = task->wait};
 }
 
 void task_take_out(struct supervisor *supervisor, const struct task *task)

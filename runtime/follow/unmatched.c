@@ -11,6 +11,13 @@ static bool is_searched_for(const struct file_plan *plan, const struct marker_pa
     return !*marker->file || file_is(marker->file, &plan->file->status);
 }
 
+/* Without ptrace, the files that the script names are planned whether or not a target maps them. */
+static bool was_loaded(const struct supervisor *supervisor, const struct file_plan *plan)
+{
+    return supervisor->is_tracing || !supervisor->watcher ||
+           watcher_has_seen(supervisor->watcher, &plan->file->status);
+}
+
 static const char *target_name(const struct supervisor *supervisor)
 {
     return supervisor->options->command ? "the command" : "the target";
@@ -33,12 +40,12 @@ static const char *summarise(struct arena *arena, const struct supervisor *super
                         marker->pattern.name);
 }
 
-static void explain(struct arena *arena, const struct supervisor *supervisor, size_t number)
+static void explain(struct arena *arena, struct supervisor *supervisor, size_t number)
 {
     const struct attachment *attachment = &supervisor->bundle->probes.items[number].attachment;
     if (attachment->kind == PROBE_USER_CODE) {
-        channel_send(supervisor->channel, MESSAGE_ABSENT, (int64_t)number,
-                     never_loaded(arena, supervisor, attachment->code.file));
+        supervisor_tell(supervisor, MESSAGE_ABSENT, (int64_t)number,
+                        never_loaded(arena, supervisor, attachment->code.file));
         return;
     }
     const struct marker_payload *marker = &attachment->marker;
@@ -46,21 +53,26 @@ static void explain(struct arena *arena, const struct supervisor *supervisor, si
                                            summarise(arena, supervisor, marker));
     absence.is_file_named = *marker->file || *marker->library;
     vector_each(plan, &supervisor->plans)
-        if (is_searched_for(*plan, marker))
+        if (is_searched_for(*plan, marker) && was_loaded(supervisor, *plan))
             absence_consider(&absence, (*plan)->file, (*plan)->name);
-    channel_send(supervisor->channel, MESSAGE_ABSENT, (int64_t)number, absence.reason);
+    supervisor_tell(supervisor, MESSAGE_ABSENT, (int64_t)number, absence.reason);
     if (absence.remedy)
-        channel_send(supervisor->channel, MESSAGE_REMEDY, (int64_t)number, absence.remedy);
+        supervisor_tell(supervisor, MESSAGE_REMEDY, (int64_t)number, absence.remedy);
 }
 
-void unmatched_explain(const struct supervisor *supervisor)
+void unmatched_explain(struct supervisor *supervisor)
 {
     const struct bundle *bundle = supervisor->bundle;
     struct arena arena = {0};
     bool *matched = arena_array(&arena, bool, bundle->probes.count);
-    vector_each(plan, &supervisor->plans)
+    vector_each(plan, &supervisor->plans) {
+        if (!was_loaded(supervisor, *plan))
+            continue;
+        if (!supervisor->is_tracing)
+            modules_announce(supervisor, *plan);
         for (size_t i = 0; i < bundle->probes.count; i++)
             matched[i] |= (*plan)->matched[i];
+    }
     for (size_t i = 0; i < bundle->probes.count; i++)
         if (bundle_is_unmatched(bundle, matched, i))
             explain(&arena, supervisor, i);

@@ -95,6 +95,7 @@ struct space *space_copy(const struct space *original, pid_t pid, uint64_t kept_
                             .process = original->process,
                             .program = original->program,
                             .former_block = original->former_block,
+                            .lacks_plans = original->lacks_plans,
                             .is_pending = original->is_pending};
     vector_each(batch, &original->batches)
         if (tracee_read(space->memory, batch->address, &(char){0}, 1))

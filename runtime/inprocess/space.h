@@ -68,6 +68,7 @@ struct space {
     uint64_t former_block;   /* a block that an earlier run left, whose trampolines may still need one */
     uint64_t sequel_code;    /* the address of a copy, or 0 */
     bool is_pending;         /* it was running when it was seized, and has not been looked at yet */
+    bool lacks_plans;        /* it has mapped a file whose plan is still being made */
     bool had_generated_code; /* when it was first looked at */
     bool has_lent;           /* so it may have threads that we do not know */
     bool is_left;            /* all that could be undone has been */

@@ -1,7 +1,7 @@
 /* The kernel runtimes, as the controller sees them.
  *
- * With a command and markers, the supervisor still follows the command, only to say when a process has mapped
- * a file and to make repairs. Uprobes are then attached to that one process, so no other is ever touched. */
+ * In a run with targets, the supervisor attaches the uprobes, and only to those, so no other process is ever
+ * touched. */
 #include <bpf/libbpf.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -16,7 +16,6 @@
 #include "runtime/kernel/attach/uprobes.h"
 #include "runtime/kernel/obstacles.h"
 #include "support/progress.h"
-#include "support/report.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
 
@@ -82,7 +81,7 @@ static bool open_region(struct session *session, void *address, struct problem *
     *run = (struct kernel_run){.session = session,
                                .driver = session->bundle->runtime == RUNTIME_BPF ? &bpf_driver : &kmod_driver,
                                .device = -1,
-                               .watcher.descriptor = -1};
+                               .agent_memory.descriptor = -1};
     return run->is_loaded = run->driver->load(run, address, problem);
 }
 
@@ -106,32 +105,18 @@ static void note_namespace(struct region_header *header)
     }
 }
 
-static void on_mapped(void *session, pid_t pid, const char *path, const char *adapter)
-{
-    struct problem problem;
-    if (!*path) {
-        uprobes_forget_process(run_of(session), pid);
-        return;
-    }
-    progress_begin("attaching probes");
-    if (!uprobes_attach_process(run_of(session), pid, path, adapter, &problem)) {
-        report_error("%s", problem.text);
-        ((struct session *)session)->target.has_failed = true;
-    }
-    progress_end();
-}
-
 static bool start_command(struct session *session, struct problem *problem)
 {
     struct kernel_run *run = session->backend_state;
     if (!bundle_follows_processes(session->bundle))
         return target_start(&session->target, session->options, NULL, problem);
     /* The agent gets a region of its own, which holds nothing of the script's. */
-    if (!shared_memory_create(&run->watcher, session->bundle->region_size, NULL, problem))
+    if (!shared_memory_create(&run->agent_memory, session->bundle->region_size, NULL, problem))
         return false;
-    run->watcher.region.header->pool_next = session->bundle->static_size;
-    session->target.on_mapped = on_mapped;
-    return target_start(&session->target, session->options, &run->watcher, problem);
+    run->agent_memory.region.header->pool_next = session->bundle->static_size;
+    struct uprobe_service uprobes = uprobes_service(run);
+    return target_start(&session->target, session->options,
+                        &(struct following){&run->agent_memory, &session->region, &uprobes}, problem);
 }
 
 static bool prepare(struct session *session, struct problem *problem)
@@ -171,7 +156,6 @@ static void barrier(struct session *session)
 
 static void disarm(struct session *session)
 {
-    session->target.on_mapped = NULL;
     progress_begin("removing probes");
     FETCH_AND_ADD(session->region.header->losses[LOSS_KERNEL],
                   run_of(session)->driver->detach_all(run_of(session)));
@@ -188,7 +172,7 @@ static void close_region(struct session *session)
     struct kernel_run *run = session->backend_state;
     if (!run || !run->is_loaded)
         return;
-    shared_memory_release(&run->watcher);
+    shared_memory_release(&run->agent_memory);
     munmap(session->region.header, session->region.size + REGION_SLACK);
     run->driver->unload(run);
 }

@@ -13,7 +13,9 @@ struct kernel_run {
     struct kmod_run *kmod; /* NULL on bpf */
     int device;            /* the module's, which takes the requests of abi/module_interface.h */
     VECTOR(struct probed_file) files;
-    struct shared_memory watcher;
+    bool hands_uprobes_on;
+    struct inherited *inherited; /* how bpf does that, or NULL */
+    struct shared_memory agent_memory;
 };
 
 struct driver {

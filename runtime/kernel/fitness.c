@@ -1,7 +1,11 @@
 #include "runtime/kernel/fitness.h"
 
+#include <unistd.h>
+
+#include "debuginfo/elf_file.h"
 #include "runtime/follow/obstacle.h"
 #include "runtime/kernel/obstacles.h"
+#include "runtime/tracee.h"
 
 const char *fitness_obstacle(const struct run_options *run, struct arena *arena, enum runtime_kind runtime)
 {
@@ -10,18 +14,33 @@ const char *fitness_obstacle(const struct run_options *run, struct arena *arena,
     return runtime == RUNTIME_BPF ? bpf_obstacle(arena) : kmod_obstacle(arena);
 }
 
+static bool is_written_in_go(struct arena *arena, pid_t pid)
+{
+    struct problem ignored;
+    struct elf_file *file = elf_file_open(arena_printf(arena, "/proc/%d/exe", pid), &ignored);
+    bool is_go = file && elf_file_is_go(file);
+    elf_file_close(file);
+    return is_go;
+}
+
 const char *fitness_reason_for_uprobes(const struct run_options *run, struct arena *arena)
 {
     if (run->host)
         return host_ask_one(run->host, arena, ASK_UPROBE_REASON, "");
     const char *reason = user_obstacle(arena);
     vector_each(pid, &run->processes) {
-        if (trace_is_ours(*pid))
-            return NULL;
         const char *obstacle = reason ? NULL : trace_obstacle(arena, *pid);
         if (obstacle)
             reason = arena_printf(arena, "process %d cannot be probed from inside: %s", *pid, obstacle);
     }
+    if (!reason)
+        reason = inside_obstacle(arena, run);
+    pid_list family =
+        !reason && run->processes.count ? tracee_family(arena, &run->processes, getpid()) : (pid_list){0};
+    vector_each(pid, &family)
+        if (!reason && is_written_in_go(arena, *pid))
+            reason = arena_printf(
+                arena, "process %d is written in Go, which can be patched only as it starts", *pid);
     return reason && !bpf_obstacle(arena) ? reason : NULL;
 }
 

@@ -182,25 +182,30 @@ static struct user_table append_rows(struct buffer *bytes, offset_t start, const
     return table;
 }
 
-static offset_t store(const struct region *region, struct tables *tables, struct user_image image)
+/* A handler may be looking, and finds no row until there is a count. */
+static void show_table(struct user_table *shared, struct user_table table)
 {
-    size_t rows = sizeof image + tables->rules.count * sizeof(struct unwind_row) +
+    STORE_RELEASE(shared->start, table.start);
+    STORE_RELEASE(shared->count, table.count);
+}
+
+static bool store(const struct region *region, struct tables *tables, struct user_image *shared)
+{
+    struct user_image image;
+    size_t rows = tables->rules.count * sizeof(struct unwind_row) +
                   tables->symbols.count * sizeof(struct symbol_row) +
                   tables->lines.count * sizeof(struct line_row);
     /* The script's own data must not be crowded out. */
     bool fits = LOAD_ACQUIRE(region->header->pool_next) + rows + tables->texts.length < region->size / 4 * 3;
     offset_t start = fits ? region_allocate(region, rows + tables->texts.length) : 0;
     if (!start)
-        return 0;
+        return false;
     uint32_t texts = (uint32_t)(start + rows);
     vector_each(symbol, &tables->symbols)
         symbol->name += texts;
     vector_each(line, &tables->lines)
         line->file += texts;
-    image.path += texts;
-    image.base_name += texts;
     struct buffer bytes = {0};
-    buffer_extend(&bytes, sizeof image);
     image.rules =
         append_rows(&bytes, start, tables->rules.items, tables->rules.count, sizeof(struct unwind_row));
     image.symbols =
@@ -208,10 +213,12 @@ static offset_t store(const struct region *region, struct tables *tables, struct
     image.lines =
         append_rows(&bytes, start, tables->lines.items, tables->lines.count, sizeof(struct line_row));
     buffer_append(&bytes, tables->texts.bytes, tables->texts.length);
-    memcpy(bytes.bytes, &image, sizeof image);
     memcpy(region_place(region, start), bytes.bytes, bytes.length);
     buffer_free(&bytes);
-    return start;
+    show_table(&shared->rules, image.rules);
+    show_table(&shared->symbols, image.symbols);
+    show_table(&shared->lines, image.lines);
+    return true;
 }
 
 static void free_tables(struct tables *tables)
@@ -222,26 +229,46 @@ static void free_tables(struct tables *tables)
     buffer_free(&tables->texts);
 }
 
+offset_t user_image_reserve(const struct region *region, const char *path)
+{
+    size_t size = strlen(path) + 1;
+    offset_t offset = region_allocate(region, sizeof(struct user_image) + size);
+    if (!offset)
+        return 0;
+    struct user_image *image = region_place(region, offset);
+    uint32_t text = (uint32_t)(offset + sizeof *image);
+    *image = (struct user_image){
+        .is_unread = true, .path = text, .base_name = text + (uint32_t)(file_base_name(path) - path)};
+    memcpy(image + 1, path, size);
+    return offset;
+}
+
 offset_t user_image_publish_agent(const struct region *region)
 {
+    offset_t offset = user_image_reserve(region, OWN_CODE_NAME);
+    if (!offset)
+        return 0;
+    struct user_image *image = region_place(region, offset);
     struct tables tables = {0};
     uint32_t name = add_text(&tables, OWN_CODE_NAME);
     vector_push(NULL, &tables.symbols, (struct symbol_row){0, UINT32_MAX, name});
-    offset_t offset = store(region, &tables, (struct user_image){.path = name, .base_name = name});
+    store(region, &tables, image);
+    STORE_RELEASE(image->is_unread, false);
     free_tables(&tables);
     return offset;
 }
 
-offset_t user_image_publish(const struct region *region, const struct elf_file *file, const char *path,
-                            uint64_t low, uint64_t needs)
+bool user_image_fill(const struct region *region, offset_t image, const struct elf_file *file,
+                     const char *path, uint64_t low, uint64_t needs)
 {
     struct arena arena = {0};
     struct problem ignored;
     struct tables tables = {.file = debug_file_open(&arena, path, file->path, true, &ignored), .low = low};
     GElf_Ehdr header;
     tables.entry = gelf_getehdr(file->elf, &header) ? header.e_entry : 0;
-    struct user_image image = {.checksum = elf_file_code_checksum(file), .path = add_text(&tables, path)};
-    image.base_name = image.path + (uint32_t)(file_base_name(path) - path);
+    struct user_image *shared = region_place(region, image);
+    STORE_RELEASE(shared->checksum, elf_file_code_checksum(file));
+    add_text(&tables, "");
     vector_each(segment, &file->segments)
         if (tables.file && needs & NEEDS_USER_STACKS && segment->p_type == PT_LOAD && segment->p_flags & PF_X)
             add_rules(&tables, segment->p_vaddr, segment->p_vaddr + segment->p_filesz);
@@ -254,9 +281,9 @@ offset_t user_image_publish(const struct region *region, const struct elf_file *
         qsort(tables.symbols.items, tables.symbols.count, sizeof *tables.symbols.items, compare_distances);
     if (tables.file && needs & NEEDS_USER_LINES)
         add_lines(&tables);
-    offset_t offset = store(region, &tables, image);
+    bool fits = store(region, &tables, shared);
     free_tables(&tables);
     debug_file_close(tables.file);
     arena_free(&arena);
-    return offset;
+    return fits;
 }

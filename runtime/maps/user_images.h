@@ -8,9 +8,12 @@
 /* The name of the code that tscript puts into a target. */
 #define OWN_CODE_NAME "[tscript]"
 
-/* `path` is the file's name in the process, and `low` its lowest address. `needs` says which tables. Returns
- * the offset of a struct user_image, or 0 if there is no room. */
-offset_t user_image_publish(const struct region *region, const struct elf_file *file, const char *path,
-                            uint64_t low, uint64_t needs);
-/* The same for the agent, which is in no file. */
+/* `path` is the file's name in the process. Returns the offset of an unread struct user_image, or 0 if there
+ * is no room. */
+offset_t user_image_reserve(const struct region *region, const char *path);
+/* Gives that its tables, which takes time. `low` is the file's lowest address, and `needs` says which tables.
+ * False if there is no room. */
+bool user_image_fill(const struct region *region, offset_t image, const struct elf_file *file,
+                     const char *path, uint64_t low, uint64_t needs);
+/* Both steps for the agent, which is in no file. */
 offset_t user_image_publish_agent(const struct region *region);

@@ -1,12 +1,15 @@
 #include "support/system/interrupt.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "support/memory.h"
 #include "support/system/clock.h"
 
 /* `timeout` signals both its child and the whole group, which is one request and not two. */
 #define ECHO_TIME (50 * MILLISECOND)
+#define CLEAN_UP_TIME (700 * MILLISECOND)
 
 static const int SIGNALS[] = {SIGINT, SIGTERM, SIGHUP};
 static _Atomic(uint32_t *) stop_word;
@@ -76,4 +79,19 @@ bool interrupt_wait(int descriptor, int64_t nanoseconds)
     bool ready = ppoll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, &span, &old) > 0;
     sigprocmask(SIG_SETMASK, &old, NULL);
     return ready;
+}
+
+int64_t interrupt_time_left(void)
+{
+    int64_t left = first_time ? first_time + CLEAN_UP_TIME - clock_now() : INT64_MAX;
+    return left > 0 ? left : 0;
+}
+
+bool interrupt_wait_briefly(int descriptor)
+{
+    while (!first_time)
+        if (interrupt_wait(descriptor, SECOND))
+            return true;
+    struct pollfd source = {.fd = descriptor, .events = POLLIN};
+    return TEMP_FAILURE_RETRY(poll(&source, 1, (int)(interrupt_time_left() / MILLISECOND))) > 0;
 }

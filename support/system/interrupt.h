@@ -16,3 +16,8 @@ bool interrupt_has_come(void);
 bool interrupt_was_sigint(void);
 /* Waits for the descriptor, which may be negative, or a signal, or until the time is up. */
 bool interrupt_wait(int descriptor, int64_t nanoseconds);
+/* How much longer clean-up may be waited for, if tscript is to end within a second of a signal. INT64_MAX
+ * until one comes. */
+int64_t interrupt_time_left(void);
+/* Waits for the descriptor until that time is up. */
+bool interrupt_wait_briefly(int descriptor);

@@ -42,6 +42,10 @@ def doctor_approves(subject):
     return verdict.endswith("yes")
 
 
+def kernel_release():
+    return tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+
+
 def yama_restricts():
     scope = pathlib.Path("/proc/sys/kernel/yama/ptrace_scope")
     return scope.exists() and int(scope.read_text()) > 0
@@ -70,8 +74,10 @@ NEEDS = {
     "bpf": (lambda: doctor_approves("bpf runtime"), "the bpf runtime does not work here; `tscript doctor` says why"),
     "uprobes": (lambda: doctor_approves("uprobes"), "this machine has no uprobes"),
     "scheduler-clock": (lambda: os.path.exists("/proc/self/sched"), "this kernel does not say when a thread last ran"),
+    "inherited-uprobes": (lambda: is_root() and is_met("bpf") and is_met("uprobes") and kernel_release() >= (6, 12),
+                          "uprobes follow children without ptrace only for root, from Linux 6.12 on"),
     "no-modules": (lambda: not os.path.exists("/proc/modules"), "this kernel has modules; the guest's tests cover the other refusals"),
-    "inline-softirqs": (lambda: tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 5),
+    "inline-softirqs": (lambda: kernel_release() >= (6, 5),
                         "this kernel may receive a packet in ksoftirqd, which tests watch only in the guest"),
     "disk": (lambda: any((place / "mq").exists() for place in (build_device(), build_device().parent)),
              "the build folder is not directly on a disk"),

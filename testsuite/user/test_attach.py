@@ -202,10 +202,10 @@ def test_uprobes_take_over_under_a_debugger(busy, host_bpf):
         with attached(COUNT, pid) as tracer:
             debugger.ask("fire")
         assert int(tracer.out) >= 2000
-        assert "using uprobes" in tracer.err and "children that process" in tracer.err
+        assert "using uprobes" in tracer.err and "gets later are not probed" in tracer.err
 
 
-def test_a_second_run_is_refused(busy):
+def test_a_second_run_on_the_same_sites_is_refused(busy):
     with running(busy, 1) as target, attached(COUNT, target.pid):
         assert "another run of tscript" in failure("-e", COUNT, "-x", target.pid)
 

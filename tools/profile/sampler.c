@@ -6,8 +6,8 @@
 
 #include "abi/user_maps.h"
 #include "debuginfo/symbol_names.h"
-#include "runtime/maps/user_images.h"
 #include "runtime/control/values.h"
+#include "runtime/maps/user_images.h"
 #include "support/system/clock.h"
 #include "support/system/embedded.h"
 

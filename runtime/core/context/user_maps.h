@@ -26,5 +26,10 @@ static inline const uint64_t *user_registers(struct context *context)
 
 /* `pid` is 0 where there is no current process. NULL if nothing is known to be there. */
 const struct user_mapping *maps_find(uint64_t pid, uint64_t address);
+/* Waits a while until the code at this address of the current process is known, if the run and the hit allow
+ * that. */
+void maps_await(struct context *context, uint64_t pid, uint64_t address);
+/* Lets other tasks run for a moment. False if this hit cannot. */
+bool platform_wait_for_maps(struct context *context);
 /* The last row that starts at or before the distance, or NULL. */
 const void *maps_find_row(const struct user_table *table, uint64_t row_size, uint64_t distance);

@@ -1,4 +1,4 @@
-/* Unwinding the current thread's stack in user space, by the rules that the controller has drawn from
+/* Unwinding the current thread's stack in user space, by the rules that tscript has drawn from
  * .eh_frame. */
 #include "runtime/core/context/user_maps.h"
 
@@ -50,16 +50,22 @@ COLD void builtin_user_stack(struct context *context, struct string *result, int
     uint64_t pid = (uint64_t)builtin_pid(context);
     uint64_t left = depth > 0 ? (uint64_t)depth : core_settings.backtrace_limit;
     const struct user_mapping *mapping = NULL;
+    bool may_wait = pid && user_maps()->patience;
     result->length = 0;
     for (; frame.pc && !frame.has_failed && left &&
            result->length + LONGEST_ADDRESS <= core_settings.string_limit;
          left--) {
         uint64_t inside = frame.pc - !frame.is_interrupted;
-        if (!mapping || inside < mapping->low || inside >= mapping->high)
+        if (!mapping || inside < mapping->low || inside >= mapping->high) {
+            if (may_wait)
+                maps_await(context, pid, inside);
             mapping = pid && !(inside >> MAPS_TAG_SHIFT) ? maps_find(pid, inside) : NULL;
+        }
         add_address(result, frame.pc | (mapping ? (uint64_t)mapping->tag << MAPS_TAG_SHIFT : 0));
         const struct unwind_row *row =
             mapping ? maps_find_row(&image_of(mapping)->rules, sizeof *row, inside - mapping->low) : NULL;
+        /* What a frame pointer leads to may be no address at all. */
+        may_wait &= row && row->rule != RULE_NONE;
         unwind_step(context, &frame, row ? row->rule : RULE_NONE);
         /* A frame pointer of 0 ends the chain only in a file that is known to go without rules. */
         frame.has_failed |= !mapping && !frame.pc;

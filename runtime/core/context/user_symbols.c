@@ -6,6 +6,7 @@
 enum {
     LONGEST_CHAIN = 1 << 16,
     MOST_MAPPINGS = 1 << 16,
+    MOST_WAITS = 1 << 17, /* which keeps within the steps that BPF allows a hit */
 };
 
 static const struct user_layout *find_layout(uint64_t pid)
@@ -71,10 +72,41 @@ COLD const struct user_mapping *maps_find(uint64_t pid, uint64_t address)
     return mapping && mapping->bias ? mapping : NULL;
 }
 
+/* The kernel runtimes replace this. */
+__attribute__((weak)) bool platform_wait_for_maps(struct context *context)
+{
+    (void)context;
+    return false;
+}
+
+/* An address that is still unknown two rounds later is in no file, and its neighbours are not waited for
+ * again. */
+COLD void maps_await(struct context *context, uint64_t pid, uint64_t address)
+{
+    struct user_maps *maps = user_maps();
+    uint32_t place = (uint32_t)((address >> MAPS_MISS_BITS) + pid * 0x9e3779b1);
+    uint64_t round = LOAD_ACQUIRE(maps->rounds);
+    int64_t end = 0;
+    for (uint64_t i = 0; i < MOST_WAITS; i++) {
+        const struct user_layout *layout = find_layout(pid);
+        const struct user_mapping *mapping = layout ? find_in_layout(layout, address) : NULL;
+        if (mapping ? !LOAD_ACQUIRE(image_of(mapping)->is_unread)
+                    : LOAD_ACQUIRE(maps->misses[place % MAPS_MISSES]) == place)
+            return;
+        int64_t now = builtin_wall_clock(context);
+        end = end ? end : now + (int64_t)maps->patience;
+        if (!mapping && (now > end || LOAD_ACQUIRE(maps->rounds) - round > 2))
+            STORE_UNORDERED(maps->misses[place % MAPS_MISSES], place);
+        if (now > end || (mapping && now > image_of(mapping)->awaited_until) ||
+            !platform_wait_for_maps(context))
+            return;
+    }
+}
+
 COLD const void *maps_find_row(const struct user_table *table, uint64_t row_size, uint64_t distance)
 {
     uint64_t low = 0;
-    for (uint64_t high = table->count; low < high;) {
+    for (uint64_t high = LOAD_ACQUIRE(table->count); low < high;) {
         uint64_t middle = (low + high) / 2;
         if (*(const uint32_t *)region_at(table->start + middle * row_size) <= distance)
             low = middle + 1;
@@ -86,7 +118,11 @@ COLD const void *maps_find_row(const struct user_table *table, uint64_t row_size
 
 static uint64_t current_process(struct context *context)
 {
-    return user_registers(context) ? (uint64_t)builtin_pid(context) : 0;
+    const uint64_t *registers = user_registers(context);
+    uint64_t pid = registers ? (uint64_t)builtin_pid(context) : 0;
+    if (pid && user_maps()->patience)
+        maps_await(context, pid, registers[SAVED_PC]);
+    return pid;
 }
 
 static COLD void add_text(struct string *result, const char *text)

@@ -7,6 +7,7 @@
 
 #include "support/progress.h"
 #include "support/report.h"
+#include "support/system/interrupt.h"
 
 static const struct attacher {
     bool (*attach)(struct kernel_run *run, size_t probe, struct problem *problem);
@@ -27,7 +28,7 @@ bool attach_in_kernel(struct kernel_run *run, struct problem *problem)
     size_t failures = 0;
     size_t wildcards = 0;
     size_t tried = 0;
-    for (size_t turn = 0; turn < 2 * bundle->probes.count; turn++) {
+    for (size_t turn = 0; turn < 2 * bundle->probes.count && !interrupt_has_come(); turn++) {
         bool is_forward = turn < bundle->probes.count;
         size_t number = is_forward ? turn : 2 * bundle->probes.count - 1 - turn;
         const struct bundle_probe *probe = &bundle->probes.items[number];

@@ -3,91 +3,34 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
-#include "abi/kernel.h"
-#include "debuginfo/operand.h"
+#include "runtime/follow/messages.h"
 #include "runtime/kernel/attach/attach.h"
 #include "runtime/kernel/attach/unmatched.h"
+#include "runtime/kernel/attach/uprobe_sites.h"
 #include "runtime/kernel/bpf/driver.h"
+#include "runtime/kernel/bpf/inherited.h"
 #include "runtime/kernel/obstacles.h"
 #include "runtime/programs/programs.h"
 #include "runtime/tracee.h"
 #include "support/progress.h"
 #include "support/report.h"
+#include "support/system/interrupt.h"
 
 /* In a probe event's `config`, from /sys/bus/event_source/devices/uprobe/format. */
 enum {
     CONFIG_SEMAPHORE_SHIFT = 32
 };
 
-/* One place in a file at which to run one probe's handler. */
-struct hook {
-    size_t probe;
-    bool is_in_adapter;
-    uint64_t offset, semaphore_offset; /* in the file */
-    offset_t site;
-};
-
 struct probed_file {
     dev_t device;
     ino_t inode;
-    VECTOR(struct hook) hooks;
-    pid_list processes; /* an attachment outlasts exec, so it must not be made twice */
-    bool has_warned;
+    hook_list hooks;
+    pid_list processes;  /* an attachment outlasts exec, so it must not be made twice */
+    bool is_handed_on;   /* so every target has its uprobes */
     const char *refusal; /* why processes that are not followed cannot be probed */
 };
-
-static uint8_t saved_register(const struct arch *arch, int number)
-{
-    return number == REGISTER_NONE ? SAVED_NONE : arch->registers.saved_by_operand[number];
-}
-
-static void describe_operand(const struct elf_file *file, const struct marker *marker, unsigned number,
-                             struct uprobe_site *site)
-{
-    struct operand operand = marker_operand(file, marker, number);
-    /* The kernel saves no vector registers for a uprobe. */
-    if (operand.kind == OPERAND_UNREADABLE || operand.kind == OPERAND_VECTOR) {
-        site->bad |= UINT64_C(1) << number;
-        return;
-    }
-    /* A handler sees the pc at the marker, so an address in the file is a distance from there. */
-    bool moves = operand.in_file && file->is_position_independent;
-    site->wanted |= UINT64_C(1) << number;
-    site->operands[number] = (struct site_operand){
-        .number = operand.number - (moves ? (int64_t)marker->address : 0),
-        .base = moves ? (uint8_t)file->arch->registers.pc : saved_register(file->arch, operand.base),
-        .index = saved_register(file->arch, operand.index),
-        .scale = (uint8_t)operand.scale,
-        .is_memory = operand.kind == OPERAND_MEMORY,
-        .size = (uint8_t)operand.size,
-        .is_signed = operand.is_signed,
-        .shift = operand.is_high_byte ? 8 : 0,
-    };
-}
-
-static offset_t write_site(const struct session *session, const struct elf_file *file,
-                           const struct marker_match *match)
-{
-    struct uprobe_site site = {0};
-    for (unsigned i = 0; i < MAX_OPERANDS; i++)
-        if (session->bundle->probes.items[match->probe].attachment.operands >> i & 1)
-            describe_operand(file, match->marker, i, &site);
-    struct buffer bytes = {0};
-    buffer_append(&bytes, &site, sizeof site);
-    marker_add_names(&bytes, match->marker);
-    offset_t offset = region_allocate(&session->region, bytes.length);
-    if (offset)
-        memcpy(region_place(&session->region, offset), bytes.bytes, bytes.length);
-    buffer_free(&bytes);
-    return offset;
-}
-
-static uint64_t file_offset(const struct elf_file *file, uint64_t address)
-{
-    const GElf_Phdr *segment = address ? elf_file_segment_at(file, address) : NULL;
-    return segment ? address - segment->p_vaddr + segment->p_offset : 0;
-}
 
 /* Processes that nothing follows get no adapter. Returns the harm that probing them would do, or NULL. */
 static const char *review_unattended(struct session *session, struct elf_file *file,
@@ -103,8 +46,8 @@ static const char *review_unattended(struct session *session, struct elf_file *f
     return needs.hazard;
 }
 
-static bool read_file(struct session *session, const char *path, struct probed_file *probed,
-                      struct problem *problem)
+static bool read_file(struct session *session, const char *path, const pid_list *patched,
+                      struct probed_file *probed, struct problem *problem)
 {
     struct problem reason;
     struct elf_file *file = elf_file_open(path, &reason);
@@ -115,19 +58,7 @@ static bool read_file(struct session *session, const char *path, struct probed_f
     if (!run_has_target(session->options))
         probed->refusal = review_unattended(session, file, &matches);
     const char *staleness = markers_refusal(file, session->bundle);
-    bool ok = true;
-    /* The kernel runs the handlers of one site in the reverse of the order of attaching. */
-    for (size_t i = matches.count; i-- > 0;) {
-        const struct marker_match *match = &matches.items[i];
-        const struct elf_file *home = match->marker->adapter ? match->marker->adapter : file;
-        struct hook hook = {.probe = match->probe,
-                            .is_in_adapter = match->marker->adapter,
-                            .offset = file_offset(home, match->marker->address),
-                            .semaphore_offset = file_offset(home, match->marker->semaphore),
-                            .site = write_site(session, home, match)};
-        ok &= hook.site != 0;
-        vector_push(&session->arena, &probed->hooks, hook);
-    }
+    bool ok = uprobe_sites_write(session, file, &matches, patched, &probed->hooks);
     elf_file_close(file);
     if (staleness)
         return problem_set(problem, "%s: %s", path, staleness);
@@ -135,7 +66,8 @@ static bool read_file(struct session *session, const char *path, struct probed_f
 }
 
 /* NULL, with no problem, if the file has gone. Only the first call for a file gives its problem. */
-static struct probed_file *find_file(struct kernel_run *run, const char *path, struct problem *problem)
+static struct probed_file *find_file(struct kernel_run *run, const char *path, const pid_list *patched,
+                                     struct problem *problem)
 {
     struct stat status;
     problem->text[0] = '\0';
@@ -146,11 +78,13 @@ static struct probed_file *find_file(struct kernel_run *run, const char *path, s
             return file;
     vector_push(&run->session->arena, &run->files,
                 (struct probed_file){.device = status.st_dev, .inode = status.st_ino});
-    return read_file(run->session, path, &vector_last(&run->files), problem) ? &vector_last(&run->files)
-                                                                             : NULL;
+    return read_file(run->session, path, patched, &vector_last(&run->files), problem)
+               ? &vector_last(&run->files)
+               : NULL;
 }
 
-/* `pid` is -1 for every process. On failure, errno is ESRCH if the process has gone. */
+/* `pid` is -1 for every process, or on kmod TSCRIPT_TARGETS. On failure, errno is ESRCH if the process has
+ * gone. */
 static bool attach_site(const struct kernel_run *run, const struct hook *hook, const char *path, pid_t pid,
                         struct problem *problem)
 {
@@ -179,45 +113,115 @@ static bool attach_site(const struct kernel_run *run, const struct hook *hook, c
             problem_set(problem, "this kernel keeps uprobes for root; --runtime=user needs no privilege"));
 }
 
-bool uprobes_attach_process(struct kernel_run *run, pid_t pid, const char *path, const char *adapter,
-                            struct problem *problem)
+static bool is_given_up(const struct uprobe_request *request)
 {
-    struct session *session = run->session;
-    struct probed_file *file = find_file(run, path, problem);
-    if (!file)
-        return !problem->text[0];
-    if (pid_list_has(&file->processes, pid))
-        return true;
-    vector_push(&session->arena, &file->processes, pid);
+    return request->channel < 0 ? interrupt_has_come() : channel_is_closed(request->channel);
+}
+
+/* Gives each hook that fails its refusal. */
+static void attach_each(struct kernel_run *run, struct probed_file *file,
+                        const struct uprobe_request *request, pid_t pid)
+{
+    vector_each(hook, &file->hooks) {
+        struct problem reason;
+        progress_count((uint64_t)(hook - file->hooks.items), file->hooks.count);
+        const char *home = hook->is_in_adapter ? request->adapter : request->path;
+        if (home && !hook->refusal && !is_given_up(request) && !attach_site(run, hook, home, pid, &reason) &&
+            errno != ESRCH && (pid <= 0 || !tracee_is_zombie(pid)))
+            hook->refusal = arena_printf(&run->session->arena, "%s", reason.text);
+    }
+}
+
+static bool review_refusals(struct session *session, const struct probed_file *file,
+                            struct uprobe_request *request, struct problem *problem)
+{
     size_t failures = 0;
-    struct problem reason;
     vector_each(hook, &file->hooks) {
         const struct bundle_probe *probe = &session->bundle->probes.items[hook->probe];
-        progress_count((uint64_t)(hook - file->hooks.items), file->hooks.count);
-        const char *home = hook->is_in_adapter ? adapter : path;
-        if (!home)
-            continue;
-        session->target.matched[hook->probe] = true;
-        if (attach_site(run, hook, home, pid, &reason) || errno == ESRCH)
+        session->target.matched[hook->probe] |= !hook->is_in_adapter || request->adapter;
+        if (!hook->refusal)
             continue;
         /* The kernel refuses some instructions, which a wildcard is bound to meet. */
-        if (!probe->from_wildcard || ++failures == file->hooks.count)
-            return problem_set(problem, "cannot attach %s: %s", probe->point, reason.text);
-        if (!file->has_warned)
-            report_warning("%s is not probed at offset 0x%lx: %s", probe->point, hook->offset, reason.text);
+        if (!probe->from_wildcard || ++failures == file->hooks.count) {
+            request->warnings.count = 0;
+            return problem_set(problem, "cannot attach %s: %s", probe->point, hook->refusal);
+        }
+        vector_push(request->arena, &request->warnings,
+                    arena_printf(request->arena, "%s is not probed at offset 0x%lx: %s", probe->point,
+                                 hook->offset, hook->refusal));
     }
-    file->has_warned = true;
     return true;
 }
 
-void uprobes_forget_process(struct kernel_run *run, pid_t pid)
+static bool attach(void *owner, struct uprobe_request *request, struct problem *problem)
 {
+    struct kernel_run *run = owner;
+    struct probed_file *file = find_file(run, request->path, &request->patched, problem);
+    if (!file)
+        return !problem->text[0];
+    if (file->is_handed_on || pid_list_has(&file->processes, request->pid))
+        return true;
+    bool has_adapter = true;
+    vector_each(hook, &file->hooks)
+        has_adapter &= !hook->is_in_adapter || request->adapter;
+    request->needs_cover = file->is_handed_on =
+        run->hands_uprobes_on && !request->is_for_one && has_adapter && !file->processes.count;
+    if (!file->is_handed_on)
+        vector_push(&run->session->arena, &file->processes, request->pid);
+    if (file->is_handed_on && run->inherited)
+        inherited_add(run->inherited, &file->hooks, request);
+    else
+        attach_each(run, file, request, file->is_handed_on ? TSCRIPT_TARGETS : request->pid);
+    return review_refusals(run->session, file, request, problem);
+}
+
+static bool start(void *owner)
+{
+    struct kernel_run *run = owner;
+    run->inherited = run->bpf ? inherited_start(run) : NULL;
+    return run->hands_uprobes_on = run->inherited || !run->bpf;
+}
+
+static bool cover(void *owner, const pid_list *threads, enum covering way, struct problem *problem)
+{
+    const struct kernel_run *run = owner;
+    vector_each(thread, threads) {
+        bool ok = run->inherited ? inherited_cover(run->inherited, *thread, way)
+                                 : ioctl(run->device, TSCRIPT_ADD_TARGET,
+                                         &(struct tscript_target){*thread, way == COVER_FROM_EXEC}) == 0;
+        if (!ok && errno != ESRCH)
+            return problem_set(problem, "cannot give thread %d its uprobes: %s", *thread, strerror(errno));
+    }
+    return true;
+}
+
+static void forget_process(void *owner, pid_t pid)
+{
+    struct kernel_run *run = owner;
     if (run->driver->forget_process)
         run->driver->forget_process(run, pid);
     vector_each(file, &run->files)
         for (size_t i = file->processes.count; i-- > 0;)
             if (file->processes.items[i] == pid)
                 file->processes.items[i] = file->processes.items[--file->processes.count];
+}
+
+/* A module's uprobes go with its other probes, when the controller asks. */
+static void finish(void *owner)
+{
+    struct kernel_run *run = owner;
+    if (!run->bpf)
+        return;
+    if (run->inherited)
+        inherited_uncover(run->inherited);
+    FETCH_AND_ADD(run->session->region.header->losses[LOSS_KERNEL], run->driver->detach_all(run));
+    if (run->inherited)
+        inherited_end(run->inherited);
+}
+
+struct uprobe_service uprobes_service(struct kernel_run *run)
+{
+    return (struct uprobe_service){run, start, attach, cover, forget_process, finish};
 }
 
 static text_list candidate_files(struct session *session)
@@ -246,7 +250,7 @@ bool uprobes_attach_everywhere(struct kernel_run *run, struct problem *problem)
     struct session *session = run->session;
     text_list paths = candidate_files(session);
     vector_each(path, &paths) {
-        const struct probed_file *file = find_file(run, *path, problem);
+        const struct probed_file *file = find_file(run, *path, &(pid_list){0}, problem);
         if (!file && problem->text[0])
             return false;
         if (file && file->refusal)
@@ -255,8 +259,12 @@ bool uprobes_attach_everywhere(struct kernel_run *run, struct problem *problem)
                 "%s: %s, and tscript can prevent that only in a process that it follows; use -c or -x", *path,
                 file->refusal);
     }
-    vector_each(path, &paths)
-        if (!uprobes_attach_process(run, -1, *path, NULL, problem))
+    vector_each(path, &paths) {
+        struct uprobe_request request = {.pid = -1, .path = *path, .channel = -1, .arena = &session->arena};
+        if (!attach(run, &request, problem))
             return false;
-    return unmatched_check_system(session, &paths, problem);
+        vector_each(warning, &request.warnings)
+            report_warning("%s", *warning);
+    }
+    return interrupt_has_come() || unmatched_check_system(session, &paths, problem);
 }

@@ -137,7 +137,7 @@ bool bpf_run_link_event(struct bpf_run *run, int program, struct perf_event_attr
     file_close(&event);
     if (link < 0 || attributes->inherit)
         return bpf_run_keep(run, link, problem);
-    links_add(&run->links, (struct link){link, pid});
+    links_add(&run->links, (struct link){link, attributes->type == PERF_TYPE_TRACEPOINT ? NO_PROCESS : pid});
     return true;
 }
 

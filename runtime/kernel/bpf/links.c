@@ -1,16 +1,21 @@
 #include "runtime/kernel/bpf/links.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/progress.h"
 #include "support/system/clock.h"
+#include "support/system/interrupt.h"
 
 /* While the kernel removes a uprobe it adds none, and a new process waits for its own. */
 #define QUIET_TIME (250 * MILLISECOND)
 
 enum {
-    LONGEST_BACKLOG = 1024
+    LONGEST_BACKLOG = 1024,
+    FEW_LINKS = 4,
 };
 
 void links_init(struct links *links)
@@ -85,7 +90,7 @@ void links_close_process(struct links *links, pid_t process)
     have_closers(links, hand_over(links, process) != 0);
 }
 
-void links_close_all(struct links *links)
+static void close_now(struct links *links)
 {
     size_t backlog = hand_over(links, NO_PROCESS);
     have_closers(links, backlog > 2 ? backlog - 2 : 0);
@@ -95,4 +100,39 @@ void links_close_all(struct links *links)
     free(links->open.items);
     free(links->unwanted.items);
     links_init(links);
+}
+
+/* Only the last holder of a descriptor waits for the kernel. The child starts once we have closed ours, and
+ * says when it is done by ending. */
+static void close_in_child(struct links *links)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return;
+    pid_t child = fork();
+    if (child == 0) {
+        char byte;
+        close(ends[0]);
+        close_range(STDIN_FILENO, STDERR_FILENO, 0);
+        TEMP_FAILURE_RETRY(read(ends[1], &byte, 1));
+        close_now(links);
+        _exit(EXIT_SUCCESS);
+    }
+    close(ends[1]);
+    if (child > 0) {
+        vector_each(link, &links->open)
+            close(link->descriptor);
+        links->open.count = 0;
+        shutdown(ends[0], SHUT_WR);
+        if (interrupt_wait_briefly(ends[0]))
+            TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    }
+    close(ends[0]);
+}
+
+void links_close_all(struct links *links)
+{
+    if (interrupt_has_come() && links->open.count > FEW_LINKS && !links->closer_count)
+        close_in_child(links);
+    close_now(links);
 }

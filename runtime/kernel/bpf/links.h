@@ -35,5 +35,6 @@ void links_init(struct links *links);
 void links_add(struct links *links, struct link link);
 /* Returns at once. They are closed when no link has been added for a moment, or too many are waiting. */
 void links_close_process(struct links *links, pid_t process);
-/* Returns once all are closed. No link may be added after it. */
+/* Returns once all are closed, or soon after Ctrl-C, when a child does the rest. No link may be added after
+ * it. */
 void links_close_all(struct links *links);

@@ -1,5 +1,7 @@
 #include "runtime/kernel/image/claim.h"
 
+#include "runtime/core/context/user_maps.h"
+
 enum {
     LOCK_SPINS = 20000,
     LOCK_ATTEMPTS = 1 << 21, /* a quarter of the steps that BPF allows a hit */
@@ -29,6 +31,14 @@ HOT void kernel_release(const struct context *context)
 static uint64_t register_value(const uint64_t *registers, uint64_t number)
 {
     return number < SAVED_WORDS ? registers[number] : 0;
+}
+
+HOT offset_t kernel_find_site(uint64_t cookie, uint64_t address)
+{
+    uint64_t rows = cookie >> SITE_ROWS_SHIFT;
+    offset_t table = (uint32_t)cookie;
+    return rows ? *(const uint32_t *)region_at(table + address % SITE_PAGE_BYTES % rows * sizeof(uint32_t))
+                : table;
 }
 
 void kernel_fetch_operands(struct context *context, offset_t site_offset, const uint64_t *registers)
@@ -67,6 +77,18 @@ HOT bool platform_wait_for_lock(struct context *context, uint64_t attempt)
     if (attempt == LOCK_SPINS)
         hit_of(context)->waiting_since = now;
     return attempt < LOCK_ATTEMPTS && now - hit_of(context)->waiting_since < LOCK_NANOSECONDS;
+}
+
+/* A hit keeps its worker while it waits, so one that has taken any of the CPU's last few does not. */
+bool platform_wait_for_maps(struct context *context)
+{
+    const uint32_t *workers = region_header()->workers;
+    uint64_t last = ((uint64_t)builtin_cpu(context) + 1) * WORKERS_PER_CPU - 1;
+    if (!context->site || context->worker == workers[last % MAX_WORKERS] ||
+        context->worker == workers[(last - 1) % MAX_WORKERS])
+        return false;
+    platform_give_way(context);
+    return true;
 }
 
 HOT enum shortcut platform_try_user_string(struct context *context, struct string *into, uint64_t address,

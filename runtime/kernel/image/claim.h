@@ -8,6 +8,8 @@
  * the hit and returns 0. */
 uint64_t kernel_claim(uint64_t cpu, offset_t *worker);
 void kernel_release(const struct context *context);
+/* The struct uprobe_site of a hit at this address. abi/kernel.h describes the cookie. */
+offset_t kernel_find_site(uint64_t cookie, uint64_t address);
 /* `registers` is a struct pt_regs. */
 void kernel_fetch_operands(struct context *context, offset_t site, const uint64_t *registers);
 

@@ -6,10 +6,12 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 
 import pytest
 
-from harness import NOBODY, ROOT, attached, command, output, run, start, wait_until, words
+from harness import NOBODY, ROOT, attached, command, controller_of, output, run, start, wait_until, words
+from needs import needs
 
 PROGRAMS = max(pathlib.Path("/usr/lib/postgresql").glob("*/bin/postgres"), default=pathlib.Path("/usr/bin/postgres")).parent
 OWNER = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": "/"} if os.geteuid() == 0 else {}
@@ -103,6 +105,48 @@ def test_the_example_with_connections_old_and_new(server, tmp_path):
         assert old.communicate("select 'after';\n")[0] == "after\n"
     rows = {query: int(calls) for calls, query in re.findall(r"(\d+) +\d+ +\d+  (.*)", text)}
     assert (rows["select 42;"], rows["select 'old';"], "select 'before';" in rows, errors) == (1000, 1, False, "")
+
+
+@pytest.mark.slow
+@needs("root", "bpf")
+@pytest.mark.parametrize("process", ["process", f'process("{PROGRAMS}/postgres")'], ids=["traced", "named"])
+def test_no_transaction_waits_for_tscript(server, tmp_path, process):
+    """Each has a connection of its own, and so a new process. The limit is the promise, and far above what a transaction takes."""
+    script = f"""global queries, stacks, sends
+        probe begin {{ log("armed") }}
+        probe {process}.mark("query__start") {{ queries[user_string($arg1)]++; stacks[ubacktrace()]++; if (is_loud) printf("%400s\\n", "-") }}
+        probe syscall.sendto {{ if (target_set_pid(pid())) sends++ }}
+        global is_loud probe timer.s(1) {{ is_loud = 1 }}
+        probe end {{ foreach (stack in stacks) whole += stacks[stack] * isinstr(sprint_ustack(stack), "PostgresMain")
+                     printf("= %d %d %d %d\\n", queries["select 42;"], queries["select 43;"], whole, sends) }}"""
+    for number in (42, 43):
+        (tmp_path / f"{number}.sql").write_text(f"select {number};\n")
+    load = words(PROGRAMS / "pgbench", *server.where, "-n", "-C", "-c", 2, "-T", 30, "-f", tmp_path / "42.sql", "-l", "postgres")
+    with subprocess.Popen(load, cwd=tmp_path, stdout=subprocess.DEVNULL) as bench:
+        time.sleep(1)
+        with start("-e", script, "-x", server.pid) as tracer:
+            assert tracer.stdout.readline() == "armed\n"
+            controller = controller_of(tracer)
+            os.kill(controller, signal.SIGSTOP)
+            try:
+                time.sleep(10)
+                assert server.client("pgbench", "-n", "-C", "-t", 50, "-f", tmp_path / "43.sql").returncode == 0
+            finally:
+                os.kill(controller, signal.SIGCONT)
+            wait_until(lambda: "pipe_write" in pathlib.Path(f"/proc/{controller}/wchan").read_text())
+            time.sleep(3)
+            tracer.send_signal(signal.SIGINT)
+            text, errors = tracer.communicate()
+        assert bench.poll() is None, "the load ended before the run did"
+    log, = tmp_path.glob("pgbench_log.*")
+    # A line has the client, the transaction, its time without connecting, the script, and when it ended.
+    rows = [[int(word) for word in line.split()] for line in log.read_text().splitlines()]
+    ends = [[row[4] + row[5] / 1e6 for row in rows if row[0] == client] for client in (0, 1)]
+    longest = max(later - earlier for times in ends for earlier, later in zip(times, times[1:]))
+    print(f"{len(rows)} transactions, the longest {longest:.3f} s")
+    loads, counted, whole, sends = map(int, text.split("= ")[-1].split())
+    assert (bench.returncode, tracer.returncode, counted, whole) == (0, 0, 50, loads + counted), errors
+    assert 0 < loads < len(rows) and sends >= loads and longest < 1
 
 
 def test_every_alias_gives_its_variables(server):

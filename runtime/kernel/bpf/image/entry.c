@@ -143,7 +143,9 @@ HOT struct context *bpf_enter_uprobe(void *program, uint64_t wanted)
 
 COLD void bpf_fetch_marker(struct context *context)
 {
-    kernel_fetch_operands(context, hit_of(context)->fetched, context_registers(context));
+    const uint64_t *registers = context_registers(context);
+    kernel_fetch_operands(context, kernel_find_site(hit_of(context)->fetched, registers[SAVED_PC]),
+                          registers);
 }
 
 HOT uint64_t bpf_is_unfinished(struct context *context)

@@ -1,0 +1,211 @@
+/* Following targets without ptrace, on the kernel runtimes: the kernel hands uprobes on to children, and the
+ * watcher learns of their files.
+ *
+ * Uprobes that are handed on also serve processes that are traced, whose forks then need nothing done. */
+#include <string.h>
+#include <unistd.h>
+
+#include "debuginfo/libraries.h"
+#include "runtime/follow/obstacle.h"
+#include "runtime/follow/state.h"
+#include "support/system/file.h"
+
+/* It is less than a hit waits for a lock. */
+#define COMMAND_PATIENCE (500 * MILLISECOND)
+
+static void cover(struct supervisor *supervisor, const pid_list *threads, enum covering way)
+{
+    struct problem problem;
+    if (supervisor->hands_uprobes_on &&
+        !supervisor->uprobes->cover(supervisor->uprobes->owner, threads, way, &problem))
+        supervisor_say(supervisor, MESSAGE_ERROR, "%s", problem.text);
+}
+
+static pid_list running_family(const struct supervisor *supervisor, struct arena *arena)
+{
+    pid_list family = {0};
+    if (supervisor->options->command)
+        vector_push(arena, &family, supervisor->launch.pid);
+    else
+        family = tracee_family(arena, &supervisor->options->processes, supervisor->controller);
+    return family;
+}
+
+void following_cover_all(struct supervisor *supervisor)
+{
+    if (!supervisor->hands_uprobes_on)
+        return;
+    struct arena arena = {0};
+    pid_list threads = {0};
+    vector_each(task, &supervisor->tasks)
+        vector_push(&arena, &threads, (*task)->thread.tid);
+    pid_list family = supervisor->is_released ? (pid_list){0} : running_family(supervisor, &arena);
+    vector_each(pid, &family) {
+        pid_list own = tracee_threads(&arena, *pid);
+        vector_each(thread, &own)
+            vector_push(&arena, &threads, *thread);
+    }
+    cover(supervisor, &threads,
+          supervisor->options->command && !supervisor->is_released ? COVER_FROM_EXEC : COVER_ONCE);
+    vector_each(task, &supervisor->tasks)
+        (*task)->may_bear_uncovered = true;
+    arena_free(&arena);
+}
+
+void following_cover_child(struct supervisor *supervisor, struct task *parent, struct task *child)
+{
+    if (parent->may_bear_uncovered && !supervisor->is_finishing)
+        cover(supervisor, &(pid_list){&child->thread.tid, 1, 0}, COVER_AFRESH);
+    parent->may_bear_uncovered = false;
+}
+
+void following_cover_exec(struct supervisor *supervisor, struct task *task)
+{
+    struct subject subject;
+    if (supervisor->hands_uprobes_on && tracee_describe(task->thread.tid, &subject) &&
+        (subject.uid != subject.euid || subject.gid != subject.egid ||
+         !(task->thread.space->program.st_mode & S_IROTH)))
+        cover(supervisor, &(pid_list){&task->thread.tid, 1, 0}, COVER_AFRESH);
+}
+
+void following_cover_stripped(struct supervisor *supervisor)
+{
+    struct arena arena = {0};
+    pid_list stripped = watcher_take_stripped(supervisor->watcher, &arena);
+    if (supervisor->hands_uprobes_on && supervisor->bundle->runtime == RUNTIME_BPF && stripped.count) {
+        cover(supervisor, &stripped, COVER_AFRESH);
+        pid_list family = tracee_family(&arena, &stripped, 0);
+        vector_each(pid, &family) {
+            pid_list threads = tracee_threads(&arena, *pid);
+            cover(supervisor, &threads, COVER_ONCE);
+        }
+        supervisor_say(supervisor, MESSAGE_WARNING,
+                       "a target ran a setuid or setgid program, or called exec in a second thread, so the "
+                       "first hits after that may be missing");
+    }
+    arena_free(&arena);
+}
+
+static text_list named_files(const struct supervisor *supervisor, struct arena *arena)
+{
+    text_list files = {0};
+    vector_each(probe, &supervisor->bundle->probes) {
+        const char *file = attachment_program_file(&probe->attachment);
+        if (file)
+            text_list_add(arena, &files, file);
+    }
+    return files;
+}
+
+/* Why the script needs ptrace, or NULL. */
+static const char *need_for_ptrace(struct supervisor *supervisor, const text_list *files)
+{
+    if (bundle_has_probe(supervisor->bundle, PROBE_PROCESS))
+        return "it has process probes";
+    if (text_list_has(files, ""))
+        return "a point names no file";
+    if (files->count && !supervisor->hands_uprobes_on)
+        return "uprobes follow children by themselves only for root, from Linux 6.12 on";
+    vector_each(path, files) {
+        const struct file_plan *plan = modules_plan_named(supervisor, *path);
+        if (plan &&
+            (plan->adapter || plan->needs.purposes.count || plan->needs.hazard || plan->lttng.resets.count))
+            return "a program needs changes to fire its markers";
+    }
+    return NULL;
+}
+
+/* The command may be a wrapper, so any program that it names counts. */
+static text_list likely_files(const struct supervisor *supervisor, struct arena *arena,
+                              const text_list *named)
+{
+    enum {
+        MOST_PROGRAMS = 8
+    };
+    const struct command *command = supervisor->options->command;
+    text_list programs = {0};
+    vector_push(arena, &programs, command->program);
+    for (char **argument = command->arguments + 1; *argument; argument++) {
+        char *words = arena_printf(arena, "%s", *argument);
+        for (const char *word; programs.count < MOST_PROGRAMS && (word = strsep(&words, " ;&|()"));) {
+            const char *program = *word ? file_find_program(arena, word) : NULL;
+            if (program)
+                text_list_add(arena, &programs, program);
+        }
+    }
+    vector_each(path, named)
+        if (**path)
+            text_list_add(arena, &programs, *path);
+    text_list files = {0};
+    vector_each(program, &programs) {
+        const char *path = file_real_path(arena, *program);
+        text_list own = path ? libraries_of_program(arena, path) : (text_list){0};
+        vector_each(file, &own)
+            text_list_add(arena, &files, *file);
+    }
+    return files;
+}
+
+static void watch_family(struct supervisor *supervisor, struct arena *arena, const text_list *files)
+{
+    if (supervisor->maps)
+        user_maps_allow_waits(supervisor->maps,
+                              supervisor->options->command ? COMMAND_PATIENCE : LONGEST_PAUSE);
+    if (supervisor->options->command) {
+        watcher_add_command(supervisor->watcher, supervisor->launch.pid);
+        text_list likely = supervisor->maps ? likely_files(supervisor, arena, files) : (text_list){0};
+        vector_each(path, &likely)
+            user_maps_expect(supervisor->maps, *path);
+        return;
+    }
+    /* The second round finds a child that was born before its parent was added. */
+    for (int round = 0; round < 2; round++) {
+        pid_list family = running_family(supervisor, arena);
+        vector_each(pid, &family)
+            watcher_add(supervisor->watcher, *pid);
+    }
+}
+
+void following_watch(struct supervisor *supervisor)
+{
+    struct arena arena = {0};
+    text_list files = named_files(supervisor, &arena);
+    if (!supervisor->watcher && (supervisor->watcher = watcher_start(supervisor->maps)))
+        watch_family(supervisor, &arena, &files);
+    arena_free(&arena);
+}
+
+bool following_start(struct supervisor *supervisor)
+{
+    if (!supervisor->uprobes)
+        return false;
+    struct arena arena = {0};
+    text_list files = named_files(supervisor, &arena);
+    supervisor->hands_uprobes_on = files.count && supervisor->uprobes->start(supervisor->uprobes->owner);
+    pid_list family = files.count ? running_family(supervisor, &arena) : (pid_list){0};
+    vector_each(pid, &family)
+        if (trace_is_ours(*pid))
+            vector_push(NULL, &supervisor->patched, *pid);
+    following_cover_all(supervisor);
+    const char *need = need_for_ptrace(supervisor, &files);
+    if (!need)
+        following_watch(supervisor);
+    if (!supervisor->watcher) {
+        supervisor_say(supervisor, MESSAGE_NOTE, "using ptrace, because %s",
+                       need ? need : "the kernel refuses perf events");
+    } else {
+        const pid_list *named = &supervisor->options->processes;
+        vector_each(path, &files)
+            modules_probe_named(supervisor, named->count ? *named->items : supervisor->launch.pid, *path);
+    }
+    arena_free(&arena);
+    return supervisor->watcher;
+}
+
+bool following_has_processes(const struct supervisor *supervisor)
+{
+    struct arena arena = {0};
+    bool any = supervisor->watcher && watcher_processes(supervisor->watcher, &arena).count;
+    arena_free(&arena);
+    return any;
+}

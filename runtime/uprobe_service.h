@@ -1,0 +1,36 @@
+/* What a kernel runtime does for the supervisor. The supervisor is a fork of the controller, and calls these
+ * in its own copy of the run, so a process that needs uprobes never waits for the controller. */
+#pragma once
+
+#include "support/problem.h"
+#include "support/system/process.h"
+
+struct uprobe_request {
+    pid_t pid;
+    const char *path;    /* of a file that the process has mapped, or may map */
+    const char *adapter; /* the path of that file's adapter, or NULL */
+    bool is_for_one;     /* the file must not be probed in any other process */
+    pid_list patched;    /* processes in which another run of tscript may have jumps */
+    int channel;         /* the work is given up once channel_is_closed() */
+    struct arena *arena;
+    text_list warnings;
+    bool needs_cover; /* is set if the uprobes work only after the next cover() */
+};
+
+enum covering {
+    COVER_ONCE,      /* with the uprobes that the thread has not been given yet */
+    COVER_AFRESH,    /* with all */
+    COVER_FROM_EXEC, /* for the command, which is still a copy of tscript */
+};
+
+struct uprobe_service {
+    void *owner;
+    /* Comes first. Returns whether the kernel can hand uprobes on to a target's children. */
+    bool (*start)(void *owner);
+    /* If it can, one request serves all the threads that are covered, and all that those start. */
+    bool (*attach)(void *owner, struct uprobe_request *request, struct problem *problem);
+    bool (*cover)(void *owner, const pid_list *threads, enum covering way, struct problem *problem);
+    void (*forget_process)(void *owner, pid_t pid);
+    /* Takes the uprobes out of the targets, and then frees them, which is slow. */
+    void (*finish)(void *owner);
+};
