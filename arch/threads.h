@@ -144,6 +144,7 @@ uint64_t sequel_return_slot(const struct registers *registers, uint64_t code);
 struct signal_frame {
     size_t pc_index; /* of the word that says where that code will go on */
     uint64_t sp;
+    size_t return_index; /* of the handler's own return address, which may lie outside the copy */
 };
 
 /* Searches a copy of a stack for the next frame. `*next` starts at 0, and keeps the search's place. */

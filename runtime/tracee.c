@@ -221,6 +221,21 @@ char tracee_state(pid_t tid)
     return state;
 }
 
+uint64_t tracee_heap_start(pid_t tid)
+{
+    enum {
+        NAME_FIELD = 2,
+        HEAP_FIELD = 47
+    };
+    char *text = file_read_text(NULL, proc_path(tid, "stat").text);
+    char *field = text ? strrchr(text, ')') : NULL;
+    for (int i = NAME_FIELD; field && i < HEAP_FIELD; i++)
+        field = skip_field(field);
+    uint64_t start = field ? strtoull(field, NULL, 10) : 0;
+    free(text);
+    return start;
+}
+
 bool tracee_is_zombie(pid_t tid)
 {
     char state = tracee_state(tid);

@@ -50,6 +50,8 @@ bool tracee_write(int memory, uint64_t address, const void *from, size_t size);
 mapping_list tracee_mappings(struct arena *arena, pid_t tid);
 /* A numeric line of /proc/TID/status, or 0. */
 uint64_t tracee_status(pid_t tid, const char *name, int base);
+/* Where brk() starts, or 0. */
+uint64_t tracee_heap_start(pid_t tid);
 /* A main thread that has exited stays as a zombie, and reports nothing, until the others have gone. */
 bool tracee_is_zombie(pid_t tid);
 /* What /proc says of a thread. False if it has gone. */

@@ -14,13 +14,16 @@ enum move_role {
 enum move_flag {
     MOVE_DISPATCHES = 1 << 0, /* an indirect jump that must look for the copy of its target */
     MOVE_DISPATCHED = 1 << 1, /* a target that it looks for */
+    MOVE_OPTIONAL = 1 << 2,   /* has no site, and needs a jump only if other bytes suit the one before it */
 };
 
 struct move {
     uint64_t address;
     uint64_t function; /* its start */
     int32_t island;    /* the distance to it, if the jump's place has room only for a short jump */
-    uint16_t role, flags;
+    uint8_t length;    /* the bytes that the jump can have, up to those of a whole one */
+    uint8_t role;
+    uint16_t flags;
 };
 
 typedef VECTOR(struct move) move_list;
@@ -29,5 +32,7 @@ typedef VECTOR(struct move) move_list;
  * `searches_file`, the sites must be at the starts of functions that nothing enters from afar. */
 move_list room_make(struct arena *arena, const struct elf_file *file, const address_list *sites,
                     bool searches_file);
+/* Why a site is not among the moves. */
+const char *room_obstacle(const struct elf_file *file, uint64_t address);
 /* NULL unless the instruction at `address` moves. */
 const struct move *room_find(const move_list *moves, uint64_t address);

@@ -34,6 +34,12 @@ struct patch_plan {
     move_list moves;         /* what room_make() gave for them */
 };
 
+struct extent {
+    uint64_t address, size;
+};
+
+typedef VECTOR(struct extent) extent_list;
+
 struct placement {
     const struct bundle_image *agent;
     uint64_t agent_address;
@@ -43,6 +49,7 @@ struct placement {
     uint64_t hooks_running; /* a count of the threads that are in one of its entry hooks */
     uint64_t bias;          /* of the file */
     uint64_t address;       /* of the trampolines */
+    extent_list free;       /* where relay pages may go */
 };
 
 struct patch {
@@ -64,13 +71,22 @@ struct counterpart {
 
 typedef VECTOR(struct counterpart) counterpart_list;
 
+/* A page of jumps to the trampolines, for patches that can reach only certain addresses. */
+struct relay_page {
+    uint64_t address;
+    uint8_t *bytes;
+};
+
 struct trampolines {
     uint64_t address, size;
     struct bundle_bytes code;
+    uint64_t return_stub;         /* see origin.h */
     VECTOR(struct patch) patches; /* by address */
     VECTOR(struct operand_load) loads;
+    VECTOR(struct relay_page) relay_pages;
+    counterpart_list traps;   /* from where a trap that stands in for a jump leaves a thread, to the copy */
     counterpart_list inward;  /* from instructions that the patches destroy or cut off, to their copies */
-    counterpart_list outward; /* from copies and islands, to the file's own code */
+    counterpart_list outward; /* from copies, islands and relays, to the file's own code */
 };
 
 /* The farthest that trampolines may lie from any part of their file. */
@@ -79,5 +95,9 @@ extern const uint64_t TRAMPOLINE_REACH;
 /* False if something is out of a jump's reach. */
 bool trampolines_build(struct arena *arena, const struct patch_plan *plan, const struct placement *placement,
                        struct trampolines *trampolines);
+/* Where in the file's code a thread at `address` can go on while the patches are in place, or 0. */
+uint64_t trampolines_way_out(const struct trampolines *trampolines, uint64_t address);
+/* The last that starts at or before `address`, or NULL. */
+const struct counterpart *counterpart_before(const counterpart_list *counterparts, uint64_t address);
 /* The counterpart of `address`, or 0. */
 uint64_t counterpart_of(const counterpart_list *counterparts, uint64_t address);

@@ -15,6 +15,7 @@ enum {
 };
 
 static const char UNSTOPPED[] = "a thread did not stop";
+static const char UNRESTORED[] = "its code could not be written back";
 
 struct leaving {
     const struct space *space;
@@ -25,6 +26,8 @@ static uint64_t move_outward(uint64_t address, void *data)
 {
     struct leaving *leaving = data;
     const struct space *space = leaving->space;
+    if (address == space->gate.patch.address)
+        return space->gate.restorer;
     vector_each(module, &space->modules) {
         const struct trampolines *trampolines = &(*module)->trampolines;
         uint64_t counterpart = counterpart_of(&trampolines->outward, address);
@@ -64,7 +67,7 @@ static const char *bring_threads_out(struct supervisor *supervisor, const struct
         vector_each(task, &supervisor->tasks) {
             if ((*task)->thread.space != space || !(*task)->thread.is_held)
                 continue;
-            struct leaving leaving = {space, is_in_hook};
+            struct leaving leaving = {space, is_in_hook || moved_has_trap_pending(&(*task)->thread)};
             thread_move(&(*task)->thread, move_outward, &leaving);
             if (!leaving.is_inside)
                 continue;
@@ -116,9 +119,12 @@ static void restore(struct supervisor *supervisor, struct space *space, bool all
         hold_pause(supervisor, 20 * MILLISECOND);
         all_held = hold_space(supervisor, space);
     }
+    bool is_restored = true;
     vector_each(module, &space->modules)
-        module_restore(space, *module);
-    const char *obstacle = bring_threads_out(supervisor, space);
+        is_restored &= module_restore(space, *module);
+    const char *obstacle = is_restored ? bring_threads_out(supervisor, space) : UNRESTORED;
+    if (!obstacle && all_held && !moved_remove_gate(space))
+        obstacle = UNRESTORED;
     held = space_choose_held(space);
     if (supervisor->options->command || !held)
         return;

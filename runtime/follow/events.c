@@ -196,6 +196,7 @@ static void on_interrupt(struct supervisor *supervisor, struct task *task)
 
 static void on_stop(struct supervisor *supervisor, struct task *task, int event, int signal)
 {
+    moved_enter_handler(&task->thread);
     /* This is the stop in which an injection has left it. */
     if (task->thread.is_held && event != PTRACE_EVENT_EXIT && event != PTRACE_EVENT_EXEC) {
         collect_stop(task->thread.tid);

@@ -265,6 +265,11 @@ static void probe_module(struct supervisor *supervisor, const struct task *task,
                        has_agent ? "patch" : "probe", plan->name, obstacle);
     if (obstacle)
         return;
+    if (module->trampolines.traps.count)
+        supervisor_say(supervisor, MESSAGE_WARNING,
+                       "%s: no jump fits at %zu of its sites, so they get a trap; that is "
+                       "slow, and kills the process if ts-supervisor is killed",
+                       plan->name, module->trampolines.traps.count);
     module->has_semaphores_up = has_agent;
     if (has_agent)
         module_adjust_semaphores(task->thread.space, module, +1);

@@ -1,14 +1,19 @@
 /* Changing one module's code and data, and putting them back. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "runtime/inprocess/relays.h"
 #include "runtime/inprocess/space.h"
 
 /* The most that may be taken from the far end of the space into which the main stack could grow. */
 #define STACK_SHARE 16
 #define LOWEST_ADDRESS (UINT64_C(1) << 16)
+
+static const char GONE[] = "the process has gone";
+static const char UNWRITABLE[] = "the kernel refuses to write to its code through /proc/PID/mem";
 
 /* The nearest gap below the file, since the heap grows above a program. Failing that, the nearest above. */
 static uint64_t find_room(const mapping_list *mappings, const struct loaded_module *module, uint64_t size)
@@ -32,27 +37,16 @@ static uint64_t find_room(const mapping_list *mappings, const struct loaded_modu
     return best;
 }
 
-static uint64_t map_trampolines(const struct thread *thread, const struct loaded_module *module,
-                                uint64_t size)
+/* Returns the address, or minus the error, which is EEXIST if there is no room. */
+static int64_t map_trampolines(struct injection *injection, const struct loaded_module *module, uint64_t size)
 {
-    enum {
-        ATTEMPTS = 4 /* other threads map things too */
-    };
-    struct injection injection;
-    if (!inject_begin(&injection, thread->tid, thread->space->memory, agent_stub(thread->space)))
-        return 0;
-    int64_t result = -1;
-    for (int i = 0; i < ATTEMPTS && result < 0; i++) {
-        struct arena arena = {0};
-        mapping_list mappings = tracee_mappings(&arena, thread->tid);
-        uint64_t address = find_room(&mappings, module, size);
-        arena_free(&arena);
-        if (address)
-            result = INJECT(&injection, SYS_mmap, address, size, PROT_READ | PROT_EXEC,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX, 0);
-    }
-    inject_end(&injection);
-    return result < 0 ? 0 : (uint64_t)result;
+    struct arena arena = {0};
+    mapping_list mappings = tracee_mappings(&arena, injection->tid);
+    uint64_t address = find_room(&mappings, module, size);
+    arena_free(&arena);
+    return address ? INJECT(injection, SYS_mmap, address, size, PROT_READ | PROT_EXEC,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX, 0)
+                   : -EEXIST;
 }
 
 /* A child that was forked as its parent mapped them may have something else there. */
@@ -64,6 +58,7 @@ static void unmap_trampolines(struct injection *injection, const struct loaded_m
     if (trampolines->address && tracee_read(injection->memory, trampolines->address, start, size) &&
         memcmp(start, trampolines->code.bytes, size) == 0)
         INJECT(injection, SYS_munmap, trampolines->address, trampolines->size);
+    relays_unmap(injection, trampolines);
 }
 
 enum {
@@ -76,19 +71,35 @@ enum pass {
     PASS_UNDO,
 };
 
-/* Patches that lie close together take one read and one write. Returns whether each found what it expected.
- */
-static bool run_pass(const struct space *space, const struct trampolines *trampolines, enum pass pass)
+/* From the best to the worst */
+enum outcome {
+    OUTCOME_DONE,
+    OUTCOME_DIFFERS, /* some bytes were not as expected, and were left alone */
+    OUTCOME_UNREADABLE,
+    OUTCOME_UNWRITABLE,
+};
+
+static enum outcome worse(enum outcome a, enum outcome b)
+{
+    return a > b ? a : b;
+}
+
+/* Patches that lie close together take one read and one write. Only undoing goes on after a failure. */
+__attribute__((warn_unused_result)) static enum outcome
+run_pass(const struct space *space, const struct trampolines *trampolines, enum pass pass)
 {
     const struct patch *end = trampolines->patches.items + trampolines->patches.count;
-    bool all = true;
-    for (const struct patch *first = trampolines->patches.items, *next; first < end; first = next) {
+    enum outcome outcome = OUTCOME_DONE;
+    for (const struct patch *first = trampolines->patches.items, *next;
+         first < end && (!outcome || pass == PASS_UNDO); first = next) {
         uint8_t bytes[PATCHES_AT_ONCE_BYTES];
         for (next = first; next < end && next->address + next->size - first->address <= sizeof bytes;)
             next++;
         size_t size = next[-1].address + next[-1].size - first->address;
-        if (!tracee_read(space->memory, first->address, bytes, size))
-            return false;
+        if (!tracee_read(space->memory, first->address, bytes, size)) {
+            outcome = worse(outcome, OUTCOME_UNREADABLE);
+            continue;
+        }
         bool changed = false;
         for (const struct patch *patch = first; patch < next; patch++) {
             uint8_t *place = bytes + (patch->address - first->address);
@@ -96,13 +107,14 @@ static bool run_pass(const struct space *space, const struct trampolines *trampo
                 memcmp(place, pass == PASS_UNDO ? patch->after : patch->before, patch->size) == 0;
             if (is_expected)
                 memcpy(place, pass == PASS_UNDO ? patch->before : patch->after, patch->size);
-            changed |= is_expected;
-            all &= is_expected;
+            else
+                outcome = worse(outcome, OUTCOME_DIFFERS);
+            changed |= is_expected && memcmp(patch->before, patch->after, patch->size) != 0;
         }
-        if (changed && pass != PASS_CHECK)
-            all &= tracee_write(space->memory, first->address, bytes, size);
+        if (changed && pass != PASS_CHECK && !tracee_write(space->memory, first->address, bytes, size))
+            outcome = OUTCOME_UNWRITABLE;
     }
-    return all;
+    return outcome;
 }
 
 /* A semaphore is a counter, which other tracers may have raised too. */
@@ -119,14 +131,66 @@ void module_adjust_semaphores(const struct space *space, const struct loaded_mod
     }
 }
 
-static uint64_t move_inward(uint64_t address, void *trampolines)
+static uint64_t move_by(uint64_t address, void *counterparts)
 {
-    uint64_t counterpart = counterpart_of(&((const struct trampolines *)trampolines)->inward, address);
+    uint64_t counterpart = counterpart_of(counterparts, address);
     return counterpart ? counterpart : address;
 }
 
-static bool build_in_place(const struct thread *thread, struct loaded_module *module)
+static void move_held_threads(const struct space *space, counterpart_list *counterparts)
 {
+    vector_each(thread, &space->threads)
+        if ((*thread)->is_held)
+            thread_move(*thread, move_by, counterparts);
+}
+
+/* Maps and fills the trampolines and their relays. Returns 0, or minus the error, and then nothing is mapped.
+ */
+static int64_t place_code(struct injection *injection, struct loaded_module *module,
+                          const struct patch_plan *plan, struct placement placement,
+                          const struct trampolines *trial)
+{
+    struct trampolines *trampolines = &module->trampolines;
+    int64_t result = map_trampolines(injection, module, trial->size);
+    if (result < 0)
+        return result;
+    placement.address = (uint64_t)result;
+    if (trial->traps.count)
+        placement.free = relays_find_room(&module->arena, injection->tid);
+    if (!trampolines_build(&module->arena, plan, &placement, trampolines))
+        result = -ERANGE;
+    else if (!tracee_write(injection->memory, trampolines->address, trampolines->code.bytes,
+                           trampolines->code.size))
+        result = -EIO;
+    else
+        result = relays_map(injection, trampolines);
+    if (result < 0) {
+        INJECT(injection, SYS_munmap, placement.address, trial->size);
+        *trampolines = (struct trampolines){0};
+    }
+    return result;
+}
+
+static const char *explain_placing(struct arena *arena, int64_t error)
+{
+    switch (error) {
+    case EEXIST:
+        return "there is no free address range near it";
+    case ERANGE:
+        return "its code and data lie too far apart for trampolines to reach both";
+    case EIO:
+        return UNWRITABLE;
+    default:
+        return arena_printf(arena, "the process cannot map memory for trampolines: %s", strerror((int)error));
+    }
+}
+
+/* Returns why it cannot, or NULL. */
+static const char *build_in_place(const struct thread *thread, struct loaded_module *module)
+{
+    enum {
+        ATTEMPTS = 4 /* other threads map things too */
+    };
     const struct space *space = thread->space;
     struct placement placement = {.agent = &space->agents->bundle->agent,
                                   .agent_address = space->agent,
@@ -137,15 +201,24 @@ static bool build_in_place(const struct thread *thread, struct loaded_module *mo
                                   .bias = module->bias,
                                   .address = module->low};
     struct patch_plan plan = {module->plan->file, module->plan->sites, module->plan->moves};
-    /* The size does not depend on the address. */
+    /* The size does not depend on the address. With no room for relays, the trial has a trap for each. */
     struct arena arena = {0};
     struct trampolines trial;
-    bool ok = trampolines_build(&arena, &plan, &placement, &trial);
+    struct injection injection;
+    const char *obstacle = NULL;
+    if (!trampolines_build(&arena, &plan, &placement, &trial)) {
+        obstacle = "a site has an operand or an instruction that cannot be encoded in a trampoline";
+    } else if (!inject_begin(&injection, thread->tid, space->memory, agent_stub(space))) {
+        obstacle = "its thread has no room on its stack to make a system call for tscript";
+    } else {
+        int64_t result = -EEXIST;
+        for (int i = 0; i < ATTEMPTS && result == -EEXIST; i++)
+            result = place_code(&injection, module, &plan, placement, &trial);
+        inject_end(&injection);
+        obstacle = result < 0 ? explain_placing(&module->arena, -result) : NULL;
+    }
     arena_free(&arena);
-    placement.address = ok ? map_trampolines(thread, module, trial.size) : 0;
-    struct trampolines *trampolines = &module->trampolines;
-    return placement.address && trampolines_build(&module->arena, &plan, &placement, trampolines) &&
-           tracee_write(space->memory, trampolines->address, trampolines->code.bytes, trampolines->code.size);
+    return obstacle;
 }
 
 static const char *give_up(const struct thread *thread, struct loaded_module *module, const char *obstacle)
@@ -159,29 +232,47 @@ static const char *give_up(const struct thread *thread, struct loaded_module *mo
     return obstacle;
 }
 
+static const char *explain_pass(enum outcome outcome)
+{
+    if (outcome == OUTCOME_DIFFERS)
+        return "its code in memory differs from the file; another tracer may have a probe there";
+    return outcome == OUTCOME_UNREADABLE ? "part of its code is not mapped" : UNWRITABLE;
+}
+
+static const char *apply_patches(const struct thread *thread, struct loaded_module *module)
+{
+    const struct space *space = thread->space;
+    struct trampolines *trampolines = &module->trampolines;
+    enum outcome outcome = run_pass(space, trampolines, PASS_CHECK);
+    if (outcome)
+        return give_up(thread, module, explain_pass(outcome));
+    /* The copies work without the patches, so this order is safe wherever the supervisor may die. */
+    move_held_threads(space, &trampolines->inward);
+    outcome = run_pass(space, trampolines, PASS_APPLY);
+    if (!outcome)
+        return NULL;
+    /* A write can fail halfway, and so can the one that undoes it. What counts is the code that is left. */
+    if (!module_restore(space, module) && run_pass(space, trampolines, PASS_CHECK))
+        return explain_pass(outcome);
+    move_held_threads(space, &trampolines->outward);
+    return give_up(thread, module, explain_pass(outcome));
+}
+
 const char *module_arm(const struct thread *thread, struct loaded_module *module)
 {
     const struct space *space = thread->space;
     /* Go keeps the addresses at which it has preempted its goroutines where they cannot be found. */
     if (space->is_pending && elf_file_section(module->plan->file, ".gopclntab", NULL))
         return "a Go program can be patched only as it starts; use -c, or --runtime=bpf";
-    if (!build_in_place(thread, module))
-        return give_up(thread, module, "there is no free address range near it");
-    if (!run_pass(space, &module->trampolines, PASS_CHECK))
-        return give_up(thread, module,
-                       "its code in memory differs from the file; another tracer may have a probe there");
-    /* The copies work without the patches, so this order is safe wherever the supervisor may die. */
-    vector_each(other, &space->threads)
-        if ((*other)->is_held)
-            thread_move(*other, move_inward, &module->trampolines);
-    run_pass(space, &module->trampolines, PASS_APPLY);
-    return NULL;
+    const char *obstacle = build_in_place(thread, module);
+    obstacle = obstacle ? obstacle : apply_patches(thread, module);
+    return obstacle && !tracee_exists(thread->tid) ? GONE : obstacle;
 }
 
-void module_restore(const struct space *space, const struct loaded_module *module)
+bool module_restore(const struct space *space, const struct loaded_module *module)
 {
-    if (module->trampolines.patches.count)
-        run_pass(space, &module->trampolines, PASS_UNDO);
+    return !module->trampolines.patches.count ||
+           run_pass(space, &module->trampolines, PASS_UNDO) != OUTCOME_UNWRITABLE;
 }
 
 void module_unmap(struct injection *injection, const struct loaded_module *module)

@@ -146,28 +146,22 @@ static int compare_sites(const void *left, const void *right)
     return (a->order > b->order) - (a->order < b->order);
 }
 
-static void refuse(struct file_plan *plan, const struct planned_site *site)
+static const char *explain(const struct file_plan *plan, const struct planned_site *site)
 {
-    struct frame frame;
-    const char *obstacle = frame_find(plan->file, site->address, &frame)
-                               ? "the code around it leaves no safe place for a jump"
-                               : "the function around it has neither unwind information nor a symbol";
-    plan->refusal = arena_printf(&plan->file->arena,
-                                 "cannot patch %s at 0x%" PRIx64 " in %s: %s; --runtime=bpf can probe it",
-                                 site->marker       ? site->marker->name
-                                 : site->entry_hook ? site->entry_hook->function
-                                                    : "a hook",
-                                 site->address, plan->name, obstacle);
+    return arena_printf(&plan->file->arena, "cannot patch %s at 0x%" PRIx64 " in %s: %s",
+                        site->marker       ? site->marker->name
+                        : site->entry_hook ? site->entry_hook->function
+                                           : "a hook",
+                        site->address, plan->name, room_obstacle(plan->file, site->address));
 }
 
-/* Drops the sites that have no room, and says so. */
+/* Drops the sites that cannot be patched, and says so. */
 static void review_sites(struct file_plan *plan)
 {
     struct arena *arena = &plan->file->arena;
     text_list missed = {0};
     size_t kept = 0;
     size_t armed = 0;
-    const struct planned_site *first_missed = NULL;
     vector_each(site, &plan->sites) {
         if (room_find(&plan->moves, site->address)) {
             armed += site->marker != NULL;
@@ -175,26 +169,20 @@ static void review_sites(struct file_plan *plan)
         } else if (site->otherwise) {
             vector_push(arena, &plan->warnings, site->otherwise);
         } else if (site->may_fail) {
-            first_missed = first_missed ? first_missed : arena_copy(arena, site, sizeof *site);
-            vector_push(arena, &missed,
-                        arena_printf(arena, "%s at 0x%" PRIx64, site->marker->name, site->address));
+            vector_push(arena, &missed, explain(plan, site));
         } else if (!plan->refusal) {
-            refuse(plan, site);
+            plan->refusal = explain(plan, site);
         }
     }
     plan->sites.count = kept;
-    if (first_missed && !armed && !plan->refusal)
-        refuse(plan, first_missed);
+    if (missed.count && !armed && !plan->refusal)
+        plan->refusal = missed.items[0];
     if (armed)
         vector_push(arena, &plan->notes,
                     arena_printf(arena, "%s: %zu of %zu sites armed by a jump", plan->name, armed,
                                  armed + missed.count));
-    vector_each(name, &missed)
-        vector_push(
-            arena, &plan->warnings,
-            arena_printf(arena,
-                         "%s in %s has no room for a jump, and is not probed; --runtime=bpf can probe it",
-                         *name, plan->name));
+    vector_each(reason, &missed)
+        vector_push(arena, &plan->warnings, arena_printf(arena, "%s, so it is not probed", *reason));
 }
 
 static void make_room(struct file_plan *plan, bool searches_file)

@@ -134,5 +134,6 @@ int signals_handle(struct thread *thread, int signal)
     }
     if (is_memory_fault && thread->worker)
         note_delivery(thread, signal);
-    return interruption_hide(thread, signal);
+    signal = moved_take_signal(thread, signal);
+    return signal ? interruption_hide(thread, signal) : 0;
 }

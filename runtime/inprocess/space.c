@@ -94,6 +94,7 @@ struct space *space_copy(const struct space *original, pid_t pid, uint64_t kept_
                             .agent = original->agent,
                             .process = original->process,
                             .program = original->program,
+                            .gate = original->gate,
                             .former_block = original->former_block,
                             .lacks_plans = original->lacks_plans,
                             .is_pending = original->is_pending};
@@ -228,6 +229,14 @@ struct thread *space_choose_held(const struct space *space)
     return chosen;
 }
 
+static void move_word(const struct thread *thread, uint64_t start, const uint64_t *words, size_t index,
+                      uint64_t (*move)(uint64_t address, void *data), void *data)
+{
+    uint64_t moved = move(words[index], data);
+    if (moved != words[index])
+        tracee_write(thread->space->memory, start + index * sizeof *words, &moved, sizeof moved);
+}
+
 /* A signal frame on an alternate stack leads to the stack that it interrupted. */
 static void move_frames(const struct thread *thread, uint64_t stack,
                         uint64_t (*move)(uint64_t address, void *data), void *data)
@@ -241,10 +250,9 @@ static void move_frames(const struct thread *thread, uint64_t stack,
         size_t count = size < 0 ? 0 : (size_t)size / sizeof *words;
         struct signal_frame frame;
         for (size_t next = 0; signal_frame_find(words, count, &next, &frame);) {
-            uint64_t moved = move(words[frame.pc_index], data);
-            if (moved != words[frame.pc_index])
-                tracee_write(thread->space->memory, start + frame.pc_index * sizeof *words, &moved,
-                             sizeof moved);
+            move_word(thread, start, words, frame.pc_index, move, data);
+            if (frame.return_index < count)
+                move_word(thread, start, words, frame.return_index, move, data);
             if (!stack && frame.sp - start >= (uint64_t)size)
                 stack = frame.sp;
         }

@@ -15,6 +15,7 @@
 #include "arch/patch/trampoline.h"
 #include "runtime/inprocess/inject.h"
 #include "runtime/inprocess/interruption.h"
+#include "runtime/inprocess/moved.h"
 #include "runtime/inprocess/plan.h"
 #include "runtime/shared_memory.h"
 
@@ -49,10 +50,6 @@ struct loaded_module {
     struct loaded_module *interpreter; /* NULL unless this is an adapter */
 };
 
-struct extent {
-    uint64_t address, size;
-};
-
 /* An address space. Threads share one, and so do a vfork's parent and child. */
 struct space {
     struct agents *agents;
@@ -65,6 +62,7 @@ struct space {
     VECTOR(struct extent) batches;    /* the mappings that hold them */
     VECTOR(struct loaded_module *) modules;
     struct stat program;
+    struct moved_gate gate;
     uint64_t former_block;   /* a block that an earlier run left, whose trampolines may still need one */
     uint64_t sequel_code;    /* the address of a copy, or 0 */
     bool is_pending;         /* it was running when it was seized, and has not been looked at yet */
@@ -79,6 +77,7 @@ struct thread {
     struct space *space; /* or NULL */
     uint64_t block;      /* the address of its struct agent_thread, or 0 */
     offset_t worker;
+    struct moved_fault fault;
     bool is_held; /* stopped outside the agent, while its code is changed */
     bool stops_at_calls;
     struct interruption interruption;
@@ -127,8 +126,9 @@ uint64_t agent_liveness(const struct space *space);
 /* arm.c. The first returns why it cannot, or NULL. */
 const char *module_arm(const struct thread *thread, struct loaded_module *module);
 void module_adjust_semaphores(const struct space *space, const struct loaded_module *module, int change);
-/* No thread of the space may be running. */
-void module_restore(const struct space *space, const struct loaded_module *module);
+/* No thread of the space may be running. False if a patch could not be taken out. */
+__attribute__((warn_unused_result)) bool module_restore(const struct space *space,
+                                                        const struct loaded_module *module);
 /* Unmaps what tscript has mapped for it. No thread may ever run there again. */
 void module_unmap(struct injection *injection, const struct loaded_module *module);
 void module_release(struct loaded_module *module);

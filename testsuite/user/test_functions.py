@@ -214,9 +214,7 @@ def test_every_function_of_python():
     result = run("-v", "-e", script, "-c", command(PYTHON, *work))
     assert (result.returncode, result.stdout) == (0, output(*work, program=PYTHON)), result.stderr
     armed, sites = map(int, re.search(r"python3\.\d+: (\d+) of (\d+) sites armed by a jump", result.stderr).groups())
-    assert sites > 10000 and armed >= 0.99 * sites
-    # An entry and an exit on one instruction share a line.
-    assert (sites - armed) / 2 <= result.stderr.count("is not probed") <= sites - armed
+    assert armed == sites > 10000 and "get a trap" not in result.stderr
     started, returned = map(int, re.search(r"(\d+) calls, (\d+) returns", result.stderr).groups())
     assert started > 100000 and abs(started - returned) < started / 100
 

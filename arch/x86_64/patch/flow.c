@@ -8,11 +8,8 @@ enum {
     SHORT_REACH = 130,
     BOUND_PREFIX = 0xf2,
     MAX_TABLE_ENTRIES = 65536,
-    CALL_OPCODE = 0xe8,
-    JUMP_OPCODE = 0xe9,
     SHORT_JUMP_OPCODE = 0xeb,
     SHORT_BRANCH_OPCODES = 0x70,
-    TWO_BYTE_OPCODE = 0x0f,
     BRANCH_OPCODES = 0x80
 };
 
@@ -46,6 +43,17 @@ static bool uses_stack_pointer(const ZydisDecodedInstruction *decoded)
     };
     return decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM && decoded->raw.modrm.rm == STACK_POINTER &&
            !decoded->raw.rex.B && (decoded->raw.modrm.mod == 3 || decoded->raw.sib.base == STACK_POINTER);
+}
+
+/* The stack and the file's own data are taken to be there. */
+static bool may_fault(const ZydisDecodedInstruction *decoded)
+{
+    if (decoded->mnemonic == ZYDIS_MNEMONIC_DIV || decoded->mnemonic == ZYDIS_MNEMONIC_IDIV ||
+        decoded->meta.category == ZYDIS_CATEGORY_STRINGOP)
+        return true;
+    return decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM && decoded->raw.modrm.mod != 3 &&
+           decoded->mnemonic != ZYDIS_MNEMONIC_LEA && decoded->mnemonic != ZYDIS_MNEMONIC_NOP &&
+           !flow_is_rip_relative(decoded) && !uses_stack_pointer(decoded);
 }
 
 static enum instruction_kind kind_of(const ZydisDecodedInstruction *decoded)
@@ -89,7 +97,9 @@ static bool read_instruction(const struct elf_file *file, uint64_t address, stru
                                         .length = decoded.length,
                                         .kind = (uint8_t)kind_of(&decoded),
                                         .operand_byte = decoded.raw.modrm.offset,
-                                        .uses_stack_pointer = uses_stack_pointer(&decoded)};
+                                        .uses_stack_pointer = uses_stack_pointer(&decoded),
+                                        .may_fault = may_fault(&decoded),
+                                        .is_far = decoded.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR};
     *constant = decoded.raw.imm[0].is_relative ? 0 : decoded.raw.imm[0].value.u;
     if (decoded.raw.imm[0].is_relative) {
         instruction->field = decoded.raw.imm[0].offset;
@@ -124,11 +134,18 @@ struct instruction *flow_instruction_at(const struct function_flow *function, ui
                    sizeof(struct instruction), compare_address);
 }
 
-static void mark_entry(const struct function_flow *function, uint64_t address, enum entry_kind kind)
+bool flow_mark_entry(const struct function_flow *function, uint64_t address, enum entry_kind kind)
 {
     struct instruction *instruction = flow_instruction_at(function, address);
     if (instruction && instruction->entry < kind)
         instruction->entry = (uint8_t)kind;
+    return instruction;
+}
+
+uint64_t flow_end(const struct function_flow *function)
+{
+    const struct instruction *last = &vector_last(&function->instructions);
+    return last->address + last->length;
 }
 
 bool flow_ends_at(const struct instruction *instruction)
@@ -188,7 +205,7 @@ static void mark_table(const struct function_flow *function, const struct elf_fi
         if (!segment || !(segment->p_flags & PF_X) ||
             (base != table && !flow_instruction_at(function, target)))
             return;
-        mark_entry(function, target, kind);
+        flow_mark_entry(function, target, kind);
     }
 }
 
@@ -206,7 +223,7 @@ static void mark_indirect_targets(struct arena *arena, const struct function_flo
         vector_push(arena, list, instruction->target);
     }
     vector_each(label, &labels)
-        mark_entry(function, *label, ENTRY_FIXED);
+        flow_mark_entry(function, *label, ENTRY_FIXED);
     if (!owner->has_indirect_jump)
         return;
     enum entry_kind kind = owner == function ? ENTRY_INDIRECT : ENTRY_FIXED;
@@ -239,7 +256,7 @@ static void mark_from_other_parts(struct arena *arena, struct function_flow *fun
         mark_indirect_targets(arena, function, file, &part);
         vector_each(other, &part.instructions)
             if (flow_is_direct_branch(other))
-                mark_entry(function, other->target, ENTRY_FIXED);
+                flow_mark_entry(function, other->target, ENTRY_FIXED);
     }
 }
 
@@ -268,7 +285,7 @@ static void mark_short_jumps(const struct function_flow *function, const struct 
         if (flow_instruction_at(function, target) &&
             (starts_instruction(file, address) ||
              (bytes[-1] == BOUND_PREFIX && starts_instruction(file, address - 1))))
-            mark_entry(function, target, ENTRY_FIXED);
+            flow_mark_entry(function, target, ENTRY_FIXED);
     }
 }
 
@@ -277,10 +294,10 @@ static void mark_own_entries(const struct function_flow *function)
     vector_each(instruction, &function->instructions) {
         if (instruction->target && instruction->kind != INSTRUCTION_PLAIN &&
             instruction->kind != INSTRUCTION_PADDING)
-            mark_entry(function, instruction->target,
-                       flow_is_direct_branch(instruction) ? ENTRY_DIRECT : ENTRY_FIXED);
+            flow_mark_entry(function, instruction->target,
+                            flow_is_direct_branch(instruction) ? ENTRY_DIRECT : ENTRY_FIXED);
         if (instruction->mnemonic == ZYDIS_MNEMONIC_CALL)
-            mark_entry(function, instruction->address + instruction->length, ENTRY_FIXED);
+            flow_mark_entry(function, instruction->address + instruction->length, ENTRY_FIXED);
     }
     /* Code that nothing is seen to reach is reached in a way that was not seen. */
     bool is_reached = false;
@@ -291,21 +308,82 @@ static void mark_own_entries(const struct function_flow *function)
     }
 }
 
+static bool is_marker(const struct elf_file *file, uint64_t address)
+{
+    vector_each(marker, &file->markers)
+        if (marker->address == address)
+            return true;
+    return false;
+}
+
+/* A function starts with a nop so that the address after it can pass for a return address, as in Go's
+ * runtime.goexit. That address is computed, perhaps out of sight. Go's compiler has other uses for nops. */
+static void mark_after_first_nop(const struct function_flow *function, const struct elf_file *file)
+{
+    const struct instruction *first = function->instructions.items;
+    if (function->instructions.count > 1 && first->kind == INSTRUCTION_PADDING &&
+        first[1].kind != INSTRUCTION_PADDING && !is_marker(file, first->address) &&
+        (first[1].kind == INSTRUCTION_CALL || !elf_file_section(file, ".gopclntab", NULL)))
+        flow_mark_entry(function, first[1].address, ENTRY_FIXED);
+}
+
+/* Go preempts a goroutine only at an address that it knows, so each loop must keep one. Before version 1.17
+ * it also returns to the start of a call of runtime.deferreturn, to make that again. */
+static void mark_go_entries(const struct function_flow *function, uint64_t repeated_callee)
+{
+    vector_each(instruction, &function->instructions) {
+        if (flow_is_direct_branch(instruction) && instruction->target <= instruction->address)
+            flow_mark_entry(function, instruction->target, ENTRY_FIXED);
+        if (instruction->kind == INSTRUCTION_CALL && repeated_callee &&
+            instruction->target == repeated_callee)
+            flow_mark_entry(function, instruction->address, ENTRY_FIXED);
+    }
+}
+
+void flow_mark_language_entries(const struct elf_file *file, const flow_list *functions)
+{
+    if (!functions->count || !elf_file_section(file, ".gopclntab", NULL))
+        return;
+    uint64_t repeated_callee =
+        elf_file_symbol(file, "runtime.jmpdefer") ? elf_file_symbol(file, "runtime.deferreturn") : 0;
+    vector_each(function, functions)
+        mark_go_entries(*function, repeated_callee);
+}
+
+struct function_flow *flow_of_instruction(struct arena *arena, const struct elf_file *file, uint64_t address)
+{
+    struct function_flow *function = arena_new(arena, struct function_flow);
+    struct instruction instruction;
+    if (!flow_read(file, address, &instruction))
+        return NULL;
+    instruction.entry = ENTRY_FIXED;
+    function->frame = (struct frame){.start = address, .end = address + instruction.length};
+    vector_push(arena, &function->instructions, instruction);
+    add_trailing_padding(arena, file, function);
+    return function;
+}
+
 struct function_flow *flow_of_function(struct arena *arena, const struct elf_file *file, uint64_t address)
 {
     struct function_flow *function = arena_new(arena, struct function_flow);
     address_list fixed = {0};
-    if (!frame_find(file, address, &function->frame) || !decode_function(arena, file, function, &fixed) ||
+    if (!frame_find(file, address, &function->frame))
+        return NULL;
+    /* The unwinding rules of a signal's restorer start a byte early, in the middle of padding. */
+    if (address == function->frame.start + 1 && !starts_instruction(file, address))
+        function->frame.start = address;
+    if (!decode_function(arena, file, function, &fixed) ||
         !frame_landing_pads(arena, file, &function->frame, &fixed))
         return NULL;
     add_trailing_padding(arena, file, function);
-    mark_entry(function, function->frame.start, ENTRY_FIXED);
+    flow_mark_entry(function, function->frame.start, ENTRY_FIXED);
     vector_each(entry, &fixed)
-        mark_entry(function, *entry, ENTRY_FIXED);
+        flow_mark_entry(function, *entry, ENTRY_FIXED);
     mark_indirect_targets(arena, function, file, function);
     mark_from_other_parts(arena, function, file);
     mark_short_jumps(function, file, function->frame.start - SHORT_REACH);
     mark_short_jumps(function, file, function->frame.end);
+    mark_after_first_nop(function, file);
     mark_own_entries(function);
     return function;
 }
@@ -321,55 +399,4 @@ size_t flow_count_up_to(const flow_list *functions, uint64_t address)
             high = middle;
     }
     return low;
-}
-
-/* `source` is a jump, or 0 for a pointer in data. */
-static void mark_distant(const flow_list *functions, uint64_t source, uint64_t target)
-{
-    if (target < functions->items[0]->frame.start || target >= vector_last(functions)->frame.end)
-        return;
-    const struct function_flow *function = functions->items[flow_count_up_to(functions, target) - 1];
-    bool is_own_table = !source && function->has_indirect_jump && !function->is_entered_indirectly;
-    if (source < function->frame.start || source >= function->frame.end)
-        mark_entry(function, target, is_own_table ? ENTRY_INDIRECT : ENTRY_FIXED);
-}
-
-/* Takes every byte sequence that looks like a long jump or call for one, which is much faster than decoding
- * the file. */
-static void scan_jumps(const flow_list *functions, const uint8_t *bytes, const GElf_Phdr *segment,
-                       uint8_t opcode)
-{
-    size_t length = opcode == TWO_BYTE_OPCODE ? 6 : 5;
-    if (segment->p_filesz < length)
-        return;
-    const uint8_t *end = bytes + segment->p_filesz - length + 1;
-    for (const uint8_t *at = bytes; (at = memchr(at, opcode, (size_t)(end - at))); at++) {
-        if (opcode == TWO_BYTE_OPCODE && (at[1] & 0xf0) != BRANCH_OPCODES)
-            continue;
-        int32_t distance;
-        memcpy(&distance, at + length - sizeof distance, sizeof distance);
-        uint64_t source = segment->p_vaddr + (uint64_t)(at - bytes);
-        mark_distant(functions, source, source + length + (uint64_t)distance);
-    }
-}
-
-void flow_find_distant_entries(const struct elf_file *file, const flow_list *functions)
-{
-    vector_each(segment, &file->segments) {
-        if (segment->p_type != PT_LOAD || !functions->count)
-            continue;
-        const uint8_t *bytes = file->bytes + segment->p_offset;
-        if (segment->p_flags & PF_X) {
-            scan_jumps(functions, bytes, segment, CALL_OPCODE);
-            scan_jumps(functions, bytes, segment, JUMP_OPCODE);
-            scan_jumps(functions, bytes, segment, TWO_BYTE_OPCODE);
-        }
-        /* This finds tables of addresses, and the relocations that fill them in. */
-        for (uint64_t i = -segment->p_vaddr % sizeof(uint64_t); i + sizeof(uint64_t) <= segment->p_filesz;
-             i += sizeof(uint64_t)) {
-            uint64_t word;
-            memcpy(&word, bytes + i, sizeof word);
-            mark_distant(functions, 0, word);
-        }
-    }
 }

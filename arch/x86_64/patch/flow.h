@@ -15,7 +15,7 @@ enum instruction_kind {
     INSTRUCTION_JUMP,    /* direct */
     INSTRUCTION_CALL,
     INSTRUCTION_LEAVE,  /* a return or an indirect jump */
-    INSTRUCTION_PINNED, /* cannot run from another address */
+    INSTRUCTION_PINNED, /* moves only if it is a site, and then alone */
 };
 
 enum entry_kind {
@@ -41,7 +41,10 @@ struct instruction {
     uint8_t kind, entry, cover;
     uint8_t operand_byte;    /* where the ModRM byte is */
     bool uses_stack_pointer; /* an indirect call or jump does, in its operand */
+    bool may_fault;
+    bool is_far;
     bool is_site;
+    bool is_optional; /* it starts a window that is there only to be overlapped */
     bool is_reserved; /* its bytes hold a jump for another window */
 };
 
@@ -60,9 +63,15 @@ bool flow_is_rip_relative(const ZydisDecodedInstruction *decoded);
 bool flow_read(const struct elf_file *file, uint64_t address, struct instruction *instruction);
 /* The function around `address`, or NULL if it cannot be found or understood. */
 struct function_flow *flow_of_function(struct arena *arena, const struct elf_file *file, uint64_t address);
+/* The address after the function and its padding. */
+uint64_t flow_end(const struct function_flow *function);
 bool flow_ends_at(const struct instruction *instruction);
-/* Searches the whole file for jumps and pointers into these functions, which are sorted by address. */
-void flow_find_distant_entries(const struct elf_file *file, const flow_list *functions);
+/* For code of which nothing is known: a function of just the one instruction, or NULL if it is none. */
+struct function_flow *flow_of_instruction(struct arena *arena, const struct elf_file *file, uint64_t address);
+/* Returns whether an instruction of the function starts at `address`. */
+bool flow_mark_entry(const struct function_flow *function, uint64_t address, enum entry_kind kind);
+/* Marks the places where the runtime of the file's language needs the original address to work. */
+void flow_mark_language_entries(const struct elf_file *file, const flow_list *functions);
 struct instruction *flow_instruction_at(const struct function_flow *function, uint64_t address);
 bool flow_is_direct_branch(const struct instruction *instruction);
 bool flow_is_indirect_jump(const struct instruction *instruction);

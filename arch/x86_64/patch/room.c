@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/x86_64/patch/references.h"
 #include "arch/x86_64/patch/relocate.h"
 #include "support/system/cache.h"
 
@@ -15,27 +16,95 @@ struct search {
     flow_list functions; /* by address */
     hop_list hops;
     bool searches_file;
-    bool is_complete; /* every function with a site is known, and the file has been searched for them */
 };
 
-static struct function_flow *function_around(struct search *search, uint64_t address)
+/* Of those found so far. The padding after a function counts as part of it. */
+static struct function_flow *function_around(const struct search *search, uint64_t address)
+{
+    size_t at = search->functions.items ? flow_count_up_to(&search->functions, address) : 0;
+    struct function_flow *function = at ? search->functions.items[at - 1] : NULL;
+    return function && address < flow_end(function) ? function : NULL;
+}
+
+/* Overlapping functions would each take the same bytes for their own, so the second is turned away. */
+static bool add_function(struct search *search, struct function_flow *function)
 {
     flow_list *functions = &search->functions;
-    size_t at = functions->items ? flow_count_up_to(functions, address) : 0;
-    if (at && address < functions->items[at - 1]->frame.end)
-        return functions->items[at - 1];
-    struct function_flow *function = flow_of_function(&search->arena, search->file, address);
-    /* Overlapping functions would each take the same bytes for their own. */
-    if (!function || (at && function->frame.start < functions->items[at - 1]->frame.end) ||
-        (functions->items && at < functions->count &&
-         function->frame.end > functions->items[at]->frame.start))
-        return NULL;
+    if (!function)
+        return false;
+    size_t at = functions->items ? flow_count_up_to(functions, function->frame.start) : 0;
+    if (function_around(search, function->frame.start) ||
+        (functions->items && at < functions->count && flow_end(function) > functions->items[at]->frame.start))
+        return false;
     vector_push(&search->arena, functions, function);
     memmove((void *)(functions->items + at + 1), (void *)(functions->items + at),
             (functions->count - 1 - at) * sizeof(struct function_flow *));
-    if (search->is_complete)
-        flow_find_distant_entries(search->file, &(flow_list){&function, 1, 1});
-    return functions->items[at] = function;
+    functions->items[at] = function;
+    return true;
+}
+
+static struct instruction *instruction_at(const struct search *search, uint64_t address)
+{
+    const struct function_flow *function = function_around(search, address);
+    return function ? flow_instruction_at(function, address) : NULL;
+}
+
+static void mark_distant_entries(const struct search *search, const flow_list *functions, bool searches_file)
+{
+    flow_mark_language_entries(search->file, functions);
+    if (searches_file)
+        references_mark(search->file, functions);
+}
+
+static void find_sites(struct search *search)
+{
+    uint64_t tried_until = 0;
+    vector_each(address, search->sites) {
+        struct frame frame;
+        if (*address < tried_until || function_around(search, *address) ||
+            add_function(search, flow_of_function(&search->arena, search->file, *address)))
+            continue;
+        tried_until = frame_find(search->file, *address, &frame) ? frame.end : 0;
+    }
+    vector_each(address, search->sites) {
+        const GElf_Phdr *segment = elf_file_segment_at(search->file, *address);
+        if (!segment || !(segment->p_flags & PF_X))
+            continue;
+        if (!function_around(search, *address))
+            add_function(search, flow_of_instruction(&search->arena, search->file, *address));
+        struct instruction *site = instruction_at(search, *address);
+        if (site)
+            site->is_site = !site->is_far;
+        /* Padding that has a site is code that no symbol describes. */
+        if (site && site->address >= function_around(search, *address)->frame.end)
+            site->entry = ENTRY_FIXED;
+    }
+    mark_distant_entries(search, &search->functions, search->searches_file);
+}
+
+/* Adds the functions within a short jump of these sites, all at once, as that takes a search of the file. */
+static void find_neighbours(struct search *search, const address_list *sites)
+{
+    flow_list added = {0};
+    uint64_t last_tried = 0;
+    uint64_t address = 0;
+    vector_each(site, sites) {
+        if (address + SHORT_JUMP_REACH < *site)
+            address = *site - SHORT_JUMP_REACH;
+        while (address <= *site + SHORT_JUMP_LENGTH + SHORT_JUMP_REACH) {
+            struct function_flow *function = function_around(search, address);
+            struct frame frame;
+            if (!function && frame_find(search->file, address, &frame) && frame.start != last_tried) {
+                last_tried = frame.start;
+                function = flow_of_function(&search->arena, search->file, address);
+                if (add_function(search, function))
+                    vector_push(&search->arena, &added, function);
+            }
+            function = function_around(search, address);
+            address = function ? flow_end(function) : address + 1;
+        }
+    }
+    mark_distant_entries(search, &added, true);
 }
 
 static uint64_t find_island(struct search *search, uint64_t window, bool by_force, bool in_neighbours)
@@ -48,7 +117,7 @@ static uint64_t find_island(struct search *search, uint64_t window, bool by_forc
         if (!function)
             continue;
         island = window_reserve_island(function, low, high, by_force);
-        address = function->frame.end - 1;
+        address = flow_end(function) - 1;
     }
     return island;
 }
@@ -68,10 +137,8 @@ static void cover_with_hop(struct search *search, struct function_flow *function
         else
             memcpy(function->instructions.items, before, size);
         /* A later window must not take this one in, as its island would then be lost. */
-        for (struct instruction *at = site; island && at <= &vector_last(&function->instructions) &&
-                                            (at == site || at->cover == COVER_INSIDE);
-             at++)
-            at->is_reserved = true;
+        if (island)
+            window_reserve(function, site);
     }
     free(before);
 }
@@ -99,51 +166,84 @@ static bool cover_with_hops(struct search *search, struct function_flow *functio
 
 /* Windows cost the least at run time, and a whole copy the most. A copy has to be chosen before a neighbour
  * has put an island in the function, so hops are first tried on each function's own bytes. */
-static bool cover_alone(struct search *search, struct function_flow *function)
+static void cover_alone(struct search *search, struct function_flow *function)
 {
-    if (cover_with_windows(function))
-        return true;
     size_t known_hops = search->hops.count;
-    if (cover_with_hops(search, function, false))
-        return true;
+    if (cover_with_windows(function) || cover_with_hops(search, function, false))
+        return;
     search->hops.count = known_hops;
     vector_each(instruction, &function->instructions) {
         instruction->cover = COVER_NONE;
         instruction->is_reserved = false;
     }
-    return relocate_function(&search->arena, function, &search->hops) || cover_with_windows(function);
+    if (!relocate_function(&search->arena, function, &search->hops))
+        cover_with_windows(function);
+}
+
+static address_list uncovered_sites(struct search *search)
+{
+    address_list sites = {0};
+    vector_each(address, search->sites) {
+        const struct instruction *site = instruction_at(search, *address);
+        if (site && site->is_site && !site->cover)
+            vector_push(&search->arena, &sites, *address);
+    }
+    return sites;
+}
+
+/* A jump from the site's window overlaps the windows after it, and so on until one has room for a whole jump.
+ */
+static void cover_followers(const struct search *search, uint64_t site)
+{
+    struct instruction *next = instruction_at(search, site);
+    while (next->cover != COVER_START)
+        next--;
+    for (; next && next->address <= site + SHORT_JUMP_REACH;
+         next = instruction_at(search, next->address + next->length)) {
+        struct function_flow *function = function_around(search, next->address);
+        window_cover_optional(function, next);
+        if (next->cover == COVER_START && window_length(function, next) >= JUMP_LENGTH)
+            return;
+    }
 }
 
 static void cover_sites(struct search *search)
 {
-    vector_each(address, search->sites) {
-        struct function_flow *function = function_around(search, *address);
-        struct instruction *site = function ? flow_instruction_at(function, *address) : NULL;
-        if (site)
-            site->is_site = true;
-    }
-    if (search->searches_file)
-        flow_find_distant_entries(search->file, &search->functions);
-    search->is_complete = true;
-    flow_list crowded = {0};
+    find_sites(search);
     vector_each(function, &search->functions)
-        if (!cover_alone(search, *function))
-            vector_push(&search->arena, &crowded, *function);
-    vector_each(function, &crowded)
-        cover_with_hops(search, *function, true);
+        cover_alone(search, *function);
+    address_list crowded = uncovered_sites(search);
+    find_neighbours(search, &crowded);
+    vector_each(address, &crowded) {
+        struct instruction *site = instruction_at(search, *address);
+        if (!site->cover && site->kind != INSTRUCTION_PINNED)
+            cover_with_hop(search, function_around(search, *address), site, true);
+    }
+    crowded = uncovered_sites(search);
+    vector_each(address, &crowded)
+        window_cover_short(function_around(search, *address), instruction_at(search, *address));
+    vector_each(address, &crowded)
+        cover_followers(search, *address);
 }
 
 static void add_moves(struct arena *arena, const struct function_flow *function, move_list *moves)
 {
     bool dispatches = relocate_needs_dispatch(function);
     vector_each(instruction, &function->instructions) {
-        struct move move = {instruction->address, function->frame.start, 0, MOVE_AIMED, 0};
+        struct move move = {
+            .address = instruction->address, .function = function->frame.start, .role = MOVE_AIMED};
         const struct instruction *target =
             flow_is_direct_branch(instruction) ? flow_instruction_at(function, instruction->target) : NULL;
         if (instruction->cover)
             move.role = instruction->cover == COVER_START ? MOVE_WITH_JUMP : MOVE_INSIDE;
         else if (!target || target->cover != COVER_INSIDE)
             continue;
+        if (move.role == MOVE_WITH_JUMP) {
+            size_t length = window_length(function, instruction);
+            move.length = (uint8_t)(length < JUMP_LENGTH ? length : JUMP_LENGTH);
+        }
+        if (instruction->is_optional)
+            move.flags |= MOVE_OPTIONAL;
         if (dispatches && flow_is_indirect_jump(instruction))
             move.flags |= MOVE_DISPATCHES;
         if (move.role == MOVE_INSIDE && instruction->entry == ENTRY_INDIRECT)
@@ -160,8 +260,12 @@ static move_list analyse(struct arena *arena, const struct elf_file *file, const
     cover_sites(&search);
     vector_each(function, &search.functions)
         add_moves(arena, *function, &moves);
-    vector_each(hop, &search.hops)
-        ((struct move *)room_find(&moves, hop->window))->island = (int32_t)(hop->island - hop->window);
+    vector_each(hop, &search.hops) {
+        struct move *move = (struct move *)room_find(&moves, hop->window);
+        move->island = (int32_t)(hop->island - hop->window);
+        /* A window that has grown since may have an island in it. */
+        move->length = move->length < JUMP_LENGTH ? move->length : SHORT_JUMP_LENGTH;
+    }
     arena_free(&search.arena);
     return moves;
 }
@@ -202,6 +306,18 @@ move_list room_make(struct arena *arena, const struct elf_file *file, const addr
     }
     free(key);
     return moves;
+}
+
+const char *room_obstacle(const struct elf_file *file, uint64_t address)
+{
+    const GElf_Phdr *segment = elf_file_segment_at(file, address);
+    struct instruction instruction;
+    if (!segment || !(segment->p_flags & PF_X))
+        return "it lies outside the file's code";
+    if (!flow_read(file, address, &instruction))
+        return "the bytes there are no instruction that tscript knows";
+    return instruction.is_far ? "the instruction there changes the code segment, and cannot move"
+                              : "it lies inside another instruction";
 }
 
 static int compare_move(const void *address, const void *move)

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/x86_64/patch/overlap.h"
+#include "arch/x86_64/patch/return_stub.h"
 #include "arch/x86_64/patch/site_code.h"
 #include "arch/x86_64/patch/window.h"
 #include "support/system/page.h"
@@ -87,6 +89,31 @@ static void emulate_call(struct mover *mover, const struct instruction *call)
         emit_branch(mover, ZYDIS_MNEMONIC_JMP, call->target);
 }
 
+/* The operand depends on %rsp, so it is read before the return address is pushed. */
+static void emulate_call_from_stack(const struct mover *mover, const struct instruction *call)
+{
+    struct assembler *assembler = mover->assembler;
+    uint64_t return_address = mover->bias + call->address + call->length;
+    emit_copy(mover, call, OPERATION_PUSH);
+    ASM(assembler, PUSH, asm_memory(ZYDIS_REGISTER_RSP, 0, WORD));
+    ASM(assembler, MOV, asm_memory(ZYDIS_REGISTER_RSP, WORD, sizeof(int32_t)),
+        asm_immediate((int32_t)return_address));
+    ASM(assembler, MOV, asm_memory(ZYDIS_REGISTER_RSP, WORD + sizeof(int32_t), sizeof(int32_t)),
+        asm_immediate((int32_t)(return_address >> 32)));
+    asm_emit(assembler, ZYDIS_MNEMONIC_RET, NULL, 0);
+}
+
+/* `loop` and `jrcxz` have only a short form, so they branch to a long jump. */
+static void emit_short_only_branch(struct mover *mover, const struct instruction *branch)
+{
+    struct assembler *assembler = mover->assembler;
+    buffer_append(&assembler->code, branch->bytes, branch->field);
+    buffer_append(&assembler->code, &(uint8_t){JUMP_LENGTH}, 1);
+    size_t if_not_taken = asm_branch(assembler, ZYDIS_MNEMONIC_JMP, asm_here(assembler));
+    emit_branch(mover, ZYDIS_MNEMONIC_JMP, branch->target);
+    asm_aim(assembler, if_not_taken, asm_here(assembler));
+}
+
 /* Pushes the jump's target, replaces it if it is one that left no jump behind, and returns to it. */
 static void emit_dispatch(struct mover *mover, const struct move *move, const struct instruction *jump)
 {
@@ -118,6 +145,10 @@ static void emit_instruction(struct mover *mover, const struct move *move,
         emit_branch(mover, instruction->mnemonic, instruction->target);
     else if (instruction->kind == INSTRUCTION_CALL)
         emulate_call(mover, instruction);
+    else if (instruction->mnemonic == ZYDIS_MNEMONIC_CALL)
+        emulate_call_from_stack(mover, instruction);
+    else if (instruction->field_size == 1)
+        emit_short_only_branch(mover, instruction);
     else if (move->flags & MOVE_DISPATCHES)
         emit_dispatch(mover, move, instruction);
     else if (instruction->kind != INSTRUCTION_PADDING)
@@ -141,7 +172,7 @@ static void emit_move(struct mover *mover, const struct move *move, const struct
     emit_instruction(mover, move, instruction);
 
     uint64_t next = move->address + instruction->length;
-    bool goes_on = !flow_ends_at(instruction) && instruction->kind != INSTRUCTION_CALL;
+    bool goes_on = !flow_ends_at(instruction) && instruction->mnemonic != ZYDIS_MNEMONIC_CALL;
     if (goes_on && room_find(mover->moves, next))
         return;
     if (goes_on) {
@@ -167,18 +198,25 @@ static void add_patch(const struct mover *mover, struct assembler *replacement)
     buffer_free(&replacement->code);
 }
 
+/* The patch takes in all the bytes that a jump could use, as overlap_place_jumps() may choose them again. */
 static void patch_jump(const struct mover *mover, const struct move *move)
 {
     uint64_t address = mover->bias + move->address;
-    struct assembler jump = {.origin = address + (uint64_t)move->island};
+    struct assembler jump = {.origin = address};
     if (move->island) {
-        struct assembler short_jump = {.origin = address};
-        ASM(&short_jump, JMP, asm_immediate(move->island - SHORT_JUMP_LENGTH));
-        short_jump.failed |= short_jump.code.length != SHORT_JUMP_LENGTH;
-        add_patch(mover, &short_jump);
-        add_counterpart(mover, &mover->writer->trampolines->outward, jump.origin, address);
+        struct assembler island = {.origin = address + (uint64_t)move->island};
+        asm_branch(&island, ZYDIS_MNEMONIC_JMP, copy_of(mover, move));
+        add_counterpart(mover, &mover->writer->trampolines->outward, island.origin, address);
+        add_patch(mover, &island);
+        ASM(&jump, JMP, asm_immediate(move->island - SHORT_JUMP_LENGTH));
+        jump.failed |= jump.code.length != SHORT_JUMP_LENGTH;
+    } else if (move->length == JUMP_LENGTH && !(move->flags & MOVE_OPTIONAL)) {
+        asm_branch(&jump, ZYDIS_MNEMONIC_JMP, copy_of(mover, move));
     }
-    asm_branch(&jump, ZYDIS_MNEMONIC_JMP, copy_of(mover, move));
+    size_t available = 0;
+    const uint8_t *original = elf_file_bytes_at(mover->writer->plan->file, move->address, &available);
+    if (jump.code.length < move->length && move->length <= available)
+        buffer_append(&jump.code, original + jump.code.length, move->length - jump.code.length);
     add_patch(mover, &jump);
 }
 
@@ -231,15 +269,18 @@ bool trampolines_build(struct arena *arena, const struct patch_plan *plan, const
     struct site_writer writer = {arena, &assembler, plan, placement, trampolines, {0}, {0}, false};
     *trampolines = (struct trampolines){.address = placement->address};
     site_code_start(&writer);
+    uint64_t *copies = arena_array(arena, uint64_t, plan->moves.count);
     move_all(&(struct mover){.writer = &writer,
                              .assembler = &assembler,
                              .moves = &plan->moves,
                              .bias = placement->bias,
-                             .copies = arena_array(arena, uint64_t, plan->moves.count),
+                             .copies = copies,
                              .next_site = plan->sites.items});
     if (trampolines->patches.count) {
+        return_stub_emit(&assembler, trampolines);
         qsort(trampolines->patches.items, trampolines->patches.count, sizeof(struct patch),
               compare_addresses);
+        overlap_place_jumps(arena, plan, placement, copies, trampolines);
         qsort(trampolines->outward.items, trampolines->outward.count, sizeof(struct counterpart),
               compare_addresses);
     }
@@ -249,11 +290,30 @@ bool trampolines_build(struct arena *arena, const struct patch_plan *plan, const
     return !assembler.failed;
 }
 
+const struct counterpart *counterpart_before(const counterpart_list *counterparts, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = counterparts->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (counterparts->items[middle].from <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? &counterparts->items[low - 1] : NULL;
+}
+
 uint64_t counterpart_of(const counterpart_list *counterparts, uint64_t address)
 {
-    const struct counterpart *counterpart = counterparts->count
-                                                ? bsearch(&address, counterparts->items, counterparts->count,
-                                                          sizeof *counterpart, compare_addresses)
-                                                : NULL;
-    return counterpart ? counterpart->to : 0;
+    const struct counterpart *counterpart = counterpart_before(counterparts, address);
+    return counterpart && counterpart->from == address ? counterpart->to : 0;
+}
+
+/* Of the places that stand for one instruction, only the first comes before all its hits. */
+uint64_t trampolines_way_out(const struct trampolines *trampolines, uint64_t address)
+{
+    uint64_t outside = counterpart_of(&trampolines->outward, address);
+    const struct counterpart *previous = counterpart_before(&trampolines->outward, address - 1);
+    return (previous && previous->to == outside) || counterpart_of(&trampolines->inward, outside) ? 0
+                                                                                                  : outside;
 }

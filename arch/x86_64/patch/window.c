@@ -8,6 +8,7 @@ enum {
 
 /* What a window may include, from the most welcome to the least. */
 enum licence {
+    LICENCE_FAULTLESS, /* but for sites. A fault in a copy is hidden only while the supervisor lives. */
     LICENCE_PLAIN,
     LICENCE_CALL,    /* a call as its last instruction, which has to be emulated */
     LICENCE_ENTRIES, /* targets of direct branches, which then have to be pointed at the trampoline */
@@ -36,6 +37,7 @@ static bool is_allowed(const struct function_flow *function, struct range range,
         const struct instruction *instruction = &function->instructions.items[i];
         bool is_new_entry = i > range.first && instruction->entry && instruction->cover != COVER_INSIDE;
         if (instruction->kind == INSTRUCTION_PINNED || instruction->is_reserved ||
+            (instruction->may_fault && !instruction->is_site && licence < LICENCE_PLAIN) ||
             (instruction->kind == INSTRUCTION_CALL && licence < LICENCE_CALL) ||
             (is_new_entry && (instruction->entry > ENTRY_DIRECT || licence < LICENCE_ENTRIES)))
             return false;
@@ -101,7 +103,7 @@ static bool search_with(struct function_flow *function, size_t site, enum licenc
 
 static bool search(struct function_flow *function, size_t site, enum licence most, size_t length)
 {
-    for (enum licence licence = LICENCE_PLAIN; licence <= most; licence++)
+    for (enum licence licence = LICENCE_FAULTLESS; licence <= most; licence++)
         if (search_with(function, site, licence, length))
             return true;
     return false;
@@ -111,6 +113,52 @@ bool window_cover(struct function_flow *function, const struct instruction *site
 {
     return site->cover ||
            search(function, (size_t)(site - function->instructions.items), LICENCE_ENTRIES, length);
+}
+
+void window_cover_short(struct function_flow *function, struct instruction *site)
+{
+    size_t length = JUMP_LENGTH - 1;
+    while (length && !window_cover(function, site, length))
+        length--;
+    if (!site->cover)
+        site->cover = COVER_START;
+    window_reserve(function, site);
+}
+
+void window_reserve(struct function_flow *function, const struct instruction *member)
+{
+    size_t index = (size_t)(member - function->instructions.items);
+    struct range range = widen(function, (struct range){index, index + 1});
+    for (size_t i = range.first; i < range.end; i++)
+        function->instructions.items[i].is_reserved = true;
+}
+
+size_t window_length(const struct function_flow *function, const struct instruction *start)
+{
+    size_t index = (size_t)(start - function->instructions.items);
+    const struct instruction *last =
+        &function->instructions.items[widen(function, (struct range){index, index + 1}).end - 1];
+    return last->address + last->length - start->address;
+}
+
+/* Such a window may be left unpatched, so nothing in it may need to change. */
+static bool can_be_optional(const struct function_flow *function, const struct instruction *instruction)
+{
+    const struct instruction *target =
+        flow_is_direct_branch(instruction) ? flow_instruction_at(function, instruction->target) : NULL;
+    return !instruction->cover && !instruction->is_reserved && !instruction->is_site &&
+           instruction->kind != INSTRUCTION_PINNED && !(target && target->cover == COVER_INSIDE);
+}
+
+void window_cover_optional(struct function_flow *function, struct instruction *start)
+{
+    for (struct instruction *at = start;
+         at <= &vector_last(&function->instructions) && at->address - start->address < JUMP_LENGTH &&
+         can_be_optional(function, at) && (at == start || !at->entry);
+         at++) {
+        at->cover = at == start ? COVER_START : COVER_INSIDE;
+        at->is_optional = at == start;
+    }
 }
 
 /* The uncovered instructions from `first` on that make up `length` bytes, or an empty range. */

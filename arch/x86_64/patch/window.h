@@ -22,6 +22,14 @@ typedef VECTOR(struct hop) hop_list;
 /* False if there is no safe window of `length` bytes. The function is then unchanged. */
 bool window_cover(struct function_flow *function, const struct instruction *site, size_t length);
 
+/* Gives the site the longest window that it can have, which overlap.h makes do with. It never fails. */
+void window_cover_short(struct function_flow *function, struct instruction *site);
+/* If it can, starts a window that has no site, so that its bytes can be changed to suit a short one. */
+void window_cover_optional(struct function_flow *function, struct instruction *start);
+/* Keeps later windows from taking this one in. */
+void window_reserve(struct function_flow *function, const struct instruction *member);
+size_t window_length(const struct function_flow *function, const struct instruction *start);
+
 /* A window too short for a jump takes a short jump to an island: five bytes nearby that nothing runs. This
  * reserves one in `function` that starts within [low, high], and returns its address, or 0. With `by_force`
  * it makes one, by moving ten bytes of instructions. */

@@ -9,7 +9,8 @@ bool signal_frame_find(const uint64_t *words, size_t count, size_t *next, struct
 {
     for (size_t at = *next; at + REG_CSGSFS < count; at++) {
         if (words[at + REG_CSGSFS] == FRAME_SELECTORS) {
-            *frame = (struct signal_frame){at + REG_RIP, words[at + REG_RSP]};
+            *frame = (struct signal_frame){at + REG_RIP, words[at + REG_RSP],
+                                           at - 1 - offsetof(ucontext_t, uc_mcontext.gregs) / sizeof *words};
             *next = at + 1;
             return true;
         }

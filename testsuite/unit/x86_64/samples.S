@@ -178,7 +178,7 @@ END(jump_table)
     .p2align 2
 9:  .long 1b - 9b, 2b - 9b, 3b - 9b, 4b - 9b
 
-/* jrcxz has no long form, so it cannot move. */
+/* jrcxz has no long form, so it moves only if it is the site. */
 FUNCTION(pinned)
     mov $1000, %eax
     mov %rdi, %rcx

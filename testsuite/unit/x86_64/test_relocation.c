@@ -13,6 +13,7 @@
 
 #include "abi/agent.h"
 #include "arch/patch/trampoline.h"
+#include "runtime/inprocess/relays.h"
 #include "testsuite/unit/unit.h"
 
 enum {
@@ -27,6 +28,7 @@ enum means {
     USES_AIMED_BRANCH = 1 << 0,
     USES_ISLAND = 1 << 1,
     USES_DISPATCH = 1 << 2,
+    USES_RELAY = 1 << 3,
 };
 
 struct sample {
@@ -72,7 +74,8 @@ static bool build(const struct patch_plan *plan, uint64_t address, struct trampo
                                   .needs = NEEDS_NO_SITE,
                                   .alive = (uint64_t)&alive,
                                   .bias = bias,
-                                  .address = address};
+                                  .address = address,
+                                  .free = relays_find_room(&arena, getpid())};
     return trampolines_build(&arena, plan, &placement, trampolines);
 }
 
@@ -122,12 +125,14 @@ UNIT_TEST(a_thread_inside_a_jump_has_a_way_in_and_out)
 {
     struct patch_plan plan = plan_for_start(plain);
     struct trampolines trampolines;
+    /* The patcher would take a constant address inside the function for a way into it. */
+    volatile uint64_t start = (uint64_t)plain;
     CHECK(build(&plan, (uint64_t)plain_moved, &trampolines));
-    CHECK_EQUAL(counterpart_of(&trampolines.inward, (uint64_t)plain + 1), plain_moved + 1);
-    CHECK_EQUAL(counterpart_of(&trampolines.inward, (uint64_t)plain + 4), plain_moved + 4);
-    CHECK_EQUAL(counterpart_of(&trampolines.inward, (uint64_t)plain + 7), 0);
-    CHECK_EQUAL(counterpart_of(&trampolines.outward, (uint64_t)plain_moved + 4), plain + 4);
-    CHECK_EQUAL(counterpart_of(&trampolines.outward, (uint64_t)plain_moved + 7), plain + 7);
+    CHECK_EQUAL(counterpart_of(&trampolines.inward, start + 1), plain_moved + 1);
+    CHECK_EQUAL(counterpart_of(&trampolines.inward, start + 4), plain_moved + 4);
+    CHECK_EQUAL(counterpart_of(&trampolines.inward, start + 7), 0);
+    CHECK_EQUAL(counterpart_of(&trampolines.outward, (uint64_t)plain_moved + 4), start + 4);
+    CHECK_EQUAL(counterpart_of(&trampolines.outward, (uint64_t)plain_moved + 7), start + 7);
 }
 
 UNIT_TEST(a_place_out_of_reach_is_refused)
@@ -206,6 +211,14 @@ static unsigned run_patched(const struct sample *sample, const address_list *sit
     CHECK(build(&plan, (uint64_t)place, &trampolines) && trampolines.code.size <= sizeof place);
     if (trampolines.code.size)
         write_code((uint64_t)place, trampolines.code.bytes, trampolines.code.size);
+    CHECK_EQUAL(trampolines.traps.count, 0);
+    vector_each(page, &trampolines.relay_pages) {
+        CHECK_EQUAL(mmap((void *)page->address, PAGE, PROT_READ,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0),
+                    page->address);
+        write_code(page->address, page->bytes, PAGE);
+        *means |= USES_RELAY;
+    }
     vector_each(patch, &trampolines.patches) {
         CHECK(memcmp((const void *)patch->address, patch->before, patch->size) == 0);
         write_code(patch->address, patch->after, patch->size);
@@ -216,6 +229,8 @@ static unsigned run_patched(const struct sample *sample, const address_list *sit
     CHECK_EQUAL(hit_count, expected_hits);
     vector_each(patch, &trampolines.patches)
         write_code(patch->address, patch->before, patch->size);
+    vector_each(page, &trampolines.relay_pages)
+        munmap((void *)page->address, PAGE);
     return (unsigned)(sites->count - plan.sites.count);
 }
 
@@ -255,4 +270,4 @@ EXECUTED(calls, .refused = 0)
 EXECUTED(tail_call, .refused = 0)
 EXECUTED(crowded_calls, .means = USES_ISLAND)
 EXECUTED(jump_table, .means = USES_DISPATCH)
-EXECUTED(pinned, .refused = 1)
+EXECUTED(pinned, .means = USES_RELAY)

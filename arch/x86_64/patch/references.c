@@ -1,0 +1,227 @@
+/* Every byte sequence that looks like a reference is taken for one. That is much faster than decoding the
+ * file, and a false entry only makes a window harder to find. */
+#include "arch/x86_64/patch/references.h"
+
+#include <string.h>
+
+enum {
+    CALL_OPCODE = 0xe8,
+    JUMP_OPCODE = 0xe9,
+    TWO_BYTE_OPCODE = 0x0f,
+    BRANCH_OPCODES = 0x80,
+    LEA_OPCODE = 0x8d,
+    LEA_LENGTH = 6, /* from its opcode on */
+    PUSH_OPCODE = 0x68,
+    LOAD_OPCODES = 0xb8, /* of an immediate, with the register in the low bits */
+    STORE_OPCODE = 0xc7, /* of an immediate */
+    REGISTER_BITS = 7,
+    LONGEST_SUM = 4, /* instructions between loading an address and adding to it */
+};
+
+struct scan {
+    const struct elf_file *file;
+    const flow_list *functions;
+    const GElf_Phdr *segment;
+    const uint8_t *bytes; /* of the segment */
+};
+
+static int32_t read_distance(const uint8_t *bytes)
+{
+    int32_t distance;
+    memcpy(&distance, bytes, sizeof distance);
+    return distance;
+}
+
+static const struct function_flow *function_at(const struct scan *scan, uint64_t address)
+{
+    const flow_list *functions = scan->functions;
+    if (address < functions->items[0]->frame.start || address >= vector_last(functions)->frame.end)
+        return NULL;
+    return functions->items[flow_count_up_to(functions, address) - 1];
+}
+
+/* Returns whether an instruction starts there. */
+static bool mark(const struct scan *scan, uint64_t target)
+{
+    const struct function_flow *function = function_at(scan, target);
+    return function && flow_mark_entry(function, target, ENTRY_FIXED);
+}
+
+/* What a function does to itself, its own analysis knows better. */
+static bool mark_from_code(const struct scan *scan, uint64_t source, uint64_t target)
+{
+    const struct function_flow *function = function_at(scan, target);
+    return function && (source < function->frame.start || source >= function->frame.end) &&
+           flow_mark_entry(function, target, ENTRY_FIXED);
+}
+
+static void mark_from_data(const struct scan *scan, uint64_t target)
+{
+    const struct function_flow *function = function_at(scan, target);
+    if (function)
+        flow_mark_entry(function, target,
+                        function->has_indirect_jump && !function->is_entered_indirectly ? ENTRY_INDIRECT
+                                                                                        : ENTRY_FIXED);
+}
+
+/* The instruction before `next` has put `address` in a register. Code that adds a constant to that is about
+ * to enter a function past its start. */
+static void mark_sum(const struct scan *scan, uint64_t next, unsigned register_bits, uint64_t address)
+{
+    struct instruction instruction;
+    ZydisDecodedInstruction decoded;
+    if (!function_at(scan, address))
+        return;
+    for (int i = 0; i < LONGEST_SUM && flow_read(scan->file, next, &instruction) &&
+                    instruction.kind <= INSTRUCTION_PADDING &&
+                    flow_decode(instruction.bytes, instruction.length, &decoded);
+         i++, next += instruction.length) {
+        bool names_register =
+            !instruction.operand_byte ? !register_bits : decoded.raw.modrm.rm == register_bits;
+        if (!names_register)
+            continue;
+        if (decoded.mnemonic == ZYDIS_MNEMONIC_ADD)
+            mark(scan, address + decoded.raw.imm[0].value.u);
+        else if (decoded.mnemonic == ZYDIS_MNEMONIC_INC)
+            mark(scan, address + 1);
+        else if (decoded.mnemonic == ZYDIS_MNEMONIC_LEA && !instruction.target)
+            mark(scan, address + (uint64_t)decoded.raw.disp.value);
+    }
+}
+
+/* Its entries are distances from the table's start, or each from itself. */
+static void mark_foreign_table(const struct scan *scan, uint64_t source, uint64_t table)
+{
+    size_t available = 0;
+    const uint8_t *bytes = elf_file_bytes_at(scan->file, table, &available);
+    for (size_t at = 0; bytes && at + sizeof(int32_t) <= available; at += sizeof(int32_t)) {
+        uint64_t target = table + (uint64_t)read_distance(bytes + at);
+        bool from_start = mark_from_code(scan, source, target);
+        if (!mark_from_code(scan, source, target + at) && !from_start)
+            return;
+    }
+}
+
+static void scan_relative(const struct scan *scan, uint8_t opcode)
+{
+    size_t length = opcode == TWO_BYTE_OPCODE || opcode == LEA_OPCODE ? LEA_LENGTH : 1 + sizeof(int32_t);
+    if (scan->segment->p_filesz < length)
+        return;
+    const uint8_t *end = scan->bytes + scan->segment->p_filesz - length + 1;
+    for (const uint8_t *at = scan->bytes; (at = memchr(at, opcode, (size_t)(end - at))); at++) {
+        bool is_rip_relative = (at[1] & ~(REGISTER_BITS << 3)) == 5;
+        if ((opcode == TWO_BYTE_OPCODE && (at[1] & 0xf0) != BRANCH_OPCODES) ||
+            (opcode == LEA_OPCODE && !is_rip_relative))
+            continue;
+        uint64_t source = scan->segment->p_vaddr + (uint64_t)(at - scan->bytes);
+        uint64_t target = source + length + (uint64_t)read_distance(at + length - sizeof(int32_t));
+        mark_from_code(scan, source, target);
+        if (opcode != LEA_OPCODE)
+            continue;
+        mark_sum(scan, source + length, at[1] >> 3 & REGISTER_BITS, target);
+        if (target % sizeof(int32_t) == 0)
+            mark_foreign_table(scan, source, target);
+    }
+}
+
+/* Whether the bytes before `offset` could be those of a store whose immediate operand lies there. */
+static bool follows_store(const struct scan *scan, size_t offset)
+{
+    enum {
+        LONGEST_OPERAND = 6 /* ModRM, SIB and a displacement */
+    };
+    ZydisDecodedInstruction decoded;
+    for (size_t back = 2; back <= 1 + LONGEST_OPERAND && back <= offset; back++) {
+        const uint8_t *start = scan->bytes + offset - back;
+        if (*start == STORE_OPCODE && flow_decode(start, back + sizeof(int32_t), &decoded) &&
+            decoded.raw.imm[0].offset == back)
+            return true;
+    }
+    return false;
+}
+
+/* In a file that has a fixed place, an address is an ordinary number of 32 bits. */
+static void scan_absolute(const struct scan *scan)
+{
+    bool is_code = scan->segment->p_flags & PF_X;
+    for (size_t i = 1; i + sizeof(uint32_t) <= scan->segment->p_filesz; i++) {
+        uint64_t target = (uint32_t)read_distance(scan->bytes + i);
+        if (!function_at(scan, target))
+            continue;
+        uint64_t source = scan->segment->p_vaddr + i;
+        uint8_t opcode = scan->bytes[i - 1];
+        bool is_load = (opcode & ~REGISTER_BITS) == LOAD_OPCODES;
+        bool is_wide = i + sizeof(uint64_t) <= scan->segment->p_filesz &&
+                       !read_distance(scan->bytes + i + sizeof(uint32_t));
+        if (!is_code && (is_wide || source % sizeof(uint32_t) == 0))
+            mark_from_data(scan, target);
+        if (is_code && (is_load || opcode == PUSH_OPCODE || follows_store(scan, i))) {
+            mark_from_code(scan, source, target);
+            mark_sum(scan, source + (is_wide ? sizeof(uint64_t) : sizeof(uint32_t)), opcode & REGISTER_BITS,
+                     target);
+        }
+    }
+}
+
+/* This finds tables of addresses, and the relocations that fill them in. */
+static void scan_words(const struct scan *scan)
+{
+    for (uint64_t i = -scan->segment->p_vaddr % sizeof(uint64_t);
+         i + sizeof(uint64_t) <= scan->segment->p_filesz; i += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, scan->bytes + i, sizeof word);
+        mark_from_data(scan, word);
+    }
+}
+
+static void scan_symbols(const struct scan *scan, Elf_Data *symbols)
+{
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(symbols, i, &symbol); i++)
+        if (symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) != STT_TLS)
+            mark(scan, symbol.st_value);
+}
+
+/* A library refers to the inside of a function that it exports by that symbol and an offset. */
+static void scan_relocations(const struct scan *scan, Elf_Data *relocations, Elf_Data *symbols)
+{
+    GElf_Rela relocation;
+    GElf_Sym symbol;
+    for (int i = 0; symbols && gelf_getrela(relocations, i, &relocation); i++)
+        if (GELF_R_TYPE(relocation.r_info) == R_X86_64_64 &&
+            gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol) && symbol.st_value)
+            mark(scan, symbol.st_value + (uint64_t)relocation.r_addend);
+}
+
+static void scan_sections(const struct scan *scan)
+{
+    Elf *elf = scan->file->elf;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
+        if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
+            scan_symbols(scan, elf_getdata(section, NULL));
+        else if (header.sh_type == SHT_RELA)
+            scan_relocations(scan, elf_getdata(section, NULL),
+                             elf_getdata(elf_getscn(elf, header.sh_link), NULL));
+    }
+}
+
+void references_mark(const struct elf_file *file, const flow_list *functions)
+{
+    static const uint8_t OPCODES[] = {CALL_OPCODE, JUMP_OPCODE, TWO_BYTE_OPCODE, LEA_OPCODE};
+    struct scan scan = {.file = file, .functions = functions};
+    if (!functions->count)
+        return;
+    vector_each(segment, &file->segments) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        scan.segment = segment;
+        scan.bytes = file->bytes + segment->p_offset;
+        for (size_t i = 0; segment->p_flags & PF_X && i < COUNT_OF(OPCODES); i++)
+            scan_relative(&scan, OPCODES[i]);
+        scan_words(&scan);
+        if (!file->is_position_independent)
+            scan_absolute(&scan);
+    }
+    scan_sections(&scan);
+}
