@@ -22,7 +22,7 @@ LLVM ?= /usr/lib/llvm-19/bin
 PYTHON ?= /usr/bin/python3
 TEST_JOBS ?= 2
 FUZZ_SECONDS ?= 300
-PARTS ?= default slow interpreters 6.12 debian-13 sanitizers
+PARTS ?= default slow interpreters cpython 6.12 debian-13 sanitizers
 ifeq ($(filter -j%,$(MAKEFLAGS)),)
 JOBS := -j$(shell nproc)
 endif
@@ -31,7 +31,7 @@ BUILD_RULES = @$(MAKE) --no-print-directory $(JOBS) -f scripts/build.mk BUILD=$(
 PYTEST = $(PYTHON) -B -m pytest -n $(TEST_JOBS) $(if $(TSCRIPT_GUEST_SERIES),--needing guest)
 
 .PHONY: all packages demo install uninstall deb deb-packages dist stap-examples fuzz sanitize lint format bench clean
-.PHONY: check test soak test-all test-default test-slow test-interpreters test-6.12 test-debian-13 test-sanitizers
+.PHONY: check test soak test-all test-default test-slow test-interpreters test-cpython test-6.12 test-debian-13 test-sanitizers
 .NOTPARALLEL:
 
 all:
@@ -70,8 +70,8 @@ check:
 	+$(BUILD_RULES) programs unit-tests
 	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTEST) testsuite/unit testsuite/language $(TESTS)
 
-test test-slow test-interpreters soak:
-	@scripts/packages install build test
+test test-slow test-interpreters test-cpython soak:
+	@scripts/packages install build test $(if $(filter test-cpython,$@),cpython)
 	+$(BUILD_RULES) programs fuzzers unit-tests
 	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTEST) testsuite --part $(patsubst test,default,$(@:test-%=%)) $(TESTS)
 

@@ -17,7 +17,7 @@ from harness import COMPILERS, NOBODY, ROOT, RUBY, SUITE, TSCRIPT, output, run, 
 from needs import NEEDS, needs, needs_of, require  # noqa: E402
 
 # The marks that take a test out of the default part of the suite, and the part that it is in then. The first that it has counts.
-PARTS = {"soak": "soak", "other_build": "interpreters", "slow": "slow"}
+PARTS = {"soak": "soak", "other_build": "interpreters", "cpython": "cpython", "slow": "slow"}
 
 
 @pytest.fixture(scope="session")

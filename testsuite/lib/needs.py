@@ -84,6 +84,7 @@ NEEDS = {
     "guest": (lambda: installed("qemu-system-x86_64", "busybox", "apt-get"), "the guest takes QEMU, busybox and Debian's packages"),
     "chromium": (lambda: installed("chromium", "chromedriver") and importlib.util.find_spec("selenium"),
                  "Chromium, its driver or Selenium is not installed"),
+    "cpython-tests": (lambda: importlib.util.find_spec("test.test_eintr"), "CPython's own tests are not installed"),
     "debian-mirror": (apt_mirrors, "apt knows no mirror of Debian; run apt-get update"),
     "conda-forge": (lambda: installed("micromamba"), "conda-forge's packages take micromamba"),
     "lttng-traces": (LTTNG_TRACES.is_dir, "TSCRIPT_LTTNG_TRACES does not name a folder with Trace Compass's test traces"),
