@@ -51,6 +51,7 @@ enum {
 #define TSCRIPT_READ _IOW('T', 0xa2, struct tscript_read)
 #define TSCRIPT_ATTACH_PERF _IOW('T', 0xa3, struct tscript_perf)
 #define TSCRIPT_ADD_TARGET _IOW('T', 0xa4, struct tscript_target)
+#define TSCRIPT_FORGET_FILE _IOW('T', 0xa5, struct tscript_attach) /* removes the uprobes of `name` */
 
 struct tscript_hit {
     uint64_t handler;

@@ -31,6 +31,8 @@ struct uprobe_service {
     bool (*attach)(void *owner, struct uprobe_request *request, struct problem *problem);
     bool (*cover)(void *owner, const pid_list *threads, enum covering way, struct problem *problem);
     void (*forget_process)(void *owner, pid_t pid);
+    /* No target maps the file any more. `adapter` may be NULL. */
+    void (*forget_file)(void *owner, const char *path, const char *adapter);
     /* Takes the uprobes out of the targets, and then frees them, which is slow. */
     void (*finish)(void *owner);
 };

@@ -309,6 +309,25 @@ int attach_add(const struct tscript_attach *request)
     return result;
 }
 
+int attach_forget_file(const struct tscript_attach *request)
+{
+    struct hook *hook, *next;
+    struct path file;
+    int result = kern_path(request->name, LOOKUP_FOLLOW, &file);
+
+    if (result)
+        return result;
+    list_for_each_entry_safe(hook, next, &hooks, link) {
+        if (hook->request.way != TSCRIPT_UPROBE || d_inode(hook->file.dentry) != d_inode(file.dentry))
+            continue;
+        remove_uprobe(hook);
+        list_del(&hook->link);
+        kfree(hook);
+    }
+    path_put(&file);
+    return 0;
+}
+
 uint64_t attach_remove_all(void)
 {
     struct hook *hook, *next;

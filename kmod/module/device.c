@@ -161,7 +161,8 @@ static int device_mmap(struct file *file, struct vm_area_struct *area)
     return remap_vmalloc_range(area, tscript_region, area->vm_pgoff);
 }
 
-static long attach_for_controller(const void __user *argument)
+static long change_for_controller(int (*change)(const struct tscript_attach *request),
+                                  const void __user *argument)
 {
     struct tscript_attach *request = memdup_user(argument, sizeof *request);
     int result;
@@ -170,7 +171,7 @@ static long attach_for_controller(const void __user *argument)
         return PTR_ERR(request);
     request->name[sizeof request->name - 1] = '\0';
     mutex_lock(&controller_lock);
-    result = attach_add(request);
+    result = change(request);
     mutex_unlock(&controller_lock);
     kfree(request);
     return result;
@@ -231,7 +232,9 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 {
     switch (command) {
     case TSCRIPT_ATTACH:
-        return attach_for_controller((const void __user *)argument);
+        return change_for_controller(attach_add, (const void __user *)argument);
+    case TSCRIPT_FORGET_FILE:
+        return change_for_controller(attach_forget_file, (const void __user *)argument);
     case TSCRIPT_ATTACH_PERF:
         return perf_for_controller((const void __user *)argument);
     case TSCRIPT_ADD_TARGET:

@@ -31,5 +31,6 @@ void targets_forget(void);
 int perf_add(const struct tscript_perf *request);
 void perf_remove_all(void);
 int attach_add(const struct tscript_attach *request);
+int attach_forget_file(const struct tscript_attach *request);
 /* Returns once no handler is running, with the number of hits that the kernel missed. */
 uint64_t attach_remove_all(void);

@@ -153,6 +153,7 @@ static bool do_without_ptrace(struct supervisor *supervisor, struct arena *arena
     supervisor_say(supervisor, MESSAGE_WARNING,
                    "the libraries%s that %s gets later are not probed, as it cannot be traced: %s",
                    supervisor->hands_uprobes_on ? "" : " and children", name, cause);
+    supervisor->has_unfollowed = true;
     following_watch(supervisor);
     probe_unattended(supervisor, arena, pid);
     return true;

@@ -4,6 +4,7 @@
  * instruction, so it can be patched while the other threads go on. In a process that was already running, it
  * first runs with every thread held. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -52,6 +53,7 @@ void modules_take_plans(struct supervisor *supervisor)
         if (plan->adapter && (plan->adapter_file = adapter_create_file(plan->adapter->file)) < 0)
             plan->refusal = arena_printf(&plan->file->arena, "cannot create %s: %s", plan->adapter->name,
                                          strerror(errno));
+        plan->use->number = supervisor->plans_made++;
         vector_push(NULL, &supervisor->plans, plan);
         if (supervisor->is_tracing)
             modules_announce(supervisor, plan);
@@ -89,7 +91,7 @@ static const struct file_plan *plan_at(struct supervisor *supervisor, const char
     struct problem ignored;
     struct elf_file *file = planner_has(supervisor->planner, &status) ? NULL : elf_file_open(path, &ignored);
     if (file)
-        planner_add(supervisor->planner, file, name);
+        planner_add(supervisor->planner, file, name, open(path, O_PATH | O_CLOEXEC));
     *is_coming = file || planner_has(supervisor->planner, &status);
     return NULL;
 }
@@ -317,6 +319,12 @@ static bool add_module(struct supervisor *supervisor, const struct task *task, c
         return is_planned;
     }
     vector_push(NULL, &task->thread.space->modules, module);
+    if (module->plan) {
+        module->use = module->plan->use;
+        module->use->modules++;
+        module->use->has_been_used = true;
+        module->use->idle_since = 0;
+    }
     if (is_usable && !is_overshadowed(task->thread.space, module->plan))
         probe_module(supervisor, task, module);
     return true;

@@ -27,7 +27,15 @@ void supervisor_say(struct supervisor *supervisor, enum message_kind kind, const
         return;
     }
     supervisor_tell(supervisor, kind, 0, text);
-    vector_push(NULL, &supervisor->said, text);
+    enum {
+        MOST_REMEMBERED = 1024 /* a build may run any number of programs, each with a note of its own */
+    };
+    text_list *said = &supervisor->said;
+    if (said->count == MOST_REMEMBERED) {
+        free((void *)said->items[0]);
+        memmove((void *)said->items, (void *)(said->items + 1), --said->count * sizeof *said->items);
+    }
+    vector_push(NULL, said, text);
 }
 
 void outbox_add_after_begin(struct supervisor *supervisor, struct message_head head)

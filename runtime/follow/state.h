@@ -91,6 +91,9 @@ struct supervisor {
     VECTOR(struct task *) loans; /* those that a target traces instead */
     bool has_borrowers;
     VECTOR(struct file_plan *) plans;
+    uint64_t plans_made;
+    bool has_unfollowed;      /* targets, whose files we would not hear of again */
+    struct verdict *verdicts; /* per probe, once a file has been considered */
     text_list said;
     letter_list outbox;
     letter_list early; /* for process probes, until `begin` has run */
@@ -136,6 +139,11 @@ void supervisor_command_ended(struct supervisor *supervisor, int status);
 
 /* unmatched.c. Says why each probe that must match has not, so far. */
 void unmatched_explain(struct supervisor *supervisor);
+/* Keeps what a file has to say about that, so that its plan can go. */
+void unmatched_consider(struct supervisor *supervisor, const struct file_plan *plan);
+
+/* plans.c. Frees the plans that are no longer needed. Returns the time until that should be done again. */
+int64_t plans_review(struct supervisor *supervisor);
 
 /* launch.c */
 bool launch_command(const struct command *command, struct launch *launch, struct problem *problem);

@@ -256,6 +256,8 @@ static void follow(struct supervisor *supervisor, int children, int doorbell)
         int64_t patience = waits_review(supervisor);
         if (has_only_descendants && patience > DESCENDANT_POLL)
             patience = DESCENDANT_POLL;
+        int64_t next_review = plans_review(supervisor);
+        patience = next_review < patience ? next_review : patience;
         int64_t next_timeout = events_expire(supervisor);
         patience = next_timeout < patience ? next_timeout : patience;
         struct timespec span = clock_span(is_busy ? 0 : patience);

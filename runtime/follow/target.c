@@ -12,6 +12,10 @@
 #include "support/system/file.h"
 #include "support/system/interrupt.h"
 
+enum {
+    MOST_FILES = 1024 /* to list as searched */
+};
+
 void target_init(struct target *target, struct arena *arena, const struct bundle *bundle)
 {
     *target = (struct target){.arena = arena,
@@ -81,8 +85,9 @@ void target_receive(struct target *target)
     }
     switch (message.head.kind) {
     case MESSAGE_FILE:
-        text_list_add(target->arena, &target->files,
-                      arena_text(target->arena, message.text, strlen(message.text)));
+        if (target->files.count < MOST_FILES && !text_list_has(&target->files, message.text))
+            vector_push(target->arena, &target->files,
+                        arena_text(target->arena, message.text, strlen(message.text)));
         break;
     case MESSAGE_PROCESS:
         if (target->on_process)

@@ -1,8 +1,18 @@
 /* Tells the controller why probes have matched nothing. Only the supervisor has the files open as the targets
  * saw them, perhaps in a container that has gone since. */
+#include <stdlib.h>
+
 #include "runtime/follow/state.h"
 #include "runtime/programs/absence.h"
 #include "support/system/file.h"
+
+/* The most telling thing that any file has said of a probe. */
+struct verdict {
+    bool has_matched;
+    enum finding finding;
+    uint64_t plan; /* its number */
+    char *reason, *remedy;
+};
 
 static bool is_searched_for(const struct file_plan *plan, const struct marker_payload *marker)
 {
@@ -40,41 +50,87 @@ static const char *summarise(struct arena *arena, const struct supervisor *super
                         marker->pattern.name);
 }
 
+static void consider_for(const struct supervisor *supervisor, const struct file_plan *plan,
+                         const struct marker_payload *marker, struct verdict *verdict)
+{
+    struct arena arena = {0};
+    struct absence absence = absence_begin(&arena, marker->pattern.provider, marker->pattern.name,
+                                           summarise(&arena, supervisor, marker));
+    absence.is_file_named = *marker->file || *marker->library;
+    absence_consider(&absence, plan->file, plan->name);
+    /* Of equal findings the later file's is kept, since wrappers run first. */
+    if (absence.finding > verdict->finding ||
+        (absence.finding == verdict->finding && plan->use->number >= verdict->plan)) {
+        free(verdict->reason);
+        free(verdict->remedy);
+        *verdict = (struct verdict){false, absence.finding, plan->use->number,
+                                    arena_printf(NULL, "%s", absence.reason),
+                                    absence.remedy ? arena_printf(NULL, "%s", absence.remedy) : NULL};
+    }
+    arena_free(&arena);
+}
+
+/* Gives whether each probe has matched. */
+static bool *note_matches(struct arena *arena, struct supervisor *supervisor)
+{
+    size_t count = supervisor->bundle->probes.count;
+    bool *matched = arena_array(arena, bool, count);
+    if (!supervisor->verdicts)
+        supervisor->verdicts = arena_array(NULL, struct verdict, count);
+    vector_each(plan, &supervisor->plans)
+        for (size_t i = 0; i < count; i++)
+            supervisor->verdicts[i].has_matched |= (*plan)->matched[i] && was_loaded(supervisor, *plan);
+    for (size_t i = 0; i < count; i++)
+        matched[i] = supervisor->verdicts[i].has_matched;
+    return matched;
+}
+
+static void consider(struct supervisor *supervisor, const struct file_plan *plan, const bool *matched)
+{
+    const struct bundle *bundle = supervisor->bundle;
+    for (size_t i = 0; i < bundle->probes.count && !plan->use->is_considered; i++) {
+        const struct attachment *attachment = &bundle->probes.items[i].attachment;
+        if (bundle_is_unmatched(bundle, matched, i) && attachment->kind != PROBE_USER_CODE &&
+            is_searched_for(plan, &attachment->marker))
+            consider_for(supervisor, plan, &attachment->marker, &supervisor->verdicts[i]);
+    }
+    plan->use->is_considered = true;
+}
+
+void unmatched_consider(struct supervisor *supervisor, const struct file_plan *plan)
+{
+    struct arena arena = {0};
+    if (!plan->use->is_considered)
+        consider(supervisor, plan, note_matches(&arena, supervisor));
+    arena_free(&arena);
+}
+
 static void explain(struct arena *arena, struct supervisor *supervisor, size_t number)
 {
     const struct attachment *attachment = &supervisor->bundle->probes.items[number].attachment;
-    if (attachment->kind == PROBE_USER_CODE) {
-        supervisor_tell(supervisor, MESSAGE_ABSENT, (int64_t)number,
-                        never_loaded(arena, supervisor, attachment->code.file));
-        return;
-    }
-    const struct marker_payload *marker = &attachment->marker;
-    struct absence absence = absence_begin(arena, marker->pattern.provider, marker->pattern.name,
-                                           summarise(arena, supervisor, marker));
-    absence.is_file_named = *marker->file || *marker->library;
-    vector_each(plan, &supervisor->plans)
-        if (is_searched_for(*plan, marker) && was_loaded(supervisor, *plan))
-            absence_consider(&absence, (*plan)->file, (*plan)->name);
-    supervisor_tell(supervisor, MESSAGE_ABSENT, (int64_t)number, absence.reason);
-    if (absence.remedy)
-        supervisor_tell(supervisor, MESSAGE_REMEDY, (int64_t)number, absence.remedy);
+    const struct verdict *verdict = &supervisor->verdicts[number];
+    const char *reason = verdict->reason;
+    if (!reason)
+        reason = attachment->kind == PROBE_USER_CODE ? never_loaded(arena, supervisor, attachment->code.file)
+                                                     : summarise(arena, supervisor, &attachment->marker);
+    supervisor_tell(supervisor, MESSAGE_ABSENT, (int64_t)number, reason);
+    if (verdict->remedy)
+        supervisor_tell(supervisor, MESSAGE_REMEDY, (int64_t)number, verdict->remedy);
 }
 
 void unmatched_explain(struct supervisor *supervisor)
 {
-    const struct bundle *bundle = supervisor->bundle;
     struct arena arena = {0};
-    bool *matched = arena_array(&arena, bool, bundle->probes.count);
+    const bool *matched = note_matches(&arena, supervisor);
     vector_each(plan, &supervisor->plans) {
         if (!was_loaded(supervisor, *plan))
             continue;
         if (!supervisor->is_tracing)
             modules_announce(supervisor, *plan);
-        for (size_t i = 0; i < bundle->probes.count; i++)
-            matched[i] |= (*plan)->matched[i];
+        consider(supervisor, *plan, matched);
     }
-    for (size_t i = 0; i < bundle->probes.count; i++)
-        if (bundle_is_unmatched(bundle, matched, i))
+    for (size_t i = 0; i < supervisor->bundle->probes.count; i++)
+        if (bundle_is_unmatched(supervisor->bundle, matched, i))
             explain(&arena, supervisor, i);
     arena_free(&arena);
 }

@@ -286,6 +286,8 @@ void module_release(struct loaded_module *module)
 {
     if (--module->references)
         return;
+    if (module->use)
+        module->use->modules--;
     if (module->interpreter)
         module_release(module->interpreter);
     arena_free(&module->arena);

@@ -6,6 +6,7 @@
 
 #include "arch/patch/constants.h"
 #include "runtime/markers.h"
+#include "support/system/file.h"
 
 /* Functions of the target at which the agent must be told something. */
 static const struct hook {
@@ -53,6 +54,8 @@ static struct file_plan *plan_new(struct elf_file *file, const char *name)
     struct file_plan *plan = arena_new(&file->arena, struct file_plan);
     *plan = (struct file_plan){
         .file = file, .name = arena_text(&file->arena, name, strlen(name)), .adapter_file = -1};
+    plan->use = arena_new(&file->arena, struct plan_use);
+    plan->use->handle = -1;
     return plan;
 }
 
@@ -210,4 +213,11 @@ struct file_plan *plan_file(struct elf_file *file, const char *name, const struc
     if (plan->adapter)
         make_room(plan->adapter, true);
     return plan;
+}
+
+void plan_free(struct file_plan *plan)
+{
+    file_close(&plan->adapter_file);
+    file_close(&plan->use->handle);
+    elf_file_close(plan->file);
 }

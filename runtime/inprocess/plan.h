@@ -12,9 +12,20 @@
 /* With these, LeakSanitizer starts the process that stops the others with ptrace. */
 #define CHECKER_CLONE_FLAGS (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_UNTRACED)
 
+/* The part of a plan that changes. */
+struct plan_use {
+    size_t modules;
+    bool has_been_used;
+    bool is_considered; /* as a reason why probes have not matched */
+    int64_t idle_since; /* or 0 */
+    uint64_t number;    /* in the order of making */
+    int handle;         /* a descriptor that only names the file, or negative */
+};
+
 struct file_plan {
     struct elf_file *file; /* whose arena holds the plan */
     const char *name;
+    struct plan_use *use;
     planned_site_list sites; /* by address */
     move_list moves;
     address_list semaphores;
@@ -32,3 +43,5 @@ struct file_plan {
 /* `name` is the file's path as the target knows it. `may_be_running` is as for programs_find_needs(). */
 struct file_plan *plan_file(struct elf_file *file, const char *name, const struct bundle *bundle,
                             bool may_be_running);
+/* Closes its file too. */
+void plan_free(struct file_plan *plan);

@@ -14,6 +14,7 @@
 struct job {
     struct elf_file *file;
     const char *name;
+    int handle;
     struct stat status;
     bool cannot_be_late;
     struct file_plan *plan;
@@ -42,6 +43,7 @@ static void *keep_planning(void *argument)
         struct job job = planner->jobs.items[planner->made];
         pthread_mutex_unlock(&planner->lock);
         struct file_plan *plan = plan_file(job.file, job.name, planner->bundle, planner->may_be_running);
+        plan->use->handle = job.handle;
         pthread_mutex_lock(&planner->lock);
         planner->jobs.items[planner->made++].plan = plan;
         eventfd_write(planner->event, 1);
@@ -94,14 +96,18 @@ static int64_t cpu_time(const struct planner *planner)
     return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-void planner_add(struct planner *planner, struct elf_file *file, const char *name)
+void planner_add(struct planner *planner, struct elf_file *file, const char *name, int handle)
 {
     if (planner_is_idle(planner)) {
         planner->started = clock_now();
         planner->started_cpu = cpu_time(planner);
     }
-    struct job job = {file, arena_printf(&file->arena, "%s", name), file->status,
-                      planner->bundle->runtime == RUNTIME_USER && elf_file_is_go(file), NULL};
+    struct job job = {file,
+                      arena_printf(&file->arena, "%s", name),
+                      handle,
+                      file->status,
+                      planner->bundle->runtime == RUNTIME_USER && elf_file_is_go(file),
+                      NULL};
     pthread_mutex_lock(&planner->lock);
     vector_push(NULL, &planner->jobs, job);
     pthread_cond_signal(&planner->has_work);
@@ -116,6 +122,8 @@ struct file_plan *planner_take(struct planner *planner)
         planner->taken < planner->made ? planner->jobs.items[planner->taken++].plan : NULL;
     if (!plan)
         eventfd_read(planner->event, &ignored);
+    if (planner_is_idle(planner))
+        planner->jobs.count = planner->made = planner->taken = 0;
     pthread_mutex_unlock(&planner->lock);
     return plan;
 }

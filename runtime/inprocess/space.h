@@ -40,6 +40,7 @@ struct loaded_module {
     struct arena arena;
     const struct file_plan *plan; /* NULL if the file could not be read */
     const char *path;             /* by which to open it, below /proc/PID */
+    struct plan_use *use;         /* in which it is counted, or NULL */
     uint64_t inode, bias;
     uint64_t low, high;
     bool wants_uprobes, has_semaphores_up;

@@ -163,7 +163,8 @@ static bool is_patched(const struct elf_file *file, const copy_list *copies, uin
 }
 
 bool uprobe_sites_write(struct session *session, const struct elf_file *file,
-                        const marker_match_list *matches, const pid_list *patched, hook_list *hooks)
+                        const marker_match_list *matches, const pid_list *patched, struct arena *owner,
+                        hook_list *hooks)
 {
     struct arena arena = {0};
     copy_list copies = find_copies(&arena, file, patched);
@@ -184,7 +185,7 @@ bool uprobe_sites_write(struct session *session, const struct elf_file *file,
             hook.refusal = "another run of tscript has a jump in that function; start both with "
                            "--runtime=bpf, or put both scripts in one";
         ok &= hook.site != 0;
-        vector_push(&session->arena, hooks, hook);
+        vector_push(owner, hooks, hook);
     }
     arena_free(&arena);
     return ok;

@@ -19,4 +19,5 @@ typedef VECTOR(struct hook) hook_list;
 /* In the order in which to attach them. `patched` is as in a struct uprobe_request. False if the region has
  * no room. */
 bool uprobe_sites_write(struct session *session, const struct elf_file *file,
-                        const marker_match_list *matches, const pid_list *patched, hook_list *hooks);
+                        const marker_match_list *matches, const pid_list *patched, struct arena *owner,
+                        hook_list *hooks);

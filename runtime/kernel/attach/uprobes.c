@@ -1,6 +1,7 @@
 #include "runtime/kernel/attach/uprobes.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -11,6 +12,7 @@
 #include "runtime/kernel/attach/uprobe_sites.h"
 #include "runtime/kernel/bpf/driver.h"
 #include "runtime/kernel/bpf/inherited.h"
+#include "runtime/kernel/bpf/links.h"
 #include "runtime/kernel/obstacles.h"
 #include "runtime/programs/programs.h"
 #include "runtime/tracee.h"
@@ -49,20 +51,30 @@ static const char *review_unattended(struct session *session, struct elf_file *f
 static bool read_file(struct session *session, const char *path, const pid_list *patched,
                       struct probed_file *probed, struct problem *problem)
 {
+    /* In the supervisor, forget_file() frees the hooks. */
+    struct arena *owner = run_has_target(session->options) ? NULL : &session->arena;
     struct problem reason;
     struct elf_file *file = elf_file_open(path, &reason);
     if (!file)
         return true;
     programs_supply(file);
-    marker_match_list matches = markers_match(&session->arena, file, session->bundle);
+    marker_match_list matches = markers_match(&file->arena, file, session->bundle);
     if (!run_has_target(session->options))
         probed->refusal = review_unattended(session, file, &matches);
     const char *staleness = markers_refusal(file, session->bundle);
-    bool ok = uprobe_sites_write(session, file, &matches, patched, &probed->hooks);
+    bool ok = uprobe_sites_write(session, file, &matches, patched, owner, &probed->hooks);
     elf_file_close(file);
     if (staleness)
         return problem_set(problem, "%s: %s", path, staleness);
     return ok || problem_set(problem, "the script's memory has no room for its marker sites; raise --memory");
+}
+
+static struct probed_file *known_file(const struct kernel_run *run, const struct stat *status)
+{
+    vector_each(file, &run->files)
+        if (file->device == status->st_dev && file->inode == status->st_ino)
+            return file;
+    return NULL;
 }
 
 /* NULL, with no problem, if the file has gone. Only the first call for a file gives its problem. */
@@ -73,9 +85,9 @@ static struct probed_file *find_file(struct kernel_run *run, const char *path, c
     problem->text[0] = '\0';
     if (stat(path, &status) != 0)
         return NULL;
-    vector_each(file, &run->files)
-        if (file->device == status.st_dev && file->inode == status.st_ino)
-            return file;
+    struct probed_file *known = known_file(run, &status);
+    if (known)
+        return known;
     vector_push(&run->session->arena, &run->files,
                 (struct probed_file){.device = status.st_dev, .inode = status.st_ino});
     return read_file(run->session, path, patched, &vector_last(&run->files), problem)
@@ -167,7 +179,7 @@ static bool attach(void *owner, struct uprobe_request *request, struct problem *
     request->needs_cover = file->is_handed_on =
         run->hands_uprobes_on && !request->is_for_one && has_adapter && !file->processes.count;
     if (!file->is_handed_on)
-        vector_push(&run->session->arena, &file->processes, request->pid);
+        vector_push(request->pid < 0 ? &run->session->arena : NULL, &file->processes, request->pid);
     if (file->is_handed_on && run->inherited)
         inherited_add(run->inherited, &file->hooks, request);
     else
@@ -206,6 +218,34 @@ static void forget_process(void *owner, pid_t pid)
                 file->processes.items[i] = file->processes.items[--file->processes.count];
 }
 
+static void forget_in_module(const struct kernel_run *run, const char *path)
+{
+    struct tscript_attach request = {.way = TSCRIPT_UPROBE};
+    snprintf(request.name, sizeof request.name, "%s", path);
+    ioctl(run->device, TSCRIPT_FORGET_FILE, &request);
+}
+
+/* Its inode's number may soon be another file's. */
+static void forget_file(void *owner, const char *path, const char *adapter)
+{
+    struct kernel_run *run = owner;
+    struct stat status;
+    struct probed_file *file = stat(path, &status) == 0 ? known_file(run, &status) : NULL;
+    if (!file)
+        return;
+    if (run->inherited && file->is_handed_on)
+        inherited_remove(run->inherited, &file->hooks);
+    else if (run->bpf)
+        links_hurry(bpf_run_links(run->bpf));
+    if (!run->bpf)
+        forget_in_module(run, path);
+    if (!run->bpf && adapter)
+        forget_in_module(run, adapter);
+    free(file->hooks.items);
+    free(file->processes.items);
+    *file = run->files.items[--run->files.count];
+}
+
 /* A module's uprobes go with its other probes, when the controller asks. */
 static void finish(void *owner)
 {
@@ -221,7 +261,7 @@ static void finish(void *owner)
 
 struct uprobe_service uprobes_service(struct kernel_run *run)
 {
-    return (struct uprobe_service){run, start, attach, cover, forget_process, finish};
+    return (struct uprobe_service){run, start, attach, cover, forget_process, forget_file, finish};
 }
 
 static text_list candidate_files(struct session *session)

@@ -156,6 +156,11 @@ static void forget_process(struct kernel_run *kernel, pid_t pid)
     links_close_process(&kernel->bpf->links, pid);
 }
 
+struct links *bpf_run_links(struct bpf_run *run)
+{
+    return &run->links;
+}
+
 static uint64_t detach_all(struct kernel_run *kernel)
 {
     struct bpf_run *run = kernel->bpf;

@@ -23,12 +23,27 @@
 #include "abi/kernel.h"
 #include "runtime/follow/messages.h"
 #include "runtime/kernel/bpf/driver.h"
+#include "runtime/kernel/bpf/links.h"
 #include "runtime/kernel/bpf/uprobe_events.h"
 #include "support/map.h"
 #include "support/system/file.h"
 
 enum {
+    LONGEST_BACKLOG = 2,
     MOST_SITES = 256 /* in a group. Forks wait while one group's breakpoints are set or cleared. */
+};
+
+struct made_group {
+    unsigned number; /* of its event */
+    uint64_t id;
+    int anchor;               /* a link */
+    const struct hook *hooks; /* all those of its file */
+};
+
+struct cover {
+    int event;
+    pid_t thread;
+    unsigned group; /* its number */
 };
 
 struct inherited {
@@ -36,9 +51,17 @@ struct inherited {
     struct arena arena;
     struct uprobe_events events;
     unsigned event_count;
-    VECTOR(uint64_t) groups; /* their ids */
-    struct map threads;      /* to the number of groups that each has been given */
-    VECTOR(int) covers;
+    VECTOR(struct made_group) groups; /* by number */
+    VECTOR(struct cover) covers;
+    struct arena thread_arena;
+    struct map threads; /* to the number of the first group that each has not been given */
+
+    pthread_t remover;
+    bool has_remover;
+    pthread_mutex_t lock; /* of the rest */
+    pthread_cond_t has_changed;
+    VECTOR(struct made_group) unwanted;
+    bool is_over;
 };
 
 struct group {
@@ -53,6 +76,7 @@ struct making {
     struct inherited *inherited;
     int file;
     pid_t anchor_process;
+    const struct hook *hooks;
 };
 
 /* Between related threads the scheduler swaps whole sets of perf events. An exit then frees another thread's,
@@ -79,7 +103,10 @@ struct inherited *inherited_start(struct kernel_run *run)
     if (!is_possible || !uprobe_events_open(&events))
         return NULL;
     struct inherited *inherited = arena_new(NULL, struct inherited);
-    *inherited = (struct inherited){.run = run, .events = events};
+    *inherited = (struct inherited){.run = run,
+                                    .events = events,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .has_changed = PTHREAD_COND_INITIALIZER};
     return inherited;
 }
 
@@ -167,7 +194,10 @@ static bool link_group(const struct making *making, struct hook *const *hooks, s
     if (!bpf_run_link_event(inherited->run->bpf, program, &attributes, making->anchor_process, -1, cookie,
                             problem))
         return false;
-    vector_push(&inherited->arena, &inherited->groups, attributes.config);
+    vector_push(&inherited->arena, &inherited->groups,
+                (struct made_group){number, attributes.config,
+                                    vector_last(&bpf_run_links(inherited->run->bpf)->open).descriptor,
+                                    making->hooks});
     return true;
 }
 
@@ -196,7 +226,8 @@ static void add_file(struct inherited *inherited, const hook_list *hooks,
     group_list groups = form_groups(&arena, inherited->run->session->bundle, hooks, is_adapter);
     struct making making = {
         inherited,
-        groups.count ? open(is_adapter ? request->adapter : request->path, O_RDONLY | O_CLOEXEC) : -1, -1};
+        groups.count ? open(is_adapter ? request->adapter : request->path, O_RDONLY | O_CLOEXEC) : -1, -1,
+        hooks->items};
     if (making.file >= 0)
         making.anchor_process = start_anchor_process(making.file);
     const char *refusal = groups.count && making.anchor_process < 0
@@ -218,33 +249,110 @@ static void add_file(struct inherited *inherited, const hook_list *hooks,
 
 void inherited_add(struct inherited *inherited, const hook_list *hooks, const struct uprobe_request *request)
 {
+    /* Files must not come faster than they go. */
+    pthread_mutex_lock(&inherited->lock);
+    if (inherited->unwanted.count > LONGEST_BACKLOG)
+        pthread_cond_wait(&inherited->has_changed, &inherited->lock);
+    pthread_mutex_unlock(&inherited->lock);
     add_file(inherited, hooks, request, false);
     add_file(inherited, hooks, request, true);
 }
 
-bool inherited_cover(struct inherited *inherited, pid_t thread, enum covering way)
+static unsigned *next_group_of(struct inherited *inherited, pid_t thread)
 {
+    struct arena *arena = &inherited->thread_arena;
     char key[16];
     snprintf(key, sizeof key, "%d", thread);
-    size_t *given = map_get(&inherited->threads, key);
-    if (!given) {
-        given = arena_new(&inherited->arena, size_t);
-        map_put(&inherited->arena, &inherited->threads, arena_printf(&inherited->arena, "%s", key), given);
+    unsigned *next = map_get(&inherited->threads, key);
+    if (!next) {
+        next = arena_new(arena, unsigned);
+        map_put(arena, &inherited->threads, arena_printf(arena, "%s", key), next);
     }
-    for (*given = way == COVER_AFRESH ? 0 : *given; *given < inherited->groups.count; ++*given) {
-        int event = open_inherited(PERF_TYPE_TRACEPOINT, inherited->groups.items[*given], thread,
-                                   way == COVER_FROM_EXEC);
+    return next;
+}
+
+bool inherited_cover(struct inherited *inherited, pid_t thread, enum covering way)
+{
+    unsigned *next = next_group_of(inherited, thread);
+    *next = way == COVER_AFRESH ? 0 : *next;
+    vector_each(group, &inherited->groups) {
+        if (group->number < *next)
+            continue;
+        int event = open_inherited(PERF_TYPE_TRACEPOINT, group->id, thread, way == COVER_FROM_EXEC);
         if (event < 0)
             return false;
-        vector_push(&inherited->arena, &inherited->covers, event);
+        vector_push(&inherited->arena, &inherited->covers, (struct cover){event, thread, group->number});
+        *next = group->number + 1;
     }
     return true;
 }
 
+static void *remove_unwanted(void *argument)
+{
+    struct inherited *inherited = argument;
+    pthread_mutex_lock(&inherited->lock);
+    while (inherited->unwanted.count || !inherited->is_over) {
+        if (!inherited->unwanted.count) {
+            pthread_cond_wait(&inherited->has_changed, &inherited->lock);
+            continue;
+        }
+        struct made_group group = inherited->unwanted.items[--inherited->unwanted.count];
+        pthread_mutex_unlock(&inherited->lock);
+        close(group.anchor);
+        uprobe_events_remove(&inherited->events, group.number);
+        pthread_mutex_lock(&inherited->lock);
+        pthread_cond_broadcast(&inherited->has_changed);
+    }
+    pthread_mutex_unlock(&inherited->lock);
+    return NULL;
+}
+
+static void remove_group(struct inherited *inherited, const struct made_group *group)
+{
+    size_t kept = 0;
+    vector_each(cover, &inherited->covers) {
+        if (cover->group == group->number)
+            close(cover->event);
+        else
+            inherited->covers.items[kept++] = *cover;
+    }
+    inherited->covers.count = kept;
+    links_give_up(bpf_run_links(inherited->run->bpf), group->anchor);
+    pthread_mutex_lock(&inherited->lock);
+    vector_push(NULL, &inherited->unwanted, *group);
+    pthread_cond_broadcast(&inherited->has_changed);
+    pthread_mutex_unlock(&inherited->lock);
+}
+
+void inherited_remove(struct inherited *inherited, const hook_list *hooks)
+{
+    if (!inherited->has_remover)
+        inherited->has_remover = thread_start(&inherited->remover, remove_unwanted, inherited);
+    size_t kept = 0;
+    vector_each(group, &inherited->groups) {
+        if (group->hooks == hooks->items && inherited->has_remover)
+            remove_group(inherited, group);
+        else
+            inherited->groups.items[kept++] = *group;
+    }
+    inherited->groups.count = kept;
+    /* This forgets the threads that had only those groups. */
+    arena_free(&inherited->thread_arena);
+    inherited->threads = (struct map){0};
+    vector_each(cover, &inherited->covers)
+        *next_group_of(inherited, cover->thread) = cover->group + 1;
+}
+
 void inherited_uncover(struct inherited *inherited)
 {
-    vector_each(event, &inherited->covers)
-        file_close(event);
+    vector_each(cover, &inherited->covers)
+        file_close(&cover->event);
+    pthread_mutex_lock(&inherited->lock);
+    inherited->is_over = true;
+    pthread_cond_broadcast(&inherited->has_changed);
+    pthread_mutex_unlock(&inherited->lock);
+    if (inherited->has_remover)
+        pthread_join(inherited->remover, NULL);
 }
 
 void inherited_end(struct inherited *inherited)

@@ -8,6 +8,8 @@
 struct inherited *inherited_start(struct kernel_run *run);
 /* Makes the uprobes, and gives each hook that fails its refusal. */
 void inherited_add(struct inherited *inherited, const hook_list *hooks, const struct uprobe_request *request);
+/* Removes those that were made for these hooks. The slow part is done by a thread. */
+void inherited_remove(struct inherited *inherited, const hook_list *hooks);
 /* Gives them to a thread. On failure it sets errno. */
 bool inherited_cover(struct inherited *inherited, pid_t thread, enum covering way);
 /* Takes them from every thread. */

@@ -37,11 +37,13 @@ static void *close_unwanted(void *argument)
     pthread_mutex_lock(&links->lock);
     while (links->unwanted.count || !links->is_over) {
         if (!links->unwanted.count) {
+            links->is_urgent = false;
             pthread_cond_wait(&links->has_work, &links->lock);
             continue;
         }
         int64_t quiet = links->last_added + QUIET_TIME;
-        if (!links->is_over && links->unwanted.count <= LONGEST_BACKLOG && clock_now() < quiet) {
+        if (!links->is_over && !links->is_urgent && links->unwanted.count <= LONGEST_BACKLOG &&
+            clock_now() < quiet) {
             struct timespec deadline = clock_span(quiet);
             pthread_cond_clockwait(&links->has_work, &links->lock, CLOCK_MONOTONIC, &deadline);
             continue;
@@ -88,6 +90,21 @@ static void have_closers(struct links *links, size_t wanted)
 void links_close_process(struct links *links, pid_t process)
 {
     have_closers(links, hand_over(links, process) != 0);
+}
+
+void links_hurry(struct links *links)
+{
+    pthread_mutex_lock(&links->lock);
+    links->is_urgent = true;
+    pthread_cond_broadcast(&links->has_work);
+    pthread_mutex_unlock(&links->lock);
+}
+
+void links_give_up(struct links *links, int descriptor)
+{
+    for (size_t i = links->open.count; i-- > 0;)
+        if (links->open.items[i].descriptor == descriptor)
+            links->open.items[i] = links->open.items[--links->open.count];
 }
 
 static void close_now(struct links *links)

@@ -28,13 +28,17 @@ struct links {
     VECTOR(int) unwanted;
     int64_t last_added;
     size_t closed, total; /* for the progress of links_close_all() */
-    bool is_over;
+    bool is_urgent, is_over;
 };
 
 void links_init(struct links *links);
 void links_add(struct links *links, struct link link);
 /* Returns at once. They are closed when no link has been added for a moment, or too many are waiting. */
 void links_close_process(struct links *links, pid_t process);
+/* Has those that wait closed without that pause, as they keep a file open. */
+void links_hurry(struct links *links);
+/* The caller closes this one. */
+void links_give_up(struct links *links, int descriptor);
 /* Returns once all are closed, or soon after Ctrl-C, when a child does the rest. No link may be added after
  * it. */
 void links_close_all(struct links *links);

@@ -4,7 +4,7 @@ import pathlib
 import pytest
 
 from harness import attached, running
-from needs import needs
+from needs import USER_AND_BPF, needs
 
 pytestmark = needs("attach")
 
@@ -20,8 +20,8 @@ def traces_left(pid):
 
 
 @pytest.mark.parametrize("point", ['mark("hit")', 'function("step")'])
-@pytest.mark.parametrize("way, runtime", [("polled", "user"), ("workers", "user"), ("headless", "user"),
-                                          *(pytest.param(way, "bpf", marks=needs("bpf")) for way in ("polled", "workers"))])
+@pytest.mark.parametrize("way", ["polled", "workers", "headless"])
+@pytest.mark.parametrize("runtime", USER_AND_BPF)
 def test_attaching_twice(build_target, runtime, way, point):
     with running(build_target("odd_threads", "-g"), way) as target:
         for _ in range(2):
