@@ -15,6 +15,7 @@ enum move_flag {
     MOVE_DISPATCHES = 1 << 0, /* an indirect jump that must look for the copy of its target */
     MOVE_DISPATCHED = 1 << 1, /* a target that it looks for */
     MOVE_OPTIONAL = 1 << 2,   /* has no site, and needs a jump only if other bytes suit the one before it */
+    MOVE_BRAKES = 1 << 3,     /* its copy starts with a brake: see struct trampolines */
 };
 
 struct move {

@@ -84,6 +84,10 @@ struct trampolines {
     VECTOR(struct patch) patches; /* by address */
     VECTOR(struct operand_load) loads;
     VECTOR(struct relay_page) relay_pages;
+    /* A goroutine in a loop without calls can be preempted only by a signal that finds it at a way out. Each
+     * of these turns a nop before one into a slow instruction, to make that likely. Threads may be running.
+     */
+    VECTOR(struct patch) brakes;
     counterpart_list traps;   /* from where a trap that stands in for a jump leaves a thread, to the copy */
     counterpart_list inward;  /* from instructions that the patches destroy or cut off, to their copies */
     counterpart_list outward; /* from copies, islands and relays, to the file's own code */

@@ -73,6 +73,26 @@ static void step_outside(const struct thread *thread, const struct trampolines *
     }
 }
 
+/* Go sends this signal again and again, until one finds the goroutine at an address that it knows. A brake
+ * that cannot be written only leaves that slow. */
+static void watch_preemption(struct thread *thread, const struct trampolines *trampolines, uint64_t pc)
+{
+    enum {
+        MOST_MISSES = 8
+    };
+    const struct space *space = thread->space;
+    bool misses = trampolines ? !trampolines_way_out(trampolines, pc)
+                              : space->agent && pc - space->agent < space->agents->bundle->agent.code.size;
+    thread->missed_preemptions = misses ? thread->missed_preemptions + 1 : 0;
+    if (thread->missed_preemptions != MOST_MISSES || space->has_brakes_on)
+        return;
+    bool all = true;
+    vector_each(module, &space->modules)
+        vector_each(brake, &(*module)->trampolines.brakes)
+            all &= tracee_write(space->memory, brake->address, brake->after, brake->size);
+    thread->space->has_brakes_on = all;
+}
+
 int moved_take_signal(struct thread *thread, int signal)
 {
     struct registers registers;
@@ -80,6 +100,8 @@ int moved_take_signal(struct thread *thread, int signal)
     if (!thread->space || !registers_get(thread->tid, &registers))
         return signal;
     const struct trampolines *trampolines = trampolines_at(thread->space, registers_pc(&registers));
+    if (signal == SIGURG)
+        watch_preemption(thread, trampolines, registers_pc(&registers));
     uint64_t copy = signal == SIGTRAP ? copy_after_trap(thread->space, registers_pc(&registers)) : 0;
     if ((!trampolines && !copy) || !tracee_request(PTRACE_GETSIGINFO, thread->tid, 0, (uint64_t)&info))
         return signal;

@@ -64,6 +64,7 @@ struct space {
     VECTOR(struct loaded_module *) modules;
     struct stat program;
     struct moved_gate gate;
+    bool has_brakes_on;      /* those of its trampolines */
     uint64_t former_block;   /* a block that an earlier run left, whose trampolines may still need one */
     uint64_t sequel_code;    /* the address of a copy, or 0 */
     bool is_pending;         /* it was running when it was seized, and has not been looked at yet */
@@ -79,7 +80,8 @@ struct thread {
     uint64_t block;      /* the address of its struct agent_thread, or 0 */
     offset_t worker;
     struct moved_fault fault;
-    bool is_held; /* stopped outside the agent, while its code is changed */
+    unsigned missed_preemptions; /* in a row */
+    bool is_held;                /* stopped outside the agent, while its code is changed */
     bool stops_at_calls;
     struct interruption interruption;
 };

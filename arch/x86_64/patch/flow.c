@@ -327,13 +327,26 @@ static void mark_after_first_nop(const struct function_flow *function, const str
         flow_mark_entry(function, first[1].address, ENTRY_FIXED);
 }
 
+static void mark_go_loop(const struct function_flow *function, struct instruction *last)
+{
+    struct instruction *first = flow_instruction_at(function, last->target);
+    if (!first)
+        return;
+    first->entry = ENTRY_FIXED;
+    for (const struct instruction *at = first; at <= last; at++)
+        if (at->kind == INSTRUCTION_CALL)
+            return;
+    for (struct instruction *at = first; at <= last; at++)
+        at->awaits_preemption = true;
+}
+
 /* Go preempts a goroutine only at an address that it knows, so each loop must keep one. Before version 1.17
  * it also returns to the start of a call of runtime.deferreturn, to make that again. */
 static void mark_go_entries(const struct function_flow *function, uint64_t repeated_callee)
 {
     vector_each(instruction, &function->instructions) {
         if (flow_is_direct_branch(instruction) && instruction->target <= instruction->address)
-            flow_mark_entry(function, instruction->target, ENTRY_FIXED);
+            mark_go_loop(function, instruction);
         if (instruction->kind == INSTRUCTION_CALL && repeated_callee &&
             instruction->target == repeated_callee)
             flow_mark_entry(function, instruction->address, ENTRY_FIXED);

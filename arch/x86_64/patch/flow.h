@@ -43,6 +43,7 @@ struct instruction {
     bool uses_stack_pointer; /* an indirect call or jump does, in its operand */
     bool may_fault;
     bool is_far;
+    bool awaits_preemption; /* it lies in a loop that only a signal can interrupt */
     bool is_site;
     bool is_optional; /* it starts a window that is there only to be overlapped */
     bool is_reserved; /* its bytes hold a jump for another window */

@@ -284,7 +284,9 @@ static bool overlaps_next(const struct layout *layout, const struct jump *jump)
 static bool place_with_followers(struct layout *layout, struct jump *jump)
 {
     size_t most = 1;
-    while (most < LARGEST_GROUP && overlaps_next(layout, jump + most - 1))
+    /* The search has already failed for what follows a trap, and the target may be waiting. */
+    while (most < LARGEST_GROUP && (most == 1 || !jump[most - 1].is_trap) &&
+           overlaps_next(layout, jump + most - 1))
         most++;
     for (size_t count = 2; count < most; count *= 2)
         if (place_group(layout, jump, count))

@@ -242,6 +242,8 @@ static void add_moves(struct arena *arena, const struct function_flow *function,
             size_t length = window_length(function, instruction);
             move.length = (uint8_t)(length < JUMP_LENGTH ? length : JUMP_LENGTH);
         }
+        if (move.role == MOVE_WITH_JUMP && instruction->awaits_preemption)
+            move.flags |= MOVE_BRAKES;
         if (instruction->is_optional)
             move.flags |= MOVE_OPTIONAL;
         if (dispatches && flow_is_indirect_jump(instruction))

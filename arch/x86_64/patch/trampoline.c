@@ -155,10 +155,29 @@ static void emit_instruction(struct mover *mover, const struct move *move,
         emit_copy(mover, instruction, 0);
 }
 
+/* `pause` is a nop with a prefix, so one byte turns the one into the other. */
+static void emit_brake(const struct mover *mover)
+{
+    enum {
+        OPERAND_SIZE_PREFIX = 0x66
+    };
+    struct assembler *assembler = mover->assembler;
+    struct patch brake = {.address = asm_here(assembler), .size = 1, .before = {OPERAND_SIZE_PREFIX}};
+    size_t start = assembler->code.length;
+    asm_emit(assembler, ZYDIS_MNEMONIC_PAUSE, NULL, 0);
+    if (assembler->failed)
+        return;
+    brake.after[0] = (uint8_t)assembler->code.bytes[start];
+    assembler->code.bytes[start] = OPERAND_SIZE_PREFIX;
+    vector_push(mover->writer->arena, &mover->writer->trampolines->brakes, brake);
+}
+
 static void emit_move(struct mover *mover, const struct move *move, const struct instruction *instruction)
 {
     const struct patch_plan *plan = mover->writer->plan;
     mover->copies[move - mover->moves->items] = asm_here(mover->assembler);
+    if (move->flags & MOVE_BRAKES)
+        emit_brake(mover);
     if (move->role == MOVE_INSIDE)
         add_counterpart(mover, &mover->writer->trampolines->inward, mover->bias + move->address,
                         asm_here(mover->assembler));

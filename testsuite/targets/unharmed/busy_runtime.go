@@ -4,6 +4,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
 	"runtime"
 	"runtime/pprof"
 	"sync"
@@ -51,7 +52,27 @@ func spin(stop *int32) (turns int32) {
 	return turns
 }
 
+// The same, with a loop that starts at the function's entry, so that a probe there lies in it.
+//
+//go:noinline
+func bareSpin(stop *int32) {
+	for atomic.LoadInt32(stop) == 0 {
+	}
+}
+
 func main() {
+	if len(os.Args) > 1 {
+		var stop int32
+		done := make(chan bool)
+		go func() { done <- true; bareSpin(&stop); done <- true }()
+		<-done
+		for i := 0; i < 5; i++ {
+			runtime.GC()
+		}
+		atomic.StoreInt32(&stop, 1)
+		fmt.Println(<-done)
+		return
+	}
 	runtime.GOMAXPROCS(3)
 	pprof.StartCPUProfile(io.Discard)
 	var stop int32

@@ -78,6 +78,10 @@ def test_every_function_of_a_go_program(go_program, tmp_path, suffix, loads, div
     assert len(hits) > 300 and "trap" not in messages and "not probed" not in messages
 
 
+def test_go_preempts_a_loop_that_has_moved(go_program, tmp_path):
+    assert traced(tmp_path, counting("main.bareSpin"), go_program, "spin") == ({"main.bareSpin": 1}, "")
+
+
 # ---- Faults in instructions that have moved ----
 
 @pytest.fixture(scope="module")
