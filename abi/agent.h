@@ -5,7 +5,17 @@
 #define AGENT_DEFERRED 328
 #define AGENT_SELF 336
 #define AGENT_TARGET_STACK 344
-#define AGENT_COLD_CALL 416
+#define AGENT_ALIVE 352
+#define AGENT_PROGRAMS_BASE 360
+#define AGENT_COLD_CALL 368
+
+/* Values of `active`. A program that keeps something of its own where the block should be has neither. */
+#define AGENT_IDLE 0x7c5d1e00
+#define AGENT_BUSY 0x7c5d1e01
+
+/* The bit of `deferred` that says that the thread has borrowed its base. It is SIGKILL's, which never waits.
+ */
+#define AGENT_BORROWED_BIT 8
 
 /* The liveness word is a robust futex of the supervisor's. These bits hold its thread id while it lives. */
 #define AGENT_ALIVE_MASK 0x3fffffff
@@ -17,7 +27,54 @@
 enum {
     AGENT_NAME_BYTES = 16,
     AGENT_COLD_ARGUMENTS = 6,
+    AGENT_RANGES = 160,
+    AGENT_BORROWERS = 256,
     HOOK_ARGUMENTS = 6,
+};
+
+/* A hit makes no system call, since the program may at any time install a filter that kills it for one. It
+ * asks the supervisor: it fills in its request, rings the region's doorbell, and spins. The supervisor polls
+ * the doorbell, and stops a thread that would spin for long. */
+enum request_kind {
+    REQUEST_NONE,
+    REQUEST_MODULES, /* to look at the process's files again. With 1, the thread is about to use ptrace. */
+    REQUEST_LOCK,    /* to wait while the lock at this offset has this owner. 0 says to give up. */
+    REQUEST_ROOM,    /* to wait while the ring has this tail */
+    REQUEST_IDS,     /* to fill in `ids` */
+    REQUEST_RANGES,  /* to bring `readable` up to date. 0 says that this address cannot be read. */
+    REQUEST_WRITE,   /* to copy to this address from that one, so many bytes */
+    REQUEST_MEMORY,  /* to map all that the pool has handed out, or with 1 all that it ever can */
+};
+
+struct agent_request {
+    uint32_t kind, serial;
+    uint64_t arguments[3];
+    int64_t result;
+    uint32_t answered; /* the serial of the request that `result` is for */
+};
+
+struct agent_ids {
+    uint32_t ppid, uid, gid, euid, egid;
+    uint32_t generation; /* they may be used again while this is the process's, which is never 0 */
+};
+
+/* A thread's block, in private memory. The agent's stack ends here, and scratch memory follows. */
+struct agent_thread {
+    struct context context;
+    uint32_t active;   /* AGENT_BUSY while a trampoline is in the agent */
+    uint64_t deferred; /* signals that the supervisor holds back until this hit ends */
+    uint64_t self, target_stack;
+    uint64_t alive;         /* address of the liveness word */
+    uint64_t programs_base; /* what to put back, after a hit that has borrowed the base */
+    uint64_t cold_call[1 + AGENT_COLD_ARGUMENTS]; /* for agent_call_cold: a function and its arguments */
+    uint64_t reentries;                           /* address of the counter for hits that find `active` set */
+    uint64_t finish;                              /* address of agent_finish_hit */
+    uint64_t process;
+    uint64_t trusted_span; /* of addresses that are loaded from without a look at `readable` */
+    int64_t pid, tid;
+    char name[AGENT_NAME_BYTES];
+    struct agent_ids ids;
+    struct agent_request request;
 };
 
 /* How the target last set up a signal that a bad read can raise. */
@@ -25,29 +82,31 @@ struct fault_action {
     uint64_t handler, flags;
 };
 
+struct address_range {
+    uint64_t start, end;
+};
+
+/* A thread whose program uses the register that should point to its block. Its hits borrow that register. */
+struct borrower {
+    uint64_t thread_pointer; /* the C library's, by which the thread finds this */
+    uint64_t block;          /* 0 if it has none */
+};
+
 /* In the private memory of each target. */
 struct agent_process {
+    uint64_t borrow;        /* address of agent_borrow_base, which trampolines find here */
     uint64_t clock_gettime; /* in the vDSO, or 0 */
     int64_t pid;
     struct fault_action segv, bus;
     uint64_t arguments_start, arguments_end;
-};
-
-/* A thread's block, in private memory. The agent's stack ends here, and scratch memory follows. */
-struct agent_thread {
-    struct context context;
-    uint32_t active;   /* a trampoline has entered the agent */
-    uint32_t waiting;  /* a futex: the supervisor has yet to look at the new libraries */
-    uint64_t deferred; /* signals that the supervisor has blocked until this hit ends */
-    uint64_t self, target_stack;
-    uint64_t alive;           /* address of the liveness word */
-    uint64_t reentries;       /* address of the counter for hits that find `active` set */
-    uint64_t release_signals; /* address of agent_release_signals */
-    uint64_t process;
-    int64_t pid, tid;
-    char name[AGENT_NAME_BYTES];
-    uint64_t cold_call[1 + AGENT_COLD_ARGUMENTS]; /* for agent_call_cold: a function and its arguments */
-    uint64_t will_trace;                          /* it waits because it is about to use ptrace */
+    uint64_t mapped; /* how much of the region is */
+    uint32_t ids_generation;
+    uint32_t may_borrow, seeks_block;
+    uint64_t borrower_count, readable_count;
+    _Alignas(CACHE_LINE_BYTES) uint64_t hooks_running;    /* counts the threads that are in an entry hook */
+    _Alignas(CACHE_LINE_BYTES) struct agent_thread spare; /* for threads that get no block */
+    struct address_range readable[AGENT_RANGES];          /* in order */
+    struct borrower borrowers[AGENT_BORROWERS];
 };
 
 /* An entry hook is a function of an adapter that runs on each entry to one of the interpreter's, on the
@@ -57,11 +116,14 @@ struct hooked_call {
     uint64_t frame_pointer, return_address;
 };
 
-_Static_assert(offsetof(struct agent_thread, deferred) == AGENT_DEFERRED, "the assembly relies on this");
-_Static_assert(offsetof(struct agent_thread, self) == AGENT_SELF, "the assembly relies on this");
-_Static_assert(offsetof(struct agent_thread, target_stack) == AGENT_TARGET_STACK,
-               "the assembly relies on this");
-_Static_assert(offsetof(struct agent_thread, cold_call) == AGENT_COLD_CALL, "the assembly relies on this");
+#define AGENT_FIELD_IS_AT(field, offset) \
+    _Static_assert(offsetof(struct agent_thread, field) == (offset), "the assembly relies on this")
+AGENT_FIELD_IS_AT(deferred, AGENT_DEFERRED);
+AGENT_FIELD_IS_AT(self, AGENT_SELF);
+AGENT_FIELD_IS_AT(target_stack, AGENT_TARGET_STACK);
+AGENT_FIELD_IS_AT(alive, AGENT_ALIVE);
+AGENT_FIELD_IS_AT(programs_base, AGENT_PROGRAMS_BASE);
+AGENT_FIELD_IS_AT(cold_call, AGENT_COLD_CALL);
 _Static_assert(sizeof(struct agent_thread) <= CONTEXT_BYTES, "scratch memory starts there");
 
 #endif

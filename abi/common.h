@@ -30,7 +30,7 @@ enum {
     LOCK_BYTES = CACHE_LINE_BYTES,
     PID_LIMIT = 1 << 22,
     /* A handler's scratch memory starts this far after its context. */
-    CONTEXT_BYTES = 512,
+    CONTEXT_BYTES = 640,
 };
 
 /* Further bits of `attachment.operands`. With FIRST_REGISTER_BIT + N, a site stores saved register N (see
@@ -63,7 +63,9 @@ enum loss {
     LOSS_KERNEL, /* from the kernel's own counters */
     LOSS_TAIL_CALL,
     LOSS_ENTRY_ROOM,
-    LOSS_KINDS = 8,
+    LOSS_NO_BLOCK,
+    LOSS_UNMAPPED,
+    LOSS_KINDS,
 };
 
 /* The uncaught error that ended the run. */
@@ -101,7 +103,9 @@ struct region_header {
     uint64_t stamp;                                /* orders insertions across shards */
     uint64_t sequence;                             /* orders output across rings */
     uint64_t errors;
-    uint32_t doorbell; /* a futex that wakes the supervisor */
+
+    _Alignas(CACHE_LINE_BYTES) uint32_t doorbell; /* rises with each request to the supervisor */
+    uint32_t seeks_block;                         /* a thread that cannot find its block has made one */
 
     _Alignas(CACHE_LINE_BYTES) uint32_t passes; /* that the controller has begun over the rings */
     uint64_t losses[LOSS_KINDS];                /* those that no worker can own */
@@ -115,7 +119,7 @@ struct region_header {
 /* The region's record of one thread, one CPU or the controller. Its two shards lie behind it. */
 struct worker {
     uint32_t busy; /* the epoch of the hit in flight */
-    uint32_t wants_supervisor;
+    uint32_t wants_supervisor, has_used_ids;
     uint32_t ring;                                 /* offset of its words, taken at the first record */
     uint64_t ring_head;                            /* in words, never wrapped */
     uint64_t claimed;                              /* in the kernel: a hit has taken this worker */

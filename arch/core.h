@@ -61,6 +61,11 @@ static inline bool guarded_load(uint64_t address, uint64_t *value);
  */
 static inline bool acquire_if_equal(const uint64_t *place, uint64_t value);
 
+/* The calling thread's block, which has its own address at offset `self`. */
+static inline void *cpu_thread_block(uint64_t self);
+/* The C library's pointer to the thread. Only where thread_block_can_be_borrowed() says so. */
+static inline uint64_t cpu_thread_pointer(void);
+
 /* A counter that rises at a steady rate, and is the same on all CPUs where the kernel's clock source is
  * CPU_TICKS_CLOCK_SOURCE. */
 static inline uint64_t cpu_ticks(void);

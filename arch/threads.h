@@ -55,7 +55,11 @@ extern const uint32_t THREAD_AUDIT_ARCH;
 /* 0 if it has none. A new thread or process starts with its parent's. */
 uint64_t registers_block(const struct registers *registers);
 void thread_set_block(pid_t tid, uint64_t address);
-/* What to tell the user of a program that keeps something of its own in that place. */
+/* Whether a hit can take that register from a program that has its own use for it, and then put it back. */
+bool thread_block_can_be_borrowed(void);
+/* What cpu_thread_pointer() gives in the thread. */
+uint64_t registers_thread_pointer(const struct registers *registers);
+/* Where it cannot: what to tell the user of a program that keeps something of its own in that place. */
 extern const char THREAD_BLOCK_IS_TAKEN[];
 
 /* Whether the processor checks the process's return addresses against a second stack, which a moved call
@@ -137,6 +141,11 @@ uint64_t sequel_code_of_call(const struct registers *registers);
 int64_t sequel_leave(struct registers *registers, const struct sequel_frame *frame);
 /* The address of the word that says where the program will go on, or 0 if the thread is not in this code. */
 uint64_t sequel_return_slot(const struct registers *registers, uint64_t code);
+
+/* For a new process in its first stop: sends it to the agent's agent_show_memory, which needs no frame. That
+ * makes the process dumpable with one system call, and undumpable with the next. It then restores this mask,
+ * and goes on. */
+void stub_aim_at_show_memory(struct registers *registers, uint64_t function, uint64_t mask);
 
 /* ---- Signal frames ---- */
 

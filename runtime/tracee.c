@@ -1,5 +1,6 @@
 #include "runtime/tracee.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -68,7 +69,10 @@ bool tracee_read(int memory, uint64_t address, void *into, size_t size)
 
 bool tracee_write(int memory, uint64_t address, const void *from, size_t size)
 {
-    return pwrite(memory, from, size, (off_t)address) == (ssize_t)size;
+    ssize_t count = pwrite(memory, from, size, (off_t)address);
+    if (count >= 0 && count != (ssize_t)size)
+        errno = count ? EIO : ESRCH;
+    return count == (ssize_t)size;
 }
 
 static char *skip_field(char *text)
@@ -85,6 +89,7 @@ mapping_list tracee_mappings(struct arena *arena, pid_t tid)
     for (char *line; (line = strsep(&text, "\n")) && *line;) {
         struct mapping mapping = {.start = strtoull(line, &line, 16)};
         mapping.end = strtoull(line + 1, &line, 16);
+        mapping.is_readable = line[1] == 'r';
         mapping.is_writable = line[2] == 'w';
         mapping.is_executable = line[3] == 'x';
         mapping.offset = strtoull(skip_field(line + 1), &line, 16);
@@ -152,7 +157,7 @@ static void read_argument_range(pid_t tid, struct subject *subject)
     free(text);
 }
 
-bool tracee_describe(pid_t tid, struct subject *subject)
+bool tracee_describe_ids(pid_t tid, struct subject *subject)
 {
     char *text = file_read_text(NULL, proc_path(tid, "status").text);
     if (!text)
@@ -165,6 +170,13 @@ bool tracee_describe(pid_t tid, struct subject *subject)
                                 .euid = (int64_t)status_field(text, "Uid", 1, 10),
                                 .egid = (int64_t)status_field(text, "Gid", 1, 10)};
     free(text);
+    return true;
+}
+
+bool tracee_describe(pid_t tid, struct subject *subject)
+{
+    if (!tracee_describe_ids(tid, subject))
+        return false;
     read_argument_range(tid, subject);
     tracee_name(tid, subject->name);
     return true;

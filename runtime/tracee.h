@@ -11,7 +11,7 @@
 
 struct mapping {
     uint64_t start, end, offset, inode;
-    bool is_executable, is_writable;
+    bool is_readable, is_writable, is_executable;
     const char *path;
 };
 
@@ -56,6 +56,10 @@ uint64_t tracee_heap_start(pid_t tid);
 bool tracee_is_zombie(pid_t tid);
 /* What /proc says of a thread. False if it has gone. */
 bool tracee_describe(pid_t tid, struct subject *subject);
+/* The same without its name and arguments. */
+bool tracee_describe_ids(pid_t tid, struct subject *subject);
+/* The letter of its state, such as R, or 0. */
+char tracee_state(pid_t tid);
 pid_list tracee_threads(struct arena *arena, pid_t pid);
 /* The processes and all their descendants, parents first. `excluded` is left out, with its own. */
 pid_list tracee_family(struct arena *arena, const pid_list *roots, pid_t excluded);

@@ -43,13 +43,13 @@ typedef VECTOR(struct extent) extent_list;
 struct placement {
     const struct bundle_image *agent;
     uint64_t agent_address;
-    uint64_t needs;         /* the bundle's */
-    uint64_t alive;         /* the liveness word */
-    uint64_t adapter;       /* the bias of the file's adapter */
-    uint64_t hooks_running; /* a count of the threads that are in one of its entry hooks */
-    uint64_t bias;          /* of the file */
-    uint64_t address;       /* of the trampolines */
-    extent_list free;       /* where relay pages may go */
+    uint64_t needs;   /* the bundle's */
+    uint64_t alive;   /* the liveness word */
+    uint64_t adapter; /* the bias of the file's adapter */
+    uint64_t process; /* its struct agent_process */
+    uint64_t bias;    /* of the file */
+    uint64_t address; /* of the trampolines */
+    extent_list free; /* where relay pages may go */
 };
 
 struct patch {

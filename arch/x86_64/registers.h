@@ -44,6 +44,7 @@ enum dwarf_register {
 /* In a struct operand, registers have the numbers that instructions give them. */
 enum {
     REGISTER_RAX = 0,
+    REGISTER_RDX = 2,
     REGISTER_RSP = 4,
     REGISTER_RSI = 6,
     REGISTER_RDI = 7,

@@ -27,8 +27,8 @@ enum builtin_flag {
     BUILTIN_REGISTERS = 1 << 19,
     BUILTIN_SETS_REGISTER = 1 << 20,
     BUILTIN_SITE_POINT = 1 << 21, /* wants the point of the very site, where a handler has many */
-    BUILTIN_USER_WRITES = 1 << 22,
-    BUILTIN_SITE = 1 << 23, /* reads `context.site` */
+    BUILTIN_IDS = 1 << 22,        /* the thread's user, group or parent */
+    BUILTIN_SITE = 1 << 23,       /* reads `context.site` */
 };
 
 struct builtin {

@@ -17,6 +17,8 @@ static const char *const SKIP_REASONS[LOSS_KINDS] = {
     [LOSS_KERNEL] = "were dropped by the kernel, because they came inside another probe",
     [LOSS_TAIL_CALL] = "read a function's result at a tail call, where it has none yet",
     [LOSS_ENTRY_ROOM] = "were returns, if those came, of calls for which @entry had no room; raise --memory",
+    [LOSS_NO_BLOCK] = "came from threads that have their own use for the register that the agent needs",
+    [LOSS_UNMAPPED] = "came from a process that could not map more of the script's memory",
     [LOSS_NO_WORKER] = "came from threads for which there was no memory; raise --memory",
 };
 

@@ -36,8 +36,11 @@ enum shortcut {
 };
 
 char *platform_region(void);
+/* A process maps only part of the region. This comes before the use of any offset that may be new to the
+ * thread, and makes all that the pool has handed out reachable. False if it cannot. */
+bool platform_catch_up(void);
 /* Spends a moment on a taken lock. False gives up. */
-bool platform_wait_for_lock(struct context *context, uint64_t attempt);
+bool platform_wait_for_lock(struct context *context, offset_t lock, uint64_t attempt);
 /* Hands a finished record to the controller. */
 void platform_emit(struct context *context, const struct record *record);
 /* For runtimes that use ring_write(): spends a moment on a full ring. False drops the record. */
@@ -131,6 +134,7 @@ offset_t hit_enter(struct context *context);
 void hit_leave(struct context *context);
 uint64_t hit_lock(struct context *context, uint64_t lock);
 bool hit_wait_for_lock(struct context *context, uint64_t lock);
+bool hit_abandon_lock(uint64_t lock);
 void hit_unlock(uint64_t lock);
 void hit_publish(struct context *context);
 void hit_count_action(struct context *context);

@@ -21,7 +21,7 @@ COLD offset_t pool_take(uint64_t size)
     if (size > end || LOAD_UNORDERED(region_header()->pool_next) > end - size)
         return 0;
     offset_t block = FETCH_AND_ADD(region_header()->pool_next, size);
-    return block <= end - size ? block : 0;
+    return block <= end - size && platform_catch_up() ? block : 0;
 }
 
 /* `own_memory` is the start of what is left of the worker's span. */

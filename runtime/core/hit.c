@@ -61,7 +61,7 @@ COLD bool hit_wait_for_lock(struct context *context, uint64_t lock)
             return true;
         }
         bool is_known = owner && owner == hit->stuck_owner && lock >= hit->stuck_lock;
-        if (is_known || !platform_wait_for_lock(context, attempt)) {
+        if (is_known || !platform_wait_for_lock(context, LOCKS_OFFSET + lock * LOCK_BYTES, attempt)) {
             hit->stuck_owner = owner;
             hit->stuck_lock = is_known ? hit->stuck_lock : lock;
             FETCH_AND_ADD(region_header()->losses[LOSS_LOCK], 1);
@@ -70,12 +70,21 @@ COLD bool hit_wait_for_lock(struct context *context, uint64_t lock)
     }
 }
 
+COLD bool hit_abandon_lock(uint64_t lock)
+{
+    hit_unlock(lock);
+    FETCH_AND_ADD(region_header()->losses[LOSS_UNMAPPED], 1);
+    return false;
+}
+
 HOT uint64_t hit_lock(struct context *context, uint64_t lock)
 {
-    if (UNLIKELY(!try_lock(context, lock)))
-        return hit_wait_for_lock(context, lock);
-    note_lock_taken(hit_of(context), lock);
-    return true;
+    if (LIKELY(try_lock(context, lock)))
+        note_lock_taken(hit_of(context), lock);
+    else if (!hit_wait_for_lock(context, lock))
+        return false;
+    /* Whoever had the lock may have made its global grow. */
+    return LIKELY(platform_catch_up()) || hit_abandon_lock(lock);
 }
 
 HOT void hit_unlock(uint64_t lock)

@@ -9,5 +9,3 @@ void builtin_set_is_target(struct context *context, int64_t pid, int64_t is_memb
 
 /* Each runtime's own. The address at which the process's arguments start or end, or 0. */
 int64_t builtin_arguments(struct context *context, int64_t wants_end);
-/* In user space: the thread that the handler is about, if that is not the one that runs it. */
-const struct subject *platform_subject(struct context *context);

@@ -51,7 +51,7 @@ static bool is_asleep(const struct task *task)
 static bool has_hooks_running(const struct space *space)
 {
     uint64_t count = 0;
-    tracee_read(space->memory, space->process + HOOKS_RUNNING_OFFSET, &count, sizeof count);
+    PROCESS_READ(space, hooks_running, &count);
     return count;
 }
 
@@ -102,7 +102,7 @@ static bool needs_hooks_a_while(const struct supervisor *supervisor, const struc
 static const char *remove_agent(const struct thread *held)
 {
     vector_each(thread, &held->space->threads)
-        thread_set_block((*thread)->tid, held->space->former_block);
+        borrowers_restore(*thread);
     return agent_remove(held) ? NULL : "it could not be made to unmap anything";
 }
 
@@ -168,6 +168,7 @@ void detach_all(struct supervisor *supervisor)
         hold_pause(supervisor, MILLISECOND);
     STORE_RELEASE(*supervisor->memory->alive, 0);
     supervisor->is_finishing = true;
+    requests_end_waits(supervisor);
     waits_review(supervisor);
     for (struct space *space; (space = next_space(supervisor));) {
         space->references++;

@@ -1,5 +1,6 @@
 /* The first look at an address space: after an exec, or once every thread of a running process is held. */
 #include <fnmatch.h>
+#include <stdlib.h>
 
 #include "runtime/follow/state.h"
 
@@ -30,12 +31,25 @@ static bool has_generated_code(pid_t tid)
     return found;
 }
 
+/* Go sets its signal handlers without the C library, and a static program may have lost its symbols. */
+static bool hides_actions(pid_t tid)
+{
+    char *path = arena_printf(NULL, "/proc/%d/exe", tid);
+    struct elf_file *file = elf_file_open(path, &(struct problem){0});
+    bool hides = file && (elf_file_section(file, ".gopclntab", NULL) ||
+                          (!elf_file_segment(file, PT_INTERP) && !elf_file_symbol(file, "sigaction")));
+    elf_file_close(file);
+    free(path);
+    return hides;
+}
+
 void enter_space(struct supervisor *supervisor, struct task *task)
 {
     struct space *space = task->thread.space;
     if (!supervisor->bundle->agent.code.size)
         return;
     space->had_generated_code = space->is_pending && has_generated_code(task->thread.tid);
+    space->hides_actions = supervisor->bundle->needs & NEEDS_USER_MEMORY && hides_actions(task->thread.tid);
     const char *obstacle = agent_install(&task->thread);
     /* A process that was killed meanwhile has missed nothing. */
     if (obstacle && tracee_exists(task->thread.tid))

@@ -44,7 +44,12 @@ static void resume(struct supervisor *supervisor, struct task *task, int event, 
         let_go(supervisor, task);
         return;
     }
-    if (is_wanted(supervisor, task) && event == PTRACE_EVENT_STOP && !thread_is_in_agent(&task->thread)) {
+    bool is_in_hit = (is_wanted(supervisor, task) || task->is_group_stopped) && thread_is_in_hit(&task->thread);
+    if (is_in_hit && !supervisor->is_finishing)
+        deferral_hold_back_stop(&task->thread);
+    if (task->thread.deferred)
+        requests_expect(supervisor);
+    if (is_wanted(supervisor, task) && event == PTRACE_EVENT_STOP && !is_in_hit) {
         collect_stop(task->thread.tid);
         task->thread.is_held = true;
         return;
@@ -53,18 +58,15 @@ static void resume(struct supervisor *supervisor, struct task *task, int event, 
         collect_stop(task->thread.tid);
         return;
     }
-    tracers_catch(task);
     /* Any stop satisfies a request to stop, so a thread that is still wanted must be asked again. */
-    if (is_wanted(supervisor, task) && event != PTRACE_EVENT_STOP && !thread_is_in_agent(&task->thread))
+    if (is_wanted(supervisor, task) && event != PTRACE_EVENT_STOP && !is_in_hit)
         tracee_request(PTRACE_INTERRUPT, task->thread.tid, 0, 0);
     if (event == PTRACE_EVENT_STOP || (!event && tracee_call_stop(task->thread.tid) == CALL_STOP_NONE))
         interruption_guard_siblings(&task->thread);
-    if (task->is_group_stopped && !is_wanted(supervisor, task))
+    if (task->is_group_stopped && !is_wanted(supervisor, task) && !is_in_hit)
         tracee_request(PTRACE_LISTEN, task->thread.tid, 0, 0);
     else
         thread_resume(&task->thread, signal);
-    if (task->wants_modules)
-        tracee_request(PTRACE_INTERRUPT, task->thread.tid, 0, 0);
 }
 
 /* Parent and child both still have the arguments of the system call that made the child. */
@@ -80,10 +82,22 @@ static uint64_t clone_flags(pid_t tid, const struct space *space)
     return registers_call_is_vfork(&registers) ? CLONE_VM | CLONE_VFORK : flags;
 }
 
+static void report_trouble(struct supervisor *supervisor, const struct task *task)
+{
+    struct space *space = task->thread.space;
+    if (!space || !*space->trouble)
+        return;
+    char name[AGENT_NAME_BYTES];
+    tracee_name(task->thread.tid, name);
+    supervisor_say(supervisor, MESSAGE_WARNING, "in '%s', %s", name, space->trouble);
+    space->trouble[0] = '\0';
+}
+
 static void start_child(struct supervisor *supervisor, struct task *child)
 {
     child->state = TASK_RUNNING;
     thread_set_up(&child->thread);
+    report_trouble(supervisor, child);
     process_probes_begin(supervisor, child);
     if (wait_begin(supervisor, child))
         collect_stop(child->thread.tid);
@@ -99,7 +113,7 @@ static void adopt(struct supervisor *supervisor, struct task *parent, struct tas
     if (parent->thread.space && flags & CLONE_VM) {
         thread_join(&child->thread, parent->thread.space);
     } else if (parent->thread.space) {
-        task_take_space(child, space_copy(parent->thread.space, child->thread.tid, parent->thread.block));
+        task_take_space(child, space_copy(parent->thread.space, child->thread.tid));
         child->thread.block = parent->thread.block;
         if (!supervisor->is_finishing)
             modules_inherit(supervisor, parent, child);
@@ -178,20 +192,8 @@ static void on_exec(struct supervisor *supervisor, struct task *task)
     }
     following_cover_exec(supervisor, task);
     enter_space(supervisor, task);
+    requests_expect(supervisor);
     process_probes_begin(supervisor, task);
-}
-
-static void on_interrupt(struct supervisor *supervisor, struct task *task)
-{
-    interruption_hide(&task->thread, 0);
-    if (!task->wants_modules)
-        return;
-    task->wants_modules = false;
-    tracers_expect(task);
-    if (!supervisor->is_finishing)
-        modules_refresh(supervisor, task);
-    tracee_write(task->thread.space->memory, task->thread.block + offsetof(struct agent_thread, waiting),
-                 &(uint32_t){false}, sizeof(uint32_t));
 }
 
 static void on_stop(struct supervisor *supervisor, struct task *task, int event, int signal)
@@ -207,11 +209,12 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
         start_child(supervisor, task);
         return;
     }
-    if (task->state == TASK_RETURNING)
-        thread_switch_on(&task->thread);
+    bool is_returning = task->state == TASK_RETURNING;
     task->state = TASK_RUNNING;
     task->thread.is_held = false;
     task->wait = (struct wait){0};
+    if (event == PTRACE_EVENT_STOP || (!event && signal != CALL_STOP_SIGNAL) || is_returning)
+        thread_settle(&task->thread);
     if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
         on_child_made(supervisor, task);
     else if (event == PTRACE_EVENT_EXEC)
@@ -219,15 +222,20 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
     else if (event == PTRACE_EVENT_EXIT)
         process_probes_end(supervisor, task, false);
     else if (event == PTRACE_EVENT_STOP && !task->is_group_stopped)
-        on_interrupt(supervisor, task);
+        interruption_hide(&task->thread, 0);
     else if (event == PTRACE_EVENT_STOP)
         interruption_show(&task->thread);
     else if (signal == CALL_STOP_SIGNAL)
         interruption_watch(&task->thread);
     if (signal == CALL_STOP_SIGNAL && tracers_handle_call(supervisor, task))
         return;
-    resume(supervisor, task, event,
-           event || signal == CALL_STOP_SIGNAL ? 0 : signals_handle(&task->thread, signal));
+    bool is_parked = event == PTRACE_EVENT_STOP && requests_on_stop(supervisor, task);
+    signal = event || signal == CALL_STOP_SIGNAL ? 0 : signals_handle(&task->thread, signal);
+    report_trouble(supervisor, task);
+    if (is_parked)
+        collect_stop(task->thread.tid);
+    else
+        resume(supervisor, task, event, signal);
 }
 
 static void on_death(struct supervisor *supervisor, pid_t tid)

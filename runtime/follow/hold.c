@@ -47,6 +47,7 @@ bool hold_space(struct supervisor *supervisor, const struct space *space)
             next_request = now + FIRST_PAUSE + (now - start) / 2;
         clock_sleep(FIRST_PAUSE / 2);
         events_handle(supervisor);
+        requests_serve(supervisor);
     }
     return false;
 }

@@ -333,7 +333,7 @@ static bool add_module(struct supervisor *supervisor, const struct task *task, c
 static void drop_module(const struct thread *thread, struct loaded_module *module)
 {
     struct injection injection;
-    if ((module->trampolines.address || module->interpreter) && !seccomp_is_strict(thread->tid) &&
+    if ((module->trampolines.address || module->interpreter) &&
         inject_begin(&injection, thread->tid, thread->space->memory, agent_stub(thread->space))) {
         module_unmap(&injection, module);
         inject_end(&injection);

@@ -18,6 +18,22 @@ enum task_state {
     TASK_CHECKED,   /* stopped for LeakSanitizer */
     TASK_ORPHAN,    /* in its first stop, and waiting for its parent's event */
     TASK_WAITING,   /* stopped until its wait is over */
+    TASK_PARKED, /* stopped in a hit, until what it waits for has come */
+};
+
+/* A request of a thread's that has yet to be answered. */
+struct asking {
+    struct agent_request request;
+    int64_t since;
+    /* For a lock: when its owner was last looked at and last seen at work, and the controller's CPU time at
+     * first */
+    int64_t checked, owner_moved, controller_start;
+};
+
+struct requests {
+    uint32_t doorbell; /* as it was last seen */
+    bool has_work, has_given_ids;
+    int64_t last_activity, ids_refreshed, lock_waiter_woken;
 };
 
 /* A thread's part in a target's own use of ptrace. tracers.c has the terms. */
@@ -46,7 +62,7 @@ struct task {
     struct thread thread;
     enum task_state state;
     struct tracing tracing;
-    bool wants_modules;
+    struct asking asking;
     bool is_vforked;        /* its parent cannot stop until it has called exec */
     bool is_group_stopped;  /* or was, when it came to be an orphan, to wait or to be held */
     struct subject subject; /* for process probes; its pid is 0 unless it has begun and not yet ended */
@@ -79,6 +95,7 @@ struct supervisor {
     struct maps_keeper *maps; /* or NULL */
     struct watcher *watcher;  /* NULL while ptrace follows every target */
     struct agents agents;
+    struct requests requests;
     int channel;
     pid_t controller;
     struct launch launch;
@@ -187,8 +204,6 @@ bool privilege_give_back(struct supervisor *supervisor, struct task *task);
 void tracers_expect(struct task *task);
 /* For a stop at a system call. Returns whether it has dealt with the stop. The task may then be gone. */
 bool tracers_handle_call(struct supervisor *supervisor, struct task *task);
-/* Before a thread that a tracer may be waiting for goes on. */
-void tracers_catch(struct task *wanted);
 void tracers_note_child(struct task *parent, struct task *child);
 void tracers_note_end(struct supervisor *supervisor, const struct task *task);
 /* Takes back what was lent to a process that has ended. */
@@ -197,6 +212,14 @@ void tracers_take_back(struct supervisor *supervisor, pid_t borrower);
 int64_t tracers_review(struct supervisor *supervisor);
 /* Whether letting go now would make a target's call of ptrace() fail. */
 bool tracers_are_checking(const struct supervisor *supervisor);
+
+/* requests.c. The first returns the time until it should be called again. */
+int64_t requests_serve(struct supervisor *supervisor);
+/* Says that one is likely soon. */
+void requests_expect(struct supervisor *supervisor);
+/* For a thread in a stop that was asked for. Returns whether it is now parked. */
+bool requests_on_stop(struct supervisor *supervisor, struct task *task);
+void requests_end_waits(struct supervisor *supervisor);
 
 /* events.c. Handles a fair number of waiting events, and returns whether more may be waiting. */
 bool events_handle(struct supervisor *supervisor);

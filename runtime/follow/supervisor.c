@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -16,7 +15,6 @@
 #include "runtime/tracee.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
-#include "support/system/thread.h"
 
 #define DESCENDANT_POLL (100 * MILLISECOND)
 
@@ -61,6 +59,7 @@ static int step_back(void)
     for (size_t i = 0; i < COUNT_OF(FROM_TERMINAL); i++)
         signal(FROM_TERMINAL[i], SIG_IGN);
     prctl(PR_SET_NAME, SUPERVISOR_NAME);
+    prctl(PR_SET_TIMERSLACK, 5 * MICROSECOND);
     int null = open("/dev/null", O_RDWR);
     for (int descriptor = STDIN_FILENO; descriptor <= STDOUT_FILENO; descriptor++)
         dup2(null, descriptor);
@@ -89,45 +88,8 @@ static void show_life(uint32_t *alive)
     STORE_RELEASE(*alive, (uint32_t)gettid());
 }
 
-struct doorbell {
-    uint32_t *word;
-    int event;
-};
-
-/* A futex cannot be polled, so a second thread turns it into something that can. */
-static void *listen_to_doorbell(void *argument)
+static bool start_tracing(struct supervisor *supervisor, struct problem *problem)
 {
-    const struct doorbell *doorbell = argument;
-    for (uint32_t seen = 0;;) {
-        syscall(SYS_futex, doorbell->word, FUTEX_WAIT, seen, NULL);
-        seen = LOAD_ACQUIRE(*doorbell->word);
-        eventfd_write(doorbell->event, 1);
-    }
-    return NULL;
-}
-
-static void answer_doorbell(struct supervisor *supervisor)
-{
-    vector_each(item, &supervisor->tasks) {
-        struct task *task = *item;
-        struct worker *worker = region_place(&supervisor->memory->region, task->thread.worker);
-        uint32_t waiting = false;
-        /* Only the thread's private word is proof: any target can write to the region. */
-        if (task->thread.worker && __atomic_exchange_n(&worker->wants_supervisor, false, __ATOMIC_SEQ_CST) &&
-            tracee_read(task->thread.space->memory,
-                        task->thread.block + offsetof(struct agent_thread, waiting), &waiting,
-                        sizeof waiting) &&
-            waiting)
-            task->wants_modules = tracee_request(PTRACE_INTERRUPT, task->thread.tid, 0, 0);
-    }
-}
-
-static bool start_tracing(struct supervisor *supervisor, struct doorbell *doorbell, struct problem *problem)
-{
-    pthread_t listener;
-    *doorbell = (struct doorbell){&supervisor->memory->region.header->doorbell, eventfd(0, EFD_NONBLOCK)};
-    if (doorbell->event < 0 || !thread_start(&listener, listen_to_doorbell, doorbell))
-        return problem_set(problem, "cannot start the supervisor's second thread");
     supervisor->agents = agents_of_run(supervisor->bundle, supervisor->memory);
     show_life(supervisor->memory->alive);
     supervisor->is_tracing = true;
@@ -209,7 +171,6 @@ static void drain_descriptor(int descriptor)
 enum {
     SOURCE_CHANNEL,
     SOURCE_CHILDREN,
-    SOURCE_DOORBELL,
     SOURCE_PLANNER,
     SOURCE_WATCHER,
     SOURCE_PROCESSES, /* one for each -x, until it ends */
@@ -228,12 +189,11 @@ static bool note_ends(struct pollfd *processes, size_t count)
 }
 
 /* Returns when the targets have ended or the controller has no more need of them. */
-static void follow(struct supervisor *supervisor, int children, int doorbell)
+static void follow(struct supervisor *supervisor, int children)
 {
     const pid_list *processes = &supervisor->options->processes;
     struct pollfd *sources = arena_array(NULL, struct pollfd, SOURCE_PROCESSES + processes->count);
     sources[SOURCE_CHILDREN] = (struct pollfd){children, POLLIN, 0};
-    sources[SOURCE_DOORBELL] = (struct pollfd){doorbell, POLLIN, 0};
     sources[SOURCE_PLANNER] =
         (struct pollfd){supervisor->planner ? planner_descriptor(supervisor->planner) : -1, POLLIN, 0};
     sources[SOURCE_WATCHER] =
@@ -259,7 +219,9 @@ static void follow(struct supervisor *supervisor, int children, int doorbell)
         int64_t next_review = plans_review(supervisor);
         patience = next_review < patience ? next_review : patience;
         int64_t next_timeout = events_expire(supervisor);
+        int64_t next_poll = requests_serve(supervisor);
         patience = next_timeout < patience ? next_timeout : patience;
+        patience = next_poll < patience ? next_poll : patience;
         struct timespec span = clock_span(is_busy ? 0 : patience);
         bool has_mail = supervisor->outbox.count;
         sources[SOURCE_CHANNEL] =
@@ -275,10 +237,6 @@ static void follow(struct supervisor *supervisor, int children, int doorbell)
             following_cover_stripped(supervisor);
         if (sources[SOURCE_CHILDREN].revents)
             drain_descriptor(children);
-        if (sources[SOURCE_DOORBELL].revents) {
-            drain_descriptor(doorbell);
-            answer_doorbell(supervisor);
-        }
     }
     free(sources);
 }
@@ -287,7 +245,6 @@ void supervisor_main(const struct bundle *bundle, const struct run_options *opti
                      const struct following *following, int channel)
 {
     static struct supervisor supervisor;
-    static struct doorbell doorbell = {.event = -1};
     struct problem problem = {""};
     supervisor = (struct supervisor){.bundle = bundle,
                                      .options = options,
@@ -303,14 +260,14 @@ void supervisor_main(const struct bundle *bundle, const struct run_options *opti
     setsid();
     int children = step_back();
     if (ok && following)
-        ok = prepare_to_follow(&supervisor, &problem) ? start_tracing(&supervisor, &doorbell, &problem)
+        ok = prepare_to_follow(&supervisor, &problem) ? start_tracing(&supervisor, &problem)
                                                       : !*problem.text;
     if (ok) {
         if (following && !options->command)
             unmatched_explain(&supervisor);
         supervisor_tell(&supervisor, MESSAGE_STARTED,
                         options->command ? supervisor.launch.pid : *options->processes.items, "");
-        follow(&supervisor, children, doorbell.event);
+        follow(&supervisor, children);
     } else {
         supervisor_tell(&supervisor, MESSAGE_ERROR, 0, problem.text);
     }

@@ -21,7 +21,7 @@
 #define FIRST_PAUSE (200 * MICROSECOND)
 
 enum {
-    CALLS_TO_WATCH = 200, /* the agent makes a few, and a signal's handler may come between */
+    CALLS_TO_WATCH = 200, /* a signal's handler may come between */
 };
 
 static void answer(pid_t tid, int64_t result)
@@ -110,16 +110,6 @@ static bool ask_for(struct supervisor *supervisor, struct task *tracer, pid_t ti
     tracer->tracing.asked_at = tracer->tracing.next_request = clock_now();
     supervisor->has_borrowers = true;
     return true;
-}
-
-/* One whose handlers keep faulting is hardly ever found outside the agent. */
-void tracers_catch(struct task *wanted)
-{
-    if (wanted->tracing.is_wanted && !wanted->thread.stops_at_calls && thread_is_in_agent(&wanted->thread) &&
-        signals_call_after_hit(&wanted->thread)) {
-        wanted->thread.stops_at_calls = true;
-        wanted->tracing.calls_left = 1;
-    }
 }
 
 /* Returns whether the tracer can go on. */
@@ -232,11 +222,6 @@ static bool after_checkers_call(struct supervisor *supervisor, struct task *chec
 
 void tracers_expect(struct task *task)
 {
-    uint64_t address = task->thread.block + offsetof(struct agent_thread, will_trace);
-    uint64_t will_trace = false;
-    if (!tracee_read(task->thread.space->memory, address, &will_trace, sizeof will_trace) || !will_trace ||
-        !tracee_write(task->thread.space->memory, address, &(uint64_t){false}, sizeof will_trace))
-        return;
     task->thread.stops_at_calls = true;
     task->tracing.calls_left = CALLS_TO_WATCH;
 }

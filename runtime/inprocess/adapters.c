@@ -121,11 +121,8 @@ const char *adapter_map(const struct thread *thread, struct loaded_module *adapt
     struct bundle_bytes imports = imports_of(&arena, adapter->interpreter);
     adapter->bias = find_resident(&arena, thread, adapter->plan->file, imports);
     struct injection injection;
-    filter_list filters;
     int64_t result = -EPERM;
-    if (!seccomp_is_strict(thread->tid) && seccomp_read(&arena, thread->tid, &filters) &&
-        inject_begin(&injection, thread->tid, space->memory, agent_stub(space))) {
-        injection.filters = filters;
+    if (inject_begin(&injection, thread->tid, space->memory, agent_stub(space))) {
         result = map_code(&injection, thread, adapter);
         if (result >= 0)
             result =

@@ -197,7 +197,7 @@ static const char *build_in_place(const struct thread *thread, struct loaded_mod
                                   .needs = space->agents->bundle->needs,
                                   .alive = agent_liveness(space),
                                   .adapter = module->adapter,
-                                  .hooks_running = space->process + HOOKS_RUNNING_OFFSET,
+                                  .process = space->process,
                                   .bias = module->bias,
                                   .address = module->low};
     struct patch_plan plan = {module->plan->file, module->plan->sites, module->plan->moves};
@@ -209,9 +209,10 @@ static const char *build_in_place(const struct thread *thread, struct loaded_mod
     if (!trampolines_build(&arena, &plan, &placement, &trial)) {
         obstacle = "a site has an operand or an instruction that cannot be encoded in a trampoline";
     } else if (!inject_begin(&injection, thread->tid, space->memory, agent_stub(space))) {
-        obstacle = "its thread has no room on its stack to make a system call for tscript";
+        obstacle = injection.obstacle;
     } else {
         int64_t result = -EEXIST;
+        injection.program_maps_memory = true;
         for (int i = 0; i < ATTEMPTS && result == -EEXIST; i++)
             result = place_code(&injection, module, &plan, placement, &trial);
         inject_end(&injection);

@@ -77,9 +77,9 @@ static struct registers aimed_at_call(const struct injection *injection, const u
     return registers;
 }
 
-bool inject_begin(struct injection *injection, pid_t tid, int memory, uint64_t stub)
+static bool take_over(struct injection *injection, pid_t tid, int memory, uint64_t stub)
 {
-    *injection = (struct injection){.tid = tid, .memory = memory, .stub_is_borrowed = !stub};
+    injection->obstacle = "it has ended";
     if (!registers_get(tid, &injection->found))
         return false;
     /* The kernel would restart an interrupted system call on its way out of this stop. The stub has to do
@@ -90,8 +90,10 @@ bool inject_begin(struct injection *injection, pid_t tid, int memory, uint64_t s
     struct stub_frame frame = stub_frame_for(&injection->saved, injection->saved_mask);
     injection->scratch = frame.scratch;
     injection->frame = frame.address;
+    injection->obstacle = "its stack cannot be written to";
     if (!tracee_write(memory, frame.address, frame.words, frame.size))
         return false;
+    injection->obstacle = "its code has no unused bytes to load the agent from, or cannot be written to";
     injection->stub = stub ? stub : find_spare_code(tid, memory);
     /* The mask changes only once the thread is bound for the code that restores it. */
     struct registers registers = aimed_at_call(injection, (const uint64_t[7]){SYS_getpid});
@@ -123,6 +125,41 @@ bool inject_last_call(struct injection *injection, const uint64_t *call)
     struct registers registers = aimed_at_call(injection, call);
     tracee_set_mask(injection->tid, injection->saved_mask);
     return registers_set(injection->tid, &registers);
+}
+
+bool inject_begin(struct injection *injection, pid_t tid, int memory, uint64_t stub)
+{
+    *injection = (struct injection){
+        .tid = tid, .memory = memory, .stub_is_borrowed = !stub, .obstacle = "it is in strict seccomp mode"};
+    injection->has_unknown_filters = !seccomp_read(&injection->arena, tid, &injection->filters);
+    if ((!injection->has_unknown_filters || !seccomp_is_strict(tid)) &&
+        take_over(injection, tid, memory, stub))
+        return true;
+    arena_free(&injection->arena);
+    return false;
+}
+
+int inject_open_hidden_memory(pid_t tid, uint64_t function)
+{
+    struct registers found;
+    uint64_t mask = tracee_get_mask(tid);
+    if (seccomp_is_stricter_than_ours(tid) || !registers_get(tid, &found))
+        return -1;
+    struct registers aimed = found;
+    stub_aim_at_show_memory(&aimed, function, mask);
+    if (!registers_set(tid, &aimed))
+        return -1;
+    tracee_set_mask(tid, UINT64_MAX);
+    int memory = -1;
+    bool missed_stop = false;
+    /* Into and out of each of two calls */
+    for (int stop = 1; stop <= 4 && step(tid, &missed_stop); stop++)
+        memory = stop == 2 ? tracee_open_memory(tid) : memory;
+    tracee_set_mask(tid, mask);
+    registers_set(tid, &found);
+    if (missed_stop)
+        syscall(SYS_tkill, tid, SIGSTOP);
+    return memory;
 }
 
 /* A function must not wait for a lock, since the thread that has it is held too. At its entry to such a call,
@@ -161,6 +198,9 @@ static int64_t run_from(struct injection *injection, struct registers registers)
 
 int64_t inject_call(struct injection *injection, const uint64_t *call)
 {
+    if (injection->has_unknown_filters &&
+        !(injection->program_maps_memory && (call[0] == SYS_mmap || call[0] == SYS_munmap)))
+        return -EPERM;
     return seccomp_tolerates(&injection->filters, call, stub_pc_after_call(injection->stub))
                ? run_from(injection, aimed_at_call(injection, call))
                : -EPERM;
@@ -193,6 +233,7 @@ void inject_end(struct injection *injection)
     registers_set(injection->tid, &injection->found);
     if (injection->stub_is_borrowed)
         tracee_write(injection->memory, injection->stub, ZEROS, sizeof ZEROS);
+    arena_free(&injection->arena);
     if (injection->missed_stop)
         syscall(SYS_tkill, injection->tid, SIGSTOP);
 }

@@ -15,7 +15,12 @@ struct injection {
     bool stub_is_borrowed;
     struct registers found; /* as the stop had them */
     struct registers saved; /* as the stub would restore them */
-    filter_list filters;    /* which the caller may set: calls that they would punish fail instead */
+    /* A call that the thread's seccomp filters would punish fails instead. Where they cannot be read, so does
+     * every call, unless the caller knows that the program has just made it itself. */
+    struct arena arena;
+    filter_list filters;
+    bool has_unknown_filters, program_maps_memory;
+    const char *obstacle; /* why inject_begin() failed */
     uint64_t saved_mask;
     uint64_t frame;
     uint64_t scratch; /* STUB_SCRATCH_BYTES of the target's memory, for arguments */
@@ -39,6 +44,10 @@ void inject_function(struct injection *injection, uint64_t function);
 bool inject_last_call(struct injection *injection, const uint64_t *call);
 /* Leaves the thread stopped, with its registers and mask as they were. */
 void inject_end(struct injection *injection);
+
+/* Opens the memory of a new process that is not dumpable, through the agent's agent_show_memory. -1 on
+ * failure. */
+int inject_open_hidden_memory(pid_t tid, uint64_t function);
 
 /* Lets a thread that is stopped inside a system call finish it. False if it died. */
 bool inject_finish_system_call(pid_t tid);

@@ -1,10 +1,9 @@
-/* The agent's place in an address space. One reservation holds all this, as the code finds the region by its
- * distance:
+/* The agent's place in an address space. These lie together, as the code finds the region by its distance:
  *
  *   [stub][agent's code][liveness word][region][slack]
  *
- * Each part starts at a multiple of MAPPING_ALIGNMENT from the first. A mapping of its own holds struct
- * agent_process. */
+ * Each part starts at a multiple of MAPPING_ALIGNMENT from the first. mapping.c says how much of the region
+ * is there. A mapping of its own holds struct agent_process. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/membarrier.h>
@@ -14,9 +13,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "arch/core.h"
 #include "runtime/inprocess/descriptor.h"
 #include "runtime/inprocess/space.h"
 
+/* From the second page to the end of an ordinary process's addresses. */
+#define TRUSTED_SPAN (USER_ADDRESS_END - SMALLEST_PAGE_BYTES)
 #define TRAMPOLINE_GAP (UINT64_C(256) << 20)
 
 struct agents agents_of_run(const struct bundle *bundle, const struct shared_memory *memory)
@@ -29,7 +31,7 @@ struct agents agents_of_run(const struct bundle *bundle, const struct shared_mem
                                clock ? (int64_t)((uintptr_t)clock - getauxval(AT_SYSINFO_EHDR)) : 0};
 }
 
-static uint64_t agent_symbol(const struct space *space, const char *name)
+uint64_t agent_symbol(const struct space *space, const char *name)
 {
     const struct bundle_symbol *symbol = image_symbol(&space->agents->bundle->agent, name);
     return symbol ? space->agent + symbol->offset : 0;
@@ -45,13 +47,18 @@ uint64_t agent_liveness(const struct space *space)
     return space->agent + image_region_distance(&space->agents->bundle->agent) - MAPPING_ALIGNMENT;
 }
 
+uint64_t agent_region(const struct space *space)
+{
+    return agent_liveness(space) + MAPPING_ALIGNMENT;
+}
+
 static int64_t map_shared(struct injection *injection, const struct thread *thread)
 {
     int64_t descriptor = descriptor_pass(injection, thread->pid, thread->space->agents->memory->descriptor);
     if (descriptor < 0)
         return descriptor;
     uint64_t alive = agent_liveness(thread->space);
-    uint64_t size = thread->space->agents->memory->region.size + REGION_SLACK;
+    uint64_t size = thread->space->mapped;
     int64_t result = INJECT(injection, SYS_mmap, alive, MAPPING_ALIGNMENT, PROT_READ, MAP_SHARED | MAP_FIXED,
                             (uint64_t)descriptor, 0);
     if (result >= 0)
@@ -69,7 +76,9 @@ struct agent_thread agent_thread_for(const struct space *space, uint64_t block, 
         .self = block,
         .alive = alive,
         .reentries = alive + MAPPING_ALIGNMENT + counter,
-        .release_signals = agent_symbol(space, "agent_release_signals"),
+        .active = AGENT_IDLE,
+        .finish = agent_symbol(space, "agent_finish_hit"),
+        .trusted_span = space->agents->has_faulted || space->hides_actions ? 0 : TRUSTED_SPAN,
         .process = space->process,
     };
 }
@@ -86,102 +95,79 @@ static uint64_t find_clock(const struct space *space, pid_t tid)
     return address;
 }
 
-/* A running program has installed its handlers already, with nothing there to see it. */
-static struct fault_action read_action(struct injection *injection, int signal)
-{
-    struct fault_action action = {0};
-    if (INJECT(injection, SYS_rt_sigaction, (uint64_t)signal, 0, injection->scratch, sizeof(uint64_t)) == 0)
-        tracee_read(injection->memory, injection->scratch, &action, sizeof action);
-    return action;
-}
-
 static bool write_agent(struct injection *injection, const struct thread *thread)
 {
-    const struct space *space = thread->space;
+    struct space *space = thread->space;
     const struct bundle_bytes *code = &space->agents->bundle->agent.code;
-    struct agent_process process = {.clock_gettime = find_clock(space, thread->tid), .pid = thread->pid};
-    if (space->is_pending) {
-        process.segv = read_action(injection, SIGSEGV);
-        process.bus = read_action(injection, SIGBUS);
-    }
     struct subject subject = {0};
     tracee_describe(thread->tid, &subject);
-    process.arguments_start = subject.arguments_start;
-    process.arguments_end = subject.arguments_end;
+    struct agent_process process = {
+        .borrow = agent_symbol(space, "agent_borrow_base"),
+        .clock_gettime = find_clock(space, thread->tid),
+        .pid = thread->pid,
+        .arguments_start = subject.arguments_start,
+        .arguments_end = subject.arguments_end,
+        .mapped = mapping_reach(space),
+        .ids_generation = 1,
+        .may_borrow = thread_block_can_be_borrowed(),
+        .spare = agent_thread_for(space, PROCESS_FIELD(space, spare),
+                                  offsetof(struct region_header, losses) + LOSS_NO_WORKER * sizeof(uint64_t)),
+    };
     /* It looks busy for ever, so the hits of its threads are counted and skipped. */
-    uint64_t spare_address = space->process + SPARE_THREAD_OFFSET;
-    struct agent_thread spare = agent_thread_for(
-        space, spare_address, offsetof(struct region_header, losses) + LOSS_NO_WORKER * sizeof(uint64_t));
-    spare.active = true;
-    return tracee_write(space->memory, agent_stub(space), stub_code, stub_size()) &&
-           tracee_write(space->memory, space->agent, code->bytes, code->size) &&
-           tracee_write(space->memory, space->process, &process, sizeof process) &&
-           tracee_write(space->memory, spare_address, &spare, sizeof spare);
+    process.spare.active = AGENT_BUSY;
+    bool ok = tracee_write(space->memory, agent_stub(space), stub_code, stub_size()) &&
+              tracee_write(space->memory, space->agent, code->bytes, code->size) &&
+              tracee_write(space->memory, space->process, &process, offsetof(struct agent_process, readable));
+    /* A running program has installed its handlers already, with nothing there to see it. */
+    if (ok && space->is_pending)
+        signals_read_actions(injection, space);
+    return ok;
 }
 
 static uint64_t reservation_size(const struct space *space)
 {
-    return MAPPING_ALIGNMENT + image_region_distance(&space->agents->bundle->agent) +
-           space->agents->memory->region.size + REGION_SLACK;
+    return MAPPING_ALIGNMENT + image_region_distance(&space->agents->bundle->agent) + space->mapped;
+}
+
+/* Where the region could not grow later, it is mapped whole. */
+static int64_t reserve(struct injection *injection, struct space *space)
+{
+    uint64_t address = mapping_find_open_address(injection->tid);
+    space->mapped = mapping_first_size(space);
+    if (address && (!(space->agents->bundle->needs & NEEDS_POOL) ||
+                    seccomp_allows(&injection->filters, (const uint64_t[7]){SYS_mremap}, 0))) {
+        int64_t start =
+            INJECT(injection, SYS_mmap, address, reservation_size(space), PROT_READ | PROT_EXEC,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, UINT64_MAX, 0);
+        if (start >= 0)
+            return start;
+    }
+    space->mapped = mapping_whole_size(space);
+    uint64_t size = reservation_size(space);
+    /* It lands just below the libraries. A large one must leave them room for trampolines within reach. */
+    uint64_t gap = size > 2 * TRAMPOLINE_GAP ? TRAMPOLINE_GAP : 0;
+    int64_t start = inject_map(injection, size + gap, PROT_READ | PROT_EXEC);
+    if (start >= 0 && gap)
+        INJECT(injection, SYS_munmap, (uint64_t)start + size, gap);
+    return start;
 }
 
 static int64_t install_agent(struct injection *injection, const struct thread *thread)
 {
     struct space *space = thread->space;
-    uint64_t size = reservation_size(space);
-    /* It lands just below the libraries. A large one must leave them room for trampolines within reach. */
-    uint64_t gap = size > 2 * TRAMPOLINE_GAP ? TRAMPOLINE_GAP : 0;
-    int64_t start = inject_map(injection, size + gap, PROT_READ | PROT_EXEC);
+    int64_t start = reserve(injection, space);
     if (start < 0)
         return start;
-    if (gap)
-        INJECT(injection, SYS_munmap, (uint64_t)start + size, gap);
     space->agent = (uint64_t)start + MAPPING_ALIGNMENT;
     int64_t result = map_shared(injection, thread);
     if (result >= 0)
-        result = inject_map(injection, PROCESS_MAPPING_BYTES, PROT_READ | PROT_WRITE);
+        result = inject_map(injection, sizeof(struct agent_process), PROT_READ | PROT_WRITE);
     space->process = (uint64_t)result;
     if (result >= 0 && write_agent(injection, thread))
         return 0;
-    INJECT(injection, SYS_munmap, (uint64_t)start, size);
+    INJECT(injection, SYS_munmap, (uint64_t)start, reservation_size(space));
     space->agent = 0;
     return result < 0 ? result : -EIO;
-}
-
-/* The agent makes these calls by itself, where nothing can check them. */
-static bool tolerates_agent(const struct bundle *bundle, const filter_list *filters)
-{
-    static const uint64_t CALLS[] = {SYS_rt_sigprocmask, SYS_getpid,  SYS_futex,  SYS_nanosleep,
-                                     SYS_sched_yield,    SYS_getppid, SYS_getuid, SYS_geteuid,
-                                     SYS_getgid,         SYS_getegid, SYS_getcpu, SYS_close};
-    for (size_t i = 0; i < COUNT_OF(CALLS); i++)
-        if (!seccomp_tolerates(filters, (const uint64_t[7]){CALLS[i]}, 0))
-            return false;
-    return !(bundle->needs & NEEDS_USER_WRITES) ||
-           seccomp_tolerates(filters, (const uint64_t[7]){SYS_process_vm_writev}, 0);
-}
-
-static const char *install_under_filters(const struct thread *thread, const filter_list *filters)
-{
-    static const char FORBIDDEN[] = "its seccomp filter forbids system calls that the agent needs";
-    struct injection injection;
-    if (!tolerates_agent(thread->space->agents->bundle, filters))
-        return FORBIDDEN;
-    if (!inject_begin(&injection, thread->tid, thread->space->memory, 0))
-        return "there is no room in its code to load the agent from";
-    injection.filters = *filters;
-    int64_t result = install_agent(&injection, thread);
-    inject_end(&injection);
-    if (result == -EPERM && filters->count)
-        return FORBIDDEN;
-    return result < 0 ? strerror((int)-result) : NULL;
-}
-
-/* An earlier run may have left a block, which points to itself. */
-static bool is_foreign_block(const struct space *space, uint64_t base)
-{
-    uint64_t self;
-    return base && !(tracee_read(space->memory, base + AGENT_SELF, &self, sizeof self) && self == base);
 }
 
 static const char *find_obstacle(struct space *space)
@@ -195,9 +181,10 @@ static const char *find_obstacle(struct space *space)
         if (!registers_are_native(&registers))
             return "it is a 32-bit program";
         uint64_t block = registers_block(&registers);
-        if (is_foreign_block(space, block))
+        if (block && borrowers_is_block(space, block))
+            space->former_block = block;
+        else if (block && !thread_block_can_be_borrowed())
             return THREAD_BLOCK_IS_TAKEN;
-        space->former_block = block ? block : space->former_block;
         const char *obstacle = seccomp_obstacle((*thread)->tid);
         if (obstacle)
             return obstacle;
@@ -207,14 +194,18 @@ static const char *find_obstacle(struct space *space)
 
 const char *agent_install(const struct thread *thread)
 {
-    struct arena arena = {0};
-    filter_list filters;
+    struct injection injection;
     const char *obstacle = find_obstacle(thread->space);
-    if (!obstacle)
-        obstacle = seccomp_read(&arena, thread->tid, &filters) ? install_under_filters(thread, &filters)
-                                                               : "its seccomp filter cannot be read";
-    arena_free(&arena);
-    return obstacle;
+    if (obstacle)
+        return obstacle;
+    if (!inject_begin(&injection, thread->tid, thread->space->memory, 0))
+        return injection.obstacle;
+    bool has_filters = injection.filters.count;
+    int64_t result = install_agent(&injection, thread);
+    inject_end(&injection);
+    if (result == -EPERM && has_filters)
+        return "its seccomp filter forbids system calls that loading the agent takes";
+    return result < 0 ? strerror((int)-result) : NULL;
 }
 
 static void unmap_all(struct injection *injection, const struct space *space)
@@ -224,22 +215,15 @@ static void unmap_all(struct injection *injection, const struct space *space)
     vector_each(batch, &space->batches)
         INJECT(injection, SYS_munmap, batch->address, batch->size);
     INJECT(injection, SYS_munmap, agent_stub(space), reservation_size(space));
-    INJECT(injection, SYS_munmap, space->process, PROCESS_MAPPING_BYTES);
+    INJECT(injection, SYS_munmap, space->process, sizeof(struct agent_process));
 }
 
 bool agent_remove(const struct thread *thread)
 {
-    struct arena arena = {0};
     struct injection injection;
-    filter_list filters;
-    bool is_gone = false;
-    if (seccomp_read(&arena, thread->tid, &filters) &&
-        inject_begin(&injection, thread->tid, thread->space->memory, 0)) {
-        injection.filters = filters;
-        unmap_all(&injection, thread->space);
-        inject_end(&injection);
-        is_gone = !tracee_read(thread->space->memory, thread->space->agent, &(char){0}, 1);
-    }
-    arena_free(&arena);
-    return is_gone;
+    if (!inject_begin(&injection, thread->tid, thread->space->memory, 0))
+        return false;
+    unmap_all(&injection, thread->space);
+    inject_end(&injection);
+    return !tracee_read(thread->space->memory, thread->space->agent, &(char){0}, 1);
 }

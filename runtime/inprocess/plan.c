@@ -8,6 +8,9 @@
 #include "runtime/markers.h"
 #include "support/system/file.h"
 
+#define ID_HOOK(function) {function, "agent_hook_ids", NEEDS_IDS, "a change of user or group is noticed late"}
+#define ID_HOOKS(id) ID_HOOK("set" id), ID_HOOK("sete" id), ID_HOOK("setre" id), ID_HOOK("setres" id)
+
 /* Functions of the target at which the agent must be told something. */
 static const struct hook {
     const char *function, *handler;
@@ -18,7 +21,10 @@ static const struct hook {
     {"sigaction", "agent_hook_sigaction", NEEDS_USER_MEMORY,
      "a bad read in a thread that blocks SIGSEGV resets its handler"},
     {"ptrace", "agent_hook_ptrace", 0, "it cannot trace its own threads and children"},
-    {"prctl", "agent_hook_prctl", NEEDS_THREAD_NAME, "execname() does not follow changes of name"},
+    {"prctl", "agent_hook_prctl", NEEDS_POOL, "changes of name and new seccomp filters go unnoticed"},
+    {"syscall", "agent_hook_syscall", NEEDS_POOL, "what the program changes through it goes unnoticed"},
+    ID_HOOKS("uid"),
+    ID_HOOKS("gid"),
 };
 
 static struct planned_site *add_site(struct file_plan *plan, uint64_t address)
@@ -118,7 +124,7 @@ static void add_hooks(struct file_plan *plan, const struct bundle *bundle)
         if (!address)
             continue;
         struct planned_site *site = add_site(plan, address);
-        site->operands = 1 << 0 | 1 << 1;
+        site->operands = 1 << 0 | 1 << 1 | 1 << 2;
         site->otherwise = arena_printf(&plan->file->arena, "cannot hook %s in %s, so %s", hook->function,
                                        plan->name, hook->otherwise);
         vector_push(&plan->file->arena, &site->handlers, hook->handler);

@@ -21,6 +21,11 @@ static bool may_read_filters(void)
            !tracee_status(getpid(), "Seccomp", 10);
 }
 
+bool seccomp_is_stricter_than_ours(pid_t tid)
+{
+    return seccomp_is_strict(tid) || has_more_filters(tid);
+}
+
 bool seccomp_is_strict(pid_t tid)
 {
     return tracee_status(tid, "Seccomp", 10) == SECCOMP_MODE_STRICT;
@@ -123,15 +128,26 @@ static uint32_t run_filter(const struct sock_fprog *filter, const struct seccomp
     return SECCOMP_RET_KILL_PROCESS;
 }
 
-bool seccomp_tolerates(const filter_list *filters, const uint64_t *call, uint64_t address)
+static bool passes(const filter_list *filters, const uint64_t *call, uint64_t address, bool may_fail)
 {
     struct seccomp_data data = {
         .nr = (int)call[0], .arch = THREAD_AUDIT_ARCH, .instruction_pointer = address};
     memcpy(data.args, call + 1, sizeof data.args);
     vector_each(filter, filters) {
         uint32_t action = run_filter(filter, &data) & SECCOMP_RET_ACTION_FULL;
-        if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG && action != SECCOMP_RET_ERRNO)
+        if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG &&
+            !(may_fail && action == SECCOMP_RET_ERRNO))
             return false;
     }
     return true;
+}
+
+bool seccomp_tolerates(const filter_list *filters, const uint64_t *call, uint64_t address)
+{
+    return passes(filters, call, address, true);
+}
+
+bool seccomp_allows(const filter_list *filters, const uint64_t *call, uint64_t address)
+{
+    return passes(filters, call, address, false);
 }

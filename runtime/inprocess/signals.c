@@ -1,5 +1,5 @@
 /* Signals on their way to a traced thread. Faults that a handler caused are repaired and hidden. Other
- * signals that arrive during a hit wait for its end. The rest pass untouched. */
+ * signals that arrive during a hit go to deferral.c. The rest pass untouched. */
 #include <sys/syscall.h>
 
 #include "arch/patch/fault.h"
@@ -11,26 +11,27 @@ struct kernel_sigaction {
     uint64_t handler, flags, restorer, mask;
 };
 
-static bool update_word(const struct thread *thread, size_t field, uint64_t bits)
+static uint64_t action_address(const struct space *space, int signal)
 {
-    uint64_t word;
-    if (!tracee_read(thread->space->memory, thread->block + field, &word, sizeof word))
-        return false;
-    word |= bits;
-    return tracee_write(thread->space->memory, thread->block + field, &word, sizeof word);
+    return signal == SIGSEGV ? PROCESS_FIELD(space, segv) : PROCESS_FIELD(space, bus);
 }
 
-static uint64_t action_address(const struct thread *thread, int signal)
+void signals_read_actions(struct injection *injection, struct space *space)
 {
-    return thread->space->process +
-           (signal == SIGSEGV ? offsetof(struct agent_process, segv) : offsetof(struct agent_process, bus));
+    static const int SIGNALS[] = {SIGSEGV, SIGBUS};
+    for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
+        struct fault_action action;
+        if (INJECT(injection, SYS_rt_sigaction, (uint64_t)SIGNALS[i], 0, injection->scratch,
+                   sizeof(uint64_t)) == 0 &&
+            tracee_read(space->memory, injection->scratch, &action, sizeof action))
+            space_write(space, action_address(space, SIGNALS[i]), &action, sizeof action);
+    }
 }
 
 static void reinstall_handler(const struct thread *thread, int signal, uint64_t handler)
 {
     struct injection injection;
-    if (seccomp_is_strict(thread->tid) ||
-        !inject_begin(&injection, thread->tid, thread->space->memory, agent_stub(thread->space)))
+    if (!inject_begin(&injection, thread->tid, thread->space->memory, agent_stub(thread->space)))
         return;
     if (INJECT(&injection, SYS_rt_sigaction, (uint64_t)signal, 0, injection.scratch, sizeof(uint64_t)) == 0 &&
         tracee_write(thread->space->memory, injection.scratch + offsetof(struct kernel_sigaction, handler),
@@ -45,7 +46,7 @@ static void reinstall_handler(const struct thread *thread, int signal, uint64_t 
 static void undo_forcing(const struct thread *thread, int signal)
 {
     struct fault_action action = {0};
-    tracee_read(thread->space->memory, action_address(thread, signal), &action, sizeof action);
+    tracee_read(thread->space->memory, action_address(thread->space, signal), &action, sizeof action);
     bool has_handler = action.handler > (uint64_t)SIG_IGN;
     if (action.handler &&
         tracee_status(thread->tid, has_handler ? "SigCgt" : "SigIgn", 16) & signal_bit(signal))
@@ -63,77 +64,87 @@ static bool skip_operand(const struct thread *thread, struct registers *register
         vector_each(load, &(*module)->trampolines.loads) {
             if (load->address == registers_pc(registers)) {
                 registers_set_pc(registers, load->next);
-                return update_word(thread, offsetof(struct context, bad_operands),
-                                   UINT64_C(1) << load->operand);
+                uint64_t bad = 0;
+                THREAD_READ(thread, context.bad_operands, &bad);
+                THREAD_WRITE(thread, context.bad_operands, bad | UINT64_C(1) << load->operand);
+                return true;
             }
         }
     }
     return false;
 }
 
-static bool repair_instruction(const struct thread *thread, struct registers *registers)
+/* See agent/reads.c. Other processes follow as they fault or start threads. */
+static void stop_trusting(const struct thread *thread, uint64_t address)
 {
-    struct faulting_code code;
-    uint64_t pc = registers_pc(registers);
-    if (!tracee_read(thread->space->memory, pc, &code, sizeof code))
-        return false;
-    bool is_agents_own = pc - thread->space->agent < thread->space->agents->bundle->agent.code.size;
-    return (is_agents_own && fault_fail_load(&code, registers)) || fault_emulate_clock(&code, registers);
+    thread->space->agents->has_faulted = true;
+    request_list_ranges(thread, address);
+    vector_each(other, &thread->space->threads)
+        if ((*other)->worker)
+            THREAD_WRITE(*other, trusted_span, 0);
 }
 
-static bool repair_fault(const struct thread *thread, int signal)
+static bool repair_in_hit(const struct thread *thread, const struct faulting_code *code, uint64_t address,
+                          struct registers *registers)
+{
+    const struct space *space = thread->space;
+    bool is_agents_own = registers_pc(registers) - space->agent < space->agents->bundle->agent.code.size;
+    if (is_agents_own && fault_fail_load(code, registers)) {
+        stop_trusting(thread, address);
+        return true;
+    }
+    /* The last takes an offset that a target has written over. */
+    return fault_emulate_clock(code, registers) || skip_operand(thread, registers) ||
+           mapping_reach_address(thread, address);
+}
+
+static bool is_in_trampoline(const struct space *space, uint64_t address)
+{
+    vector_each(module, &space->modules)
+        if (address - (*module)->trampolines.address < (*module)->trampolines.size)
+            return true;
+    return false;
+}
+
+static bool repair_fault(const struct thread *thread, int signal, const siginfo_t *info, bool is_in_hit)
 {
     struct registers registers;
+    struct faulting_code code;
     if (!registers_get(thread->tid, &registers) ||
-        !(repair_instruction(thread, &registers) || skip_operand(thread, &registers)))
+        !(is_in_hit || is_in_trampoline(thread->space, registers_pc(&registers))) ||
+        !tracee_read(thread->space->memory, registers_pc(&registers), &code, sizeof code) ||
+        !(is_in_hit ? repair_in_hit(thread, &code, (uint64_t)info->si_addr, &registers)
+                    : fault_miss_block(&code, &registers)))
         return false;
     registers_set(thread->tid, &registers);
     undo_forcing(thread, signal);
     return true;
 }
 
-/* The target's handler must not run on the agent's stack, where it might fire a marker, jump out with a lock
- * held, or confuse a garbage collector. A signal that is blocked as it is delivered goes back in the queue,
- * and the trampoline unblocks it. */
-static void defer(const struct thread *thread, int signal)
-{
-    if (!seccomp_is_strict(thread->tid) &&
-        update_word(thread, offsetof(struct agent_thread, deferred), signal_bit(signal)))
-        tracee_set_mask(thread->tid, tracee_get_mask(thread->tid) | signal_bit(signal));
-}
-
-/* SIGKILL is never blocked, so to unblock it changes nothing. */
-bool signals_call_after_hit(const struct thread *thread)
-{
-    return !seccomp_is_strict(thread->tid) &&
-           update_word(thread, offsetof(struct agent_thread, deferred), signal_bit(SIGKILL));
-}
-
 static void note_delivery(const struct thread *thread, int signal)
 {
     struct fault_action action;
-    if (tracee_read(thread->space->memory, action_address(thread, signal), &action, sizeof action) &&
-        action.flags & SA_RESETHAND)
-        tracee_write(thread->space->memory, action_address(thread, signal), &(struct fault_action){0},
-                     sizeof action);
+    uint64_t address = action_address(thread->space, signal);
+    if (tracee_read(thread->space->memory, address, &action, sizeof action) && action.flags & SA_RESETHAND)
+        space_write(thread->space, address, &(struct fault_action){0}, sizeof action);
 }
 
 int signals_handle(struct thread *thread, int signal)
 {
     bool is_memory_fault = signal == SIGSEGV || signal == SIGBUS;
-    if (thread_is_in_agent(thread)) {
-        siginfo_t info = {0};
+    bool is_in_hit = thread_is_in_hit(thread);
+    siginfo_t info = {0};
+    if (thread->space && thread->space->agent && (is_memory_fault || is_in_hit))
         tracee_request(PTRACE_GETSIGINFO, thread->tid, 0, (uint64_t)&info);
-        if (is_memory_fault && info.si_code > 0 && repair_fault(thread, signal))
-            return 0;
-        if (!is_memory_fault && signal != SIGSTOP && signal != SIGILL && signal != SIGTRAP &&
-            signal != SIGSYS) {
-            defer(thread, signal);
-            return signal;
-        }
-    }
+    bool is_from_instruction =
+        info.si_code > 0 && (is_memory_fault || signal == SIGILL || signal == SIGTRAP || signal == SIGSYS);
+    if (is_memory_fault && is_from_instruction && repair_fault(thread, signal, &info, is_in_hit))
+        return 0;
+    if (is_in_hit && !is_memory_fault && !is_from_instruction)
+        return deferral_hold_back(thread, signal, &info);
     if (is_memory_fault && thread->worker)
         note_delivery(thread, signal);
+    deferral_put_in_order(thread, signal);
     signal = moved_take_signal(thread, signal);
     return signal ? interruption_hide(thread, signal) : 0;
 }

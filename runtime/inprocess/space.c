@@ -1,6 +1,9 @@
 /* Address spaces, and each thread's block in one: [stack][agent_thread][scratch]. Blocks are mapped in
  * batches, and reused. */
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -32,6 +35,7 @@ static void add_blocks(const struct thread *thread)
     struct injection injection;
     if (!inject_begin(&injection, thread->tid, space->memory, agent_stub(space)))
         return;
+    injection.program_maps_memory = true;
     int64_t start = inject_map(&injection, count * size, PROT_READ | PROT_WRITE);
     inject_end(&injection);
     if (start >= 0)
@@ -49,30 +53,104 @@ static offset_t take_worker(struct agents *agents)
     return region_add_worker(&agents->memory->region, agents->bundle->worker_size);
 }
 
+void space_note_trouble(struct space *space, const char *what, const char *why)
+{
+    if (!*space->trouble)
+        snprintf(space->trouble, sizeof space->trouble, "%s: %s", what, why);
+}
+
+void space_write(struct space *space, uint64_t address, const void *from, size_t size)
+{
+    if (!tracee_write(space->memory, address, from, size) && errno != ESRCH)
+        space_note_trouble(space, "cannot write to its memory", strerror(errno));
+}
+
+/* Another thread may have mapped a batch between the fork and our hearing of it. */
+static void drop_missing_blocks(struct space *space, uint64_t kept_block)
+{
+    size_t kept = 0;
+    vector_each(batch, &space->batches)
+        if (tracee_read(space->memory, batch->address, &(char){0}, 1))
+            space->batches.items[kept++] = *batch;
+    space->batches.count = kept;
+    kept = 0;
+    vector_each(block, &space->blocks) {
+        if (!tracee_read(space->memory, *block, &(char){0}, 1))
+            continue;
+        space->blocks.items[kept++] = *block;
+        if (*block != kept_block)
+            vector_push(NULL, &space->free_blocks, *block);
+    }
+    space->blocks.count = kept;
+}
+
+/* The child of a fork has its parent's agent, but is another process. */
+static void set_up_copy(struct thread *thread)
+{
+    struct space *space = thread->space;
+    space->is_new_copy = false;
+    if (space->memory < 0)
+        space->memory = inject_open_hidden_memory(thread->tid, agent_symbol(space, "agent_show_memory"));
+    if (space->memory < 0) {
+        if (tracee_exists(thread->tid))
+            space_note_trouble(space, "its hits are skipped",
+                               "it is not dumpable, and its seccomp filter leaves no way to its memory");
+        return;
+    }
+    drop_missing_blocks(space, thread->block);
+    mapping_inherit(thread);
+    PROCESS_WRITE(space, pid, thread->pid);
+    PROCESS_WRITE(space, hooks_running, 0);
+    PROCESS_WRITE(space, borrower_count, 0);
+}
+
+static void fill_block(const struct thread *thread)
+{
+    struct agent_thread block =
+        agent_thread_for(thread->space, thread->block,
+                         thread->worker + offsetof(struct worker, losses) + LOSS_REENTRY * sizeof(uint64_t));
+    block.context.worker = thread->worker;
+    block.pid = thread->pid;
+    block.tid = thread->tid;
+    if (thread->space->agents->bundle->needs & NEEDS_THREAD_NAME)
+        tracee_name(thread->tid, block.name);
+    space_write(thread->space, thread->block, &block, sizeof block);
+}
+
+/* A program sets its handlers up before it starts threads. */
+static void look_at_actions(const struct thread *thread)
+{
+    struct injection injection;
+    if (thread->space->threads.count == 2 && !thread->is_held &&
+        inject_begin(&injection, thread->tid, thread->space->memory, agent_stub(thread->space))) {
+        signals_read_actions(&injection, thread->space);
+        inject_end(&injection);
+    }
+}
+
 void thread_set_up(struct thread *thread)
 {
     struct space *space = thread->space;
     if (!space || !space->agent)
         return;
-    if (!thread->block && !space->free_blocks.count)
-        add_blocks(thread->is_held ? space_choose_held(space) : thread);
+    if (space->is_new_copy)
+        set_up_copy(thread);
+    const struct thread *caller = thread->is_held ? space_choose_held(space) : thread;
+    if (!thread->block && !space->free_blocks.count && caller)
+        add_blocks(caller);
     if (!thread->block && space->free_blocks.count)
         thread->block = space->free_blocks.items[--space->free_blocks.count];
-    thread->worker = thread->block ? take_worker(space->agents) : 0;
-
-    uint64_t base = space->process + SPARE_THREAD_OFFSET;
-    if (thread->worker) {
-        base = thread->block;
-        struct agent_thread block = agent_thread_for(
-            space, base, thread->worker + offsetof(struct worker, losses) + LOSS_REENTRY * sizeof(uint64_t));
-        block.context.worker = thread->worker;
-        block.pid = thread->pid;
-        block.tid = thread->tid;
-        if (space->agents->bundle->needs & NEEDS_THREAD_NAME)
-            tracee_name(thread->tid, block.name);
-        tracee_write(space->memory, base, &block, sizeof block);
+    thread->worker = thread->block && space->memory >= 0 && caller ? take_worker(space->agents) : 0;
+    /* A worker that was another thread's has memory from anywhere in the pool. */
+    if (thread->worker && !mapping_catch_up(caller)) {
+        vector_push(NULL, &space->agents->free_workers, thread->worker);
+        thread->worker = 0;
     }
-    thread_set_block(thread->tid, base);
+    if (thread->worker)
+        fill_block(thread);
+    if (thread->worker && space->hides_actions)
+        look_at_actions(thread);
+    borrowers_point_at_block(thread, true);
 }
 
 struct space *space_new(struct agents *agents, pid_t tid)
@@ -85,7 +163,7 @@ struct space *space_new(struct agents *agents, pid_t tid)
     return space;
 }
 
-struct space *space_copy(const struct space *original, pid_t pid, uint64_t kept_block)
+struct space *space_copy(const struct space *original, pid_t pid)
 {
     struct space *space = arena_new(NULL, struct space);
     *space = (struct space){.agents = original->agents,
@@ -93,30 +171,21 @@ struct space *space_copy(const struct space *original, pid_t pid, uint64_t kept_
                             .memory = tracee_open_memory(pid),
                             .agent = original->agent,
                             .process = original->process,
+                            .mapped = original->mapped,
+                            .is_new_copy = original->agent,
+                            .hides_actions = original->hides_actions,
                             .program = original->program,
                             .gate = original->gate,
                             .former_block = original->former_block,
                             .lacks_plans = original->lacks_plans,
                             .is_pending = original->is_pending};
     vector_each(batch, &original->batches)
-        if (tracee_read(space->memory, batch->address, &(char){0}, 1))
-            vector_push(NULL, &space->batches, *batch);
-    vector_each(block, &original->blocks) {
-        /* Another thread may have mapped a batch between the fork and our hearing of it. */
-        if (!tracee_read(space->memory, *block, &(char){0}, 1))
-            continue;
+        vector_push(NULL, &space->batches, *batch);
+    vector_each(block, &original->blocks)
         vector_push(NULL, &space->blocks, *block);
-        if (*block != kept_block)
-            vector_push(NULL, &space->free_blocks, *block);
-    }
     vector_each(module, &original->modules) {
         (*module)->references++;
         vector_push(NULL, &space->modules, *module);
-    }
-    if (space->agent) {
-        tracee_write(space->memory, space->process + offsetof(struct agent_process, pid), &(int64_t){pid},
-                     sizeof(int64_t));
-        tracee_write(space->memory, space->process + HOOKS_RUNNING_OFFSET, &(uint64_t){0}, sizeof(uint64_t));
     }
     return space;
 }
@@ -129,6 +198,7 @@ void space_release(struct space *space)
         module_release(*module);
     free((void *)space->modules.items);
     free((void *)space->threads.items);
+    free(space->borrowers.items);
     free(space->batches.items);
     free(space->blocks.items);
     free(space->free_blocks.items);
@@ -167,6 +237,8 @@ void thread_leave(struct thread *thread)
     struct space *space = thread->space;
     if (!space)
         return;
+    borrowers_forget(thread);
+    free(thread->taken.items);
     if (thread->worker)
         recycle_worker(space->agents, thread->worker);
     if (thread->block)
@@ -184,11 +256,19 @@ void thread_resume(const struct thread *thread, int signal)
                    thread->tid, 0, (uint64_t)signal);
 }
 
-bool thread_is_in_agent(const struct thread *thread)
+bool thread_is_in_hit(const struct thread *thread)
 {
     struct agent_thread block;
     return thread->worker && tracee_read(thread->space->memory, thread->block, &block, sizeof block) &&
-           (block.active || block.deferred);
+           (block.active == AGENT_BUSY || block.deferred >> AGENT_BORROWED_BIT & 1);
+}
+
+void thread_settle(struct thread *thread)
+{
+    if (!thread->space || !thread->space->agent || thread_is_in_hit(thread))
+        return;
+    deferral_release(thread);
+    borrowers_point_at_block(thread, false);
 }
 
 bool thread_is_in_trampoline(const struct thread *thread)
@@ -204,14 +284,9 @@ bool thread_is_in_trampoline(const struct thread *thread)
 
 void thread_switch_off(const struct thread *thread)
 {
-    if (thread->worker)
-        thread_set_block(thread->tid, thread->space->process + SPARE_THREAD_OFFSET);
-}
-
-void thread_switch_on(const struct thread *thread)
-{
-    if (thread->worker)
-        thread_set_block(thread->tid, thread->block);
+    struct registers registers;
+    if (thread->worker && registers_get(thread->tid, &registers) && registers_block(&registers) == thread->block)
+        thread_set_block(thread->tid, PROCESS_FIELD(thread->space, spare));
 }
 
 /* One in a system call is best, as it cannot be in a restartable sequence, which a detour would break. */

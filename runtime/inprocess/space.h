@@ -4,9 +4,11 @@
  * give each thread its block, patch files and repair faults. Unless it says otherwise, a function that takes
  * a thread needs it stopped.
  *
- *   space.c     spaces, and the threads in them      install.c  the agent in a space
- *   arm.c       changing one file's code             adapters.c the adapter in an interpreter
- *   signals.c   faults, and signals during a hit     inject.c   system calls made by a stopped thread */
+ *   space.c     spaces, and the threads in them      install.c    the agent in a space
+ *   arm.c       changing one file's code             adapters.c   the adapter in an interpreter
+ *   signals.c   faults in handlers                   deferral.c   signals during a hit
+ *   requests.c  what a hit asks for                  mapping.c    how much of the region is mapped
+ *   inject.c    system calls by a stopped thread     borrowers.c  programs that use the block's register */
 #pragma once
 
 #include <signal.h>
@@ -25,13 +27,7 @@ struct agents {
     const struct shared_memory *memory;
     int64_t clock_offset; /* of clock_gettime in the vDSO */
     address_list free_workers;
-};
-
-/* In the mapping of struct agent_process */
-enum {
-    HOOKS_RUNNING_OFFSET = 1024, /* counts the threads that are in an entry hook */
-    SPARE_THREAD_OFFSET = 2048,  /* for threads that get no block */
-    PROCESS_MAPPING_BYTES = SPARE_THREAD_OFFSET + sizeof(struct agent_thread),
+    bool has_faulted; /* so no address is trusted any more: see agent/reads.c */
 };
 
 /* A file as one address space has mapped it. It never changes once it is armed, so forks share it. */
@@ -56,11 +52,16 @@ struct space {
     struct agents *agents;
     VECTOR(struct thread *) threads;
     int references;
-    int memory;     /* /proc/PID/mem */
-    uint64_t agent; /* address of its code, or 0 if there is no agent here */
-    uint64_t process;
-    address_list blocks, free_blocks; /* addresses of struct agent_thread */
-    VECTOR(struct extent) batches;    /* the mappings that hold them */
+    int memory;                        /* /proc/PID/mem */
+    uint64_t agent;                    /* address of its code, or 0 if there is no agent here */
+    uint64_t process;                  /* address of its struct agent_process */
+    uint64_t mapped;                   /* how much of the region it has */
+    VECTOR(struct borrower) borrowers; /* a copy of its list */
+    bool is_new_copy;                  /* a fork has made it, and its thread has yet to be set up */
+    bool hides_actions;                /* the program sets signal handlers where the agent cannot see that */
+    char trouble[200];                 /* what has gone wrong in it, until the user has been told */
+    address_list blocks, free_blocks;  /* addresses of struct agent_thread */
+    VECTOR(struct extent) batches;     /* the mappings that hold them */
     VECTOR(struct loaded_module *) modules;
     struct stat program;
     struct moved_gate gate;
@@ -81,15 +82,34 @@ struct thread {
     offset_t worker;
     struct moved_fault fault;
     unsigned missed_preemptions; /* in a row */
-    bool is_held;                /* stopped outside the agent, while its code is changed */
+    uint64_t deferred;       /* signals that wait for the end of its hit */
+    VECTOR(siginfo_t) taken; /* real-time ones among them, in order: see deferral.c */
+    uint32_t asks_for_ids, ids_generation;
+    bool is_held; /* stopped outside the agent, while its code is changed */
     bool stops_at_calls;
     struct interruption interruption;
 };
 
-/* space.c. A new space has one reference, and each thread in it is another. */
+#define PROCESS_FIELD(space, field) ((space)->process + offsetof(struct agent_process, field))
+#define THREAD_FIELD(thread, field) ((thread)->block + offsetof(struct agent_thread, field))
+#define PROCESS_READ(space, field, into) \
+    tracee_read((space)->memory, PROCESS_FIELD(space, field), into, sizeof *(into))
+#define THREAD_READ(thread, field, into) \
+    tracee_read((thread)->space->memory, THREAD_FIELD(thread, field), into, sizeof *(into))
+#define PROCESS_WRITE(space, field, ...) \
+    SPACE_STORE(space, PROCESS_FIELD(space, field), ((struct agent_process *)0)->field, __VA_ARGS__)
+#define THREAD_WRITE(thread, field, ...) \
+    SPACE_STORE((thread)->space, THREAD_FIELD(thread, field), ((struct agent_thread *)0)->field, __VA_ARGS__)
+#define SPACE_STORE(space, address, model, ...) \
+    space_write(space, address, (const __typeof__(model)[1]){__VA_ARGS__}, sizeof(model))
+
+/* space.c. A write that fails, other than because the process has gone, becomes the space's trouble. */
+void space_write(struct space *space, uint64_t address, const void *from, size_t size);
+void space_note_trouble(struct space *space, const char *what, const char *why);
+/* A new space has one reference, and each thread in it is another. */
 struct space *space_new(struct agents *agents, pid_t tid);
-/* For the child of a fork, whose thread keeps its parent's block. */
-struct space *space_copy(const struct space *original, pid_t pid, uint64_t kept_block);
+/* For the child of a fork. */
+struct space *space_copy(const struct space *original, pid_t pid);
 void space_release(struct space *space);
 /* A held thread that is fit to make system calls, or NULL. */
 struct thread *space_choose_held(const struct space *space);
@@ -101,20 +121,64 @@ void thread_leave(struct thread *thread);
 void thread_set_up(struct thread *thread);
 /* Ends its stop. Only this may, as the thread may have to stop at system calls. */
 void thread_resume(const struct thread *thread, int signal);
-bool thread_is_in_agent(const struct thread *thread);
 /* Unless it is in a system call there. */
 bool thread_is_in_trampoline(const struct thread *thread);
-/* While it is off, its hits are skipped, as are those of the threads and processes that it starts. */
+/* Until it next settles, its hits are skipped, as are those of the threads and processes that it starts. */
 void thread_switch_off(const struct thread *thread);
-void thread_switch_on(const struct thread *thread);
+/* Whether it is between the start and the end of a hit. It need not be stopped. */
+bool thread_is_in_hit(const struct thread *thread);
+/* Puts right whatever has waited for its next stop. */
+void thread_settle(struct thread *thread);
 /* Passes each address at which a held thread will go on through `move`: its own, and those that signal
  * handlers will return to. */
 void thread_move(const struct thread *thread, uint64_t (*move)(uint64_t address, void *data), void *data);
 
 /* signals.c. Returns the signal to deliver, or 0. */
 int signals_handle(struct thread *thread, int signal);
-/* Has a thread that is in the agent make a system call as it leaves. */
-bool signals_call_after_hit(const struct thread *thread);
+
+/* Notes the handlers of the two signals that a bad read can raise, as they are now. */
+void signals_read_actions(struct injection *injection, struct space *space);
+
+/* deferral.c. The first is for a thread in a hit, and returns the signal to resume it with. */
+int deferral_hold_back(struct thread *thread, int signal, const siginfo_t *info);
+/* Has a thread that is to stop do so at the end of its hit, and not in the middle. */
+void deferral_hold_back_stop(struct thread *thread);
+void deferral_release(struct thread *thread);
+/* For a signal that is about to be delivered. */
+void deferral_put_in_order(struct thread *thread, int signal);
+
+/* requests.c. The thread may be running. A request's kind is REQUEST_NONE if there is none to answer. */
+struct agent_request request_read(const struct thread *thread);
+void request_answer(const struct thread *thread, const struct agent_request *request, int64_t result);
+void request_give_ids(struct thread *thread);
+/* To be called every few milliseconds. */
+void request_refresh_ids(struct thread *thread);
+bool request_list_ranges(const struct thread *thread, uint64_t address);
+bool request_write(const struct thread *thread, uint64_t to, uint64_t from, uint64_t size);
+
+/* mapping.c */
+uint64_t mapping_whole_size(const struct space *space);
+uint64_t mapping_first_size(const struct space *space);
+/* An address with room above it to grow into, or 0. */
+uint64_t mapping_find_open_address(pid_t tid);
+/* What the agent compares the pool's use with. */
+uint64_t mapping_reach(const struct space *space);
+/* Maps all that the pool has handed out. */
+bool mapping_catch_up(const struct thread *thread);
+/* For a fault. False unless the address is in the part of the region that was not mapped, and now is. */
+bool mapping_reach_address(const struct thread *thread, uint64_t address);
+/* Maps it all, unless the process has a limit on its address space. */
+void mapping_complete(const struct thread *thread);
+void mapping_inherit(const struct thread *child);
+
+/* borrowers.c */
+bool borrowers_is_block(const struct space *space, uint64_t base);
+/* Points the thread's register at its block, or if the program uses that register, lists the thread. In
+ * a thread that is not new, even 0 is the program's choice. */
+void borrowers_point_at_block(const struct thread *thread, bool is_new);
+void borrowers_forget(const struct thread *thread);
+/* Leaves the register as it was before the run. */
+void borrowers_restore(const struct thread *thread);
 
 /* install.c */
 struct agents agents_of_run(const struct bundle *bundle, const struct shared_memory *memory);
@@ -123,6 +187,8 @@ const char *agent_install(const struct thread *thread);
 /* No thread may ever run in the agent or the trampolines again. */
 bool agent_remove(const struct thread *thread);
 struct agent_thread agent_thread_for(const struct space *space, uint64_t block, offset_t counter);
+uint64_t agent_symbol(const struct space *space, const char *name);
+uint64_t agent_region(const struct space *space);
 uint64_t agent_stub(const struct space *space);
 uint64_t agent_liveness(const struct space *space);
 

@@ -178,13 +178,12 @@ def test_seccomp_that_would_kill_is_refused(build_target, mode, complaint):
 
 
 @needs("root")
-def test_seccomp_that_would_kill_for_a_write_is_refused(build_target):
+def test_a_write_needs_no_call_that_a_filter_would_kill_for(build_target):
     with running(build_target("confined", "-g"), "harmless") as target:
-        script = 'probe process.mark("asked") { __user_store(0, 1, 0) }'
-        with start("-g", "--runtime=user", "-T", 20, "-e", 'probe begin { log("armed") } ' + script, "-x", target.pid) as tracer:
-            tracer.stdout.readline()
+        script = 'probe process.mark("asked") { try { __user_store(0, 1, 0) } catch { log("no such address") } }'
+        with attached(script, target.pid, arguments=["-g", "--runtime=user"]) as tracer:
             assert target.ask() == "fired"
-            assert "seccomp filter forbids" in tracer.stderr.read()
+        assert (tracer.out, tracer.err) == ("no such address\n", "")
 
 
 @pytest.mark.parametrize("mode, says", [("harmless", ""), ("strict", "using uprobes")])

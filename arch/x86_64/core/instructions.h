@@ -12,13 +12,14 @@
 #define CPU_TICKS_CLOCK_SOURCE "tsc"
 #define MARKER_SITE_CODE "nop; nopl 0(%%rax)"
 
-#define TRAMPOLINE_ENTRY(name, function, self)                           \
-    __attribute__((no_caller_saved_registers)) void name(void);          \
-    void name(void)                                                      \
-    {                                                                    \
-        void *block;                                                     \
-        __asm__ volatile("movq %%gs:%c1, %0" : "=r"(block) : "i"(self)); \
-        function(block);                                                 \
+/* A tail call would restore the registers first, its own arguments among them. */
+#define TRAMPOLINE_ENTRY(name, function, self)                                      \
+    __attribute__((no_caller_saved_registers, disable_tail_calls)) void name(void); \
+    void name(void)                                                                 \
+    {                                                                               \
+        void *block;                                                                \
+        __asm__ volatile("movq %%gs:%c1, %0" : "=r"(block) : "i"(self));            \
+        function(block);                                                            \
     }
 
 static inline void cpu_pause(void)
@@ -68,6 +69,20 @@ static inline __attribute__((always_inline)) bool acquire_if_equal(const uint64_
         return false;
     __asm__ volatile("" ::: "memory");
     return true;
+}
+
+static inline __attribute__((always_inline)) void *cpu_thread_block(uint64_t self)
+{
+    void *block;
+    __asm__("movq %%gs:%1, %0" : "=r"(block) : "m"(*(const uint64_t *)self));
+    return block;
+}
+
+static inline uint64_t cpu_thread_pointer(void)
+{
+    uint64_t base;
+    __asm__("rdfsbase %0" : "=r"(base));
+    return base;
 }
 
 static inline uint64_t cpu_ticks(void)

@@ -4,6 +4,9 @@
 #include "abi/agent.h"
 
 #define SIG_UNBLOCK 1
+#define SIG_SETMASK 2
+#define PR_SET_DUMPABLE 4
+#define RED_ZONE 128
 #define DIRECTION_FLAG 0x400
 
 .macro entry name
@@ -26,11 +29,25 @@
 
         .text
 
-/* Unblocks the signals that arrived during the hit. It runs on the target's stack, as their handlers will. */
-entry agent_release_signals
+/* Ends a hit whose `deferred` is not 0. It gives back a borrowed base, and waits for the supervisor to let the
+ * signals through. It runs on the target's stack, as their handlers will. */
+entry agent_finish_hit
         push_all rcx, rdx, rsi, rdi, r10, r11
+        mov %gs:AGENT_SELF, %rcx
+        btq $AGENT_BORROWED_BIT, AGENT_DEFERRED(%rcx)
+        jnc 2f
+        mov AGENT_PROGRAMS_BASE(%rcx), %rax
+        wrgsbase %rax
+        btrq $AGENT_BORROWED_BIT, AGENT_DEFERRED(%rcx)
+1:      pause
+2:      cmpq $0, AGENT_DEFERRED(%rcx)
+        je 3f
+        mov AGENT_ALIVE(%rcx), %rax
+        testl $AGENT_ALIVE_MASK, (%rax)
+        jnz 1b
+        /* The supervisor has gone. */
         xor %eax, %eax
-        xchg %rax, %gs:AGENT_DEFERRED
+        xchg %rax, AGENT_DEFERRED(%rcx)
         push %rax
         mov $__NR_rt_sigprocmask, %eax
         mov $SIG_UNBLOCK, %edi
@@ -38,8 +55,44 @@ entry agent_release_signals
         xor %edx, %edx
         mov $8, %r10d
         syscall
-        pop_all rax, r11, r10, rdi, rsi, rdx, rcx
+        pop %rax
+3:      pop_all r11, r10, rdi, rsi, rdx, rcx
         ret
+
+/* For a thread whose gs base is the program's. %rax is its struct agent_process. Points gs at the thread's block
+ * and clears the zero flag, or sets that flag if there is no block. */
+entry agent_borrow_base
+        push_all rcx, rdx, rsi, rdi, r8, r9, r10, r11
+        mov %rax, %rdi
+        call agent_find_block
+        test %rax, %rax
+        jz 1f
+        btsq $AGENT_BORROWED_BIT, AGENT_DEFERRED(%rax)
+        rdgsbase %rcx
+        mov %rcx, AGENT_PROGRAMS_BASE(%rax)
+        wrgsbase %rax
+        test %rax, %rax
+1:      pop_all r11, r10, r9, r8, rdi, rsi, rdx, rcx
+        ret
+
+/* arch/threads.h describes it. %rcx is where to go on, and %r11 the signal mask. No instruction changes a flag. */
+entry agent_show_memory
+        lea -RED_ZONE(%rsp), %rsp
+        push_all rcx, rax, rdx, rsi, rdi, r10, r11
+.irp dumpable, 1, 0
+        mov $__NR_prctl, %eax
+        mov $PR_SET_DUMPABLE, %edi
+        mov $\dumpable, %esi
+        syscall
+.endr
+        mov $__NR_rt_sigprocmask, %eax
+        mov $SIG_SETMASK, %edi
+        mov %rsp, %rsi
+        mov $0, %edx
+        mov $8, %r10d
+        syscall
+        pop_all r11, r10, rdi, rsi, rdx, rax
+        ret $RED_ZONE
 
 /* Makes the call that the thread's block describes. Keeps every register but %rax and the status flags. */
 entry agent_call_cold

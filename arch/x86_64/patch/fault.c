@@ -2,6 +2,7 @@
 
 #include <x86intrin.h>
 
+#include "abi/agent.h"
 #include "arch/x86_64/patch/flow.h"
 #include "arch/x86_64/threads/layout.h"
 
@@ -15,6 +16,21 @@ bool fault_fail_load(const struct faulting_code *code, struct registers *registe
         nop.mnemonic != ZYDIS_MNEMONIC_NOP || !flow_is_rip_relative(&nop))
         return false;
     REGISTER(registers, rip) += load.length + nop.length + (uint64_t)nop.raw.disp.value;
+    return true;
+}
+
+/* That is a comparison through gs, and then a branch. */
+bool fault_miss_block(const struct faulting_code *code, struct registers *registers)
+{
+    ZydisDecodedInstruction compare;
+    ZydisDecodedInstruction branch;
+    if (!flow_decode(code->bytes, sizeof code->bytes, &compare) || compare.mnemonic != ZYDIS_MNEMONIC_CMP ||
+        !(compare.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS) ||
+        (compare.raw.imm[0].value.u != AGENT_IDLE && compare.raw.imm[0].value.u != AGENT_BUSY) ||
+        !flow_decode(code->bytes + compare.length, sizeof code->bytes - compare.length, &branch) ||
+        branch.mnemonic != ZYDIS_MNEMONIC_JNZ)
+        return false;
+    REGISTER(registers, rip) += compare.length + branch.length + branch.raw.imm[0].value.u;
     return true;
 }
 

@@ -11,7 +11,7 @@ struct detour {
     const struct planned_site *site;
     size_t if_nested, if_deferred, names; /* the last is 0 if nothing reads them */
     VECTOR(size_t) calls;                 /* one for each handler */
-    uint64_t end;
+    uint64_t start, end;                  /* of the hit, between the saving and restoring of %rax */
 };
 
 #define FIELD(name) asm_thread(offsetof(struct agent_thread, name), sizeof(((struct agent_thread *)0)->name))
@@ -114,7 +114,9 @@ static struct operand operand_of(const struct site_writer *writer, const struct 
         return marker_operand(writer->plan->file, site->marker, number);
     return (struct operand){.kind = OPERAND_REGISTER,
                             .size = WORD,
-                            .base = number ? REGISTER_RSI : REGISTER_RDI,
+                            .base = number == 0   ? REGISTER_RDI
+                                    : number == 1 ? REGISTER_RSI
+                                                  : REGISTER_RDX,
                             .index = REGISTER_NONE};
 }
 
@@ -256,9 +258,10 @@ static void emit_hit(struct site_writer *writer, const struct planned_site *site
         site_code_save_flags(assembler);
     else
         ASM(assembler, PUSH, RAX);
-    ASM(assembler, CMP, FIELD(active), asm_immediate(0));
+    detour.start = asm_here(assembler);
+    ASM(assembler, CMP, FIELD(active), asm_immediate(AGENT_IDLE));
     detour.if_nested = asm_branch(assembler, ZYDIS_MNEMONIC_JNZ, later);
-    ASM(assembler, MOV, FIELD(active), asm_immediate(1));
+    ASM(assembler, MOV, FIELD(active), asm_immediate(AGENT_BUSY));
     ASM(assembler, MOV, RAX, asm_immediate((int64_t)writer->placement->alive));
     ASM(assembler, TEST, asm_memory(ZYDIS_REGISTER_RAX, 0, sizeof(uint32_t)),
         asm_immediate(AGENT_ALIVE_MASK));
@@ -276,7 +279,7 @@ static void emit_hit(struct site_writer *writer, const struct planned_site *site
         reload_registers(writer, site);
 
     asm_aim(assembler, if_dead, asm_here(assembler));
-    ASM(assembler, MOV, FIELD(active), asm_immediate(0));
+    ASM(assembler, MOV, FIELD(active), asm_immediate(AGENT_IDLE));
     ASM(assembler, CMP, FIELD(deferred), asm_immediate(0));
     detour.if_deferred = asm_branch(assembler, ZYDIS_MNEMONIC_JNZ, later);
     detour.end = asm_here(assembler);
@@ -293,14 +296,22 @@ void site_code_emit_detours(struct site_writer *writer)
     struct assembler *assembler = writer->assembler;
     vector_each(detour, &writer->detours) {
         asm_aim(assembler, detour->if_deferred, asm_here(assembler));
-        ASM(assembler, CALL, FIELD(release_signals));
+        ASM(assembler, CALL, FIELD(finish));
         asm_branch(assembler, ZYDIS_MNEMONIC_JMP, detour->end);
 
         asm_aim(assembler, detour->if_nested, asm_here(assembler));
+        ASM(assembler, CMP, FIELD(active), asm_immediate(AGENT_BUSY));
+        size_t if_foreign = asm_branch(assembler, ZYDIS_MNEMONIC_JNZ, asm_here(assembler));
         if (detour->site->marker) {
             ASM(assembler, MOV, RAX, FIELD(reentries));
             asm_emit_locked(assembler, ZYDIS_MNEMONIC_INC, asm_memory(ZYDIS_REGISTER_RAX, 0, WORD));
         }
+        asm_branch(assembler, ZYDIS_MNEMONIC_JMP, detour->end);
+
+        asm_aim(assembler, if_foreign, asm_here(assembler));
+        ASM(assembler, MOV, RAX, asm_immediate((int64_t)writer->placement->process));
+        ASM(assembler, CALL, asm_memory(ZYDIS_REGISTER_RAX, offsetof(struct agent_process, borrow), WORD));
+        asm_branch(assembler, ZYDIS_MNEMONIC_JNZ, detour->start);
         asm_branch(assembler, ZYDIS_MNEMONIC_JMP, detour->end);
 
         buffer_align(&assembler->code, WORD);
@@ -343,7 +354,9 @@ static void emit_entry_hook(const struct site_writer *writer, const struct entry
         ASM(assembler, CMP, through_r11(assembler, placement->adapter + hook->gate, 1), asm_immediate(0));
         if_closed = asm_branch(assembler, ZYDIS_MNEMONIC_JZ, asm_here(assembler));
     }
-    asm_emit_locked(assembler, ZYDIS_MNEMONIC_INC, through_r11(assembler, placement->hooks_running, WORD));
+    asm_emit_locked(
+        assembler, ZYDIS_MNEMONIC_INC,
+        through_r11(assembler, placement->process + offsetof(struct agent_process, hooks_running), WORD));
     ASM(assembler, PUSH, RBP);
     ASM(assembler, MOV, RBP, RSP);
     for (size_t i = 0; i < COUNT_OF(KEPT); i++)
@@ -355,7 +368,9 @@ static void emit_entry_hook(const struct site_writer *writer, const struct entry
     for (size_t i = COUNT_OF(KEPT); i-- > 0;)
         ASM(assembler, POP, asm_register(KEPT[i]));
     ASM(assembler, POP, RBP);
-    asm_emit_locked(assembler, ZYDIS_MNEMONIC_DEC, through_r11(assembler, placement->hooks_running, WORD));
+    asm_emit_locked(
+        assembler, ZYDIS_MNEMONIC_DEC,
+        through_r11(assembler, placement->process + offsetof(struct agent_process, hooks_running), WORD));
     if (if_closed)
         asm_aim(assembler, if_closed, asm_here(assembler));
 }

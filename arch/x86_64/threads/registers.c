@@ -1,5 +1,7 @@
+#include <asm/hwcap2.h>
 #include <elf.h>
 #include <linux/audit.h>
+#include <sys/auxv.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -117,6 +119,16 @@ uint64_t registers_block(const struct registers *registers)
 void thread_set_block(pid_t tid, uint64_t address)
 {
     request(PTRACE_POKEUSER, tid, WORD_OF(gs_base) * sizeof(uint64_t), address);
+}
+
+bool thread_block_can_be_borrowed(void)
+{
+    return getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
+}
+
+uint64_t registers_thread_pointer(const struct registers *registers)
+{
+    return REGISTER(registers, fs_base);
 }
 
 void vector_registers_get(pid_t tid, struct vector_registers *vectors)

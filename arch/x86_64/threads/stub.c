@@ -52,3 +52,11 @@ uint64_t stub_pc_after_call(uint64_t stub)
 {
     return stub + SYSCALL_LENGTH;
 }
+
+/* A system call has just destroyed these two registers. */
+void stub_aim_at_show_memory(struct registers *registers, uint64_t function, uint64_t mask)
+{
+    REGISTER(registers, rcx) = REGISTER(registers, rip);
+    REGISTER(registers, r11) = mask;
+    REGISTER(registers, rip) = function;
+}

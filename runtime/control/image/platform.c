@@ -15,8 +15,9 @@ HOT char *platform_region(void)
     return region;
 }
 
-bool platform_wait_for_lock(struct context *context, uint64_t attempt)
+bool platform_wait_for_lock(struct context *context, offset_t lock, uint64_t attempt)
 {
+    (void)lock;
     struct control_context *control = (struct control_context *)context;
     return control->wait(control, attempt);
 }
@@ -33,9 +34,9 @@ bool platform_wait_for_room(struct context *context)
     return false;
 }
 
-const struct subject *platform_subject(struct context *context)
+HOT bool platform_catch_up(void)
 {
-    return ((struct control_context *)context)->subject;
+    return true;
 }
 
 /* Outside a process probe, every user address is a bad one. */
@@ -69,19 +70,19 @@ int64_t platform_read_text(struct context *context, uint64_t space, char *into, 
 
 int64_t builtin_pid(struct context *context)
 {
-    const struct subject *subject = platform_subject(context);
+    const struct subject *subject = ((struct control_context *)context)->subject;
     return subject ? subject->pid : system_call(__NR_getpid, 0, 0, 0, 0);
 }
 
 int64_t builtin_tid(struct context *context)
 {
-    const struct subject *subject = platform_subject(context);
+    const struct subject *subject = ((struct control_context *)context)->subject;
     return subject ? subject->tid : builtin_pid(context);
 }
 
 int64_t builtin_arguments(struct context *context, int64_t wants_end)
 {
-    const struct subject *subject = platform_subject(context);
+    const struct subject *subject = ((struct control_context *)context)->subject;
     if (!subject)
         return 0;
     return (int64_t)(wants_end ? subject->arguments_end : subject->arguments_start);
@@ -89,7 +90,7 @@ int64_t builtin_arguments(struct context *context, int64_t wants_end)
 
 void builtin_execname(struct context *context, struct string *result)
 {
-    const struct subject *subject = platform_subject(context);
+    const struct subject *subject = ((struct control_context *)context)->subject;
     char name[AGENT_NAME_BYTES] = {0};
     if (!subject)
         system_call(__NR_prctl, GET_NAME, (uint64_t)name, 0, 0);

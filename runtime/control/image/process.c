@@ -1,18 +1,17 @@
-/* Builtins that ask the kernel about the calling process. The agent has them too, and they are the only ones
- * that cost it a system call. */
+/* Builtins about the calling process, or the one that a process probe is for. */
 #include "runtime/core/process.h"
 #include "runtime/core/builtins.h"
 #include "runtime/core/native.h"
 
 int64_t builtin_ppid(struct context *context)
 {
-    const struct subject *subject = platform_subject(context);
+    const struct subject *subject = ((struct control_context *)context)->subject;
     return subject ? subject->ppid : system_call(__NR_getppid, 0, 0, 0, 0);
 }
 
 int64_t builtin_uid(struct context *context)
 {
-    const struct subject *subject = platform_subject(context);
+    const struct subject *subject = ((struct control_context *)context)->subject;
     return subject ? subject->uid : system_call(__NR_getuid, 0, 0, 0, 0);
 }
 
@@ -26,13 +25,13 @@ int64_t builtin_cpu(struct context *context)
 
 int64_t builtin_gid(struct context *context)
 {
-    const struct subject *subject = platform_subject(context);
+    const struct subject *subject = ((struct control_context *)context)->subject;
     return subject ? subject->gid : system_call(__NR_getgid, 0, 0, 0, 0);
 }
 
 int64_t builtin_effective_id(struct context *context, int64_t of_group)
 {
-    const struct subject *subject = platform_subject(context);
+    const struct subject *subject = ((struct control_context *)context)->subject;
     if (subject)
         return of_group ? subject->egid : subject->euid;
     return system_call(of_group ? __NR_getegid : __NR_geteuid, 0, 0, 0, 0);

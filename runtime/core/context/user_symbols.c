@@ -14,7 +14,7 @@ static const struct user_layout *find_layout(uint64_t pid)
     for (uint64_t i = 0; i < MAPS_PROBES; i++) {
         uint64_t entry = LOAD_ACQUIRE(user_maps()->processes[(pid + i) % MAPS_PROCESSES]);
         if (entry >> 32 == pid)
-            return region_at((uint32_t)entry);
+            return platform_catch_up() ? region_at((uint32_t)entry) : NULL;
     }
     return NULL;
 }
@@ -37,6 +37,8 @@ static const struct user_mapping *find_in_layout(const struct user_layout *layou
 static const struct user_mapping *find_anywhere(uint64_t address, uint64_t tag)
 {
     offset_t next = LOAD_ACQUIRE(user_maps()->buckets[(address >> MAPS_GRANULE_BITS) % MAPS_BUCKETS]);
+    if (!platform_catch_up())
+        return NULL;
     for (uint64_t i = 0; next && i < LONGEST_CHAIN; i++) {
         const struct user_link *link = region_at(next);
         const struct user_mapping *mapping = region_at(link->mapping);

@@ -1,5 +1,5 @@
-/* The agent: the part of tscript that lives inside a traced process. It is freestanding, and touches neither
- * the C library nor thread-local storage nor any vector register. */
+/* The agent: the part of tscript that lives inside a traced process. It is freestanding, makes no system
+ * call, and touches neither the C library nor thread-local storage nor any vector register. */
 #pragma once
 
 #include "abi/agent.h"
@@ -14,7 +14,17 @@ offset_t agent_enter(struct context *context);
 void agent_leave(struct context *context);
 bool agent_find_epoch(struct context *context);
 
-/* platform.c: for what is long or may cross a page */
+/* requests.c. Returns the supervisor's answer, or 0 if it has gone. A request ends early, with 1, once the
+ * word at `watched` differs from `value`. */
+int64_t agent_ask_while(struct context *context, enum request_kind kind, const uint64_t *arguments,
+                        const uint64_t *watched, uint64_t value);
+#define AGENT_ASK(context, kind, ...) \
+    agent_ask_while(context, kind, (const uint64_t[3]){__VA_ARGS__}, NULL, 0)
+bool agent_map_more(struct context *context);
+/* For agent_borrow_base, on the target's stack: the calling thread's block, or 0. */
+uint64_t agent_find_block(struct agent_process *process);
+
+/* reads.c: for what is long, may cross a page, or is not trusted */
 bool agent_read_slowly(struct context *context, void *into, uint64_t address, uint64_t size);
 
 static inline struct agent_thread *thread_of(struct context *context)

@@ -1,39 +1,28 @@
 /* What the agent does for the supervisor, at functions of the target that the supervisor has hooked. Each
- * gets that function's first two arguments as operands. */
+ * gets that function's first three arguments as operands. */
 #include "runtime/inprocess/agent/agent.h"
 
 enum {
-    FUTEX_WAIT = 0,
-    FUTEX_WAKE = 1,
     SIGNAL_BUS = 7,
     SIGNAL_SEGV = 11,
     SET_NAME = 15,
-    SIGACTION_FLAGS_OFFSET = 136, /* in glibc and musl */
-    WAIT_NANOSECONDS = 20000000,
-    MAX_WAITS = 3000,
+    SET_SECCOMP = 22,
+    /* Of the flags in a struct sigaction */
+    LIBRARY_FLAGS_OFFSET = 136, /* in glibc and musl */
+    KERNEL_FLAGS_OFFSET = 8,
 };
 
 /* The loader calls _dl_debug_state() whenever it has mapped or unmapped libraries, before their constructors
  * run. Wait there until the supervisor has patched them. */
 static void on_loader(struct context *context)
 {
-    struct agent_thread *thread = thread_of(context);
-    STORE_UNORDERED(thread->waiting, true);
-    STORE_RELEASE(worker_of(context)->wants_supervisor, true);
-    FETCH_AND_ADD(region_header()->doorbell, 1);
-    system_call(__NR_futex, (uint64_t)&region_header()->doorbell, FUTEX_WAKE, 1, 0);
-    for (int i = 0; i < MAX_WAITS && LOAD_ACQUIRE(thread->waiting) && supervisor_is_alive(context); i++) {
-        struct kernel_time span = {0, WAIT_NANOSECONDS};
-        system_call(__NR_futex, (uint64_t)&thread->waiting, FUTEX_WAIT, true, (uint64_t)&span);
-    }
-    STORE_UNORDERED(thread->waiting, false);
+    AGENT_ASK(context, REQUEST_MODULES, 0);
 }
 
 /* The supervisor must make way for a target that uses ptrace itself. */
 static void on_tracer(struct context *context)
 {
-    thread_of(context)->will_trace = true;
-    on_loader(context);
+    AGENT_ASK(context, REQUEST_MODULES, true);
 }
 
 static void on_ptrace(struct context *context)
@@ -51,31 +40,71 @@ static void on_ptrace(struct context *context)
 
 /* When a thread faults with the signal blocked, the kernel forgets the process's handler before the
  * supervisor hears of it. So the handler is noted as the target installs it. */
-static void on_sigaction(struct context *context)
+static void note_action(struct context *context, uint32_t signal, uint64_t action, uint64_t flags_offset)
 {
     struct agent_process *process = process_of(context);
-    uint32_t signal = (uint32_t)context->operands[0];
-    uint64_t action = context->operands[1];
     /* The child of a vfork shares this memory, but not the handlers. */
     if ((signal != SIGNAL_SEGV && signal != SIGNAL_BUS) || thread_of(context)->pid != process->pid)
         return;
     uint64_t handler;
     uint32_t flags;
     if (platform_read(context, SPACE_USER, &handler, action, sizeof handler) &&
-        platform_read(context, SPACE_USER, &flags, action + SIGACTION_FLAGS_OFFSET, sizeof flags))
+        platform_read(context, SPACE_USER, &flags, action + flags_offset, sizeof flags))
         *(signal == SIGNAL_SEGV ? &process->segv : &process->bus) = (struct fault_action){handler, flags};
 }
 
-/* Keeps execname() right without a system call per hit. */
-static void on_prctl(struct context *context)
+static void on_sigaction(struct context *context)
 {
-    if ((uint32_t)context->operands[0] != SET_NAME)
-        return;
+    note_action(context, (uint32_t)context->operands[0], context->operands[1], LIBRARY_FLAGS_OFFSET);
+}
+
+static void note_name(struct context *context, uint64_t address)
+{
     char name[AGENT_NAME_BYTES + sizeof(word_t)];
-    int64_t length =
-        platform_read_text(context, SPACE_USER, name, context->operands[1], AGENT_NAME_BYTES - 1);
+    int64_t length = platform_read_text(context, SPACE_USER, name, address, AGENT_NAME_BYTES - 1);
     for (int64_t i = 0; length >= 0 && i < AGENT_NAME_BYTES; i++)
         thread_of(context)->name[i] = (char)(i < length ? name[i] : 0);
+}
+
+/* A filter may forbid the call by which the mapping of the region grows. */
+static void before_filter(struct context *context)
+{
+    if (process_of(context)->mapped != UINT64_MAX)
+        AGENT_ASK(context, REQUEST_MEMORY, true);
+}
+
+static void note_control(struct context *context, uint32_t option, uint64_t argument)
+{
+    if (option == SET_NAME)
+        note_name(context, argument);
+    else if (option == SET_SECCOMP)
+        before_filter(context);
+}
+
+static void on_prctl(struct context *context)
+{
+    note_control(context, (uint32_t)context->operands[0], context->operands[1]);
+}
+
+static void on_new_ids(struct context *context)
+{
+    /* It stays odd, and so is never 0. */
+    FETCH_AND_ADD(process_of(context)->ids_generation, 2);
+}
+
+static void on_syscall(struct context *context)
+{
+    const uint64_t *operands = context->operands;
+    uint64_t call = operands[0];
+    if (call == __NR_prctl)
+        note_control(context, (uint32_t)operands[1], operands[2]);
+    else if (call == __NR_seccomp)
+        before_filter(context);
+    else if (call == __NR_rt_sigaction)
+        note_action(context, (uint32_t)operands[1], operands[2], KERNEL_FLAGS_OFFSET);
+    else if (call == __NR_setuid || call == __NR_setreuid || call == __NR_setresuid || call == __NR_setgid ||
+             call == __NR_setregid || call == __NR_setresgid)
+        on_new_ids(context);
 }
 
 TRAMPOLINE_ENTRY(agent_hook_loader, on_loader, AGENT_SELF)
@@ -83,3 +112,5 @@ TRAMPOLINE_ENTRY(agent_hook_tracer, on_tracer, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_ptrace, on_ptrace, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_sigaction, on_sigaction, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_prctl, on_prctl, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_ids, on_new_ids, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_syscall, on_syscall, AGENT_SELF)

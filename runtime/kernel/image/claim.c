@@ -65,8 +65,9 @@ void kernel_fetch_operands(struct context *context, offset_t site_offset, const 
 
 /* The owner may be the very handler that this one has interrupted, so most waits are short. A uprobe has
  * interrupted none, and may sleep. It outwaits an owner that was preempted, or that needs a page. */
-HOT bool platform_wait_for_lock(struct context *context, uint64_t attempt)
+HOT bool platform_wait_for_lock(struct context *context, offset_t lock, uint64_t attempt)
 {
+    (void)lock;
 #ifndef __bpf__
     cpu_pause();
 #endif
@@ -96,6 +97,11 @@ HOT enum shortcut platform_try_user_string(struct context *context, struct strin
 {
     (void)context, (void)into, (void)address, (void)limit;
     return SHORTCUT_NONE;
+}
+
+HOT bool platform_catch_up(void)
+{
+    return true;
 }
 
 void platform_emit(struct context *context, const struct record *record)

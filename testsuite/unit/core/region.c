@@ -9,6 +9,11 @@ char *platform_region(void)
     return region;
 }
 
+bool platform_catch_up(void)
+{
+    return true;
+}
+
 struct context *test_region_start(void)
 {
     static _Alignas(64) char memory[CONTEXT_BYTES + SCRATCH_STRINGS * 2 * TEST_STRING_LIMIT];

@@ -1,0 +1,37 @@
+/* Who the thread is, and where it runs. The supervisor says so, and says how long the answer may be kept. */
+#include "runtime/inprocess/agent/agent.h"
+
+static const struct agent_ids *current_ids(struct context *context)
+{
+    struct agent_ids *ids = &thread_of(context)->ids;
+    STORE_RELEASE(worker_of(context)->has_used_ids, true);
+    if (LOAD_ACQUIRE(ids->generation) != LOAD_ACQUIRE(process_of(context)->ids_generation))
+        AGENT_ASK(context, REQUEST_IDS, 0);
+    return ids;
+}
+
+int64_t builtin_ppid(struct context *context)
+{
+    return current_ids(context)->ppid;
+}
+
+int64_t builtin_uid(struct context *context)
+{
+    return current_ids(context)->uid;
+}
+
+int64_t builtin_gid(struct context *context)
+{
+    return current_ids(context)->gid;
+}
+
+int64_t builtin_effective_id(struct context *context, int64_t of_group)
+{
+    return of_group ? current_ids(context)->egid : current_ids(context)->euid;
+}
+
+int64_t builtin_cpu(struct context *context)
+{
+    (void)context;
+    return (int64_t)cpu_number(0);
+}

@@ -1,0 +1,79 @@
+/* Asking the supervisor, which abi/agent.h explains. */
+#include "runtime/inprocess/agent/agent.h"
+
+enum {
+    /* Any target can write over the doorbell, so a request that is not answered rings again. */
+    SPINS_PER_RING = 1 << 18,
+    RINGS_FOR_BLOCK = 256,
+};
+
+static void ring_doorbell(uint32_t *reason)
+{
+    STORE_RELEASE(*reason, true);
+    FETCH_AND_ADD(region_header()->doorbell, 1);
+}
+
+int64_t agent_ask_while(struct context *context, enum request_kind kind, const uint64_t *arguments,
+                        const uint64_t *watched, uint64_t value)
+{
+    struct agent_request *request = &thread_of(context)->request;
+    for (size_t i = 0; i < sizeof request->arguments / sizeof *request->arguments; i++)
+        request->arguments[i] = arguments[i];
+    STORE_RELEASE(request->serial, request->serial + 1);
+    STORE_RELEASE(request->kind, kind);
+    int64_t result = 0;
+    for (uint64_t spins = 0; supervisor_is_alive(context); spins++) {
+        if (spins % SPINS_PER_RING == 0)
+            ring_doorbell(&worker_of(context)->wants_supervisor);
+        bool is_answered = LOAD_ACQUIRE(request->answered) == request->serial;
+        if (is_answered || (watched && LOAD_ACQUIRE(*watched) != value)) {
+            result = is_answered ? request->result : true;
+            break;
+        }
+        cpu_pause();
+    }
+    STORE_RELEASE(request->kind, REQUEST_NONE);
+    return result;
+}
+
+COLD bool agent_map_more(struct context *context)
+{
+    return AGENT_ASK(context, REQUEST_MEMORY, false);
+}
+
+HOT bool platform_catch_up(void)
+{
+    struct context *context = cpu_thread_block(AGENT_SELF);
+    return LIKELY(LOAD_ACQUIRE(region_header()->pool_next) <= process_of(context)->mapped) ||
+           agent_map_more(context);
+}
+
+static const struct borrower *find_borrower(const struct agent_process *process)
+{
+    uint64_t thread_pointer = cpu_thread_pointer();
+    for (uint64_t i = 0; i < LOAD_ACQUIRE(process->borrower_count); i++)
+        if (LOAD_ACQUIRE(process->borrowers[i].thread_pointer) == thread_pointer)
+            return &process->borrowers[i];
+    return NULL;
+}
+
+uint64_t agent_find_block(struct agent_process *process)
+{
+    const struct borrower *borrower = NULL;
+    for (uint64_t spins = 0; spins < (uint64_t)RINGS_FOR_BLOCK * SPINS_PER_RING; spins++) {
+        if (!supervisor_is_alive(&process->spare.context))
+            return 0;
+        if (!process->may_borrow || (borrower = find_borrower(process)) ||
+            LOAD_ACQUIRE(process->borrower_count) == AGENT_BORROWERS)
+            break;
+        if (spins % SPINS_PER_RING == 0) {
+            STORE_RELEASE(process->seeks_block, true);
+            ring_doorbell(&region_header()->seeks_block);
+        }
+        cpu_pause();
+    }
+    if (borrower && borrower->block)
+        return borrower->block;
+    FETCH_AND_ADD(region_header()->losses[LOSS_NO_BLOCK], 1);
+    return 0;
+}

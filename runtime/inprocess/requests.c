@@ -1,0 +1,114 @@
+/* The answers to a thread's requests that need nothing but its process. abi/agent.h lists them. */
+#include <stdlib.h>
+#include <sys/uio.h>
+
+#include "runtime/inprocess/space.h"
+
+enum {
+    /* A thread that asks for its ids less often than this always gets them afresh. */
+    ASKS_BEFORE_KEEPING = 64
+};
+
+struct agent_request request_read(const struct thread *thread)
+{
+    struct agent_request first;
+    struct agent_request second;
+    /* The thread may be running, and have replaced one request by the next during a read. */
+    if (!THREAD_READ(thread, request, &first) || !THREAD_READ(thread, request, &second) ||
+        first.kind != second.kind || first.serial != second.serial || second.answered == second.serial)
+        return (struct agent_request){0};
+    return second;
+}
+
+void request_answer(const struct thread *thread, const struct agent_request *request, int64_t result)
+{
+    THREAD_WRITE(thread, request.result, result);
+    THREAD_WRITE(thread, request.answered, request->serial);
+}
+
+/* ---- Ids. One that is kept is dropped at once by the hooks on setuid() and its kin. Whatever else changes
+ * it is noticed by request_refresh_ids(). ---- */
+
+static void write_ids(const struct thread *thread, uint32_t generation)
+{
+    struct subject subject = {0};
+    if (tracee_describe_ids(thread->tid, &subject))
+        THREAD_WRITE(thread, ids,
+                     (struct agent_ids){(uint32_t)subject.ppid, (uint32_t)subject.uid, (uint32_t)subject.gid,
+                                        (uint32_t)subject.euid, (uint32_t)subject.egid, generation});
+}
+
+void request_give_ids(struct thread *thread)
+{
+    uint32_t generation = 0;
+    PROCESS_READ(thread->space, ids_generation, &generation);
+    thread->asks_for_ids = generation == thread->ids_generation ? thread->asks_for_ids + 1 : 1;
+    thread->ids_generation = generation;
+    write_ids(thread, thread->asks_for_ids > ASKS_BEFORE_KEEPING ? generation : 0);
+}
+
+void request_refresh_ids(struct thread *thread)
+{
+    if (!thread->asks_for_ids)
+        return;
+    struct worker *worker = region_place(&thread->space->agents->memory->region, thread->worker);
+    bool has_used = COMPARE_AND_SWAP(worker->has_used_ids, true, false);
+    if (thread->asks_for_ids > ASKS_BEFORE_KEEPING)
+        write_ids(thread, has_used ? thread->ids_generation : 0);
+    if (!has_used)
+        thread->asks_for_ids = 0;
+}
+
+/* ---- What is readable ---- */
+
+typedef VECTOR(struct address_range) range_list;
+
+static range_list readable_ranges(struct arena *arena, const mapping_list *mappings)
+{
+    range_list ranges = {0};
+    vector_each(mapping, mappings) {
+        if (!mapping->is_readable && !mapping->is_writable)
+            continue;
+        if (ranges.count && vector_last(&ranges).end == mapping->start)
+            vector_last(&ranges).end = mapping->end;
+        else
+            vector_push(arena, &ranges, (struct address_range){mapping->start, mapping->end});
+    }
+    return ranges;
+}
+
+bool request_list_ranges(const struct thread *thread, uint64_t address)
+{
+    struct arena arena = {0};
+    mapping_list mappings = tracee_mappings(&arena, thread->tid);
+    range_list ranges = readable_ranges(&arena, &mappings);
+    /* A process that hides its mappings is left with faults. */
+    if (!ranges.count)
+        vector_push(&arena, &ranges, (struct address_range){0, UINT64_MAX});
+    size_t next = 0;
+    while (next < ranges.count && ranges.items[next].end <= address)
+        next++;
+    bool is_readable = next < ranges.count && ranges.items[next].start <= address;
+    /* If they do not all fit, those around the address are listed. */
+    size_t count = ranges.count < AGENT_RANGES ? ranges.count : AGENT_RANGES;
+    size_t first = next > count / 2 ? next - count / 2 : 0;
+    first = first < ranges.count - count ? first : ranges.count - count;
+    space_write(thread->space, PROCESS_FIELD(thread->space, readable), ranges.items + first,
+                count * sizeof *ranges.items);
+    PROCESS_WRITE(thread->space, readable_count, count);
+    arena_free(&arena);
+    return is_readable;
+}
+
+/* ---- Writes, under -g ---- */
+
+/* Unlike a write through /proc, this one fails where the program's own would. */
+bool request_write(const struct thread *thread, uint64_t to, uint64_t from, uint64_t size)
+{
+    char *bytes = size <= REGION_SLACK ? memory_resize(NULL, size + 1) : NULL;
+    bool ok = bytes && tracee_read(thread->space->memory, from, bytes, size) &&
+              process_vm_writev(thread->tid, &(struct iovec){bytes, size}, 1,
+                                &(struct iovec){(void *)to, size}, 1, 0) == (ssize_t)size;
+    free(bytes);
+    return ok;
+}
