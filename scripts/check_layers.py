@@ -59,7 +59,8 @@ def main() -> int:
     layers, names = read_layers(pathlib.Path(sys.argv[1])), sys.argv[2:]
     faults = [fault for name in names for fault in check_file(name, layers)]
     sizes = collections.Counter(str(pathlib.Path(name).parent) for name in names)
-    faults += [f"{folder}: it has {size} source files; split it, to {MOST_FILES} at most" for folder, size in sizes.items() if size > MOST_FILES]
+    faults += [f"{folder}: it has {size} source files; split it, to {MOST_FILES} at most"
+               for folder, size in sizes.items() if size > MOST_FILES]
     for fault in faults:
         print(fault, file=sys.stderr)
     return 1 if faults else 0

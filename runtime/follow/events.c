@@ -44,7 +44,8 @@ static void resume(struct supervisor *supervisor, struct task *task, int event, 
         let_go(supervisor, task);
         return;
     }
-    bool is_in_hit = (is_wanted(supervisor, task) || task->is_group_stopped) && thread_is_in_hit(&task->thread);
+    bool is_in_hit =
+        (is_wanted(supervisor, task) || task->is_group_stopped) && thread_is_in_hit(&task->thread);
     if (is_in_hit && !supervisor->is_finishing)
         deferral_hold_back_stop(&task->thread);
     if (task->thread.deferred)

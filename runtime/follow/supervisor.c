@@ -260,8 +260,7 @@ void supervisor_main(const struct bundle *bundle, const struct run_options *opti
     setsid();
     int children = step_back();
     if (ok && following)
-        ok = prepare_to_follow(&supervisor, &problem) ? start_tracing(&supervisor, &problem)
-                                                      : !*problem.text;
+        ok = prepare_to_follow(&supervisor, &problem) ? start_tracing(&supervisor, &problem) : !*problem.text;
     if (ok) {
         if (following && !options->command)
             unmatched_explain(&supervisor);

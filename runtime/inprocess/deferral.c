@@ -39,7 +39,8 @@ static bool queue_copy(const struct thread *thread, siginfo_t copy)
 /* Queued again, one of these would cancel its opposite, had that been sent since. */
 static bool stops_or_continues(const struct thread *thread, int signal)
 {
-    return (signal == SIGSTOP || signal == SIGCONT || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) &&
+    return (signal == SIGSTOP || signal == SIGCONT || signal == SIGTSTP || signal == SIGTTIN ||
+            signal == SIGTTOU) &&
            !(tracee_status(thread->tid, "SigCgt", 16) & signal_bit(signal));
 }
 

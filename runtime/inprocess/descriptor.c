@@ -127,6 +127,8 @@ static void disconnect(struct injection *injection, struct connection *connectio
 
 static int64_t deliver(struct injection *injection, const struct connection *connection, int descriptor)
 {
+    if (connection->ours < 0)
+        return -ENOTCONN;
     struct parcel parcel;
     parcel = parcel_at((uint64_t)&parcel, descriptor);
     if (sendmsg(connection->ours, &parcel.header, MSG_NOSIGNAL) != 1)

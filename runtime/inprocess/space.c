@@ -285,7 +285,8 @@ bool thread_is_in_trampoline(const struct thread *thread)
 void thread_switch_off(const struct thread *thread)
 {
     struct registers registers;
-    if (thread->worker && registers_get(thread->tid, &registers) && registers_block(&registers) == thread->block)
+    if (thread->worker && registers_get(thread->tid, &registers) &&
+        registers_block(&registers) == thread->block)
         thread_set_block(thread->tid, PROCESS_FIELD(thread->space, spare));
 }
 

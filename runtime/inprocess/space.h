@@ -82,8 +82,8 @@ struct thread {
     offset_t worker;
     struct moved_fault fault;
     unsigned missed_preemptions; /* in a row */
-    uint64_t deferred;       /* signals that wait for the end of its hit */
-    VECTOR(siginfo_t) taken; /* real-time ones among them, in order: see deferral.c */
+    uint64_t deferred;           /* signals that wait for the end of its hit */
+    VECTOR(siginfo_t) taken;     /* real-time ones among them, in order: see deferral.c */
     uint32_t asks_for_ids, ids_generation;
     bool is_held; /* stopped outside the agent, while its code is changed */
     bool stops_at_calls;

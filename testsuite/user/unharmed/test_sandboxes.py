@@ -34,7 +34,8 @@ def test_an_array_grows_behind_a_filter(build_target, as_user, way):
 
 
 def test_a_filter_that_forbids_growth_unseen_ends_only_the_run(build_target, as_user):
-    result = run("-e", 'global a probe process.mark("hit") { a[$arg1]++ }', "-c", command(build_target("sandboxed"), "raw", 200000), **as_user)
+    target = command(build_target("sandboxed"), "raw", 200000)
+    result = run("-e", 'global a probe process.mark("hit") { a[$arg1]++ }', "-c", target, **as_user)
     assert (result.stdout, result.returncode) == ("survived\n", 1)
     assert "cannot map more of the script's memory: a seccomp filter forbids that" in result.stderr
 

@@ -45,7 +45,8 @@ def test_nor_does_a_stopped_tscript_hold_up_a_target(build_target):
 BAD_READ = "try { user_string(%s) } catch { n++ }"
 
 
-@pytest.mark.parametrize("way, flags", [("library", []), ("syscall", []), ("library", ["-static", "-s"])], ids=["library", "syscall", "stripped"])
+@pytest.mark.parametrize("way, flags", [("library", []), ("syscall", []), ("library", ["-static", "-s"])],
+                         ids=["library", "syscall", "stripped"])
 def test_a_bad_read_leaves_the_programs_handler(build_target, way, flags):
     script = f'global n probe process.mark("hit") {{ {BAD_READ % "$arg1"} }}'
     assert trace(script, build_target("own_handler", *flags), way) == "caught\nn=1\n"

@@ -78,7 +78,7 @@ static void set_tracing(struct thread *thread, bool on)
         ((struct thread_3_9 *)thread)->is_tracing = on;
     else if (adapter.version == 310)
         *((struct thread_3_10 *)thread)->is_tracing = on;
-    else
+    else /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes the version to have changed */
         *((struct thread_3_11 *)thread)->is_tracing = on ? UINT8_MAX : 0;
 }
 
