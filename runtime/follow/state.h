@@ -18,7 +18,7 @@ enum task_state {
     TASK_CHECKED,   /* stopped for LeakSanitizer */
     TASK_ORPHAN,    /* in its first stop, and waiting for its parent's event */
     TASK_WAITING,   /* stopped until its wait is over */
-    TASK_PARKED, /* stopped in a hit, until what it waits for has come */
+    TASK_PARKED,    /* stopped in a hit, until what it waits for has come */
 };
 
 /* A request of a thread's that has yet to be answered. */

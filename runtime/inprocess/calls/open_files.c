@@ -65,15 +65,11 @@ static int copy_descriptor(const struct call *call, unsigned argument)
 static bool ask_for_option(const struct call *call, unsigned argument, int name, void *value, size_t size)
 {
     const struct space *space = call->thread->space;
-    struct arena arena = {0};
     struct injection injection;
-    filter_list filters;
-    bool ok =
-        space && seccomp_read(&arena, call->thread->tid, &filters) &&
-        inject_begin(&injection, call->thread->tid, space->memory, space->agent ? agent_stub(space) : 0);
+    bool ok = space && inject_begin(&injection, call->thread->tid, space->memory,
+                                    space->agent ? agent_stub(space) : 0);
     if (ok) {
         uint64_t place = injection.scratch + sizeof(uint64_t);
-        injection.filters = filters;
         ok = tracee_write(space->memory, injection.scratch, &(socklen_t){(socklen_t)size},
                           sizeof(socklen_t)) &&
              INJECT(&injection, SYS_getsockopt, call->arguments[argument], SOL_SOCKET, (uint64_t)name, place,
@@ -81,7 +77,6 @@ static bool ask_for_option(const struct call *call, unsigned argument, int name,
              tracee_read(space->memory, place, value, size);
         inject_end(&injection);
     }
-    arena_free(&arena);
     return ok;
 }
 
