@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/control/output.h"
-#include "runtime/follow/target.h"
+#include "runtime/control/target.h"
 #include "runtime/region.h"
 
 struct session;

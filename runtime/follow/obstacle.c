@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "runtime/follow/supervisor.h"
-#include "runtime/inprocess/seccomp.h"
+#include "runtime/inprocess/injection/seccomp.h"
 #include "runtime/tracee.h"
 #include "support/system/file.h"
 

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "runtime/inprocess/descriptor.h"
+#include "runtime/inprocess/injection/descriptor.h"
 #include "runtime/inprocess/space.h"
 #include "support/system/file.h"
 #include "support/system/page.h"

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "arch/core.h"
-#include "runtime/inprocess/descriptor.h"
+#include "runtime/inprocess/injection/descriptor.h"
 #include "runtime/inprocess/space.h"
 
 /* From the second page to the end of an ordinary process's addresses. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "arch/patch/trampoline.h"
-#include "runtime/inprocess/inject.h"
+#include "runtime/inprocess/injection/inject.h"
 
 /* The free addresses, but for those into which the stack and the heap grow. */
 extent_list relays_find_room(struct arena *arena, pid_t tid);

@@ -15,7 +15,7 @@
 
 #include "abi/agent.h"
 #include "arch/patch/trampoline.h"
-#include "runtime/inprocess/inject.h"
+#include "runtime/inprocess/injection/inject.h"
 #include "runtime/inprocess/interruption.h"
 #include "runtime/inprocess/moved.h"
 #include "runtime/inprocess/plan.h"

@@ -1,4 +1,4 @@
-#include "runtime/inprocess/inject.h"
+#include "runtime/inprocess/injection/inject.h"
 
 #include <errno.h>
 #include <linux/futex.h>

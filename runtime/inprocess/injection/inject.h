@@ -5,7 +5,7 @@
  * dies at any moment, the stub runs to its end, and the thread carries on unharmed. */
 #pragma once
 
-#include "runtime/inprocess/seccomp.h"
+#include "runtime/inprocess/injection/seccomp.h"
 #include "runtime/tracee.h"
 
 struct injection {

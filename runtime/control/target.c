@@ -1,4 +1,4 @@
-#include "runtime/follow/target.h"
+#include "runtime/control/target.h"
 
 #include <errno.h>
 #include <string.h>

@@ -5,7 +5,7 @@
  *   namespace, but Docker's seccomp filter keeps the call for containers with CAP_SYS_PTRACE.
  * - The supervisor listens at an abstract address, and the target connects. That needs no right and no file,
  *   but the address exists only in the supervisor's network namespace. */
-#include "runtime/inprocess/descriptor.h"
+#include "runtime/inprocess/injection/descriptor.h"
 
 #include <errno.h>
 #include <sys/socket.h>

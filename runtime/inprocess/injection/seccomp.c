@@ -1,4 +1,4 @@
-#include "runtime/inprocess/seccomp.h"
+#include "runtime/inprocess/injection/seccomp.h"
 
 #include <errno.h>
 #include <linux/capability.h>
