@@ -19,6 +19,9 @@
 
 /* The liveness word is a robust futex of the supervisor's. These bits hold its thread id while it lives. */
 #define AGENT_ALIVE_MASK 0x3fffffff
+/* The supervisor clears that word itself to end the run. Another, so many bytes on, stays set until it exits.
+ */
+#define AGENT_PRESENT 8
 
 #ifndef __ASSEMBLER__
 

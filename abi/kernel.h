@@ -37,7 +37,7 @@ struct uprobe_site {
  * within a page, modulo that number. */
 enum {
     SITE_ROWS_SHIFT = 32,
-    SITE_PAGE_BYTES = 4096,
+    SITE_OFFSET_SPAN = 4096,
 };
 
 /* The table is sorted by address. Behind it lies an index by name: symbol_index_size() words of 32 bits, each

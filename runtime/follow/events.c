@@ -46,7 +46,7 @@ static void resume(struct supervisor *supervisor, struct task *task, int event, 
     }
     bool is_in_hit =
         (is_wanted(supervisor, task) || task->is_group_stopped) && thread_is_in_hit(&task->thread);
-    if (is_in_hit && !supervisor->is_finishing)
+    if (is_in_hit)
         deferral_hold_back_stop(&task->thread);
     if (task->thread.deferred)
         requests_expect(supervisor);

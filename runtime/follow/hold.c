@@ -58,6 +58,7 @@ void hold_pause(struct supervisor *supervisor, int64_t nanoseconds)
     for (int64_t end = clock_now() + nanoseconds; clock_now() < end;) {
         clock_sleep(FIRST_PAUSE / 2);
         events_handle(supervisor);
+        requests_serve(supervisor);
     }
 }
 

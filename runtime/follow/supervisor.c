@@ -79,12 +79,15 @@ static int step_back(void)
 /* However this thread dies, the kernel then takes its id out of the word, as it does for a robust mutex. */
 static void show_life(uint32_t *alive)
 {
-    static struct robust_list entry;
+    static struct robust_list entries[2];
     static struct robust_list_head head;
-    head = (struct robust_list_head){.list.next = &entry,
-                                     .futex_offset = (long)((uintptr_t)alive - (uintptr_t)&entry)};
-    entry.next = &head.list;
+    _Static_assert(sizeof *entries == AGENT_PRESENT, "one offset leads from each entry to its word");
+    head = (struct robust_list_head){.list.next = &entries[0],
+                                     .futex_offset = (long)((uintptr_t)alive - (uintptr_t)entries)};
+    entries[0].next = &entries[1];
+    entries[1].next = &head.list;
     syscall(SYS_set_robust_list, &head, sizeof head);
+    STORE_RELEASE(alive[AGENT_PRESENT / sizeof *alive], (uint32_t)gettid());
     STORE_RELEASE(*alive, (uint32_t)gettid());
 }
 

@@ -64,12 +64,9 @@ void deferral_hold_back_stop(struct thread *thread)
 
 void deferral_release(struct thread *thread)
 {
-    uint64_t still_deferred = 0;
     if (!thread->deferred)
         return;
-    /* Once the run is ending, the thread does not wait, and may have done this itself. */
-    if (THREAD_READ(thread, deferred, &still_deferred) && still_deferred)
-        tracee_set_mask(thread->tid, tracee_get_mask(thread->tid) & ~thread->deferred);
+    tracee_set_mask(thread->tid, tracee_get_mask(thread->tid) & ~thread->deferred);
     set_deferred(thread, 0);
 }
 

@@ -43,7 +43,7 @@ entry agent_finish_hit
 2:      cmpq $0, AGENT_DEFERRED(%rcx)
         je 3f
         mov AGENT_ALIVE(%rcx), %rax
-        testl $AGENT_ALIVE_MASK, (%rax)
+        testl $AGENT_ALIVE_MASK, AGENT_PRESENT(%rax)
         jnz 1b
         /* The supervisor has gone. */
         xor %eax, %eax

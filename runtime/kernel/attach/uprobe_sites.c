@@ -76,8 +76,7 @@ static bool serves(const struct uprobe_place *place, const struct bundle *bundle
                    const struct marker_match *match)
 {
     uint64_t wanted = bundle->probes.items[match->probe].attachment.operands;
-    if ((wanted && place->has_stale_memory) ||
-        (place->stale_registers && (wanted & REGISTER_BITS || bundle->needs & NEEDS_USER_WRITES)))
+    if ((wanted && place->has_stale_memory) || (place->stale_registers && wanted & REGISTER_BITS))
         return false;
     for (unsigned i = 0; i < MAX_OPERANDS; i++) {
         struct operand operand = wanted >> i & 1 ? marker_operand(file, match->marker, i)

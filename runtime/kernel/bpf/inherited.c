@@ -66,7 +66,7 @@ struct inherited {
 
 struct group {
     VECTOR(struct hook *) hooks;
-    bool has_place[SITE_PAGE_BYTES];
+    bool has_place[SITE_OFFSET_SPAN];
 };
 
 typedef VECTOR(struct group *) group_list;
@@ -125,7 +125,7 @@ static group_list form_groups(struct arena *arena, const struct bundle *bundle, 
         size_t at = passed ? *passed : 0;
         for (; at < groups.count; at++) {
             const struct group *group = groups.items[at];
-            if (!group->has_place[hook->offset % SITE_PAGE_BYTES] && group->hooks.count < MOST_SITES &&
+            if (!group->has_place[hook->offset % SITE_OFFSET_SPAN] && group->hooks.count < MOST_SITES &&
                 strcmp(bundle->probes.items[group->hooks.items[0]->probe].handler,
                        bundle->probes.items[hook->probe].handler) == 0)
                 break;
@@ -133,7 +133,7 @@ static group_list form_groups(struct arena *arena, const struct bundle *bundle, 
         if (at == groups.count)
             vector_push(arena, &groups, arena_new(arena, struct group));
         vector_push(arena, &groups.items[at]->hooks, hook);
-        groups.items[at++]->has_place[hook->offset % SITE_PAGE_BYTES] = true;
+        groups.items[at++]->has_place[hook->offset % SITE_OFFSET_SPAN] = true;
         map_put(arena, &latest, key, arena_copy(arena, &at, sizeof at));
     }
     return groups;
@@ -144,12 +144,12 @@ static uint64_t make_cookie(const struct region *region, struct hook *const *hoo
 {
     if (count == 1)
         return hooks[0]->site;
-    uint32_t table[SITE_PAGE_BYTES];
+    uint32_t table[SITE_OFFSET_SPAN];
     uint64_t rows = count;
     for (size_t placed = 0; placed < count; rows += placed < count) {
         memset(table, 0, rows * sizeof *table);
-        for (placed = 0; placed < count && !table[hooks[placed]->offset % SITE_PAGE_BYTES % rows]; placed++)
-            table[hooks[placed]->offset % SITE_PAGE_BYTES % rows] = (uint32_t)hooks[placed]->site;
+        for (placed = 0; placed < count && !table[hooks[placed]->offset % SITE_OFFSET_SPAN % rows]; placed++)
+            table[hooks[placed]->offset % SITE_OFFSET_SPAN % rows] = (uint32_t)hooks[placed]->site;
     }
     offset_t offset = region_allocate(region, rows * sizeof *table);
     if (offset)

@@ -37,7 +37,7 @@ HOT offset_t kernel_find_site(uint64_t cookie, uint64_t address)
 {
     uint64_t rows = cookie >> SITE_ROWS_SHIFT;
     offset_t table = (uint32_t)cookie;
-    return rows ? *(const uint32_t *)region_at(table + address % SITE_PAGE_BYTES % rows * sizeof(uint32_t))
+    return rows ? *(const uint32_t *)region_at(table + address % SITE_OFFSET_SPAN % rows * sizeof(uint32_t))
                 : table;
 }
 
