@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from harness import NOBODY, ROOT, attached, command, controller_of, output, run, start, wait_until, words
+from harness import NOBODY, ROOT, TIMEOUT, attached, command, controller_of, output, run, start, wait_until, words
 from needs import needs
 
 PROGRAMS = max(pathlib.Path("/usr/lib/postgresql").glob("*/bin/postgres"), default=pathlib.Path("/usr/bin/postgres")).parent
@@ -114,14 +114,14 @@ def test_no_transaction_waits_for_tscript(server, tmp_path, process):
     """Each has a connection of its own, and so a new process. The limit is the promise, and far above what a transaction takes."""
     script = f"""global queries, stacks, sends
         probe begin {{ log("armed") }}
-        probe {process}.mark("query__start") {{ queries[user_string($arg1)]++; stacks[ubacktrace()]++; if (is_loud) printf("%400s\\n", "-") }}
+        probe {process}.mark("query__start") {{ queries[user_string($arg1)]++; stacks[ubacktrace()]++ }}
         probe syscall.sendto {{ if (target_set_pid(pid())) sends++ }}
-        global is_loud probe timer.s(1) {{ is_loud = 1 }}
+        probe timer.s(5) {{ for (i = 0; i < 400; i++) printf("%400s\\n", "-") }}
         probe end {{ foreach (stack in stacks) whole += stacks[stack] * isinstr(sprint_ustack(stack), "PostgresMain")
                      printf("= %d %d %d %d\\n", queries["select 42;"], queries["select 43;"], whole, sends) }}"""
     for number in (42, 43):
         (tmp_path / f"{number}.sql").write_text(f"select {number};\n")
-    load = words(PROGRAMS / "pgbench", *server.where, "-n", "-C", "-c", 2, "-T", 30, "-f", tmp_path / "42.sql", "-l", "postgres")
+    load = words(PROGRAMS / "pgbench", *server.where, "-n", "-C", "-c", 2, "-T", TIMEOUT, "-f", tmp_path / "42.sql", "-l", "postgres")
     with subprocess.Popen(load, cwd=tmp_path, stdout=subprocess.DEVNULL) as bench:
         time.sleep(1)
         with start("-e", script, "-x", server.pid) as tracer:
@@ -137,7 +137,10 @@ def test_no_transaction_waits_for_tscript(server, tmp_path, process):
             time.sleep(3)
             tracer.send_signal(signal.SIGINT)
             text, errors = tracer.communicate()
+        time.sleep(2)
         assert bench.poll() is None, "the load ended before the run did"
+        # That is how its time runs out.
+        bench.send_signal(signal.SIGALRM)
     log, = tmp_path.glob("pgbench_log.*")
     # A line has the client, the transaction, its time without connecting, the script, and when it ended.
     rows = [[int(word) for word in line.split()] for line in log.read_text().splitlines()]
