@@ -16,6 +16,7 @@
 #include "abi/module_interface.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
+#include "support/system/interrupt.h"
 
 #define REMOVAL_PATIENCE (60 * SECOND)
 
@@ -80,8 +81,10 @@ static void unload(struct kernel_run *kernel)
     struct kmod_run *run = kernel->kmod;
     file_close(&kernel->device);
     file_close(&run->lifeline);
-    if (run->janitor > 0)
+    int janitor = run->janitor > 0 ? (int)syscall(SYS_pidfd_open, run->janitor, 0) : -1;
+    if (run->janitor > 0 && (janitor < 0 || interrupt_wait_briefly(janitor)))
         TEMP_FAILURE_RETRY(waitpid(run->janitor, NULL, 0));
+    file_close(&janitor);
 }
 
 static const char *explain_refusal(int error)
@@ -130,10 +133,22 @@ static uint64_t context_size(const struct bundle *bundle)
     return 0;
 }
 
+/* Thousands of probes take seconds to remove. A child does it, which Ctrl-C can leave to finish alone. */
 static uint64_t detach_all(struct kernel_run *kernel)
 {
     uint64_t missed = 0;
-    ioctl(kernel->device, TSCRIPT_DETACH_ALL, &missed);
+    int ends[2] = {-1, -1};
+    pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    if (child == 0)
+        close_range(STDIN_FILENO, STDERR_FILENO, 0);
+    if (child <= 0)
+        ioctl(kernel->device, TSCRIPT_DETACH_ALL, &missed);
+    if (child == 0)
+        _exit(file_write_descriptor(ends[1], &missed, sizeof missed) ? EXIT_SUCCESS : EXIT_FAILURE);
+    file_close(&ends[1]);
+    if (child > 0 && interrupt_wait_briefly(ends[0]) && read(ends[0], &missed, sizeof missed) >= 0)
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    file_close(&ends[0]);
     return missed;
 }
 

@@ -39,7 +39,11 @@ void following_cover_all(struct supervisor *supervisor)
     pid_list threads = {0};
     vector_each(task, &supervisor->tasks)
         vector_push(&arena, &threads, (*task)->thread.tid);
-    pid_list family = supervisor->is_released ? (pid_list){0} : running_family(supervisor, &arena);
+    pid_list family = {0};
+    if (!supervisor->is_released)
+        family = running_family(supervisor, &arena);
+    else if (supervisor->watcher)
+        family = watcher_processes(supervisor->watcher, &arena);
     vector_each(pid, &family) {
         pid_list own = tracee_threads(&arena, *pid);
         vector_each(thread, &own)
@@ -68,7 +72,7 @@ void following_cover_exec(struct supervisor *supervisor, struct task *task)
         cover(supervisor, &(pid_list){&task->thread.tid, 1, 0}, COVER_AFRESH);
 }
 
-void following_cover_stripped(struct supervisor *supervisor)
+static void cover_stripped(struct supervisor *supervisor)
 {
     struct arena arena = {0};
     pid_list stripped = watcher_take_stripped(supervisor->watcher, &arena);
@@ -95,6 +99,33 @@ static text_list named_files(const struct supervisor *supervisor, struct arena *
             text_list_add(arena, &files, file);
     }
     return files;
+}
+
+static bool is_planned(const struct supervisor *supervisor, const struct stat *status)
+{
+    vector_each(plan, &supervisor->plans)
+        if ((*plan)->file->status.st_dev == status->st_dev && (*plan)->file->status.st_ino == status->st_ino)
+            return true;
+    return false;
+}
+
+void following_take_news(struct supervisor *supervisor)
+{
+    cover_stripped(supervisor);
+    struct arena arena = {0};
+    text_list files = supervisor->is_tracing ? (text_list){0} : named_files(supervisor, &arena);
+    vector_each(path, &files) {
+        struct stat status;
+        if (stat(*path, &status) != 0 || !watcher_has_seen(supervisor->watcher, &status) ||
+            is_planned(supervisor, &status))
+            continue;
+        pid_list processes = watcher_processes(supervisor->watcher, &arena);
+        modules_probe_named(supervisor, processes.count ? *processes.items : supervisor->launch.pid, *path);
+        supervisor_say(supervisor, MESSAGE_WARNING,
+                       "%s was replaced during the run, so the first hits in the new file may be missing",
+                       *path);
+    }
+    arena_free(&arena);
 }
 
 /* Why the script needs ptrace, or NULL. */

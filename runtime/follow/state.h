@@ -149,7 +149,8 @@ bool following_has_processes(const struct supervisor *supervisor);
 void following_cover_all(struct supervisor *supervisor);
 void following_cover_child(struct supervisor *supervisor, struct task *parent, struct task *child);
 void following_cover_exec(struct supervisor *supervisor, struct task *task);
-void following_cover_stripped(struct supervisor *supervisor);
+/* For when the watcher's descriptor is readable. */
+void following_take_news(struct supervisor *supervisor);
 
 /* supervisor.c */
 void supervisor_command_ended(struct supervisor *supervisor, int status);

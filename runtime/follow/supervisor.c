@@ -237,7 +237,7 @@ static void follow(struct supervisor *supervisor, int children)
             attach_late_files(supervisor);
         }
         if (sources[SOURCE_WATCHER].revents)
-            following_cover_stripped(supervisor);
+            following_take_news(supervisor);
         if (sources[SOURCE_CHILDREN].revents)
             drain_descriptor(children);
     }

@@ -47,8 +47,10 @@ static struct inode_key inode_key(uint64_t inode)
 static void note_file(struct watcher *watcher, const struct mapping *mapping)
 {
     struct inode_key key = inode_key(mapping->inode);
-    if (mapping->is_executable && !map_get(&watcher->inodes, key.text))
-        map_put(&watcher->arena, &watcher->inodes, arena_printf(&watcher->arena, "%s", key.text), watcher);
+    if (!mapping->is_executable || map_get(&watcher->inodes, key.text))
+        return;
+    map_put(&watcher->arena, &watcher->inodes, arena_printf(&watcher->arena, "%s", key.text), watcher);
+    eventfd_write(watcher->event, 1);
 }
 
 static void add_process(struct watcher *watcher, pid_t pid)

@@ -18,7 +18,7 @@ void watcher_catch_up(struct watcher *watcher);
 pid_list watcher_processes(struct watcher *watcher, struct arena *arena);
 /* Whether any of the processes has had code from this file. */
 bool watcher_has_seen(struct watcher *watcher, const struct stat *file);
-/* Readable while watcher_take_stripped() has something. */
+/* Readable from when a new file is seen or a process is stripped, until watcher_take_stripped(). */
 int watcher_descriptor(const struct watcher *watcher);
 /* The processes whose perf events the kernel may have taken away since the last call, as they ran a setuid
  * program. */

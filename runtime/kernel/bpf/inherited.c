@@ -353,6 +353,11 @@ void inherited_uncover(struct inherited *inherited)
     pthread_mutex_unlock(&inherited->lock);
     if (inherited->has_remover)
         pthread_join(inherited->remover, NULL);
+    /* One at a time, so that the forks of another run's targets get their turn in between. */
+    vector_each(group, &inherited->groups) {
+        links_give_up(bpf_run_links(inherited->run->bpf), group->anchor);
+        file_close(&group->anchor);
+    }
 }
 
 void inherited_end(struct inherited *inherited)

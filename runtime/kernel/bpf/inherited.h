@@ -12,7 +12,7 @@ void inherited_add(struct inherited *inherited, const hook_list *hooks, const st
 void inherited_remove(struct inherited *inherited, const hook_list *hooks);
 /* Gives them to a thread. On failure it sets errno. */
 bool inherited_cover(struct inherited *inherited, pid_t thread, enum covering way);
-/* Takes them from every thread. */
+/* Takes them from every thread, and then frees them. */
 void inherited_uncover(struct inherited *inherited);
 /* Once the run's links are closed. */
 void inherited_end(struct inherited *inherited);

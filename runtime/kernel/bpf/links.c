@@ -15,7 +15,6 @@
 
 enum {
     LONGEST_BACKLOG = 1024,
-    FEW_LINKS = 4,
 };
 
 void links_init(struct links *links)
@@ -149,7 +148,7 @@ static void close_in_child(struct links *links)
 
 void links_close_all(struct links *links)
 {
-    if (interrupt_has_come() && links->open.count > FEW_LINKS && !links->closer_count)
+    if (links->open.count > (interrupt_has_come() ? 0 : MAX_CLOSERS) && !links->closer_count)
         close_in_child(links);
     close_now(links);
 }

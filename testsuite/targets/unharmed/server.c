@@ -25,6 +25,15 @@ KEPT void work(long number)
     total += number;
 }
 
+#ifdef HUGE
+/* It takes long to analyse, and never runs. */
+KEPT void huge(void)
+{
+    STAP_PROBE(server, hit);
+    __asm__ volatile(".fill 4000000, 1, 0xf8"); /* clc */
+}
+#endif
+
 #ifdef LIBRARY
 KEPT void enter_library(long number)
 {

@@ -115,3 +115,14 @@ def test_a_signal_ends_the_run_while_the_supervisor_is_busy(server, runtime, num
             assert (tracer.wait(TIMEOUT / 4), tracer.stdout.readline()) == (0, "= 3\n")
         wait_until(lambda: is_gone(supervisor))
         assert (answer(target, "fork=3"), answer(target, "tracer")) == ("done", "0")
+
+
+def test_a_library_that_takes_long_to_analyse(server, build_target, monkeypatch):
+    """The process goes on meanwhile, and the library is armed when its plan is ready."""
+    monkeypatch.setenv("LIBRARY", str(build_target("server", "-shared", "-fPIC", "-DLIBRARY", "-DHUGE", "-Wl,-z,nodelete")))
+    monkeypatch.setenv("TSCRIPT_CACHE", "")
+    with running(server) as target, attached(SCRIPTS["count"] + TOTAL, target.pid) as tracer:
+        assert [answer(target, way) for way in ["load=1", "fork=4"]] == ["done"] * 2
+        assert "took too long to analyse" in tracer.stderr.readline()
+        assert answer(target, "load=5") == "done"
+    assert (tracer.out, tracer.err) == ("= 9\n", "")

@@ -1,5 +1,6 @@
 """Scripts that need no ptrace do without it, and miss nothing for that."""
 import os
+import shutil
 import signal
 import subprocess
 
@@ -110,6 +111,22 @@ def test_a_setuid_program_is_still_probed(build_target, public_folder):
     program.chmod(0o4755)
     script = 'global n probe process.mark("hit") { n++ } probe end { println(n) }'
     assert output("--runtime=bpf", "--user", NOBODY, "-e", script, "-c", command(program, "here=2", "fork=3"), cwd="/").split()[-1] == "5"
+
+
+@needs("inherited-uprobes")
+def test_a_file_that_is_replaced(server, build_target, tmp_path, monkeypatch):
+    """The new one stays loaded."""
+    path = tmp_path / "library.so"
+    shutil.copy(os.environ["LIBRARY"], path)
+    monkeypatch.setenv("LIBRARY", str(path))
+    shutil.copy(build_target("server", "-shared", "-fPIC", "-DLIBRARY", "-Wl,-z,nodelete"), tmp_path / "new.so")
+    script = f'global n probe process("{path}").mark("hit") ? {{ n++ }} probe end {{ println(n) }}'
+    with running(server) as target, attached(script, target.pid, arguments=["--runtime=bpf"]) as tracer:
+        assert target.ask("load=2") == "done"
+        (tmp_path / "new.so").rename(path)
+        assert target.ask("load=1") == "done" and "was replaced during the run" in tracer.stderr.readline()
+        assert target.ask("load=10") == "done"
+    assert tracer.out in ("12\n", "13\n")
 
 
 @needs("inherited-uprobes", "mount-namespace")
