@@ -13,6 +13,7 @@ enum {
     MAPS_BUCKETS = 1 << 14,
     MAPS_GRANULE_BITS = 21,
     MAPS_REQUESTS = 256,
+    MAPS_FILES = 1024,
     MAPS_MISSES = 4096,
     MAPS_MISS_BITS = 16,
     /* Where two processes have different things at one address, stacks tell them apart by a tag in these
@@ -27,7 +28,18 @@ enum stack_cut {
     CUT_KINDS,
 };
 
+/* Where the kernel keeps what a handler needs to find a mapping that has not been published yet. Each is an
+ * offset in the struct that it starts with. */
+struct kernel_mappings {
+    uint64_t page_size; /* 0 if the rest is unknown */
+    uint64_t task_memory, memory_root;
+    uint64_t area_start, area_end, area_page, area_file;
+    uint64_t file_inode, inode_number, inode_size;
+};
+
 struct user_maps {
+    struct kernel_mappings kernel;
+    uint32_t files[MAPS_FILES]; /* by inode number: struct user_code */
     uint64_t cuts[CUT_KINDS];
     uint64_t unread; /* the number of such images */
     /* Where no ptrace holds a process until its files are in, a uprobe's handler waits for them itself. */
@@ -57,6 +69,14 @@ struct user_image {
 struct user_mapping {
     uint64_t low, high, bias;
     uint32_t image, tag;
+};
+
+/* A segment of code in a file that has an image. */
+struct user_code {
+    uint64_t inode, file_size;
+    uint64_t start, end;         /* in the file */
+    struct user_mapping mapping; /* as it would be with the file's first byte at address 0 */
+    uint32_t next;
 };
 
 struct user_link {

@@ -27,8 +27,11 @@ void script_hit(const struct tscript_hit *hit, uint64_t cpu)
     context->worker = worker;
     context->site = NULL;
     context->bad_operands = 0;
-    *origin_of(context) =
-        (struct origin){hit->address, registers && SAVED_MODE_IS_USER(registers[SAVED_MODE]), 0, registers};
+    struct origin *origin = origin_of(context);
+    origin->address = hit->address;
+    origin->is_user = registers && SAVED_MODE_IS_USER(registers[SAVED_MODE]);
+    origin->own_frames = 0;
+    origin->registers = registers;
     if (registers)
         copy_words(context_registers(context), registers, SAVED_WORDS);
     if (hit->site)

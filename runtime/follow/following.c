@@ -158,7 +158,7 @@ static text_list likely_files(const struct supervisor *supervisor, struct arena 
     vector_push(arena, &programs, command->program);
     for (char **argument = command->arguments + 1; *argument; argument++) {
         char *words = arena_printf(arena, "%s", *argument);
-        for (const char *word; programs.count < MOST_PROGRAMS && (word = strsep(&words, " ;&|()"));) {
+        for (const char *word; programs.count < MOST_PROGRAMS && (word = strsep(&words, " ;&|()="));) {
             const char *program = *word ? file_find_program(arena, word) : NULL;
             if (program)
                 text_list_add(arena, &programs, program);

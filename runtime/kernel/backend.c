@@ -82,7 +82,10 @@ static bool open_region(struct session *session, void *address, struct problem *
                                .driver = session->bundle->runtime == RUNTIME_BPF ? &bpf_driver : &kmod_driver,
                                .device = -1,
                                .agent_memory.descriptor = -1};
-    return run->is_loaded = run->driver->load(run, address, problem);
+    run->is_loaded = run->driver->load(run, address, problem);
+    if (run->is_loaded && session->bundle->user_maps && !probes_only_programs(session->bundle))
+        mappings_describe(session);
+    return run->is_loaded;
 }
 
 static bool add_workers(struct session *session, struct problem *problem)

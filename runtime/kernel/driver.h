@@ -34,6 +34,9 @@ struct driver {
 
 extern const struct driver bpf_driver, kmod_driver;
 
+/* mappings.c. Without the kernel's BTF, handlers know only the mappings that have been published. */
+void mappings_describe(const struct session *session);
+
 /* symbols.c: copies the kernel's symbols into the region */
 bool symbols_load(struct session *session, struct problem *problem);
 /* The address of one, or 0. */

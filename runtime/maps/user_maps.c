@@ -118,6 +118,26 @@ static void take_segments(struct maps_keeper *keeper, const struct elf_file *fil
     }
 }
 
+static void publish_code(const struct maps_keeper *keeper, const struct known_image *image,
+                         const struct stat *status)
+{
+    uint32_t *bucket = &keeper->shared->files[status->st_ino % MAPS_FILES];
+    vector_each(segment, &image->code) {
+        offset_t offset = region_allocate(keeper->region, sizeof(struct user_code));
+        if (!offset)
+            return;
+        uint64_t bias = segment->p_offset - segment->p_vaddr;
+        *(struct user_code *)region_place(keeper->region, offset) =
+            (struct user_code){status->st_ino,
+                               (uint64_t)status->st_size,
+                               page_start(segment->p_offset),
+                               segment->p_offset + segment->p_filesz,
+                               {bias + image->low, bias + image->high, bias, (uint32_t)image->offset, 0},
+                               LOAD_ACQUIRE(*bucket)};
+        STORE_RELEASE(*bucket, (uint32_t)offset);
+    }
+}
+
 /* Takes the descriptor, which may be negative. */
 static const struct known_image *add_image(struct maps_keeper *keeper, const char *key, int descriptor,
                                            const char *path)
@@ -138,6 +158,8 @@ static const struct known_image *add_image(struct maps_keeper *keeper, const cha
         file_close(&descriptor);
         return image;
     }
+    if (keeper->shared->kernel.page_size)
+        publish_code(keeper, image, &file->status);
     image->file = file;
     image->descriptor = descriptor;
     image->path = arena_printf(arena, "%s", path);

@@ -25,10 +25,13 @@ static inline const uint64_t *user_registers(struct context *context)
 }
 
 /* `pid` is 0 where there is no current process. NULL if nothing is known to be there. */
-const struct user_mapping *maps_find(uint64_t pid, uint64_t address);
+const struct user_mapping *maps_find(struct context *context, uint64_t pid, uint64_t address);
 /* Waits a while until the code at this address of the current process is known, if the run and the hit allow
  * that. */
 void maps_await(struct context *context, uint64_t pid, uint64_t address);
+/* What the current process has there, if its file is known, by the kernel's own tables. It lasts until the
+ * next call. NULL outside the kernel. */
+const struct user_mapping *platform_find_mapping(struct context *context, uint64_t address);
 /* Lets other tasks run for a moment. False if this hit cannot. */
 bool platform_wait_for_maps(struct context *context);
 /* The last row that starts at or before the distance, or NULL. */

@@ -59,7 +59,7 @@ COLD void builtin_user_stack(struct context *context, struct string *result, int
         if (!mapping || inside < mapping->low || inside >= mapping->high) {
             if (may_wait)
                 maps_await(context, pid, inside);
-            mapping = pid && !(inside >> MAPS_TAG_SHIFT) ? maps_find(pid, inside) : NULL;
+            mapping = pid && !(inside >> MAPS_TAG_SHIFT) ? maps_find(context, pid, inside) : NULL;
         }
         add_address(result, frame.pc | (mapping ? (uint64_t)mapping->tag << MAPS_TAG_SHIFT : 0));
         const struct unwind_row *row =

@@ -59,15 +59,31 @@ static uint64_t untagged(uint64_t address)
     return address & ((UINT64_C(1) << MAPS_TAG_SHIFT) - 1);
 }
 
-COLD const struct user_mapping *maps_find(uint64_t pid, uint64_t address)
+/* The kernel runtimes replace this. */
+__attribute__((weak)) const struct user_mapping *platform_find_mapping(struct context *context,
+                                                                       uint64_t address)
 {
-    if (!pid || address >> MAPS_TAG_SHIFT)
-        return find_anywhere(untagged(address), address >> MAPS_TAG_SHIFT);
+    (void)context, (void)address;
+    return NULL;
+}
+
+COLD const struct user_mapping *maps_find(struct context *context, uint64_t pid, uint64_t address)
+{
+    uint64_t tag = address >> MAPS_TAG_SHIFT;
+    if (!pid || tag) {
+        const struct user_mapping *known = find_anywhere(untagged(address), tag);
+        const struct user_mapping *fresh =
+            known || !pid ? NULL : platform_find_mapping(context, untagged(address));
+        return fresh && fresh->tag == tag ? fresh : known;
+    }
     const struct user_layout *layout = find_layout(pid);
     const struct user_mapping *mapping = layout ? find_in_layout(layout, address) : NULL;
     if (mapping)
         return mapping;
     request(pid);
+    mapping = platform_find_mapping(context, address);
+    if (mapping)
+        return mapping;
     /* A new process may be the fork of a known one. Only an address that was chosen at random is proof of
      * that. */
     mapping = layout ? NULL : find_anywhere(address, 0);
@@ -198,10 +214,10 @@ static void add_line(struct string *result, const struct user_mapping *mapping, 
 COLD void builtin_user_symbol(struct context *context, struct string *result, int64_t address, int64_t parts)
 {
     uint64_t shown = (uint64_t)parts;
-    const struct user_mapping *mapping = maps_find(current_process(context), (uint64_t)address);
+    const struct user_mapping *mapping = maps_find(context, current_process(context), (uint64_t)address);
     /* A key from another process, which has gone or is not the current one. */
     if (!mapping)
-        mapping = maps_find(0, (uint64_t)address);
+        mapping = maps_find(context, 0, (uint64_t)address);
     uint64_t plain = mapping ? untagged((uint64_t)address) : (uint64_t)address;
     result->length = 0;
     if (shown & SHOW_NAME)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/kernel.h"
+#include "abi/user_maps.h"
 #include "runtime/core/builtins.h"
 
 /* Takes one of the CPU's workers, stores its offset, and returns its number plus one. With none free, counts
@@ -17,8 +18,9 @@ void kernel_fetch_operands(struct context *context, offset_t site, const uint64_
 struct origin {
     uint64_t address; /* of the probed instruction or function, or 0 */
     uint64_t is_user;
-    uint64_t own_frames;   /* on the stack, that a return probe has to skip */
-    const void *registers; /* in a module: the kernel's struct pt_regs, or NULL */
+    uint64_t own_frames;         /* on the stack, that a return probe has to skip */
+    struct user_mapping mapping; /* the last that platform_find_mapping() has made */
+    const void *registers;       /* in a module: the kernel's struct pt_regs, or NULL */
 };
 
 _Static_assert(sizeof(struct context) + sizeof(struct origin) <= CONTEXT_BYTES, "the context has no room");

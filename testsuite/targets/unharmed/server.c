@@ -23,6 +23,8 @@ KEPT void work(long number)
 {
     STAP_PROBE1(server, hit, number);
     total += number;
+    if (getenv("CALL_KERNEL"))
+        total += getppid();
 }
 
 #ifdef HUGE

@@ -85,9 +85,17 @@ def test_a_kernel_probe_with_stacks(server):
     assert (tracer.out, tracer.err) == ("0 2\n", "")
 
 
+def test_kernel_probes_have_the_stacks_of_short_lives(in_kernel, server, library):
+    """Their handlers cannot wait until a new mapping is published. The command names both files, which are therefore read first."""
+    script = """global n probe syscall.getppid { if (target_set_pid(pid())) n[isinstr(sprint_ubacktrace(), "main+")]++ }
+                probe end { println(n[0], " ", n[1]) }"""
+    result = in_kernel(script, "-c", command("env", f"LIBRARY={library}", "CALL_KERNEL=", server, "load=20", "exec=20", "fork=20", "tracer"))
+    assert (result.stdout.splitlines()[-2:], result.stderr) == (["0", "0 60"], "")
+
+
 @needs("bpf")
 def test_a_profile(server, tmp_path):
-    result = run("profile", "-o", tmp_path / "out.folded", "-c", command(server, "here=30000000", "tracer"))
+    result = run("profile", "-o", tmp_path / "out.folded", "-c", command(server, "here=5000000", "tracer"))
     assert (result.returncode, result.stdout.split()[:2]) == (0, ["done", "0"]), result.stderr
     assert ";main;" in (tmp_path / "out.folded").read_text()
 
