@@ -41,6 +41,9 @@ static void pass_on_findings(struct supervisor *supervisor, const struct file_pl
 
 void modules_announce(struct supervisor *supervisor, const struct file_plan *plan)
 {
+    if (plan->use->is_announced)
+        return;
+    plan->use->is_announced = true;
     supervisor_tell(supervisor, MESSAGE_FILE, 0, plan->name);
     for (size_t i = 0; i < supervisor->bundle->probes.count; i++)
         if (plan->matched[i])
@@ -122,6 +125,8 @@ static bool find_plan(struct supervisor *supervisor, struct loaded_module *modul
         module->path = ways[i];
         bool is_coming = false;
         module->plan = plan_at(supervisor, path, mapping->path, &is_coming);
+        if (module->plan)
+            modules_announce(supervisor, module->plan);
         return !is_coming;
     }
     supervisor_say(supervisor, MESSAGE_FILE, "not %s, which only root can open", mapping->path);
@@ -285,6 +290,8 @@ static void probe_module(struct supervisor *supervisor, const struct task *task,
 void modules_probe_named(struct supervisor *supervisor, pid_t pid, const char *path)
 {
     const struct file_plan *plan = modules_plan_named(supervisor, path);
+    if (plan && supervisor->is_tracing)
+        modules_announce(supervisor, plan);
     if (!plan || plan->refusal || !plan->has_markers)
         return;
     const char *obstacle = do_without_agent(supervisor, plan);

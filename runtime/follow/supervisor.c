@@ -153,8 +153,9 @@ static void finish(struct supervisor *supervisor)
     outbox_send(supervisor);
     /* The controller may not wait for the rest, and its reader should not either. */
     int null = open("/dev/null", O_WRONLY);
-    dup2(null, STDERR_FILENO);
-    if (supervisor->options->output > STDERR_FILENO)
+    if (null >= 0)
+        dup2(null, STDERR_FILENO);
+    if (null >= 0 && supervisor->options->output > STDERR_FILENO)
         dup2(null, supervisor->options->output);
     if (supervisor->uprobes)
         supervisor->uprobes->finish(supervisor->uprobes->owner);

@@ -21,11 +21,11 @@ static bool is_searched_for(const struct file_plan *plan, const struct marker_pa
     return !*marker->file || file_is(marker->file, &plan->file->status);
 }
 
-/* Without ptrace, the files that the script names are planned whether or not a target maps them. */
+/* The files that the script names may be planned before any target maps them. */
 static bool was_loaded(const struct supervisor *supervisor, const struct file_plan *plan)
 {
-    return supervisor->is_tracing || !supervisor->watcher ||
-           watcher_has_seen(supervisor->watcher, &plan->file->status);
+    return plan->use->is_announced ||
+           (supervisor->watcher && watcher_has_seen(supervisor->watcher, &plan->file->status));
 }
 
 static const char *target_name(const struct supervisor *supervisor)
@@ -125,8 +125,7 @@ void unmatched_explain(struct supervisor *supervisor)
     vector_each(plan, &supervisor->plans) {
         if (!was_loaded(supervisor, *plan))
             continue;
-        if (!supervisor->is_tracing)
-            modules_announce(supervisor, *plan);
+        modules_announce(supervisor, *plan);
         consider(supervisor, *plan, matched);
     }
     for (size_t i = 0; i < supervisor->bundle->probes.count; i++)

@@ -20,6 +20,7 @@ struct plan_use {
     int64_t idle_since; /* or 0 */
     uint64_t number;    /* in the order of making */
     int handle;         /* a descriptor that only names the file, or negative */
+    bool is_announced;  /* the controller knows that a target has the file */
 };
 
 struct file_plan {

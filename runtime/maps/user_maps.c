@@ -153,7 +153,7 @@ static const struct known_image *add_image(struct maps_keeper *keeper, const cha
         image->offset = user_image_reserve(keeper->region, path);
         note_room(keeper, image->offset, path);
     }
-    if (!image->offset) {
+    if (!file || !image->offset) {
         elf_file_close(file);
         file_close(&descriptor);
         return image;

@@ -130,8 +130,10 @@ static group_list form_groups(struct arena *arena, const struct bundle *bundle, 
                        bundle->probes.items[hook->probe].handler) == 0)
                 break;
         }
-        if (at == groups.count)
+        if (at >= groups.count) {
+            at = groups.count;
             vector_push(arena, &groups, arena_new(arena, struct group));
+        }
         vector_push(arena, &groups.items[at]->hooks, hook);
         groups.items[at++]->has_place[hook->offset % SITE_OFFSET_SPAN] = true;
         map_put(arena, &latest, key, arena_copy(arena, &at, sizeof at));

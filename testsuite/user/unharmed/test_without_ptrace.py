@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from guest import IN_THE_GUEST
-from harness import NOBODY, attached, children, command, controller_of, is_gone, output, run, running, start, wait_until
+from harness import NOBODY, RUBY, attached, children, command, controller_of, is_gone, output, run, running, start, wait_until
 from needs import needs
 
 WAYS = ["here=3", "fork=20", "thread=20", "exec=20", "pairs=30", "load=7"]
@@ -91,6 +91,14 @@ def test_kernel_probes_have_the_stacks_of_short_lives(in_kernel, server, library
                 probe end { println(n[0], " ", n[1]) }"""
     result = in_kernel(script, "-c", command("env", f"LIBRARY={library}", "CALL_KERNEL=", server, "load=20", "exec=20", "fork=20", "tracer"))
     assert (result.stdout.splitlines()[-2:], result.stderr) == (["0", "0 60"], "")
+
+
+@needs("bpf")
+def test_a_named_interpreter_that_needs_ptrace_after_all():
+    library = output("-e", 'puts File.read("/proc/self/maps")[%r{/\\S*/libruby\\S*}]', program=RUBY).strip()
+    script = f'global n probe process("{library}").mark("cmethod__entry") {{ n += user_string($arg2) == "upcase" }} probe end {{ println(n) }}'
+    result = run("-v", "--runtime=bpf", "-e", script, "-c", command(RUBY, "--disable-gems", "-e", "5.times { 'a'.upcase }"))
+    assert (result.returncode, result.stdout, "using ptrace, because" in result.stderr) == (0, "5\n", True), result.stderr
 
 
 @needs("bpf")
