@@ -64,7 +64,8 @@ def test_an_attached_process(server, trouble, runtime, script):
 @pytest.mark.parametrize("runtime", USER_AND_BPF)
 def test_a_command_and_its_process_probes(server, tmp_path, runtime):
     """Those that came while tscript was stopped are run afterwards."""
-    script = "".join(SCRIPTS.values()).replace("n++", "", 2) + TOTAL + ' global begun probe process.begin { begun++ } probe end { println(begun) }'
+    script = SCRIPTS["stacks"] + TOTAL + " probe process.end, process.thread.begin { }"
+    script += ' global begun probe process.begin { begun++ } probe end { println(begun) }'
     with start(f"--runtime={runtime}", "-e", script, "-o", tmp_path / "out", "-c", command(server)) as tracer:
         assert tracer.stdout.readline() == "ready\n"
         with stopped(controller_of(tracer)):

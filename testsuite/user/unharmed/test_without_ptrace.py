@@ -62,7 +62,8 @@ def test_beside_another_run_and_a_tracer(server, library):
 
 @needs("inherited-uprobes")
 def test_each_site_of_one_handler_is_itself(server):
-    script = f'global n probe process("{server}").function("*") {{ n[ppfunc()]++ }} probe end {{ println(n["work"], n["serve"], n["other"], n["run_once"]) }}'
+    script = f"""global n probe process("{server}").function("*") {{ n[ppfunc()]++ }}
+                 probe end {{ println(n["work"], n["serve"], n["other"], n["run_once"]) }}"""
     assert output("--runtime=bpf", "-e", script, "-c", command(server, "fork=2", "other=5")).split()[-1] == "2257"
 
 
@@ -89,14 +90,16 @@ def test_kernel_probes_have_the_stacks_of_short_lives(in_kernel, server, library
     """Their handlers cannot wait until a new mapping is published. The command names both files, which are therefore read first."""
     script = """global n probe syscall.getppid { if (target_set_pid(pid())) n[isinstr(sprint_ubacktrace(), "main+")]++ }
                 probe end { println(n[0], " ", n[1]) }"""
-    result = in_kernel(script, "-c", command("env", f"LIBRARY={library}", "CALL_KERNEL=", server, "load=20", "exec=20", "fork=20", "tracer"))
+    work = command("env", f"LIBRARY={library}", "CALL_KERNEL=", server, "load=20", "exec=20", "fork=20", "tracer")
+    result = in_kernel(script, "-c", work)
     assert (result.stdout.splitlines()[-2:], result.stderr) == (["0", "0 60"], "")
 
 
 @needs("bpf")
 def test_a_named_interpreter_that_needs_ptrace_after_all():
     library = output("-e", 'puts File.read("/proc/self/maps")[%r{/\\S*/libruby\\S*}]', program=RUBY).strip()
-    script = f'global n probe process("{library}").mark("cmethod__entry") {{ n += user_string($arg2) == "upcase" }} probe end {{ println(n) }}'
+    script = f"""global n probe process("{library}").mark("cmethod__entry") {{ n += user_string($arg2) == "upcase" }}
+                 probe end {{ println(n) }}"""
     result = run("-v", "--runtime=bpf", "-e", script, "-c", command(RUBY, "--disable-gems", "-e", "5.times { 'a'.upcase }"))
     assert (result.returncode, result.stdout, "using ptrace, because" in result.stderr) == (0, "5\n", True), result.stderr
 
@@ -110,7 +113,8 @@ def test_a_profile(server, tmp_path):
 
 @needs("inherited-uprobes")
 def test_the_run_lasts_as_long_as_a_descendant(server, library):
-    with subprocess.Popen(["sh", "-c", f"read line; exec 3<&0; {server} <&3 &"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as shell:
+    leaving = ["sh", "-c", f"read line; exec 3<&0; {server} <&3 &"]
+    with subprocess.Popen(leaving, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as shell:
         with start("--runtime=bpf", "-e", 'probe begin { log("armed") }' + counting(server, library), "-x", shell.pid) as tracer:
             assert tracer.stdout.readline() == "armed\n"
             print(file=shell.stdin, flush=True)
@@ -167,8 +171,10 @@ def test_no_definition_is_left(server, library):
 @IN_THE_GUEST
 def test_on_both_runtimes_in_the_guest(in_kernel, server, library, request):
     """Before Linux 6.12, bpf needs ptrace to follow children."""
-    stacks = f'global whole probe process("{server}").mark("hit") {{ whole += usymname(ustack(1)) == "serve" }} probe end {{ println(whole) }}'
-    result = in_kernel(counting(server, library) + stacks, "-c", command("env", f"LIBRARY={library}", server, "fork=3", "thread=3", "exec=3", "load=2", "tracer"))
+    stacks = f"""global whole probe process("{server}").mark("hit") {{ whole += usymname(ustack(1)) == "serve" }}
+                 probe end {{ println(whole) }}"""
+    work = command("env", f"LIBRARY={library}", server, "fork=3", "thread=3", "exec=3", "load=2", "tracer")
+    result = in_kernel(counting(server, library) + stacks, "-c", work)
     tracer, *counts = result.stdout.split()[-3:]
     assert (counts, result.stderr) == (["11", "9"], "")
     assert tracer == "0" or "kmod" not in request.node.name
