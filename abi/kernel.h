@@ -34,7 +34,7 @@ struct uprobe_site {
 
 /* The cookie of a uprobe's BPF link is the offset of its site. A link with several sites has the offset of a
  * table of theirs instead, with the number of its 32-bit rows in the upper half. A site's row is its address
- * within a page, modulo that number. */
+ * modulo SITE_OFFSET_SPAN, which is the same wherever the file is mapped, and then modulo that number. */
 enum {
     SITE_ROWS_SHIFT = 32,
     SITE_OFFSET_SPAN = 4096,
