@@ -46,6 +46,7 @@ enum request_kind {
     REQUEST_IDS,     /* to fill in `ids` */
     REQUEST_RANGES,  /* to bring `readable` up to date. 0 says that this address cannot be read. */
     REQUEST_WRITE,   /* to copy to this address from that one, so many bytes */
+    REQUEST_USER,    /* to hear that the process is about to become this user */
     REQUEST_MEMORY,  /* to map all that the pool has handed out, or with 1 all that it ever can */
 };
 
@@ -105,6 +106,7 @@ struct agent_process {
     uint64_t mapped; /* how much of the region is */
     uint32_t ids_generation;
     uint32_t may_borrow, seeks_block;
+    uint32_t is_barred; /* another user could read what its hits would gather */
     uint64_t borrower_count, readable_count;
     _Alignas(CACHE_LINE_BYTES) uint64_t hooks_running;    /* counts the threads that are in an entry hook */
     _Alignas(CACHE_LINE_BYTES) struct agent_thread spare; /* for threads that get no block */

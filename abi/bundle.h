@@ -74,8 +74,9 @@ enum {
     NEEDS_KERNEL_SYMBOLS = 1 << 2,
     NEEDS_SHELL = 1 << 3, /* without this, a command in the output is a target's forgery */
     NEEDS_TARGET_SET = 1 << 4,
-    NEEDS_IDS = 1 << 6,  /* the agent must hear when they change */
-    NEEDS_POOL = 1 << 7, /* hits in a process may take more of the region than it has mapped */
+    NEEDS_PRIVACY = 1 << 5, /* hits in a process gather something of it, and do not merely count */
+    NEEDS_IDS = 1 << 6,     /* the agent must hear when they change */
+    NEEDS_POOL = 1 << 7,    /* hits in a process may take more of the region than it has mapped */
     NEEDS_USER_STACKS = 1 << 8,
     NEEDS_USER_SYMBOLS = 1 << 9,
     NEEDS_USER_LINES = 1 << 10,

@@ -65,6 +65,7 @@ enum loss {
     LOSS_ENTRY_ROOM,
     LOSS_NO_BLOCK,
     LOSS_UNMAPPED,
+    LOSS_BARRED,
     LOSS_KINDS,
 };
 
@@ -119,7 +120,7 @@ struct region_header {
 /* The region's record of one thread, one CPU or the controller. Its two shards lie behind it. */
 struct worker {
     uint32_t busy; /* the epoch of the hit in flight */
-    uint32_t wants_supervisor, has_used_ids;
+    uint32_t wants_supervisor, has_used_ids, has_had_hit;
     uint32_t ring;                                 /* offset of its words, taken at the first record */
     uint64_t ring_head;                            /* in words, never wrapped */
     uint64_t claimed;                              /* in the kernel: a hit has taken this worker */

@@ -75,6 +75,10 @@ static void describe_probes(struct build *build)
         bundle->needs |= flags & BUILTIN_SHELL ? NEEDS_SHELL : 0;
         if (handler->binding->phase == PHASE_EVENT && bundle->runtime == RUNTIME_USER)
             bundle->needs |= (flags & BUILTIN_USER_MEMORY ? NEEDS_USER_MEMORY : 0) |
+                             (flags & (BUILTIN_USER_MEMORY | BUILTIN_THREAD_NAME) ||
+                                      vector_last(&bundle->probes).attachment.operands
+                                  ? NEEDS_PRIVACY
+                                  : 0) |
                              (flags & BUILTIN_IDS ? NEEDS_IDS : 0) | NEEDS_POOL |
                              (flags & BUILTIN_THREAD_NAME ? NEEDS_THREAD_NAME : 0);
         build->reads_tasks |= handler->binding->phase == PHASE_EVENT && flags & BUILTIN_TASK_LAYOUT;

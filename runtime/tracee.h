@@ -43,9 +43,10 @@ uint64_t tracee_get_mask(pid_t tid);
 void tracee_set_mask(pid_t tid, uint64_t mask);
 
 /* A descriptor for the next two. It can write even to code. */
-int tracee_open_memory(pid_t tid);
+MUST_CHECK int tracee_open_memory(pid_t tid);
 bool tracee_read(int memory, uint64_t address, void *into, size_t size);
-bool tracee_write(int memory, uint64_t address, const void *from, size_t size);
+/* On failure, errno is ESRCH if the process has gone. */
+MUST_CHECK bool tracee_write(int memory, uint64_t address, const void *from, size_t size);
 
 mapping_list tracee_mappings(struct arena *arena, pid_t tid);
 /* A numeric line of /proc/TID/status, or 0. */

@@ -11,6 +11,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define ROUND_UP(value, unit) (((value) + (unit) - 1) / (unit) * (unit))
 #define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
+#define MUST_CHECK __attribute__((warn_unused_result))
 
 struct arena {
     struct arena_block *newest;

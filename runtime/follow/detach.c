@@ -147,6 +147,7 @@ static void leave(struct supervisor *supervisor, struct space *space)
         struct task *task = supervisor->tasks.items[i];
         if (task->thread.space != space)
             continue;
+        events_report_trouble(supervisor, task);
         interruption_hand_over(&task->thread);
         if (tracee_request(PTRACE_DETACH, task->thread.tid, 0, 0))
             task_remove(supervisor, task);

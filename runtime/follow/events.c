@@ -83,7 +83,7 @@ static uint64_t clone_flags(pid_t tid, const struct space *space)
     return registers_call_is_vfork(&registers) ? CLONE_VM | CLONE_VFORK : flags;
 }
 
-static void report_trouble(struct supervisor *supervisor, const struct task *task)
+void events_report_trouble(struct supervisor *supervisor, const struct task *task)
 {
     struct space *space = task->thread.space;
     if (!space || !*space->trouble)
@@ -98,7 +98,7 @@ static void start_child(struct supervisor *supervisor, struct task *child)
 {
     child->state = TASK_RUNNING;
     thread_set_up(&child->thread);
-    report_trouble(supervisor, child);
+    events_report_trouble(supervisor, child);
     process_probes_begin(supervisor, child);
     if (wait_begin(supervisor, child))
         collect_stop(child->thread.tid);
@@ -232,7 +232,7 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
         return;
     bool is_parked = event == PTRACE_EVENT_STOP && requests_on_stop(supervisor, task);
     signal = event || signal == CALL_STOP_SIGNAL ? 0 : signals_handle(&task->thread, signal);
-    report_trouble(supervisor, task);
+    events_report_trouble(supervisor, task);
     if (is_parked)
         collect_stop(task->thread.tid);
     else

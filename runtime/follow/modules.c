@@ -425,7 +425,7 @@ void modules_refresh(struct supervisor *supervisor, struct task *task)
         if ((*module)->interpreter)
             hear_complaint(supervisor, &arena, task->thread.space, *module);
         else if ((*module)->trampolines.address)
-            lttng_ust_switch(&(*module)->plan->lttng, task->thread.space->memory, (*module)->bias, true);
+            module_switch_lttng(task->thread.space, *module, true);
     }
     report_layout(supervisor, task);
     arena_free(&arena);

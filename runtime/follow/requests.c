@@ -151,6 +151,9 @@ bool requests_on_stop(struct supervisor *supervisor, struct task *task)
             tracers_expect(task);
         modules_refresh(supervisor, task);
         answer(supervisor, task, true);
+    } else if (request->kind == REQUEST_USER) {
+        users_change(&task->thread, (uid_t)request->arguments[0]);
+        answer(supervisor, task, true);
     } else if (request->kind == REQUEST_MEMORY) {
         if (request->arguments[0])
             mapping_complete(&task->thread);

@@ -224,6 +224,8 @@ void requests_end_waits(struct supervisor *supervisor);
 
 /* events.c. Handles a fair number of waiting events, and returns whether more may be waiting. */
 bool events_handle(struct supervisor *supervisor);
+/* Tells the user of a write to the task's process that has failed, or the like. */
+void events_report_trouble(struct supervisor *supervisor, const struct task *task);
 /* For a thread that is to stay stopped, so that its stop is not reported again. */
 void events_collect_stop(pid_t tid);
 /* Interrupts the system calls whose time is up. Returns the time until the next one's is. */

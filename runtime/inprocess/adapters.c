@@ -135,7 +135,13 @@ const char *adapter_map(const struct thread *thread, struct loaded_module *adapt
     return result < 0 ? strerror((int)-result) : NULL;
 }
 
-/* One that stays must not keep the run's memory alive, so its liveness word becomes a private 0. */
+bool adapter_switch_off(struct injection *injection, const struct loaded_module *adapter)
+{
+    return INJECT(injection, SYS_mmap, symbol_of(adapter, "adapter_liveness"), ADAPTER_LIVENESS_BYTES,
+                  PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, UINT64_MAX, 0) >= 0;
+}
+
+/* One that stays must not keep the run's memory alive. */
 void adapter_unmap(struct injection *injection, const struct loaded_module *adapter)
 {
     char start[SELFMAG];
@@ -146,8 +152,7 @@ void adapter_unmap(struct injection *injection, const struct loaded_module *adap
     tracee_read(injection->memory, symbol_of(adapter, "adapter_is_resident"), &is_resident,
                 sizeof is_resident);
     if (is_resident)
-        INJECT(injection, SYS_mmap, symbol_of(adapter, "adapter_liveness"), ADAPTER_LIVENESS_BYTES, PROT_READ,
-               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, UINT64_MAX, 0);
+        adapter_switch_off(injection, adapter);
     else
         INJECT(injection, SYS_munmap, adapter->low, adapter->high - adapter->low);
 }

@@ -109,6 +109,7 @@ static bool write_agent(struct injection *injection, const struct thread *thread
         .arguments_end = subject.arguments_end,
         .mapped = mapping_reach(space),
         .ids_generation = 1,
+        .is_barred = space->is_barred,
         .may_borrow = thread_block_can_be_borrowed(),
         .spare = agent_thread_for(space, PROCESS_FIELD(space, spare),
                                   offsetof(struct region_header, losses) + LOSS_NO_WORKER * sizeof(uint64_t)),
@@ -198,6 +199,8 @@ const char *agent_install(const struct thread *thread)
     const char *obstacle = find_obstacle(thread->space);
     if (obstacle)
         return obstacle;
+    if (!users_admit(thread))
+        return "it runs as " USERS_CONFLICT;
     if (!inject_begin(&injection, thread->tid, thread->space->memory, 0))
         return injection.obstacle;
     bool has_filters = injection.filters.count;

@@ -9,6 +9,8 @@
 #include "support/system/file.h"
 
 #define ID_HOOK(function) {function, "agent_hook_ids", NEEDS_IDS, "a change of user or group is noticed late"}
+#define USER_HOOK(function) \
+    {function, "agent_hook_user", NEEDS_PRIVACY, "a user that it becomes can read the script's data"}
 #define ID_HOOKS(id) ID_HOOK("set" id), ID_HOOK("sete" id), ID_HOOK("setre" id), ID_HOOK("setres" id)
 
 /* Functions of the target at which the agent must be told something. */
@@ -23,6 +25,9 @@ static const struct hook {
     {"ptrace", "agent_hook_ptrace", 0, "it cannot trace its own threads and children"},
     {"prctl", "agent_hook_prctl", NEEDS_POOL, "changes of name and new seccomp filters go unnoticed"},
     {"syscall", "agent_hook_syscall", NEEDS_POOL, "what the program changes through it goes unnoticed"},
+    USER_HOOK("setuid"),
+    USER_HOOK("setreuid"),
+    USER_HOOK("setresuid"),
     ID_HOOKS("uid"),
     ID_HOOKS("gid"),
 };

@@ -100,6 +100,7 @@ static void set_up_copy(struct thread *thread)
     drop_missing_blocks(space, thread->block);
     mapping_inherit(thread);
     PROCESS_WRITE(space, pid, thread->pid);
+    PROCESS_WRITE(space, is_barred, space->is_barred);
     PROCESS_WRITE(space, hooks_running, 0);
     PROCESS_WRITE(space, borrower_count, 0);
 }
@@ -159,6 +160,7 @@ struct space *space_new(struct agents *agents, pid_t tid)
     *space = (struct space){.agents = agents, .references = 1, .memory = tracee_open_memory(tid)};
     char *path = arena_printf(NULL, "/proc/%d/exe", tid);
     stat(path, &space->program);
+    vector_push(NULL, &agents->spaces, space);
     free(path);
     return space;
 }
@@ -173,12 +175,14 @@ struct space *space_copy(const struct space *original, pid_t pid)
                             .process = original->process,
                             .mapped = original->mapped,
                             .is_new_copy = original->agent,
+                            .is_barred = original->is_barred,
                             .hides_actions = original->hides_actions,
                             .program = original->program,
                             .gate = original->gate,
                             .former_block = original->former_block,
                             .lacks_plans = original->lacks_plans,
                             .is_pending = original->is_pending};
+    vector_push(NULL, &space->agents->spaces, space);
     vector_each(batch, &original->batches)
         vector_push(NULL, &space->batches, *batch);
     vector_each(block, &original->blocks)
@@ -194,6 +198,10 @@ void space_release(struct space *space)
 {
     if (--space->references)
         return;
+    struct agents *agents = space->agents;
+    for (size_t i = agents->spaces.count; i-- > 0;)
+        if (agents->spaces.items[i] == space)
+            agents->spaces.items[i] = agents->spaces.items[--agents->spaces.count];
     vector_each(module, &space->modules)
         module_release(*module);
     free((void *)space->modules.items);
@@ -208,11 +216,13 @@ void space_release(struct space *space)
 
 /* A thread that ended inside a handler has left the worker busy, and perhaps locks taken. The next thread to
  * get the worker carries on with its shards and its ring. */
-static void recycle_worker(struct agents *agents, offset_t offset)
+void thread_abandon_hit(const struct thread *thread)
 {
+    const struct agents *agents = thread->space->agents;
+    offset_t offset = thread->worker;
     const struct region *region = &agents->memory->region;
     struct worker *worker = region_place(region, offset);
-    if (LOAD_ACQUIRE(worker->busy) != EPOCH_IDLE) {
+    if (offset && LOAD_ACQUIRE(worker->busy) != EPOCH_IDLE) {
         FETCH_AND_ADD(worker->losses[LOSS_KILLED], 1);
         for (uint64_t i = 0; i < agents->bundle->lock_count; i++) {
             uint64_t *lock = region_place(region, LOCKS_OFFSET + i * LOCK_BYTES);
@@ -221,8 +231,6 @@ static void recycle_worker(struct agents *agents, offset_t offset)
         }
         STORE_RELEASE(worker->busy, EPOCH_IDLE);
     }
-    worker->wants_supervisor = false;
-    vector_push(NULL, &agents->free_workers, offset);
 }
 
 void thread_join(struct thread *thread, struct space *space)
@@ -239,8 +247,10 @@ void thread_leave(struct thread *thread)
         return;
     borrowers_forget(thread);
     free(thread->taken.items);
+    users_note_hits(thread);
+    thread_abandon_hit(thread);
     if (thread->worker)
-        recycle_worker(space->agents, thread->worker);
+        vector_push(NULL, &space->agents->free_workers, thread->worker);
     if (thread->block)
         vector_push(NULL, &space->free_blocks, thread->block);
     for (size_t i = space->threads.count; i-- > 0;)
@@ -310,7 +320,7 @@ static void move_word(const struct thread *thread, uint64_t start, const uint64_
 {
     uint64_t moved = move(words[index], data);
     if (moved != words[index])
-        tracee_write(thread->space->memory, start + index * sizeof *words, &moved, sizeof moved);
+        space_write(thread->space, start + index * sizeof *words, &moved, sizeof moved);
 }
 
 /* A signal frame on an alternate stack leads to the stack that it interrupted. */
@@ -350,7 +360,7 @@ void thread_move(const struct thread *thread, uint64_t (*move)(uint64_t address,
     uint64_t way_back;
     if (slot && tracee_read(thread->space->memory, slot, &way_back, sizeof way_back)) {
         way_back = move(way_back, data);
-        tracee_write(thread->space->memory, slot, &way_back, sizeof way_back);
+        space_write(thread->space, slot, &way_back, sizeof way_back);
     }
     move_frames(thread, registers_sp(&registers), move, data);
 }

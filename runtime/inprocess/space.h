@@ -27,6 +27,11 @@ struct agents {
     const struct shared_memory *memory;
     int64_t clock_offset; /* of clock_gettime in the vDSO */
     address_list free_workers;
+    VECTOR(struct space *) spaces;
+    /* For users.c: the reader or 0, and the process that has had hits */
+    uid_t reader;
+    pid_t source;
+    bool has_many_sources;
     bool has_faulted; /* so no address is trusted any more: see agent/reads.c */
 };
 
@@ -57,6 +62,7 @@ struct space {
     uint64_t process;                  /* address of its struct agent_process */
     uint64_t mapped;                   /* how much of the region it has */
     VECTOR(struct borrower) borrowers; /* a copy of its list */
+    bool is_barred;                    /* as its agent has been told */
     bool is_new_copy;                  /* a fork has made it, and its thread has yet to be set up */
     bool hides_actions;                /* the program sets signal handlers where the agent cannot see that */
     char trouble[200];                 /* what has gone wrong in it, until the user has been told */
@@ -127,6 +133,8 @@ bool thread_is_in_trampoline(const struct thread *thread);
 void thread_switch_off(const struct thread *thread);
 /* Whether it is between the start and the end of a hit. It need not be stopped. */
 bool thread_is_in_hit(const struct thread *thread);
+/* For one that can no longer reach the region: ends its hit there, if it was in one. */
+void thread_abandon_hit(const struct thread *thread);
 /* Puts right whatever has waited for its next stop. */
 void thread_settle(struct thread *thread);
 /* Passes each address at which a held thread will go on through `move`: its own, and those that signal
@@ -171,6 +179,15 @@ bool mapping_reach_address(const struct thread *thread, uint64_t address);
 void mapping_complete(const struct thread *thread);
 void mapping_inherit(const struct thread *child);
 
+/* users.c */
+#define USERS_CONFLICT "another user, who could read what the script gathers from the rest"
+/* For a space that is to get the agent. False if it must not. */
+bool users_admit(const struct thread *thread);
+/* For a process that is about to become another user. */
+void users_change(const struct thread *thread, uid_t user);
+/* Before a thread gives up its worker. */
+void users_note_hits(const struct thread *thread);
+
 /* borrowers.c */
 bool borrowers_is_block(const struct space *space, uint64_t base);
 /* Points the thread's register at its block, or if the program uses that register, lists the thread. In
@@ -194,7 +211,8 @@ uint64_t agent_liveness(const struct space *space);
 
 /* arm.c. The first returns why it cannot, or NULL. */
 const char *module_arm(const struct thread *thread, struct loaded_module *module);
-void module_adjust_semaphores(const struct space *space, const struct loaded_module *module, int change);
+void module_switch_lttng(struct space *space, const struct loaded_module *module, bool on);
+void module_adjust_semaphores(struct space *space, const struct loaded_module *module, int change);
 /* No thread of the space may be running. False if a patch could not be taken out. */
 __attribute__((warn_unused_result)) bool module_restore(const struct space *space,
                                                         const struct loaded_module *module);
@@ -206,6 +224,8 @@ void module_release(struct loaded_module *module);
 int adapter_create_file(const struct elf_file *image);
 /* Gives the module, which knows its interpreter, its addresses. Returns why it cannot, or NULL. */
 const char *adapter_map(const struct thread *thread, struct loaded_module *adapter);
+/* Its liveness word becomes a private 0. */
+bool adapter_switch_off(struct injection *injection, const struct loaded_module *adapter);
 void adapter_unmap(struct injection *injection, const struct loaded_module *adapter);
 /* In a process that was already running, has the held threads set the adapter to work. */
 void adapter_wake_threads(const struct thread *thread, const struct loaded_module *adapter);

@@ -23,8 +23,21 @@ HOT offset_t agent_enter(struct context *context)
     return shard;
 }
 
+/* runtime/inprocess/users.c has the other half. */
+static bool admit_first_hit(struct context *context)
+{
+    STORE_UNORDERED(own_worker(context)->has_had_hit, true);
+    COMPILER_BARRIER();
+    if (!LOAD_ACQUIRE(process_of(context)->is_barred))
+        return true;
+    own_worker(context)->losses[LOSS_BARRED]++;
+    return false;
+}
+
 COLD bool agent_find_epoch(struct context *context)
 {
+    if (!hit_of(context)->last_epoch && !admit_first_hit(context))
+        return 0;
     offset_t shard = hit_enter(context);
     if (shard) {
         hit_of(context)->last_epoch = LOAD_UNORDERED(own_worker(context)->busy) - EPOCH_ENTERING;

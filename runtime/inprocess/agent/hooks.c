@@ -92,10 +92,24 @@ static void on_new_ids(struct context *context)
     FETCH_AND_ADD(process_of(context)->ids_generation, 2);
 }
 
+/* While any of its user ids is root's, a process can read everything anyway. The real one goes last. */
+static void before_new_user(struct context *context, uint32_t user)
+{
+    if (user && user != UINT32_MAX)
+        AGENT_ASK(context, REQUEST_USER, user);
+}
+
+static void on_new_user(struct context *context)
+{
+    before_new_user(context, (uint32_t)context->operands[0]);
+}
+
 static void on_syscall(struct context *context)
 {
     const uint64_t *operands = context->operands;
     uint64_t call = operands[0];
+    if (call == __NR_setuid || call == __NR_setreuid || call == __NR_setresuid)
+        before_new_user(context, (uint32_t)operands[1]);
     if (call == __NR_prctl)
         note_control(context, (uint32_t)operands[1], operands[2]);
     else if (call == __NR_seccomp)
@@ -113,4 +127,5 @@ TRAMPOLINE_ENTRY(agent_hook_ptrace, on_ptrace, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_sigaction, on_sigaction, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_prctl, on_prctl, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_ids, on_new_ids, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_user, on_new_user, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_syscall, on_syscall, AGENT_SELF)

@@ -231,8 +231,9 @@ void inject_end(struct injection *injection)
         tracee_request(PTRACE_INTERRUPT, injection->tid, 0, 0);
     tracee_set_mask(injection->tid, injection->saved_mask);
     registers_set(injection->tid, &injection->found);
-    if (injection->stub_is_borrowed)
-        tracee_write(injection->memory, injection->stub, ZEROS, sizeof ZEROS);
+    /* A stub that stays lies where nothing runs, and only keeps that place from being borrowed again. */
+    if (injection->stub_is_borrowed && !tracee_write(injection->memory, injection->stub, ZEROS, sizeof ZEROS))
+        injection->obstacle = "its code cannot be written to";
     arena_free(&injection->arena);
     if (injection->missed_stop)
         syscall(SYS_tkill, injection->tid, SIGSTOP);

@@ -55,16 +55,16 @@ struct lttng_ust lttng_ust_examine(struct elf_file *file, const struct bundle *b
 }
 
 /* An executable has its own copy of the object, which replaces the library's once that is relocated. */
-void lttng_ust_switch(const struct lttng_ust *library, int memory, uint64_t bias, bool on)
+bool lttng_ust_switch(const struct lttng_ust *library, int memory, uint64_t bias, bool on)
 {
     uint64_t object = 0;
     uint64_t listeners = 0;
     int32_t state = on;
     if (!library->object)
-        return;
+        return true;
     if (!library->slot || !tracee_read(memory, bias + library->slot, &object, sizeof object) || !object)
         object = bias + library->object;
     /* LTTng may be recording it too. */
-    if (tracee_read(memory, object + LISTENERS_OFFSET, &listeners, sizeof listeners) && !listeners)
-        tracee_write(memory, object + STATE_OFFSET, &state, sizeof state);
+    return !tracee_read(memory, object + LISTENERS_OFFSET, &listeners, sizeof listeners) || listeners ||
+           tracee_write(memory, object + STATE_OFFSET, &state, sizeof state);
 }

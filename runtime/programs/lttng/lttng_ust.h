@@ -13,4 +13,4 @@ struct lttng_ust {
 /* Also gives the file the marker lttng_ust_tracef:event, which tscript's own tracef library has. */
 struct lttng_ust lttng_ust_examine(struct elf_file *file, const struct bundle *bundle);
 /* Switches the tracepoint on or off. `memory` is the process's /proc/PID/mem. */
-void lttng_ust_switch(const struct lttng_ust *library, int memory, uint64_t bias, bool on);
+MUST_CHECK bool lttng_ust_switch(const struct lttng_ust *library, int memory, uint64_t bias, bool on);

@@ -1,0 +1,39 @@
+"""A target that becomes another user during the run reads nothing that was gathered from the rest."""
+import pytest
+
+from harness import command, output, run, trace
+from needs import needs
+
+pytestmark = needs("root")
+GATHER = """global n probe process.mark("hit") { n[user_string($arg1)]++ }
+            probe end { foreach (secret+ in n) printf("%dx %s\\n", n[secret], secret) }"""
+
+
+@pytest.mark.parametrize("steps, handled, warning", [
+    ("1000 1000", ["2x secret-1000"], None),
+    ("root. 1000.", ["1x secret-1000.", "1x secret-root."], None),
+    ("root 1000", ["1x secret-root"], "no more hits are handled"),
+    ("root. 1000", ["1x secret-root."], "no more hits are handled"),
+    ("1000 root root. 1000", ["2x secret-1000"], "skipped hits: 2 came from root's processes"),
+    ("1000 1001", ["1x secret-1000"], "no more hits are handled")])
+def test_in_process(build_target, steps, handled, warning):
+    result = run("-e", GATHER, "-c", command(build_target("dropper"), *steps.split()))
+    assert result.stdout.splitlines() == handled
+    assert warning in result.stderr and "--runtime=bpf" in result.stderr if warning else not result.stderr
+
+
+def test_a_program_that_starts_as_another_user(build_target):
+    dropper = build_target("dropper")
+    result = run("-e", GATHER, "-c", f"{dropper} root.; setpriv --reuid 1000 {dropper} 1000")
+    assert (result.stdout, "it runs as another user" in result.stderr) == ("1x secret-root.\n", True)
+    assert trace(GATHER, "setpriv", "--reuid", 1000, dropper, 1000) == "1x secret-1000\n"
+
+
+def test_a_script_that_only_counts_has_nothing_to_hide(build_target):
+    assert trace('global n probe process.mark("hit") { n++ }', build_target("dropper"), "root", 1000, 1001, "root.") == "n=4\n"
+
+
+@needs("bpf")
+def test_uprobes_handle_every_user(build_target):
+    assert output("--runtime=bpf", "-e", GATHER, "-c", f"{build_target('dropper')} root 1000 1001").splitlines() == [
+        "1x secret-1000", "1x secret-1001", "1x secret-root"]
