@@ -209,7 +209,7 @@ static void add_patch(const struct mover *mover, struct assembler *replacement)
     size_t available;
     const uint8_t *before = elf_file_bytes_at(writer->plan->file, patch.address - mover->bias, &available);
     writer->assembler->failed |= replacement->failed || available < patch.size;
-    if (!writer->assembler->failed) {
+    if (!writer->assembler->failed && patch.size) {
         memcpy(patch.before, before, patch.size);
         memcpy(patch.after, replacement->code.bytes, patch.size);
         vector_push(writer->arena, &writer->trampolines->patches, patch);

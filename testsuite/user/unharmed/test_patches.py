@@ -184,7 +184,8 @@ def test_relays_need_no_supervisor(build_target):
 
 # ---- What cannot be patched ----
 
-@pytest.mark.parametrize("way, cause", [("shared", "the kernel refuses to write to its code"), ("unmapped", "part of its code is not mapped"),
+@pytest.mark.parametrize("way, cause", [("shared", "the kernel refuses to write to its code"),
+                                        ("unmapped", "part of its code is not mapped"),
                                         ("changed", "its code in memory differs from the file")])
 def test_a_refusal_names_its_cause_and_leaves_no_patch(build_target, way, cause):
     program = build_target("awkward_code", "-pie", "-fPIE")
