@@ -36,9 +36,10 @@ __asm__(
     "function by_kernel, call load_number\n"
     "load_number: mov $24, %eax\n" /* sched_yield */
     "start odd_system_call; syscall; ret; end odd_system_call\n"
-    /* What follows its first instruction is none. */
+    /* What follows its first instruction is none, and cannot change. These bytes send a jump above the heap.
+     */
     "function by_data, call odd_data\n"
-    "start odd_data; jmp 1f; .byte 6, 7, 6; 1: lea 9(%rdi), %eax; ret; end odd_data\n"
+    "start odd_data; jmp 1f; .byte 0x60, 0x61, 0x60; 1: lea 9(%rdi), %eax; ret; end odd_data\n"
     ".pushsection .data; .quad 0; .popsection\n");
 
 _Static_assert(SYS_sched_yield == 24, "the assembly says so");
