@@ -93,9 +93,7 @@ static bool repair_in_hit(const struct thread *thread, const struct faulting_cod
         stop_trusting(thread, address);
         return true;
     }
-    /* The last takes an offset that a target has written over. */
-    return fault_emulate_clock(code, registers) || skip_operand(thread, registers) ||
-           mapping_reach_address(thread, address);
+    return fault_emulate_clock(code, registers) || skip_operand(thread, registers);
 }
 
 static bool is_in_trampoline(const struct space *space, uint64_t address)
@@ -106,17 +104,26 @@ static bool is_in_trampoline(const struct space *space, uint64_t address)
     return false;
 }
 
-static bool repair_fault(const struct thread *thread, int signal, const siginfo_t *info, bool is_in_hit)
+static bool repair_instruction(const struct thread *thread, uint64_t address, bool is_in_hit)
 {
     struct registers registers;
     struct faulting_code code;
-    if (!registers_get(thread->tid, &registers) ||
-        !(is_in_hit || is_in_trampoline(thread->space, registers_pc(&registers))) ||
-        !tracee_read(thread->space->memory, registers_pc(&registers), &code, sizeof code) ||
-        !(is_in_hit ? repair_in_hit(thread, &code, (uint64_t)info->si_addr, &registers)
-                    : fault_miss_block(&code, &registers)))
+    return registers_get(thread->tid, &registers) &&
+           (is_in_hit || is_in_trampoline(thread->space, registers_pc(&registers))) &&
+           tracee_read(thread->space->memory, registers_pc(&registers), &code, sizeof code) &&
+           (is_in_hit ? repair_in_hit(thread, &code, address, &registers)
+                      : fault_miss_block(&code, &registers)) &&
+           registers_set(thread->tid, &registers);
+}
+
+/* The whole region can be used, however little is mapped. An offset that a target has written over may lead
+ * anywhere in it. */
+static bool repair_fault(const struct thread *thread, int signal, const siginfo_t *info, bool is_in_hit)
+{
+    uint64_t address = (uint64_t)info->si_addr;
+    if (!repair_instruction(thread, address, is_in_hit) &&
+        !(info->si_code == SEGV_MAPERR && mapping_reach_address(thread, address)))
         return false;
-    registers_set(thread->tid, &registers);
     undo_forcing(thread, signal);
     return true;
 }

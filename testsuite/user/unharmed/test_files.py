@@ -10,9 +10,10 @@ from needs import USER_AND_BPF, needs, own_namespace
 
 COUNT = 'global n; probe process.mark("hit") { n++ } probe end { println(n) }'
 # Each round makes, runs and deletes a program of over a megabyte. The disk holds fifteen, and must be free at the end.
+# The kernel takes a quarter of a second or more to remove each uprobe.
 ROUNDS = """mount -t tmpfs -o size=16m none $1 || exit
 for i in $(seq $3); do cp $2 $1/made && $1/made 1 3 && rm $1/made || exit; done
-for i in $(seq 100); do umount $1 2>/dev/null && exit; sleep 0.1; done; exit 1"""
+for i in $(seq 1000); do umount $1 2>/dev/null && exit; sleep 0.1; done; exit 1"""
 
 
 @pytest.fixture
