@@ -93,22 +93,48 @@ static text_list join_options(const struct options *options, const struct option
     return words;
 }
 
+static bool has_option(const struct options *stored, const struct given_option *wanted)
+{
+    struct arena *arena = stored->arena;
+    const char *value = names_folder(wanted) ? from_root(arena, wanted->value) : wanted->value;
+    vector_each(option, &stored->given.options)
+        if (strcmp(option_spelling(arena, option->row), option_spelling(arena, wanted->row)) == 0 &&
+            (!value || strcmp(option->value, value) == 0))
+            return true;
+    return false;
+}
+
+/* The first of the user's options for compiling that the bundle was not made with, or NULL. */
+static const char *find_new_option(const struct options *options, const struct options *stored)
+{
+    vector_each(option, &options->given.options)
+        if (option->row->role == ROLE_COMPILING && !has_option(stored, option))
+            return option_spelling(options->arena, option->row);
+    return NULL;
+}
+
 void recipe_follow(struct options *options, struct script *script)
 {
     struct arena *arena = options->arena;
     struct bundle_recipe recipe;
     bool is_outdated;
-    if (!bundle_read_recipe(arena, script->text.bytes, script->text.size, &recipe, &is_outdated) ||
-        !is_outdated)
+    if (!bundle_read_recipe(arena, script->text.bytes, script->text.size, &recipe, &is_outdated))
+        return;
+    const char *origin = arena_printf(arena, "the recipe in '%s'", script->name);
+    const struct options *stored = read_words(arena, origin, &recipe.options);
+    const char *new_option = find_new_option(options, stored);
+    if (!is_outdated && !new_option)
         return;
     if (options->compile.arguments.count)
         cli_fail("'%s' has its arguments already; set its globals with -G", script->name);
-    report_note("'%s' is from another build of tscript, so its script is compiled afresh", script->name);
+    if (is_outdated)
+        report_note("'%s' is from another build of tscript, so its script is compiled afresh", script->name);
+    else
+        report_note("'%s' was not compiled with this %s, so its script is compiled afresh", script->name,
+                    new_option);
 
-    const char *origin = arena_printf(arena, "the recipe in '%s'", script->name);
     if (bundle_has_magic(recipe.script.bytes, recipe.script.size))
         cli_fail("%s has a bundle in the place of its script", origin);
-    const struct options *stored = read_words(arena, origin, &recipe.options);
     /* It becomes part of the path of the folder in which a module's build runs make. */
     const char *release = stored->compile.kernel_release;
     if (release && (*release == '.' || strchr(release, '/')))

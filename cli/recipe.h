@@ -8,6 +8,7 @@
 #include "compiler/compile.h"
 
 struct bundle_recipe recipe_of(const struct options *options, struct script script);
-/* If `script` is an outdated bundle with a recipe, makes it that recipe's script, and has the options compile
- * it as the recipe says. Exits if the recipe cannot be followed. */
+/* If `script` is a bundle that is outdated, or lacks one of the user's options for compiling, makes it that
+ * recipe's script, and has the options compile it as the recipe says. Exits if the recipe cannot be followed.
+ */
 void recipe_follow(struct options *options, struct script *script);

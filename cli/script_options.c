@@ -136,7 +136,7 @@ const struct option_row *script_option_rows(struct options *options, unsigned ro
          .apply = set_limit},
         {'l', NULL, "POINT", "list the probe points that match", ROLE_DIRECTING, .apply = list_points},
         {'L', NULL, "POINT", "the same, with their variables", ROLE_DIRECTING, .apply = list_variables},
-        {'p', NULL, "1|2|3|4", "stop after parsing, elaboration, LLVM IR, or writing NAME.tpb",
+        {'p', NULL, "1|2|3|4|5", "stop after parsing, elaboration, LLVM IR, writing NAME.tpb, or running",
          ROLE_DIRECTING, .apply = set_stage},
         {'m', NULL, "NAME", "name the bundle", ROLE_DIRECTING, .last = &options->bundle_name},
         {'r', NULL, "RELEASE", "compile for that kernel, as a module unless --runtime says otherwise",

@@ -88,6 +88,14 @@ def test_limits_are_kept_unless_they_are_given_again(tmp_path):
     assert afresh(bundle, "-DMAXACTION=5000") == "1000\n"
 
 
+def test_a_current_bundle_follows_options_that_it_was_not_compiled_with(tmp_path):
+    output("-p4", "-DMAXACTION=5", "-e", "probe oneshot { for (i = 0; i < 1000; i++) n++; println(n) }", cwd=tmp_path)
+    same = run(tmp_path / "script.tpb", "-DMAXACTION=5")
+    assert "MAXACTION exceeded" in same.stderr and "afresh" not in same.stderr
+    other = run(tmp_path / "script.tpb", "-DMAXACTION=5000")
+    assert other.stdout == "1000\n" and "not compiled with this -D" in other.stderr
+
+
 def test_points_are_looked_for_in_the_program_that_it_was_compiled_for(build_target, tmp_path):
     program = build_target("writes", "-g")
     script = 'probe process.function("main") { println($argc) }'

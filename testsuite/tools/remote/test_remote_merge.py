@@ -146,7 +146,7 @@ def test_a_bundle_for_merging(hosts, tmp_path):
         output("--remote", "one", *options, "-p4", "-m", tmp_path / name, "-e", "global n probe oneshot { n++ }", env=hosts.env)
     assert output(*THREE, "--merge", tmp_path / "merging.tpb", env=hosts.env) == "n=3\n"
     assert output(tmp_path / "merging.tpb") == "n=1\n"
-    assert "compiled without --merge" in failure("--remote", "one", "--merge", tmp_path / "plain.tpb", env=hosts.env)
+    assert run(*THREE, "--merge", tmp_path / "plain.tpb", env=hosts.env).stdout == "n=3\n"
 
 
 def test_a_stored_bundle_merges(hosts, tmp_path):
