@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
@@ -167,22 +168,6 @@ static void send_answer(int pipe, const struct buffer *answer)
     }
 }
 
-static void serve_reader(struct channels *channels, struct channel *channel)
-{
-    /* This fails unless a reader is waiting. */
-    int pipe = open(channel->path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
-    if (pipe < 0)
-        return;
-    /* The next reader gets a new pipe, so that this one sees one answer and then the end. */
-    const char *fresh = channels->spare;
-    if (mkfifo(fresh, S_IRUSR | S_IWUSR) == 0)
-        rename(fresh, channel->path);
-    channel->text.length = 0;
-    run_handlers(channels, channel, CHANNEL_READ, "", 0);
-    send_answer(pipe, &channel->text);
-    close(pipe);
-}
-
 static void finish_line(struct channels *channels, struct channel *channel)
 {
     if (channel->text.length)
@@ -212,6 +197,34 @@ static void serve_writer(struct channels *channels, struct channel *channel)
         finish_line(channels, channel);
     if (count == 0)
         file_close(&channel->descriptor);
+}
+
+/* What was written before a reader came is handled before it is answered. */
+static void take_writes(struct channels *channels)
+{
+    vector_each(channel, &channels->all) {
+        int waiting = 0;
+        if (has_way(channel->first, CHANNEL_WRITE) && ioctl(channel->descriptor, FIONREAD, &waiting) == 0)
+            for (; waiting > 0; waiting -= CHUNK_BYTES)
+                serve_writer(channels, channel);
+    }
+}
+
+static void serve_reader(struct channels *channels, struct channel *channel)
+{
+    /* This fails unless a reader is waiting. */
+    int pipe = open(channel->path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    if (pipe < 0)
+        return;
+    /* The next reader gets a new pipe, so that this one sees one answer and then the end. */
+    const char *fresh = channels->spare;
+    if (mkfifo(fresh, S_IRUSR | S_IWUSR) == 0)
+        rename(fresh, channel->path);
+    take_writes(channels);
+    channel->text.length = 0;
+    run_handlers(channels, channel, CHANNEL_READ, "", 0);
+    send_answer(pipe, &channel->text);
+    close(pipe);
 }
 
 void channels_serve(struct channels *channels)

@@ -36,6 +36,13 @@ def test_files_are_read_and_written():
         wait_until(lambda: (folder / "count").read_text().endswith("[one\n][two]"))
 
 
+def test_a_read_sees_the_write_before_it():
+    with files_of('global v probe procfs("r").read { $value = v } probe procfs("w").write { v = $value }') as folder:
+        for i in range(20):
+            (folder / "w").write_text("earlier\n" * 1000 + f"{i}\n")
+            assert (folder / "r").read_text() == f"{i}\n"
+
+
 def test_mistakes_with_files():
     assert "cannot be both read and written" in failure("-e", "probe procfs.read, procfs.write { }")
     assert "no '/'" in failure("-e", 'probe procfs("../a").read { }')
