@@ -59,8 +59,6 @@ bool tracee_is_zombie(pid_t tid);
 bool tracee_describe(pid_t tid, struct subject *subject);
 /* The same without its name and arguments. */
 bool tracee_describe_ids(pid_t tid, struct subject *subject);
-/* The letter of its state, such as R, or 0. */
-char tracee_state(pid_t tid);
 pid_list tracee_threads(struct arena *arena, pid_t pid);
 /* The processes and all their descendants, parents first. `excluded` is left out, with its own. */
 pid_list tracee_family(struct arena *arena, const pid_list *roots, pid_t excluded);

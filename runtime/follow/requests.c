@@ -144,7 +144,9 @@ bool requests_on_stop(struct supervisor *supervisor, struct task *task)
         task->asking = (struct asking){0};
         return false;
     }
-    if (supervisor->is_finishing) {
+    bool is_known = request->kind == REQUEST_MODULES || request->kind == REQUEST_USER ||
+                    request->kind == REQUEST_MEMORY || is_wait(task);
+    if (supervisor->is_finishing || !is_known) {
         answer(supervisor, task, false);
     } else if (request->kind == REQUEST_MODULES) {
         if (request->arguments[0])
@@ -158,8 +160,6 @@ bool requests_on_stop(struct supervisor *supervisor, struct task *task)
         if (request->arguments[0])
             mapping_complete(&task->thread);
         answer(supervisor, task, mapping_catch_up(&task->thread));
-    } else if (!is_wait(task)) {
-        answer(supervisor, task, false);
     } else if (!end_wait_if_due(supervisor, task, clock_now())) {
         task->state = TASK_PARKED;
     }

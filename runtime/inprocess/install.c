@@ -206,7 +206,8 @@ const char *agent_install(const struct thread *thread)
     bool has_filters = injection.filters.count;
     int64_t result = install_agent(&injection, thread);
     inject_end(&injection);
-    if (result == -EPERM && has_filters)
+    /* A filter chooses the error, and these are the usual ones. */
+    if (has_filters && (result == -EPERM || result == -ENOSYS || result == -EACCES))
         return "its seccomp filter forbids system calls that loading the agent takes";
     return result < 0 ? strerror((int)-result) : NULL;
 }

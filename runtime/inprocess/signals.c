@@ -149,7 +149,7 @@ int signals_handle(struct thread *thread, int signal)
         return 0;
     if (is_in_hit && !is_memory_fault && !is_from_instruction)
         return deferral_hold_back(thread, signal, &info);
-    if (is_memory_fault && thread->worker)
+    if (is_memory_fault && thread->space && thread->worker)
         note_delivery(thread, signal);
     deferral_put_in_order(thread, signal);
     signal = moved_take_signal(thread, signal);

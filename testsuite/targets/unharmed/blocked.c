@@ -32,6 +32,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "../optimiser.h"
+
 enum {
     LARGE = 1 << 19,
     SMALL = 200,
@@ -69,13 +71,13 @@ static struct {
 static long milliseconds;
 static volatile long handled_at;
 
-static long require(long result)
+static int require(long result)
 {
     if (result < 0) {
         perror("blocked");
         exit(2);
     }
-    return result;
+    return (int)result;
 }
 
 #define ADD(name, call, ...) add(name, SYS_##call, (const long[6]){__VA_ARGS__})
@@ -171,7 +173,7 @@ static void drained(struct blocked_case *added)
 
 static void fed(struct blocked_case *added, size_t bytes)
 {
-    with_peer(added, FEEDS, bytes, SMALL / MESSAGES, bytes);
+    with_peer(added, FEEDS, bytes, SMALL / MESSAGES, (long)bytes);
 }
 
 static void cut_up(struct iovec *pieces, size_t count, unsigned char *bytes, size_t size)
@@ -309,7 +311,8 @@ static void make_context(struct blocked_case *one)
     if (one->number != SYS_io_uring_enter)
         return;
     one->arguments[0] = require(syscall(SYS_io_uring_setup, 2, &ring));
-    char *queue = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, one->arguments[0], IORING_OFF_SQ_RING);
+    char *queue =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, (int)one->arguments[0], IORING_OFF_SQ_RING);
     *(unsigned *)(queue + ring.sq_off.tail) = one->arguments[1];
 }
 
@@ -317,8 +320,7 @@ static void make_context(struct blocked_case *one)
 
 extern const char after_call[];
 
-static __attribute__((noinline, noclone)) long checked_call(long number, const long *arguments,
-                                                            int *is_intact)
+static APART long checked_call(long number, const long *arguments, int *is_intact)
 {
     register long a __asm__("rdi") = arguments[0], b __asm__("rsi") = arguments[1],
                     c __asm__("rdx") = arguments[2], d __asm__("r10") = arguments[3],
@@ -337,6 +339,8 @@ static __attribute__((noinline, noclone)) long checked_call(long number, const l
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
+    (void)signal;
+    (void)info;
     handled_at = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
 }
 
@@ -374,6 +378,7 @@ static void block(struct blocked_case *one, int is_confined)
     long result = checked_call(one->number, one->arguments, &is_intact);
     long waited = now() - start;
     STAP_PROBE(blocked, hit);
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): no byte may change, padding included */
     is_intact &= memcmp(&before, &given, sizeof given) == 0;
     is_intact &= !handled_at || (unsigned long)(AT(after_call) - handled_at) <= 2;
     if (one->peer == FEEDS && result == one->whole)
@@ -381,7 +386,7 @@ static void block(struct blocked_case *one, int is_confined)
     char text[100];
     char number[24];
     sprintf(number, "%ld", result);
-    const char *outcome = result < 0             ? strerrorname_np(-result)
+    const char *outcome = result < 0             ? strerrorname_np((int)-result)
                           : !one->peer           ? number
                           : result == one->whole ? "whole"
                                                  : "part";

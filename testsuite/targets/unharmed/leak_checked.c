@@ -15,7 +15,7 @@ static void *work(void *unused)
 {
     void *own = malloc(77);
     started++;
-    for (; !is_over; hits++) {
+    for (; !is_over; hits++) { /* NOLINT(clang-analyzer-unix.Malloc): it loses track in the assembly */
         STAP_PROBE1(leak_checked, hit, 8);
         __asm__ volatile("" : "+r"(own));
     }
@@ -25,15 +25,16 @@ static void *work(void *unused)
 
 static void *leak(void *unused)
 {
-    for (int i = 0; i < 10; i++) {
-        void *volatile lost = malloc(1234);
-        lost = unused;
-    }
-    return unused;
+    static void *volatile last;
+    for (int i = 0; i < 10; i++)
+        last = malloc(1234);
+    last = unused;
+    return last;
 }
 
 int main(int argc, char **argv)
 {
+    (void)argv;
     pthread_t threads[2];
     for (int i = 0; i < 2; i++)
         pthread_create(&threads[i], NULL, work, NULL);

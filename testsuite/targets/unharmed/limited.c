@@ -20,9 +20,11 @@ int main(int count, char **arguments)
                          : "=a"(result)
                          : "a"(SYS_mlockall), "D"(MCL_CURRENT)
                          : "rcx", "r11", "memory");
+    if (result)
+        return 1;
     char line[256];
     FILE *status = fopen("/proc/self/status", "r");
-    if (result || !status)
+    if (!status)
         return 1;
     while (fgets(line, sizeof line, status))
         if (strncmp(line, "VmSize:", 7) == 0)

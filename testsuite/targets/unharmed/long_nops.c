@@ -4,6 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../optimiser.h"
+
 /* As <sys/sdt.h> writes a marker, but for the nop. Its operand is %rdx. */
 #define MARKED_NOP(name)                                                                        \
     "990: .byte 0x0f, 0x1f, 0x44, 0, 0\n"                                                       \
@@ -12,7 +14,7 @@
     "992: .balign 4\n .popsection\n"
 
 #define LEAF(name, code)                                                     \
-    __attribute__((noipa)) static long name(void)                            \
+    APART static long name(void)                                             \
     {                                                                        \
         volatile long a = 1, b = 2, c = 3, d = 4;                            \
         __asm__ volatile("mov $7, %%edx\n" code ::: "rcx", "rdx", "memory"); \

@@ -21,7 +21,7 @@ static pthread_t first;
 static void *start_worker(void *started)
 {
     struct io_uring_params parameters = {0};
-    int ring = syscall(SYS_io_uring_setup, 1, &parameters);
+    int ring = (int)syscall(SYS_io_uring_setup, 1, &parameters);
     char *queue = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
     struct io_uring_sqe *request =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
@@ -70,6 +70,7 @@ static void *serve(void *is_alone)
 
 int main(int argc, char **argv)
 {
+    (void)argc;
     arguments = argv;
     first = pthread_self();
     setvbuf(stdout, NULL, _IOLBF, 0);

@@ -15,10 +15,13 @@ static int show(char **arguments)
     static const char *const WANTED[] = {"Name:", "Uid:", "Gid:", "CapPrm:", "CapEff:", "SigBlk:", "SigIgn:"};
     char line[256];
     FILE *status = fopen("/proc/self/status", "r");
+    if (!status)
+        return 1;
     while (fgets(line, sizeof line, status))
         for (size_t i = 0; i < sizeof WANTED / sizeof *WANTED; i++)
             if (strncmp(line, WANTED[i], strlen(WANTED[i])) == 0)
                 fputs(line, stdout);
+    fclose(status);
     for (char **word = arguments; *word; word++)
         printf("argument '%s'\n", *word);
     for (char **word = environ; *word; word++)
@@ -31,6 +34,7 @@ static int show(char **arguments)
 
 int main(int argc, char **argv)
 {
+    (void)argc;
     const char *way = argv[1];
     if (strcmp(way, "show") == 0)
         return show(argv);
@@ -47,7 +51,7 @@ int main(int argc, char **argv)
     if (strcmp(way, "spawn") == 0) {
         posix_spawn(&child, path, NULL, NULL, arguments, variables);
     } else if (strcmp(way, "vfork") == 0) {
-        if (!(child = vfork()))
+        if (!(child = vfork())) /* NOLINT(*vfork,*Vfork): the call under test */
             _exit(execve(path, arguments, variables));
     } else if (!(child = fork())) {
         if (strcmp(way, "fexecve") == 0)

@@ -50,8 +50,8 @@ int main(int count, char **arguments)
     pthread_t sender;
     pthread_create(&sender, NULL, send, arguments[1]);
     long hits = 0;
-    while (next[0] < SIGNALS || next[1] < SIGNALS)
-        STAP_PROBE1(queued, hit, hits++);
+    for (; next[0] < SIGNALS || next[1] < SIGNALS; hits++)
+        STAP_PROBE1(queued, hit, hits);
     pthread_join(sender, NULL);
     printf("%d %ld\n", (int)wrong, hits);
 }

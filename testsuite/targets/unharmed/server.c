@@ -15,11 +15,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noipa))
+#include "../optimiser.h"
 
 volatile long total;
 
-KEPT void work(long number)
+APART void work(long number)
 {
     STAP_PROBE1(server, hit, number);
     total += number;
@@ -29,7 +29,7 @@ KEPT void work(long number)
 
 #ifdef HUGE
 /* It takes long to analyse, and never runs. */
-KEPT void huge(void)
+APART void huge(void)
 {
     STAP_PROBE(server, hit);
     __asm__ volatile(".fill 4000000, 1, 0xf8"); /* clc */
@@ -37,19 +37,19 @@ KEPT void huge(void)
 #endif
 
 #ifdef LIBRARY
-KEPT void enter_library(long number)
+APART void enter_library(long number)
 {
     work(number);
     total++;
 }
 #else
-KEPT void other(void)
+APART void other(void)
 {
     STAP_PROBE(server, other);
     total++;
 }
 
-KEPT static void *serve(void *unused)
+APART static void *serve(void *unused)
 {
     work(1);
     total++;
@@ -96,7 +96,7 @@ static void run_pair(void)
     close(ends[1]);
 }
 
-KEPT static void run_once(const char *way)
+APART static void run_once(const char *way)
 {
     pthread_t thread;
     pid_t child;
@@ -128,6 +128,8 @@ static void print_tracer(void)
 {
     char line[256];
     FILE *status = fopen("/proc/self/status", "r");
+    if (!status)
+        exit(2);
     while (fgets(line, sizeof line, status))
         if (strncmp(line, "TracerPid:\t", 11) == 0)
             fputs(line + 11, stdout);

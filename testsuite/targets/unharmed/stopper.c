@@ -18,8 +18,10 @@ struct shared {
 static void *spin(void *argument)
 {
     struct shared *shared = argument;
-    while (!shared->is_over)
-        STAP_PROBE1(stopper, hit, shared->hits++);
+    while (!shared->is_over) {
+        long hit = shared->hits++;
+        STAP_PROBE1(stopper, hit, hit);
+    }
     return NULL;
 }
 
@@ -43,7 +45,8 @@ int main(int count, char **arguments)
         kill(child, (int)strtol(arguments[1], NULL, 10));
         if (waitpid(child, &status, WUNTRACED) != child || !WIFSTOPPED(status))
             return 1;
-        STAP_PROBE1(stopper, hit, shared->hits++);
+        long hit = shared->hits++;
+        STAP_PROBE1(stopper, hit, hit);
         kill(child, SIGCONT);
     }
     shared->is_over = 1;

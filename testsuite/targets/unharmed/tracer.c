@@ -97,6 +97,7 @@ static void inspect_child(int volunteers)
 
 int main(int argc, char **argv)
 {
+    (void)argc;
     pthread_t thread;
     require(pipe(gate) == 0);
     if (strcmp(argv[1], "self") == 0) {
