@@ -77,7 +77,8 @@ bool listing_add_tracepoints(struct arena *arena, struct host *host, point_listi
     probes.provider.resolve(&probes.provider, &point, &sites, problem);
     vector_each(binding, &sites) {
         const struct site *site = (const struct site *)*binding;
-        vector_push(arena, found, (struct listed_point){site->attachment.tracepoint, site->variables, true, false});
+        vector_push(arena, found,
+                    (struct listed_point){site->attachment.tracepoint, site->variables, true, false});
     }
     return sites.count;
 }

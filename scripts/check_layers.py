@@ -33,7 +33,8 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def layer_of(path: str, layers: list[Layer]) -> Layer | None:
-    return max((layer for layer in layers if is_within(path, layer.folder)), key=lambda layer: len(layer.folder), default=None)
+    around = [layer for layer in layers if is_within(path, layer.folder)]
+    return max(around, key=lambda layer: len(layer.folder)) if around else None
 
 
 def may_include(own: Layer, other: Layer) -> bool:

@@ -51,7 +51,7 @@ int main(int argc, char **argv)
     if (strcmp(way, "spawn") == 0) {
         posix_spawn(&child, path, NULL, NULL, arguments, variables);
     } else if (strcmp(way, "vfork") == 0) {
-        if (!(child = vfork())) /* NOLINT(*vfork,*Vfork): the call under test */
+        if (!(child = vfork())) /* NOLINT(bugprone-unsafe-functions): the call under test */
             _exit(execve(path, arguments, variables));
     } else if (!(child = fork())) {
         if (strcmp(way, "fexecve") == 0)
