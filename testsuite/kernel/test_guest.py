@@ -7,7 +7,7 @@ import pytest
 
 from guest import Guest
 from harness import BUILD, MINE, ROOT, RUBY, SUITE, command, failure, output, run, succeeded
-from needs import unmet
+from needs import needs, unmet
 
 RUNTIMES = pytest.mark.parametrize("runtime", ["bpf", "kmod"])
 
@@ -113,6 +113,7 @@ def test_another_build_is_refused_without_a_target(guest, build_target):
     assert result.returncode == 1 and "compiled for another build of this file" in result.stderr
 
 
+@needs("ruby-markers")
 def test_a_running_ruby_is_refused(guest):
     bundle = guest.compile("bpf", "-e", "probe ruby.cmethod.entry { }")
     result = guest.shell(f"""coproc {RUBY} --disable-gems -e 'puts; $stdout.flush; gets'; read <&${{COPROC[0]}}

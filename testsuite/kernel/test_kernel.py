@@ -131,6 +131,7 @@ def test_the_ruby_example_in_the_guest(guest, examples, class_names, wrapper, ru
         check_example_output(succeeded(result), class_names)
 
 
+@needs("ruby-markers")
 def test_the_repair_is_made_on_bpf(host_bpf, examples):
     script = 'global n probe ruby.cmethod.entry { if (methodname =~ "^core#") n[classname]++ } probe end { foreach (c in n) log(c) }'
     assert output("--runtime=bpf", "-e", script, "-c", f"{RUBY} factorial.rb 5", cwd=examples) == "120\nRubyVM::FrozenCore\n"

@@ -48,7 +48,7 @@ def test_known_numbers(guest, runtime, workload):
     assert (total(loopback, 3), total(loopback, 4)) == (64 + 2 * 17, 64 + 2 * 17)
     sent = table("nettop", 7)
     assert total(sent, 3) >= 64 + 17 and 64 <= total(sent, 5) <= 66
-    assert total(table("dropwatch", 4, "__udp4_lib_rcv"), 0) == 17
+    assert sum(map(int, re.findall(r"(\d+) packets dropped at __udp4_lib_rcv\b", (folder / "dropwatch").read_text()))) == 17
     packets, size = re.search(r"127.0.0.1 --> +127.0.0.1 : (\d+) packets, (\d+) total", (folder / "netfilter_summary").read_text()).groups()
     assert 98 + 3 * 7 <= int(packets) <= 98 + 3 * 12 + 2 and int(size) > 64 * 1010 + 3 * 1010
     assert [words[3:] for words in table("tcp_connections", 1, "other")] == [[table("other", 0, "ports")[0][1], "127.0.0.1"]] * 3

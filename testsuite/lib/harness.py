@@ -18,6 +18,7 @@ ROOT = SUITE.parent
 BUILD = pathlib.Path(os.environ.get("TSCRIPT_BUILD", ROOT / "build"))
 TSCRIPT = BUILD / "tscript"
 RUBY = "/usr/bin/ruby"
+LIBRUBY = os.path.realpath("/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1")  # on Debian 12
 NOBODY = 65534
 TIMEOUT = int(os.environ.get("TSCRIPT_TEST_TIMEOUT", "120"))
 MINE = "if (pid() != target()) next;"

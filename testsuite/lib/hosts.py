@@ -109,7 +109,10 @@ class Hosts:
         shutil.copy(self.packages / "usr/bin/sudo", root / "bin")
         (root / "bin/sudo").chmod(0o4755)
         modules = [f"/lib/x86_64-linux-gnu/security/pam_{name}.so" for name in ("unix", "permit")]
-        for program in [root / "bin/sudo", root / "usr/libexec/sudo/sudoers.so", *modules]:
+        # Debian 13's pam_unix has this program check a password.
+        (root / "usr/sbin").mkdir(parents=True, exist_ok=True)
+        checker = shutil.copy("/usr/sbin/unix_chkpwd", root / "usr/sbin")
+        for program in [checker, root / "bin/sudo", root / "usr/libexec/sudo/sudoers.so", *modules]:
             copy_libraries(program, root)
         for module in modules:
             shutil.copy(module, root / "opt")

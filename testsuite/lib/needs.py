@@ -12,7 +12,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, ROOT, run
+from harness import BUILD, LIBRUBY, ROOT, run
 
 LTTNG_TRACES = pathlib.Path(os.environ.get("TSCRIPT_LTTNG_TRACES", ROOT.parent / "shared" / "traces"))
 needs = pytest.mark.needs
@@ -84,6 +84,7 @@ NEEDS = {
     "guest": (lambda: installed("qemu-system-x86_64", "busybox", "apt-get"), "the guest takes QEMU, busybox and Debian's packages"),
     "chromium": (lambda: installed("chromium", "chromedriver") and importlib.util.find_spec("selenium"),
                  "Chromium, its driver or Selenium is not installed"),
+    "ruby-markers": (lambda: os.path.exists(LIBRUBY), "this machine's Ruby is not Debian 12's, which has markers of its own"),
     "cpython-tests": (lambda: importlib.util.find_spec("test.test_eintr"), "CPython's own tests are not installed"),
     "debian-mirror": (apt_mirrors, "apt knows no mirror of Debian; run apt-get update"),
     "conda-forge": (lambda: installed("micromamba"), "conda-forge's packages take micromamba"),

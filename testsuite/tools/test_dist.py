@@ -82,7 +82,8 @@ def test_what_is_missing_is_named(bare, bare_root):
 
 def test_top_needs_a_description_of_the_terminal(bare_root, unpacked):
     """With the machine's own hidden."""
-    hide = [command("mount", "-t", "tmpfs", "none", folder) for folder in ("/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo")]
+    folders = filter(os.path.isdir, ["/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo"])
+    hide = [command("mount", "-t", "tmpfs", "none", folder) for folder in folders]
     top = command(unpacked / "bin/tscript", "top", SUITE / "formats" / "v1-trace")
     ours, theirs = os.openpty()
     with open(ours), open(theirs) as terminal:

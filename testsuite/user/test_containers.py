@@ -120,7 +120,7 @@ def test_doctor_in_docker(docker, as_user):
     ({"pidfd_getfd": errno.EPERM}, True), ({"process_vm_writev": errno.EPERM}, True),
     ({"pidfd_getfd": errno.EPERM, "connect": errno.EPERM}, False), ({"ptrace": errno.EPERM}, False), ({"ptrace": KILL}, False),
     ({"membarrier": errno.ENOSYS}, False), ({"memfd_create": errno.EPERM}, False), ({"recvmsg": errno.EPERM}, False),
-    ({"eventfd2": errno.EPERM}, True)], ids=lambda value: " ".join(value) if isinstance(value, dict) else str(value))
+    ({"eventfd2": errno.EPERM}, False)], ids=lambda value: " ".join(value) if isinstance(value, dict) else str(value))
 def test_doctor_agrees_with_a_run(sandbox, hits, rules, works):
     result = inside(sandbox(rules), "--runtime=user", "-e", COUNT, "-c", command(hits, 2, 50))
     assert (outcome(result) == (0, "100\n", "")) == works

@@ -125,6 +125,16 @@ static bool add_trace(bt_graph *graph, const bt_plugin *ctf, const bt_component_
     return ok;
 }
 
+/* Version 2.1 of the library aborts on an empty one. */
+static bool have_metadata(struct arena *arena, const text_list *traces, struct problem *problem)
+{
+    struct stat status;
+    vector_each(trace, traces)
+        if (stat(arena_printf(arena, "%s/metadata", *trace), &status) == 0 && !status.st_size)
+            return problem_set(problem, "the trace in '%s' is damaged: its metadata is empty", *trace);
+    return true;
+}
+
 static bt_graph *build_graph(const text_list *traces, const bt_port_output **port, struct problem *problem)
 {
     const bt_plugin *ctf = load(problem) ? babeltrace_plugin("ctf", problem) : NULL;
@@ -166,7 +176,8 @@ bt_graph *babeltrace_open(const char *folder, const bt_port_output **port, struc
         "there is no trace in '%s': neither CTF, which has a file 'metadata', nor an RTT capture, "
         "which has 'channel_event0'",
         folder);
-    bt_graph *graph = traces.count ? build_graph(&traces, port, problem) : NULL;
+    bt_graph *graph =
+        traces.count && have_metadata(&arena, &traces, problem) ? build_graph(&traces, port, problem) : NULL;
     arena_free(&arena);
     return graph;
 }

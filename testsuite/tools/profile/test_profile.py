@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import NOBODY, RUBY, TSCRIPT, command, controller_of, failure, output, run, running, start, wait_until
+from harness import NOBODY, LIBRUBY, RUBY, TSCRIPT, command, controller_of, failure, output, run, running, start, wait_until
 from profiles import START, folded, pprof, pprof_stacks, samples_of, share_of, table
 
 pytestmark = pytest.mark.usefixtures("host_bpf")
@@ -61,7 +61,7 @@ def test_seventy_and_thirty_without_frame_pointers(build_target, tmp_path, compi
 
 def test_kernel_frames_sit_on_user_frames():
     counts, _ = profile("-c", "dd if=/dev/urandom of=/dev/null bs=1M count=100 status=none")
-    assert share_of(counts, r"^dd;.*__libc_start_main;.*read;entry_SYSCALL_64\w*_\[k\];.*vfs_read_\[k\];") > 80
+    assert share_of(counts, r"^dd;.*__libc_start_main;.*read;(\w*syscall_cancel\w*;)*entry_SYSCALL_64\w*_\[k\];.*vfs_read_\[k\];") > 80
 
 
 @pytest.mark.parametrize("event, period", [("page-faults", 1), ("minor-faults", 10), ("perf.sw.page_faults", 100),
@@ -135,7 +135,8 @@ def test_the_stack_of_vfork_is_whole(tmp_path):
 
 def test_a_real_interpreter():
     counts, _ = profile("-c", command(RUBY, "--disable-gems", "-e", "3_000_000.times { |i| i.to_s }"))
-    assert share_of(counts, "^ruby;.*__libc_start_main;.*ruby_run_node;.*rb_vm_exec") > 80
+    loop = "rb_vm_exec" if os.path.exists(LIBRUBY) else "libruby"  # later versions do not export it
+    assert share_of(counts, f"^ruby;.*__libc_start_main;.*ruby_run_node;.*{loop}") > 80
     assert samples_of(counts, "rb_fix2str") > 10
 
 

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from harness import BUILD, RUBY, SUITE, TSCRIPT, check_example_output, command, failure, output, run, trace
+from needs import needs
 from traces import SAMPLE, ask_perfetto, babeltrace, lttng_trace, record, replay
 
 LTTNG = pytest.mark.parametrize("name", ["bug446190", "uneven-streams"])
@@ -141,6 +142,7 @@ def test_the_ruby_example_live_and_over_a_recording_of_that_run(examples, class_
     assert "120\n" + output("--replay", tmp_path / "trace", example) == live
 
 
+@needs("ruby-markers")
 def test_ruby_in_perfetto(tmp_path):
     program = "Thread.new { Thread.current.name = 'worker'; 3.times { [2, 1].sort_by { |n| n.to_s } } }.join"
     record(tmp_path / "trace", "ruby.cmethod.*,ruby.array.create", RUBY, "--disable-gems", "-e", program)
@@ -182,12 +184,21 @@ def overwrite(path, offset, data):
     path.write_bytes(content[:offset] + data + content[offset + len(data):])
 
 
+def test_a_packet_with_a_bad_magic_number_is_refused_or_read_whole(tmp_path):
+    """Babeltrace checks only a stream's first from version 2.1 on."""
+    folder = shutil.copytree(SAMPLE / "kernel", tmp_path / "trace")
+    whole = output("view", folder)
+    overwrite(folder / "channel0_0", 4096, b"junk")
+    result = run("view", folder)
+    assert f"the trace in '{folder}' is damaged: " in result.stderr if result.returncode else result.stdout == whole
+
+
 @pytest.mark.parametrize("damage", [
     lambda folder: cut(folder / "metadata", 700), lambda folder: cut(folder / "metadata", 0),
     lambda folder: cut(folder / "channel0_0", 4200),
-    lambda folder: overwrite(folder / "channel0_0", 4096, b"junk"), lambda folder: overwrite(folder / "channel0_0", 4096 + 84, b"\xff\xff"),
+    lambda folder: overwrite(folder / "channel0_0", 4096 + 84, b"\xff\xff"),
     lambda folder: overwrite(folder / "channel0_0", 4096 + 48, b"\xff" * 7),
-], ids=["cut-metadata", "empty-metadata", "cut-stream", "magic", "event-id", "content-size"])
+], ids=["cut-metadata", "empty-metadata", "cut-stream", "event-id", "content-size"])
 def test_damage_is_an_error(damage, tmp_path):
     folder = shutil.copytree(SAMPLE / "kernel", tmp_path / "trace")
     damage(folder)

@@ -171,6 +171,7 @@ static void give_thread_a_block(void)
         _Alignas(64) struct agent_thread thread;
     } block;
     block.thread.self = (uint64_t)&block.thread;
+    block.thread.active = AGENT_IDLE;
     CHECK_EQUAL(syscall(SYS_arch_prctl, ARCH_SET_GS, &block.thread), 0);
 }
 

@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
-from harness import RUBY, SUITE, check_example_output, command, output, run, trace
+from harness import LIBRUBY, RUBY, SUITE, check_example_output, command, output, run, trace
+from needs import is_met, needs
 
 TO_S = SUITE / "targets/programs/to_s.rb"
-LIBRUBY = os.path.realpath("/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1")
 COUNT_TO_S = """
     global calls
     probe ruby.cmethod.entry { calls[classname, methodname] <<< 1 }
@@ -19,7 +19,7 @@ def check_every_class_name(examples, class_names, options):
     """The top 30 do not include the methods whose class name the garbage collector used to free."""
     script = "global seen probe ruby.cmethod.entry { seen[classname] <<< 1 } probe end { foreach (c in seen) log(c) }"
     names = set(trace(script, RUBY, "factorial.rb", 5, cwd=examples, **options).splitlines()[1:])
-    assert "RubyVM::FrozenCore" in names
+    assert "RubyVM::FrozenCore" in names or not is_met("ruby-markers")
     assert {name for name in names if not name.startswith("#<Class:0x")} <= class_names
 
 
@@ -55,6 +55,7 @@ def test_exact_count_in_a_forked_child():
     assert added_calls([RUBY], "fork") == 100000
 
 
+@needs("ruby-markers")
 def test_exact_count_for_a_copy_of_the_library(tmp_path):
     copy = shutil.copy(LIBRUBY, tmp_path / "libruby-3.1.so.3.1")
     launch = ["env", f"LD_LIBRARY_PATH={tmp_path}", RUBY]
@@ -62,6 +63,7 @@ def test_exact_count_for_a_copy_of_the_library(tmp_path):
     assert added_calls(launch) == 100000
 
 
+@needs("ruby-markers")
 def test_there_is_an_alias_for_every_marker():
     markers = re.findall(r'mark\("(\w+)"\)', output("-l", f'process("{LIBRUBY}").mark("*")'))
     aliases = set(output("-l", "ruby.**").split())
@@ -69,6 +71,7 @@ def test_there_is_an_alias_for_every_marker():
     assert {"ruby." + marker.replace("__", ".") for marker in markers} <= aliases
 
 
+@needs("ruby-markers")
 def test_every_alias_gives_its_variables():
     script = ""
     for line in output("-L", "ruby.**").splitlines():

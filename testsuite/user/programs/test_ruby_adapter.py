@@ -6,7 +6,7 @@ import pytest
 from adapted import WORK, attach_and_kill, tally, traces_of_tscript
 from harness import BUILD, RUBY, SUITE, attached, check_example_output, command, failure, output, run, running, trace
 from interpreters import ruby_build
-from needs import unmet
+from needs import needs, unmet
 
 CALLS = WORK / "calls.rb"
 COUNT_ALL = f"""
@@ -206,6 +206,7 @@ def test_yjit_does_not_go_past_a_rubys_own_cmethod_markers(public_folder):
         assert tracer.out == "1000\n"
 
 
+@needs("ruby-markers")
 def test_an_adapter_that_has_registered_nothing_is_unmapped():
     with running(RUBY, WORK / "workers.rb") as target:
         with attached("probe ruby.cmethod.entry { }", target.pid):

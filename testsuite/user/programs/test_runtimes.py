@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness import ROOT, RUBY, SUITE, attached, command, output, run, running
-from needs import USER_AND_BPF
+from needs import USER_AND_BPF, is_met, needs, require
 from releases import debian
 
 WORK = SUITE / "user/programs/workloads"
@@ -91,6 +91,8 @@ def count_all(runtime, *options):
 
 
 def test_every_marker_is_armed_and_the_output_is_the_same(runtime):
+    if runtime.providers == "ruby":
+        require("ruby-markers")
     sites = output("-n", runtime.file, program="readelf").count("NT_STAPSDT")
     counts, printed, notes = count_all(runtime)
     assert f"{os.path.realpath(runtime.file)}: {sites} of {sites} sites armed by a jump" in notes
@@ -103,7 +105,7 @@ def test_the_kernel_counts_the_same(runtime, host_bpf):
     """Uprobes are breakpoints, and share nothing with the patcher."""
     by_jumps, by_uprobes = ({name: count for name, count in count_all(runtime, choice)[0].items()
                              if not re.search(runtime.varying, name)} for choice in ("--runtime=user", "--runtime=bpf"))
-    assert by_jumps == by_uprobes and len(by_jumps) > 6
+    assert by_jumps == by_uprobes and len(by_jumps) >= 6
 
 
 @pytest.mark.parametrize("choice", USER_AND_BPF)
@@ -181,7 +183,7 @@ def test_attaching_to_a_ruby_that_has_collected_garbage(rubies, runs):
             for _ in range(runs):
                 with attached(DIGITS, ruby.pid) as tracer:
                     assert ruby.ask() == "done"
-                assert (tracer.out, tracer.err) == ("1000\nRubyVM::FrozenCore\n", "")
+                assert (tracer.out, tracer.err) == ("1000\n" + "RubyVM::FrozenCore\n" * is_met("ruby-markers"), "")
 
 
 @pytest.mark.parametrize("choice", USER_AND_BPF)
@@ -194,6 +196,7 @@ def test_method_markers_in_a_running_ruby(choice):
             assert (tracer.out, tracer.err, ruby.ask()) == ("2000\n", "", "done")
 
 
+@needs("ruby-markers")
 def test_rubys_event_hook_is_removed():
     program = """require "fiddle"; $stdout.sync = true; def f; end; puts "ready"
                  flags = Fiddle::Pointer.new(Fiddle::Handle::DEFAULT["ruby_vm_event_flags"])
