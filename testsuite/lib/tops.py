@@ -126,14 +126,19 @@ def write_trace(folder, events, contexts=()):
     def encode(value):
         return struct.pack("<q", value) if isinstance(value, int) else os.fsencode(value) + b"\0"
 
-    types, streams, end = {}, collections.defaultdict(bytearray), 0
+    def packets(cpu, records):
+        for first in range(0, len(records), 1000):
+            times, parts = zip(*records[first:first + 1000])
+            bits = 8 * (40 + sum(map(len, parts)))
+            yield from (*map(encode, [times[0], times[-1], bits, bits, cpu]), *parts)
+
+    types, streams = {}, collections.defaultdict(list)
     for milliseconds, cpu, name, fields in events:
         own = {key: value for key, value in fields.items() if key not in contexts}
         if name not in types:
             types[name] = len(types), declare(own)
         values = [types[name][0], round(milliseconds * MS), *(fields.get(key, 0) for key in contexts), *own.values()]
-        streams[cpu] += b"".join(map(encode, values))
-        end = max(end, values[1])
+        streams[cpu].append((values[1], b"".join(map(encode, values))))
     folder.mkdir()
     (folder / "metadata").write_text("""/* CTF 1.8 */
         typealias integer { size = 64; align = 8; signed = true; } := long_t;
@@ -142,12 +147,13 @@ def write_trace(folder, events, contexts=()):
         env { hostname = "testbed"; domain = "kernel"; };
         clock { name = monotonic; freq = 1000000000; offset_s = %d; };
         typealias integer { size = 64; align = 8; map = clock.monotonic.value; } := time_t;
-        stream { packet.context := struct { time_t timestamp_begin; time_t timestamp_end; word_t cpu_id; }; event.context := struct { %s };
-            event.header := struct { word_t id; time_t timestamp; }; };
+        stream { packet.context := struct { time_t timestamp_begin; time_t timestamp_end;
+                word_t content_size; word_t packet_size; word_t cpu_id; };
+            event.context := struct { %s }; event.header := struct { word_t id; time_t timestamp; }; };
         """ % (EPOCH, declare(dict.fromkeys(contexts, 0))) + "".join(
         f'event {{ id = {number}; name = "{name}"; fields := struct {{ {fields} }}; }};\n' for name, (number, fields) in types.items()))
     for cpu, stream in streams.items():
-        (folder / f"channel0_{cpu}").write_bytes(encode(0) + encode(end) + encode(cpu) + stream)
+        (folder / f"channel0_{cpu}").write_bytes(b"".join(packets(cpu, stream)))
     return folder
 
 

@@ -210,7 +210,8 @@ def test_a_kernel_with_an_added_event_and_other_system_calls(other_kernel, tmp_p
     assert slices == [("added", 11), ("battery", 1), ("first", 10), ("syscall_3", 10), ("third", 10)]
 
     # With a packet's context before it, the channel is CTF. Babeltrace 2.1 aborts unless that has times.
-    capture(tmp_path / "ctf", event0=[(0).to_bytes(4, "little"), (600).to_bytes(4, "little"), b"\0", (folder / "channel_event0").read_bytes()])
+    context = bytes(4) + (600).to_bytes(4, "little") + bytes(1)
+    capture(tmp_path / "ctf", event0=[context, (folder / "channel_event0").read_bytes()])
     (tmp_path / "ctf" / "metadata").write_text(METADATA.replace("u8 cpu;", "u32 timestamp_begin; u32 timestamp_end; u8 cpu;"))
     assert re.sub(r', name = "\w+"', "", output("view", folder, *options)) == babeltrace("--clock-gmt", tmp_path / "ctf").stdout
 

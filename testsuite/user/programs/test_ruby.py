@@ -1,5 +1,4 @@
 """Debian's own Ruby."""
-import os
 import re
 import shutil
 
