@@ -48,6 +48,7 @@ enum request_kind {
     REQUEST_WRITE,   /* to copy to this address from that one, so many bytes */
     REQUEST_USER,    /* to hear that the process is about to become this user */
     REQUEST_MEMORY,  /* to map all that the pool has handed out, or with 1 all that it ever can */
+    REQUEST_CLOCK,   /* to bring `clock_lead` up to date */
 };
 
 struct agent_request {
@@ -103,7 +104,9 @@ struct agent_process {
     int64_t pid;
     struct fault_action segv, bus;
     uint64_t arguments_start, arguments_end;
-    uint64_t mapped; /* how much of the region is */
+    uint64_t mapped;    /* how much of the region is */
+    int64_t clock_lead; /* of its monotonic clock over the steady one, in a time namespace */
+    uint32_t clock_lead_is_stale;
     uint32_t ids_generation;
     uint32_t may_borrow, seeks_block;
     uint32_t is_barred; /* another user could read what its hits would gather */

@@ -5,8 +5,8 @@
 /* For __host() */
 enum host_fact {
     HOST_PID,          /* tscript's */
-    HOST_ZONE_OFFSET,  /* of its time zone */
-    HOST_CLOCK_OFFSET, /* wall-clock time minus monotonic time */
+    HOST_TICK_RATE,    /* the kernel's HZ */
+    HOST_STRING_LIMIT, /* the most bytes that a string holds */
 };
 
 /* For __site() */

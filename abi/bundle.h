@@ -83,6 +83,9 @@ enum {
     /* No handler reads `context.site`, or asks whether an operand that it does not want is bad. A trampoline
      * may then leave both unset. */
     NEEDS_NO_SITE = 1 << 11,
+    NEEDS_STEADY_CLOCK = 1 << 16, /* the agent must know its time namespace */
+    NEEDS_CYCLES = 1 << 17,
+    NEEDS_ZONES = 1 << 18,
     NEEDS_USER_MAPS = NEEDS_USER_STACKS | NEEDS_USER_SYMBOLS | NEEDS_USER_LINES, /* any of them */
 };
 

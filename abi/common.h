@@ -76,6 +76,30 @@ struct fatal_error {
     char message[MESSAGE_BYTES];
 };
 
+enum {
+    CYCLE_RATE_SHIFT = 24
+};
+
+/* A span of time in which the time zone keeps one offset and name. */
+struct zone_period {
+    int64_t start; /* in seconds since 1970 */
+    int32_t west;  /* of UTC, in seconds */
+    char name[20];
+};
+
+/* What turns the clocks that a runtime can read into those of a script. The steady clock is CLOCK_MONOTONIC
+ * outside any time namespace. Times are in nanoseconds. */
+struct clocks {
+    int64_t
+        controller_lead; /* of the controller's monotonic clock, or a replay's time, over the steady one */
+    int64_t atomic_lead; /* of CLOCK_TAI over the wall clock */
+    /* The steady clock and the processor's counter at one moment, and the cycles in 1 << CYCLE_RATE_SHIFT
+     * nanoseconds. */
+    int64_t cycle_time, cycle_count, cycle_rate;
+    uint32_t zones, zone_count; /* struct zone_period, by start */
+    int64_t tick_rate;          /* the kernel's HZ */
+};
+
 /* The start of the region. Fields are grouped in cache lines by who writes them. */
 struct region_header {
     uint64_t zero[8]; /* what offset 0 reads as */
@@ -92,13 +116,11 @@ struct region_header {
     uint32_t truncated;      /* a string was cut at MAXSTRINGLEN */
     uint32_t worker_count;
     int64_t target;
-    int64_t clock_offset; /* wall-clock time minus monotonic time, for kernels that offer only the latter */
+    struct clocks clocks;
     uint64_t namespace_device, namespace_inode; /* of tscript's pid namespace; 0 for the first one */
     uint32_t symbols, symbol_count;             /* struct kernel_symbol, by address */
     int32_t controller;                         /* its pid */
-    int32_t zone_offset;                        /* in seconds east of UTC */
-    char zone[20];
-    uint32_t target_set; /* offset of a bit for each of PID_LIMIT process ids, or 0 */
+    uint32_t target_set;                        /* offset of a bit for each of PID_LIMIT process ids, or 0 */
 
     _Alignas(CACHE_LINE_BYTES) uint64_t pool_next; /* memory from here to the region's end is free and zero */
     uint64_t stamp;                                /* orders insertions across shards */

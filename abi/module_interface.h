@@ -81,6 +81,7 @@ enum tscript_fact {
     TSCRIPT_TASK,
     TSCRIPT_NAME, /* its address */
     TSCRIPT_WALL_CLOCK,
+    TSCRIPT_STEADY_CLOCK,
     TSCRIPT_USER_REGISTERS, /* their address, or 0 */
     TSCRIPT_ARGUMENTS_START,
     TSCRIPT_ARGUMENTS_END,

@@ -61,7 +61,7 @@ struct user_table {
 struct user_image {
     uint64_t checksum; /* of its code */
     uint64_t is_unread;
-    int64_t awaited_until;    /* by the wall clock */
+    int64_t awaited_until;    /* by the steady clock */
     uint32_t path, base_name; /* offsets of NUL-terminated texts, as all names here are */
     struct user_table rules, symbols, lines;
 };

@@ -73,6 +73,8 @@ static void describe_probes(struct build *build)
         bundle->needs |= flags & BUILTIN_KERNEL_SYMBOLS ? NEEDS_KERNEL_SYMBOLS : 0;
         bundle->needs |= flags & BUILTIN_TARGET_SET ? NEEDS_TARGET_SET : 0;
         bundle->needs |= flags & BUILTIN_SHELL ? NEEDS_SHELL : 0;
+        bundle->needs |= flags & BUILTIN_CYCLES ? NEEDS_CYCLES : 0;
+        bundle->needs |= flags & BUILTIN_ZONES ? NEEDS_ZONES : 0;
         if (handler->binding->phase == PHASE_EVENT && bundle->runtime == RUNTIME_USER)
             bundle->needs |= (flags & BUILTIN_USER_MEMORY ? NEEDS_USER_MEMORY : 0) |
                              (flags & (BUILTIN_USER_MEMORY | BUILTIN_THREAD_NAME) ||
@@ -80,6 +82,7 @@ static void describe_probes(struct build *build)
                                   ? NEEDS_PRIVACY
                                   : 0) |
                              (flags & BUILTIN_IDS ? NEEDS_IDS : 0) | NEEDS_POOL |
+                             (flags & BUILTIN_STEADY_CLOCK ? NEEDS_STEADY_CLOCK : 0) |
                              (flags & BUILTIN_THREAD_NAME ? NEEDS_THREAD_NAME : 0);
         build->reads_tasks |= handler->binding->phase == PHASE_EVENT && flags & BUILTIN_TASK_LAYOUT;
     }

@@ -80,6 +80,7 @@ FACT(gid, TSCRIPT_GID)
 FACT(cpu, TSCRIPT_CPU)
 FACT(task_current, TSCRIPT_TASK)
 FACT(wall_clock, TSCRIPT_WALL_CLOCK)
+FACT(steady_clock, TSCRIPT_STEADY_CLOCK)
 
 void builtin_execname(struct context *context, struct string *result)
 {

@@ -71,8 +71,10 @@ int64_t tscript_fact(uint64_t fact)
         return current->mm ? current->mm->arg_start : 0;
     case TSCRIPT_ARGUMENTS_END:
         return current->mm ? current->mm->arg_end : 0;
+    case TSCRIPT_STEADY_CLOCK:
+        return ktime_get_mono_fast_ns(); /* these two take no lock, so they are safe in an NMI */
     default:
-        return ktime_get_real_fast_ns(); /* takes no lock, so it is safe in an NMI */
+        return ktime_get_real_fast_ns();
     }
 }
 

@@ -1,7 +1,6 @@
 /* Loads the controller's image, and gives its handlers their context. */
 #include <errno.h>
 #include <sched.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -84,25 +83,15 @@ static bool map_image(struct session *session, struct problem *problem)
     return session->backend->open(session, session->region.header, problem);
 }
 
-static void describe_host(struct region_header *header)
-{
-    time_t now = time(NULL);
-    struct tm local;
-    header->clock_offset = clock_wall() - clock_now();
-    header->controller = getpid();
-    if (localtime_r(&now, &local)) {
-        header->zone_offset = (int32_t)local.tm_gmtoff;
-        snprintf(header->zone, sizeof header->zone, "%s", local.tm_zone);
-    }
-}
-
 bool handlers_load(struct session *session, struct problem *problem)
 {
     const struct bundle *bundle = session->bundle;
     if (!map_image(session, problem))
         return false;
     session->region.header->pool_next = ROUND_UP(bundle->static_size, LOCK_BYTES);
-    describe_host(session->region.header);
+    session->region.header->controller = getpid();
+    if (!clocks_describe(session, problem))
+        return false;
     session->context = arena_alloc(&session->arena, CONTEXT_BYTES + bundle->control.scratch_size);
     *session->context = (struct control_context){
         .context.worker = region_allocate(&session->region, sizeof(struct worker)),

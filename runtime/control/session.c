@@ -181,6 +181,7 @@ static void watch(struct session *session)
         struct timer *timer = next_timer(session);
         int64_t due = timer && timer->due <= end ? timer->due : end;
         serve_maps(session);
+        clocks_refresh(session);
         bool printed = drain_rings(session);
         if (!printed)
             drain_flush(session);

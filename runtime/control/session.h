@@ -79,6 +79,10 @@ void shards_merge_if_crowded(struct session *session);
 /* Lets no more hits in, waits for those in flight, and merges. */
 void shards_stop(struct session *session);
 
+/* clocks.c. The second follows leap seconds, and a time daemon that starts during the run. */
+bool clocks_describe(struct session *session, struct problem *problem);
+void clocks_refresh(const struct session *session);
+
 /* settings.c: -G */
 bool settings_apply(struct session *session, struct problem *problem);
 

@@ -31,13 +31,7 @@ HOT int64_t builtin_host(struct context *context, int64_t fact)
     const struct region_header *header = region_header();
     if (fact == HOST_PID)
         return header->controller;
-    return fact == HOST_ZONE_OFFSET ? header->zone_offset : header->clock_offset;
-}
-
-void builtin_zone(struct context *context, struct string *result)
-{
-    (void)context;
-    string_set_text(result, region_header()->zone, sizeof region_header()->zone);
+    return fact == HOST_TICK_RATE ? header->clocks.tick_rate : (int64_t)core_settings.string_limit;
 }
 
 /* A counter that starts at the time of the first call, scrambled. It is not for secrets. */

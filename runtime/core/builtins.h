@@ -14,7 +14,6 @@ void builtin_abort(struct context *context);
 void builtin_error(struct context *context, const struct string *message);
 int64_t builtin_target(struct context *context);
 int64_t builtin_host(struct context *context, int64_t fact);
-void builtin_zone(struct context *context, struct string *result);
 int64_t builtin_random(struct context *context);
 void builtin_memory(struct context *context, struct string *result, int64_t address, int64_t size,
                     int64_t only_user, int64_t in_hex);
@@ -39,6 +38,11 @@ int64_t builtin_at_tail_call(struct context *context);
 int64_t builtin_has_returned(struct context *context);
 /* Only the agent has this. */
 int64_t builtin_set_register(struct context *context, int64_t number, int64_t value);
+
+/* clocks.c. `moment` is in seconds since 1970. */
+int64_t builtin_cycles(struct context *context);
+int64_t builtin_zone_west(struct context *context, int64_t moment);
+void builtin_zone_name(struct context *context, struct string *result, int64_t moment);
 
 /* calls.c. A call is named by its first three numbers. A slot is held from open or find until release. */
 int64_t builtin_call_open(struct context *context, int64_t group, int64_t owner, int64_t place,
@@ -88,6 +92,7 @@ int64_t builtin_pid(struct context *context);
 int64_t builtin_tid(struct context *context);
 void builtin_execname(struct context *context, struct string *result);
 int64_t builtin_wall_clock(struct context *context);
+int64_t builtin_steady_clock(struct context *context);
 int64_t builtin_ppid(struct context *context);
 int64_t builtin_uid(struct context *context);
 int64_t builtin_cpu(struct context *context);

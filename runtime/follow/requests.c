@@ -123,6 +123,9 @@ static void hear(struct supervisor *supervisor, struct task *task, int64_t now)
         request_give_ids(thread);
         supervisor->requests.has_given_ids = true;
         answer(supervisor, task, true);
+    } else if (request.kind == REQUEST_CLOCK) {
+        request_give_clock(thread);
+        answer(supervisor, task, true);
     } else if (request.kind == REQUEST_RANGES) {
         answer(supervisor, task, request_list_ranges(thread, request.arguments[0]));
     } else if (request.kind == REQUEST_WRITE) {

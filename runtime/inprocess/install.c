@@ -119,6 +119,8 @@ static bool write_agent(struct injection *injection, const struct thread *thread
     bool ok = tracee_write(space->memory, agent_stub(space), stub_code, stub_size()) &&
               tracee_write(space->memory, space->agent, code->bytes, code->size) &&
               tracee_write(space->memory, space->process, &process, offsetof(struct agent_process, readable));
+    if (ok)
+        request_give_clock(thread);
     /* A running program has installed its handlers already, with nothing there to see it. */
     if (ok && space->is_pending)
         signals_read_actions(injection, space);

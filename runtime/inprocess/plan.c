@@ -25,6 +25,7 @@ static const struct hook {
     {"ptrace", "agent_hook_ptrace", 0, "it cannot trace its own threads and children"},
     {"prctl", "agent_hook_prctl", NEEDS_POOL, "changes of name and new seccomp filters go unnoticed"},
     {"syscall", "agent_hook_syscall", NEEDS_POOL, "what the program changes through it goes unnoticed"},
+    {"setns", "agent_hook_setns", NEEDS_STEADY_CLOCK, "a time namespace that it enters shifts its clocks"},
     USER_HOOK("setuid"),
     USER_HOOK("setreuid"),
     USER_HOOK("setresuid"),

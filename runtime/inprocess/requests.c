@@ -3,6 +3,7 @@
 #include <sys/uio.h>
 
 #include "runtime/inprocess/space.h"
+#include "support/system/clock.h"
 
 enum {
     /* A thread that asks for its ids less often than this always gets them afresh. */
@@ -57,6 +58,16 @@ void request_refresh_ids(struct thread *thread)
         write_ids(thread, has_used ? thread->ids_generation : 0);
     if (!has_used)
         thread->asks_for_ids = 0;
+}
+
+/* ---- The clock. A process can come into another time namespace by fork, exec or setns(). ---- */
+
+void request_give_clock(const struct thread *thread)
+{
+    if (!(thread->space->agents->bundle->needs & NEEDS_STEADY_CLOCK))
+        return;
+    PROCESS_WRITE(thread->space, clock_lead, clock_lead_of(thread->tid));
+    PROCESS_WRITE(thread->space, clock_lead_is_stale, false);
 }
 
 /* ---- What is readable ---- */

@@ -103,6 +103,7 @@ static void set_up_copy(struct thread *thread)
     PROCESS_WRITE(space, is_barred, space->is_barred);
     PROCESS_WRITE(space, hooks_running, 0);
     PROCESS_WRITE(space, borrower_count, 0);
+    request_give_clock(thread);
 }
 
 static void fill_block(const struct thread *thread)

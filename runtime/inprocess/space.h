@@ -161,6 +161,7 @@ void request_answer(const struct thread *thread, const struct agent_request *req
 void request_give_ids(struct thread *thread);
 /* To be called every few milliseconds. */
 void request_refresh_ids(struct thread *thread);
+void request_give_clock(const struct thread *thread);
 bool request_list_ranges(const struct thread *thread, uint64_t address);
 bool request_write(const struct thread *thread, uint64_t to, uint64_t from, uint64_t size);
 

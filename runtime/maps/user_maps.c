@@ -164,7 +164,7 @@ static const struct known_image *add_image(struct maps_keeper *keeper, const cha
     image->descriptor = descriptor;
     image->path = arena_printf(arena, "%s", path);
     ((struct user_image *)region_place(keeper->region, image->offset))->awaited_until =
-        clock_wall() + keeper->patience;
+        clock_steady() + keeper->patience;
     vector_push(arena, &keeper->queue, image);
     STORE_RELEASE(keeper->shared->unread, keeper->queue.count - keeper->read_count);
     if (keeper->has_reader)

@@ -67,7 +67,7 @@ static void start(struct feed *feed, struct session *session)
     replay->end = session->options->duration ? replay->start + session->options->duration : INT64_MAX;
     session->region.header->target = replay->target;
     replay_note_target(replay, replay->target);
-    session->region.header->clock_offset = replay->clock_offset;
+    session->region.header->clocks.controller_lead = replay->clock_offset;
     session->context->recorded = replay->row;
     session->context->read_recorded = read_recorded;
     leave_event(replay, replay->start);

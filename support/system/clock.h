@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 #include <time.h>
 
 #define MICROSECOND INT64_C(1000)
@@ -14,6 +15,13 @@ static inline int64_t clock_now(void)
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * SECOND + now.tv_nsec;
 }
+
+/* The steady clock is the kernel's own monotonic one. In a time namespace, clock_now() has a lead over it. */
+int64_t clock_steady(void);
+/* The lead in the namespace of this task, or with 0 of the caller. */
+int64_t clock_lead_of(pid_t task);
+/* The length of the running kernel's jiffy. */
+int64_t clock_tick(void);
 
 /* Since 1970. */
 static inline int64_t clock_wall(void)

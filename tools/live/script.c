@@ -64,8 +64,8 @@ static void emit(struct recording_script *script, struct emission emission, stru
 {
     struct arena *arena = arena_of(script);
     struct values common = {0};
-    const char *own_clock = script->counts_ticks ? "__thread_ticks()" : "__thread_clock()";
-    add_value(&common, FIELD_SIGNED, script->runs_in_kernel ? "ktime_get_ns()" : own_clock);
+    bool reads_ticks = script->counts_ticks && !script->runs_in_kernel;
+    add_value(&common, FIELD_SIGNED, reads_ticks ? "__thread_ticks()" : "ktime_get_ns()");
     add_value(&common, FIELD_SIGNED,
               script->runs_in_kernel ? "cpu()" : arena_printf(arena, "__thread_cpu(%d)", way_to_cpu(script)));
     for (size_t i = 0; i < script->contexts[emission.domain].count; i++) {

@@ -43,7 +43,7 @@ struct player {
 /* Monotonic, on the machine where the probes are. */
 static int64_t time_there(const struct live_source *live)
 {
-    return live->script.host ? live->script.host->time : clock_now();
+    return live->script.host ? live->script.host->time : clock_steady();
 }
 
 static uint32_t cpu_count(const struct host *host)
@@ -322,7 +322,7 @@ struct live_source *live_open(const struct recording_script *script, struct prob
     uname(system);
     const struct run_options *run = script->catalogue->options.run;
     struct host *host = run->host;
-    source->clock_offset = host ? host->clock_offset : clock_wall() - clock_now();
+    source->clock_offset = host ? host->clock_offset : clock_wall() - clock_steady();
     source->host = host ? host->name : system->nodename;
     source->release = host ? host->release : system->release;
     source->play = play;

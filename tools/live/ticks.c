@@ -22,7 +22,7 @@ static struct tick_reading read_both(void)
     int64_t shortest = INT64_MAX;
     for (int i = 0; i < ATTEMPTS; i++) {
         int64_t before = (int64_t)cpu_ticks();
-        int64_t time = clock_now();
+        int64_t time = clock_steady();
         int64_t span = (int64_t)cpu_ticks() - before;
         if (span < shortest) {
             shortest = span;

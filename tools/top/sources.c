@@ -147,7 +147,7 @@ struct event_source *top_open_trace(struct arena *arena, struct trace_location l
     if (follower_is_growing(path)) {
         struct named_following named = {{path, from_start, path == word ? NULL : is_restarted}, word};
         source = follower_open(arena_copy(arena, &named, sizeof named), problem);
-        timing->begin = source && !from_start ? clock_now() + source->clock_offset : 0;
+        timing->begin = source && !from_start ? clock_steady() + source->clock_offset : 0;
     } else {
         source = stored_open(&location, problem);
     }

@@ -1,6 +1,7 @@
 /* The core's platform for handlers that run in the controller. Context functions describe tscript itself,
  * except in a process probe. */
 #include "abi/agent.h"
+#include "abi/recorded.h"
 #include "runtime/core/builtins.h"
 #include "runtime/core/by_words.h"
 #include "runtime/core/native.h"
@@ -103,4 +104,14 @@ int64_t builtin_wall_clock(struct context *context)
     struct kernel_time now = {0};
     system_call(__NR_clock_gettime, CLOCK_WALL, (uint64_t)&now, 0, 0);
     return nanoseconds_of(&now);
+}
+
+int64_t builtin_steady_clock(struct context *context)
+{
+    const struct recorded_value *recorded = ((struct control_context *)context)->recorded;
+    struct kernel_time now = {0};
+    if (!recorded)
+        system_call(__NR_clock_gettime, CLOCK_STEADY, (uint64_t)&now, 0, 0);
+    return (recorded ? recorded[FACT_TIME].number : nanoseconds_of(&now)) -
+           region_header()->clocks.controller_lead;
 }

@@ -111,7 +111,7 @@ COLD void maps_await(struct context *context, uint64_t pid, uint64_t address)
         if (mapping ? !LOAD_ACQUIRE(image_of(mapping)->is_unread)
                     : LOAD_ACQUIRE(maps->misses[place % MAPS_MISSES]) == place)
             return;
-        int64_t now = builtin_wall_clock(context);
+        int64_t now = builtin_steady_clock(context);
         end = end ? end : now + (int64_t)maps->patience;
         if (!mapping && (now > end || LOAD_ACQUIRE(maps->rounds) - round > 2))
             STORE_UNORDERED(maps->misses[place % MAPS_MISSES], place);

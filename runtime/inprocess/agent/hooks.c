@@ -92,6 +92,11 @@ static void on_new_ids(struct context *context)
     FETCH_AND_ADD(process_of(context)->ids_generation, 2);
 }
 
+static void on_setns(struct context *context)
+{
+    STORE_RELEASE(process_of(context)->clock_lead_is_stale, true);
+}
+
 /* While any of its user ids is root's, a process can read everything anyway. The real one goes last. */
 static void before_new_user(struct context *context, uint32_t user)
 {
@@ -114,6 +119,8 @@ static void on_syscall(struct context *context)
         note_control(context, (uint32_t)operands[1], operands[2]);
     else if (call == __NR_seccomp)
         before_filter(context);
+    else if (call == __NR_setns)
+        on_setns(context);
     else if (call == __NR_rt_sigaction)
         note_action(context, (uint32_t)operands[1], operands[2], KERNEL_FLAGS_OFFSET);
     else if (call == __NR_setuid || call == __NR_setreuid || call == __NR_setresuid || call == __NR_setgid ||
@@ -127,5 +134,6 @@ TRAMPOLINE_ENTRY(agent_hook_ptrace, on_ptrace, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_sigaction, on_sigaction, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_prctl, on_prctl, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_ids, on_new_ids, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_setns, on_setns, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_user, on_new_user, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_syscall, on_syscall, AGENT_SELF)

@@ -59,3 +59,16 @@ int64_t builtin_wall_clock(struct context *context)
 {
     return read_clock(context, CLOCK_WALL);
 }
+
+static COLD void ask_for_clock(struct context *context)
+{
+    AGENT_ASK(context, REQUEST_CLOCK, 0);
+}
+
+HOT int64_t builtin_steady_clock(struct context *context)
+{
+    const struct agent_process *process = process_of(context);
+    if (UNLIKELY(LOAD_ACQUIRE(process->clock_lead_is_stale)))
+        ask_for_clock(context);
+    return read_clock(context, CLOCK_STEADY) - process->clock_lead;
+}

@@ -74,7 +74,7 @@ HOT bool platform_wait_for_lock(struct context *context, offset_t lock, uint64_t
     if (attempt < LOCK_SPINS || !context->site)
         return attempt < LOCK_SPINS;
     platform_give_way(context);
-    uint64_t now = (uint64_t)builtin_wall_clock(context);
+    uint64_t now = (uint64_t)builtin_steady_clock(context);
     if (attempt == LOCK_SPINS)
         hit_of(context)->waiting_since = now;
     return attempt < LOCK_ATTEMPTS && now - hit_of(context)->waiting_since < LOCK_NANOSECONDS;

@@ -40,7 +40,7 @@ static void send_timed(const struct forwarder *forwarder, enum frame_kind kind, 
                        size_t size)
 {
     struct buffer content = {0};
-    wire_add_number(&content, clock_now());
+    wire_add_number(&content, clock_steady());
     buffer_append(&content, bytes, size);
     send_frame(forwarder->socket, kind, &content);
 }

@@ -45,6 +45,7 @@ int64_t bpf_get_func_arg(void *, uint64_t, void *) HELPER(183);
 int64_t bpf_get_func_ret(void *, void *) HELPER(184);
 /* In a program that may not sleep, the loader puts a helper with no effect in its place. */
 int64_t bpf_copy_from_user_task(void *, uint64_t, uint64_t, int64_t, uint64_t) HELPER(191);
+int64_t bpf_ktime_get_tai_ns(void) HELPER(208);
 
 /* entry.c: one per way of attaching. Each claims a context and gives it the operands in `wanted`, or returns
  * NULL. `program` is what the kernel passes to the program. */

@@ -138,10 +138,17 @@ HOT void builtin_execname(struct context *context, struct string *result)
     string_finish(result);
 }
 
+/* No helper reads the wall clock, but atomic time moves with it when the date is set. */
 HOT int64_t builtin_wall_clock(struct context *context)
 {
     (void)context;
-    return bpf_ktime_get_ns() + region_header()->clock_offset;
+    return bpf_ktime_get_tai_ns() - region_header()->clocks.atomic_lead;
+}
+
+HOT int64_t builtin_steady_clock(struct context *context)
+{
+    (void)context;
+    return bpf_ktime_get_ns();
 }
 
 bool platform_user_registers(struct context *context, uint64_t *into)

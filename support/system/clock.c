@@ -1,0 +1,49 @@
+#include "support/system/clock.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "support/system/file.h"
+
+#define FIRST_TIME_NAMESPACE 0xeffffffaU
+
+/* The kernel shows the offsets of the namespace that the task's children get. After unshare(), the task
+ * itself is still in the old one. */
+int64_t clock_lead_of(pid_t task)
+{
+    struct arena arena = {0};
+    const char *folder = task ? arena_printf(&arena, "/proc/%d", task) : "/proc/self";
+    struct stat own;
+    bool is_in_first =
+        stat(arena_printf(&arena, "%s/ns/time", folder), &own) == 0 && own.st_ino == FIRST_TIME_NAMESPACE;
+    char *offsets =
+        is_in_first ? NULL : file_read_text(&arena, arena_printf(&arena, "%s/timens_offsets", folder));
+    char *next = offsets ? strstr(offsets, "monotonic") : NULL;
+    int64_t lead = 0;
+    if (next) {
+        lead = strtoll(next + strlen("monotonic"), &next, 10) * SECOND;
+        lead += strtoll(next, NULL, 10);
+    }
+    arena_free(&arena);
+    return lead;
+}
+
+int64_t clock_steady(void)
+{
+    /* A fork may be in another namespace than its parent. */
+    static _Thread_local pid_t owner;
+    static _Thread_local int64_t lead;
+    pid_t self = getpid();
+    if (owner != self)
+        lead = clock_lead_of(0);
+    owner = self;
+    return clock_now() - lead;
+}
+
+int64_t clock_tick(void)
+{
+    struct timespec resolution;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+    return resolution.tv_nsec;
+}
