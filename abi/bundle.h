@@ -86,6 +86,7 @@ enum {
     NEEDS_STEADY_CLOCK = 1 << 16, /* the agent must know its time namespace */
     NEEDS_CYCLES = 1 << 17,
     NEEDS_ZONES = 1 << 18,
+    NEEDS_KERNEL_MAPPINGS = 1 << 19, /* handlers in the kernel read user memory */
     NEEDS_USER_MAPS = NEEDS_USER_STACKS | NEEDS_USER_SYMBOLS | NEEDS_USER_LINES, /* any of them */
 };
 

@@ -53,13 +53,14 @@ enum stop_request {
     STOP_ERROR,
 };
 
-/* Ways to miss a hit or a record. Each is counted per worker. */
+/* Ways to miss a hit, a record or a value. Each is counted per worker. */
 enum loss {
     LOSS_REENTRY,
     LOSS_LOCK,
     LOSS_KILLED,
     LOSS_NO_WORKER,
     LOSS_RECORD,
+    LOSS_PAGE,   /* a read of a valid page that was not in memory */
     LOSS_KERNEL, /* from the kernel's own counters */
     LOSS_TAIL_CALL,
     LOSS_ENTRY_ROOM,
@@ -100,6 +101,15 @@ struct clocks {
     int64_t tick_rate;          /* the kernel's HZ */
 };
 
+/* Where the kernel keeps what a handler needs to look up one of a process's mappings. Each is an offset in
+ * the struct that it starts with. */
+struct kernel_mappings {
+    uint64_t page_size; /* 0 if the rest is unknown */
+    uint64_t task_memory, memory_root;
+    uint64_t area_start, area_end, area_flags, area_page, area_file;
+    uint64_t file_inode, inode_number, inode_size;
+};
+
 /* The start of the region. Fields are grouped in cache lines by who writes them. */
 struct region_header {
     uint64_t zero[8]; /* what offset 0 reads as */
@@ -117,6 +127,7 @@ struct region_header {
     uint32_t worker_count;
     int64_t target;
     struct clocks clocks;
+    struct kernel_mappings mappings;
     uint64_t namespace_device, namespace_inode; /* of tscript's pid namespace; 0 for the first one */
     uint32_t symbols, symbol_count;             /* struct kernel_symbol, by address */
     int32_t controller;                         /* its pid */

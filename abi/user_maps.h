@@ -28,17 +28,7 @@ enum stack_cut {
     CUT_KINDS,
 };
 
-/* Where the kernel keeps what a handler needs to find a mapping that has not been published yet. Each is an
- * offset in the struct that it starts with. */
-struct kernel_mappings {
-    uint64_t page_size; /* 0 if the rest is unknown */
-    uint64_t task_memory, memory_root;
-    uint64_t area_start, area_end, area_page, area_file;
-    uint64_t file_inode, inode_number, inode_size;
-};
-
 struct user_maps {
-    struct kernel_mappings kernel;
     uint32_t files[MAPS_FILES]; /* by inode number: struct user_code */
     uint64_t cuts[CUT_KINDS];
     uint64_t unread; /* the number of such images */

@@ -84,6 +84,8 @@ static void describe_probes(struct build *build)
                              (flags & BUILTIN_IDS ? NEEDS_IDS : 0) | NEEDS_POOL |
                              (flags & BUILTIN_STEADY_CLOCK ? NEEDS_STEADY_CLOCK : 0) |
                              (flags & BUILTIN_THREAD_NAME ? NEEDS_THREAD_NAME : 0);
+        else if (handler->binding->phase == PHASE_EVENT && flags & BUILTIN_USER_MEMORY)
+            bundle->needs |= NEEDS_KERNEL_MAPPINGS;
         build->reads_tasks |= handler->binding->phase == PHASE_EVENT && flags & BUILTIN_TASK_LAYOUT;
     }
 }

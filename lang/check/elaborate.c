@@ -9,8 +9,10 @@ void prepare_handler(struct program *program, struct routine *handler)
 {
     if (program->provider->add_prologue)
         program->provider->add_prologue(program->provider, program, handler);
-    if (!program->is_listing)
-        prune_alias_variables(program, handler);
+    if (program->is_listing)
+        return;
+    prune_alias_variables(program, handler);
+    defer_alias_variables(program, handler);
 }
 
 /* Resolving a routine can bring in more functions, and their files can bring probes of their own. */

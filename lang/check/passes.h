@@ -26,6 +26,8 @@ void expand_probe(struct program *program, struct unit *unit, const struct probe
 void prepare_handler(struct program *program, struct routine *handler);
 /* prune.c: drops alias variables that the handler never reads */
 void prune_alias_variables(struct program *program, struct routine *handler);
+/* defer.c: moves the assignments that can wait to where their variables are used */
+void defer_alias_variables(struct program *program, struct routine *handler);
 /* resolve.c: binds names, and notes how each variable is used */
 void resolve_routine(struct program *program, struct routine *routine);
 void refuse_embedded_c(struct program *program, struct span span);

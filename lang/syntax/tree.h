@@ -134,6 +134,7 @@ struct node {
     uint32_t height;
     int sort_direction; /* +1 or -1, on the key or the array of a foreach */
     bool from_alias;    /* on the statements of an alias */
+    bool can_wait; /* on such an assignment, whose value is the same wherever the handler first reads it */
 
     unsigned use; /* on a variable: enum use */
     struct type_cell *cell;

@@ -173,6 +173,12 @@ static void list_variables(struct arena *arena, const syscall_variable_list *var
     }
 }
 
+static bool reads_the_process(const struct node *node, const void *data)
+{
+    (void)data;
+    return node->kind == NODE_CALL && (strstr(node->text, "user_") || strstr(node->text, "syscall_argument"));
+}
+
 static void add_prologue(struct probes *probes, struct program *program, struct routine *handler)
 {
     struct arena *arena = probes->arena;
@@ -196,7 +202,13 @@ static void add_prologue(struct probes *probes, struct program *program, struct 
         if (value)
             buffer_printf(&text, "%s = %s;\n", *name, value);
     }
+    const node_list *statements = &handler->body->children;
+    size_t own_count = statements->count;
     prologue_add(program, handler, buffer_finish(&text, arena));
+    for (size_t i = 0; i < statements->count - own_count; i++) {
+        struct node *statement = statements->items[i];
+        statement->can_wait = statement->kind == NODE_ASSIGN && node_any(statement, reads_the_process, NULL);
+    }
 }
 
 static struct node *read_variable(struct probes *probes, struct site *site, struct node *expression,

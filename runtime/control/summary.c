@@ -42,6 +42,13 @@ static bool report_losses(const struct session *session)
         report_warning("lost output: %" PRIu64
                        " records did not fit in their buffer; print less, or write to a file with -o",
                        lost);
+    /* The script behind a tap is a tool's, which reads again when the page is in. */
+    uint64_t unread = session->options->tap ? 0 : region_losses(&session->region, LOSS_PAGE);
+    if (unread)
+        report_warning("failed reads: %" PRIu64
+                       " were of valid pages that were not in memory, for which a handler "
+                       "in the kernel cannot wait; read a call's arguments in its .return probe",
+                       unread);
     if (LOAD_ACQUIRE(session->region.header->truncated))
         report_warning("a string was cut at %" PRIu64 " bytes; -DMAXSTRINGLEN=N raises the limit",
                        session->bundle->string_limit);

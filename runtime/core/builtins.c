@@ -55,6 +55,7 @@ void builtin_memory(struct context *context, struct string *result, int64_t addr
     uint64_t count = smaller(wanted, core_settings.string_limit / width);
     if ((only_user || !platform_read(context, SPACE_KERNEL, result->bytes, (uint64_t)address, count)) &&
         !platform_read(context, SPACE_USER, result->bytes, (uint64_t)address, count)) {
+        platform_note_failed_read(context, (uint64_t)address, count);
         error_raise_number(context, "read fault at ", 'p', address);
         return;
     }
@@ -87,10 +88,13 @@ static inline HOT int64_t read_integer(struct context *context, enum address_spa
     assume_no_failure(context);
     uint64_t *value = &hit_of(context)->fetched;
     *value = 0;
-    if (UNLIKELY(
-            !platform_read(context, space, value, (uint64_t)address, smaller((uint64_t)size, sizeof *value))))
+    uint64_t count = smaller((uint64_t)size, sizeof *value);
+    if (UNLIKELY(!platform_read(context, space, value, (uint64_t)address, count))) {
+        if (space == SPACE_USER)
+            platform_note_failed_read(context, (uint64_t)address, count);
         error_raise_number(context, space == SPACE_USER ? "user copy fault at " : "kernel read fault at ",
                            'p', address);
+    }
     return (int64_t)*value;
 }
 
@@ -110,6 +114,8 @@ static inline HOT void read_string(struct context *context, enum address_space s
                          ? -1
                          : platform_read_text(context, space, result->bytes, (uint64_t)address, most);
     if (UNLIKELY(length < 0)) {
+        if (space == SPACE_USER)
+            platform_note_failed_read(context, (uint64_t)address, most);
         error_raise_number(
             context, space == SPACE_USER ? "user string copy fault at " : "kernel string copy fault at ", 'p',
             address);

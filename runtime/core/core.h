@@ -50,8 +50,11 @@ bool platform_read(struct context *context, uint64_t space, void *into, uint64_t
 /* Reads up to a NUL or `limit` bytes, and returns their number, or -1. `into` has a word to spare. */
 int64_t platform_read_text(struct context *context, uint64_t space, char *into, uint64_t address,
                            uint64_t limit);
-/* A quicker way to the same, which also finishes the string. A runtime may have none, or none for this
- * string. */
+/* Hears of a failed read of at most `size` bytes of user memory, on a script's behalf. A runtime that cannot
+ * wait for a page counts it if that was the cause. */
+void platform_note_failed_read(struct context *context, uint64_t address, uint64_t size);
+/* A quicker way to platform_read_text(), which also finishes the string. A runtime may have none, or none for
+ * this string. */
 enum shortcut platform_try_user_string(struct context *context, struct string *into, uint64_t address,
                                        uint64_t limit);
 /* The SAVED_WORDS registers that the current thread has in user space. False if it has none. */

@@ -83,7 +83,8 @@ static bool open_region(struct session *session, void *address, struct problem *
                                .device = -1,
                                .agent_memory.descriptor = -1};
     run->is_loaded = run->driver->load(run, address, problem);
-    if (run->is_loaded && session->bundle->user_maps && !probes_only_programs(session->bundle))
+    bool seeks_mappings = session->bundle->user_maps || session->bundle->needs & NEEDS_KERNEL_MAPPINGS;
+    if (run->is_loaded && seeks_mappings && !probes_only_programs(session->bundle))
         mappings_describe(session);
     return run->is_loaded;
 }

@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "abi/user_maps.h"
 #include "runtime/kernel/driver.h"
 #include "support/system/page.h"
 
@@ -39,11 +38,12 @@ void mappings_describe(const struct session *session)
         add_offset(btf, "maple_tree", "ma_root", &at.memory_root) &&
         add_offset(btf, "vm_area_struct", "vm_start", &at.area_start) &&
         add_offset(btf, "vm_area_struct", "vm_end", &at.area_end) &&
+        add_offset(btf, "vm_area_struct", "vm_flags", &at.area_flags) &&
         add_offset(btf, "vm_area_struct", "vm_pgoff", &at.area_page) &&
         add_offset(btf, "vm_area_struct", "vm_file", &at.area_file) &&
         add_offset(btf, "file", "f_inode", &at.file_inode) &&
         add_offset(btf, "inode", "i_ino", &at.inode_number) &&
         add_offset(btf, "inode", "i_size", &at.inode_size))
-        ((struct user_maps *)region_place(&session->region, session->bundle->user_maps))->kernel = at;
+        session->region.header->mappings = at;
     btf__free(btf);
 }

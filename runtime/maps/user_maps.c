@@ -158,7 +158,7 @@ static const struct known_image *add_image(struct maps_keeper *keeper, const cha
         file_close(&descriptor);
         return image;
     }
-    if (keeper->shared->kernel.page_size)
+    if (keeper->region->header->mappings.page_size)
         publish_code(keeper, image, &file->status);
     image->file = file;
     image->descriptor = descriptor;

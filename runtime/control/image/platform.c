@@ -56,6 +56,11 @@ static inline HOT bool load_word(struct context *context, uint64_t space, uint64
     return platform_read(context, space, value, address, sizeof *value);
 }
 
+HOT void platform_note_failed_read(struct context *context, uint64_t address, uint64_t size)
+{
+    (void)context, (void)address, (void)size;
+}
+
 HOT enum shortcut platform_try_user_string(struct context *context, struct string *into, uint64_t address,
                                            uint64_t limit)
 {

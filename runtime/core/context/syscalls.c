@@ -116,7 +116,10 @@ static inline struct string *spare(struct context *context)
 static COLD const word_t *fetch(struct context *context, uint64_t address, uint64_t size)
 {
     char *into = spare(context)->bytes;
-    return platform_read(context, SPACE_USER, into, address, size) ? (const word_t *)into : NULL;
+    if (platform_read(context, SPACE_USER, into, address, size))
+        return (const word_t *)into;
+    platform_note_failed_read(context, address, size);
+    return NULL;
 }
 
 static COLD void put_quoted(struct string *out, const char *bytes, uint64_t count, bool is_cut)
@@ -134,6 +137,8 @@ static COLD bool put_string(struct context *context, struct string *out, uint64_
     int64_t length = platform_read_text(context, SPACE_USER, bytes, address, most + 1);
     if (length >= 0)
         put_quoted(out, bytes, smaller((uint64_t)length, most), (uint64_t)length > most);
+    else
+        platform_note_failed_read(context, address, most + 1);
     return length >= 0;
 }
 
@@ -145,8 +150,7 @@ static COLD bool put_buffer(struct context *context, struct string *out, uint64_
     return bytes;
 }
 
-/* A list that would be cut ends in dots instead. An alias reads it before the script's filter, so the warning
- * about a cut could be for a process that the script ignores. */
+/* A list that would be cut ends in dots instead. */
 static COLD bool put_strings(struct context *context, struct string *out, uint64_t address)
 {
     const word_t *item = fetch(context, address, sizeof *item);

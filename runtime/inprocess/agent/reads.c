@@ -104,3 +104,8 @@ HOT enum shortcut platform_try_user_string(struct context *context, struct strin
     }
     return SHORTCUT_NONE;
 }
+
+HOT void platform_note_failed_read(struct context *context, uint64_t address, uint64_t size)
+{
+    (void)context, (void)address, (void)size;
+}

@@ -1,8 +1,7 @@
-/* Finding a mapping in the kernel's own tables, in the moment between a process making it and the watcher
- * publishing it.
+/* Finding a mapping in the kernel's own tables: in the moment between a process making it and the watcher
+ * publishing it, or to learn why a read has failed.
  *
- * No lock is taken, so any read may fail or be stale. A result counts only if it holds the address, and is of
- * a known file. */
+ * No lock is taken, so any read may fail or be stale. A result counts only if it holds the address. */
 #include "runtime/core/context/user_maps.h"
 #include "runtime/kernel/image/claim.h"
 
@@ -19,6 +18,8 @@ enum {
     MOST_LEVELS = 8,
     LONGEST_CHAIN = 1 << 12,
     MOST_GRANULES = 1 << 11,
+    AREA_IS_READABLE = 3, /* VM_READ and VM_WRITE */
+    LOWEST_MAPPING = 1 << 16,
 };
 
 /* 0 if it cannot be read. */
@@ -45,6 +46,41 @@ static uint64_t find_area(struct context *context, uint64_t entry, uint64_t addr
             return entry;
     }
     return 0;
+}
+
+/* The current process's struct vm_area_struct at this address, or 0. */
+static COLD uint64_t area_at(struct context *context, uint64_t address)
+{
+    const struct kernel_mappings *at = &region_header()->mappings;
+    uint64_t memory =
+        at->page_size ? word_at(context, (uint64_t)builtin_task_current(context) + at->task_memory) : 0;
+    uint64_t area = memory ? find_area(context, word_at(context, memory + at->memory_root), address) : 0;
+    bool holds = area && address >= word_at(context, area + at->area_start) &&
+                 address < word_at(context, area + at->area_end);
+    return holds ? area : 0;
+}
+
+/* The first page that cannot be read is the cause. If all can be by now, another thread has brought it in.
+ * Without the kernel's types, any address that a process could map may be valid. */
+static bool lacks_valid_page(struct context *context, uint64_t address, uint64_t size)
+{
+    const struct kernel_mappings *at = &region_header()->mappings;
+    if (!at->page_size)
+        return (int64_t)address >= LOWEST_MAPPING;
+    uint64_t next = address;
+    while (next - address < size && platform_read(context, SPACE_USER, &hit_of(context)->fetched, next, 1))
+        next = (next | (at->page_size - 1)) + 1;
+    if (next - address >= size)
+        return size > 0;
+    uint64_t area = area_at(context, next);
+    return area && word_at(context, area + at->area_flags) & AREA_IS_READABLE;
+}
+
+/* A uprobe's handler waits for pages, so what it cannot read, nobody can. */
+COLD void platform_note_failed_read(struct context *context, uint64_t address, uint64_t size)
+{
+    if (!context->site && lacks_valid_page(context, address, size))
+        FETCH_AND_ADD(worker_of(context)->losses[LOSS_PAGE], 1);
 }
 
 static const struct user_code *find_code(uint64_t inode, uint64_t size, uint64_t offset)
@@ -83,10 +119,8 @@ static const struct user_mapping *settle(struct user_mapping *mapping)
 
 COLD const struct user_mapping *platform_find_mapping(struct context *context, uint64_t address)
 {
-    const struct kernel_mappings *at = &user_maps()->kernel;
-    uint64_t memory =
-        at->page_size ? word_at(context, (uint64_t)builtin_task_current(context) + at->task_memory) : 0;
-    uint64_t area = memory ? find_area(context, word_at(context, memory + at->memory_root), address) : 0;
+    const struct kernel_mappings *at = &region_header()->mappings;
+    uint64_t area = area_at(context, address);
     uint64_t file = area ? word_at(context, area + at->area_file) : 0;
     if (!file)
         return NULL;
@@ -96,7 +130,7 @@ COLD const struct user_mapping *platform_find_mapping(struct context *context, u
     uint64_t number = word_at(context, inode + at->inode_number);
     const struct user_code *code =
         find_code(number, word_at(context, inode + at->inode_size), address - base);
-    if (!code || address < start || address >= word_at(context, area + at->area_end))
+    if (!code)
         return NULL;
     struct user_mapping *mapping = &origin_of(context)->mapping;
     mapping->low = base + code->mapping.low;
