@@ -67,6 +67,9 @@ enum argument_kind {
     KIND_ERROR = '!',
     KIND_TCP_OPTION = '#',
     KIND_TCP_STATE = '$',
+    KIND_PROTOCOL_KEYWORD = '%',
+    KIND_ALLOCATION_FLAGS = '^',
+    KIND_INTERRUPT_FLAGS = '~',
 };
 
 enum {

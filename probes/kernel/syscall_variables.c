@@ -5,6 +5,7 @@
 struct offer {
     struct arena *arena;
     syscall_variable_list variables;
+    const struct syscall *call; /* NULL for those that all calls have */
 };
 
 /* Documented variables that follow no rule. */
@@ -22,6 +23,12 @@ static const struct {
     {"utime", {"modtime", "user_long(__operand(1) + 8)", false, true}},
 };
 
+/* Documented variables that SystemTap reads as an int, whatever the kernel takes them for. */
+static const struct {
+    const char *call, *name;
+} INTS[] = {{"ioctl", "request"}, {"futex", "val"},  {"futex", "val3"}, {"msgget", "key"},
+            {"semget", "key"},    {"shmget", "key"}, {"quotactl", "id"}};
+
 static void add(struct offer *offer, const char *base, const char *suffix, const char *value, bool is_string,
                 bool is_listed)
 {
@@ -38,6 +45,14 @@ static const char *number_of(struct arena *arena, enum argument_kind kind, size_
                         kind_is_signed((int)kind) ? ">>" : ">>>");
 }
 
+static bool is_int(const struct syscall *call, const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(INTS); i++)
+        if (strcmp(INTS[i].call, call->name) == 0 && strcmp(INTS[i].name, name) == 0)
+            return true;
+    return false;
+}
+
 static void add_socket_address(struct offer *offer, size_t index)
 {
     static const char *const PARTS[] = {"af", "ip", "ip_port", "ipv6_flowinfo", "ipv6_scope_id"};
@@ -51,7 +66,7 @@ static void add_argument(struct offer *offer, const char *base, enum argument_ki
                          bool is_listed)
 {
     struct arena *arena = offer->arena;
-    const char *number = number_of(arena, kind, index);
+    const char *number = number_of(arena, is_int(offer->call, base) ? KIND_INT : kind, index);
     const char *text = arena_printf(arena, "__syscall_argument(%d, %zu)", kind, index);
     bool is_plain = strchr("dulzxmop", (int)kind);
     bool is_text = kind == KIND_STRING || kind == KIND_BUFFER || kind == KIND_RESULT_BUFFER;
@@ -70,12 +85,12 @@ static void add_argument(struct offer *offer, const char *base, enum argument_ki
         add(offer, base, "_str_unquoted", raw, true, false);
     }
     if (kind == KIND_SIGNAL)
-        add(offer, base, "_name", text, true, false);
+        add(offer, base, "_name", arena_printf(arena, "__signal_name(%s)", number), true, false);
 }
 
 syscall_variable_list syscall_own_variables(struct arena *arena, const struct syscall *call)
 {
-    struct offer offer = {arena, {0}};
+    struct offer offer = {.arena = arena, .call = call};
     struct syscall_argument arguments[FUNCTION_ARGUMENTS];
     size_t count = syscall_arguments(arena, call, arguments);
     for (size_t i = 0; i < count; i++) {
@@ -99,7 +114,7 @@ syscall_variable_list syscall_own_variables(struct arena *arena, const struct sy
 
 syscall_variable_list syscall_common_variables(struct arena *arena, bool is_any, bool has_returned)
 {
-    struct offer offer = {arena, {0}};
+    struct offer offer = {.arena = arena};
     const char *own = arena_printf(arena, "__operand(%d)", SYSCALL_NUMBER_OPERAND);
     const char *number =
         is_any ? arena_printf(arena, "(%s + __is_32_bit_call() * %d)", own, SYSCALL_32_BIT) : own;

@@ -81,6 +81,38 @@ void builtin_str_replace(struct context *context, struct string *result, const s
     string_append_bytes(result, string->bytes + done, string->length - done);
 }
 
+/* The code point of the UTF-8 sequence of two or more bytes at this place, or 0. */
+static uint64_t code_point_at(const struct string *string, uint64_t place)
+{
+    uint8_t first = (uint8_t)string->bytes[place];
+    if (first < 0xc2 || first > 0xf4)
+        return 0;
+    uint64_t count = first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+    uint64_t point = first & 0x7fU >> count;
+    for (uint64_t i = 1; i < count; i++) {
+        if (place + i >= string->length || (string->bytes[place + i] & 0xc0) != 0x80)
+            return 0;
+        point = point << 6 | (string->bytes[place + i] & 0x3f);
+    }
+    bool is_shortest = count == 2 || point >= (count == 3 ? 0x800 : 0x10000);
+    return is_shortest && point <= 0x10ffff && point >> 11 != 0xd800 >> 11 ? point : 0;
+}
+
+/* Returns the number of bytes that it stands for. */
+static uint64_t escape_character(struct string *out, uint64_t room, const struct string *string,
+                                 uint64_t place)
+{
+    uint64_t point = code_point_at(string, place);
+    if (!point) {
+        format_escaped(out, room, (uint8_t)string->bytes[place]);
+        return 1;
+    }
+    bool is_wide = point > UINT16_MAX;
+    format_text(out, room, is_wide ? "\\U" : "\\u");
+    format_long(out, room, 'X', 0, is_wide ? 8 : 4, (int64_t)point);
+    return is_wide ? 4 : point < 0x800 ? 2 : 3;
+}
+
 /* Spells the string as C would, in at most `limit` bytes if that is positive. A quoted string that had to be
  * cut ends in `"...`. */
 void builtin_escape(struct context *context, struct string *result, const struct string *string,
@@ -93,8 +125,8 @@ void builtin_escape(struct context *context, struct string *result, const struct
     result->length = 0;
     format_text(result, room, ending);
     uint64_t safe_length = result->length;
-    for (uint64_t i = 0; i < string->length; i++) {
-        format_escaped(result, room, (uint8_t)string->bytes[i]);
+    for (uint64_t i = 0; i < string->length;) {
+        i += escape_character(result, room, string, i);
         if (result->length + (quoted ? 4 : 0) <= room)
             safe_length = result->length;
     }

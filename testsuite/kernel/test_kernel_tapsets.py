@@ -70,16 +70,20 @@ def test_tasks(observe, workload):
             printdln(" ", "files", task_open_file_handles(me), task_max_file_handles(me) >= 64, task_fd_lookup(me, 8),
                      task_fd_lookup(me, 1 << 20),
                      fullpath_struct_file(me, current_exe_file()), d_name(@cast(current_exe_file(), "file")->f_path->dentry),
-                     inode_name(@cast(current_exe_file(), "file")->f_inode),
+                     inode_path(@cast(current_exe_file(), "file")->f_inode),
                      fullpath_struct_file(me, task_fd_lookup(me, 5)) =~ "^pipe:.[0-9]+.$")
             printdln(" ", "memory", proc_mem_size() == proc_mem_size(pid()), proc_mem_txt(), proc_mem_rss() - proc_mem_shr() >= 200,
                      proc_mem_data() >= 300)
             printdln(" ", "quoted", kernel_string_quoted(@cast(me, "task_struct")->comm), kernel_string_quoted(8),
                      kernel_buffer_quoted(@cast(me, "task_struct")->comm + 6, 3))
             printdln(" ", "more", task_utime() + task_stime(pid()) < 10000000000, task_time_string() =~ "^usr: 0m[0-9.]+s, sys: 0m",
-                     task_ancestry(me, 0) =~ "=>ts-supervisor.[0-9]+.=>workload.[0-9]+.$", rlimit_from_str("RLIMIT_AS"),
-                     inode_path(@cast(current_exe_file(), "file")->f_inode) =~ "^/.*static/workload$", sock_fam_str2num("INET6"),
+                     task_ancestry(me, 0) =~ "^swapper/0=>.*=>ts-supervisor=>workload$", rlimit_from_str("RLIMIT_AS"),
+                     inode_name(@cast(current_exe_file(), "file")->f_inode) =~ "^[^/].*static/workload$", sock_fam_str2num("INET6"),
                      sock_prot_str2num("UDP"), sock_state_str2num("CONNECTED"), sock_state_str2num("none"), sock_fam_num2str(200))
+            printdln(" ", "missing", task_utime(1 << 23), task_stime(1 << 23), task_start_time(1 << 23), task_rlimit(me, "none"),
+                     task_time_string_tid(1 << 23), kernel_string_n(@cast(me, "task_struct")->comm, -1) == "", format_ipaddr(0, 1))
+            printdln(" ", "root", d_path(&@cast(me, "task_struct")->fs->root),
+                     isinstr(task_ancestry(me, 1), "=>workload(" . nsecs_to_string(task_start_time(pid())) . ")"))
             log("chain" . pstrace(me))
         }}
         global turns, pgrp_of_tscript, sid_of_tscript
@@ -88,8 +92,9 @@ def test_tasks(observe, workload):
                               usrdev2kerndev({os.makedev(259, 70000)}) == MKDEV(259, 70000)) }}""", "variety", "faults", "calls")
     code = next(line.split() for line in output("-lW", workload, program="readelf").splitlines() if " R E " in line)
     has_lines(text, "ids 1 1 1 1 1 0 0 1 1", "names workload workload ts-supervisor 1 1", "state 0 1 20 1 0 1 1",
-              f"files 10 1 0 0 {workload} workload workload 1", f"memory 1 {-(-int(code[4], 16) // 4096)} 1 1", "devices 259 70000 1 1",
-              r'quoted "workload" 0x8 "ad\000"', "more 1 1 1 9 1 10 17 3 -1 UNDEF")
+              f"files 10 1 0 0 {workload} workload {workload} 1", f"memory 1 {-(-int(code[4], 16) // 4096)} 1 1", "devices 259 70000 1 1",
+              r'quoted "workload" 0x8 "ad\000"', "more 1 1 1 9 1 10 17 3 -1 UNDEF", "root // 1",
+              "missing 0 0 0 -1 usr: 0m0.000s, sys: 0m0.000s 1 *unknown address family*")
     assert re.search(r"^chain workload\(\d+\) ts-supervisor\(\d+\) tscript", text, re.M)
 
 
@@ -113,15 +118,21 @@ def test_processes_and_signals(observe):
         "kprocess.exit": '"exit", code',
         "kprocess.exec_complete": 'name, success, errno, retstr',
         "signal.send": 'sig, sig_name, sig_pid == pid(), pid_name, shared, si_code',
+        "scheduler.signal_send": "name, signal_number, pid == pid()",
         "signal.handle": "name, sig_name, sig_code, sig_mode, get_sa_handler(ka_addr) > 4096",
         "signal.syskill": "name, sig_name, pid_name, task == task_current()",
         "signal.syskill.return": "name, retstr",
-        "vm.brk": 'if (length < 1000000) next; name, length',
-    }), "signals", "processes", "faults").replace("SIGNAL FROM ", "")
+        "syscall.kill": "if (sig) next; name, sig_name",
+        "syscall.fsync": "name, fullpath_struct_file(task_current(), task_fd_lookup(task_current(), fd))",
+        "syscall.ioctl": "name, request, $cmd",
+        "vm.brk": 'if (length < 1000000) next; name, length, address % 4096',
+    }), "signals", "processes", "faults", "rare").replace("SI_USER or SI_TIMER or SI_ASYNCIO", "USER")
     has_lines(text, "process_fork 1 1 1 x4", "create 1 1 x4", "wakeup_new 1 1 0 x4", "process_wait 0 x4", "process_exit 1 x1",
               "exit 0 x1", "execve 1 0 0 x1", "10 SIGUSR1 1 workload 1 USER x5", "9 SIGKILL 0 workload 1 USER x1",
               "handle SIGUSR1 0 User Mode Signal 1 x5", "syskill SIGUSR1 workload 1 x5", "syskill SIGKILL workload 0 x1", "syskill 0 x6",
-              f"brk {301 * 4096} x1")
+              f"brk {301 * 4096} 0 x1", "signal_send 10 1 x5", "signal_send 9 0 x1", "syskill -3 (ESRCH) x1", "kill SIG_0 x1",
+              f"ioctl {0x80045430 - 2**32} {0x80045430} x1", "fsync ANON_INODE:[eventfd] x1")
+    assert re.search(r"^fsync net:\[\d+\] x1", text, re.M)
     assert set(re.findall(r"^cpu_off (.*) x", text, re.M)) == {"0 1 1"}
 
 
@@ -135,10 +146,12 @@ def test_function_aliases(observe, workload):
         "signal.pending": "name, sigset_size",
         "signal.procmask": "name, how, sigset, oldsigset_addr",
         "vfs.open.return": 'if (pathname != "/dev/vda") next; name, pathname, ret',
-        "ioblock.request": 'name, devname, size, bio_rw_num(rw) == BIO_READ, sector % 16, bdev == bdev_contains, p_start_sect, vcnt, ino',
+        "ioblock.request": 'name, devname, size, rw == BIO_READ, sector % 16, bdev == bdev_contains, p_start_sect, vcnt, ino',
+        "ioblock_trace.request": "if (size != 8192) next; name, rw == BIO_WRITE, opf > rw, bio_rw_str(rw)",
         "vm.pagefault.return": "name, vm_fault_contains(fault_type, VM_FAULT_MINOR), vm_fault_contains(fault_type, VM_FAULT_ERROR)",
         "vm.kmem_cache_alloc": 'if (caller_function != "getname_flags.part.0" && caller_function != "getname_flags") next; '
                                "name, bytes_req, bytes_alloc, gfp_flag_name",
+        "vm.kmalloc": "if ((gfp_flags & 0x7fffff) != 0xdc0) next; name, gfp_flag_name",
         "scheduler.cpu_on": "name, idle, task_state(task_current()), task_prev != task_current(), task_cpu(task_prev) == cpu()",
         "signal.do_action": "name, sig_name, sa_handler > 4096, sa_mask",
         "signal.checkperm": "name, sig_name, pid_name",
@@ -146,15 +159,18 @@ def test_function_aliases(observe, workload):
     }, 'foreach (n = line in ended) println(line, " x", n)') + """
         global ended
         probe ioblock.end { ended[sprintd(" ", name, devname, size, bytes_done, sector % 16, error)]++ }
-        probe irq_handler.exit { if (kernel_string(dev_name) =~ "^virtio.-req") ended[sprintd(" ", "irq", symname(handler), ret)] = 1 }
+        probe irq_handler.exit { if (kernel_string(dev_name) =~ "^virtio.-req") ended[sprintd(" ", "irq", symname(handler), ret)] = 1
+                                 if (flags == 0 || flags == 0x80) assert(flags_str == (flags ? "IRQF_SHARED" : "0x0")) }
         probe softirq.entry { if (vec_nr == 3) ended[sprintd(" ", "softirq", symname(action))]++ }
-        """, "files", "signals", "rare", "drops", "disk", "/dev/vda")
-    has_lines(text, "vfs.write 4096 N/A 1 1 vfs_write x100", "vfs.read 4096 4096 0 4096 4096 x75", "vfs.open /dev/vda 0 x1",
+        """, "files", "signals", "rare", "drops", "disk", "disk_write", "/dev/vda")
+    has_lines(text, "ioblock_trace.request 1 1 W x1",
+              "vfs.write 4096 N/A 1 1 vfs_write x100", "vfs.read 4096 4096 0 4096 4096 x75", "vfs.open /dev/vda 0 x2",
               "ioblock.request vda 4096 1 0 1 0 1 -1 x25", "ioblock.end vda 4096 4096 0 0 x25", "irq vring_interrupt 1 x1",
               "do_action SIGUSR1 1 512 x1", "checkperm SIGUSR1 workload x5", "node 0 0 no page is at 0x1000 x2",
-              "vfs.readv 2 7 pipe: x1", "vfs.writev 2 7 pipe: x1", "sys_tkill SIGWINCH 1 workload x1", "sys_tgkill SIGURG 1 workload x1",
+              "vfs.readv 2 7 pipe: x1", "vfs.writev 2 7 pipe: x1", "systkill SIGWINCH 1 workload x1", "systgkill SIGURG 1 workload x1",
               "pending 8 x1", "procmask 1 6 0 x1")
-    for pattern in ("pagefault 1 0", "kmem_cache_alloc 4096 4096 GFP_KERNEL", "cpu_on 0 0 1 1", "softirq net_rx_action"):
+    for pattern in ("pagefault 1 0", "kmem_cache_alloc 4096 4096 GFP_KERNEL", "cpu_on 0 0 1 1", "softirq net_rx_action",
+                    re.escape("kmalloc __GFP_IO | __GFP_FS | __GFP_ZERO | __GFP_DIRECT_RECLAIM | __GFP_KSWAPD_RECLAIM")):
         assert re.search(rf"^{pattern} x", text, re.M), text
 
 
@@ -174,17 +190,18 @@ def test_network_aliases(observe):
         "udp.recvmsg.return": "name, saddr, sport, size",
         "udp.disconnect": "name, daddr, dport",
         "netfilter.ip.local_in": "if (protocol != ipproto_udp) next; pf, indev_name, saddr, dport, length",
-        "netfilter.ipv6.local_out": 'pf, outdev_name, daddr, sport, substr(data_hex, 96, 99), isinstr(data_str, "six")',
+        "netfilter.ipv6.local_out": 'pf, outdev_name, daddr, sport, substr(data_hex, 112, 99), isinstr(data_str, "six\\"")',
         "netdev.receive": 'if (length < 1000) next; "receive", dev_name, ntohs(protocol), length',
     }, guard='if (pid() != target() && !isinstr(execname(), "ksoftirqd/")) next;'), "udp", "udp6", "tcp")
     (_, udp), (_, accepting, refusing) = [words for words in rows(text) if words[0] == "ports"]
+    text = text.replace(ipaddress.ip_address("::1").exploded, "LOOPBACK").replace("tcp.ipv4.", "tcp4.")
     has_lines(text, "socket.create INET DGRAM 0 0 x2", "socket.send INET UDP UNCONNECTED 982 1 x64",
               "socket.send INET TCP CONNECTED 1000 1 x3", "socket.receive TCP 10 x3", "socket.write_iter 1000 x3",
-              f"tcp.sendmsg 2 127.0.0.1 127.0.0.1 {accepting} TCP_ESTABLISHED 1 x3", "tcp.setsockopt 6 TCP_NODELAY 4 x3",
-              f"tcp.receive 127.0.0.1 6 1 0 0 {accepting} x3", f"tcp.receive 127.0.0.1 6 1 1 0 {accepting} x3",
-              f"tcp.receive 127.0.0.1 6 0 1 1 {refusing} x1", f"udp.sendmsg 127.0.0.1 {udp} 982 x64", "udp.sendmsg ::1 7006 3 x1",
-              f"udp.recvmsg 127.0.0.1 {udp} 982 x64", "udp.disconnect ::1 7006 x1", f"ipv4 lo 127.0.0.1 {udp} 1010 x64",
-              "ipv6 lo ::1 7006 51 x1", "ipv6 lo ::1 7006 736978 1 x1", "receive lo 2048 1010 x64")
+              f"tcp.sendmsg 2 127.0.0.1 127.0.0.1 {accepting} TCP_ESTABLISHED 1 x3", "tcp4.setsockopt 6 TCP_NODELAY 4 x3",
+              f"tcp4.receive 127.0.0.1 6 1 0 0 {accepting} x3", f"tcp4.receive 127.0.0.1 6 1 1 0 {accepting} x3",
+              f"tcp4.receive 127.0.0.1 6 0 1 1 {refusing} x1", f"udp.sendmsg 127.0.0.1 {udp} 982 x64", "udp.sendmsg LOOPBACK 7006 3 x1",
+              f"udp.recvmsg 127.0.0.1 {udp} 982 x64", "udp.disconnect LOOPBACK 7006 x1", f"ipv4 lo 127.0.0.1 {udp} 1010 x64",
+              "ipv6 lo LOOPBACK 7006 59 x1", "ipv6 lo LOOPBACK 7006 736978 1 x1", "receive lo 2048 1010 x64")
 
 
 def test_device_aliases(guest):
@@ -207,7 +224,8 @@ def test_bridge_and_arp(guest):
     guest.load_modules("llc", "stp", "bridge", "veth")
     bundle = guest.compile("bpf", "-e", """global stp, arp
         probe netfilter.bridge.pre_routing { if (protocol == llcproto_stp && !stp++)
-            printdln(" ", pf, indev_name, br_prid, br_type, br_rid, br_rmac, br_mac, br_cost, br_max / 256, br_htime / 256, br_fd / 256) }
+            printdln(" ", pf, indev_name, br_prid, br_type, sprintf("%x", ntohll(br_rid)), br_rmac, br_mac, br_cost,
+                     kernel_char(brhdr + 29), br_htime / 256, br_fd / 256) }
         probe netfilter.bridge.local_out { if (protocol == 0x806 && arp == 1) printdln(" ", "out", outdev_name, length, ++arp) }
         probe netfilter.arp.out { if (!arp) printdln(" ", pf, outdev_name, ar_op, ar_sha, ar_sip, ar_tip, ++arp) }
         probe timer.ms(50) { if (stp && arp == 2) exit() }""")
@@ -225,7 +243,8 @@ def test_bridge_and_arp(guest):
         }}
         export -f ip script; unshare -nm {guest.runner} {bundle} -c 'bash -c script'""")
     assert sorted(succeeded_among_others(result).splitlines()) == [
-        "arp br1 1 02:00:00:00:00:02 192.0.2.1 192.0.2.2 1", "bridge veth1 0 0 32768 02:00:00:00:00:01 02:00:00:00:00:01 0 20 2 15",
+        "arp br1 1 02:00:00:00:00:02 192.0.2.1 192.0.2.2 1",
+        "bridge veth1 0 0 8000020000000001 02:00:00:00:00:01 02:00:00:00:00:01 0 20 2 15",
         "out br1 42 2"]
 
 
@@ -235,6 +254,8 @@ def test_addresses_as_text():
     script = "".join(f"log(__socket_host(10, {first:#x}, {second:#x}));" for first, second in halves)
     script += "log(__socket_host(10, 0, 0x04030201ffff0000))"
     assert output("-e", f"probe oneshot {{ {script} }}").split() == [*samples, "::ffff:1.2.3.4"]
+    script = "".join(f"log(__ipv6_text({first:#x}, {second:#x}));" for first, second in halves)
+    assert output("-e", f"probe oneshot {{ {script} }}").split() == [ipaddress.ip_address(sample).exploded for sample in samples]
 
 
 @IN_THE_GUEST
@@ -248,11 +269,19 @@ def test_stacks(observe):
         }}
         probe module("9p").function("v9fs_file_open") {{ {MINE}
             if (!seen[""]++) println(probemod(), " ", @var("jiffies") - jiffies() <= 0) }}
-        probe syscall.exit_group {{ {MINE} print_backtrace(); try {{ stack(40) }} catch (why) {{ log(why) }} }}""", "files").splitlines()
+        probe syscall.exit_group {{ {MINE}
+            assert(sprint_backtrace() =~ "^syscall_trace_enter[^/]*.0x[0-9a-f]+ .kernel.\\n")
+            assert(callers(1) == sprintf("%p %p", stack(0), stack(1)))
+            print(sprint_syms(callers(0))); print_backtrace(); try {{ stack(40) }} catch (why) {{ log(why) }} }}""", "files").splitlines()
     assert sorted(text[:5]) == ["0 1 vfs_write ksys_write 0"] * 2 + ["1 1 ksys_write ksys_write 0"] * 2 + ["9p 1"]
     assert [re.fullmatch(r" 0xffff\w+ : (\w+)\S* \[kernel\]", line)[1] for line in text[5:-1]] == [
-        "syscall_trace_enter", "do_syscall_64", "entry_SYSCALL_64_after_hwframe"]
+        "syscall_trace_enter", "syscall_trace_enter", "do_syscall_64", "entry_SYSCALL_64_after_hwframe"]
     assert text[-1] == "the stack has no frame 40"
+
+
+def test_the_address_of_a_probe_in_a_program(host_bpf, hits):
+    script = f'probe process("{hits}").function("main") {{ println(usymname(addr())) }}'
+    assert output("-e", script, "-c", command(hits, 1, 1)) == "main\n"
 
 
 def test_performance_events(observe, workload):

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import MINE, TSCRIPT, failure, output, succeeded
+from harness import MINE, TSCRIPT, command, failure, output, succeeded
 from needs import unmet
 from workloads import row, rows
 
@@ -67,6 +67,18 @@ def test_32_bit_calls_are_not_mistaken(observe, workload, request):
         probe end {{ foreach (count = what in n) println(what, " ", count) }}""", "old_calls")
     assert [row(text, what)[1] for what in ("named:writev", "any:i386_20:11:1", "pid:i386_20")] == [4, 7, 7]
     assert not [words for words in rows(text) if "getpid" in words[0] or words[0].startswith("named:i386")]
+
+
+def test_pages_that_are_not_in_are_counted(in_kernel, workload):
+    """Each of five readers fails on the workload's ten pages. Bad addresses do not count, nor does what a filter passes over."""
+    result = in_kernel(f"""global n
+        probe syscall.write {{ {MINE} if (fd > -2) next
+            try {{ sprintf("%.4m", buf_uaddr) }} catch {{ n++ }}
+            n += !user_int(buf_uaddr) + (user_string(buf_uaddr, "?") == "?") + !isinstr(buf_str . buf_str, "\\"") + (buf_unquoted == "") }}
+        probe syscall.write {{ if (pid() == target() && fd == -3 && isinstr(argstr, "\\"")) log(buf_str) }}""",
+                       "-c", command(workload, "untouched"))
+    assert (result.stdout, result.returncode) == (f"n={5 * 14}\n", 0)
+    assert re.fullmatch(r"tscript: warning: failed reads: 50 were of valid pages .*\n", result.stderr)
 
 
 def test_a_wildcard_is_one_attachment():

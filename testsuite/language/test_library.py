@@ -22,10 +22,12 @@ def test_forms_of_reading(build_target):
     script = r"""global turn probe process.mark("address") { turn++
         if (turn == 2) printf("%s %s %s %.3m|%6.2M|%#.*M\n", user_string_quoted($arg1), user_string_n_quoted($arg1, 2),
                               user_buffer_quoted($arg1, 5, 99), $arg1, $arg1, 5, $arg1)
+        if (turn == 2) printdln("|", user_string_n($arg1, -1), user_string_n_quoted($arg1, 9, 8), user_string_n_quoted($arg1, 9, 7))
         if (turn == 4) printdln("|", user_long($arg1), user_int_warn($arg1), user_string($arg1, "none"), user_string_warn($arg1),
                                 user_string_quoted($arg1)) }"""
     result = run("-e", script, "-c", build_target("memory"))
-    assert result.stdout.replace("survived\n", "") == '"edge" "ed"... "edge\\000" edg|  6564|6564676500\n0|0|none||0x0\n'
+    assert result.stdout.replace("survived\n", "").splitlines() == [
+        '"edge" "ed" "edge\\000" edg|  6564|6564676500', '|"edge"|"ed"...', "0|0|none||0x0"]
     assert result.stderr == "tscript: warning: user copy fault at 0x0\ntscript: warning: user string copy fault at 0x0\n"
 
 
@@ -34,6 +36,50 @@ def test_dates():
     script = "probe oneshot {" + "".join(f"log(ctime({moment}));" for moment in moments) + "log(tz_ctime(0)) }"
     assert output("-e", script, env={"TZ": "ABC-5:30"}).splitlines() == [
         *(time.asctime(time.gmtime(moment)) for moment in moments), "Thu Jan  1 05:30:00 1970 ABC"]
+
+
+@pytest.mark.parametrize("zone", ["XYZ-5:30", "CET-1CEST,M3.5.0,M10.5.0/3", "EST5EDT,M3.2.0,M11.1.0"])
+def test_time_zones(zone):
+    """The moments are on both sides of the changes in 2024."""
+    moments = [change - before for change in (1710054000, 1711846800, 1729990800, 1730613600) for before in (1, 0)]
+    script = "probe oneshot {" + "".join(f"log(tz_ctime({moment}));" for moment in moments) + 'println(tz_gmtoff(), " ", tz_name()) }'
+    *dates, now = output("-e", script, env={"TZ": zone}).splitlines()
+    assert dates == output("-f", "-", "+%a %b %e %T %Y %Z", program="date", input="".join(f"@{moment}\n" for moment in moments),
+                           env={"TZ": zone}).splitlines()
+    sign, hours, minutes, name = re.match(r"(.)(..)(..) (.*)", output("+%z %Z", program="date", env={"TZ": zone})).groups()
+    assert now == f"{-int(sign + hours) * 3600 - int(sign + minutes) * 60} {name}"
+
+
+def test_a_jiffy_is_the_kernels():
+    coarse_clock = 6
+    tick = time.clock_getres(coarse_clock)
+    assert output("-e", "probe oneshot { println(HZ()) }") == f"{round(1 / tick)}\n"
+    script = "global n probe timer.jiffies(10) { n++ } probe timer.us(%d) { println(n); exit() }"
+    assert output("-e", script % (tick * 15e6)) == "1\n"
+
+
+def test_numbered_arguments():
+    script = 'probe oneshot { printdln("|", argv_1, argv_2, argv_3, argv_32, argv[2]) }'
+    assert output("-e", script, "one", "two") == "one|two|||two\n"
+    result = run("-e", script, *range(1, 34))
+    assert (result.stdout, result.stderr) == ("1|2|3|32|2\n", "tscript: warning: argv has only the first 32 arguments\n")
+
+
+@pytest.mark.parametrize("call, value", [
+    ("bytes_to_string(100)", "  100"), ("bytes_to_string(512 << 10)", " 512K"), ("bytes_to_string(25 << 19)", "12.5M"),
+    ("signal_str(29)", "IO/POLL"), ("signal_str(32)", "RTMIN"), ("signal_str(34)", "RTMIN+2"), ("signal_str(0) . signal_str(65)", ""),
+    ("errno_str(0)", ""), ("errno_str(3333)", "E#3333"), ("return_str(1, -3333)", "-3333"), ("return_str(2, -2)", "-2 (ENOENT)"),
+    ("randint(0)", "0"), ("sprintd(\" \", indent_depth(4), indent_depth(0), indent_depth(-4), indent_depth(-1))", "3 3 3 0"),
+    ("sock_prot_num2str(58) . sock_prot_num2str(34) . sock_prot_num2str(200)", "IPV6-ICMP3PCUNDEF"),
+    ('sock_prot_str2num("OSPF")', "89"), ("sock_fam_num2str(23)", "IRDA"), ("sa_handler_str(-1)", "error")])
+def test_values_that_systemtap_gives(call, value):
+    assert output("-e", f"probe oneshot {{ println({call}) }}") == value + "\n"
+
+
+def test_terminal_control_and_a_queue_started_afresh():
+    assert output("-e", """probe oneshot { ansi_cursor_move(7, 2); ansi_set_color(31, 42, 1); ansi_set_color(31, 42, 0)
+        qs_wait("q"); qsq_start("q"); qs_run("q"); qs_done("q"); for (start = local_clock_us(); local_clock_us() == start;) { }
+        print(qsq_throughput("q", 1 << 40)) }""") == "\033[2;7H\033[42;31;1m\033[42;31m0"
 
 
 def test_the_monotonic_clock_and_stopwatches():

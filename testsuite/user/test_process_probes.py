@@ -13,7 +13,7 @@ FAMILY = """global n probe process.mark("hit") { n[target_set_pid(pid()), target
             probe end { printdln(" ", n[1, 0], target_set_pid(-1), target_set_pid(1 << 40)) }"""
 ARGUMENTS = """probe process.mark("hit") {
                    printdln("|", cmdline_args(1, -1, ","), cmdline_args(1, 2, ""), cmdline_arg(3), cmdline_arg(9),
-                            cmdline_str() == cmdline_arg(0) . " renamed  a b"); exit() }"""
+                            cmdline_str() == cmdline_arg(0) . " renamed \\"\\" a b"); exit() }"""
 
 
 @pytest.fixture(params=USER_AND_BPF)
@@ -67,14 +67,14 @@ def test_the_target_set_in_the_kernel(build_target, in_kernel):
 
 
 def test_arguments_in_process(build_target):
-    assert trace(ARGUMENTS, build_target("processes"), "renamed", "", "a b") == "renamed,,a b|renamed|a b||1\n"
+    assert trace(ARGUMENTS, build_target("processes"), "renamed", "", "a b") == 'renamed,"",a b|renamed""|a b||1\n'
     script = 'probe process.begin { log(cmdline_arg(2)) } probe begin { log("[" . cmdline_str() . "]") }'
     assert run("-e", script, "-c", command("true", "x" * 5000, "after")).stdout == "[]\nafter\n"
 
 
 def test_arguments_in_the_kernel(build_target, in_kernel):
     result = in_kernel(ARGUMENTS, "-c", command(build_target("processes"), "renamed", "", "a b"))
-    assert result.stdout == "renamed,,a b|renamed|a b||1\n"
+    assert result.stdout == 'renamed,"",a b|renamed""|a b||1\n'
 
 
 @needs("root")

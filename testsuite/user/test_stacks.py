@@ -83,7 +83,8 @@ def test_forms(stacks):
         printdln(" ", probefunc(), usymname(uaddr()), usymdata(call), umodname(call), usymname(1))
         printdln(" ", usymfile(call), usymline(call), usymfileline(call))
         print_ubacktrace(); log(sprint_ubacktrace()); print_ubacktrace_brief(); print_ubacktrace_fileline()
-        print_usyms(sprintf("%p", uaddr()))
+        try { umodname(1) } catch (why) { log(why) }
+        print_usyms(sprintf("%p", uaddr())); print(sprint_usyms(sprintf("%p", uaddr())))
     }""", stacks, "sort")
     lines = re.sub(r"(?<= )0x\w\w+|(?<=[+/])0x\w+", "N", text).splitlines()
     assert lines[0] == f"leaf leaf compare+N/N [{stacks}] {stacks} 0x1"
@@ -91,7 +92,7 @@ def test_forms(stacks):
     for expected in (f" N : compare+N/N [{stacks}]", "compare+N [stacks]", "compare+N", "qsort_r+N [libc.so.6]",
                      f" N : compare+N/N at {source}:{line} [{stacks}]"):
         assert expected in lines
-    assert lines[-1] == f" N : leaf+N/N [{stacks}]"
+    assert lines[-3:] == ["no program or library has the address 0x1", *[f" N : leaf+N/N [{stacks}]"] * 2]
 
 
 def test_the_controller_has_no_stack():

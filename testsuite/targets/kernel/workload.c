@@ -154,6 +154,11 @@ static void disk(void)
         check(pread(file, buffer, PAGE, 2 * i * PAGE));
 }
 
+static void disk_write(void)
+{
+    check(pwrite((int)check(open(argument, O_WRONLY | O_DIRECT)), buffer, 2L * PAGE, 0));
+}
+
 static void processes(void)
 {
     /* On the stack, these are in memory when the call starts. */
@@ -199,6 +204,10 @@ static void rare(void)
     check(readv(ends[0], parts, 2));
     syscall(SYS_tkill, gettid(), SIGWINCH);
     syscall(SYS_tgkill, getpid(), gettid(), SIGURG);
+    fsync((int)check(open("/proc/self/ns/net", O_RDONLY)));
+    fsync((int)check(syscall(SYS_eventfd2, 0, 0)));
+    syscall(SYS_ioctl, -1, 0x80045430L, NULL);
+    syscall(SYS_kill, 0x7fffffff, 0);
     syscall(SYS_rt_sigpending, &pending, sizeof pending);
     syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &(uint64_t){6}, NULL, sizeof pending);
 }
@@ -209,6 +218,22 @@ static void faults(void)
     madvise(heap + PAGE - (uintptr_t)heap % PAGE, 300L * PAGE, MADV_NOHUGEPAGE);
     for (long i = 1; i <= 300; i++)
         ((volatile char *)heap)[i * PAGE] = 1;
+}
+
+/* Passes addresses to calls that fail before they look at them: to descriptor -2 ten of pages that have not
+ * been touched, and to -3 four that are bad. */
+static void untouched(void)
+{
+    int file = (int)check(open("/proc/self/exe", O_RDONLY));
+    for (int i = 0; i < 10; i++)
+        syscall(SYS_write, -2, mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, file, 0), 4);
+    char *pages = mmap(NULL, 3L * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memset(pages, 'x', PAGE);
+    check(mprotect(pages + PAGE, PAGE, PROT_NONE));
+    check(munmap(pages + 2L * PAGE, PAGE));
+    const char *bad[] = {NULL, pages + PAGE - 2, pages + PAGE, pages + 2L * PAGE};
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
+        syscall(SYS_write, -3, bad[i], 4);
 }
 
 static void pipes(void)
@@ -271,6 +296,8 @@ static void udp6(void)
     struct sockaddr_in6 address = {
         .sin6_family = AF_INET6, .sin6_port = htons(7006), .sin6_addr = in6addr_loopback};
     int both = (int)check(socket(AF_INET6, SOCK_DGRAM, 0));
+    /* An extension header that has only padding. */
+    check(setsockopt(both, IPPROTO_IPV6, IPV6_DSTOPTS, (const char[8]){0, 0, 1, 4}, 8));
     check(bind(both, (struct sockaddr *)&address, sizeof address));
     check(connect(both, (struct sockaddr *)&address, sizeof address));
     check(send(both, "six", 3, 0));
@@ -356,10 +383,11 @@ int main(int count, char **words)
     static const struct {
         const char *name;
         void (*run)(void);
-    } KINDS[] = {KIND(calls),     KIND(variety), KIND(old_calls), KIND(files),  KIND(disk),
-                 KIND(processes), KIND(status),  KIND(signals),   KIND(faults), KIND(pipes),
-                 KIND(tcp),       KIND(udp),     KIND(udp6),      KIND(drops),  KIND(futexes),
-                 KIND(busy),      KIND(rare),    KIND(usage),     KIND(naps),   KIND(receptions)};
+    } KINDS[] = {KIND(calls),     KIND(variety),   KIND(old_calls), KIND(files),  KIND(disk),
+                 KIND(processes), KIND(status),    KIND(signals),   KIND(faults), KIND(pipes),
+                 KIND(tcp),       KIND(udp),       KIND(udp6),      KIND(drops),  KIND(futexes),
+                 KIND(busy),      KIND(rare),      KIND(usage),     KIND(naps),   KIND(receptions),
+                 KIND(untouched), KIND(disk_write)};
     argument = words[count - 1];
     for (int word = 1; word < count; word++)
         for (size_t i = 0; i < sizeof KINDS / sizeof *KINDS; i++)
