@@ -35,27 +35,28 @@ struct bundle_bytes cli_read_input(struct arena *arena, const char *path)
     return (struct bundle_bytes){buffer_finish(&content, arena), size};
 }
 
-static int open_output(const struct options *options, int flags)
+static int open_output(struct options *options, int flags)
 {
     if (!options->output_path)
         return STDOUT_FILENO;
-    int descriptor = open(options->output_path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);
+    int descriptor = open(options->output_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | flags, 0666);
     if (descriptor < 0)
         cli_fail("cannot write to '%s': %s", options->output_path, strerror(errno));
+    options->run.output_path = file_real_path(options->arena, options->output_path);
     return descriptor;
 }
 
-int cli_open_output(const struct options *options)
+int cli_open_output(struct options *options)
 {
     return open_output(options, O_TRUNC);
 }
 
-int cli_open_output_as_is(const struct options *options)
+int cli_open_output_as_is(struct options *options)
 {
     return open_output(options, 0);
 }
 
-void cli_write_output(const struct options *options, struct bundle_bytes text)
+void cli_write_output(struct options *options, struct bundle_bytes text)
 {
     if (!file_write_descriptor(cli_open_output(options), text.bytes, text.size))
         cli_fail("cannot write the output: %s", strerror(errno));

@@ -12,9 +12,9 @@ void cli_require(bool ok, const struct problem *problem);
 /* Reads a script or bundle. "-" is standard input. */
 struct bundle_bytes cli_read_input(struct arena *arena, const char *path);
 /* These go to the file of -o, or to standard output. */
-int cli_open_output(const struct options *options);
-int cli_open_output_as_is(const struct options *options); /* does not empty the file */
-void cli_write_output(const struct options *options, struct bundle_bytes text);
+int cli_open_output(struct options *options);
+int cli_open_output_as_is(struct options *options); /* does not empty the file */
+void cli_write_output(struct options *options, struct bundle_bytes text);
 
 void cli_decode_bundle(const struct options *options, struct bundle_bytes file, struct bundle *bundle);
 /* Returns the exit status. */

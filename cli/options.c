@@ -7,6 +7,7 @@
 #include "cli/common.h"
 #include "runtime/follow/obstacle.h"
 #include "support/system/clock.h"
+#include "support/utf8.h"
 
 struct options *options_new(struct arena *arena)
 {
@@ -14,6 +15,22 @@ struct options *options_new(struct arena *arena)
     options->arena = arena;
     options->compile = (struct compile_options){.arena = arena, .run = &options->run};
     return options;
+}
+
+/* The list may come from a file, as in --remote "$(cat hosts)". */
+void option_add_hosts(struct options *options, const char *value)
+{
+    struct buffer list = {0};
+    text_list *hosts = &options->remote.hosts;
+    size_t known = hosts->count;
+    utf8_from_file(value, strlen(value), &list);
+    char *rest = buffer_finish(&list, options->arena);
+    for (char *line; (line = strsep(&rest, "\r\n"));)
+        if (line[strspn(line, " \t")] != '#')
+            text_list_add_split(options->arena, hosts, line);
+    /* It is then refused as a host's name, or as one that is named twice. */
+    if (hosts->count == known)
+        vector_push(options->arena, hosts, value);
 }
 
 void option_add_processes(struct options *options, const char *value)

@@ -27,6 +27,7 @@ struct options {
 struct options *options_new(struct arena *arena);
 
 /* For `apply`. */
+void option_add_hosts(struct options *options, const char *value);
 void option_add_processes(struct options *options, const char *value);
 void option_set_duration(struct options *options, const char *value);
 void option_set_runtime(struct options *options, const char *value);
@@ -42,7 +43,7 @@ void option_set_on_full(struct options *options, const char *value);
      .names_target = true}, \
     {0, "user", "NAME", "run the command as this user", .text = &(options)->command_user}
 #define REMOTE_ROWS(options, letter) \
-    {letter, "remote", "[USER@]HOST", "probe that machine, through ssh", .list = &(options)->remote.hosts, \
+    {letter, "remote", "[USER@]HOST", "probe that machine, through ssh", .apply = option_add_hosts, \
      .names_target = true}, \
     {0, "remote-shell", "COMMAND", "reach it with this command instead", .text = &(options)->remote.shell}, \
     {0, "remote-sudo", NULL, "become root there, with sudo", .is_given = &(options)->remote.uses_sudo}

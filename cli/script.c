@@ -67,7 +67,7 @@ static const char *bundle_path(const struct options *options)
                : arena_printf(options->arena, "%s.tpb", name ? name : "script");
 }
 
-static void write_bundle(const struct options *options, const struct bundle *bundle)
+static void write_bundle(struct options *options, const struct bundle *bundle)
 {
     const char *path = bundle_path(options);
     struct buffer file = {0};
@@ -80,7 +80,7 @@ static void write_bundle(const struct options *options, const struct bundle *bun
 }
 
 /* False if an earlier stage was all that was asked. */
-static bool compile(const struct options *options, struct script script, struct bundle *bundle)
+static bool compile(struct options *options, struct script script, struct bundle *bundle)
 {
     enum compile_goal goal = options->compile.goal;
     struct compiled compiled;
@@ -118,7 +118,7 @@ static int run_on_one_machine(struct options *options, struct script script)
 static int run_member(struct options *options, const struct member *member, struct script script)
 {
     /* A listing goes where a script's output would. */
-    options->output_path = NULL;
+    options->output_path = options->run.output_path = NULL;
     if (options->compile.goal != GOAL_RUN)
         dup2(options->run.output, STDOUT_FILENO);
     struct bundle bundle;
@@ -155,6 +155,7 @@ static int run_on_hosts(struct options *options, struct script script)
         return run_on_one_machine(options, script);
 
     struct fan fan = {.output = cli_open_output_as_is(options)};
+    fan.output_path = options->run.output_path;
     remote_fan_out(options, &fan);
     if (fan.own)
         return run_member(options, fan.own, script);

@@ -16,12 +16,6 @@ static void add_setting(struct options *options, const char *value)
     vector_push(options->arena, &options->run.settings, value);
 }
 
-static void add_hosts(struct options *options, const char *value)
-{
-    for (char *rest = arena_printf(options->arena, "%s", value), *host; (host = strsep(&rest, ","));)
-        vector_push(options->arena, &options->remote.hosts, host);
-}
-
 static void set_remote_shell(struct options *options, const char *value)
 {
     if (options->remote.shell)
@@ -115,7 +109,7 @@ const struct option_row *script_option_rows(struct options *options, unsigned ro
          .apply = option_add_processes, .names_target = true},
         {0, "user", "NAME", "run the command as this user", ROLE_RUNNING, .last = &options->command_user},
         {0, "remote", "[USER@]HOST", "probe that machine, through ssh; may be repeated", ROLE_DIRECTING,
-         .apply = add_hosts},
+         .apply = option_add_hosts},
         {0, "remote-shell", "COMMAND", "reach it with this command instead", ROLE_DIRECTING,
          .apply = set_remote_shell},
         {0, "remote-sudo", NULL, "become root there, with sudo", ROLE_DIRECTING,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "probes/probes.h"
+#include "support/printable.h"
 
 static probe_variable_list variables_of(struct arena *arena, const struct routine *handler)
 {
@@ -35,7 +36,7 @@ void listing_write(const struct program *program, bool with_variables, struct bu
     }
     text_list_sort(&lines);
     vector_each(line, &lines)
-        buffer_printf(out, "%s\n", *line);
+        buffer_printf(out, "%s\n", printable_text(arena, *line));
 }
 
 static void add_listed(struct arena *arena, const struct routine *handler, point_listing *found)
@@ -43,7 +44,8 @@ static void add_listed(struct arena *arena, const struct routine *handler, point
     enum probe_kind kind = site_of(handler)->attachment.kind;
     struct listed_point point = {.name = handler->name,
                                  .needs_kernel = !probe_kind_is_in_process(kind),
-                                 .is_provisional = handler->binding->is_provisional};
+                                 .is_provisional = handler->binding->is_provisional,
+                                 .is_tracepoint = kind == PROBE_TRACEPOINT};
     if (!probe_kind_is_event(kind))
         return;
     vector_each(other, found)
@@ -78,7 +80,7 @@ bool listing_add_tracepoints(struct arena *arena, struct host *host, point_listi
     vector_each(binding, &sites) {
         const struct site *site = (const struct site *)*binding;
         vector_push(arena, found,
-                    (struct listed_point){site->attachment.tracepoint, site->variables, true, false});
+                    (struct listed_point){site->attachment.tracepoint, site->variables, true, false, true});
     }
     return sites.count;
 }

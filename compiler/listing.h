@@ -11,6 +11,7 @@ struct listed_point {
     probe_variable_list variables; /* those that its aliases set, and then its site's */
     bool needs_kernel;
     bool is_provisional; /* only the run will show whether it matches anything */
+    bool is_tracepoint;
 };
 
 typedef VECTOR(struct listed_point) point_listing;

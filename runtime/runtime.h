@@ -47,16 +47,26 @@ struct feed {
     bool (*play)(struct feed *feed, struct session *session, struct problem *problem);
 };
 
+/* Lets a run on the user runtime take over the processes of another, with no hit missed or seen by both.
+ * Each has one end of the same pair of SOCK_SEQPACKET sockets, and later successors use the second end again.
+ */
+struct succession {
+    int socket;
+    bool is_successor;
+};
+
 struct run_options {
-    const struct command *command; /* or NULL */
-    pid_list processes;            /* running ones to attach to, instead of a command */
-    struct tap *tap;               /* or NULL */
-    struct feed *feed;             /* or NULL */
-    struct host *host;             /* where to run, or NULL for here */
-    struct buffer *state;          /* if set, receives the globals, and no end probe runs */
+    const struct command *command;       /* or NULL */
+    pid_list processes;                  /* running ones to attach to, instead of a command */
+    struct tap *tap;                     /* or NULL */
+    struct feed *feed;                   /* or NULL */
+    struct host *host;                   /* where to run, or NULL for here */
+    struct buffer *state;                /* if set, receives the globals, and no end probe runs */
+    const struct succession *succession; /* or NULL */
     int output;
-    int64_t duration;   /* in nanoseconds; 0 is no limit */
-    text_list settings; /* NAME=VALUE, for globals */
+    const char *output_path; /* of the file of -o, for when that is rotated; or NULL */
+    int64_t duration;        /* in nanoseconds; 0 is no limit */
+    text_list settings;      /* NAME=VALUE, for globals */
     enum on_full on_full;
     bool verbose, quiet; /* `quiet` drops the script's warnings */
     bool writes_json;
@@ -66,6 +76,11 @@ struct run_options {
 static inline bool run_has_target(const struct run_options *options)
 {
     return options->command || options->processes.count;
+}
+
+static inline bool run_is_successor(const struct run_options *options)
+{
+    return options->succession && options->succession->is_successor;
 }
 
 /* Splits `text` as a shell would, or hands it to one if it has pipes or the like. */

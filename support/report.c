@@ -4,25 +4,29 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/printable.h"
 #include "support/progress.h"
 
-static void report(const char *severity, const char *format, va_list arguments)
+static void report(const char *heading, const char *format, va_list arguments)
 {
     char *text = arena_vprintf(NULL, format, arguments);
+    char *shown = printable_lines(NULL, text);
     progress_clear();
-    fprintf(stderr, "tscript: %s%s\n", severity, text);
+    fprintf(stderr, "%s%s\n", heading, shown);
+    free(shown);
     free(text);
 }
 
-#define DEFINE_REPORT(name, severity)        \
-    void name(const char *format, ...)       \
-    {                                        \
-        va_list arguments;                   \
-        va_start(arguments, format);         \
-        report(severity, format, arguments); \
-        va_end(arguments);                   \
+#define DEFINE_REPORT(name, heading)        \
+    void name(const char *format, ...)      \
+    {                                       \
+        va_list arguments;                  \
+        va_start(arguments, format);        \
+        report(heading, format, arguments); \
+        va_end(arguments);                  \
     }
 
-DEFINE_REPORT(report_note, "")
-DEFINE_REPORT(report_warning, "warning: ")
-DEFINE_REPORT(report_error, "error: ")
+DEFINE_REPORT(report_note, "tscript: ")
+DEFINE_REPORT(report_warning, "tscript: warning: ")
+DEFINE_REPORT(report_error, "tscript: error: ")
+DEFINE_REPORT(report_line, "")

@@ -1,4 +1,4 @@
-/* Messages on standard error, in one style. */
+/* Messages on standard error, in one style. They may quote anything, as it is made printable. */
 #pragma once
 
 #include "support/memory.h"
@@ -6,3 +6,5 @@
 void report_note(const char *format, ...) PRINTF_LIKE(1);
 void report_warning(const char *format, ...) PRINTF_LIKE(1);
 void report_error(const char *format, ...) PRINTF_LIKE(1);
+/* For one that has a heading of its own, such as a hint or a place in a script. */
+void report_line(const char *format, ...) PRINTF_LIKE(1);

@@ -3,5 +3,5 @@
 
 #include <stdbool.h>
 
-/* Makes a folder and those above it. On failure, leaves the cause in errno. */
+/* Makes a folder and those above it, for their owner alone. On failure, leaves the cause in errno. */
 bool make_folders(const char *path);

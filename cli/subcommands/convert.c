@@ -1,6 +1,5 @@
 /* tscript convert: writes a trace in Perfetto's format. */
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,9 +40,10 @@ static int open_converted(struct arena *arena, const char *output, const char *t
         report_warning(
             "'%s' will be in Perfetto's binary format, whatever its name; 'tscript view' prints text",
             output);
-    int descriptor = open(output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    int descriptor = file_create_privately(output);
     if (descriptor < 0)
         cli_fail("cannot write '%s': %s", output, strerror(errno));
+    file_give_to_sudo_user(output);
     return descriptor;
 }
 

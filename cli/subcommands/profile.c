@@ -5,6 +5,7 @@
 #include "cli/common.h"
 #include "cli/remote.h"
 #include "cli/subcommands/subcommands.h"
+#include "support/printable.h"
 #include "support/report.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
@@ -115,7 +116,7 @@ static struct sampling plan_sampling(const struct request *request, struct profi
     else
         sampling.period = (uint64_t)SECOND / (uint64_t)(sampling.is_system_wide ? SYSTEM_RATE : TARGET_RATE);
     profile->is_time = !sampling.point;
-    profile->event = sampling.point ? profile_printable(profile->arena, request->event) : NULL;
+    profile->event = sampling.point ? printable_text(profile->arena, request->event) : NULL;
     profile->period = sampling.period;
     return sampling;
 }
@@ -151,7 +152,7 @@ static bool sample(struct request *request, struct profile *profile)
     const char *host = remote_fork_hosts(options);
     if (host) {
         outputs_add_label(arena, &request->outputs, remote_file_label(arena, host));
-        profile->title = arena_printf(arena, "%s on %s", profile->title, profile_printable(arena, host));
+        profile->title = arena_printf(arena, "%s on %s", profile->title, printable_text(arena, host));
     }
     const struct transport *connection = remote_connection(options);
     struct problem problem;
@@ -195,7 +196,7 @@ int profile_main(struct arena *arena, int argc, char **argv)
                 &problem);
     struct profile profile = {
         .arena = arena,
-        .title = profile_printable(arena, request.title ? request.title : describe_subject(&request))};
+        .title = printable_text(arena, request.title ? request.title : describe_subject(&request))};
     bool ok = true;
     if (request.imports.count)
         import_files(&request, &profile);

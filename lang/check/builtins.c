@@ -94,6 +94,7 @@ static const struct builtin BUILTINS[] = {
     {"syscall_arguments", TYPE_STRING, "", BUILTIN_USER_MEMORY},
     {"rename_point", TYPE_VOID, "ss", 0},
     {"answer", TYPE_VOID, "sl", BUILTIN_EFFECT},
+    {"answer_label", TYPE_VOID, "s", BUILTIN_EFFECT},
 };
 
 const struct builtin *builtin_find(const char *name)

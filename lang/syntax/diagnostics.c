@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "support/printable.h"
+
 enum {
     MAX_SHOWN = 20,
     MAX_TRAIL = 6,
@@ -148,16 +150,17 @@ void diagnostics_print(const struct diagnostics *diagnostics, FILE *stream, bool
             continue;
         print_heading(&printer, &diagnostic->span, diagnostic->is_error ? "1;31" : "1;35",
                       diagnostic->is_error ? "error:" : "warning:");
-        fprintf(stream, " %s [%s]\n", diagnostic->text, TAG_SPELLINGS[diagnostic->tag]);
+        fprintf(stream, " %s [%s]\n", printable_lines(diagnostics->arena, diagnostic->text),
+                TAG_SPELLINGS[diagnostic->tag]);
         print_quote(&printer, &diagnostic->span);
         vector_each(note, &diagnostic->notes) {
             print_heading(&printer, &note->span, "1;36", "note:");
-            fprintf(stream, " %s\n", note->text);
+            fprintf(stream, " %s\n", printable_lines(diagnostics->arena, note->text));
             print_quote(&printer, &note->span);
         }
         if (diagnostic->hint) {
             print_coloured(&printer, "1;36", "hint:");
-            fprintf(stream, " %s\n", diagnostic->hint);
+            fprintf(stream, " %s\n", printable_lines(diagnostics->arena, diagnostic->hint));
         }
     }
     if (diagnostics->error_count >= MAX_SHOWN)

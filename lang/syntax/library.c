@@ -8,13 +8,13 @@
 
 static bool is_macro_file(const char *name)
 {
-    return fnmatch("*.stpm", name, 0) == 0 || fnmatch("*.tpm", name, 0) == 0;
+    return fnmatch("*.stpm", name, FNM_CASEFOLD) == 0 || fnmatch("*.tpm", name, FNM_CASEFOLD) == 0;
 }
 
 bool library_is_tapset_name(const char *file_name)
 {
-    return is_macro_file(file_name) || fnmatch("*.stp", file_name, 0) == 0 ||
-           fnmatch("*.tp", file_name, 0) == 0;
+    return is_macro_file(file_name) || fnmatch("*.stp", file_name, FNM_CASEFOLD) == 0 ||
+           fnmatch("*.tp", file_name, FNM_CASEFOLD) == 0;
 }
 
 static struct arena *arena_of(const struct library *library)

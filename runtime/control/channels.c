@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "abi/channel.h"
+#include "support/printable.h"
 #include "support/report.h"
 #include "support/system/file.h"
 
@@ -58,6 +59,21 @@ static void add_to_answer(struct answer *answer, const struct string *text, bool
     buffer_append(&channel->text, text->bytes, text->length);
 }
 
+/* A label must be UTF-8. Other bytes are spelled out and not replaced, so that keys which differ in them stay
+ * different series. */
+static void add_label(struct answer *answer, const struct string *text)
+{
+    struct buffer *out = &((struct channel *)answer)->text;
+    struct buffer shown = {0};
+    printable_add_lines(&shown, text->bytes, text->length);
+    for (const char *next = shown.bytes; *next; next++) {
+        if (strchr("\\\"\n", *next))
+            buffer_add_text(out, "\\");
+        buffer_append(out, *next == '\n' ? "n" : next, 1);
+    }
+    buffer_free(&shown);
+}
+
 static bool make_folder(struct channels *channels, struct problem *problem)
 {
     struct session *session = channels->session;
@@ -75,7 +91,7 @@ static bool make_folder(struct channels *channels, struct problem *problem)
 static bool add_channel(struct channels *channels, const struct bundle_probe *probe, struct problem *problem)
 {
     struct session *session = channels->session;
-    struct channel channel = {.answer = {add_to_answer}, .first = probe, .descriptor = -1};
+    struct channel channel = {.answer = {add_to_answer, add_label}, .first = probe, .descriptor = -1};
     if (has_way(probe, CHANNEL_READ) || has_way(probe, CHANNEL_WRITE)) {
         if (!channels->folder && !make_folder(channels, problem))
             return false;

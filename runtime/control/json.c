@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "support/printable.h"
 #include "support/utf8.h"
 
 static void put_string(struct buffer *out, const char *text, size_t length)
@@ -11,8 +12,10 @@ static void put_string(struct buffer *out, const char *text, size_t length)
     for (size_t i = 0; i < length;) {
         const uint8_t *byte = (const uint8_t *)text + i;
         size_t size = utf8_length(byte, length - i);
-        if (!size || *byte < ' ')
-            buffer_printf(out, "\\u%04x", size ? *byte : 0xfffdU);
+        if (!size)
+            buffer_add_text(out, "\\ufffd");
+        else if (!printable_length(text + i, size))
+            buffer_printf(out, "\\u%04x", size > 1 ? utf8_code(byte, size) : *byte);
         else if (*byte == '"' || *byte == '\\')
             buffer_printf(out, "\\%c", *byte);
         else

@@ -12,10 +12,12 @@
 
 #include "runtime/control/json.h"
 #include "runtime/core/format.h"
+#include "support/printable.h"
 #include "support/progress.h"
 #include "support/report.h"
 #include "support/system/file.h"
 #include "support/system/interrupt.h"
+#include "support/system/rotation.h"
 
 enum {
     FLUSH_BYTES = 1 << 16,
@@ -57,6 +59,22 @@ static void add_text(struct output *output, const struct directive *directive, s
     reserve(output, output->text->length * 2);
     output->text->length = start;
     apply(output, directive, &before);
+}
+
+/* Only a script's own printf passes a target's text on as it is. */
+static void add_global(struct output *output, const struct bundle_format *format, struct values *values)
+{
+    vector_each(directive, &format->directives) {
+        uint64_t start = output->text->length + strlen(directive->prefix);
+        add_text(output, directive, values);
+        if ((directive->style & STYLE_LETTER) != 's')
+            continue;
+        struct buffer shown = {0};
+        printable_add(&shown, output->text->bytes + start, output->text->length - start);
+        output->text->length = start;
+        add_text(output, &(struct directive){.prefix = shown.bytes}, values);
+        buffer_free(&shown);
+    }
 }
 
 /* Turns the whole lines of the text into objects, and with `all`, what follows the last newline too. */
@@ -125,6 +143,8 @@ __attribute__((noinline)) static bool add_record(struct output *output, const ui
         struct values values = {words + RECORD_HEAD_WORDS, words + count};
         if (output->options->writes_json)
             add_json(output, format, &values);
+        else if (*format->global)
+            add_global(output, format, &values);
         else
             vector_each(directive, &format->directives)
                 add_text(output, directive, &values);
@@ -237,8 +257,10 @@ static bool write_all(int descriptor, const char *bytes, size_t size)
 
 static void write_text(struct output *output, uint64_t *written, uint64_t end)
 {
-    if (end > *written)
+    if (end > *written) {
         progress_yield_to(output->options->output);
+        rotation_follow(output->options->output, output->options->output_path);
+    }
     if (!output->error && !write_all(output->options->output, ready(output).bytes + *written, end - *written))
         output->error = errno;
     *written = end;
@@ -290,11 +312,10 @@ void output_script_error(const struct bundle *bundle, uint64_t probe, uint64_t l
         {"user string copy fault",
          "wrap the read in try { } catch { }, or give a default: user_string(address, \"?\")"},
     };
-    progress_clear();
-    fprintf(stderr, "%s: error: %s, in probe %s [runtime]\n",
-            location < bundle->locations.count ? bundle->locations.items[location] : "tscript", message,
-            probe < bundle->probes.count ? bundle->probes.items[probe].point : "?");
+    report_line("%s: error: %s, in probe %s [runtime]",
+                location < bundle->locations.count ? bundle->locations.items[location] : "tscript", message,
+                probe < bundle->probes.count ? bundle->probes.items[probe].point : "?");
     for (size_t i = 0; i < COUNT_OF(HINTS); i++)
         if (strncmp(message, HINTS[i].start, strlen(HINTS[i].start)) == 0)
-            fprintf(stderr, "hint: %s\n", HINTS[i].hint);
+            report_line("hint: %s", HINTS[i].hint);
 }

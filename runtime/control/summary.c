@@ -4,7 +4,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "runtime/control/session.h"
 #include "runtime/maps/user_maps.h"
@@ -31,6 +33,19 @@ uint64_t summary_skipped(const struct session *session)
     return total;
 }
 
+static const char *remedy_for_lost_output(const struct session *session)
+{
+    const struct run_options *options = session->options;
+    struct stat status;
+    bool can_wait = session->bundle->runtime == RUNTIME_USER && !session->region.header->wait_when_full;
+    if (options->tap)
+        return "take fewer events";
+    if (options->output == STDOUT_FILENO && !(fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode)))
+        return "print less, or write to a file with -o";
+    return can_wait ? "print less, or let the target wait with --on-full=wait"
+                    : "print less, or add the hits up in an array and print that from a timer";
+}
+
 static bool report_losses(const struct session *session)
 {
     for (enum loss loss = 0; loss < LOSS_KINDS; loss++)
@@ -39,9 +54,8 @@ static bool report_losses(const struct session *session)
                            SKIP_REASONS[loss]);
     uint64_t lost = region_losses(&session->region, LOSS_RECORD);
     if (lost)
-        report_warning("lost output: %" PRIu64
-                       " records did not fit in their buffer; print less, or write to a file with -o",
-                       lost);
+        report_warning("lost output: %" PRIu64 " records did not fit in their buffer; %s", lost,
+                       remedy_for_lost_output(session));
     /* The script behind a tap is a tool's, which reads again when the page is in. */
     uint64_t unread = session->options->tap ? 0 : region_losses(&session->region, LOSS_PAGE);
     if (unread)
@@ -69,8 +83,8 @@ static void list_searched_files(struct session *session)
     vector_each(file, &session->target.files)
         vector_push(&session->arena, **file == '/' ? &searched : &unopened, *file);
     if (unopened.count)
-        fprintf(stderr, "hint: the target's files were searched, but %s\n",
-                text_list_join(&session->arena, &unopened, ", and "));
+        report_line("hint: the target's files were searched, but %s",
+                    text_list_join(&session->arena, &unopened, ", and "));
     if (session->target.verbose)
         report_note("these files were searched: %s", text_list_join(&session->arena, &searched, ", "));
 }
@@ -86,11 +100,11 @@ static bool list_unmatched(struct session *session, const char *severity)
         if (!bundle_is_unmatched(session->bundle, target->matched, i))
             continue;
         const struct unmatched *why = &target->unmatched[i];
-        fprintf(stderr, "%s: %s: probe %s matched nothing%s%s [no-match]\n",
-                session->bundle->locations.items[probe->location], severity, probe->point,
-                why->reason ? ": " : "", why->reason ? why->reason : "");
+        report_line("%s: %s: probe %s matched nothing%s%s [no-match]",
+                    session->bundle->locations.items[probe->location], severity, probe->point,
+                    why->reason ? ": " : "", why->reason ? why->reason : "");
         if (why->remedy && !text_list_has(&remedies, why->remedy)) {
-            fprintf(stderr, "hint: %s\n", why->remedy);
+            report_line("hint: %s", why->remedy);
             vector_push(&session->arena, &remedies, why->remedy);
         }
         any = true;

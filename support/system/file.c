@@ -72,14 +72,26 @@ static bool write_and_close(int descriptor, const void *bytes, size_t size)
     return false;
 }
 
-bool file_replace(const char *path, const void *bytes, size_t size)
+int file_create_privately(const char *path)
+{
+    struct stat status;
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, PRIVATE_FILE);
+    /* It may have existed. Some file systems have no modes to change. */
+    if (descriptor >= 0 && fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode))
+        fchmod(descriptor, PRIVATE_FILE);
+    return descriptor;
+}
+
+static bool replace(const char *path, const void *bytes, size_t size, mode_t mode)
 {
     struct stat status;
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return write_and_close(open(path, O_WRONLY | O_TRUNC | O_CLOEXEC), bytes, size);
+        return write_and_close(mode == PRIVATE_FILE ? file_create_privately(path)
+                                                    : open(path, O_WRONLY | O_TRUNC | O_CLOEXEC),
+                               bytes, size);
 
     char *draft = arena_printf(NULL, "%s.%d.new", path, getpid());
-    int descriptor = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int descriptor = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     bool ok = write_and_close(descriptor, bytes, size) && rename(draft, path) == 0;
     int cause = errno;
     if (!ok && descriptor >= 0)
@@ -87,6 +99,36 @@ bool file_replace(const char *path, const void *bytes, size_t size)
     free(draft);
     errno = cause;
     return ok;
+}
+
+bool file_replace(const char *path, const void *bytes, size_t size)
+{
+    return replace(path, bytes, size, DEFFILEMODE);
+}
+
+bool file_replace_privately(const char *path, const void *bytes, size_t size)
+{
+    return replace(path, bytes, size, PRIVATE_FILE);
+}
+
+/* The user can swap names in their folder meanwhile, so no link to a file elsewhere is taken. */
+void file_give_to_sudo_user(const char *path)
+{
+    const char *user = getenv("SUDO_UID");
+    if (!user || geteuid() != 0)
+        return;
+    const char *name = file_base_name(path);
+    char *parent = arena_printf(NULL, "%.*s.", (int)(name - path), path);
+    int folder = open(parent, O_PATH | O_CLOEXEC);
+    int file = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    struct stat place;
+    struct stat status;
+    if (fstat(folder, &place) == 0 && place.st_uid == strtoul(user, NULL, 10) && fstat(file, &status) == 0 &&
+        S_ISREG(status.st_mode) && status.st_nlink == 1)
+        TEMP_FAILURE_RETRY(fchownat(file, "", place.st_uid, place.st_gid, AT_EMPTY_PATH));
+    file_close(&file);
+    file_close(&folder);
+    free(parent);
 }
 
 static bool is_runnable(const char *path)

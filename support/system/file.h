@@ -6,6 +6,8 @@
 
 #include "support/buffer.h"
 
+#define PRIVATE_FILE (S_IRUSR | S_IWUSR)
+
 /* Both append to `content`, and fail with EFBIG once it holds more than `limit` bytes. */
 bool file_read_descriptor(int descriptor, size_t limit, struct buffer *content);
 bool file_read(const char *path, size_t limit, struct buffer *content);
@@ -15,6 +17,12 @@ char *file_read_text(struct arena *arena, const char *path);
 bool file_write_descriptor(int descriptor, const void *bytes, size_t size);
 /* A failure leaves an existing regular file as it was. */
 bool file_replace(const char *path, const void *bytes, size_t size);
+/* These leave a file that only its owner can read. The second empties it, and returns a descriptor or -1. */
+bool file_replace_privately(const char *path, const void *bytes, size_t size);
+int file_create_privately(const char *path);
+/* Under sudo, makes a file that root has written in a folder of sudo's user theirs, so that they can open it.
+ */
+void file_give_to_sudo_user(const char *path);
 
 /* The file that a shell would run for `name`, or NULL. */
 char *file_find_program(struct arena *arena, const char *name);

@@ -61,6 +61,18 @@ def test_prometheus():
             r'first{key="a\"b\n"} 1', 'second{error="ENOENT",signal="KILL"} 5', 'second{error="EACCES",signal="TERM"} 6']
 
 
+def test_prometheus_labels_are_whole_and_utf8():
+    script = r"""global keys
+        probe begin {
+            for (i = 0; i < 511; i++) quotes .= "\""
+            keys[quotes] = 1; keys["é\xe6\x97"] = 2; keys["é\xe6\x98"] = 3; keys["\\\033"] = 4
+        }
+        probe prometheus { @prometheus_dump_array1(keys, "m", "k") }"""
+    with files_of(script) as folder:
+        assert (folder / "__prometheus").read_text().splitlines() == [
+            'm{k="' + r'\"' * 511 + '"} 1', r'm{k="é\\xe6\\x97"} 2', r'm{k="é\\xe6\\x98"} 3', r'm{k="\\\\x1b"} 4']
+
+
 def test_json_metrics():
     script = r"""
         probe begin {

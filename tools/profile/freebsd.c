@@ -103,7 +103,7 @@ static bool read_errors(const struct dtrace_run *run, struct bundle_bytes errors
             continue;
         has_failed |= message && run->command &&
                       (strstr(message, " exited with status ") || strstr(message, " terminated by "));
-        fprintf(stderr, "%s\n", line);
+        report_line("%s", line);
     }
     return has_failed;
 }

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/printable.h"
 #include "support/report.h"
+#include "support/utf8.h"
 
 enum {
     QUOTED_BYTES = 60
@@ -35,7 +37,7 @@ static const char *quote(const struct import *import, size_t line)
     size_t length = strlen(text);
     if (length > QUOTED_BYTES)
         text = arena_printf(arena, "%.*s...%s", QUOTED_BYTES / 2, text, text + length - QUOTED_BYTES / 2);
-    return profile_printable(arena, text);
+    return printable_text(arena, text);
 }
 
 bool import_fail(struct import *import, size_t line, const char *format, ...)
@@ -60,39 +62,6 @@ bool import_add(struct import *import, size_t line, const call_path *frames, uin
            import_fail(import, line, "the counts add up to more than 2^53");
 }
 
-static void add_utf8(struct buffer *text, uint32_t code)
-{
-    static const uint8_t LEADS[] = {0, 0xc0, 0xe0, 0xf0};
-    size_t more = (size_t)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    uint8_t *bytes = buffer_extend(text, 1 + more);
-    for (size_t i = more; i > 0; i--, code >>= 6)
-        bytes[i] = (uint8_t)(0x80 | (code & 0x3f));
-    bytes[0] = (uint8_t)(LEADS[more] | code);
-}
-
-/* PowerShell writes this when output is redirected. iconv() would need a module of glibc's, which a portable
- * tscript cannot load. The first two bytes tell the order. */
-static bool convert_utf16(const char *bytes, size_t size, struct buffer *text)
-{
-    enum {
-        SURROGATE_MASK = 0xfc00,
-        FIRST_HALF = 0xd800,
-        SECOND_HALF = 0xdc00
-    };
-    size_t high = bytes[0] == '\xff';
-    uint32_t first = 0;
-    for (size_t at = 2; at + 1 < size; at += 2) {
-        uint32_t unit = (uint32_t)(uint8_t)bytes[at + high] << 8 | (uint8_t)bytes[at + !high];
-        if ((first != 0) != ((unit & SURROGATE_MASK) == SECOND_HALF))
-            return false;
-        uint32_t code = first ? 0x10000 + ((first - FIRST_HALF) << 10) + (unit - SECOND_HALF) : unit;
-        first = (unit & SURROGATE_MASK) == FIRST_HALF ? unit : 0;
-        if (!first)
-            add_utf8(text, code);
-    }
-    return !first && size % 2 == 0;
-}
-
 static void split_lines(struct import *import, char *text)
 {
     static const char MARK[] = "\xef\xbb\xbf";
@@ -113,12 +82,7 @@ static void split_lines(struct import *import, char *text)
 static bool take_text(struct import *import, const char *bytes, size_t size)
 {
     struct buffer text = {0};
-    bool ok = true;
-    if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
-        ok = convert_utf16(bytes, size, &text);
-    else
-        buffer_append(&text, bytes, size);
-    ok = ok && (!text.length || !memchr(text.bytes, '\0', text.length));
+    bool ok = utf8_from_file(bytes, size, &text) && (!text.length || !memchr(text.bytes, '\0', text.length));
     split_lines(import, buffer_finish(&text, import->profile->arena));
     return ok || problem_set(import->problem, "'%s' is not text; %s", import->name,
                              size >= 2 && memcmp(bytes, "\x1f\x8b", 2) == 0

@@ -95,7 +95,9 @@ static bool deliver(const char *path, struct buffer *content)
     bool is_stream = is_standard_stream(path);
     bool ok = is_stream
                   ? file_write_descriptor(STDOUT_FILENO, content->bytes, content->length) || errno == EPIPE
-                  : file_replace(path, content->bytes, content->length);
+                  : file_replace_privately(path, content->bytes, content->length);
+    if (ok && !is_stream)
+        file_give_to_sudo_user(path);
     if (!ok)
         report_error("cannot write to '%s': %s", is_stream ? "standard output" : path, strerror(errno));
     buffer_free(content);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "support/printable.h"
 #include "support/report.h"
 #include "tools/profile/import.h"
 
@@ -51,7 +52,7 @@ static const char *read_heading(struct arena *arena, const char *line, uint64_t 
     if (!bracket || strcmp(last_word(line), "samples]") != 0)
         return NULL;
     *count = strtoull(bracket + 2, NULL, 10);
-    return profile_printable(arena, arena_text(arena, line + 2, (size_t)(bracket - line - 2)));
+    return printable_text(arena, arena_text(arena, line + 2, (size_t)(bracket - line - 2)));
 }
 
 /* Samples of different events cannot be added up. */

@@ -4,29 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/printable.h"
 #include "support/system/clock.h"
-#include "support/utf8.h"
-
-static void add_printable(struct buffer *out, const char *text)
-{
-    for (const char *end = text + strlen(text); text < end;) {
-        const uint8_t *bytes = (const uint8_t *)text;
-        size_t size = utf8_length(bytes, (size_t)(end - text));
-        bool is_control = *bytes < ' ' || *bytes == 0x7f || (size == 2 && *bytes == 0xc2 && bytes[1] < 0xa0);
-        if (size && !is_control)
-            buffer_append(out, text, size);
-        else
-            buffer_printf(out, "\\x%02x", *bytes);
-        text += size && !is_control ? size : 1;
-    }
-}
-
-const char *profile_printable(struct arena *arena, const char *text)
-{
-    struct buffer out = {0};
-    add_printable(&out, text);
-    return buffer_finish(&out, arena);
-}
 
 const struct place *profile_place(struct profile *profile, enum place_kind kind, const char *name,
                                   const char *file)
@@ -34,13 +13,13 @@ const struct place *profile_place(struct profile *profile, enum place_kind kind,
     struct arena *arena = profile->arena;
     struct buffer key = {0};
     buffer_append(&key, &(char){(char)('0' + kind)}, 1);
-    add_printable(&key, name);
+    printable_add(&key, name, strlen(name));
     buffer_add_text(&key, "\n");
-    add_printable(&key, file);
+    printable_add(&key, file, strlen(file));
     struct place *place = map_get(&profile->places_by_key, key.bytes);
     if (!place) {
         place = arena_new(arena, struct place);
-        *place = (struct place){profile_printable(arena, name), profile_printable(arena, file), kind,
+        *place = (struct place){printable_text(arena, name), printable_text(arena, file), kind,
                                 profile->places.count};
         vector_push(arena, &profile->places, place);
         map_put(arena, &profile->places_by_key, arena_text(arena, key.bytes, key.length), place);

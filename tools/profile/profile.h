@@ -58,9 +58,6 @@ struct profile {
     VECTOR(struct stack *) stacks;
     struct map places_by_key, stacks_by_key;
 };
-
-/* A copy in which control characters, and bytes that are not UTF-8, are written as \xNN. */
-const char *profile_printable(struct arena *arena, const char *text);
 /* The texts may be anything, and are copied. */
 const struct place *profile_place(struct profile *profile, enum place_kind kind, const char *name,
                                   const char *file);

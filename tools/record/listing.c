@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "debuginfo/elf_file.h"
+#include "support/printable.h"
 #include "tools/live/catalogue.h"
 #include "tools/live/processes.h"
 #include "tools/record/recorder.h"
@@ -46,12 +47,12 @@ bool list_recording(const struct store *store, const char *name, struct problem 
     return true;
 }
 
-static void show_names(const char *title, text_list *names)
+static void show_names(struct arena *arena, const char *title, text_list *names)
 {
     text_list_sort(names);
-    printf("%s:\n", title);
+    printf("%s:\n", printable_text(arena, title));
     vector_each(name, names)
-        printf("  %s\n", *name);
+        printf("  %s\n", printable_text(arena, *name));
 }
 
 bool list_tracepoints(struct arena *arena, struct problem *problem)
@@ -65,7 +66,7 @@ bool list_tracepoints(struct arena *arena, struct problem *problem)
         vector_push(arena, &names, lttng_event_name(arena, tracepoint->name));
     for (enum dump_event event = 0; event < DUMP_EVENTS; event++)
         vector_push(arena, &names, state_dump_name(event));
-    show_names("Kernel events", &names);
+    show_names(arena, "Kernel events", &names);
     return true;
 }
 
@@ -74,7 +75,7 @@ void list_calls(struct arena *arena)
     text_list names = {0};
     for (const struct syscall *call = arch_native()->syscalls; call->name; call++)
         vector_push(arena, &names, lttng_call_name(call->name));
-    show_names("System calls", &names);
+    show_names(arena, "System calls", &names);
 }
 
 void list_programs(const struct store *store)
@@ -95,7 +96,7 @@ void list_programs(const struct store *store)
                 arena_printf(arena, "%s:%s", file->markers.items[i].provider, file->markers.items[i].name));
         elf_file_close(file);
         if (process_status_of(*pid, &status))
-            show_names(arena_printf(arena, "Process %d, %s", *pid, status.name), &names);
+            show_names(arena, arena_printf(arena, "Process %d, %s", *pid, status.name), &names);
     }
 }
 

@@ -11,18 +11,30 @@
 #include <unistd.h>
 
 #include "support/system/file.h"
+#include "support/utf8.h"
 #include "tools/tracef/announce.h"
 
 #define SUFFIX ".recording"
 
 enum {
-    MAX_NAME_LENGTH = 64
+    MAX_NAME_LENGTH = 64,
+    MAX_FILE_BYTES = 16 << 20,
 };
 
+static const char BLANKS[] = " \t";
 static const char FIRST_LINE[] = "tscript recording 1";
 static const char *const KINDS[RULE_KINDS] = {"tracepoint", "syscall", "marker", "point"};
 static const char *const DOMAIN_NAMES[] = {[DOMAIN_KERNEL] = "kernel", [DOMAIN_USER] = "user"};
-static const char *const SWITCHES[] = {"disable", "enable"};
+
+/* The first word of a line. */
+enum verb {
+    VERB_DISABLE,
+    VERB_ENABLE,
+    VERB_CONTEXT,
+    VERB_OUTPUT,
+};
+
+static const char *const VERBS[] = {"disable", "enable", "context", "output"};
 
 bool store_open(struct store *store, struct arena *arena, struct problem *problem)
 {
@@ -78,7 +90,9 @@ bool store_check_name(const char *name, struct problem *problem)
 /* Takes the next word off `line`. -1 if it is none of these. */
 static int take_word(char **line, const char *const *words, size_t count)
 {
-    const char *word = strsep(line, " ");
+    const char *word = strsep(line, BLANKS);
+    if (*line)
+        *line += strspn(*line, BLANKS);
     for (size_t i = 0; word && i < count; i++)
         if (strcmp(word, words[i]) == 0)
             return (int)i;
@@ -87,22 +101,50 @@ static int take_word(char **line, const char *const *words, size_t count)
 
 static bool read_line(struct arena *arena, char *line, struct recording *recording)
 {
-    if (strncmp(line, "output ", strlen("output ")) == 0) {
-        recording->output = line + strlen("output ");
-        return true;
-    }
-    bool is_context = strncmp(line, "context ", strlen("context ")) == 0;
-    int is_enabled = take_word(&line, SWITCHES, COUNT_OF(SWITCHES));
+    int verb = take_word(&line, VERBS, COUNT_OF(VERBS));
+    if (verb == VERB_OUTPUT)
+        return (recording->output = line);
+    bool is_context = verb == VERB_CONTEXT;
     int domain = take_word(&line, DOMAIN_NAMES, COUNT_OF(DOMAIN_NAMES));
     int kind = is_context ? 0 : take_word(&line, KINDS, RULE_KINDS);
-    if ((is_enabled < 0 && !is_context) || domain < 0 || kind < 0 || !line)
+    if (verb < 0 || domain < 0 || kind < 0 || !line)
         return false;
     if (is_context)
         vector_push(arena, &recording->plan.contexts[domain], line);
     else
         vector_push(arena, &recording->plan.rules,
-                    (struct rule){(enum rule_kind)kind, (enum domain)domain, line, is_enabled});
+                    (struct rule){(enum rule_kind)kind, (enum domain)domain, line, verb == VERB_ENABLE});
     return true;
+}
+
+/* An editor may have saved it. NULL on failure. */
+static char *read_text(struct arena *arena, const char *path)
+{
+    struct buffer content = {0};
+    struct buffer text = {0};
+    bool ok = file_read(path, MAX_FILE_BYTES, &content);
+    if (ok && (!utf8_from_file(content.bytes, content.length, &text) ||
+               (text.length && strlen(text.bytes) < text.length))) {
+        errno = EILSEQ;
+        ok = false;
+    }
+    buffer_free(&content);
+    char *kept = buffer_finish(&text, arena);
+    return ok ? kept : NULL;
+}
+
+/* Takes the next line that is neither blank nor a comment off `rest`, without its outer blanks. NULL at the
+ * end. */
+static char *take_line(char **rest)
+{
+    for (char *line; (line = strsep(rest, "\r\n"));) {
+        line += strspn(line, BLANKS);
+        for (char *end = line + strlen(line); end > line && strchr(BLANKS, end[-1]);)
+            *--end = '\0';
+        if (*line && *line != '#')
+            return line;
+    }
+    return NULL;
 }
 
 /* NULL if there is none. */
@@ -123,20 +165,30 @@ bool store_load(const struct store *store, const char *name, struct recording *r
                            name ? arena_printf(store->arena, "recording '%s'", name) : "current recording",
                            text_list_join(store->arena, &names, ", "));
     const char *path = store_path(store, recording->name, SUFFIX);
-    char *rest = file_read_text(store->arena, path);
+    char *rest = read_text(store->arena, path);
     if (!rest)
-        return problem_set(problem, "cannot read '%s': %s", path, strerror(errno));
-    bool ok = strcmp(strsep(&rest, "\n"), FIRST_LINE) == 0;
-    for (char *line; ok && (line = strsep(&rest, "\n"));)
-        ok = !*line || read_line(store->arena, line, recording);
-    return (ok && recording->output) ||
-           problem_set(problem, "'%s' is damaged, or from a later tscript; 'tscript destroy %s' removes it",
-                       path, recording->name);
+        return problem_set(problem, "cannot read '%s': %s", path,
+                           errno == EILSEQ ? "it has NUL bytes, or is otherwise not text" : strerror(errno));
+    char *line = take_line(&rest);
+    if (!line || strcmp(line, FIRST_LINE) != 0)
+        return problem_set(problem,
+                           "'%s' does not start with '%s', so it is damaged or from a later tscript; "
+                           "'tscript destroy %s' removes it",
+                           path, FIRST_LINE, recording->name);
+    while ((line = take_line(&rest))) {
+        const char *whole = arena_text(store->arena, line, strlen(line));
+        if (!read_line(store->arena, line, recording))
+            return problem_set(problem,
+                               "'%s' has the line '%s', which is no setting; mend it, or 'tscript destroy "
+                               "%s' removes the file",
+                               path, whole, recording->name);
+    }
+    return recording->output || problem_set(problem, "'%s' lacks its line 'output FOLDER'", path);
 }
 
 static bool write_text(const char *path, const char *text, struct problem *problem)
 {
-    return file_replace(path, text, strlen(text)) ||
+    return file_replace_privately(path, text, strlen(text)) ||
            problem_set(problem, "cannot write '%s': %s", path, strerror(errno));
 }
 
@@ -144,17 +196,19 @@ bool store_save(const struct store *store, const struct recording *recording, st
 {
     struct arena *arena = store->arena;
     text_list lines = {0};
+    bool ends_in_blank = fnmatch("*[ \t]", recording->output, 0) == 0;
     vector_push(arena, &lines, FIRST_LINE);
-    vector_push(arena, &lines, arena_printf(arena, "output %s", recording->output));
+    vector_push(arena, &lines,
+                arena_printf(arena, "output %s%s", recording->output, ends_in_blank ? "/" : ""));
     vector_each(rule, &recording->plan.rules)
         vector_push(arena, &lines,
-                    arena_printf(arena, "%s %s %s %s", SWITCHES[rule->is_enabled], DOMAIN_NAMES[rule->domain],
-                                 KINDS[rule->kind], rule->pattern));
+                    arena_printf(arena, "%s %s %s %s", VERBS[rule->is_enabled ? VERB_ENABLE : VERB_DISABLE],
+                                 DOMAIN_NAMES[rule->domain], KINDS[rule->kind], rule->pattern));
     for (size_t domain = 0; domain < COUNT_OF(DOMAIN_NAMES); domain++)
         vector_each(context, &recording->plan.contexts[domain])
             vector_push(arena, &lines, arena_printf(arena, "context %s %s", DOMAIN_NAMES[domain], *context));
     vector_each(line, &lines)
-        if (strchr(*line, '\n'))
+        if (strpbrk(*line, "\r\n"))
             return problem_set(problem, "names and paths of a recording cannot have a line break");
     vector_push(arena, &lines, "");
     return write_text(store_path(store, recording->name, SUFFIX), text_list_join(arena, &lines, "\n"),
@@ -168,7 +222,7 @@ bool store_make_current(const struct store *store, const char *name, struct prob
 
 void store_remove(const struct store *store, const char *name)
 {
-    static const char *const SUFFIXES[] = {ANNOUNCE_SUFFIX, ".log", ".tally", SUFFIX};
+    static const char *const SUFFIXES[] = {ANNOUNCE_SUFFIX, CONTROL_SUFFIX, ".log", ".tally", SUFFIX};
     for (size_t i = 0; i < COUNT_OF(SUFFIXES); i++)
         unlink(store_path(store, name, SUFFIXES[i]));
     const char *current = current_name(store);

@@ -5,12 +5,15 @@
  *   NAME.tally      a struct tally, which the recorder keeps locked while it runs
  *   NAME.log        the recorder's standard error
  *   NAME.socket     where programs announce themselves
+ *   NAME.control    where commands tell the recorder of new settings
  *   current         the name that commands take by default */
 #pragma once
 
 #include <sys/types.h>
 
 #include "tools/live/plan.h"
+
+#define CONTROL_SUFFIX ".control"
 
 struct store {
     struct arena *arena;

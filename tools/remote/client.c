@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "arch/arch.h"
+#include "support/printable.h"
 #include "support/progress.h"
 #include "support/system/cache.h"
 #include "support/system/clock.h"

@@ -16,6 +16,7 @@
 #include "support/system/file.h"
 #include "support/system/interrupt.h"
 #include "support/system/process.h"
+#include "support/system/rotation.h"
 
 enum {
     OWN_STREAM = 2,
@@ -76,6 +77,7 @@ int fan_output(struct fan *fan)
     if (!fan->has_output && fan->output != STDOUT_FILENO && ftruncate(fan->output, 0) != 0 && errno != EINVAL)
         fan->write_error = errno;
     fan->has_output = true;
+    rotation_follow(fan->output, fan->output_path);
     return fan->output;
 }
 

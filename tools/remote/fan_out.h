@@ -24,7 +24,8 @@ struct member {
 
 struct fan {
     /* Given: */
-    int output; /* for the scripts' own */
+    int output;              /* for the scripts' own */
+    const char *output_path; /* as in a run's options */
     bool writes_json;
 
     VECTOR(struct member) members;

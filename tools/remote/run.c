@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include "runtime/control/output.h"
+#include "support/printable.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
 #include "support/system/interrupt.h"
+#include "support/system/rotation.h"
 #include "support/system/thread.h"
 #include "tools/remote/client.h"
 
@@ -159,6 +161,8 @@ static void take_output(struct run *run, const struct frame *frame)
 {
     bool is_scripts =
         frame->kind == FRAME_OUTPUT || (frame->kind == FRAME_STDOUT && run->options->output == STDOUT_FILENO);
+    if (is_scripts)
+        rotation_follow(run->options->output, run->options->output_path);
     if (!is_scripts)
         client_relay(frame);
     else if (!run->output.error &&

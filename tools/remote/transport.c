@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "runtime/runtime.h"
+#include "support/printable.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
 #include "support/system/interrupt.h"
@@ -21,15 +22,6 @@ enum {
     CANNOT_RUN = 127,
     LEAVING_MILLISECONDS = 1000,
 };
-
-char *printable_text(struct arena *arena, const char *text)
-{
-    char *copy = arena_text(arena, text, strlen(text));
-    for (char *next = copy; *next; next++)
-        if ((unsigned char)*next < ' ' || *next == '\177')
-            *next = '?';
-    return copy;
-}
 
 bool transport_lost(const struct transport *transport, struct problem *problem)
 {

@@ -42,5 +42,3 @@ bool transport_send(struct transport *transport, const void *bytes, size_t size,
 /* Both are always false. */
 bool transport_lost(const struct transport *transport, struct problem *problem);
 bool transport_is_silent(const struct transport *transport, struct problem *problem);
-/* A copy of what a host has said, without control characters. */
-char *printable_text(struct arena *arena, const char *text);

@@ -66,7 +66,7 @@ static bool add_channels(struct collector *collector, struct problem *problem)
         collector->connected_time = clock_now();
         file->path = arena_printf(&collector->arena, "%s/channel_%s%zu", collection->folder,
                                   number % 2 ? "event" : "meta", number / 2);
-        file->descriptor = open(file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        file->descriptor = open(file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_FILE);
         if (file->descriptor < 0)
             return problem_set(problem, "cannot write '%s': %s", file->path, strerror(errno));
     }

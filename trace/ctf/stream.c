@@ -88,7 +88,7 @@ bool ctf_stream_open(struct ctf_stream *stream, const char *path, const uint8_t 
                      uint64_t time)
 {
     *stream = (struct ctf_stream){
-        .descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
+        .descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_FILE),
         .head = {.magic = CTF_MAGIC,
                  .stream_instance_id = cpu,
                  .timestamp_end = time,

@@ -15,7 +15,7 @@ static char *path_in(const char *folder)
 static int open_in(const char *folder, int flags)
 {
     char *path = path_in(folder);
-    int descriptor = open(path, flags | O_CLOEXEC | O_NONBLOCK, 0666);
+    int descriptor = open(path, flags | O_CLOEXEC | O_NONBLOCK, PRIVATE_FILE);
     free(path);
     return descriptor;
 }

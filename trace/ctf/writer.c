@@ -173,7 +173,8 @@ static bool declare_types(struct writer *writer, enum domain domain)
     describe(&text, writer, domain);
     char *draft = arena_printf(NULL, "%s/.metadata", trace->folder);
     char *path = arena_printf(NULL, "%s/metadata", trace->folder);
-    bool ok = !text.length || (make_folders(trace->folder) && file_replace(draft, text.bytes, text.length));
+    bool ok = !text.length ||
+              (make_folders(trace->folder) && file_replace_privately(draft, text.bytes, text.length));
     if (ok && text.length) {
         open_stream(writer, trace, 0);
         if (domain == DOMAIN_KERNEL && writer->watermark < 0)

@@ -1,4 +1,4 @@
-/* The builtin by which a procfs read probe gives its `$value`. */
+/* The builtins by which a procfs read probe gives its `$value`. */
 #include "abi/channel.h"
 
 void builtin_answer(struct context *context, const struct string *text, int64_t appends)
@@ -6,4 +6,11 @@ void builtin_answer(struct context *context, const struct string *text, int64_t 
     struct answer *answer = (struct answer *)context->operands[0];
     if (answer)
         answer->add(answer, text, appends);
+}
+
+void builtin_answer_label(struct context *context, const struct string *text)
+{
+    struct answer *answer = (struct answer *)context->operands[0];
+    if (answer)
+        answer->add_label(answer, text);
 }

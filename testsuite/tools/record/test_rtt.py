@@ -94,6 +94,7 @@ def collect(config, folder, port):
 def test_from_the_board_to_perfetto(board, ports, tmp_path):
     _, (openocd,) = collect(board, tmp_path / "capture", ports)
     assert not os.path.exists(f"/proc/{openocd}")
+    assert {path.stat().st_mode & 0o077 for path in [tmp_path / "capture", *(tmp_path / "capture").iterdir()]} == {0}
     assert replay(tmp_path / "capture", """global n probe event("syscall_enter") { n[execname(), pid(), $name]++ }
         probe end { foreach (count = [thread+, pid, call] in n) printdln(" ", thread, pid, call, count) }""").splitlines() == [
             "logger 2 sys_write 10", "motor 1 sys_write 10", "sensor 2 sys_write 10", "shell 1 sys_write 10"]
