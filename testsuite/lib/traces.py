@@ -43,6 +43,12 @@ def read_events(trace):
             for seconds, fraction, name, cpu, context, fields in (LINE.fullmatch(line).groups() for line in lines)]
 
 
+def check_view(shown, reference):
+    """Babeltrace 2.0 prints an earlier string in place of an empty one. All else must be the same."""
+    for line, other in zip(shown.splitlines(), reference.splitlines(), strict=True):
+        assert line == other or re.fullmatch(re.escape(line).replace(r'=\ ""', r'= "(?:[^"\\]|\\.)*"'), other), (line, other)
+
+
 def names_of(events):
     return collections.Counter(event.name for event in events)
 

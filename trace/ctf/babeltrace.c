@@ -1,20 +1,13 @@
 #include "trace/ctf/babeltrace.h"
 
-#include <dirent.h>
 #include <dlfcn.h>
-#include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "support/map.h"
 #include "support/system/portable.h"
-#include "support/vector.h"
-
-enum {
-    MAX_FOLDER_DEPTH = 12
-};
+#include "trace/ctf/survey.h"
 
 static const char INSTALL[] = "install the package libbabeltrace2-0";
 
@@ -76,32 +69,25 @@ bool babeltrace_failed(const char *folder, struct problem *problem)
     const char *cause = error && bt.error_get_cause_count(error)
                             ? bt.error_cause_get_message(bt.error_borrow_cause_by_index(error, 0))
                             : "";
+    /* As versions 2.1 and 2.0 say it. */
+    bool mixes_clocks =
+        fnmatch("@(Expecting *clock class|Cannot find the youngest)*", cause, FNM_EXTMATCH) == 0;
     for (size_t i = 0; i < COUNT_OF(PLAINER); i++)
         cause = fnmatch(PLAINER[i][0], cause, 0) == 0 ? PLAINER[i][1] : cause;
     const char *end = strchrnul(cause, '=');
     while (*end && end > cause && strncmp(end, ": ", 2) != 0)
         end--;
-    problem_describe(problem, "the trace in '%s' is damaged: %.*s", folder,
-                     end > cause ? (int)(end - cause) : INT_MAX, cause);
+    if (mixes_clocks)
+        problem_describe(
+            problem,
+            "the traces in '%s' have unrelated clocks, so they cannot be merged; name the folder of one",
+            folder);
+    else
+        problem_describe(problem, "the trace in '%s' is damaged: %.*s", folder,
+                         end > cause ? (int)(end - cause) : INT_MAX, cause);
     if (error)
         bt.error_release(error);
     return false;
-}
-
-static void find_traces(struct arena *arena, const char *folder, int depth, text_list *traces)
-{
-    struct stat status;
-    if (stat(arena_printf(arena, "%s/metadata", folder), &status) == 0 && S_ISREG(status.st_mode)) {
-        vector_push(arena, traces, folder);
-        return;
-    }
-    DIR *stream = depth < MAX_FOLDER_DEPTH ? opendir(folder) : NULL;
-    if (!stream)
-        return;
-    for (const struct dirent *entry; (entry = readdir(stream));)
-        if (entry->d_name[0] != '.' && entry->d_type != DT_REG)
-            find_traces(arena, arena_printf(arena, "%s/%s", folder, entry->d_name), depth + 1, traces);
-    closedir(stream);
 }
 
 static bool add_trace(bt_graph *graph, const bt_plugin *ctf, const bt_component_filter *muxer,
@@ -125,23 +111,24 @@ static bool add_trace(bt_graph *graph, const bt_plugin *ctf, const bt_component_
     return ok;
 }
 
-/* Version 2.1 of the library aborts on an empty one. */
-static bool have_metadata(struct arena *arena, const text_list *traces, struct problem *problem)
+static bt_graph *build_graph(struct arena *arena, const struct survey *survey, const bt_port_output **port,
+                             struct problem *problem)
 {
-    struct stat status;
-    vector_each(trace, traces)
-        if (stat(arena_printf(arena, "%s/metadata", *trace), &status) == 0 && !status.st_size)
-            return problem_set(problem, "the trace in '%s' is damaged: its metadata is empty", *trace);
-    return true;
-}
-
-static bt_graph *build_graph(const text_list *traces, const bt_port_output **port, struct problem *problem)
-{
+    const text_list *traces = &survey->traces;
     const bt_plugin *ctf = load(problem) ? babeltrace_plugin("ctf", problem) : NULL;
     const bt_plugin *utilities = ctf ? babeltrace_plugin("utils", problem) : NULL;
     if (!utilities)
         return NULL;
-    bt_graph *graph = bt.graph_create(0);
+    /* The library reads CTF 2 only with version 1 of the protocol between its components. */
+    uint64_t protocol = survey->of_version_2 != NULL;
+    if (protocol > bt.get_maximal_mip_version()) {
+        problem_describe(
+            problem,
+            "the trace in '%s' is CTF 2, which takes libbabeltrace2 2.1 or later, and this machine has 2.0",
+            survey->of_version_2);
+        return NULL;
+    }
+    bt_graph *graph = bt.graph_create(protocol);
     const bt_component_filter *muxer;
     const char *path = traces->items[0];
     bool ok = graph && !bt.graph_add_filter_component(
@@ -151,6 +138,7 @@ static bt_graph *build_graph(const text_list *traces, const bt_port_output **por
         ok = add_trace(graph, ctf, muxer, path = traces->items[i]);
     if (!ok) {
         babeltrace_failed(path, problem);
+        survey_blame_stray_file(arena, path, problem);
         bt.graph_put_ref(graph);
         return NULL;
     }
@@ -160,24 +148,16 @@ static bt_graph *build_graph(const text_list *traces, const bt_port_output **por
 
 bt_graph *babeltrace_open(const char *folder, const bt_port_output **port, struct problem *problem)
 {
-    DIR *stream = opendir(folder);
-    if (!stream) {
-        problem_describe(problem, "cannot read the trace '%s': %s", folder,
-                         errno == ENOTDIR ? "it is a file, and a trace is a folder" : strerror(errno));
-        return NULL;
-    }
-    closedir(stream);
     struct arena arena = {0};
-    text_list traces = {0};
-    find_traces(&arena, folder, 0, &traces);
-    text_list_sort(&traces);
-    problem_describe(
-        problem,
-        "there is no trace in '%s': neither CTF, which has a file 'metadata', nor an RTT capture, "
-        "which has 'channel_event0'",
-        folder);
+    struct survey survey;
     bt_graph *graph =
-        traces.count && have_metadata(&arena, &traces, problem) ? build_graph(&traces, port, problem) : NULL;
+        survey_folder(&arena, folder, &survey, problem) ? build_graph(&arena, &survey, port, problem) : NULL;
     arena_free(&arena);
     return graph;
+}
+
+bool babeltrace_connect_sink(bt_graph *graph, const bt_port_output *port, const bt_component_sink *sink)
+{
+    return !bt.graph_connect_ports(graph, port, bt.component_sink_borrow_input_port_by_index_const(sink, 0),
+                                   NULL);
 }

@@ -10,6 +10,9 @@
 #define BABELTRACE_FUNCTIONS(F) \
     F(clock_snapshot_get_ns_from_origin) \
     F(clock_snapshot_get_value) \
+    F(component_class_filter_create) \
+    F(component_class_filter_put_ref) \
+    F(component_class_filter_set_initialize_method) \
     F(component_filter_borrow_input_port_by_index_const) \
     F(component_filter_borrow_output_port_by_index_const) \
     F(component_filter_get_input_port_count) \
@@ -26,11 +29,14 @@
     F(event_borrow_packet_const) \
     F(event_borrow_payload_field_const) \
     F(event_borrow_specific_context_field_const) \
+    F(event_borrow_stream_const) \
     F(event_class_borrow_payload_field_class_const) \
     F(event_class_borrow_specific_context_field_class_const) \
     F(event_class_get_id) \
     F(event_class_get_name) \
     F(field_array_borrow_element_field_by_index_const) \
+    F(field_array_get_length) \
+    F(field_borrow_class_const) \
     F(field_class_array_borrow_element_field_class_const) \
     F(field_class_array_static_get_length) \
     F(field_class_get_type) \
@@ -43,11 +49,15 @@
     F(field_get_class_type) \
     F(field_integer_signed_get_value) \
     F(field_integer_unsigned_get_value) \
+    F(field_option_borrow_field_const) \
     F(field_real_double_precision_get_value) \
     F(field_real_single_precision_get_value) \
+    F(field_string_get_length) \
     F(field_string_get_value) \
     F(field_structure_borrow_member_field_by_index_const) \
     F(field_structure_borrow_member_field_by_name_const) \
+    F(field_variant_borrow_selected_option_field_const) \
+    F(get_maximal_mip_version) \
     F(graph_add_filter_component) \
     F(graph_add_simple_sink_component) \
     F(graph_add_sink_component) \
@@ -61,7 +71,13 @@
     F(message_event_borrow_default_clock_snapshot_const) \
     F(message_event_borrow_event_const) \
     F(message_get_type) \
+    F(message_iterator_class_create) \
+    F(message_iterator_class_put_ref) \
+    F(message_iterator_class_set_finalize_method) \
+    F(message_iterator_class_set_initialize_method) \
+    F(message_iterator_create_from_message_iterator) \
     F(message_iterator_next) \
+    F(message_iterator_put_ref) \
     F(message_put_ref) \
     F(message_stream_beginning_borrow_stream_const) \
     F(packet_borrow_context_field_const) \
@@ -71,6 +87,12 @@
     F(plugin_find) \
     F(plugin_find_all_from_file) \
     F(plugin_set_borrow_plugin_by_index_const) \
+    F(self_component_filter_add_input_port) \
+    F(self_component_filter_add_output_port) \
+    F(self_component_filter_borrow_input_port_by_index) \
+    F(self_message_iterator_borrow_component) \
+    F(self_message_iterator_get_data) \
+    F(self_message_iterator_set_data) \
     F(stream_borrow_class_const) \
     F(stream_borrow_trace_const) \
     F(stream_class_borrow_default_clock_class_const) \
@@ -84,6 +106,7 @@
     F(value_integer_signed_get) \
     F(value_map_create) \
     F(value_map_insert_empty_array_entry) \
+    F(value_map_insert_string_entry) \
     F(value_put_ref) \
     F(value_string_get)
 /* clang-format on */
@@ -100,3 +123,15 @@ bt_graph *babeltrace_open(const char *folder, const bt_port_output **port, struc
 const bt_plugin *babeltrace_plugin(const char *name, struct problem *problem);
 /* Describes the library's last error. Is always false. */
 bool babeltrace_failed(const char *folder, struct problem *problem);
+bool babeltrace_connect_sink(bt_graph *graph, const bt_port_output *port, const bt_component_sink *sink);
+
+static inline bool babeltrace_is_a(bt_field_class_type kind, bt_field_class_type family)
+{
+    return (kind & family) == family;
+}
+
+/* Version 2.0 of the library uses fields again, and for an empty string it only sets the length. */
+static inline const char *babeltrace_string(const bt_field *field)
+{
+    return bt.field_string_get_length(field) ? bt.field_string_get_value(field) : "";
+}

@@ -7,7 +7,7 @@
 struct following {
     const char *folder; /* of the recording, or of its kernel trace */
     bool reads_earlier_runs;
-    /* Asked when the writer has gone: whether the recording was only restarted. May be NULL. */
+    /* Asked when the writer has gone: whether the recording goes on in another run. May be NULL. */
     bool (*is_restarted)(const struct following *following);
 };
 

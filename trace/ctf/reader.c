@@ -2,7 +2,9 @@
  * a string. Variants, and arrays that are long or of varying length, are left out unless they are text. */
 #include "trace/ctf/reader.h"
 
+#include <float.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "trace/ctf/babeltrace.h"
@@ -53,11 +55,6 @@ struct reader {
     char reals[MAX_FIELDS][REAL_TEXT_BYTES];
 };
 
-static bool is_a(bt_field_class_type kind, bt_field_class_type family)
-{
-    return (kind & family) == family;
-}
-
 static void add_fields(struct arena *arena, struct layout *layout, const bt_field_class *shape,
                        const char *name, struct route route)
 {
@@ -83,12 +80,14 @@ static void add_fields(struct arena *arena, struct layout *layout, const bt_fiel
         return;
     }
     struct field field = {.name = name, .kind = FIELD_STRING};
-    if (is_a(route.kind, BT_FIELD_CLASS_TYPE_INTEGER)) {
-        field.kind = is_a(route.kind, BT_FIELD_CLASS_TYPE_SIGNED_INTEGER) ? FIELD_SIGNED : FIELD_UNSIGNED;
+    if (babeltrace_is_a(route.kind, BT_FIELD_CLASS_TYPE_INTEGER)) {
+        field.kind =
+            babeltrace_is_a(route.kind, BT_FIELD_CLASS_TYPE_SIGNED_INTEGER) ? FIELD_SIGNED : FIELD_UNSIGNED;
         field.size = (uint8_t)((bt.field_class_integer_get_field_value_range(shape) + 7) / 8);
         field.is_hex = bt.field_class_integer_get_preferred_display_base(shape) ==
                        BT_FIELD_CLASS_INTEGER_PREFERRED_DISPLAY_BASE_HEXADECIMAL;
-    } else if (route.kind != BT_FIELD_CLASS_TYPE_STRING && !is_a(route.kind, BT_FIELD_CLASS_TYPE_REAL)) {
+    } else if (route.kind != BT_FIELD_CLASS_TYPE_STRING &&
+               !babeltrace_is_a(route.kind, BT_FIELD_CLASS_TYPE_REAL)) {
         return;
     }
     if (layout->routes.count < MAX_FIELDS) {
@@ -184,23 +183,33 @@ static bool find_event(struct reader *reader, struct problem *problem)
     return true;
 }
 
+/* With as many digits as it takes to give the same number again. */
+static void spell_real(char *text, double value, bool is_single)
+{
+    for (int digits = FLT_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(text, REAL_TEXT_BYTES, "%.*g", digits, value);
+        if ((is_single ? strtof(text, NULL) : strtod(text, NULL)) == value)
+            return;
+    }
+}
+
 static struct field_value read_value(const bt_field *field, const struct route *route, char *real)
 {
     for (unsigned i = 0; i < route->depth; i++)
         field = route->steps[i].is_element
                     ? bt.field_array_borrow_element_field_by_index_const(field, route->steps[i].index)
                     : bt.field_structure_borrow_member_field_by_index_const(field, route->steps[i].index);
-    if (is_a(route->kind, BT_FIELD_CLASS_TYPE_SIGNED_INTEGER))
+    if (babeltrace_is_a(route->kind, BT_FIELD_CLASS_TYPE_SIGNED_INTEGER))
         return (struct field_value){bt.field_integer_signed_get_value(field), NULL};
-    if (is_a(route->kind, BT_FIELD_CLASS_TYPE_INTEGER))
+    if (babeltrace_is_a(route->kind, BT_FIELD_CLASS_TYPE_INTEGER))
         return (struct field_value){(int64_t)bt.field_integer_unsigned_get_value(field), NULL};
     const char *text = real;
     if (route->kind == BT_FIELD_CLASS_TYPE_STRING)
-        text = bt.field_string_get_value(field);
+        text = babeltrace_string(field);
     else if (route->kind == BT_FIELD_CLASS_TYPE_SINGLE_PRECISION_REAL)
-        snprintf(real, REAL_TEXT_BYTES, "%g", bt.field_real_single_precision_get_value(field));
+        spell_real(real, bt.field_real_single_precision_get_value(field), true);
     else
-        snprintf(real, REAL_TEXT_BYTES, "%g", bt.field_real_double_precision_get_value(field));
+        spell_real(real, bt.field_real_double_precision_get_value(field), false);
     return (struct field_value){(int64_t)strlen(text), text};
 }
 
@@ -209,7 +218,7 @@ static uint32_t cpu_of(const bt_event *event)
     const bt_field *context = bt.packet_borrow_context_field_const(bt.event_borrow_packet_const(event));
     const bt_field *cpu =
         context ? bt.field_structure_borrow_member_field_by_name_const(context, "cpu_id") : NULL;
-    return cpu && is_a(bt.field_get_class_type(cpu), BT_FIELD_CLASS_TYPE_UNSIGNED_INTEGER)
+    return cpu && babeltrace_is_a(bt.field_get_class_type(cpu), BT_FIELD_CLASS_TYPE_UNSIGNED_INTEGER)
                ? (uint32_t)(bt.field_integer_unsigned_get_value(cpu) % MAX_CPUS)
                : 0;
 }
@@ -263,12 +272,6 @@ static void release(struct event_source *source)
     bt.graph_put_ref(reader->graph);
 }
 
-static bool connect_sink(bt_graph *graph, const bt_port_output *port, const bt_component_sink *sink)
-{
-    return !bt.graph_connect_ports(graph, port, bt.component_sink_borrow_input_port_by_index_const(sink, 0),
-                                   NULL);
-}
-
 /* Every stream begins before the first event, so all types are known by then. */
 struct event_source *ctf_open(const char *folder, struct problem *problem)
 {
@@ -284,30 +287,11 @@ struct event_source *ctf_open(const char *folder, struct problem *problem)
     const bt_component_sink *sink;
     bool ok =
         !bt.graph_add_simple_sink_component(graph, "tscript", NULL, take_messages, NULL, reader, &sink) &&
-        connect_sink(graph, port, sink);
+        babeltrace_connect_sink(graph, port, sink);
     if (!(ok ? find_event(reader, problem) : babeltrace_failed(folder, problem))) {
         events_close(&reader->source);
         return NULL;
     }
     reader->source.start = reader->has_ended ? 0 : read_event(reader).time;
     return &reader->source;
-}
-
-bool ctf_view(const char *folder, struct problem *problem)
-{
-    const bt_port_output *port;
-    bt_graph *graph = babeltrace_open(folder, &port, problem);
-    if (!graph)
-        return false;
-    const bt_plugin *text = babeltrace_plugin("text", problem);
-    bt_value *parameters = bt.value_map_create();
-    const bt_component_sink *sink;
-    bool ok = text && ((!bt.graph_add_sink_component(
-                            graph, bt.plugin_borrow_sink_component_class_by_name_const(text, "pretty"),
-                            "pretty", parameters, BT_LOGGING_LEVEL_NONE, &sink) &&
-                        connect_sink(graph, port, sink) && !bt.graph_run(graph)) ||
-                       babeltrace_failed(folder, problem));
-    bt.value_put_ref(parameters);
-    bt.graph_put_ref(graph);
-    return ok;
 }

@@ -5,5 +5,3 @@
 
 /* NULL on failure. */
 struct event_source *ctf_open(const char *folder, struct problem *problem);
-/* Prints the events on standard output, with babeltrace2's own printer. */
-bool ctf_view(const char *folder, struct problem *problem);

@@ -5,8 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "support/printable.h"
 #include "support/system/clock.h"
 #include "trace/ctf/reader.h"
+#include "trace/ctf/view.h"
 #include "trace/rtt/reader.h"
 
 static bool suits_ctf(const struct trace_location *location, struct problem *problem)
@@ -33,13 +35,15 @@ struct printer {
 static void print_text(const char *text)
 {
     putchar('"');
-    for (const unsigned char *next = (const unsigned char *)text; *next; next++) {
-        if (*next == '"' || *next == '\\')
-            printf("\\%c", *next);
-        else if (*next < ' ' || *next == 0x7f)
-            printf("\\x%02x", *next);
+    for (const char *end = text + strlen(text); text < end;) {
+        size_t length = printable_length(text, (size_t)(end - text));
+        if (!length)
+            printf("\\x%02x", (uint8_t)*text);
+        else if (*text == '"' || *text == '\\')
+            printf("\\%c", *text);
         else
-            putchar_unlocked(*next);
+            fwrite_unlocked(text, 1, length, stdout);
+        text += length ? length : 1;
     }
     putchar('"');
 }

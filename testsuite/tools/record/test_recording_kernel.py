@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import NOBODY, TIMEOUT, command, output, run, succeeded
-from traces import ask_perfetto, babeltrace, build_with_tracef, count_lost, names_of, read_events
+from traces import ask_perfetto, babeltrace, build_with_tracef, check_view, count_lost, names_of, read_events
 
 LTTNGTOP_EVENTS = ("lttng_statedump_start,lttng_statedump_end,lttng_statedump_process_state,lttng_statedump_file_descriptor,"
                    "lttng_statedump_vm_map,lttng_statedump_network_interface,lttng_statedump_interrupt,sched_process_free,"
@@ -47,7 +47,7 @@ def test_the_kernel_workflow(guest, build_target, tmp_path):
         "tscript: warning: this kernel has no event 'sched_switchsched_process_fork'",
         "tscript: warning: perf:cache-misses is left out: this machine has no such counter",
         "tscript: warning: perf:branch-load-misses is left out: this machine has no such counter"]
-    assert (home / "view").read_text() == succeeded(babeltrace("--clock-gmt", trace))
+    check_view((home / "view").read_text(), succeeded(babeltrace("--clock-gmt", trace)))
 
     events = read_events(trace)
     assert f"with {len(events)} events written and 0 lost" in result.stdout

@@ -8,7 +8,7 @@ import pytest
 
 from harness import BUILD, RUBY, SUITE, TSCRIPT, check_example_output, command, failure, output, run, trace
 from needs import needs
-from traces import SAMPLE, ask_perfetto, babeltrace, lttng_trace, record, replay
+from traces import SAMPLE, ask_perfetto, babeltrace, check_view, lttng_trace, record, replay
 
 LTTNG = pytest.mark.parametrize("name", ["bug446190", "uneven-streams"])
 COUNTS = 'probe end { foreach (count = [key] in n) printf("%s %d\\n", key, count) }'
@@ -33,7 +33,13 @@ def counts(folder, probes):
 
 @LTTNG
 def test_view_prints_what_babeltrace_does(name):
-    assert output("view", lttng_trace(name)) == babeltrace(lttng_trace(name)).stdout
+    """Both traces have empty paths. Which those are, the bytes of the streams say."""
+    folder = lttng_trace(name)
+    shown, reference = output("view", folder), babeltrace(folder).stdout
+    check_view(shown, reference)
+    streams = b"".join(path.read_bytes() for path in folder.glob("channel*"))
+    for path in set(re.findall(r'"(/[^"]*)"', "".join(set(reference.splitlines()) - set(shown.splitlines())))):
+        assert shown.count(f'{path}"') == streams.count(f"{path}\0".encode()), path
 
 
 @LTTNG
@@ -60,12 +66,13 @@ def test_a_live_scripts_variables_and_context(name):
 def test_old_exits_are_paired_with_their_entries():
     """In this trace an exit does not say which call it ends, and no event has a context."""
     folder = lttng_trace("bug446190")
+    paths = iter(re.findall(r' sys_open: .* filename = (".*"), flags', output("view", folder)))
     running, opening, expected = {}, {}, []
     for time, name, cpu, rest in lines_of(folder):
         if name == "sched_switch":
             running[cpu] = re.search(r"next_tid = (\d+)", rest)[1]
         elif name == "sys_open":
-            opening[running[cpu]] = time, re.search(r'filename = (".*"), flags', rest)[1]
+            opening[running[cpu]] = time, next(paths)
         elif name == "exit_syscall" and running.get(cpu) in opening:
             start, path = opening.pop(running[cpu])
             expected.append(f"{running[cpu]} {path} {re.search(r'ret = (-?[0-9]+)', rest)[1]} {time - start}")

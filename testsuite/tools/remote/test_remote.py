@@ -320,7 +320,7 @@ def test_a_chatty_login_and_a_noexec_folder(tmp_path):
     (["--remote-shell", faulty("freebsd")], "runs 'FreeBSD amd64', and live probing needs Linux on x86-64"),
     (["--remote-shell", faulty("release")], "has sent something that tscript does not understand"),
     (["--remote-shell", faulty("kind")], "has sent something that tscript does not understand"),
-    (["--remote-shell", faulty("escape")], "error: ?[2Jwiped"),
+    (["--remote-shell", faulty("escape")], r"error: \x1b[2Jwiped"),
 ], ids=lambda value: " ".join(value)[-30:] if isinstance(value, list) else "")
 def test_mistakes(hosts, options, message):
     assert message in failure(*options, "-e", 'probe oneshot { log("x") }', env=hosts.env)
