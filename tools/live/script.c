@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "arch/core.h"
@@ -68,6 +69,8 @@ static void emit(struct recording_script *script, struct emission emission, stru
     add_value(&common, FIELD_SIGNED, reads_ticks ? "__thread_ticks()" : "ktime_get_ns()");
     add_value(&common, FIELD_SIGNED,
               script->runs_in_kernel ? "cpu()" : arena_printf(arena, "__thread_cpu(%d)", way_to_cpu(script)));
+    if (emission.domain == DOMAIN_KERNEL)
+        add_value(&common, FIELD_SIGNED, "task_current()");
     for (size_t i = 0; i < script->contexts[emission.domain].count; i++) {
         const char *name = script->plan->contexts[emission.domain].items[i];
         const char *expression = context_expression(name);
@@ -80,9 +83,13 @@ static void emit(struct recording_script *script, struct emission emission, stru
     vector_push(arena, &script->emissions, emission);
 }
 
-static void emit_fields(struct recording_script *script, const struct event_type *type, struct values *values)
+static void emit_fields(struct recording_script *script, const struct event_type *type, bool is_tracepoint,
+                        struct values *values)
 {
-    emit(script, (struct emission){.kind = EMITS_FIELDS, .domain = type->domain, .type = type}, values);
+    emit(script,
+         (struct emission){
+             .kind = EMITS_FIELDS, .domain = type->domain, .type = type, .is_tracepoint = is_tracepoint},
+         values);
     buffer_add_text(&script->text, "}\n");
 }
 
@@ -160,7 +167,7 @@ static void add_tracepoint(struct recording_script *script, const struct listed_
     buffer_printf(&script->text, "probe kernel.trace(\"%s\")%s {\n", tracepoint->name,
                   text_is_glob(rule->pattern) ? "?" : "");
     add_filter(script, known ? known->tasks : NULL);
-    emit_fields(script, type, &values);
+    emit_fields(script, type, true, &values);
 }
 
 static bool add_tracepoints(struct recording_script *script, struct problem *problem)
@@ -207,6 +214,9 @@ static unsigned add_call(struct recording_script *script, const struct syscall *
         add_call_type(script, (size_t)call->number, false, lttng_call_name(call->name));
     struct event_type *leaving =
         add_call_type(script, (size_t)call->number, true, lttng_call_name(call->name));
+    if (call->number == SYS_sendmmsg || call->number == SYS_recvmmsg)
+        vector_push(arena_of(script), &leaving->fields,
+                    (struct field){"bytes", FIELD_SIGNED, sizeof(int64_t), false});
     unsigned strings = 0;
     for (size_t i = 0; i < count; i++) {
         int kind = (int)arguments[i].kind;
@@ -237,44 +247,97 @@ static void add_unknown_calls(struct recording_script *script, size_t place)
 
 static void begin_call_probe(struct recording_script *script, const char *suffix, const char *table)
 {
-    buffer_printf(
-        &script->text,
-        "probe syscall_any%s {\nif (pid() == stp_pid()) next;\n"
-        "_wanted = stringat(\"%s\", syscall_nr < %d ? syscall_nr : %d) - 35;\nif (_wanted == 0) next;\n",
-        suffix, table, SYSCALL_LIMIT, CALL_UNKNOWN);
+    buffer_printf(&script->text,
+                  "probe syscall_any%s {\nif (pid() == stp_pid()) next;\n"
+                  "_wanted = stringat(\"%s\", syscall_nr < %d ? syscall_nr : %d) - 35;\nif (_wanted == 0) "
+                  "next;\n_strings = _wanted - 1;\n",
+                  suffix, table, SYSCALL_LIMIT, CALL_UNKNOWN);
     add_filter(script, NULL);
+}
+
+static void emit_for_call(struct recording_script *script, enum emission_kind kind, struct values *values)
+{
+    emit(script, (struct emission){.kind = kind, .domain = DOMAIN_KERNEL, .is_tracepoint = true}, values);
+    buffer_add_text(&script->text, "}\n");
+}
+
+/* Reads the arguments that have a bit in `_strings`. */
+static void add_call_strings(struct recording_script *script, struct values *values)
+{
+    for (int i = 0; i < CALL_STRINGS; i++) {
+        buffer_printf(&script->text,
+                      "if (_strings) { _first = _strings & -_strings; _strings -= _first; _text%d = "
+                      "user_string(_first == 1 ? arg1 "
+                      ": _first == 2 ? arg2 : _first == 4 ? arg3 : _first == 8 ? arg4 : arg5, %s) }\n",
+                      i, quoted(script, UNREAD_STRING));
+        add_value(values, FIELD_STRING, arena_printf(arena_of(script), "_text%d", i));
+    }
 }
 
 static void add_call_entry(struct recording_script *script, bool with_strings)
 {
-    struct arena *arena = arena_of(script);
     struct values values = {0};
     add_value(&values, FIELD_SIGNED, "syscall_nr");
     for (int i = 1; i <= FUNCTION_ARGUMENTS; i++)
-        add_value(&values, FIELD_SIGNED, arena_printf(arena, "arg%d", i));
-    for (int i = 0; with_strings && i < CALL_STRINGS; i++) {
-        buffer_printf(&script->text,
-                      "if (_strings) { _first = _strings & -_strings; _strings -= _first; _text%d = "
-                      "user_string(_first == 1 ? arg1 "
-                      ": _first == 2 ? arg2 : _first == 4 ? arg3 : _first == 8 ? arg4 : arg5, \"\") }\n",
-                      i);
-        add_value(&values, FIELD_STRING, arena_printf(arena, "_text%d", i));
+        add_value(&values, FIELD_SIGNED, arena_printf(arena_of(script), "arg%d", i));
+    if (with_strings) {
+        add_value(&values, FIELD_SIGNED, "tid()");
+        add_call_strings(script, &values);
     }
-    emit(script, (struct emission){.kind = EMITS_CALL_ENTRY, .domain = DOMAIN_KERNEL}, &values);
+    emit_for_call(script, EMITS_CALL_ENTRY, &values);
 }
 
-/* `pair` is the address of two descriptors that the call has made, or NULL. */
-static void add_call_exit(struct recording_script *script, const char *pair)
+/* Starts the branch for the calls that meet a condition, or with none for the rest. */
+static struct values begin_call_exit(struct recording_script *script, const char *condition)
 {
     struct values values = {0};
+    buffer_printf(&script->text, condition ? "if (%s) {\n" : "{\n", condition);
     add_value(&values, FIELD_SIGNED, "syscall_nr");
     add_value(&values, FIELD_SIGNED, "retval");
-    for (size_t end = 0; pair && end < 2; end++)
-        add_value(
-            &values, FIELD_SIGNED,
-            arena_printf(arena_of(script), "retval ? -1 : user_int(%s + %zu)", pair, end * sizeof(int32_t)));
-    emit(script, (struct emission){.kind = EMITS_CALL_EXIT, .domain = DOMAIN_KERNEL}, &values);
-    buffer_add_text(&script->text, "}\n");
+    return values;
+}
+
+static void add_call_exits(struct recording_script *script)
+{
+    struct arena *arena = arena_of(script);
+    struct values values = begin_call_exit(script, "_strings");
+    add_call_strings(script, &values);
+    emit_for_call(script, EMITS_CALL_EXIT, &values);
+
+    buffer_add_text(&script->text, "else ");
+    values = begin_call_exit(script,
+                             arena_printf(arena, "syscall_nr == %d || syscall_nr == %d || syscall_nr == %d",
+                                          SYS_pipe, SYS_pipe2, SYS_socketpair));
+    for (size_t end = 0; end < 2; end++)
+        add_value(&values, FIELD_SIGNED,
+                  arena_printf(arena, "retval ? -1 : user_int((syscall_nr == %d ? arg4 : arg1) + %zu)",
+                               SYS_socketpair, end * sizeof(int32_t)));
+    emit_for_call(script, EMITS_CALL_EXIT, &values);
+
+    if (script->calls[SYS_sendmmsg][true] || script->calls[SYS_recvmmsg][true]) {
+        buffer_add_text(&script->text, "else ");
+        values = begin_call_exit(
+            script, arena_printf(arena, "syscall_nr == %d || syscall_nr == %d", SYS_sendmmsg, SYS_recvmmsg));
+        buffer_printf(&script->text,
+                      "for (_i = 0; _i < retval; _i++) _bytes += user_uint32(arg2 + %zu * _i + %zu);\n",
+                      sizeof(struct mmsghdr), offsetof(struct mmsghdr, msg_len));
+        add_value(&values, FIELD_SIGNED, "_bytes");
+        emit_for_call(script, EMITS_CALL_EXIT, &values);
+    }
+
+    buffer_add_text(&script->text, "else ");
+    values = begin_call_exit(script, NULL);
+    emit_for_call(script, EMITS_CALL_EXIT, &values);
+}
+
+/* By the exit of an exec, the memory that had its path is gone. */
+static void add_exec_path(struct recording_script *script)
+{
+    struct values values = {0};
+    buffer_add_text(&script->text, "probe kernel.trace(\"sched_process_exec\") {\n");
+    add_filter(script, NULL);
+    add_value(&values, FIELD_STRING, "kernel_string($bprm->filename, \"\")");
+    emit_for_call(script, EMITS_EXEC_PATH, &values);
 }
 
 /* Two handlers serve all calls. They look each one up in a string, whose letters count from '#': 0 if the
@@ -295,19 +358,17 @@ static void add_calls(struct recording_script *script)
     if (!wants_any)
         return;
     begin_call_probe(script, "", table);
-    buffer_add_text(&script->text, "_strings = _wanted - 1;\nif (_strings) {\n");
+    buffer_add_text(&script->text, "if (_strings) {\n");
     add_call_entry(script, true);
-    buffer_add_text(&script->text, "} else {\n");
+    buffer_add_text(&script->text, "else {\n");
     add_call_entry(script, false);
-    buffer_add_text(&script->text, "}}\n");
+    buffer_add_text(&script->text, "}\n");
 
     begin_call_probe(script, ".return", table);
-    buffer_printf(&script->text, "if (syscall_nr == %d || syscall_nr == %d || syscall_nr == %d) {\n",
-                  SYS_pipe, SYS_pipe2, SYS_socketpair);
-    add_call_exit(script, arena_printf(arena_of(script), "(syscall_nr == %d ? arg4 : arg1)", SYS_socketpair));
-    buffer_add_text(&script->text, "else {\n");
-    add_call_exit(script, NULL);
+    add_call_exits(script);
     buffer_add_text(&script->text, "}\n");
+    if (script->calls[SYS_execve][false] || script->calls[SYS_execveat][false])
+        add_exec_path(script);
 }
 
 static void add_kernel_extras(struct recording_script *script)
@@ -388,7 +449,8 @@ static void add_markers(struct recording_script *script, const struct rule *rule
             buffer_printf(&script->text, "if (!@defined($arg%zu) || !__has_operand(%zu)) ", count + 1, count);
         buffer_add_text(&script->text, "{\n");
         emit(script,
-             (struct emission){EMITS_MARKER, DOMAIN_USER, NULL, rule, is_exact ? rule->pattern : NULL, count},
+             (struct emission){EMITS_MARKER, DOMAIN_USER, NULL, rule, is_exact ? rule->pattern : NULL, count,
+                               false},
              &values);
         buffer_add_text(&script->text, count < MAX_OPERANDS ? "} else " : "}}\n");
     }
@@ -408,7 +470,7 @@ static void add_point(struct recording_script *script, const struct listed_point
     buffer_printf(&script->text, "probe %s {\n", head);
     if (point->needs_kernel)
         add_filter(script, NULL);
-    emit_fields(script, type, &values);
+    emit_fields(script, type, point->is_tracepoint, &values);
 }
 
 static bool is_disabled_later(const struct plan *plan, const struct rule *rule, const char *name)

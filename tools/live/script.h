@@ -1,5 +1,6 @@
 /* The script that records what a plan asks for. Each of its printf calls has the format "#N" and then
- * directives, and sends the time, the CPU, the contexts, and what the Nth `struct emission` describes. */
+ * directives, and sends the time, the CPU, the task if the event is the kernel's, the contexts, and what the
+ * Nth `struct emission` describes. */
 #pragma once
 
 #include "probes/kernel/syscall_table.h"
@@ -7,12 +8,16 @@
 #include "tools/live/catalogue.h"
 #include "tools/live/state_dump.h"
 
+/* Is sent in place of a string that could not be read. */
+#define UNREAD_STRING "\377unread\377"
+
 enum emission_kind {
     EMITS_FIELDS,     /* those of its type */
     EMITS_TRACEF,     /* a message */
     EMITS_MARKER,     /* the provider and the name unless it has `name`, and then `operand_count` numbers */
-    EMITS_CALL_ENTRY, /* the number, the six arguments, and perhaps the strings among them */
-    EMITS_CALL_EXIT,  /* the number, the result, and perhaps a pair of descriptors */
+    EMITS_CALL_ENTRY, /* the number, the six arguments, and perhaps the tid and the strings among them */
+    EMITS_CALL_EXIT,  /* the number, the result, and then its other fields, or its strings again */
+    EMITS_EXEC_PATH,  /* the path that an exec was given. It is no event. */
 };
 
 struct emission {
@@ -22,6 +27,7 @@ struct emission {
     const struct rule *rule;
     const char *name;
     size_t operand_count;
+    bool is_tracepoint; /* whose handlers run oldest first, unlike those of other probes */
 };
 
 /* Two more places follow those of the known calls. */

@@ -1,15 +1,16 @@
 #include "tools/live/source.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "runtime/control/values.h"
 #include "support/map.h"
 #include "support/report.h"
 #include "support/system/clock.h"
+#include "tools/live/calls.h"
 #include "tools/live/host_dump.h"
 
 /* A reader close behind a writer takes its cache lines away, so small passes are spaced out. */
@@ -37,6 +38,8 @@ struct player {
     int64_t time, now; /* monotonic: of the last event, and when the clock was last read */
     int64_t pass_time; /* when the latest pass over the rings began */
     uint64_t missed, in_pass;
+    struct backlog backlog;
+    struct newcomer newcomer;
     struct field_value values[MAX_VALUES];
 };
 
@@ -53,8 +56,9 @@ static uint32_t cpu_count(const struct host *host)
 
 /* A hit reads the clock before it takes its place among the records, so its time may be behind that of the
  * record before. That one was then made during this hit, so its time is as true. No two times are equal,
- * which keeps the order across CPUs. */
-static inline void deliver(struct player *player, const struct event_type *type, int64_t time, uint64_t cpu)
+ * which keeps the order across CPUs. `unread` is NULL unless the event lacks strings. */
+static inline void deliver(struct player *player, const struct event_type *type, int64_t time, uint64_t cpu,
+                           const struct unread_call *unread)
 {
     if (time > player->now)
         player->now = time_there(player->live);
@@ -62,17 +66,12 @@ static inline void deliver(struct player *player, const struct event_type *type,
     player->time = time > player->time ? time : player->time + 1;
     struct event event = {type, player->time + player->live->source.clock_offset,
                           cpu < player->cpu_count ? (uint32_t)cpu : 0, player->values};
-    player->goes_on = player->goes_on && player->sink->event(player->sink, &event);
-}
-
-/* The record is a private copy, and what a target has forged may lack its NUL. */
-static struct field_value take_text(struct values *values)
-{
-    const struct string *string = take_string(values);
-    if (!string->length)
-        return (struct field_value){0, ""};
-    ((char *)string->bytes)[string->length] = '\0';
-    return (struct field_value){(int64_t)strlen(string->bytes), string->bytes};
+    if (!unread && backlog_is_empty(&player->backlog)) {
+        player->goes_on = player->goes_on && player->sink->event(player->sink, &event);
+        return;
+    }
+    backlog_add(&player->backlog, &event, unread);
+    player->goes_on = player->goes_on && backlog_play(&player->backlog, player->sink);
 }
 
 static inline void take_fields(struct player *player, const field_list *fields, size_t from,
@@ -129,29 +128,17 @@ static const struct event_type *marker_type(struct player *player, struct emissi
     return emission->type = find_marker_type(player, emission, full);
 }
 
-static const struct event_type *take_call(struct player *player, bool is_exit, size_t at,
-                                          struct values *values)
+static bool has_been_replaced(const struct live_source *live)
 {
-    const struct recording_script *script = &player->live->script;
-    uint64_t number = (uint64_t)take_long(values);
-    size_t place = number < SYSCALL_LIMIT && script->calls[number][is_exit] ? number : CALL_UNKNOWN;
-    place = number / SYSCALL_32_BIT == 1 ? CALL_32_BIT : place;
-    const struct event_type *type = script->calls[place][is_exit];
-    if (!type)
-        return NULL;
-    if (place >= SYSCALL_LIMIT)
-        player->values[at++].number = (int64_t)(place == CALL_32_BIT ? number - SYSCALL_32_BIT : number);
-    for (size_t i = 0; i < (is_exit ? type->fields.count - at : FUNCTION_ARGUMENTS); i++)
-        player->values[at + i].number = take_long(values);
-    for (size_t i = at; i < type->fields.count; i++) {
-        const struct field *field = &type->fields.items[i];
-        int64_t *value = &player->values[i].number;
-        if (field->kind == FIELD_STRING)
-            player->values[i] = take_text(values);
-        else if (field->size == sizeof(int32_t))
-            *value = field->kind == FIELD_SIGNED ? (int32_t)*value : (int64_t)(uint32_t)*value;
-    }
-    return type;
+    return live->to_later && changeover_is_done(live->to_later);
+}
+
+/* While one source replaces another, an event belongs to only one of them. */
+static bool is_own(struct player *player, const struct emission *emission, const struct sighting *sighting)
+{
+    struct changeover *to_later = player->live->to_later;
+    return !to_later || (newcomer_takes(&player->newcomer, sighting, emission->is_tracepoint) &&
+                         changeover_old_takes(to_later, sighting));
 }
 
 static bool on_record(struct tap *tap, uint32_t format, const uint64_t *words, uint64_t count)
@@ -165,22 +152,30 @@ static bool on_record(struct tap *tap, uint32_t format, const uint64_t *words, u
     if (player->live->script.counts_ticks && !player->live->script.runs_in_kernel)
         time = tick_clock_time(&player->live->ticks, time);
     uint64_t cpu = (uint64_t)take_long(&values);
+    uint64_t task = emission->domain == DOMAIN_KERNEL ? (uint64_t)take_long(&values) : 0;
     const field_list *contexts = &player->live->script.contexts[emission->domain];
     take_fields(player, contexts, 0, &values);
     player->in_pass++;
 
     const struct event_type *type = emission->type;
+    struct call_record call = {&player->live->script, &player->backlog, task, &values,
+                               player->values + contexts->count};
+    struct unread_call unread = {0};
     if (emission->kind == EMITS_TRACEF) {
         player->values[contexts->count] = player->values[contexts->count + 1] = take_text(&values);
-    } else if (emission->kind == EMITS_CALL_ENTRY || emission->kind == EMITS_CALL_EXIT) {
-        type = take_call(player, emission->kind == EMITS_CALL_EXIT, contexts->count, &values);
+    } else if (emission->kind == EMITS_CALL_ENTRY) {
+        type = calls_take_entry(&call, &unread);
+    } else if (emission->kind == EMITS_CALL_EXIT) {
+        type = calls_take_exit(&call);
+    } else if (emission->kind == EMITS_EXEC_PATH) {
+        calls_take_exec_path(&call);
     } else {
         type = emission->kind == EMITS_MARKER ? marker_type(player, emission, &values) : type;
         if (type)
             take_fields(player, &type->fields, contexts->count, &values);
     }
-    if (type)
-        deliver(player, type, time, cpu);
+    if (type && is_own(player, emission, &(struct sighting){type, task, time}))
+        deliver(player, type, time, cpu, unread.task ? &unread : NULL);
     return true;
 }
 
@@ -200,14 +195,15 @@ static void on_dump_event(struct dump_writer *dump, enum dump_event event, const
     memcpy(player->values + type->context_count, values,
            (type->fields.count - type->context_count) * sizeof *values);
     player->live->dump_count++;
-    deliver(player, type, player->time, 0);
+    deliver(player, type, player->time, 0, NULL);
 }
 
 static void on_armed(struct tap *tap, pid_t target)
 {
     struct player *player = (struct player *)tap;
     struct live_source *live = player->live;
-    player->time = time_there(live) - MILLISECOND;
+    /* A successor has had hits since it took the first process over. */
+    player->time = (run_is_successor(&live->run) ? player->now : time_there(live)) - MILLISECOND;
     live->source.start = player->time + live->source.clock_offset;
     live->source.target = target;
     live->source.is_target_only = live->script.follows_target;
@@ -228,7 +224,11 @@ static bool on_drained(struct tap *tap, uint64_t missed)
     struct sink *sink = player->sink;
     if (!player->time)
         return false;
-    if (missed > player->missed && sink->loss)
+    /* What is missed before this source has taken over, or after another has, is not missing from the trace.
+     */
+    bool is_on_duty = !has_been_replaced(player->live) &&
+                      (!player->newcomer.changeover || changeover_is_done(player->newcomer.changeover));
+    if (missed > player->missed && sink->loss && is_on_duty)
         sink->loss(sink, missed - player->missed);
     player->missed = missed > player->missed ? missed : player->missed;
     /* Without this, a counter that starts again after the machine has slept would never look new. */
@@ -240,8 +240,17 @@ static bool on_drained(struct tap *tap, uint64_t missed)
     struct event_source *source = &player->live->source;
     source->progress =
         (player->pass_time > player->time ? player->pass_time : player->time) + source->clock_offset;
+    backlog_review(&player->backlog, source->progress);
+    player->goes_on = player->goes_on && backlog_play(&player->backlog, sink);
+    if (backlog_horizon(&player->backlog) < source->progress)
+        source->progress = backlog_horizon(&player->backlog);
+    if (player->pass_time)
+        newcomer_ask(&player->newcomer);
+    if (player->live->to_later)
+        changeover_old_has_passed(player->live->to_later, player->pass_time);
     player->pass_time = time_there(player->live);
-    return player->goes_on = player->goes_on && (!sink->tick || sink->tick(sink));
+    player->goes_on = player->goes_on && (!sink->tick || sink->tick(sink));
+    return player->goes_on && !(has_been_replaced(player->live) && backlog_is_empty(&player->backlog));
 }
 
 static bool play(struct event_source *source, struct sink *sink, struct problem *problem)
@@ -256,6 +265,8 @@ static bool play(struct event_source *source, struct sink *sink, struct problem 
         .goes_on = true,
         .emissions = arena_array(&source->arena, struct emission *, live->bundle.formats.count),
         .cpu_count = cpu_count(live->script.host),
+        .now = time_there(live),
+        .newcomer.changeover = live->from_earlier,
     };
     for (size_t i = 0; i < live->bundle.formats.count; i++) {
         const struct bundle_format *format = &live->bundle.formats.items[i];
@@ -266,7 +277,16 @@ static bool play(struct event_source *source, struct sink *sink, struct problem 
     }
     live->run.tap = &player->tap;
     live->run.hides_errors = true;
-    return runtime_run(&live->bundle, &live->run, problem);
+    bool ok = runtime_run(&live->bundle, &live->run, problem);
+    backlog_review(&player->backlog, INT64_MAX);
+    if (player->goes_on)
+        backlog_play(&player->backlog, sink);
+    if (player->goes_on && player->backlog.given_up)
+        report_warning("%" PRIu64 " system calls have an empty string in place of one that could not be read",
+                       player->backlog.given_up);
+    backlog_free(&player->backlog);
+    arena_free(&player->newcomer.arena);
+    return ok;
 }
 
 /* In a process, only the pages that are used cost anything. */

@@ -1,6 +1,7 @@
 /* Live events as a source: a generated script, run by the ordinary compiler and runtimes. */
 #pragma once
 
+#include "tools/live/changeover.h"
 #include "tools/live/script.h"
 #include "tools/live/ticks.h"
 
@@ -10,6 +11,8 @@ struct live_source {
     struct bundle bundle;
     struct run_options run; /* the target, and how to run; it may be changed until the source plays */
     struct tick_clock ticks;
+    /* For kernel events: with the source that this one replaces, and with one that may replace it; or NULL */
+    struct changeover *from_earlier, *to_later;
     uint64_t dump_count; /* of the events, so many were the state dump */
 };
 

@@ -163,16 +163,27 @@ static int64_t flags_of(const struct pending_call *call)
     return call->arguments[FLAGS] == NO_ID ? 0 : call->arguments[FLAGS];
 }
 
-static void on_transfer(const struct outcome *outcome)
+static void add_bytes(const struct outcome *outcome, uint64_t bytes)
 {
     static const enum figure DIRECTIONS[] = {[FIRST] = FIGURE_READ, [SECOND] = FIGURE_WRITTEN};
-    uint64_t bytes = (uint64_t)outcome->results[RESULT];
     for (size_t i = 0; i < COUNT_OF(DIRECTIONS); i++) {
         if (!outcome->call->kind->arguments[i])
             continue;
         obtain(outcome->table, outcome->call->arguments[i])->actor->figures.of[DIRECTIONS[i]] += bytes;
         outcome->of_thread->of[DIRECTIONS[i]] += bytes;
     }
+}
+
+static void on_transfer(const struct outcome *outcome)
+{
+    add_bytes(outcome, (uint64_t)outcome->results[RESULT]);
+}
+
+/* The result counts messages. Only tscript's traces have their bytes. */
+static void on_messages(const struct outcome *outcome)
+{
+    if (outcome->results[FIRST] != NO_ID)
+        add_bytes(outcome, (uint64_t)outcome->results[FIRST]);
 }
 
 static void on_open(const struct outcome *outcome)
@@ -241,6 +252,8 @@ static void on_close_range(const struct outcome *outcome)
 static const struct call_kind CALLS[] = {
     {"@(read?(v)|pread64|preadv?(2)|recv?(from|msg))", on_transfer, .arguments = {"fd"}},
     {"@(write?(v)|pwrite64|pwritev?(2)|send?(to|msg))", on_transfer, .arguments = {NULL, "fd"}},
+    {"recvmmsg", on_messages, {"fd"}, .results = {"bytes"}},
+    {"sendmmsg", on_messages, {NULL, "fd"}, .results = {"bytes"}},
     {"sendfile?(64)", on_transfer, .arguments = {"in_fd", "out_fd"}},
     {"@(splice|copy_file_range)", on_transfer, .arguments = {"fd_in", "fd_out"}},
     {"open?(at|at2)", on_open, .arguments = {"dfd", NULL, "flags", "filename"}},

@@ -123,7 +123,7 @@ struct named_following {
     const char *name;
 };
 
-/* A command that restarts the recording holds the store until that is done. */
+/* A command that changes the recording holds the store until that is done. */
 static bool is_restarted(const struct following *following)
 {
     struct arena arena = {0};

@@ -190,7 +190,7 @@ def test_sessions_and_the_whole_system(guest, loads):
 
 
 @pytest.mark.slow
-def test_the_whole_system_live_and_a_restarted_recording(guest, loads):
+def test_the_whole_system_live_and_a_changed_recording(guest, loads):
     result = guest.shell(f"""set -e; export HOME=/tmp/top-live; mkdir $HOME; cd; cp {guest.tscript} {loads} .; PATH=$HOME:$PATH
         watch() {{ rm -f pipe; mkfifo pipe; tscript top "$@" >pipe & top=$!; exec 9<pipe; read line <&9; (echo "$line"; cat) <&9 & }}
         watch; loads .; sleep 2; kill $top; wait; echo =====
@@ -361,3 +361,19 @@ def test_an_ordinary_user_can_browse_and_is_told_what_live_needs(public_folder):
                "extra_groups": [], "env": {}}
     assert "root" in failure("top", "-c", "/bin/true", **options)
     assert batch(churn(public_folder / "churn", 5), **options)
+
+
+def test_bytes_that_go_in_batches(host_bpf, build_target):
+    whole, = batch("--total", "--view", "io", "-c", build_target("batches", "-static"))
+    assert [(row["READ"], row["WRITTEN"]) for row in whole.tables["I/O"] if row["NAME"] == "batches"] == [(543, 543)]
+
+
+def test_a_file_without_a_name_does_not_take_an_earlier_ones(tmp_path):
+    story = Story()
+    story.exists(10, "reader")
+    story.run(10, 1)
+    for descriptor in range(3, 103):
+        story.call("openat", descriptor, dfd=-100, filename="" if descriptor > 3 else "named", flags=0)
+        story.call("read", 1, fd=descriptor)
+    whole, = batch("--total", "--view", "io", story.write(tmp_path / "trace"))
+    assert sorted(row["NAME"] for row in whole.tables["I/O"]) == ["(unknown)"] * 99 + ["named", "reader"]
