@@ -8,25 +8,45 @@
 
 #include "support/system/file.h"
 
-bool shared_memory_create(struct shared_memory *memory, uint64_t region_size, void *address,
-                          struct problem *problem)
+static size_t whole_size(uint64_t region_size)
 {
-    size_t size = MAPPING_ALIGNMENT + region_size + REGION_SLACK;
-    *memory = (struct shared_memory){.descriptor =
-                                         memfd_create(SHARED_MEMORY_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING)};
-    char *start = MAP_FAILED;
-    /* With the size sealed, no target can make an access here fault. */
-    if (memory->descriptor >= 0 && ftruncate(memory->descriptor, (off_t)size) == 0 &&
-        fcntl(memory->descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        start = mmap(address ? (char *)address - MAPPING_ALIGNMENT : NULL, size, PROT_READ | PROT_WRITE,
-                     MAP_SHARED | (address ? MAP_FIXED : 0), memory->descriptor, 0);
+    return MAPPING_ALIGNMENT + region_size + REGION_SLACK;
+}
+
+static bool map(struct shared_memory *memory, uint64_t region_size, void *address)
+{
+    char *start = mmap(address ? (char *)address - MAPPING_ALIGNMENT : NULL, whole_size(region_size),
+                       PROT_READ | PROT_WRITE, MAP_SHARED | (address ? MAP_FIXED : 0), memory->descriptor, 0);
     if (start == MAP_FAILED)
-        return problem_set(problem, "cannot create %zu MiB of shared memory: %s", size >> 20,
-                           strerror(errno));
+        return false;
     memory->alive = (uint32_t *)start;
     memory->region = (struct region){(struct region_header *)(start + MAPPING_ALIGNMENT), region_size,
                                      memory->alive + LOCK_BYTES};
     return true;
+}
+
+bool shared_memory_create(struct shared_memory *memory, uint64_t region_size, void *address,
+                          struct problem *problem)
+{
+    size_t size = whole_size(region_size);
+    *memory = (struct shared_memory){.descriptor =
+                                         memfd_create(SHARED_MEMORY_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING)};
+    /* With the size sealed, no target can make an access here fault. */
+    return (memory->descriptor >= 0 && ftruncate(memory->descriptor, (off_t)size) == 0 &&
+            fcntl(memory->descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
+            map(memory, region_size, address)) ||
+           problem_set(problem, "cannot create %zu MiB of shared memory: %s", size >> 20, strerror(errno));
+}
+
+bool shared_memory_adopt(struct shared_memory *memory, int descriptor, uint64_t region_size)
+{
+    *memory = (struct shared_memory){.descriptor = descriptor};
+    return map(memory, region_size, NULL);
+}
+
+void shared_memory_unmap(const struct shared_memory *memory)
+{
+    munmap(memory->alive, whole_size(memory->region.size));
 }
 
 void shared_memory_release(struct shared_memory *memory)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "runtime/follow/messages.h"
+#include "runtime/follow/succession/offer.h"
 #include "support/progress.h"
 #include "support/report.h"
 #include "support/system/file.h"
@@ -33,22 +34,39 @@ static void await_answer(struct target *target)
             target_receive(target);
 }
 
+static bool fork_supervisor(struct target *target, const struct run_options *options,
+                            const struct following *following, const int ends[2])
+{
+    target->supervisor = fork();
+    if (target->supervisor == 0) {
+        close(ends[0]);
+        supervisor_main(target->bundle, options, following, ends[1]);
+    }
+    return target->supervisor > 0;
+}
+
+/* The supervisor may have ended with its targets. The channel then closes, and there is nothing to undo. */
+static bool offer_to_supervisor(struct target *target, const struct run_options *options,
+                                const struct following *following, int channel)
+{
+    target->is_undone = true;
+    return offer_send(options->succession->socket, target->bundle, following->memory, channel) ||
+           errno == EPIPE || errno == ECONNRESET;
+}
+
 bool target_start(struct target *target, const struct run_options *options, const struct following *following,
                   struct problem *problem)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return problem_set(problem, "cannot create a socket: %s", strerror(errno));
-    target->supervisor = fork();
-    if (target->supervisor == 0) {
-        close(ends[0]);
-        supervisor_main(target->bundle, options, following, ends[1]);
-    }
+    bool ok = run_is_successor(options) ? offer_to_supervisor(target, options, following, ends[1])
+                                        : fork_supervisor(target, options, following, ends);
     file_close(&ends[1]);
     target->channel = ends[0];
     target->verbose = options->verbose;
     target->is_traced = following != NULL;
-    if (target->supervisor < 0)
+    if (!ok)
         return problem_set(problem, "cannot start the supervisor: %s", strerror(errno));
 
     progress_begin("preparing the target");
@@ -98,6 +116,7 @@ void target_receive(struct target *target)
         break;
     case MESSAGE_STARTED:
         target->has_answered = true;
+        target->is_undone = false;
         target->pid = target->pid ? target->pid : (pid_t)message.head.number;
         break;
     case MESSAGE_MATCHED:
@@ -128,6 +147,7 @@ void target_receive(struct target *target)
         break;
     default:
         target->is_undone = true;
+        target->supervisor = message.head.number ? 0 : target->supervisor;
     }
 }
 

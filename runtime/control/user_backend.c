@@ -32,6 +32,11 @@ static bool prepare(struct session *session, struct problem *problem)
         return problem_set(problem, "cannot probe from inside: %s; --runtime=bpf can, as root", obstacle);
     if (has_events && syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0) != 0)
         return problem_set(problem, "exact counts need the membarrier system call: %s", strerror(errno));
+    /* A successor's targets go on as soon as their probes are in, and no hit may be turned away. */
+    if (run_is_successor(options)) {
+        session->region.header->wait_when_full = options->on_full == ON_FULL_WAIT;
+        shards_start(session);
+    }
     struct following following = {session->backend_state, &session->region, NULL};
     return !run_has_target(options) ||
            target_start(&session->target, options, follows ? &following : NULL, problem);

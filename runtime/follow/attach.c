@@ -48,7 +48,7 @@ static bool seize_threads(struct supervisor *supervisor, pid_t pid, struct space
         struct task *task = task_add(supervisor, *tid, TASK_RUNNING);
         task->thread.pid = pid;
         thread_join(&task->thread, space);
-        if (attach_seize(supervisor, *tid)) {
+        if (succession_reclaim(supervisor, *tid) || attach_seize(supervisor, *tid)) {
             any = true;
             continue;
         }

@@ -149,7 +149,7 @@ static void leave(struct supervisor *supervisor, struct space *space)
             continue;
         events_report_trouble(supervisor, task);
         interruption_hand_over(&task->thread);
-        if (tracee_request(PTRACE_DETACH, task->thread.tid, 0, 0))
+        if (succession_keep(supervisor, task) || tracee_request(PTRACE_DETACH, task->thread.tid, 0, 0))
             task_remove(supervisor, task);
     }
     supervisor->is_holding = false;

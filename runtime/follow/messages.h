@@ -23,7 +23,7 @@ enum message_kind {
     MESSAGE_WARNING,
     MESSAGE_ERROR, /* text: the run cannot keep its promises */
     MESSAGE_ENDED, /* number: the command's wait status, or 0 for attached processes */
-    MESSAGE_DONE,  /* all is undone */
+    MESSAGE_DONE,  /* all is undone. number: whether the supervisor lives on, for a successor */
 };
 
 struct message_head {

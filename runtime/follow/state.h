@@ -116,6 +116,9 @@ struct supervisor {
     letter_list early; /* for process probes, until `begin` has run */
     size_t skipped_probes;
 
+    struct offer *offer; /* of the successor, once it is accepted */
+    pid_list kept_threads, kept_processes;
+
     bool has_waiters;
     int64_t last_ticket, last_answered;
     int64_t controller_seen, next_look; /* when it was last known to be at work, and when to look again */
@@ -175,6 +178,17 @@ void attach_late_files(struct supervisor *supervisor);
 
 /* detach.c. Undoes everything, and lets every thread go. */
 void detach_all(struct supervisor *supervisor);
+
+/* succession/. For when the succession's socket is readable. Accepting the offer dismisses the supervisor.
+ */
+void succession_take_offer(struct supervisor *supervisor);
+/* Returns whether the thread stays stopped for a successor, and so must not be let go. */
+bool succession_keep(struct supervisor *supervisor, const struct task *task);
+/* After the end of a run, makes this the successor's supervisor. False if there is none. */
+bool succession_begin(struct supervisor *supervisor);
+/* Does for a kept thread what seizing does for others. False if it is none. */
+bool succession_reclaim(struct supervisor *supervisor, pid_t tid);
+void succession_release_rest(struct supervisor *supervisor);
 
 /* hold.c. Stops the space's threads, each outside the agent. False if some did not stop in time. */
 bool hold_space(struct supervisor *supervisor, const struct space *space);

@@ -161,7 +161,7 @@ static void finish(struct supervisor *supervisor)
         supervisor->uprobes->finish(supervisor->uprobes->owner);
     await_maps(supervisor, true);
     pass_on_warning(supervisor);
-    supervisor_tell(supervisor, MESSAGE_DONE, 0, "");
+    supervisor_tell(supervisor, MESSAGE_DONE, supervisor->offer != NULL, "");
     outbox_flush(supervisor);
 }
 
@@ -177,6 +177,7 @@ enum {
     SOURCE_CHILDREN,
     SOURCE_PLANNER,
     SOURCE_WATCHER,
+    SOURCE_SUCCESSOR,
     SOURCE_PROCESSES, /* one for each -x, until it ends */
 };
 
@@ -230,6 +231,9 @@ static void follow(struct supervisor *supervisor, int children)
         bool has_mail = supervisor->outbox.count;
         sources[SOURCE_CHANNEL] =
             (struct pollfd){supervisor->channel, has_mail ? POLLIN | POLLOUT : POLLIN, 0};
+        const struct succession *succession =
+            supervisor->is_released ? supervisor->options->succession : NULL;
+        sources[SOURCE_SUCCESSOR] = (struct pollfd){succession ? succession->socket : -1, POLLIN, 0};
         ppoll(sources, SOURCE_PROCESSES + processes->count, &span, NULL);
         if (sources[SOURCE_CHANNEL].revents & ~POLLOUT)
             take_message(supervisor);
@@ -241,8 +245,32 @@ static void follow(struct supervisor *supervisor, int children)
             following_take_news(supervisor);
         if (sources[SOURCE_CHILDREN].revents)
             drain_descriptor(children);
+        if (sources[SOURCE_SUCCESSOR].revents)
+            succession_take_offer(supervisor);
     }
+    for (size_t i = 0; i < processes->count; i++)
+        file_close(&sources[SOURCE_PROCESSES + i].fd);
     free(sources);
+}
+
+/* `problem` is empty unless the run has failed already. */
+static void supervise(struct supervisor *supervisor, int children, struct problem *problem)
+{
+    const struct run_options *options = supervisor->options;
+    bool ok = !*problem->text;
+    if (ok && supervisor->memory)
+        ok = prepare_to_follow(supervisor, problem) ? start_tracing(supervisor, problem) : !*problem->text;
+    succession_release_rest(supervisor);
+    if (ok) {
+        if (supervisor->memory && !options->command)
+            unmatched_explain(supervisor);
+        supervisor_tell(supervisor, MESSAGE_STARTED,
+                        options->command ? supervisor->launch.pid : *options->processes.items, "");
+        follow(supervisor, children);
+    } else {
+        supervisor_tell(supervisor, MESSAGE_ERROR, 0, problem->text);
+    }
+    finish(supervisor);
 }
 
 void supervisor_main(const struct bundle *bundle, const struct run_options *options,
@@ -259,21 +287,13 @@ void supervisor_main(const struct bundle *bundle, const struct run_options *opti
                                      .controller = getppid(),
                                      .launch.gate = -1};
     /* First of all, so that the command inherits what tscript was given, and nothing of the supervisor's. */
-    bool ok = !options->command || launch_command(options->command, &supervisor.launch, &problem);
+    if (!options->command || launch_command(options->command, &supervisor.launch, &problem))
+        problem.text[0] = '\0';
     /* The command stays in tscript's group, and a stop or a kill of that does not reach the supervisor. */
     setsid();
     int children = step_back();
-    if (ok && following)
-        ok = prepare_to_follow(&supervisor, &problem) ? start_tracing(&supervisor, &problem) : !*problem.text;
-    if (ok) {
-        if (following && !options->command)
-            unmatched_explain(&supervisor);
-        supervisor_tell(&supervisor, MESSAGE_STARTED,
-                        options->command ? supervisor.launch.pid : *options->processes.items, "");
-        follow(&supervisor, children);
-    } else {
-        supervisor_tell(&supervisor, MESSAGE_ERROR, 0, problem.text);
-    }
-    finish(&supervisor);
+    supervise(&supervisor, children, &problem);
+    while (succession_begin(&supervisor))
+        supervise(&supervisor, children, &(struct problem){""});
     _exit(EXIT_SUCCESS);
 }

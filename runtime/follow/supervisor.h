@@ -11,7 +11,7 @@
  *   hold.c        stopping all threads of a process         enter.c    a new address space
  *   modules.c     the files in an address space             process_probes.c  process.begin and its kin
  *   outbox.c      messages for the controller               waits.c    threads that wait for slow work
- *   following.c   doing without ptrace
+ *   following.c   doing without ptrace                      succession/  passing the targets to another run
  *
  * What it does inside a process is in `runtime/inprocess/`. */
 #pragma once

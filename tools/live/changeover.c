@@ -97,7 +97,7 @@ void changeover_old_has_passed(struct changeover *changeover, int64_t start)
 void newcomer_ask(struct newcomer *newcomer)
 {
     if (newcomer->changeover && !newcomer->changeover->start)
-        STORE_RELEASE(newcomer->changeover->start, clock_now());
+        STORE_RELEASE(newcomer->changeover->start, clock_steady());
 }
 
 bool newcomer_takes(struct newcomer *newcomer, const struct sighting *sighting, bool runs_second)

@@ -6,10 +6,12 @@
 #include "tools/record/store.h"
 #include "trace/ctf/writer.h"
 
-/* Returns once events are being recorded. Either source may be NULL. `processes` are recorded at once. What
+/* Returns once events are being recorded. Any source may be NULL. `processes` are recorded at once. What
  * goes wrong in the recorder is in its log, and leaves `problem` empty. */
-bool recorder_start(const struct store *store, const struct recording *recording, struct live_source *kernel,
-                    struct live_source *user, const pid_list *processes, struct problem *problem);
+bool recorder_start(const struct store *store, const struct recording *recording,
+                    struct live_source *sources[DOMAINS], const pid_list *processes, struct problem *problem);
+/* Has it take up the stored settings, with no event missed or repeated, and waits for that. */
+bool recorder_change(const struct store *store, const char *name, struct problem *problem);
 /* Returns once all is written. */
 void recorder_stop(const struct store *store, const char *name);
 /* Moves what the recorder has said to standard error. */

@@ -10,6 +10,7 @@
 
 #include "support/report.h"
 #include "support/system/file.h"
+#include "tools/record/compile.h"
 #include "tools/record/recorder.h"
 #include "trace/folders.h"
 
@@ -102,60 +103,34 @@ bool recordings_create(const struct store *store, struct recording *recording, s
     return true;
 }
 
-/* Leaves `live` alone if the domain has no events. */
-static bool compile_domain(struct arena *arena, const struct recording *recording, enum domain domain,
-                           struct live_source **live, struct problem *problem)
-{
-    if (!plan_has_domain(&recording->plan, domain))
-        return true;
-    struct catalogue *catalogue = arena_new(arena, struct catalogue);
-    catalogue->options = compile_defaults(arena);
-    struct plan *plan = arena_new(arena, struct plan);
-    vector_each(rule, &recording->plan.rules)
-        if (rule->domain == domain)
-            vector_push(arena, &plan->rules, *rule);
-    vector_each(context, &recording->plan.contexts[domain])
-        if (!catalogue_add_context(catalogue, plan, domain, *context, problem))
-            return false;
-    struct recording_script script = {.plan = plan,
-                                      .catalogue = catalogue,
-                                      .may_match_nothing = true,
-                                      .runs_in_kernel = domain == DOMAIN_KERNEL};
-    *live = live_open(&script, problem);
-    return *live;
-}
-
-/* Compiling comes first, which keeps the gap short if the recording is running. */
 bool recordings_launch(const struct store *store, const struct recording *recording,
                        const pid_list *processes, struct problem *problem)
 {
-    struct live_source *kernel = NULL;
-    struct live_source *user = NULL;
-    bool ok = compile_domain(store->arena, recording, DOMAIN_KERNEL, &kernel, problem) &&
-              compile_domain(store->arena, recording, DOMAIN_USER, &user, problem);
-    if (ok) {
-        recorder_stop(store, recording->name);
-        ok = recorder_start(store, recording, kernel, user, processes, problem);
-        recorder_show_log(store, recording->name);
-    }
-    if (kernel)
-        events_close(&kernel->source);
-    if (user)
-        events_close(&user->source);
+    struct live_source *sources[DOMAINS];
+    if (!recording_compile_all(store->arena, recording, sources, problem))
+        return false;
+    bool ok = recorder_start(store, recording, sources, processes, problem);
+    recorder_show_log(store, recording->name);
+    recording_close_sources(sources);
     return ok;
 }
 
+/* New programs wait while the recorder compiles. So that is done here first, which fills the cache. */
 bool recordings_update(const struct store *store, const struct recording *recording, struct problem *problem)
 {
-    if (!store_save(store, recording, problem))
-        return false;
     if (!store_recorder(store, recording->name))
-        return true;
-    if (!recordings_launch(store, recording, &(pid_list){0}, problem))
+        return store_save(store, recording, problem);
+    struct recording old;
+    struct live_source *sources[DOMAINS];
+    if (!store_load(store, recording->name, &old, problem) ||
+        !recording_compile_all(store->arena, recording, sources, problem))
         return false;
-    report_note("%s was restarted with the change; events in that moment are not in the trace",
-                recording->name);
-    return true;
+    recording_close_sources(sources);
+    bool ok = store_save(store, recording, problem) && recorder_change(store, recording->name, problem);
+    recorder_show_log(store, recording->name);
+    if (!ok)
+        store_save(store, &old, &(struct problem){0});
+    return ok;
 }
 
 bool recordings_stop(const struct store *store, const struct recording *recording, bool always_explains)

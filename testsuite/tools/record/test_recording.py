@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 
 import pytest
@@ -15,6 +14,7 @@ import pytest
 from harness import (NOBODY, SUITE, TSCRIPT, children, command, controller_of, failure, output, run, start, succeeded,
                      wait_until, words)
 from needs import needs, own_namespace
+from recordings import User, say
 from traces import babeltrace, build_with_tracef, count_events, count_lost, names_of, read_events, record, replay
 
 TRACEF = "lttng_ust_tracef:event"
@@ -34,45 +34,6 @@ def family_of(pid):
 
 def messages_in(trace):
     return [event.fields["msg"] for event in read_events(trace) if event.name == TRACEF]
-
-
-class User:
-    """Somebody with a home of their own, and so with recordings of their own."""
-
-    def __init__(self, public_folder, options):
-        self.home = pathlib.Path(tempfile.mkdtemp(dir=public_folder))
-        if "user" in options:
-            os.chown(self.home, NOBODY, NOBODY)
-        self.options = {**options, "env": {"PATH": "/usr/bin:/bin", "HOME": str(self.home)}}
-
-    def run(self, *arguments, **options):
-        return run(*arguments, **{**self.options, **options})
-
-    def output(self, *arguments, **options):
-        return succeeded(self.run(*arguments, **options))
-
-    def failure(self, *arguments):
-        return failure(*arguments, **self.options)
-
-    def create(self, *events, name="demo"):
-        trace = pathlib.Path(re.search("Traces will be written to (.*)", self.output("create", name))[1])
-        if events:
-            self.output("enable-event", "-u", *events)
-        return trace
-
-    def recorder(self):
-        return int(re.search(r"active, in process (\d+)", self.output("status"))[1])
-
-    def converse(self, program, count=1):
-        options = {name: value for name, value in self.options.items() if name != "program"}
-        process = subprocess.Popen(words(program, count, "wait"), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options)
-        assert process.stdout.readline() == "ready\n"
-        return process
-
-
-def say(process, message):
-    print(message, file=process.stdin, flush=True)
-    assert process.stdout.readline() == "done\n"
 
 
 @pytest.fixture
@@ -138,7 +99,7 @@ def test_a_program_that_is_running_follows_start_and_stop(user, messages):
         say(process, "before")
         user.output("start")
         say(process, "x" * 900)
-        assert "restarted" in user.run("add-context", "-u", "-t", "vpid", "-t", "procname").stderr
+        user.output("add-context", "-u", "-t", "vpid", "-t", "procname")
         say(process, 'tab\t"quotes" é')
         wait_until(lambda: "quotes" in user.run("view").stdout)
         user.output("stop")
