@@ -41,6 +41,21 @@ int64_t clock_steady(void)
     return clock_now() - lead;
 }
 
+/* Any delay between the two readings adds to the difference, so the least of a few counts. */
+int64_t clock_steady_origin(void)
+{
+    enum {
+        ATTEMPTS = 4
+    };
+    int64_t least = INT64_MAX;
+    for (int i = 0; i < ATTEMPTS; i++) {
+        int64_t steady = clock_steady();
+        int64_t origin = clock_wall() - steady;
+        least = origin < least ? origin : least;
+    }
+    return least;
+}
+
 int64_t clock_tick(void)
 {
     struct timespec resolution;

@@ -18,6 +18,8 @@ static inline int64_t clock_now(void)
 
 /* The steady clock is the kernel's own monotonic one. In a time namespace, clock_now() has a lead over it. */
 int64_t clock_steady(void);
+/* When that clock read 0, in nanoseconds since 1970. */
+int64_t clock_steady_origin(void);
 /* The lead in the namespace of this task, or with 0 of the caller. */
 int64_t clock_lead_of(pid_t task);
 /* The length of the running kernel's jiffy. */

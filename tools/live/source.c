@@ -342,7 +342,7 @@ struct live_source *live_open(const struct recording_script *script, struct prob
     uname(system);
     const struct run_options *run = script->catalogue->options.run;
     struct host *host = run->host;
-    source->clock_offset = host ? host->clock_offset : clock_wall() - clock_steady();
+    source->clock_offset = host ? host->clock_offset : clock_steady_origin();
     source->host = host ? host->name : system->nodename;
     source->release = host ? host->release : system->release;
     source->play = play;

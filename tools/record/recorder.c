@@ -248,7 +248,7 @@ bool recorder_start(const struct store *store, const struct recording *recording
 {
     struct recorder recorder = {.store = *store,
                                 .recording = *recording,
-                                .clock_offset = clock_wall() - clock_steady(),
+                                .clock_offset = clock_steady_origin(),
                                 .listener = -1,
                                 .control = -1};
     memcpy((void *)recorder.sources, (void *)sources, sizeof recorder.sources);

@@ -53,7 +53,7 @@ static void say_hello(struct server *server)
     wire_add_text(&content, system.nodename);
     wire_add_text(&content, system.release);
     wire_add_number(&content, sysconf(_SC_NPROCESSORS_CONF));
-    wire_add_number(&content, clock_wall() - clock_steady());
+    wire_add_number(&content, clock_steady_origin());
     wire_put_buffer(&server->outbox, FRAME_HELLO, &content);
 }
 
