@@ -64,8 +64,8 @@ static bool report_losses(const struct session *session)
                        "in the kernel cannot wait; read a call's arguments in its .return probe",
                        unread);
     if (LOAD_ACQUIRE(session->region.header->truncated))
-        report_warning("a string was cut at %" PRIu64 " bytes; -DMAXSTRINGLEN=N raises the limit",
-                       session->bundle->string_limit);
+        report_warning("a string was cut at %" PRIu64 " bytes%s", session->bundle->string_limit,
+                       session->options->tap ? "" : "; -DMAXSTRINGLEN=N raises the limit");
     uint64_t errors = LOAD_ACQUIRE(session->region.header->errors);
     if (errors && session->options->hides_errors)
         report_warning("%" PRIu64 " errors in handlers were suppressed", errors);

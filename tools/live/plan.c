@@ -32,8 +32,11 @@ struct rule rule_for(struct arena *arena, const char *name, enum domain domain)
     static const char *const CALLS[][2] = {
         {"syscall.", ".return"}, {"syscall.", ""}, {"syscall_entry_", ""}, {"syscall_exit_", ""}};
     const char *part = NULL;
+    /* SystemTap's other names for the same points */
+    const char *usual =
+        fnmatch("@(nd|tp|dw)_syscall.*", name, FNM_EXTMATCH) == 0 ? name + strlen("nd_") : name;
     for (size_t i = 0; i < COUNT_OF(CALLS) && !part && domain != DOMAIN_USER; i++)
-        part = between(arena, name, CALLS[i][0], CALLS[i][1]);
+        part = between(arena, usual, CALLS[i][0], CALLS[i][1]);
     if (part)
         return (struct rule){RULE_SYSCALL, DOMAIN_KERNEL, part, true};
     part = domain == DOMAIN_USER ? NULL : between(arena, name, "kernel.trace(\"", "\")");

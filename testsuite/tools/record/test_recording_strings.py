@@ -42,7 +42,8 @@ def untouched(build_target, tmp_path_factory):
 
 
 def record_calls(program):
-    return ["record", "--no-context", "-e", ",".join(f"syscall.{name}" for name in CALLS.split(",")), "-o", "trace", "-c", program]
+    events = ",".join(f"syscall.{name}" for name in CALLS.split(",")).replace("syscall.creat", "nd_syscall.creat")
+    return ["record", "--no-context", "-e", events, "-o", "trace", "-c", program]
 
 
 def test_paths_in_untouched_pages(host_bpf, untouched, tmp_path):
