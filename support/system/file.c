@@ -120,11 +120,11 @@ void file_give_to_sudo_user(const char *path)
     const char *name = file_base_name(path);
     char *parent = arena_printf(NULL, "%.*s.", (int)(name - path), path);
     int folder = open(parent, O_PATH | O_CLOEXEC);
-    int file = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    int file = folder < 0 ? -1 : openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct stat place;
     struct stat status;
-    if (fstat(folder, &place) == 0 && place.st_uid == strtoul(user, NULL, 10) && fstat(file, &status) == 0 &&
-        S_ISREG(status.st_mode) && status.st_nlink == 1)
+    if (file >= 0 && fstat(folder, &place) == 0 && place.st_uid == strtoul(user, NULL, 10) &&
+        fstat(file, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1)
         TEMP_FAILURE_RETRY(fchownat(file, "", place.st_uid, place.st_gid, AT_EMPTY_PATH));
     file_close(&file);
     file_close(&folder);
