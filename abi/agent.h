@@ -25,7 +25,7 @@
 
 #ifndef __ASSEMBLER__
 
-#include "abi/common.h"
+#include "abi/tail_calls.h"
 
 enum {
     AGENT_NAME_BYTES = 16,
@@ -49,6 +49,7 @@ enum request_kind {
     REQUEST_USER,    /* to hear that the process is about to become this user */
     REQUEST_MEMORY,  /* to map all that the pool has handed out, or with 1 all that it ever can */
     REQUEST_CLOCK,   /* to bring `clock_lead` up to date */
+    REQUEST_FOLLOW, /* to probe the exits of the function at this address. Gives an enum followed. */
 };
 
 struct agent_request {
@@ -115,6 +116,7 @@ struct agent_process {
     _Alignas(CACHE_LINE_BYTES) struct agent_thread spare; /* for threads that get no block */
     struct address_range readable[AGENT_RANGES];          /* in order */
     struct borrower borrowers[AGENT_BORROWERS];
+    uint64_t answers[ANSWER_ROWS][ANSWER_WAYS]; /* to REQUEST_FOLLOW */
 };
 
 /* An entry hook is a function of an adapter that runs on each entry to one of the interpreter's, on the

@@ -69,9 +69,11 @@ static bool code_user_code(struct codec *codec, struct attachment *attachment)
 {
     struct user_code_payload *code = &attachment->code;
     code_text(codec, &code->file);
+    code_text(codec, &code->library);
     code_number(codec, &code->checksum);
     code_number(codec, &code->wants_point);
     code_list(codec, &code->sites, code_site);
+    code_list(codec, &code->callees, code_text);
     return true;
 }
 

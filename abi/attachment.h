@@ -84,6 +84,7 @@ enum code_turn {
     TURN_ENTRY,
     TURN_STATEMENT,
     TURN_EXIT,
+    TURN_TAIL_CALL, /* the last probe first, as pending calls end in the reverse order */
 };
 
 struct code_site {
@@ -99,9 +100,11 @@ typedef VECTOR(struct code_site) code_site_list;
  * them, so the runtime needs no debuginfo. */
 struct user_code_payload {
     const char *file;
+    const char *library;  /* if not empty, a glob for the names of other files that may be copies of it */
     uint64_t checksum;    /* of the file's code */
     uint64_t wants_point; /* the handler reads the site's point */
     code_site_list sites;
+    text_list callees; /* the functions of other files that its tail calls are likely to reach */
 };
 
 /* A function of the kernel's, for PROBE_FUNCTION and PROBE_RETURN. */

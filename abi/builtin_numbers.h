@@ -39,25 +39,39 @@ enum {
 enum {
     USER_BIAS_OPERAND,
     USER_EXIT_OPERAND,   /* the site's condition and kind, and the function's second part */
-    USER_TARGET_OPERAND, /* of an indirect jump */
-    USER_BOUNDS_OPERAND, /* the function's first part */
+    USER_TARGET_OPERAND, /* of a jump; or at a call site, where the call returns to */
+    USER_BOUNDS_OPERAND, /* the function's convention, and its first part */
     USER_VECTORS_OPERAND,
 };
 
+/* How a function takes its arguments, and which registers it keeps */
+enum convention {
+    CONVENTION_C,
+    CONVENTION_GO,
+    CONVENTION_GO_STACK, /* of Go's assembly, and of all Go before 1.17 */
+    CONVENTIONS,
+};
+
+/* runtime/core/context/tail_calls.c explains the last four. */
 enum exit_kind {
     EXIT_RETURN,
     EXIT_TAIL_CALL,
-    EXIT_INDIRECT,  /* a tail call if its target is outside the function */
+    EXIT_INDIRECT,  /* a tail call unless its target is inside the function */
     EXIT_LOOP,      /* a jump to the entry, which is then no new call */
     EXIT_LOOP_HEAD, /* not an exit, but the entry of a function that has such a jump */
+    EXIT_BEFORE_CALL,
+    EXIT_AFTER_CALL,
+    EXIT_RESUMING, /* a pending call's handler is about to run */
+    EXIT_RESUMED,  /* it has, and more may be pending */
 };
 
-/* The fields of USER_EXIT_OPERAND. USER_BOUNDS_OPERAND has only the last two. */
+/* The fields of USER_EXIT_OPERAND. USER_BOUNDS_OPERAND has the convention in place of the first two. */
 enum {
     EXIT_CONDITION_MASK = 0x1f,
     EXIT_KIND_SHIFT = 5,
-    EXIT_KIND_MASK = 7,
-    PART_SIZE_SHIFT = 8,
-    PART_SIZE_MASK = 0xffffff,
+    EXIT_KIND_MASK = 0xf,
+    CONVENTION_MASK = 3,
+    PART_SIZE_SHIFT = 9,
+    PART_SIZE_MASK = 0x7fffff,
     PART_DISTANCE_SHIFT = 32, /* from the site to the part's start */
 };

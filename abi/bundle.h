@@ -87,6 +87,7 @@ enum {
     NEEDS_CYCLES = 1 << 17,
     NEEDS_ZONES = 1 << 18,
     NEEDS_KERNEL_MAPPINGS = 1 << 19, /* handlers in the kernel read user memory */
+    NEEDS_TAIL_CALLS = 1 << 12, /* return probes follow them */
     NEEDS_USER_MAPS = NEEDS_USER_STACKS | NEEDS_USER_SYMBOLS | NEEDS_USER_LINES, /* any of them */
 };
 
@@ -110,6 +111,7 @@ struct bundle {
     uint64_t ring_growth;        /* a ring has RING_WORDS words, doubled this many times */
     uint64_t skip_limit;         /* more skipped hits than this end the run; 0 is no limit */
     uint64_t user_maps;          /* the offset of struct user_maps, or 0 */
+    uint64_t call_sites;         /* that of struct call_sites, or 0 */
     struct bundle_image control; /* runs in tscript */
     struct bundle_image agent;   /* runs in traced processes */
     struct bundle_kernel kernel;

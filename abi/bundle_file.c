@@ -92,6 +92,7 @@ static void code_bundle(struct codec *codec, struct bundle *bundle)
     code_number(codec, &bundle->ring_growth);
     code_number(codec, &bundle->skip_limit);
     code_number(codec, &bundle->user_maps);
+    code_number(codec, &bundle->call_sites);
     code_image(codec, &bundle->control);
     code_image(codec, &bundle->agent);
     code_text(codec, &bundle->kernel.release);
@@ -146,7 +147,8 @@ static bool layout_is_sound(const struct bundle *bundle)
     uint64_t size = bundle->region_size;
     if (size == 0 || size > UINT64_C(1) << 32 || (size & (size - 1)) || bundle->static_size > size)
         return false;
-    if (bundle->ring_growth > MAX_RING_GROWTH || bundle->user_maps >= bundle->static_size)
+    if (bundle->ring_growth > MAX_RING_GROWTH || bundle->user_maps >= bundle->static_size ||
+        bundle->call_sites >= bundle->static_size)
         return false;
     vector_each(global, &bundle->globals)
         if (global->offset >= bundle->static_size)

@@ -64,6 +64,7 @@ enum loss {
     LOSS_KERNEL, /* from the kernel's own counters */
     LOSS_TAIL_CALL,
     LOSS_ENTRY_ROOM,
+    LOSS_ENTRY_UNCLEAR,
     LOSS_NO_BLOCK,
     LOSS_UNMAPPED,
     LOSS_BARRED,
@@ -124,6 +125,7 @@ struct region_header {
     uint32_t wait_when_full; /* whether a handler waits for room in its ring, or drops the record */
     uint32_t output_stalled; /* the controller is writing, so a lock's holder may be waiting for it */
     uint32_t truncated;      /* a string was cut at MAXSTRINGLEN */
+    uint32_t sees_starts;    /* no probed call began before the run */
     uint32_t worker_count;
     int64_t target;
     struct clocks clocks;

@@ -12,13 +12,28 @@ struct task_offsets {
     uint64_t cred, euid, egid;
 };
 
-/* Where @entry keeps the values of the calls in progress. calls.c describes it. */
+/* Where the calls in progress are kept. runtime/core/context/calls.c describes it. */
 struct call_table {
     offset_t start;
-    uint64_t slot_count; /* a power of two */
+    uint64_t root_count; /* of buckets; a power of two */
+    uint64_t most_buckets;
     uint64_t slot_size;
+    uint64_t head_size;  /* of what a slot has before its values */
     uint64_t long_count; /* in each slot, before its strings */
 };
+
+enum {
+    CALL_WAYS = 8,
+    CALL_BUCKET_HEAD = 128,
+    CALL_HEAD_BYTES = 16,
+    PENDING_CALL_HEAD_BYTES = 72,
+};
+
+/* The table's own state takes the room of one. */
+static inline uint64_t call_bucket_size(const struct call_table *table)
+{
+    return CALL_BUCKET_HEAD + CALL_WAYS * table->slot_size;
+}
 
 /* Constants of one script. Generated code defines `core_settings`. */
 struct core_settings {
@@ -31,6 +46,7 @@ struct core_settings {
     uint64_t lock_count, worker_size, ring_growth;
     uint64_t backtrace_limit;
     struct call_table calls;
+    offset_t call_sites; /* struct call_sites, or 0 */
     offset_t user_maps; /* struct user_maps, or 0 */
     struct task_offsets task;
 };
@@ -61,6 +77,7 @@ struct hit {
     uint64_t token_position;
     uint64_t group_count;
     uint64_t random;
+    uint64_t handler; /* its number, if it follows tail calls */
     const struct string *point, *name; /* for pp() and pn() */
     uint64_t fetched;                  /* receives an integer from the target */
 };

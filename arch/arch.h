@@ -13,18 +13,19 @@
 
 /* debuginfo/ defines these, and wraps the callbacks that take them. */
 struct branch;
-struct ctype;
 struct debug_file;
 struct elf_file;
 struct function_exits;
-struct instance;
+struct function_outline;
 struct linkage_list;
 struct operand;
 struct passing;
+struct prologue;
 
 struct arch_elf {
     uint16_t machine;
     uint32_t jump_slot, global_data; /* the relocations by which the loader stores an import's address */
+    uint32_t copy;                   /* and that by which it copies a library's variable into a program */
     const char *library_folders;     /* where the loader looks, with colons in between */
     /* Makes the code at `place` refer to `distance` bytes from there. False if the type is unknown. */
     bool (*relocate)(uint32_t type, char *place, uint64_t distance);
@@ -58,10 +59,11 @@ struct arch_kernel {
 struct arch_registers {
     /* Saved registers, by role */
     unsigned pc, sp;
-    uint64_t arguments; /* those that pass a function's */
+    uint64_t arguments, go_arguments; /* those that pass a function's */
     uint64_t result;
     uint64_t unwinding;  /* those that a stack's unwinding starts from */
-    uint64_t conditions; /* those that __branch_is_taken() reads */
+    uint64_t conditions; /* those that branch_is_taken() reads */
+    uint64_t kept;       /* those that a C function leaves as it found them, and Go's goroutine */
     uint64_t named;      /* those that a script can ask for by name */
 
     /* In DWARF's numbers */
@@ -80,17 +82,18 @@ struct arch_calls {
      * arguments. */
     const char *first_argument, *vector_arguments;
     struct passing (*parameter)(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter);
-    struct passing (*result)(const struct ctype *type);
+    struct passing (*go_parameter)(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter, bool uses_registers);
+    struct passing (*result)(struct debug_file *file, Dwarf_Die *function);
+    struct prologue (*read_prologue)(struct arena *arena, const struct elf_file *elf, uint64_t entry, uint64_t end);
 };
 
 /* What is learnt by reading instructions. debuginfo/exits.h describes each. */
 struct arch_code {
-    struct function_exits (*find_exits)(struct debug_file *file, const struct elf_file *elf,
-                                        struct instance *host);
-    bool (*is_instruction)(struct debug_file *file, const struct elf_file *elf, struct instance *host,
-                           uint64_t address);
-    address_list (*resolver_choices)(struct debug_file *file, const struct elf_file *elf,
-                                     struct instance *resolver);
+    struct function_exits (*find_exits)(struct arena *arena, const struct elf_file *elf,
+                                        const struct function_outline *outline);
+    address_list (*resolver_choices)(struct arena *arena, const struct elf_file *elf,
+                                     const struct function_outline *resolver);
+    uint64_t (*linkage_slot)(const struct elf_file *elf, uint64_t address);
     struct linkage_list (*linkage_table)(struct arena *arena, const struct elf_file *elf);
     bool (*read_branch)(const struct elf_file *elf, uint64_t address, struct branch *branch);
 };

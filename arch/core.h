@@ -13,6 +13,9 @@
  *   SAVED_MODE                  the word that SAVED_MODE_IS_USER(word) asks
  *   SAVED_ARGUMENT(number)      a function's argument, from 0 and below REGISTER_ARGUMENTS
  *   STACK_ARGUMENTS_OFFSET      from the stack pointer at a function's entry to its further arguments
+ *   CALL_PUSHED_BYTES           by which a call lowers the stack pointer
+ *   SAVED_GOROUTINE             where Go's code has its goroutine
+ *   SAVED_GO_ARGUMENT(number)   as SAVED_ARGUMENT, in Go, and below GO_REGISTER_ARGUMENTS
  *   BREAKPOINT_PC_OFFSET        from a kprobe's address to the pc that its handler sees
  *   SYSCALL_TABLE               the file with the system calls
  *   SYSCALL_32_BIT_PREFIX       names a call that was made by the 32-bit convention
@@ -37,6 +40,12 @@ struct unwind_frame {
 
 /* Makes it its caller's frame, by a rule of the Description's unwind_rule(). The outermost gets a pc of 0. */
 void unwind_step(struct context *context, struct unwind_frame *frame, uint64_t rule);
+/* For a site on a jump. `condition` is that of its struct function_exit. */
+bool branch_is_taken(const uint64_t *registers, uint64_t condition);
+/* These two give the same at a function's entry and at its exits: a hash of the registers that a C function
+ * must keep, and where the call returns to, or 0. */
+uint64_t call_kept_registers(const uint64_t *registers);
+uint64_t call_return_address(struct context *context);
 /* Reads a system call's number, and its arguments into the first operands, from a struct pt_regs in the
  * kernel. It may change any operand. */
 bool system_call_read(struct context *context, uint64_t registers, uint64_t *number);

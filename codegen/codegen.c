@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/tail_calls.h"
 #include "abi/user_maps.h"
 #include "codegen/code_cache.h"
 #include "codegen/emitter.h"
@@ -72,6 +73,7 @@ static void describe_probes(struct build *build)
         bundle->needs |= symbols_needed(site_of(handler), flags);
         bundle->needs |= flags & BUILTIN_KERNEL_SYMBOLS ? NEEDS_KERNEL_SYMBOLS : 0;
         bundle->needs |= flags & BUILTIN_TARGET_SET ? NEEDS_TARGET_SET : 0;
+        bundle->needs |= flags & BUILTIN_TAIL_CALLS ? NEEDS_TAIL_CALLS : 0;
         bundle->needs |= flags & BUILTIN_SHELL ? NEEDS_SHELL : 0;
         bundle->needs |= flags & BUILTIN_CYCLES ? NEEDS_CYCLES : 0;
         bundle->needs |= flags & BUILTIN_ZONES ? NEEDS_ZONES : 0;
@@ -111,23 +113,31 @@ static uint64_t wanted_memory(const struct build *build)
     return build->options->limits.memory ? build->options->limits.memory : default_memory(build);
 }
 
-/* It takes up to a quarter of the memory. */
+/* It grows to a quarter of the memory at most. */
 static void place_call_table(struct build *build)
 {
     enum {
-        FEWEST_SLOTS = 64,
-        MOST_SLOTS = 1 << 18
+        MOST_ROOT_BYTES = 128 << 10,
+        MOST_BUCKETS = 1 << 15
     };
+    struct bundle *bundle = build->bundle;
     struct call_table *table = &build->calls;
     table->long_count = build->program->entry_longs;
-    table->slot_size = (1 + table->long_count) * sizeof(uint64_t) +
-                       build->program->entry_strings * string_buffer_size(build->bundle->string_limit);
-    uint64_t with_tag = table->slot_size + sizeof(uint64_t);
-    table->slot_count = MOST_SLOTS;
-    while (table->slot_count > FEWEST_SLOTS && table->slot_count * with_tag > wanted_memory(build) / 4)
-        table->slot_count /= 2;
-    table->start = build->bundle->static_size;
-    build->bundle->static_size += ROUND_UP((table->slot_count + 1) * with_tag, LOCK_BYTES);
+    table->head_size = bundle->needs & NEEDS_TAIL_CALLS ? PENDING_CALL_HEAD_BYTES : CALL_HEAD_BYTES;
+    table->slot_size = table->head_size + table->long_count * sizeof(uint64_t) +
+                       build->program->entry_strings * string_buffer_size(bundle->string_limit);
+    uint64_t bucket_size = call_bucket_size(table);
+    uint64_t affordable = wanted_memory(build) / 4 / bucket_size;
+    table->most_buckets = affordable < MOST_BUCKETS ? affordable : MOST_BUCKETS;
+    table->root_count = 1;
+    while (2 * table->root_count * bucket_size <= MOST_ROOT_BYTES && 4 * table->root_count <= affordable)
+        table->root_count *= 2;
+    table->start = bundle->static_size;
+    bundle->static_size += ROUND_UP((1 + table->root_count) * bucket_size, LOCK_BYTES);
+    if (bundle->needs & NEEDS_TAIL_CALLS && bundle->runtime != RUNTIME_USER) {
+        bundle->call_sites = bundle->static_size;
+        bundle->static_size += ROUND_UP(sizeof(struct call_sites), LOCK_BYTES);
+    }
 }
 
 static void place_user_maps(struct build *build)

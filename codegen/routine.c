@@ -270,8 +270,10 @@ static bool functions_use_shards(const struct program *program)
     return false;
 }
 
-static void emit_hit_state(struct emitter *emitter, const struct routine *handler)
+static void emit_hit_state(struct emitter *emitter, const struct routine *handler, size_t number)
 {
+    if (handler->effects.builtin_flags & BUILTIN_TAIL_CALLS)
+        LLVMBuildStore(emitter->builder, emit_number(emitter, (int64_t)number), HIT_FIELD(emitter, handler));
     if (emitter->shard && emitter->module->functions_use_shards)
         LLVMBuildStore(emitter->builder, emitter->shard, HIT_FIELD(emitter, shard));
     if (handler->effects.counts_actions)
@@ -297,11 +299,16 @@ static void emit_handler(struct module *module, size_t number, struct demands *d
     LLVMBasicBlockRef leave = emit_new_block(emitter, "leave");
     LLVMBasicBlockRef end = emit_new_block(emitter, "end");
     bool is_agent = module->target == &user_target;
+    /* In the kernel, one hit may end several calls. */
+    LLVMBasicBlockRef again =
+        !is_agent && handler->effects.builtin_flags & BUILTIN_TAIL_CALLS ? emit_new_block(emitter, "again") : NULL;
+    if (again)
+        emit_enter(emitter, again);
     if (module_runs_events(module)) {
         emitter->shard = CALL(emitter, is_agent ? "agent_enter" : "hit_enter", emitter->context);
         emit_require(emitter, emitter->shard, end);
     }
-    emit_hit_state(emitter, handler);
+    emit_hit_state(emitter, handler, number);
     emit_locals(emitter, handler);
 
     emit_exits(emitter, number, leave);
@@ -316,6 +323,10 @@ static void emit_handler(struct module *module, size_t number, struct demands *d
     emit_enter(emitter, leave);
     if (module_runs_events(module))
         CALL(emitter, is_agent ? "agent_leave" : "hit_leave", emitter->context);
+    if (again) {
+        emit_require(emitter, CALL(emitter, "tail_calls_next", emitter->context), end);
+        LLVMBuildBr(emitter->builder, again);
+    }
     emit_enter(emitter, end);
     LLVMBuildRetVoid(emitter->builder);
     note_demands(demands, emitter);

@@ -20,11 +20,6 @@ static const struct named_number NUMBERS[] = {
     NAMED(SHOW_BASE_NAME), NAMED(SHOW_STAND_IN), NAMED(IS_RETURN_ADDRESS),
     NAMED(STACK_WHOLE), NAMED(STACK_WHOLE_WITH_CUT), NAMED(MAPS_TAG_SHIFT),
 
-    NAMED(USER_EXIT_OPERAND), NAMED(USER_TARGET_OPERAND), NAMED(USER_BOUNDS_OPERAND),
-    NAMED(EXIT_INDIRECT), NAMED(EXIT_LOOP), NAMED(EXIT_LOOP_HEAD),
-    NAMED(EXIT_CONDITION_MASK), NAMED(EXIT_KIND_SHIFT), NAMED(EXIT_KIND_MASK),
-    NAMED(PART_SIZE_SHIFT), NAMED(PART_SIZE_MASK), NAMED(PART_DISTANCE_SHIFT),
-
     NAMED(KIND_ERROR), NAMED(KIND_FAMILY), NAMED(KIND_PROTOCOL_KEYWORD), NAMED(KIND_RESOURCE), NAMED(KIND_SIGNAL),
     NAMED(KIND_SOCKET_TYPE), NAMED(KIND_TCP_OPTION), NAMED(KIND_TCP_STATE), NAMED(KIND_TIMESPEC),
     NAMED(KIND_ALLOCATION_FLAGS), NAMED(KIND_INTERRUPT_FLAGS),
@@ -56,8 +51,6 @@ const struct source *constants_source(struct arena *arena, const struct arch *ar
     struct buffer text = {0};
     define_all(&text, NUMBERS);
     define_all(&text, arch->numbers);
-    define(&text, "", "SAVED_PC", arch->registers.pc);
-    define(&text, "", "SAVED_SP", arch->registers.sp);
     for (size_t i = 0; i < COUNT_OF(CALLS); i++)
         define(&text, "SYS_", CALLS[i], syscall_by_name(arch, CALLS[i])->number);
     size_t length = text.length;

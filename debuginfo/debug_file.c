@@ -41,6 +41,17 @@ static bool is_whole(Elf *elf)
     return true;
 }
 
+static void describe_go(struct debug_file *file)
+{
+    vector_each(symbol, &file->symbols) {
+        file->has_go_registers |= strstr(symbol->name, ".abi0") != NULL;
+        if (strcmp(symbol->name, GO_TEXT_START) == 0)
+            file->go_text.start = symbol->address;
+        else if (strcmp(symbol->name, GO_TEXT_END) == 0)
+            file->go_text.end = symbol->address;
+    }
+}
+
 static bool has_section(Elf *elf, const char *wanted)
 {
     size_t names = 0;
@@ -159,6 +170,8 @@ static struct debug_file *open_file(struct host *host, struct arena *arena, cons
     file->has_go = has_section(elf, ".go.buildinfo");
     file->has_debug_frame = has_section(elf, ".debug_frame") || has_section(elf, ".zdebug_frame");
     read_symbols(file);
+    if (file->has_go)
+        describe_go(file);
     return file;
 }
 

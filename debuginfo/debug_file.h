@@ -11,11 +11,23 @@
 #include "support/problem.h"
 #include "support/system/host.h"
 
+#define GO_TEXT_START "runtime.text"
+#define GO_TEXT_END "runtime.etext"
+
 struct debug_symbol {
     const char *name; /* without its version */
     uint64_t address, size;
     bool is_function, is_indirect, is_exported;
 };
+
+struct code_range {
+    uint64_t start, end;
+};
+
+static inline bool code_range_has(struct code_range range, uint64_t address)
+{
+    return address >= range.start && address < range.end;
+}
 
 typedef VECTOR(Dwarf_Die) die_list;
 
@@ -28,6 +40,8 @@ struct debug_file {
     Dwfl *session;
     Dwfl_Module *module;
     bool has_go, has_debug_frame;
+    bool has_go_registers;     /* its Go passes arguments in registers */
+    struct code_range go_text; /* the rest of its code is C's */
     VECTOR(struct debug_symbol) symbols; /* by address, and exported ones first */
 
     /* These are read when they are first needed. */

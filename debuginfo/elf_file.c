@@ -234,28 +234,84 @@ uint64_t elf_file_export(const struct elf_file *file, const char *name)
     return address;
 }
 
-uint64_t elf_file_import_slot(const struct elf_file *file, const char *wanted)
+/* An import starts with its slot. */
+static int compare_slots(const void *left, const void *right)
 {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        GElf_Shdr header;
+    uint64_t a = *(const uint64_t *)left;
+    uint64_t b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* Those of either type. */
+static import_list read_relocations(struct arena *arena, const struct elf_file *file, uint32_t one, uint32_t other)
+{
+    import_list imports = {0};
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = next_section(file, section, SHT_RELA, &header));) {
         GElf_Shdr table;
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
-            !gelf_getshdr(elf_getscn(file->elf, header.sh_link), &table))
+        if (!gelf_getshdr(elf_getscn(file->elf, header.sh_link), &table))
             continue;
         Elf_Data *symbols = elf_getdata(elf_getscn(file->elf, header.sh_link), NULL);
+        Elf_Data *entries = elf_getdata(section, NULL);
         GElf_Rela entry;
         GElf_Sym symbol;
-        for (int i = 0; gelf_getrela(elf_getdata(section, NULL), i, &entry); i++) {
+        for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
             uint64_t type = GELF_R_TYPE(entry.r_info);
-            const char *name = gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol)
-                                   ? elf_strptr(file->elf, table.sh_link, symbol.st_name)
-                                   : NULL;
-            if ((type == file->arch->elf.jump_slot || type == file->arch->elf.global_data) && name &&
-                strcmp(name, wanted) == 0)
-                return entry.r_offset;
+            bool is_import = (type == one || type == other) &&
+                             gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol);
+            const char *name = is_import ? elf_strptr(file->elf, table.sh_link, symbol.st_name) : NULL;
+            if (name && *name)
+                vector_push(arena, &imports, (struct import_slot){entry.r_offset, name});
         }
     }
-    return 0;
+    if (imports.count)
+        qsort(imports.items, imports.count, sizeof *imports.items, compare_slots);
+    return imports;
+}
+
+import_list elf_file_imports(struct arena *arena, const struct elf_file *file)
+{
+    return read_relocations(arena, file, file->arch->elf.jump_slot, file->arch->elf.global_data);
+}
+
+const char *imports_name(const import_list *imports, uint64_t slot)
+{
+    const struct import_slot *found =
+        imports->count ? bsearch(&slot, imports->items, imports->count, sizeof *found, compare_slots) : NULL;
+    return found ? found->name : NULL;
+}
+
+static uint64_t find_relocation(const struct elf_file *file, uint32_t one, uint32_t other, const char *wanted)
+{
+    struct arena arena = {0};
+    import_list imports = read_relocations(&arena, file, one, other);
+    uint64_t slot = 0;
+    vector_each(import, &imports)
+        slot = !slot && strcmp(import->name, wanted) == 0 ? import->slot : slot;
+    arena_free(&arena);
+    return slot;
+}
+
+uint64_t elf_file_import_slot(const struct elf_file *file, const char *wanted)
+{
+    return find_relocation(file, file->arch->elf.jump_slot, file->arch->elf.global_data, wanted);
+}
+
+uint64_t elf_file_copy_of(const struct elf_file *file, const char *wanted)
+{
+    return find_relocation(file, file->arch->elf.copy, file->arch->elf.copy, wanted);
+}
+
+bool elf_file_binds_to_itself(const struct elf_file *file)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = next_section(file, NULL, SHT_DYNAMIC, &header);
+    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    GElf_Dyn entry;
+    for (int i = 0; data && gelf_getdyn(data, i, &entry); i++)
+        if (entry.d_tag == DT_SYMBOLIC || (entry.d_tag == DT_FLAGS && entry.d_un.d_val & DF_SYMBOLIC))
+            return true;
+    return false;
 }
 
 uint64_t elf_file_code_checksum(const struct elf_file *file)

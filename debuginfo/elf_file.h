@@ -49,8 +49,24 @@ const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t address, 
 uint64_t elf_file_symbol(const struct elf_file *file, const char *name);
 /* The address of a symbol that it exports, in whichever version comes first, or 0. */
 uint64_t elf_file_export(const struct elf_file *file, const char *name);
-/* The word that the loader fills with the address of a symbol, or 0. */
+/* A word that the loader fills with the address of a symbol. */
+struct import_slot {
+    uint64_t slot;
+    const char *name;
+};
+
+typedef VECTOR(struct import_slot) import_list;
+
+/* By slot. */
+import_list elf_file_imports(struct arena *arena, const struct elf_file *file);
+/* NULL if there is none. */
+const char *imports_name(const import_list *imports, uint64_t slot);
+/* 0 if there is none. */
 uint64_t elf_file_import_slot(const struct elf_file *file, const char *wanted);
+/* Where a program has its own copy of a library's variable, or 0. */
+uint64_t elf_file_copy_of(const struct elf_file *file, const char *wanted);
+/* Whether its code uses its own symbols, whatever other files define. */
+bool elf_file_binds_to_itself(const struct elf_file *file);
 /* Of its executable segments. Never 0. */
 uint64_t elf_file_code_checksum(const struct elf_file *file);
 /* Finds the function symbol whose code includes `address`. */

@@ -10,38 +10,67 @@ enum {
     ALWAYS = 0
 };
 
+/* Where a function's code is, and what describes its frames. */
+struct function_outline {
+    uint64_t entry;
+    range_list ranges; /* the one with the entry comes first */
+    enum convention convention;
+    const struct debug_file *debug; /* or NULL */
+    Dwarf_CFI *rules;               /* in place of that; or NULL */
+};
+
 struct function_exit {
     uint64_t address;
     enum exit_kind kind;
-    unsigned condition; /* ALWAYS, or whatever the machine's __branch_is_taken() understands */
-    const char *target; /* of an indirect jump, as a marker's operand */
+    unsigned condition;   /* ALWAYS, or whatever the machine's branch_is_taken() understands */
+    const char *target;   /* of a jump, as a marker's operand */
+    uint64_t destination; /* of a direct jump */
+    uint64_t slot;        /* the word that has the target, if the jump goes by one or by the linkage table */
 };
 
 struct function_exits {
-    range_list ranges; /* the one with the entry comes first */
     VECTOR(struct function_exit) exits;
-    uint64_t entry;  /* in Go, this is past the check that may grow the stack and start again */
-    bool is_decoded; /* if not, there are no exits */
+    address_list parts; /* places outside its ranges at which it goes on without a tail call */
+    uint64_t entry;     /* in Go, this is past the check that may grow the stack and start again */
+    bool is_decoded;    /* if not, there are no exits */
+    bool jumps_by_return; /* as a retpoline does */
 };
 
-static inline struct function_exits exits_find(struct debug_file *file, const struct elf_file *elf,
-                                               struct instance *host)
+struct function_outline exits_outline(struct debug_file *file, const struct elf_file *elf, struct instance *host);
+/* Where a file has Go's own code. */
+struct code_range exits_go_text(const struct elf_file *elf);
+/* The unwinding rules at an address, for the caller to free, or NULL. */
+Dwarf_Frame *exits_frame_at(const struct function_outline *outline, uint64_t address);
+
+static inline struct function_exits exits_find(struct arena *arena, const struct elf_file *elf,
+                                               const struct function_outline *outline)
 {
-    return elf->arch->code.find_exits(file, elf, host);
+    return elf->arch->code.find_exits(arena, elf, outline);
 }
 
-static inline bool exits_is_instruction(struct debug_file *file, const struct elf_file *elf,
-                                        struct instance *host, uint64_t address)
-{
-    return elf->arch->code.is_instruction(file, elf, host, address);
-}
+/* The operands of a site at an exit, as abi/builtin_numbers.h lists them. */
+const char *exits_operands(struct arena *arena, const struct function_outline *outline,
+                           const struct function_exit *exit, const char *vectors);
+/* What a site must store for a tail call to be followed, as bits of `attachment.operands`. */
+uint64_t exits_wanted(const struct arch *arch);
+
+bool exits_is_instruction(const struct elf_file *elf, const struct function_outline *outline, uint64_t address);
+/* The call instruction that returns to an address, or 0. */
+uint64_t exits_call_before(const struct elf_file *elf, uint64_t return_address);
 
 /* The functions that the resolver of an indirect function can choose. */
-static inline address_list exits_resolver_choices(struct debug_file *file, const struct elf_file *elf,
-                                                  struct instance *resolver)
+static inline address_list exits_resolver_choices(struct arena *arena, const struct elf_file *elf,
+                                                  const struct function_outline *resolver)
 {
-    return elf->arch->code.resolver_choices(file, elf, resolver);
+    return elf->arch->code.resolver_choices(arena, elf, resolver);
 }
+
+/* Ends with NULL. */
+extern const char *const LINKAGE_SECTIONS[];
+
+/* The word through which the code at an address in the linkage table goes on to jump. For the stub of an entry
+ * that is not yet bound, that word has the loader's function for binding. 0 outside the table. */
+uint64_t exits_linkage_slot(const struct elf_file *elf, uint64_t address);
 
 /* An entry of the procedure linkage table. */
 struct linkage_entry {

@@ -1,7 +1,7 @@
 #include "debuginfo/libraries.h"
 
+#include <fnmatch.h>
 #include <glob.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,60 +16,158 @@ static const char *first_match(struct arena *arena, const char *pattern)
     return path;
 }
 
-/* `folders` is separated by colons, and `owner` is the file that $ORIGIN refers to. */
-static const char *search(struct arena *arena, const char *folders, const char *owner, const char *pattern)
+/* A file that the loader has, and the one that it has it for. */
+struct loaded {
+    struct elf_file *file;
+    const struct loaded *user; /* NULL for the program */
+};
+
+struct loader {
+    struct arena *arena;
+    const struct arch *arch;
+    VECTOR(struct loaded *) files;
+    text_list names; /* that have been answered */
+    struct buffer cache;
+};
+
+static const char *with_origin(struct arena *arena, const char *folder, const char *owner)
 {
     static const char *const ORIGINS[] = {"$ORIGIN", "${ORIGIN}"};
-    const char *path = NULL;
-    for (const char *next = folders; next && *next && !path; next += *next == ':') {
-        const char *folder = arena_text(arena, next, strcspn(next, ":"));
-        next += strlen(folder);
-        for (size_t i = 0; i < COUNT_OF(ORIGINS); i++)
-            if (strncmp(folder, ORIGINS[i], strlen(ORIGINS[i])) == 0)
-                folder = arena_printf(arena, "%.*s%s", (int)(file_base_name(owner) - owner), owner,
-                                      folder + strlen(ORIGINS[i]));
-        path = first_match(arena, arena_printf(arena, "%s/%s", folder, pattern));
-    }
-    return path;
+    for (size_t i = 0; i < COUNT_OF(ORIGINS); i++)
+        if (strncmp(folder, ORIGINS[i], strlen(ORIGINS[i])) == 0)
+            return arena_printf(arena, "%.*s%s", (int)(file_base_name(owner) - owner), owner, folder + strlen(ORIGINS[i]));
+    return *folder ? folder : ".";
 }
 
-static const char *find_needed(struct arena *arena, struct elf_file *owner, const char *name)
+/* The loader passes over a file for another machine. */
+static struct elf_file *open_library(const struct loader *loader, const char *path)
+{
+    const char *real = file_real_path(loader->arena, path);
+    struct elf_file *file = real ? elf_file_open(real, &(struct problem){0}) : NULL;
+    if (!file || !loader->arch || file->arch == loader->arch)
+        return file;
+    elf_file_close(file);
+    return NULL;
+}
+
+/* `folders` is separated by colons, and may be NULL. `owner` is the file that $ORIGIN refers to. */
+static struct elf_file *search(const struct loader *loader, const char *folders, const struct loaded *owner, const char *name)
+{
+    struct arena *arena = loader->arena;
+    struct elf_file *file = NULL;
+    char *rest = folders && *folders ? arena_printf(arena, "%s", folders) : NULL;
+    for (const char *folder; !file && (folder = strsep(&rest, ":"));)
+        file = open_library(loader, arena_printf(arena, "%s/%s", with_origin(arena, folder, owner->file->path), name));
+    return file;
+}
+
+/* ldconfig's cache ends in the libraries' paths, each of which ends in the name that it answers to. */
+static const char *next_in_cache(struct buffer *cache, const char *after, const char *pattern)
+{
+    if (!cache->length && (!file_read("/etc/ld.so.cache", SIZE_MAX, cache) || !cache->length))
+        return NULL;
+    const char *end = cache->bytes + cache->length;
+    for (const char *text = after ? after + strlen(after) + 1 : cache->bytes, *nul; text < end && (nul = memchr(text, 0, (size_t)(end - text))); text = nul + 1)
+        if (*text == '/' && !strstr(text, "/glibc-hwcaps/") && fnmatch(pattern, file_base_name(text), 0) == 0)
+            return text;
+    return NULL;
+}
+
+static const char *first_text(struct elf_file *file, int64_t tag)
+{
+    text_list texts = elf_file_dynamic_texts(file, tag);
+    return texts.count ? texts.items[0] : NULL;
+}
+
+/* In the order of ld.so(8). The cache is asked only for what the usual folders lack, as its order is not read. */
+static struct elf_file *find_needed(struct loader *loader, const struct loaded *user, const char *name)
 {
     if (strchr(name, '/'))
-        return file_real_path(arena, name);
-    text_list before = elf_file_dynamic_texts(owner, DT_RPATH);
-    text_list after = elf_file_dynamic_texts(owner, DT_RUNPATH);
-    const char *folders[] = {before.count ? before.items[0] : NULL, getenv("LD_LIBRARY_PATH"),
-                             after.count ? after.items[0] : NULL, owner->arch->elf.library_folders};
-    const char *path = NULL;
-    for (size_t i = 0; i < COUNT_OF(folders) && !path; i++)
-        path = search(arena, folders[i], owner->path, name);
-    return path;
+        return open_library(loader, with_origin(loader->arena, name, user->file->path));
+    const char *own = first_text(user->file, DT_RUNPATH);
+    struct elf_file *file = NULL;
+    for (const struct loaded *owner = user; owner && !own && !file; owner = owner->user)
+        file = first_text(owner->file, DT_RUNPATH) ? NULL : search(loader, first_text(owner->file, DT_RPATH), owner, name);
+    file = file ? file : search(loader, getenv("LD_LIBRARY_PATH"), loader->files.items[0], name);
+    file = file ? file : search(loader, own, user, name);
+    file = file ? file : search(loader, loader->arch->elf.library_folders, user, name);
+    for (const char *path = NULL; !file && (path = next_in_cache(&loader->cache, path, name));)
+        file = open_library(loader, path);
+    return file;
+}
+
+static void add_file(struct loader *loader, struct elf_file *file, const struct loaded *user)
+{
+    vector_each(known, &loader->files) {
+        if (file && strcmp((*known)->file->path, file->path) == 0) {
+            elf_file_close(file);
+            return;
+        }
+    }
+    if (!file)
+        return;
+    const char *name = first_text(file, DT_SONAME);
+    if (name)
+        text_list_add(loader->arena, &loader->names, name);
+    vector_push(loader->arena, &loader->files, arena_copy(loader->arena, &(struct loaded){file, user}, sizeof(struct loaded)));
+}
+
+static void add_needed(struct loader *loader, const struct loaded *user, const char *name)
+{
+    if (!*name || text_list_has(&loader->names, name))
+        return;
+    vector_push(loader->arena, &loader->names, name);
+    add_file(loader, find_needed(loader, user, name), user);
+}
+
+static void add_preloaded(struct loader *loader, const char *list)
+{
+    char *rest = list ? arena_printf(loader->arena, "%s", list) : NULL;
+    for (const char *name; (name = strsep(&rest, ": \t\n"));)
+        add_needed(loader, loader->files.items[0], name);
 }
 
 text_list libraries_of_program(struct arena *arena, const char *program)
 {
+    struct loader loader = {.arena = arena};
     text_list paths = {0};
-    const char *start = file_real_path(arena, program);
-    if (start)
-        vector_push(arena, &paths, start);
-    for (size_t i = 0; i < paths.count; i++) {
-        struct problem ignored;
-        struct elf_file *file = elf_file_open(paths.items[i], &ignored);
-        text_list needed = file ? elf_file_dynamic_texts(file, DT_NEEDED) : (text_list){0};
-        vector_each(name, &needed) {
-            const char *path = find_needed(arena, file, *name);
-            if (path)
-                text_list_add(arena, &paths, path);
-        }
-        elf_file_close(file);
+    add_file(&loader, open_library(&loader, program), NULL);
+    if (!loader.files.count && file_real_path(arena, program))
+        vector_push(arena, &paths, file_real_path(arena, program));
+    if (loader.files.count && elf_file_segment(loader.files.items[0]->file, PT_INTERP)) {
+        loader.arch = loader.files.items[0]->file->arch;
+        add_preloaded(&loader, getenv("LD_PRELOAD"));
+        add_preloaded(&loader, file_read_text(arena, "/etc/ld.so.preload"));
     }
+    for (size_t i = 0; i < loader.files.count; i++) {
+        const struct loaded *user = loader.files.items[i];
+        text_list needed = elf_file_dynamic_texts(user->file, DT_NEEDED);
+        loader.arch = user->file->arch;
+        vector_push(arena, &paths, arena_printf(arena, "%s", user->file->path));
+        vector_each(name, &needed)
+            add_needed(&loader, user, *name);
+    }
+    vector_each(loaded, &loader.files)
+        elf_file_close((*loaded)->file);
+    buffer_free(&loader.cache);
     return paths;
+}
+
+static const char *find_installed(struct arena *arena, const char *pattern)
+{
+    const char *path = NULL;
+    char *rest = arena_printf(arena, "%s", arch_native()->elf.library_folders);
+    for (const char *folder; !path && (folder = strsep(&rest, ":"));)
+        path = first_match(arena, arena_printf(arena, "%s/%s", folder, pattern));
+    struct buffer cache = {0};
+    const char *cached = path ? NULL : next_in_cache(&cache, NULL, pattern);
+    path = cached ? file_real_path(arena, cached) : path;
+    buffer_free(&cache);
+    return path;
 }
 
 const char *library_by_name(struct arena *arena, const char *name)
 {
-    const char *folders = arch_native()->elf.library_folders;
-    const char *path = search(arena, folders, "", arena_printf(arena, "%s.so.*", name));
-    return path || !strstr(name, ".so") ? path : search(arena, folders, "", name);
+    const char *path = find_installed(arena, arena_printf(arena, "%s.so.*", name));
+    return path || !strstr(name, ".so") ? path : find_installed(arena, name);
 }

@@ -69,7 +69,7 @@ bool place_pattern_parse(struct arena *arena, const char *text, struct place_pat
 bool source_file_matches(const char *glob, const char *path)
 {
     for (; path; path = strchr(path, '/') ? strchr(path, '/') + 1 : NULL)
-        if (fnmatch(glob, path, 0) == 0)
+        if (strcmp(glob, path) == 0 || fnmatch(glob, path, 0) == 0)
             return true;
     return false;
 }
@@ -433,7 +433,7 @@ static bool is_earlier(const struct line_search *search, const struct candidate 
 bool ranges_contain(const range_list *ranges, uint64_t address)
 {
     vector_each(range, ranges)
-        if (address >= range->start && address < range->end)
+        if (code_range_has(*range, address))
             return true;
     return false;
 }
@@ -548,9 +548,12 @@ struct code_place place_of_entry(struct debug_file *file, uint64_t address, cons
     return entry_place(file, add_instance(file, NULL, address, NULL), name);
 }
 
-/* The names of Go's functions have a package in them. */
-bool instance_is_go(const struct debug_file *file, struct instance *host)
+/* The names of Go's functions have a package in them. Since registers pass arguments, the functions that
+ * still take them on the stack have a suffix, where both kinds of that name exist. */
+enum convention instance_convention(const struct debug_file *file, struct instance *host)
 {
-    return file->has_go && (host->die.addr ? die_language(&host->die) == DW_LANG_Go
-                                           : host->symbol && strchr(host->symbol->name, '.'));
+    const char *name = host->symbol ? host->symbol->name : "";
+    if (!file->has_go || (host->die.addr ? die_language(&host->die) != DW_LANG_Go : !code_range_has(file->go_text, host->entry)))
+        return CONVENTION_C;
+    return file->has_go_registers && !strstr(name, ".abi0") ? CONVENTION_GO : CONVENTION_GO_STACK;
 }

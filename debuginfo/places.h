@@ -1,6 +1,7 @@
 /* Places in a file's code, by the names of functions, lines and labels. */
 #pragma once
 
+#include "abi/builtin_numbers.h"
 #include "debuginfo/debug_file.h"
 
 /* A function's own code, or one inlined copy of it. */
@@ -68,13 +69,9 @@ static inline bool instance_is_inlined(const struct instance *instance)
     return instance->host != instance;
 }
 
-struct code_range {
-    uint64_t start, end;
-};
-
 typedef VECTOR(struct code_range) range_list;
 
 /* The code of a host, with any part that the compiler has moved away as cold. */
 range_list instance_ranges(struct debug_file *file, struct instance *host);
 bool ranges_contain(const range_list *ranges, uint64_t address);
-bool instance_is_go(const struct debug_file *file, struct instance *host);
+enum convention instance_convention(const struct debug_file *file, struct instance *host);

@@ -4,7 +4,7 @@
 
 struct file_search probes_search(const struct probes *probes)
 {
-    return (struct file_search){probes->arena, probes->kernel->host, probes->process};
+    return (struct file_search){probes->arena, probes->kernel->host, probes->process, probes->command};
 }
 
 const char *probes_find_file(const struct probes *probes, const char *name, struct problem *problem)

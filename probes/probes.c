@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "abi/builtin_numbers.h"
 #include "abi/kernel.h"
 #include "lang/check/builtins.h"
 #include "lang/syntax/unparse.h"
@@ -65,6 +66,7 @@ void pair_by_thread(struct probes *probes, struct site *entry, bool nests, struc
     *pairing = (struct pairing){.entry = &entry->binding, .nests = nests};
     pairing->key[0] = builtin_call(probes, span, "__task_current", NULL);
     pairing->key[1] = node_number(probes->arena, span, 0);
+    pairing->key[2] = node_number(probes->arena, span, 0);
     for (size_t i = 0; i < COUNT_OF(pairing->key); i++)
         pairing->entry_key[i] = node_copy(probes->arena, pairing->key[i]);
 }
@@ -99,6 +101,9 @@ static uint64_t implied_operands(const struct site *site, unsigned builtin_flags
     enum probe_kind kind = site->attachment.kind;
     uint64_t arguments = (UINT64_C(1) << FUNCTION_ARGUMENTS) - 1;
     uint64_t result = UINT64_C(1) << RETURN_OPERAND;
+    if (kind == PROBE_USER_CODE && builtin_flags & BUILTIN_ARGUMENTS)
+        return implied_in_program(&site->arch->registers, builtin_flags) | 1 << USER_BOUNDS_OPERAND |
+               (site->is_go ? site->arch->registers.go_arguments << FIRST_REGISTER_BIT : 0);
     if (probe_kind_is_in_program(kind))
         return implied_in_program(&site->arch->registers, builtin_flags);
     if (builtin_flags & BUILTIN_REGISTERS && kind == PROBE_FUNCTION)

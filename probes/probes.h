@@ -35,6 +35,7 @@ struct site {
     bool is_one_of_many;  /* its point has other sites even with no wildcard, and they may share code */
     bool variables_known; /* false where only the run will show what the point matches */
     bool is_typed;        /* it is a struct typed_site */
+    bool is_go;           /* it is in a function of Go's */
     bool has_arguments;   /* as a kernel function has them: in operands from 0, and RETURN_OPERAND */
 
     /* Either may be NULL. They are the provider's callbacks of the same names, for this site. A site of kind

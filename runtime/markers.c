@@ -7,13 +7,8 @@
 
 static bool names_file(const struct marker_payload *wanted, const struct elf_file *file)
 {
-    if (*wanted->library) {
-        /* The path may be a link in /proc/PID/map_files. */
-        char *target = file_read_link(NULL, file->path);
-        bool matches = file_has_library_name(target ? target : file->path, wanted->library);
-        free(target);
-        return matches;
-    }
+    if (*wanted->library)
+        return file_has_library_name(file->path, wanted->library);
     return !*wanted->file || file_is(wanted->file, &file->status);
 }
 
@@ -44,25 +39,46 @@ struct code_marker {
 
 typedef VECTOR(struct code_marker) code_marker_list;
 
-/* False if a probe was compiled for another build of the file. */
-static bool find_code_markers(struct arena *arena, const struct elf_file *file, const struct bundle *bundle,
-                              code_marker_list *markers)
+static bool is_probed(const struct bundle *bundle, const struct elf_file *file)
 {
     const char *checked = "";
+    vector_each(probe, &bundle->probes) {
+        if (probe->attachment.kind != PROBE_USER_CODE || strcmp(checked, probe->attachment.code.file) == 0)
+            continue;
+        checked = probe->attachment.code.file;
+        if (file_is(checked, &file->status))
+            return true;
+    }
+    return false;
+}
+
+/* False if a probe was compiled for another build of the file. `original` is set if the file only has the name of
+ * a probe's library. */
+static bool find_code_markers(struct arena *arena, const struct elf_file *file, const struct bundle *bundle,
+                              code_marker_list *markers, const char **original)
+{
+    const struct user_code_payload *checked = NULL;
     bool is_named = false;
+    bool is_namesake = false;
     uint64_t actual = 0;
     for (size_t i = 0; i < bundle->probes.count; i++) {
         if (bundle->probes.items[i].attachment.kind != PROBE_USER_CODE)
             continue;
         const struct user_code_payload *code = &bundle->probes.items[i].attachment.code;
-        if (strcmp(checked, code->file) != 0)
+        if (!checked || strcmp(checked->file, code->file) != 0 || strcmp(checked->library, code->library) != 0) {
             is_named = file_is(code->file, &file->status);
-        checked = code->file;
-        if (!is_named)
+            is_namesake = *code->library && file_has_library_name(file->path, code->library) && !is_probed(bundle, file);
+        }
+        checked = code;
+        if (!is_named && !is_namesake)
             continue;
         actual = actual ? actual : elf_file_code_checksum(file);
-        if (code->checksum != actual)
+        if (code->checksum != actual && is_named)
             return false;
+        if (code->checksum != actual) {
+            *original = code->file;
+            continue;
+        }
         vector_each(site, &code->sites)
             vector_push(arena, markers,
                         (struct code_marker){{"", site->name, site->operands, site->address, 0,
@@ -81,30 +97,32 @@ static int compare_code_markers(const void *left, const void *right)
         return a->marker.address < b->marker.address ? -1 : 1;
     if (a->turn != b->turn)
         return a->turn < b->turn ? -1 : 1;
-    return (a->probe > b->probe) - (a->probe < b->probe);
+    int order = (a->probe > b->probe) - (a->probe < b->probe);
+    return a->turn == TURN_TAIL_CALL ? -order : order;
 }
 
 marker_match_list markers_match(struct arena *arena, const struct elf_file *file, const struct bundle *bundle)
 {
     marker_match_list matches = {0};
     code_marker_list code = {0};
-    if (!find_code_markers(arena, file, bundle, &code))
+    if (!find_code_markers(arena, file, bundle, &code, &(const char *){0}))
         code.count = 0;
     if (code.count)
         qsort(code.items, code.count, sizeof *code.items, compare_code_markers);
     vector_each(site, &code)
-        vector_push(arena, &matches, (struct marker_match){&site->marker, site->probe});
+        vector_push(arena, &matches, (struct marker_match){&site->marker, site->probe, site->turn == TURN_TAIL_CALL});
     vector_each(marker, &file->markers)
         for (size_t i = 0; i < bundle->probes.count; i++)
             if (asks_for(&bundle->probes.items[i].attachment, file, marker))
-                vector_push(arena, &matches, (struct marker_match){marker, i});
+                vector_push(arena, &matches, (struct marker_match){marker, i, false});
     return matches;
 }
 
-const char *markers_refusal(const struct elf_file *file, const struct bundle *bundle)
+const char *markers_refusal(const struct elf_file *file, const struct bundle *bundle, const char **original)
 {
     struct arena arena = {0};
-    bool is_current = find_code_markers(&arena, file, bundle, &(code_marker_list){0});
+    *original = NULL;
+    bool is_current = find_code_markers(&arena, file, bundle, &(code_marker_list){0}, original);
     arena_free(&arena);
     return is_current ? NULL : "the script was compiled for another build of this file; compile it again";
 }

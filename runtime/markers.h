@@ -7,6 +7,7 @@
 struct marker_match {
     const struct marker *marker;
     size_t probe;
+    bool is_tail_call;
 };
 
 typedef VECTOR(struct marker_match) marker_match_list;
@@ -14,5 +15,6 @@ typedef VECTOR(struct marker_match) marker_match_list;
 /* Marker by marker, and for each in the order in which its handlers run. */
 marker_match_list markers_match(struct arena *arena, const struct elf_file *file,
                                 const struct bundle *bundle);
-/* Why the probes on the file's functions cannot be used, so that they match nothing. NULL if they can. */
-const char *markers_refusal(const struct elf_file *file, const struct bundle *bundle);
+/* Why the probes on the file's functions cannot be used, so that they match nothing. NULL if they can. If the
+ * file is another build of a library that a probe names, `original` is set to that one's path. */
+const char *markers_refusal(const struct elf_file *file, const struct bundle *bundle, const char **original);

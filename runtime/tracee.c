@@ -81,25 +81,6 @@ static char *skip_field(char *text)
     return text + strspn(text, " ");
 }
 
-mapping_list tracee_mappings(struct arena *arena, pid_t tid)
-{
-    mapping_list mappings = {0};
-    char *text = file_read_text(arena, proc_path(tid, "maps").text);
-    /* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
-    for (char *line; (line = strsep(&text, "\n")) && *line;) {
-        struct mapping mapping = {.start = strtoull(line, &line, 16)};
-        mapping.end = strtoull(line + 1, &line, 16);
-        mapping.is_readable = line[1] == 'r';
-        mapping.is_writable = line[2] == 'w';
-        mapping.is_executable = line[3] == 'x';
-        mapping.offset = strtoull(skip_field(line + 1), &line, 16);
-        mapping.inode = strtoull(skip_field(line + 1), &line, 10);
-        mapping.path = line + strspn(line, " ");
-        vector_push(arena, &mappings, mapping);
-    }
-    return mappings;
-}
-
 /* The number in a column of a line of /proc/TID/status. */
 static uint64_t status_field(const char *text, const char *name, int column, int base)
 {

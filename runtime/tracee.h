@@ -7,15 +7,8 @@
 
 #include "abi/common.h"
 #include "arch/threads.h"
+#include "support/system/mappings.h"
 #include "support/system/process.h"
-
-struct mapping {
-    uint64_t start, end, offset, inode;
-    bool is_readable, is_writable, is_executable;
-    const char *path;
-};
-
-typedef VECTOR(struct mapping) mapping_list;
 
 static inline uint64_t signal_bit(int signal)
 {
@@ -48,7 +41,6 @@ bool tracee_read(int memory, uint64_t address, void *into, size_t size);
 /* On failure, errno is ESRCH if the process has gone. */
 MUST_CHECK bool tracee_write(int memory, uint64_t address, const void *from, size_t size);
 
-mapping_list tracee_mappings(struct arena *arena, pid_t tid);
 /* A numeric line of /proc/TID/status, or 0. */
 uint64_t tracee_status(pid_t tid, const char *name, int base);
 /* Where brk() starts, or 0. */

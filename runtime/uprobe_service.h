@@ -30,6 +30,10 @@ struct uprobe_service {
     /* If it can, one request serves all the threads that are covered, and all that those start. */
     bool (*attach)(void *owner, struct uprobe_request *request, struct problem *problem);
     bool (*cover)(void *owner, const pid_list *threads, enum covering way, struct problem *problem);
+    /* Attaches the uprobes that tail calls are waiting for, and returns whether they need a cover(). The hits
+     * go on with the answers, or once their patience is over. */
+    bool (*probe_call_sites)(void *owner, int64_t patience);
+    void (*answer_call_sites)(void *owner);
     void (*forget_process)(void *owner, pid_t pid);
     /* No target maps the file any more. `adapter` may be NULL. */
     void (*forget_file)(void *owner, const char *path, const char *adapter);

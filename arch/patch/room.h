@@ -29,6 +29,9 @@ struct move {
 
 typedef VECTOR(struct move) move_list;
 
+/* The size of a whole jump, and how far from its instruction a move can change any byte */
+extern const uint64_t ROOM_JUMP_BYTES, ROOM_MOVE_REACH;
+
 /* `sites` are sorted, and so is the result. A site that is not in it cannot be patched. Without
  * `searches_file`, the sites must be at the starts of functions that nothing enters from afar. */
 move_list room_make(struct arena *arena, const struct elf_file *file, const address_list *sites,

@@ -36,6 +36,8 @@ enum dwarf_register {
     DWARF_RSP,
     DWARF_R8,
     DWARF_R9,
+    DWARF_R10,
+    DWARF_R11,
     DWARF_R14 = 14,
     DWARF_RETURN_ADDRESS = 16,
     DWARF_XMM0,
@@ -49,4 +51,9 @@ enum {
     REGISTER_RSI = 6,
     REGISTER_RDI = 7,
     REGISTER_COUNT = 16,
+};
+
+/* An exit's condition is this, with the four bits that its instruction has. */
+enum {
+    CONDITIONAL = 1 << 4
 };

@@ -96,8 +96,9 @@ HOT int64_t builtin_effective_id(struct context *context, int64_t of_group)
 
 bool platform_user_registers(struct context *context, uint64_t *into)
 {
-    (void)context;
-    const void *registers = (const void *)tscript_fact(TSCRIPT_USER_REGISTERS);
+    /* After a tail call, those of the hit are no longer the thread's. */
+    const void *registers =
+        context->site ? context_registers(context) : (const void *)tscript_fact(TSCRIPT_USER_REGISTERS);
     if (registers)
         copy_words(into, registers, SAVED_WORDS);
     return registers;

@@ -32,6 +32,7 @@ enum builtin_flag {
     BUILTIN_STEADY_CLOCK = 1 << 28,
     BUILTIN_CYCLES = 1 << 29,
     BUILTIN_ZONES = 1 << 30,
+    BUILTIN_TAIL_CALLS = 1 << 24, /* makes a call pending, or resumes one */
 };
 
 struct builtin {

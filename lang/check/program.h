@@ -29,10 +29,11 @@ struct binding {
     binding_list preferred; /* provisional ones that came before it with a `!`, and that it stands in for */
 };
 
-/* What ties a hit to the start of the call that it is in, for @entry. A call is named by two numbers. */
+/* What ties a hit to the start of the call that it is in, for @entry. A call is named by its owner,
+ * its place and its identity, as runtime/core/context/calls.c has them. */
 struct pairing {
     struct binding *entry;
-    struct node *entry_key[2], *key[2]; /* which give those numbers there, and here */
+    struct node *entry_key[3], *key[3]; /* which give those three numbers there, and here */
     bool nests;                         /* calls in progress may have one key, and the innermost ends first */
     bool continues;                     /* the call goes on after this hit */
 };

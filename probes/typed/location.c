@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "debuginfo/spills.h"
+
 enum {
     DEEPEST_SCOPE = 200
 };
@@ -35,26 +37,38 @@ struct node *location_frame_address(struct probes *probes, struct dwarf_site *si
     return machine_frame_address(&(struct machine){.probes = probes, .site = site, .span = span});
 }
 
-static struct typed_value by_convention(struct machine *machine, const struct passing *passing)
+static struct typed_piece piece_of(struct machine *machine, const struct passed_part *part)
 {
-    struct typed_value value = {.is_place = passing->by_reference};
-    if (passing->way == PASSED_ON_STACK) {
-        value.node = machine_add(
-            machine, machine_register(machine, (uint64_t)machine->site->file->arch->registers.dwarf_sp),
-            passing->stack_offset);
-        if (passing->by_reference)
-            value.node = machine_load(machine, value.node, sizeof(uint64_t));
-        value.is_place = true;
-    } else if (passing->way == PASSED_UNKNOWN) {
+    bool is_on_stack = part->place == PASSED_ON_STACK;
+    struct node *node = machine_register(machine, (uint64_t)(is_on_stack ? machine->site->file->arch->registers.dwarf_sp : part->place));
+    if (is_on_stack)
+        node = machine_add(machine, node, part->from);
+    else if (node && part->from)
+        node = node_operation(machine->probes->arena, NODE_BINARY, OP_SHIFT_RIGHT_UNSIGNED, node,
+                              node_number(machine->probes->arena, machine->span, (int64_t)part->from * 8));
+    return (struct typed_piece){node, is_on_stack, part->size * 8};
+}
+
+static struct typed_value by_convention(struct machine *machine, const struct passing *passing, const struct ctype *type)
+{
+    struct typed_value value = {0};
+    if (!passing->is_known) {
         machine->failure = "is not in a known place";
-    } else if (passing->registers[0] >= 0 && passing->registers[1] < 0) {
-        value.node = machine_register(machine, (uint64_t)passing->registers[0]);
+    } else if (passing->by_reference) {
+        struct typed_piece address = piece_of(machine, passing->parts);
+        value.node = address.is_place ? machine_load(machine, address.node, sizeof(uint64_t)) : address.node;
+        value.is_place = true;
+    } else if (passing->count == 1 && passing->parts->size >= (uint64_t)ctype_complete(type)->size) {
+        struct typed_piece whole = piece_of(machine, passing->parts);
+        value.node = whole.node;
+        value.is_place = whole.is_place;
     } else {
-        for (size_t i = 0; i < COUNT_OF(passing->registers); i++) {
-            int number = passing->registers[i];
-            vector_push(machine->probes->arena, &value.pieces,
-                        (struct typed_piece){number < 0 ? NULL : machine_register(machine, (uint64_t)number),
-                                             false, 64});
+        uint64_t end = 0;
+        for (const struct passed_part *part = passing->parts; part < passing->parts + passing->count; part++) {
+            if (part->offset > end)
+                vector_push(machine->probes->arena, &value.pieces, (struct typed_piece){NULL, false, (part->offset - end) * 8});
+            vector_push(machine->probes->arena, &value.pieces, piece_of(machine, part));
+            end = part->offset + part->size;
         }
     }
     return value;
@@ -79,14 +93,34 @@ static struct typed_value by_description(struct machine *machine, Dwarf_Die *die
     return value;
 }
 
+/* Go describes its results as parameters. */
+static struct passing find_result(const struct dwarf_site *site, const struct typed_variable *variable)
+{
+    Dwarf_Die *function = &site->place.function->die;
+    return variable->handle ? convention_parameter(site->file, site->convention, function, variable->handle)
+                            : convention_result(site->file, function);
+}
+
+static struct passing find_parameter(const struct dwarf_site *site, const struct typed_variable *variable)
+{
+    struct instance *function = site->place.function;
+    Dwarf_Die die = *(const Dwarf_Die *)variable->handle;
+    Dwarf_Attribute location;
+    bool is_clone = site->convention == CONVENTION_C && function->symbol && strchr(function->symbol->name, '.');
+    struct passing passing = is_clone ? (struct passing){0} : convention_parameter(site->file, site->convention, &function->die, &die);
+    if (passing.is_known || !site->elf || site->convention != CONVENTION_C || !dwarf_attr(&die, DW_AT_location, &location))
+        return passing;
+    return spills_find(site->file, site->elf, &function->die, function->entry, &location, (uint64_t)ctype_complete(variable->type)->size);
+}
+
 /* At a function's first instruction, DWARF often says where the prologue is going to put a parameter, or
- * leaves it out until it is loaded. The calling convention says where it still is. */
+ * leaves it out until it is loaded. The calling convention says where it still is, or else the prologue. */
 static struct typed_value find_value(struct machine *machine, const struct typed_variable *variable)
 {
     struct dwarf_site *site = machine->site;
     if (variable->role == ROLE_RESULT) {
-        struct passing passing = convention_result(site->file, variable->type);
-        return by_convention(machine, &passing);
+        struct passing passing = find_result(site, variable);
+        return by_convention(machine, &passing, variable->type);
     }
     struct instance *function = site->place.function;
     Dwarf_Die die = *(const Dwarf_Die *)variable->handle;
@@ -98,13 +132,10 @@ static struct typed_value find_value(struct machine *machine, const struct typed
     /* A parameter that is nowhere at all is unused, so the caller may not have passed it. */
     bool has_gaps = is_parameter && !is_complete(&value) && dwarf_hasattr(&die, DW_AT_location) &&
                     !instance_is_inlined(function);
-    if (!(machine->uses_frame || has_gaps) || site->place.address != function->host->entry)
+    if (!(machine->uses_frame || has_gaps) || !machine_is_at_entry(machine))
         return value;
-    bool is_clone = function->symbol && strchr(function->symbol->name, '.');
-    struct passing passing = {0};
-    if (is_parameter && !is_clone && !instance_is_inlined(function))
-        passing = convention_parameter(site->file, &function->die, &die);
-    if (passing.way == PASSED_UNKNOWN && !machine->uses_frame)
+    struct passing passing = is_parameter && !instance_is_inlined(function) ? find_parameter(site, variable) : (struct passing){0};
+    if (!passing.is_known && !machine->uses_frame)
         return value;
     *operands = before;
     *machine = (struct machine){.probes = machine->probes, .site = site, .span = machine->span};
@@ -112,7 +143,7 @@ static struct typed_value find_value(struct machine *machine, const struct typed
         machine->failure = "has no value yet";
         return (struct typed_value){0};
     }
-    return by_convention(machine, &passing);
+    return by_convention(machine, &passing, variable->type);
 }
 
 static struct typed_value locate(struct probes *probes, struct typed_site *typed,
@@ -137,9 +168,14 @@ static struct typed_value locate(struct probes *probes, struct typed_site *typed
     return value;
 }
 
+static bool is_go_result(const struct dwarf_site *site, Dwarf_Die *die)
+{
+    return site->convention != CONVENTION_C && dwarf_tag(die) == DW_TAG_formal_parameter && die_number(die, DW_AT_variable_parameter);
+}
+
 static void offer(struct probes *probes, struct dwarf_site *site, Dwarf_Die *die, bool only_parameters)
 {
-    int tag = dwarf_tag(die);
+    int tag = is_go_result(site, die) ? DW_TAG_variable : dwarf_tag(die);
     const char *name = die_text(die, DW_AT_name);
     if (!name || (tag != DW_TAG_formal_parameter && (tag != DW_TAG_variable || only_parameters)) ||
         die_number(die, DW_AT_declaration) || strcmp(name, "__PRETTY_FUNCTION__") == 0 ||
@@ -208,6 +244,29 @@ static void sort_variables(struct probes *probes, struct typed_site *site)
     site->site.variables = listed;
 }
 
+static void offer_result(struct probes *probes, struct dwarf_site *site, const char *name, Dwarf_Die *die)
+{
+    struct typed_variable variable = {name, dwarf_type_of(site->file, die ? die : &site->place.function->die), ROLE_RESULT, 0,
+                                      die ? arena_copy(probes->arena, die, sizeof *die) : NULL};
+    if (variable.type->kind != CTYPE_VOID && !probe_variables_have(&site->typed.site.variables, name))
+        typed_offer(probes, &site->typed, variable, find_result(site, &variable).is_known);
+}
+
+/* In Go, $return is the first result, and those that have names go by them too. */
+static void offer_results(struct probes *probes, struct dwarf_site *site)
+{
+    bool is_first = true;
+    offer_result(probes, site, "$return", NULL);
+    die_each_child(die, &site->place.function->die) {
+        const char *name = is_go_result(site, die) ? die_text(die, DW_AT_name) : NULL;
+        if (name && is_first)
+            offer_result(probes, site, "$return", die);
+        if (name && *name != '~')
+            offer_result(probes, site, arena_printf(probes->arena, "$%s", name), die);
+        is_first &= !name;
+    }
+}
+
 void location_offer_variables(struct probes *probes, struct dwarf_site *site, bool of_result)
 {
     struct instance *function = site->place.function;
@@ -219,10 +278,8 @@ void location_offer_variables(struct probes *probes, struct dwarf_site *site, bo
         return;
     offer_scope(probes, site, &function->die, of_result, 0);
     sort_variables(probes, &site->typed);
-    const struct ctype *result = dwarf_type_of(site->file, &function->die);
-    if (of_result && result->kind != CTYPE_VOID)
-        typed_offer(probes, &site->typed, (struct typed_variable){"$return", result, ROLE_RESULT, 0, NULL},
-                    convention_result(site->file, result).way != PASSED_UNKNOWN);
+    if (of_result)
+        offer_results(probes, site);
 }
 
 /* Without debuginfo, a symbol of an integer's size is taken for one. */

@@ -10,6 +10,9 @@ struct dwarf_site {
     struct typed_site typed;
     struct debug_file *file;
     struct code_place place;
+    const struct elf_file *elf; /* NULL in the kernel */
+    enum convention convention;
+    bool is_entry; /* in Go, that lies past the function's first instruction */
 
     /* Where an address of the file is when the handler runs. NULL if that cannot be known. */
     struct node *(*relocate)(struct probes *probes, struct dwarf_site *site, uint64_t address,

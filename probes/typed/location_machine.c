@@ -85,9 +85,9 @@ struct node *machine_register(struct machine *machine, uint64_t dwarf_number)
         "this value is in a vector register, which only --runtime=user can read");
 }
 
-static bool is_at_entry(const struct machine *machine)
+bool machine_is_at_entry(const struct machine *machine)
 {
-    return machine->site->place.address == machine->site->place.function->host->entry;
+    return machine->site->is_entry || machine->site->place.address == machine->site->place.function->host->entry;
 }
 
 /* An expression that stands for a number, such as a frame's base. */
@@ -104,7 +104,7 @@ static struct node *run_inner(struct machine *machine, Dwarf_Attribute *attribut
 
 struct node *machine_frame_address(struct machine *machine)
 {
-    if (is_at_entry(machine))
+    if (machine_is_at_entry(machine))
         return machine_add(machine, machine_register(machine, (uint64_t)registers_of(machine)->dwarf_sp),
                            machine->site->file->arch->calls.pushed_bytes);
     Dwarf_Frame *frame = debug_file_frame(machine->site->file, machine->site->place.address);
@@ -140,7 +140,7 @@ static struct node *entry_value(struct machine *machine, Dwarf_Attribute *attrib
     if (!machine->site->place.function || dwarf_getlocation_attr(attribute, operation, &inner) != 0 ||
         dwarf_getlocation(&inner, &operations, &count) != 0 || count != 1)
         return fail(machine, TOO_COMPLEX);
-    if (is_at_entry(machine))
+    if (machine_is_at_entry(machine))
         return run_inner(machine, &inner, operations, count);
     unsigned dwarf_number = operations->atom - (unsigned)DW_OP_reg0;
     if (!machine->site->has_entry_values || dwarf_number >= registers->dwarf_count ||

@@ -13,6 +13,7 @@ struct machine {
     int copies, depth;
 };
 
+bool machine_is_at_entry(const struct machine *machine);
 /* The attribute's expression at the site's place. False if there is none. */
 bool machine_find_expression(const struct machine *machine, Dwarf_Attribute *attribute, bool prefers_start,
                              Dwarf_Op **operations, size_t *count);

@@ -1,68 +1,95 @@
 /* Whatever differs from one site to the next is in its name and operands, so that one handler can serve them
  * all.
  *
- * A return probe sits on the function's exits, and leaves its return address alone. Some exits are jumps that
- * leave only sometimes, so such a handler starts with a gate from tapsets/exits.tp. */
+ * A return probe sits on the function's exits, and leaves its return address alone. Where some exits are
+ * jumps, the handler starts with a gate from runtime/core/context/tail_calls.c. */
 #include "probes/user/code.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "abi/kernel.h"
-#include "debuginfo/exits.h"
-#include "debuginfo/operand.h"
+#include "debuginfo/callees.h"
 
 struct user_site {
     struct dwarf_site dwarf;
     struct user_request request;
     user_place_list places;
     code_site_list code;
-    bool is_go, has_gate;
+    bool has_gate;
     text_list undecoded; /* functions whose exits cannot be found */
 };
 
 static void add_code(struct probes *probes, struct user_site *site, const struct user_place *place,
-                     const struct function_exit *exit, const range_list *ranges)
+                     const struct function_outline *outline, const struct function_exit *exit)
 {
-    uint64_t word = (uint64_t)exit->kind << EXIT_KIND_SHIFT | exit->condition;
-    uint64_t bounds = 0;
-    for (size_t i = 0; exit->kind == EXIT_INDIRECT && i < ranges->count && i < 2; i++) {
-        uint64_t part = (ranges->items[i].start - exit->address) << PART_DISTANCE_SHIFT |
-                        (ranges->items[i].end - ranges->items[i].start) << PART_SIZE_SHIFT;
-        *(i ? &word : &bounds) |= part;
-    }
-    const char *operands =
-        arena_printf(probes->arena, "$" LOAD_BIAS " $%" PRId64 " %s $%" PRId64 " %s", (int64_t)word,
-                     exit->target ? exit->target : "$0", (int64_t)bounds,
-                     site->places.count == 1 ? site->request.file->elf->arch->calls.vector_arguments : "");
-    site->has_gate |= exit->condition != ALWAYS || exit->kind > EXIT_TAIL_CALL;
+    const char *vectors =
+        site->places.count == 1 ? site->request.file->elf->arch->calls.vector_arguments : "";
+    enum code_turn turn = exit->kind == EXIT_LOOP ? TURN_EXIT : site->request.moment;
+    site->has_gate |= exit->kind != EXIT_RETURN;
     vector_push(probes->arena, &site->code,
-                (struct code_site){exit->address, exit->kind == EXIT_LOOP ? TURN_EXIT : site->request.moment,
-                                   place->place.name, place->point, operands});
+                (struct code_site){
+                    exit->address,
+                    turn == TURN_EXIT && exit->kind != EXIT_LOOP && exit->target ? TURN_TAIL_CALL : turn,
+                    place->place.name, place->point, exits_operands(probes->arena, outline, exit, vectors)});
 }
 
 static void add_place(struct probes *probes, struct user_site *site, const struct user_place *place)
 {
     struct instance *function = place->place.function;
     const struct user_file *file = site->request.file;
-    struct function_exit own = {place->place.address, EXIT_RETURN, ALWAYS, NULL};
+    struct function_exit own = {.address = place->place.address};
     if (site->request.moment == TURN_STATEMENT || !function || instance_is_inlined(function)) {
-        add_code(probes, site, place, &own, NULL);
+        add_code(probes, site, place, &(struct function_outline){.convention = site->dwarf.convention}, &own);
         return;
     }
-    struct function_exits found = exits_find(file->debug, file->elf, function);
+    struct function_outline outline = exits_outline(file->debug, file->elf, function);
+    struct function_exits found = exits_find(probes->arena, file->elf, &outline);
     bool is_return = site->request.moment == TURN_EXIT;
     vector_each(exit, &found.exits) {
         if ((exit->kind == EXIT_LOOP) == is_return)
             continue;
-        add_code(probes, site, place, exit, &found.ranges);
+        add_code(probes, site, place, &outline, exit);
         own.kind = EXIT_LOOP_HEAD;
     }
     own.address = site->dwarf.place.address = found.entry;
+    site->dwarf.is_entry = true;
     if (!is_return)
-        add_code(probes, site, place, &own, NULL);
+        add_code(probes, site, place, &outline, &own);
     else if (!found.is_decoded)
         vector_push(probes->arena, &site->undecoded, place->place.name);
+}
+
+/* Only the names that no other site of the file has given. */
+static text_list find_callees(const struct user_site *site)
+{
+    struct user_file *file = site->request.file;
+    if (!file->callees.arena)
+        file->callees = callees_start(file->debug->arena, file->elf);
+    vector_each(code, &site->code)
+        if (code->turn == TURN_TAIL_CALL)
+            callees_add(&file->callees, code->address, true);
+    return callees_take_imports(&file->callees);
+}
+
+/* A program that also has setjmp() may switch with that, which tapsets/coroutines.tp would miss. */
+static bool makes_coroutines(const struct user_file *file)
+{
+    return elf_file_import_slot(file->elf, "makecontext") && !elf_file_import_slot(file->elf, "_setjmp") &&
+           !elf_file_import_slot(file->elf, "__sigsetjmp");
+}
+
+/* The same value, but with the probes that a call's identity needs in this program. */
+static struct node *among_coroutines(struct probes *probes, struct user_file *file, struct node *value)
+{
+    if (!file->is_examined) {
+        const char *target = user_file_target(probes);
+        const struct user_file *program =
+            target ? user_file_open(probes, target, &(struct problem){0}) : NULL;
+        file->has_coroutines = makes_coroutines(file) || (program && makes_coroutines(program));
+        file->is_examined = true;
+    }
+    return file->has_coroutines ? builtin_call(probes, value->span, "__among_coroutines", value, NULL)
+                                : value;
 }
 
 static void add_prologue(struct probes *probes, struct program *program, struct routine *handler)
@@ -76,15 +103,15 @@ static void add_prologue(struct probes *probes, struct program *program, struct 
                          *name);
     if (!site->has_gate || probes->is_listing)
         return;
-    const struct arch_registers *registers = &site->request.file->elf->arch->registers;
-    site->dwarf.typed.site.attachment.operands |=
-        1 << USER_EXIT_OPERAND | 1 << USER_TARGET_OPERAND | 1 << USER_BOUNDS_OPERAND |
-        (registers->conditions | UINT64_C(1) << registers->pc | UINT64_C(1) << registers->sp)
-            << FIRST_REGISTER_BIT;
-    struct node *gate = site->request.moment == TURN_EXIT
-                            ? builtin_call(probes, span, "__leaves_function", NULL)
-                            : builtin_call(probes, span, "__starts_call",
-                                           node_number(arena, span, (int64_t)handler->group), NULL);
+    struct attachment *attachment = &site->dwarf.typed.site.attachment;
+    attachment->operands |= exits_wanted(site->request.file->elf->arch);
+    if (site->request.moment == TURN_EXIT)
+        attachment->code.callees = find_callees(site);
+    struct node *gate =
+        builtin_call(probes, span, site->request.moment == TURN_EXIT ? "__call_ends" : "__call_starts",
+                     node_number(arena, span, (int64_t)handler->group), NULL);
+    if (site->request.moment == TURN_EXIT)
+        gate = among_coroutines(probes, site->request.file, gate);
     struct node *body = node_add(arena, node_new(arena, NODE_BLOCK, handler->body->span),
                                  node_next_unless(arena, span, gate));
     vector_each(statement, &handler->body->children)
@@ -93,8 +120,7 @@ static void add_prologue(struct probes *probes, struct program *program, struct 
     handler->gate_count = 1;
 }
 
-static struct node *relocate(struct probes *probes, struct dwarf_site *dwarf, uint64_t address,
-                             struct span span)
+static struct node *relocate_here(struct probes *probes, struct dwarf_site *dwarf, uint64_t address, struct span span)
 {
     struct node *number = node_number(probes->arena, span, (int64_t)address);
     if (!((struct user_site *)dwarf)->request.file->elf->is_position_independent)
@@ -106,7 +132,30 @@ static struct node *relocate(struct probes *probes, struct dwarf_site *dwarf, ui
         number);
 }
 
+/* The runtime says where the current process has mapped the file. */
+static struct node *relocate_in(struct probes *probes, const struct elf_file *elf, uint64_t address, struct span span)
+{
+    return node_operation(probes->arena, NODE_BINARY, OP_ADD,
+                          builtin_call(probes, span, "__user_file_bias", node_number(probes->arena, span, (int64_t)elf_file_code_checksum(elf)), NULL),
+                          node_number(probes->arena, span, (int64_t)address));
+}
+
+/* The loader may have put another file's variable in the place of one that a library exports. */
+static struct node *relocate(struct probes *probes, struct dwarf_site *dwarf, uint64_t address, struct span span)
+{
+    const struct user_site *site = (struct user_site *)dwarf;
+    struct variable_home home = user_file_find_home(probes, site->request.file, address);
+    struct node *place = home.file == site->request.file && site->places.count ? relocate_here(probes, dwarf, home.address, span)
+                                                                               : relocate_in(probes, home.file->elf, home.address, span);
+    return home.is_slot ? builtin_call(probes, span, "__user_integer", place, node_number(probes->arena, span, sizeof(uint64_t)), NULL) : place;
+}
+
 static void pair(struct probes *probes, struct site *base, struct span span, struct pairing *pairing);
+
+static enum convention convention_at(const struct user_file *file, const struct code_place *place)
+{
+    return place->function ? instance_convention(file->debug, place->function->host) : CONVENTION_C;
+}
 
 static struct user_site *new_site(struct probes *probes, const struct user_request *request,
                                   user_place_list places, bool has_variables, binding_list *found)
@@ -118,12 +167,13 @@ static struct user_site *new_site(struct probes *probes, const struct user_reque
     struct code_place *first = &places.items[0].place;
     site->request = *request;
     site->places = places;
-    site->is_go = first->function && instance_is_go(file->debug, first->function->host);
+    site->dwarf.convention = convention_at(file, first);
     site->dwarf.file = file->debug;
+    site->dwarf.elf = file->elf;
     site->dwarf.place = *first;
     site->dwarf.relocate = relocate;
     site->dwarf.first_vector = USER_VECTORS_OPERAND;
-    site->dwarf.has_entry_values = !site->is_go;
+    site->dwarf.has_entry_values = site->dwarf.convention == CONVENTION_C;
     vector_each(place, &places)
         add_place(probes, site, place);
     if (!has_variables)
@@ -135,9 +185,9 @@ static struct user_site *new_site(struct probes *probes, const struct user_reque
         file->checksum = elf_file_code_checksum(file->elf);
     base->name = first->name;
     base->is_one_of_many = true;
-    base->attachment.operands |= request->moment == TURN_EXIT ? 1 << USER_EXIT_OPERAND : 0;
+    base->is_go = site->dwarf.convention != CONVENTION_C;
     base->attachment.code = (struct user_code_payload){
-        .file = file->debug->path, .checksum = file->checksum, .sites = site->code};
+        .file = file->debug->path, .library = request->library ? request->library : "", .checksum = file->checksum, .sites = site->code};
     base->from_wildcard = request->from_wildcard;
     base->add_prologue = add_prologue;
     base->pair = pair;
@@ -148,8 +198,9 @@ static struct user_site *new_site(struct probes *probes, const struct user_reque
 
 /* A call is known by the stack pointer at its entry, which is the same again at its exit. That holds wherever
  * the stack's thread or fiber has been meanwhile. Go moves whole stacks, so there it counts from the stack's
- * top. */
-static void name_call(struct probes *probes, struct user_site *site, struct span span, struct node **key)
+ * top. Only its entry and its exits show a call's identity. */
+static void name_call(struct probes *probes, struct user_site *site, bool has_identity, struct span span,
+                      struct node **key)
 {
     struct arena *arena = probes->arena;
     const struct arch *arch = site->request.file->elf->arch;
@@ -161,7 +212,14 @@ static void name_call(struct probes *probes, struct user_site *site, struct span
                  : node_operation(arena, NODE_BINARY, OP_ADD,
                                   location_register(probes, &site->dwarf, arch->registers.dwarf_sp, span),
                                   node_number(arena, span, (int64_t)arch->calls.pushed_bytes));
-    if (!site->is_go || !key[1])
+    key[2] = has_identity ? builtin_call(probes, span, "__call_identity",
+                                         node_number(arena, span, site->dwarf.convention), NULL)
+                          : node_number(arena, span, 0);
+    if (has_identity) {
+        key[2] = among_coroutines(probes, site->request.file, key[2]);
+        site->dwarf.typed.site.attachment.operands |= arch->registers.kept << FIRST_REGISTER_BIT;
+    }
+    if (site->dwarf.convention == CONVENTION_C || !key[1])
         return;
     struct node *goroutine = location_register(probes, &site->dwarf, arch->registers.dwarf_goroutine, span);
     key[1] = builtin_call(probes, span, "__go_frame", goroutine, key[1], NULL);
@@ -183,11 +241,11 @@ static void pair(struct probes *probes, struct site *base, struct span span, str
             places.items[0].point};
         places = (user_place_list){arena_copy(probes->arena, &host, sizeof host), 1, 1};
     }
-    name_call(probes, site, span, pairing->key);
+    name_call(probes, site, !pairing->continues, span, pairing->key);
     if (!pairing->key[1])
         return;
     struct user_site *entry = new_site(probes, &request, places, place->function, &(binding_list){0});
-    name_call(probes, entry, span, pairing->entry_key);
+    name_call(probes, entry, !pairing->continues, span, pairing->entry_key);
     if (pairing->continues)
         entry->dwarf.typed.site.attachment.operands |= request.file->elf->arch->registers.arguments
                                                        << FIRST_REGISTER_BIT;
@@ -197,14 +255,12 @@ static void pair(struct probes *probes, struct site *base, struct span span, str
 void user_code_bind(struct probes *probes, const struct user_request *request, const user_place_list *places,
                     binding_list *found)
 {
-    user_place_list groups[2] = {0};
+    user_place_list groups[CONVENTIONS] = {0};
     vector_each(place, places) {
-        struct instance *function = place->place.function;
         if (probes->is_listing || probes->provider.reads_variables)
             new_site(probes, request, (user_place_list){place, 1, 1}, true, found);
         else
-            vector_push(probes->arena,
-                        &groups[function && instance_is_go(request->file->debug, function->host)], *place);
+            vector_push(probes->arena, &groups[convention_at(request->file, &place->place)], *place);
     }
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         if (groups[i].count)
@@ -261,38 +317,13 @@ struct node *user_code_read_variable(struct probes *probes, struct site *base, s
                                                : node_add(arena, node_named(arena, NODE_AT, span, "@entry"),
                                                           node_copy(arena, expression));
     }
-    struct node *value = typed_read(probes, base, expression, problem);
-    const char *plain = name + strspn(name, "$");
-    bool has_result =
-        site->dwarf.typed.variables.count && vector_last(&site->dwarf.typed.variables).role == ROLE_RESULT;
-    if (!value || !has_result || strcmp(arena_text(arena, plain, strcspn(plain, "$")), "return") != 0)
-        return value;
-    /* The condition never comes out false. It skips the hit at a tail call. */
-    bool is_text = !value->target_type && expression->kind != NODE_ASSIGN;
-    struct node *check =
-        node_choice(arena, NODE_CONDITIONAL, span, builtin_call(probes, span, "__has_returned", NULL), value,
-                    is_text ? node_named(arena, NODE_STRING, span, "") : node_number(arena, span, 0));
-    check->target_type = value->target_type;
-    return check;
-}
-
-/* The runtime says where the current process has mapped the file. */
-static struct node *relocate_anywhere(struct probes *probes, struct dwarf_site *dwarf, uint64_t address,
-                                      struct span span)
-{
-    const struct elf_file *elf = ((struct user_site *)dwarf)->request.file->elf;
-    struct node *number = node_number(probes->arena, span, (int64_t)address);
-    return node_operation(probes->arena, NODE_BINARY, OP_ADD,
-                          builtin_call(probes, span, "__user_file_bias",
-                                       node_number(probes->arena, span, (int64_t)elf_file_code_checksum(elf)),
-                                       NULL),
-                          number);
+    return typed_read(probes, base, expression, problem);
 }
 
 struct typed_value user_code_find_global(struct probes *probes, struct user_file *file, const char *name,
                                          struct span span, struct problem *problem)
 {
-    struct user_site site = {.dwarf = {.file = file->debug, .relocate = relocate_anywhere},
+    struct user_site site = {.dwarf = {.file = file->debug, .relocate = relocate},
                              .request.file = file};
     return location_find_global(probes, &site.dwarf.typed, name, span, problem);
 }

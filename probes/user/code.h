@@ -18,6 +18,7 @@ struct user_request {
     enum code_turn moment;
     const char *text; /* the point as it was written */
     bool from_wildcard;
+    const char *library; /* the name by which the file was found among a program's, or NULL */
 };
 
 /* One binding for all the places, or one for each where the handler reads their variables. */

@@ -49,6 +49,34 @@ struct user_file *user_file_open(struct probes *probes, const char *path, struct
     return file;
 }
 
+static uint64_t slot_of(struct user_file *file, const char *name)
+{
+    if (!file->imports.count)
+        file->imports = elf_file_imports(file->debug->arena, file->elf);
+    vector_each(import, &file->imports)
+        if (strcmp(import->name, name) == 0)
+            return import->slot;
+    return 0;
+}
+
+/* A library's own code finds a variable that can be replaced through a slot. If it has no such code, then
+ * only the program uses the variable, and may have a copy of it. */
+struct variable_home user_file_find_home(struct probes *probes, struct user_file *file, uint64_t address)
+{
+    const struct debug_symbol *first = debug_file_symbol_at(file->debug, address);
+    const struct debug_symbol *end = file->debug->symbols.items + file->debug->symbols.count;
+    struct variable_home home = {file, address, false};
+    if (!first || !first->is_exported || first->is_function)
+        return home;
+    for (const struct debug_symbol *symbol = first; symbol < end && symbol->address == address; symbol++)
+        if (slot_of(file, symbol->name))
+            return (struct variable_home){file, slot_of(file, symbol->name), true};
+    const char *target = elf_file_binds_to_itself(file->elf) ? NULL : user_file_target(probes);
+    const struct user_file *program = target ? user_file_open(probes, target, &(struct problem){0}) : NULL;
+    uint64_t copy = program && program != file ? elf_file_copy_of(program->elf, first->name) : 0;
+    return copy ? (struct variable_home){program, copy, false} : home;
+}
+
 const char *user_file_advice(struct probes *probes, const struct user_file *file)
 {
     return arena_printf(

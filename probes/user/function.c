@@ -20,6 +20,7 @@ struct search {
     const struct node *argument; /* of that, or NULL */
     struct place_pattern pattern;
     struct problem *problem;
+    const char *library; /* as in a struct user_request */
 };
 
 static bool has_part(const struct search *search, const char *name)
@@ -81,8 +82,10 @@ static place_list follow_indirect(struct user_file *file, const place_list *plac
     }
     vector_each(place, places) {
         address_list choices = {0};
-        if (is_indirect(file->debug, place))
-            choices = exits_resolver_choices(file->debug, file->elf, place->function);
+        if (is_indirect(file->debug, place)) {
+            struct function_outline resolver = exits_outline(file->debug, file->elf, place->function);
+            choices = exits_resolver_choices(arena, file->elf, &resolver);
+        }
         vector_each(address, &choices) {
             const char *key = arena_printf(arena, "%" PRIx64, *address);
             if (!map_get(&seen, key))
@@ -111,9 +114,12 @@ static place_list find_address(const struct search *search, struct user_file *fi
 {
     struct code_place place = place_at(file->debug, (uint64_t)search->argument->number);
     place_list places = {0};
-    if (place.function && strcmp(search->keyword, "function") == 0)
+    if (!place.function)
+        return places;
+    if (strcmp(search->keyword, "function") == 0)
         place.address = place.function->entry;
-    if (place.function && exits_is_instruction(file->debug, file->elf, place.function, place.address))
+    struct function_outline outline = exits_outline(file->debug, file->elf, place.function);
+    if (exits_is_instruction(file->elf, &outline, place.address))
         vector_push(search->probes->arena, &places, place);
     return places;
 }
@@ -160,6 +166,34 @@ static place_list find_places(const struct search *search, struct user_file *fil
     }
     place_list places = places_of_functions(file->debug, &search->pattern, filter_of(search));
     return follow_indirect(file, &places);
+}
+
+static const char *quote_glob(struct arena *arena, const char *text)
+{
+    struct buffer quoted = {0};
+    for (; *text; text++)
+        buffer_printf(&quoted, strchr("*?[\\", *text) ? "\\%c" : "%c", *text);
+    return buffer_finish(&quoted, arena);
+}
+
+/* A name such as `operator*` or `put(char const*)` means the function that has it, if one does. A name that
+ * nothing has may leave out outer scopes, a template's arguments, or the result before a signature. */
+static place_list find_by_best_reading(const struct search *search, struct user_file *file, bool *is_glob)
+{
+    static const char *const LOOSE[][2] = {{"*::", ""}, {"", "<*>"}, {"*::", "<*>"}, {"* ", ""}};
+    struct arena *arena = search->probes->arena;
+    const char *name = search->pattern.function;
+    struct search reading = *search;
+    reading.pattern.function = quote_glob(arena, name);
+    bool may_be_exact = text_is_glob(name) && (strpbrk(name, "(<[") || strstr(name, "operator"));
+    place_list places = may_be_exact ? find_places(&reading, file) : (place_list){0};
+    *is_glob = !places.count && text_is_glob(name);
+    places = places.count ? places : find_places(search, file);
+    for (size_t i = 0; i < COUNT_OF(LOOSE) && !places.count && strpbrk(name, ":<"); i++) {
+        reading.pattern.function = arena_printf(arena, "%s%s%s", LOOSE[i][0], quote_glob(arena, name), LOOSE[i][1]);
+        places = find_places(&reading, file);
+    }
+    return places;
 }
 
 /* A library of the program that exports the function, or NULL. */
@@ -264,12 +298,13 @@ static bool search_file(const struct search *search, const char *path, binding_l
     struct user_file *file = user_file_open(probes, path, search->problem);
     if (!file)
         return false;
-    place_list places = find_places(search, file);
+    bool is_glob;
+    place_list places = find_by_best_reading(search, file, &is_glob);
     if (file->debug->damage)
         return problem_set(search->problem, "%s", file->debug->damage);
     const char *text = point_text(probes->arena, search->point);
     struct user_request request = {file, moment_of(search), text,
-                                   text_is_glob(search->pattern.function) || strstr(text, ":*")};
+                                   is_glob || strstr(text, ":*"), search->library};
     user_place_list named = {0};
     vector_each(place, &places)
         if (is_code(file, place, request.from_wildcard))
@@ -278,6 +313,16 @@ static bool search_file(const struct search *search, const char *path, binding_l
     if (!found->count)
         explain_absence(search, file);
     return true;
+}
+
+/* A process may turn out to load another file for the same library, whose version can differ too. */
+static bool search_library(const struct search *search, const char *path, binding_list *found)
+{
+    struct search by_name = *search;
+    const char *name = file_base_name(file_former_path(search->probes->arena, path));
+    const char *suffix = strstr(name, ".so");
+    by_name.library = suffix ? arena_printf(search->probes->arena, "%.*s.so*", (int)(suffix - name), name) : NULL;
+    return search_file(&by_name, path, found);
 }
 
 /* Among those that the program starts with, or else one that it may open later. */
@@ -322,16 +367,18 @@ static bool search_program(const struct search *search, binding_list *found)
     if (library) {
         text_list paths = find_libraries(search, library->text);
         vector_each(path, &paths)
-            if (!search_file(search, *path, found))
+            if (!search_library(search, *path, found))
                 return false;
         return true;
     }
-    if (!search_file(search, search->program, found))
+    const struct node *process = point_argument(search->point, "process");
+    bool is_library = process && !strchr(process->text, '/') && strstr(file_former_path(search->probes->arena, search->program), ".so");
+    if (!(is_library ? search_library : search_file)(search, search->program, found))
         return false;
     /* A point that names no file also finds a function that the program takes from a library. */
-    bool looks_on = !found->count && !point_argument(search->point, "process") && !has_part(search, "plt");
+    bool looks_on = !found->count && !process && !has_part(search, "plt");
     const char *exporter = looks_on ? find_exporter(search) : NULL;
-    return !exporter || search_file(search, exporter, found);
+    return !exporter || search_library(search, exporter, found);
 }
 
 static void resolve(struct probes *probes, const struct point *point, const char *shape, binding_list *found,

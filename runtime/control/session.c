@@ -182,6 +182,8 @@ static void watch(struct session *session)
         int64_t due = timer && timer->due <= end ? timer->due : end;
         serve_maps(session);
         clocks_refresh(session);
+        if (session->backend->serve)
+            session->backend->serve(session);
         bool printed = drain_rings(session);
         if (!printed)
             drain_flush(session);
@@ -237,6 +239,7 @@ static bool run(struct session *session, struct problem *problem)
     struct region_header *header = session->region.header;
     const struct run_options *options = session->options;
     header->target = session->target.pid;
+    header->sees_starts = options->command != NULL;
     header->wait_when_full = options->on_full == ON_FULL_WAIT ||
                              (options->on_full == ON_FULL_DEFAULT && !options->processes.count);
     note_targets(session);

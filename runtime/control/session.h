@@ -14,6 +14,8 @@ struct backend {
     /* Starts the command, if there is one, and holds it, or attaches to the processes. */
     bool (*prepare)(struct session *session, struct problem *problem);
     bool (*arm)(struct session *session, struct problem *problem);
+    /* Does what hits have asked for, in a run that has no supervisor. May be NULL. */
+    void (*serve)(struct session *session);
     /* After this, every hit sees what the controller has stored, or the controller sees that it is busy. */
     void (*barrier)(struct session *session);
     void (*disarm)(struct session *session);

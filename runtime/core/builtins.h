@@ -34,8 +34,6 @@ int64_t builtin_register(struct context *context, int64_t number);
 int64_t builtin_named_register(struct context *context, const struct string *name, int64_t is_signed);
 int64_t builtin_argument(struct context *context, int64_t number);
 int64_t builtin_result(struct context *context);
-int64_t builtin_at_tail_call(struct context *context);
-int64_t builtin_has_returned(struct context *context);
 /* Only the agent has this. */
 int64_t builtin_set_register(struct context *context, int64_t number, int64_t value);
 
@@ -45,11 +43,11 @@ int64_t builtin_zone_west(struct context *context, int64_t moment);
 void builtin_zone_name(struct context *context, struct string *result, int64_t moment);
 
 /* calls.c. A call is named by its first three numbers. A slot is held from open or find until release. */
+int64_t builtin_call_identity(struct context *context, int64_t convention);
 int64_t builtin_call_open(struct context *context, int64_t group, int64_t owner, int64_t place,
-                          int64_t nests);
-/* 0 if the call's start was not seen. */
+                          int64_t identity, int64_t nests);
 int64_t builtin_call_find(struct context *context, int64_t group, int64_t owner, int64_t place,
-                          int64_t nests);
+                          int64_t identity, int64_t nests);
 void builtin_call_release(struct context *context, int64_t slot, int64_t keeps);
 void builtin_call_put_long(struct context *context, int64_t slot, int64_t index, int64_t value);
 void builtin_call_put_string(struct context *context, int64_t slot, int64_t index,
@@ -66,6 +64,15 @@ void builtin_symbol_here(struct context *context, struct string *result);
 int64_t builtin_user_file_bias(struct context *context, int64_t checksum);
 void builtin_user_stack(struct context *context, struct string *result, int64_t depth);
 int64_t builtin_stack_skip(struct context *context, const struct string *stack, int64_t position);
+
+/* coroutines.c */
+void builtin_context_made(struct context *context, int64_t address);
+void builtin_context_switch(struct context *context, int64_t saved, int64_t resumed);
+
+/* tail_calls.c */
+int64_t builtin_call_starts(struct context *context, int64_t group);
+int64_t builtin_call_ends(struct context *context, int64_t group);
+int64_t builtin_go_frame(struct context *context, int64_t goroutine, int64_t frame);
 
 /* text.c */
 int64_t builtin_strlen(struct context *context, const struct string *string);

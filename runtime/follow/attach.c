@@ -107,6 +107,9 @@ static int attach_process(struct supervisor *supervisor, pid_t pid)
     /* It may have called exec before it was seized. */
     struct space *current = space_new(&supervisor->agents, process_live_thread(pid));
     int memory = space->memory;
+    int mappings = space->mappings;
+    space->mappings = current->mappings;
+    current->mappings = mappings;
     space->memory = current->memory;
     space->program = current->program;
     current->memory = memory;

@@ -22,7 +22,7 @@ static void report_obstacle(struct supervisor *supervisor, const struct task *ta
 static bool has_generated_code(pid_t tid)
 {
     struct arena arena = {0};
-    mapping_list mappings = tracee_mappings(&arena, tid);
+    mapping_list mappings = mappings_read(&arena, tid);
     bool found = false;
     vector_each(mapping, &mappings)
         /* [vdso] and [vsyscall] are the kernel's. */

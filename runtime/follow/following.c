@@ -12,6 +12,8 @@
 
 /* It is less than a hit waits for a lock. */
 #define COMMAND_PATIENCE (500 * MILLISECOND)
+#define CALL_SITE_PATIENCE (2 * SECOND)
+#define CALL_SITE_POLL MILLISECOND
 
 static void cover(struct supervisor *supervisor, const pid_list *threads, enum covering way)
 {
@@ -70,6 +72,17 @@ void following_cover_exec(struct supervisor *supervisor, struct task *task)
         (subject.uid != subject.euid || subject.gid != subject.egid ||
          !(task->thread.space->program.st_mode & S_IROTH)))
         cover(supervisor, &(pid_list){&task->thread.tid, 1, 0}, COVER_AFRESH);
+}
+
+int64_t following_serve_call_sites(struct supervisor *supervisor)
+{
+    if (!supervisor->uprobes || !supervisor->bundle->call_sites)
+        return INT64_MAX;
+    if (supervisor->uprobes->probe_call_sites(
+            supervisor->uprobes->owner, supervisor->options->command ? CALL_SITE_PATIENCE : LONGEST_PAUSE))
+        following_cover_all(supervisor);
+    supervisor->uprobes->answer_call_sites(supervisor->uprobes->owner);
+    return CALL_SITE_POLL;
 }
 
 static void cover_stripped(struct supervisor *supervisor)

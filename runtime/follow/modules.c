@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "runtime/follow/state.h"
+#include "support/system/file.h"
 #include "support/system/page.h"
 
 static bool belongs_to(const struct loaded_module *module, const struct mapping *mapping)
@@ -53,6 +54,10 @@ void modules_announce(struct supervisor *supervisor, const struct file_plan *pla
 void modules_take_plans(struct supervisor *supervisor)
 {
     for (struct file_plan *plan; (plan = planner_take(supervisor->planner));) {
+        if (plan->base) {
+            callees_take_supplement(plan);
+            continue;
+        }
         if (plan->adapter && (plan->adapter_file = adapter_create_file(plan->adapter->file)) < 0)
             plan->refusal = arena_printf(&plan->file->arena, "cannot create %s: %s", plan->adapter->name,
                                          strerror(errno));
@@ -109,28 +114,18 @@ const struct file_plan *modules_plan_named(struct supervisor *supervisor, const 
     return plan_at(supervisor, path, path, &is_coming);
 }
 
-/* The target may see another file system than we do, and its file may have been replaced since. map_files is
- * exact, but needs privilege. False if the plan is yet to come. */
+/* False if the plan is yet to come. */
 static bool find_plan(struct supervisor *supervisor, struct loaded_module *module, pid_t tid,
                       const struct mapping *mapping)
 {
-    struct arena *arena = &module->arena;
-    const char *ways[] = {arena_printf(arena, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end),
-                          arena_printf(arena, "root%s", mapping->path), "exe"};
-    for (size_t i = 0; i < COUNT_OF(ways); i++) {
-        struct stat status;
-        const char *path = arena_printf(arena, "/proc/%d/%s", tid, ways[i]);
-        if (stat(path, &status) != 0 || (i + 1 == COUNT_OF(ways) && status.st_ino != mapping->inode))
-            continue;
-        module->path = ways[i];
-        bool is_coming = false;
-        module->plan = plan_at(supervisor, path, mapping->path, &is_coming);
-        if (module->plan)
-            modules_announce(supervisor, module->plan);
-        return !is_coming;
-    }
-    supervisor_say(supervisor, MESSAGE_FILE, "not %s, which only root can open", mapping->path);
-    return true;
+    const char *path = mapping_way_to_file(&module->arena, tid, mapping);
+    bool is_coming = false;
+    module->plan = path ? plan_at(supervisor, path, mapping->path, &is_coming) : NULL;
+    if (!path)
+        supervisor_say(supervisor, MESSAGE_FILE, "not %s, which only root can open", mapping->path);
+    if (module->plan)
+        modules_announce(supervisor, module->plan);
+    return !is_coming;
 }
 
 /* Works out where the loader put the file, from one mapping of its code. */
@@ -184,7 +179,7 @@ static void request_uprobes(struct supervisor *supervisor, const struct thread *
 {
     if (!supervisor->uprobes || !module->wants_uprobes)
         return;
-    char *path = arena_printf(NULL, "/proc/%d/%s", thread->tid, module->path);
+    char *path = arena_printf(NULL, "/proc/self/fd/%d", module->plan->use->handle);
     attach_uprobes(supervisor, thread->pid, path, module);
     free(path);
 }
@@ -256,6 +251,15 @@ static const char *add_adapter(const struct task *task, struct loaded_module *in
     return module_arm(&task->thread, adapter);
 }
 
+void modules_warn_of_traps(struct supervisor *supervisor, const struct loaded_module *module)
+{
+    if (module->trampolines.traps.count)
+        supervisor_say(supervisor, MESSAGE_WARNING,
+                       "%s: no jump fits at %zu of its sites, so they get a trap; that is "
+                       "slow, and kills the process if ts-supervisor is killed",
+                       module->plan->name, module->trampolines.traps.count);
+}
+
 static void probe_module(struct supervisor *supervisor, const struct task *task, struct loaded_module *module)
 {
     const struct file_plan *plan = module->plan;
@@ -272,11 +276,9 @@ static void probe_module(struct supervisor *supervisor, const struct task *task,
                        has_agent ? "patch" : "probe", plan->name, obstacle);
     if (obstacle)
         return;
-    if (module->trampolines.traps.count)
-        supervisor_say(supervisor, MESSAGE_WARNING,
-                       "%s: no jump fits at %zu of its sites, so they get a trap; that is "
-                       "slow, and kills the process if ts-supervisor is killed",
-                       plan->name, module->trampolines.traps.count);
+    modules_warn_of_traps(supervisor, module);
+    if (has_agent)
+        callees_announce(task->thread.space, module);
     module->has_semaphores_up = has_agent;
     if (has_agent)
         module_adjust_semaphores(task->thread.space, module, +1);
@@ -312,6 +314,24 @@ static bool is_half_mapped(const struct loaded_module *module, const mapping_lis
     return module->plan->semaphores.count || module->plan->adapter;
 }
 
+/* A compiler inside the program may keep its code in a file too, but not in one that starts as a library does. */
+static void warn_of_unopened(struct supervisor *supervisor, const struct space *space, const struct mapping *code, const mapping_list *mappings)
+{
+    struct arena arena = {0};
+    bool may_matter = false;
+    vector_each(probe, &supervisor->bundle->probes) {
+        const char *file = attachment_program_file(&probe->attachment);
+        may_matter |= file && (!*file || strcmp(file, file_former_path(&arena, code->path)) == 0);
+    }
+    vector_each(mapping, mappings) {
+        char magic[SELFMAG];
+        if (may_matter && mapping->inode == code->inode && !mapping->offset &&
+            tracee_read(space->memory, mapping->start, magic, sizeof magic) && memcmp(magic, ELFMAG, SELFMAG) == 0)
+            supervisor_say(supervisor, MESSAGE_WARNING, "a target has loaded %s, which is not probed, since only root can open it", code->path);
+    }
+    arena_free(&arena);
+}
+
 /* False if its plan is yet to come. */
 static bool add_module(struct supervisor *supervisor, const struct task *task, const struct mapping *mapping,
                        const mapping_list *mappings)
@@ -326,6 +346,8 @@ static bool add_module(struct supervisor *supervisor, const struct task *task, c
         return is_planned;
     }
     vector_push(NULL, &task->thread.space->modules, module);
+    if (!module->plan)
+        warn_of_unopened(supervisor, task->thread.space, mapping, mappings);
     if (module->plan) {
         module->use = module->plan->use;
         module->use->modules++;
@@ -361,13 +383,15 @@ static void forget_unmapped(const struct thread *thread, const mapping_list *map
         else
             drop_module(thread, *module);
     }
+    if (kept < space->modules.count)
+        callees_forget(space);
     space->modules.count = kept;
 }
 
 void modules_forget_unmapped(const struct thread *thread)
 {
     struct arena arena = {0};
-    mapping_list mappings = tracee_mappings(&arena, thread->tid);
+    mapping_list mappings = mappings_read(&arena, thread->tid);
     forget_unmapped(thread, &mappings);
     arena_free(&arena);
 }
@@ -376,7 +400,7 @@ void modules_prepare(struct supervisor *supervisor, pid_t pid)
 {
     struct loaded_module module = {0};
     pid_t live = process_live_thread(pid);
-    mapping_list mappings = tracee_mappings(&module.arena, live);
+    mapping_list mappings = mappings_read(&module.arena, live);
     vector_each(mapping, &mappings)
         if (is_program_code(mapping))
             find_plan(supervisor, &module, live, mapping);
@@ -406,7 +430,7 @@ static void hear_complaint(struct supervisor *supervisor, struct arena *arena, c
 void modules_refresh(struct supervisor *supervisor, struct task *task)
 {
     struct arena arena = {0};
-    mapping_list mappings = tracee_mappings(&arena, task->thread.tid);
+    mapping_list mappings = mappings_read(&arena, task->thread.tid);
     forget_unmapped(&task->thread, &mappings);
     vector_each(mapping, &mappings) {
         if (!is_program_code(mapping))

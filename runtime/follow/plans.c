@@ -36,7 +36,7 @@ static void drop(struct supervisor *supervisor, struct file_plan *plan)
     char adapter[sizeof path];
     snprintf(path, sizeof path, "/proc/self/fd/%d", plan->use->handle);
     snprintf(adapter, sizeof adapter, "/proc/self/fd/%d", plan->adapter_file);
-    if (supervisor->uprobes && plan->has_markers)
+    if (supervisor->uprobes)
         supervisor->uprobes->forget_file(supervisor->uprobes->owner, path, plan->adapter ? adapter : NULL);
     plan_free(plan);
 }

@@ -93,6 +93,12 @@ static bool is_worth_waiting(const struct supervisor *supervisor, struct asking 
 /* Returns whether it is over. */
 static bool end_wait_if_due(struct supervisor *supervisor, struct task *task, int64_t now)
 {
+    int64_t result;
+    if (task->asking.request.kind == REQUEST_FOLLOW) {
+        if (callees_answer(supervisor, task, &result))
+            answer(supervisor, task, result);
+        return !task->asking.request.kind;
+    }
     const struct region *region = region_of(supervisor);
     const uint64_t *arguments = task->asking.request.arguments;
     const struct worker *worker = region_place(region, task->thread.worker);
@@ -107,7 +113,8 @@ static bool end_wait_if_due(struct supervisor *supervisor, struct task *task, in
 
 static bool is_wait(const struct task *task)
 {
-    return task->asking.request.kind == REQUEST_LOCK || task->asking.request.kind == REQUEST_ROOM;
+    return task->asking.request.kind == REQUEST_LOCK || task->asking.request.kind == REQUEST_ROOM ||
+           task->asking.request.kind == REQUEST_FOLLOW;
 }
 
 /* Only the thread's private block is proof of a request: any target can write to the region. */

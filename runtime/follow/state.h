@@ -28,6 +28,12 @@ struct asking {
     /* For a lock: when its owner was last looked at and last seen at work, and the controller's CPU time at
      * first */
     int64_t checked, owner_moved, controller_start;
+    /* For a tail call: its function, and how many supplements that had at first; then the one to arm, and where */
+    uint64_t seed;
+    size_t tries;
+    const struct file_plan *supplement;
+    const struct loaded_module *supplemented;
+    bool has_been_armed;
 };
 
 struct requests {
@@ -102,6 +108,7 @@ struct supervisor {
     bool is_tracing;
     bool has_begun, is_released, is_dismissed, has_ended, is_finishing;
     bool is_holding;
+    bool holds_parked; /* a thread that is parked in a hit counts as held */
     const struct space *held; /* NULL stands for the tasks that have none */
 
     VECTOR(struct task *) tasks; /* sorted by tid */
@@ -152,6 +159,8 @@ bool following_has_processes(const struct supervisor *supervisor);
 void following_cover_all(struct supervisor *supervisor);
 void following_cover_child(struct supervisor *supervisor, struct task *parent, struct task *child);
 void following_cover_exec(struct supervisor *supervisor, struct task *task);
+/* Attaches the uprobes that tail calls have asked for. Returns the time until that should be done again. */
+int64_t following_serve_call_sites(struct supervisor *supervisor);
 /* For when the watcher's descriptor is readable. */
 void following_take_news(struct supervisor *supervisor);
 
@@ -165,6 +174,15 @@ void unmatched_consider(struct supervisor *supervisor, const struct file_plan *p
 
 /* plans.c. Frees the plans that are no longer needed. Returns the time until that should be done again. */
 int64_t plans_review(struct supervisor *supervisor);
+
+/* callees.c. False if the answer to the task's REQUEST_FOLLOW has to wait. */
+bool callees_answer(struct supervisor *supervisor, struct task *task, int64_t *result);
+/* Arms one that a parked thread is waiting for. */
+void callees_arm_supplements(struct supervisor *supervisor);
+void callees_take_supplement(struct file_plan *supplement);
+/* Gives the agent the answers for a module that has been armed, or takes them all back. */
+void callees_announce(struct space *space, const struct loaded_module *module);
+void callees_forget(struct space *space);
 
 /* launch.c */
 bool launch_command(const struct command *command, struct launch *launch, struct problem *problem);
@@ -263,6 +281,7 @@ void modules_refresh(struct supervisor *supervisor, struct task *task);
 void modules_prepare(struct supervisor *supervisor, pid_t pid);
 /* Tells the controller that a target has the file, and which probes it matches. */
 void modules_announce(struct supervisor *supervisor, const struct file_plan *plan);
+void modules_warn_of_traps(struct supervisor *supervisor, const struct loaded_module *module);
 /* Takes in the plans that the planner has made. */
 void modules_take_plans(struct supervisor *supervisor);
 /* Gives a new process its parent's uprobes and user maps. */

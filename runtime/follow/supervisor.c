@@ -224,6 +224,9 @@ static void follow(struct supervisor *supervisor, int children)
         int64_t next_review = plans_review(supervisor);
         patience = next_review < patience ? next_review : patience;
         int64_t next_timeout = events_expire(supervisor);
+        callees_arm_supplements(supervisor);
+        int64_t next_look = following_serve_call_sites(supervisor);
+        patience = next_look < patience ? next_look : patience;
         int64_t next_poll = requests_serve(supervisor);
         patience = next_timeout < patience ? next_timeout : patience;
         patience = next_poll < patience ? next_poll : patience;

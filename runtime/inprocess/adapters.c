@@ -54,7 +54,7 @@ static uint64_t find_resident(struct arena *arena, const struct thread *thread, 
     const char *path = programs_mapping_path(arena, image);
     uint64_t offset = elf_file_symbol(image, "adapter_imports");
     char *found = arena_alloc(arena, imports.size);
-    mapping_list mappings = tracee_mappings(arena, thread->tid);
+    mapping_list mappings = mappings_read(arena, thread->tid);
     vector_each(mapping, &mappings)
         if (!mapping->offset && strcmp(mapping->path, path) == 0 &&
             tracee_read(thread->space->memory, mapping->start + offset, found, imports.size) &&
@@ -165,7 +165,7 @@ static bool is_relocated(const struct loaded_module *module, pid_t tid)
     if (!segment || page_start(segment->p_vaddr + segment->p_memsz) == page_start(segment->p_vaddr))
         return true;
     struct arena arena = {0};
-    mapping_list mappings = tracee_mappings(&arena, tid);
+    mapping_list mappings = mappings_read(&arena, tid);
     bool is_writable = false;
     vector_each(mapping, &mappings)
         if (module->bias + segment->p_vaddr - mapping->start < mapping->end - mapping->start)

@@ -41,7 +41,7 @@ static uint64_t find_room(const mapping_list *mappings, const struct loaded_modu
 static int64_t map_trampolines(struct injection *injection, const struct loaded_module *module, uint64_t size)
 {
     struct arena arena = {0};
-    mapping_list mappings = tracee_mappings(&arena, injection->tid);
+    mapping_list mappings = mappings_read(&arena, injection->tid);
     uint64_t address = find_room(&mappings, module, size);
     arena_free(&arena);
     return address ? INJECT(injection, SYS_mmap, address, size, PROT_READ | PROT_EXEC,

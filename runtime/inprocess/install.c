@@ -86,7 +86,7 @@ struct agent_thread agent_thread_for(const struct space *space, uint64_t block, 
 static uint64_t find_clock(const struct space *space, pid_t tid)
 {
     struct arena arena = {0};
-    mapping_list mappings = tracee_mappings(&arena, tid);
+    mapping_list mappings = mappings_read(&arena, tid);
     uint64_t address = 0;
     vector_each(mapping, &mappings)
         if (space->agents->clock_offset && strcmp(mapping->path, "[vdso]") == 0)

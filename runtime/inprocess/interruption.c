@@ -45,7 +45,7 @@ static uint64_t place_code(const struct thread *thread, uint64_t caller)
     if (is_sequel_code(space->memory, space->sequel_code))
         return space->sequel_code;
     struct arena arena = {0};
-    mapping_list mappings = tracee_mappings(&arena, thread->tid);
+    mapping_list mappings = mappings_read(&arena, thread->tid);
     space->sequel_code = 0;
     vector_each(mapping, &mappings)
         if (strcmp(mapping->path, "[vdso]") == 0)

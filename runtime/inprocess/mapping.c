@@ -43,7 +43,7 @@ uint64_t mapping_first_size(const struct space *space)
 uint64_t mapping_find_open_address(pid_t tid)
 {
     struct arena arena = {0};
-    mapping_list mappings = tracee_mappings(&arena, tid);
+    mapping_list mappings = mappings_read(&arena, tid);
     uint64_t address = 0;
     for (size_t i = 1; i < mappings.count && strcmp(mappings.items[i - 1].path, "[stack]") != 0; i++)
         if (mappings.items[i].start - mappings.items[i - 1].end >= 2 * CLEARANCE)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "arch/patch/constants.h"
+#include "runtime/inprocess/callee_sites.h"
 #include "runtime/markers.h"
 #include "support/system/file.h"
 
@@ -96,7 +97,7 @@ static void add_needs(struct file_plan *plan)
 }
 
 /* On the kernel runtimes markers become uprobes, and only what their program needs is planned here. */
-static void add_markers(struct file_plan *plan, const struct bundle *bundle, bool may_be_running)
+static marker_match_list add_markers(struct file_plan *plan, const struct bundle *bundle, bool may_be_running)
 {
     struct arena *arena = &plan->file->arena;
     plan->lttng = lttng_ust_examine(plan->file, bundle);
@@ -105,7 +106,11 @@ static void add_markers(struct file_plan *plan, const struct bundle *bundle, boo
     programs_supply(plan->file);
     marker_match_list matches = markers_match(arena, plan->file, bundle);
     plan->has_markers = matches.count;
-    const char *staleness = markers_refusal(plan->file, bundle);
+    const char *original;
+    const char *staleness = markers_refusal(plan->file, bundle, &original);
+    if (original)
+        vector_push(arena, &plan->warnings,
+                    arena_printf(arena, "a target has loaded %s, which is not probed, since the script was compiled for %s; name it by its path", plan->name, original));
     if (staleness)
         plan->refusal = arena_printf(arena, "%s: %s", plan->name, staleness);
     struct problem problem;
@@ -118,6 +123,7 @@ static void add_markers(struct file_plan *plan, const struct bundle *bundle, boo
             add_marker(match->marker->adapter ? plan->adapter : plan, match->marker,
                        &bundle->probes.items[match->probe]);
     }
+    return matches;
 }
 
 static void add_hooks(struct file_plan *plan, const struct bundle *bundle)
@@ -179,8 +185,10 @@ static void review_sites(struct file_plan *plan)
     size_t armed = 0;
     vector_each(site, &plan->sites) {
         if (room_find(&plan->moves, site->address)) {
-            armed += site->marker != NULL;
+            armed += site->marker && !site->ends_pending_calls;
             plan->sites.items[kept++] = *site;
+        } else if (site->ends_pending_calls) {
+            continue;
         } else if (site->otherwise) {
             vector_push(arena, &plan->warnings, site->otherwise);
         } else if (site->may_fail) {
@@ -217,18 +225,42 @@ struct file_plan *plan_file(struct elf_file *file, const char *name, const struc
 {
     struct file_plan *plan = plan_new(file, name);
     plan->matched = arena_array(&file->arena, bool, bundle->probes.count);
-    add_markers(plan, bundle, may_be_running);
+    marker_match_list matches = add_markers(plan, bundle, may_be_running);
+    struct callees callees = {0};
+    if (bundle->needs & NEEDS_TAIL_CALLS && bundle->runtime == RUNTIME_USER) {
+        callees = callee_sites_foresee(file, bundle, &matches);
+        callee_sites_add(plan, bundle, &callees);
+    }
     add_leak_check_hooks(plan);
     bool has_own_sites = plan->sites.count;
     add_hooks(plan, bundle);
     make_room(plan, has_own_sites);
+    callee_sites_review(plan, &callees);
     if (plan->adapter)
         make_room(plan->adapter, true);
     return plan;
 }
 
+struct file_plan *plan_supplement(struct elf_file *file, const struct bundle *bundle, const struct supplement_order *order)
+{
+    struct file_plan *plan = plan_new(file, order->base->name);
+    plan->base = order->base;
+    plan->seed = order->seed;
+    struct callees callees = callees_start(&file->arena, file);
+    vector_each(start, &order->known)
+        callees_exclude(&callees, *start);
+    callees_add(&callees, order->seed, true);
+    callees_end(&callees);
+    callee_sites_add(plan, bundle, &callees);
+    make_room(plan, true);
+    callee_sites_review(plan, &callees);
+    return plan;
+}
+
 void plan_free(struct file_plan *plan)
 {
+    vector_each(supplement, &plan->use->supplements)
+        plan_free(*supplement);
     file_close(&plan->adapter_file);
     file_close(&plan->use->handle);
     elf_file_close(plan->file);

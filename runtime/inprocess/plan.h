@@ -6,6 +6,7 @@
 
 #include "abi/bundle.h"
 #include "arch/patch/trampoline.h"
+#include "debuginfo/places.h"
 #include "runtime/programs/lttng/lttng_ust.h"
 #include "runtime/programs/programs.h"
 
@@ -21,6 +22,8 @@ struct plan_use {
     uint64_t number;    /* in the order of making */
     int handle;         /* a descriptor that only names the file, or negative */
     bool is_announced;  /* the controller knows that a target has the file */
+    VECTOR(struct file_plan *) supplements;
+    address_list awaited; /* the seeds of those that are being made */
 };
 
 struct file_plan {
@@ -37,6 +40,12 @@ struct file_plan {
     bool has_markers;
     bool *matched; /* per probe */
 
+    range_list callees;    /* the functions whose exits all end pending calls, by address */
+    address_list expected; /* places in those that tail calls are likely to lead to */
+    /* A *supplement* has only more callees, for a file that is already running. */
+    const struct file_plan *base; /* or NULL */
+    uint64_t seed;                /* the start of the function that it was made for */
+
     text_list notes, warnings;
     const char *refusal; /* why the file's markers cannot be probed, or NULL */
 };
@@ -44,5 +53,14 @@ struct file_plan {
 /* `name` is the file's path as the target knows it. `may_be_running` is as for programs_find_needs(). */
 struct file_plan *plan_file(struct elf_file *file, const char *name, const struct bundle *bundle,
                             bool may_be_running);
-/* Closes its file too. */
+/* What to make a supplement for. */
+struct supplement_order {
+    const struct file_plan *base;
+    uint64_t seed;
+    address_list known; /* the starts of the callees that it is to leave out */
+};
+
+/* `file` is the base's, opened again. */
+struct file_plan *plan_supplement(struct elf_file *file, const struct bundle *bundle, const struct supplement_order *order);
+/* Closes its file too, and frees its supplements. */
 void plan_free(struct file_plan *plan);

@@ -17,6 +17,7 @@ struct job {
     int handle;
     struct stat status;
     bool cannot_be_late;
+    struct supplement_order order; /* without a base, unless it is for a supplement */
     struct file_plan *plan;
 };
 
@@ -42,7 +43,7 @@ static void *keep_planning(void *argument)
             pthread_cond_wait(&planner->has_work, &planner->lock);
         struct job job = planner->jobs.items[planner->made];
         pthread_mutex_unlock(&planner->lock);
-        struct file_plan *plan = plan_file(job.file, job.name, planner->bundle, planner->may_be_running);
+        struct file_plan *plan = job.order.base ? plan_supplement(job.file, planner->bundle, &job.order) : plan_file(job.file, job.name, planner->bundle, planner->may_be_running);
         plan->use->handle = job.handle;
         pthread_mutex_lock(&planner->lock);
         planner->jobs.items[planner->made++].plan = plan;
@@ -83,7 +84,7 @@ bool planner_is_idle(const struct planner *planner)
 bool planner_has(const struct planner *planner, const struct stat *status)
 {
     for (size_t i = planner->taken; i < planner->jobs.count; i++)
-        if (planner->jobs.items[i].status.st_dev == status->st_dev &&
+        if (!planner->jobs.items[i].order.base && planner->jobs.items[i].status.st_dev == status->st_dev &&
             planner->jobs.items[i].status.st_ino == status->st_ino)
             return true;
     return false;
@@ -96,22 +97,30 @@ static int64_t cpu_time(const struct planner *planner)
     return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-void planner_add(struct planner *planner, struct elf_file *file, const char *name, int handle)
+static void add_job(struct planner *planner, struct job job)
 {
     if (planner_is_idle(planner)) {
         planner->started = clock_now();
         planner->started_cpu = cpu_time(planner);
     }
-    struct job job = {file,
-                      arena_printf(&file->arena, "%s", name),
-                      handle,
-                      file->status,
-                      planner->bundle->runtime == RUNTIME_USER && elf_file_is_go(file),
-                      NULL};
     pthread_mutex_lock(&planner->lock);
     vector_push(NULL, &planner->jobs, job);
     pthread_cond_signal(&planner->has_work);
     pthread_mutex_unlock(&planner->lock);
+}
+
+void planner_add(struct planner *planner, struct elf_file *file, const char *name, int handle)
+{
+    add_job(planner, (struct job){.file = file,
+                                  .name = arena_printf(&file->arena, "%s", name),
+                                  .handle = handle,
+                                  .status = file->status,
+                                  .cannot_be_late = planner->bundle->runtime == RUNTIME_USER && elf_file_is_go(file)});
+}
+
+void planner_add_supplement(struct planner *planner, struct elf_file *file, struct supplement_order order)
+{
+    add_job(planner, (struct job){.file = file, .handle = -1, .order = order});
 }
 
 struct file_plan *planner_take(struct planner *planner)

@@ -10,8 +10,9 @@ struct planner *planner_start(const struct bundle *bundle, bool may_be_running);
 int planner_descriptor(const struct planner *planner);
 /* Whether the file has been added, and its plan not yet taken. */
 bool planner_has(const struct planner *planner, const struct stat *status);
-/* Takes the file. */
+/* These take the file. */
 void planner_add(struct planner *planner, struct elf_file *file, const char *name, int handle);
+void planner_add_supplement(struct planner *planner, struct elf_file *file, struct supplement_order order);
 /* The next plan that is ready, or NULL. */
 struct file_plan *planner_take(struct planner *planner);
 bool planner_is_idle(const struct planner *planner);

@@ -20,7 +20,7 @@ static void add_range(struct arena *arena, extent_list *ranges, uint64_t start, 
 
 extent_list relays_find_room(struct arena *arena, pid_t tid)
 {
-    mapping_list mappings = tracee_mappings(arena, tid);
+    mapping_list mappings = mappings_read(arena, tid);
     uint64_t heap = page_start(tracee_heap_start(tid));
     extent_list ranges = {0};
     uint64_t gap = LOWEST_ADDRESS;

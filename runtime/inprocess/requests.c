@@ -72,11 +72,11 @@ void request_give_clock(const struct thread *thread)
 
 /* ---- What is readable ---- */
 
-typedef VECTOR(struct address_range) range_list;
+typedef VECTOR(struct address_range) address_ranges;
 
-static range_list readable_ranges(struct arena *arena, const mapping_list *mappings)
+static address_ranges readable_ranges(struct arena *arena, const mapping_list *mappings)
 {
-    range_list ranges = {0};
+    address_ranges ranges = {0};
     vector_each(mapping, mappings) {
         if (!mapping->is_readable && !mapping->is_writable)
             continue;
@@ -91,8 +91,8 @@ static range_list readable_ranges(struct arena *arena, const mapping_list *mappi
 bool request_list_ranges(const struct thread *thread, uint64_t address)
 {
     struct arena arena = {0};
-    mapping_list mappings = tracee_mappings(&arena, thread->tid);
-    range_list ranges = readable_ranges(&arena, &mappings);
+    mapping_list mappings = mappings_read(&arena, thread->tid);
+    address_ranges ranges = readable_ranges(&arena, &mappings);
     /* A process that hides its mappings is left with faults. */
     if (!ranges.count)
         vector_push(&arena, &ranges, (struct address_range){0, UINT64_MAX});

@@ -90,7 +90,7 @@ static void set_up_copy(struct thread *thread)
     struct space *space = thread->space;
     space->is_new_copy = false;
     if (space->memory < 0)
-        space->memory = inject_open_hidden_memory(thread->tid, agent_symbol(space, "agent_show_memory"));
+        space->memory = inject_open_hidden_memory(thread->tid, agent_symbol(space, "agent_show_memory"), &space->mappings);
     if (space->memory < 0) {
         if (tracee_exists(thread->tid))
             space_note_trouble(space, "its hits are skipped",
@@ -155,10 +155,15 @@ void thread_set_up(struct thread *thread)
     borrowers_point_at_block(thread, true);
 }
 
+static int keep_mappings(pid_t pid)
+{
+    return geteuid() ? mappings_keep(pid) : -1;
+}
+
 struct space *space_new(struct agents *agents, pid_t tid)
 {
     struct space *space = arena_new(NULL, struct space);
-    *space = (struct space){.agents = agents, .references = 1, .memory = tracee_open_memory(tid)};
+    *space = (struct space){.agents = agents, .references = 1, .memory = tracee_open_memory(tid), .mappings = keep_mappings(tid)};
     char *path = arena_printf(NULL, "/proc/%d/exe", tid);
     stat(path, &space->program);
     vector_push(NULL, &agents->spaces, space);
@@ -172,6 +177,7 @@ struct space *space_copy(const struct space *original, pid_t pid)
     *space = (struct space){.agents = original->agents,
                             .references = 1,
                             .memory = tracee_open_memory(pid),
+ .mappings = keep_mappings(pid),
                             .agent = original->agent,
                             .process = original->process,
                             .mapped = original->mapped,
@@ -212,6 +218,7 @@ void space_release(struct space *space)
     free(space->blocks.items);
     free(space->free_blocks.items);
     file_close(&space->memory);
+    mappings_let_go(space->mappings);
     free(space);
 }
 
@@ -363,5 +370,8 @@ void thread_move(const struct thread *thread, uint64_t (*move)(uint64_t address,
         way_back = move(way_back, data);
         space_write(thread->space, slot, &way_back, sizeof way_back);
     }
-    move_frames(thread, registers_sp(&registers), move, data);
+    uint64_t stack = registers_sp(&registers);
+    if (registers_pc(&registers) - thread->space->agent < thread->space->agents->bundle->agent.code.size && thread_is_in_hit(thread))
+        THREAD_READ(thread, target_stack, &stack);
+    move_frames(thread, stack, move, data);
 }

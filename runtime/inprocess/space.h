@@ -40,7 +40,6 @@ struct loaded_module {
     int references;
     struct arena arena;
     const struct file_plan *plan; /* NULL if the file could not be read */
-    const char *path;             /* by which to open it, below /proc/PID */
     struct plan_use *use;         /* in which it is counted, or NULL */
     uint64_t inode, bias;
     uint64_t low, high;
@@ -58,6 +57,7 @@ struct space {
     VECTOR(struct thread *) threads;
     int references;
     int memory;                        /* /proc/PID/mem */
+    int mappings;                      /* from mappings_keep(), or -1 */
     uint64_t agent;                    /* address of its code, or 0 if there is no agent here */
     uint64_t process;                  /* address of its struct agent_process */
     uint64_t mapped;                   /* how much of the region it has */

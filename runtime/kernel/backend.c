@@ -13,6 +13,7 @@
 
 #include "abi/kernel.h"
 #include "runtime/kernel/attach/attach.h"
+#include "runtime/kernel/attach/call_sites.h"
 #include "runtime/kernel/attach/uprobes.h"
 #include "runtime/kernel/obstacles.h"
 #include "support/progress.h"
@@ -146,6 +147,14 @@ static bool arm(struct session *session, struct problem *problem)
     return ok;
 }
 
+static void serve(struct session *session)
+{
+    if (!session->bundle->call_sites || run_has_target(session->options))
+        return;
+    call_sites_probe(run_of(session), LONGEST_PAUSE);
+    call_sites_answer(run_of(session));
+}
+
 /* A hit announces itself by its claim, which is a barrier, and only then by `busy`, which is not. */
 static void barrier(struct session *session)
 {
@@ -181,4 +190,4 @@ static void close_region(struct session *session)
     run->driver->unload(run);
 }
 
-const struct backend kernel_backend = {open_region, prepare, arm, barrier, disarm, read_kernel, close_region};
+const struct backend kernel_backend = {open_region, prepare, arm, serve, barrier, disarm, read_kernel, close_region};

@@ -16,6 +16,9 @@ struct kernel_run {
     bool hands_uprobes_on;
     struct inherited *inherited; /* how bpf does that, or NULL */
     struct shared_memory agent_memory;
+    uint64_t doorbell; /* of the requests for call sites, as it was last seen */
+    VECTOR(struct call_site_answer) answers;
+    int64_t looked_for_ended; /* processes that have such uprobes */
 };
 
 struct driver {

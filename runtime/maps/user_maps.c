@@ -220,8 +220,7 @@ static const struct known_image *find_file(struct maps_keeper *keeper, const cha
     return descriptor < 0 ? image : add_image(keeper, key, descriptor, path);
 }
 
-/* The process may see another file system than we do. map_files is exact, but needs privilege. Both go when
- * the process ends. */
+/* The process may end at any moment, and only the plain path is then left. */
 static const struct known_image *find_image(struct maps_keeper *keeper, pid_t pid,
                                             const struct mapping *mapping)
 {
@@ -229,12 +228,10 @@ static const struct known_image *find_image(struct maps_keeper *keeper, pid_t pi
         return mapping->is_executable && strcmp(mapping->path, VDSO) == 0 ? find_vdso(keeper) : NULL;
     if (programs_is_adapter(mapping->path))
         return find_adapter(keeper, mapping->path);
-    char way[PATH_MAX + sizeof "/proc/2147483647/root"];
-    snprintf(way, sizeof way, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end);
-    const struct known_image *image = find_file(keeper, way, mapping->path, 0);
-    snprintf(way, sizeof way, "/proc/%d/root%s", pid, mapping->path);
-    if (!image)
-        image = find_file(keeper, way, mapping->path, 0);
+    struct arena arena = {0};
+    const char *way = mapping_way_to_file(&arena, pid, mapping);
+    const struct known_image *image = way ? find_file(keeper, way, mapping->path, 0) : NULL;
+    arena_free(&arena);
     return image ? image : find_file(keeper, mapping->path, mapping->path, mapping->inode);
 }
 
@@ -376,9 +373,9 @@ static void look_at(struct maps_keeper *keeper, pid_t pid)
     struct arena arena = {0};
     known_mapping_list now = {0};
     pid_t live = pid;
-    mapping_list mappings = tracee_mappings(&arena, live);
+    mapping_list mappings = mappings_read(&arena, live);
     if (!mappings.count)
-        mappings = tracee_mappings(&arena, live = process_live_thread(pid));
+        mappings = mappings_read(&arena, live = process_live_thread(pid));
     vector_each(mapping, &mappings) {
         const struct known_mapping *known = place_image(keeper, live, mapping);
         if (!known && !mapping->inode && mapping != &vector_last(&mappings))

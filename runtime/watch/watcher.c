@@ -56,7 +56,7 @@ static void note_file(struct watcher *watcher, const struct mapping *mapping)
 static void add_process(struct watcher *watcher, pid_t pid)
 {
     struct arena arena = {0};
-    mapping_list mappings = tracee_mappings(&arena, process_live_thread(pid));
+    mapping_list mappings = mappings_read(&arena, process_live_thread(pid));
     vector_each(mapping, &mappings)
         note_file(watcher, mapping);
     arena_free(&arena);

@@ -192,15 +192,29 @@ char *file_read_link(struct arena *arena, const char *path)
     return length < 0 ? NULL : arena_text(arena, target, (size_t)length);
 }
 
+char *file_former_path(struct arena *arena, const char *path)
+{
+    static const char DELETED[] = " (deleted)";
+    char *target = strncmp(path, "/proc/", strlen("/proc/")) == 0 ? file_read_link(NULL, path) : NULL;
+    const char *text = target ? target : path;
+    size_t length = strlen(text);
+    if (length > strlen(DELETED) && strcmp(text + length - strlen(DELETED), DELETED) == 0)
+        length -= strlen(DELETED);
+    char *former = arena_text(arena, text, length);
+    free(target);
+    return former;
+}
+
 bool file_has_library_name(const char *path, const char *glob)
 {
-    if (strchr(glob, '/'))
-        return fnmatch(glob, path, 0) == 0 || file_is_same(glob, path);
-    const char *name = file_base_name(path);
-    char *stem = arena_printf(NULL, "?(lib)%s?([-.]*)", glob);
-    bool matches =
-        fnmatch(glob, name, 0) == 0 || (strstr(name, ".so") && fnmatch(stem, name, FNM_EXTMATCH) == 0);
-    free(stem);
+    struct arena arena = {0};
+    const char *former = file_former_path(&arena, path);
+    const char *name = file_base_name(former);
+    name += strncmp(name, "memfd:", strlen("memfd:")) == 0 ? strlen("memfd:") : 0;
+    bool matches = strchr(glob, '/') ? strcmp(glob, former) == 0 || fnmatch(glob, former, 0) == 0 || file_is_same(glob, path)
+                                     : strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0 ||
+                                           (strstr(name, ".so") && fnmatch(arena_printf(&arena, "?(lib)%s?([-.]*)", glob), name, FNM_EXTMATCH) == 0);
+    arena_free(&arena);
     return matches;
 }
 

@@ -35,6 +35,8 @@ bool file_is(const char *path, const struct stat *status);
 char *file_real_path(struct arena *arena, const char *path);
 /* NULL on failure. */
 char *file_read_link(struct arena *arena, const char *path);
+/* The path that a file has or had, given a link to it in /proc, or its name in /proc/PID/maps. */
+char *file_former_path(struct arena *arena, const char *path);
 /* Whether a glob names the library: by its path, its file name, or a stem such as "libruby" or "ruby". */
 bool file_has_library_name(const char *path, const char *glob);
 /* Closes a descriptor unless it is negative, and marks it closed. */

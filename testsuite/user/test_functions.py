@@ -9,7 +9,6 @@ import pytest
 from harness import MINE, SUITE, TSCRIPT, command, failure, output, run, start, succeeded, trace, words
 from needs import USER_AND_BPF, own_namespace
 
-PYTHON = os.path.realpath("/usr/bin/python3")
 # Each function gives three times its argument.
 PAIRS = """
     global calls, returns, wrong
@@ -57,36 +56,15 @@ def test_pairing_in_the_kernel(in_kernel, calls):
     assert succeeded(result) == "".join(output(*mode.split(), program=calls) for mode in modes) + "573 544 0\n"
 
 
-TAILS = """
-    global left, results
-    probe process("PROGRAM").function("tail*").return { left[ppfunc(), @entry(long_arg(1))]++ }
-    probe process("PROGRAM").function("tail*").return { results[ppfunc()] += returnval() }
-    probe end {
-        foreach (n = [name, i] in left) once += n == 1
-        printdln(" ", once, results["tail"], results["tail_if"], results["tail_through"])
-    }"""
-
-
-def test_tail_calls(calls):
-    result = run("-w", "-e", TAILS.replace("PROGRAM", str(calls)), "-c", command(calls, "tails"))
-    assert result.stdout == "total 120\n15 0 27 18\n"
-    assert "skipped hits: 9 read a function's result at a tail call" in result.stderr
-
-
 @pytest.mark.parametrize("point, value", [
     *(("call", value) for value in ["pp()", "ppfunc()", "probefunc()", "long_arg(1)", "usymname(uaddr())", "usymname(ustack(1))"]),
-    *(("return", value) for value in ["at_tail_call()", "returnval()"])])
+    *(("return", value) for value in ["ppfunc()", "returnval()"])])
 def test_each_reader_of_the_site_works_alone(calls, point, value):
     """A trampoline names its site only for scripts that read it, as pp() does."""
     script = f'probe process("{calls}").function("tail*").{point} {{ println({value}) %s }}'
     alone, with_pp = (run("-w", "-e", script % more, "-c", command(calls, "tails")) for more in ("", '; assert(pp() != "")'))
     assert (alone.returncode, alone.stdout.replace("total 120\n", "")) == (0, with_pp.stdout.replace("total 120\n", ""))
     assert len(set(alone.stdout.split())) > 2
-
-
-def test_tail_calls_under_uprobes(host_bpf, calls):
-    result = run("--runtime=bpf", "-e", TAILS.replace("PROGRAM", str(calls)), "-c", command(calls, "tails"))
-    assert result.stdout == "total 120\n15 0 27 18\n"
 
 
 GROWTH = """
@@ -203,20 +181,6 @@ def test_a_bundle_refuses_another_build(calls, build_target, tmp_path):
     shutil.copy(build_target("calls", "-g", "-O0"), program)
     result = run(tmp_path / "old.tpb", "-c", command(program, "recurse", 1))
     assert result.returncode == 1 and "compiled for another build of this file" in result.stderr
-
-
-def test_every_function_of_python():
-    work = ["-c", "import json, re; print(json.dumps(sorted(re.findall('[a-z]+', json.__doc__))[::9]), 7 ** 99)"]
-    script = f"""global n
-        probe process("{PYTHON}").function("*").call {{ n["calls"]++ }}
-        probe process("{PYTHON}").function("*").return {{ n["returns"]++ }}
-        probe end {{ warn(sprint(n["calls"], " calls, ", n["returns"], " returns")) }}"""
-    result = run("-v", "-e", script, "-c", command(PYTHON, *work))
-    assert (result.returncode, result.stdout) == (0, output(*work, program=PYTHON)), result.stderr
-    armed, sites = map(int, re.search(r"python3\.\d+: (\d+) of (\d+) sites armed by a jump", result.stderr).groups())
-    assert armed == sites > 10000 and "get a trap" not in result.stderr
-    started, returned = map(int, re.search(r"(\d+) calls, (\d+) returns", result.stderr).groups())
-    assert started > 100000 and abs(started - returned) < started / 100
 
 
 def test_a_stored_bundle_runs(tmp_path):

@@ -13,6 +13,9 @@ enum {
     SAVED_MODE = SAVED_CS,
     REGISTER_ARGUMENTS = 6,
     STACK_ARGUMENTS_OFFSET = 8,
+    CALL_PUSHED_BYTES = 8,
+    SAVED_GOROUTINE = SAVED_R14,
+    GO_REGISTER_ARGUMENTS = 9,
     BREAKPOINT_PC_OFFSET = 1,
 };
 
@@ -22,6 +25,9 @@ enum {
       (uint64_t)SAVED_R9 << 40) >>                                                                \
          8 * (number) &                                                                           \
      0xff)
+
+#define SAVED_GO_ARGUMENT(number) \
+    ((SAVED_RAX | SAVED_RBX << 4 | SAVED_RCX << 8 | SAVED_RDI << 12 | SAVED_RSI << 16 | SAVED_R8 << 20 | SAVED_R9 << 24 | (uint64_t)SAVED_R10 << 28 | (uint64_t)SAVED_R11 << 32) >> 4 * (number) & 0xf)
 
 #define SYSCALL_TABLE "arch/x86_64/syscall_table.h"
 #define SYSCALL_32_BIT_PREFIX "i386_"

@@ -109,25 +109,38 @@ static struct classes classify(const struct ctype *type)
     return classes;
 }
 
-struct passing x86_64_result(const struct ctype *type)
+static struct passing c_result(const struct ctype *type)
 {
     struct classes classes = classify(type);
     if (classes.has_long_double && (type->size <= 2 * (int64_t)WORD || type->kind == CTYPE_FLOAT))
         return (struct passing){0};
     if (classes.by_reference || classes.words[0] == CLASS_MEMORY)
-        return (struct passing){PASSED_IN_REGISTERS, true, {DWARF_RAX, -1}, 0};
-    struct passing passing = {PASSED_IN_REGISTERS, false, {-1, -1}, 0};
-    int next[] = {[CLASS_NONE] = -1, [CLASS_VECTOR] = DWARF_XMM0, [CLASS_INTEGER] = DWARF_RAX};
+        return (struct passing){true, true, 1, {{0, WORD, DWARF_RAX, 0}}};
+    struct passing passing = {.is_known = true};
+    int next[] = {[CLASS_VECTOR] = DWARF_XMM0, [CLASS_INTEGER] = DWARF_RAX};
     for (size_t i = 0; i < COUNT_OF(classes.words); i++)
-        passing.registers[i] = classes.words[i] ? next[classes.words[i]]++ : -1;
+        if (classes.words[i])
+            passing_add(&passing, (struct passed_part){i * WORD, WORD, next[classes.words[i]]++, 0});
     return passing;
+}
+
+/* DWARF does not say that a function of Rust's is `extern "C"`, but one for C to call has a plain name. */
+static bool has_rust_convention(Dwarf_Die *function)
+{
+    const char *name = die_text(function, DW_AT_linkage_name);
+    return die_language(function) == DW_LANG_Rust && name && (strncmp(name, "_ZN", 3) == 0 || strncmp(name, "_R", 2) == 0);
+}
+
+struct passing x86_64_result(struct debug_file *file, Dwarf_Die *function)
+{
+    const struct ctype *type = dwarf_type_of(file, function);
+    return has_rust_convention(function) ? x86_64_rust_result(type) : c_result(type);
 }
 
 struct allocation {
     struct debug_file *file;
     size_t integers, vectors;
     uint64_t stack;
-    bool passes_records; /* the language passes them as C does */
     bool is_lost;
 };
 
@@ -135,16 +148,15 @@ static struct passing allocate(struct allocation *used, const struct ctype *type
 {
     static const int INTEGERS[] = {DWARF_RDI, DWARF_RSI, DWARF_RDX, DWARF_RCX, DWARF_R8, DWARF_R9};
     struct classes classes = classify(type);
-    struct passing passing = {PASSED_IN_REGISTERS, classes.by_reference, {-1, -1}, 0};
-    used->is_lost |= type->kind == CTYPE_ARRAY || ctype_complete(type)->tag ||
-                     (type->kind == CTYPE_RECORD && !used->passes_records);
+    struct passing passing = {.is_known = true, .by_reference = classes.by_reference};
+    used->is_lost |= type->kind == CTYPE_ARRAY || ctype_complete(type)->tag;
     struct allocation after = *used;
     bool fits = classes.words[0] != CLASS_MEMORY;
     for (size_t i = 0; i < COUNT_OF(classes.words) && fits; i++) {
         if (classes.words[i] == CLASS_INTEGER && after.integers < COUNT_OF(INTEGERS))
-            passing.registers[i] = INTEGERS[after.integers++];
+            passing_add(&passing, (struct passed_part){i * WORD, WORD, INTEGERS[after.integers++], 0});
         else if (classes.words[i] == CLASS_VECTOR && after.vectors < VECTOR_REGISTERS)
-            passing.registers[i] = DWARF_XMM0 + (int)after.vectors++;
+            passing_add(&passing, (struct passed_part){i * WORD, WORD, DWARF_XMM0 + (int)after.vectors++, 0});
         else
             fits = classes.words[i] == CLASS_NONE;
     }
@@ -152,9 +164,10 @@ static struct passing allocate(struct allocation *used, const struct ctype *type
         *used = after;
     } else {
         used->stack = ROUND_UP(used->stack, (uint64_t)classes.alignment);
-        passing.way = PASSED_ON_STACK;
-        passing.stack_offset = WORD + used->stack;
-        used->stack += classes.by_reference ? WORD : ROUND_UP((uint64_t)ctype_complete(type)->size, WORD);
+        uint64_t size = classes.by_reference ? WORD : ROUND_UP((uint64_t)ctype_complete(type)->size, WORD);
+        passing.count = 0;
+        passing_add(&passing, (struct passed_part){0, size, PASSED_ON_STACK, WORD + used->stack});
+        used->stack += size;
     }
     return used->is_lost ? (struct passing){0} : passing;
 }
@@ -177,11 +190,10 @@ static bool search(struct allocation *used, Dwarf_Die *list, const Dwarf_Die *wa
 
 struct passing x86_64_parameter(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter)
 {
-    int language = die_language(function);
-    struct allocation used = {.file = file, .passes_records = language != DW_LANG_Rust};
-    const struct ctype *result = dwarf_type_of(file, function);
-    used.integers = x86_64_result(result).by_reference;
-    used.is_lost = language == DW_LANG_Go || die_number(function, DW_AT_calling_convention) > DW_CC_normal;
+    struct allocation used = {
+        .file = file,
+        .integers = c_result(dwarf_type_of(file, function)).by_reference,
+        .is_lost = has_rust_convention(function) || die_number(function, DW_AT_calling_convention) > DW_CC_normal};
     struct passing passing;
     return search(&used, function, parameter, &passing) ? passing : (struct passing){0};
 }

@@ -56,8 +56,6 @@ static const struct syscall SYSCALLS[] = {
 };
 
 static const struct named_number NUMBERS[] = {
-    {"SAVED_FLAGS", SAVED_FLAGS},
-    {"CONDITIONAL", CONDITIONAL},
     /* The saved registers with a 32-bit system call's arguments, in four bits each */
     {"32_BIT_ARGUMENTS",
      SAVED_RBX | SAVED_RCX << 4 | SAVED_RDX << 8 | SAVED_RSI << 12 | SAVED_RDI << 16 | SAVED_RBP << 20},
@@ -81,6 +79,7 @@ const struct arch arch_x86_64 = {
             .machine = EM_X86_64,
             .jump_slot = R_X86_64_JUMP_SLOT,
             .global_data = R_X86_64_GLOB_DAT,
+            .copy = R_X86_64_COPY,
             .library_folders =
                 "/usr/local/lib:/usr/lib/x86_64-linux-gnu:/lib/x86_64-linux-gnu:/usr/lib64:/lib64:/usr/lib",
             .relocate = relocate,
@@ -107,9 +106,11 @@ const struct arch arch_x86_64 = {
             .pc = SAVED_RIP,
             .sp = SAVED_RSP,
             .arguments = BIT(RDI) | BIT(RSI) | BIT(RDX) | BIT(RCX) | BIT(R8) | BIT(R9),
+            .go_arguments = BIT(RAX) | BIT(RBX) | BIT(RCX) | BIT(RDI) | BIT(RSI) | BIT(R8) | BIT(R9) | BIT(R10) | BIT(R11),
             .result = BIT(RAX),
             .unwinding = BIT(RIP) | BIT(RSP) | BIT(RBP),
             .conditions = BIT(FLAGS),
+            .kept = BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15),
             .named = 2 * BIT(RSP) - BIT(R15) - BIT(ORIG_RAX) - BIT(CS),
             .dwarf_sp = DWARF_RSP,
             .dwarf_frame_pointer = DWARF_RBP,
@@ -126,13 +127,15 @@ const struct arch arch_x86_64 = {
             .first_argument = "8@%rdi",
             .vector_arguments = "%xmm0 %xmm1 %xmm2 %xmm3 %xmm4 %xmm5 %xmm6 %xmm7",
             .parameter = x86_64_parameter,
+            .go_parameter = x86_64_go_parameter,
             .result = x86_64_result,
+            .read_prologue = x86_64_read_prologue,
         },
     .code =
         {
             .find_exits = x86_64_find_exits,
-            .is_instruction = x86_64_is_instruction,
             .resolver_choices = x86_64_resolver_choices,
+            .linkage_slot = x86_64_linkage_slot,
             .linkage_table = x86_64_linkage_table,
             .read_branch = x86_64_read_branch,
         },

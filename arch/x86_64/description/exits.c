@@ -56,9 +56,9 @@ static uint64_t referent(const struct reader *reader, size_t index)
 }
 
 /* A jump that leaves a frame behind is no call. Without unwinding rules, there is no telling. */
-static bool has_frame(const struct debug_file *file, uint64_t address)
+static bool has_frame(const struct function_outline *outline, uint64_t address)
 {
-    Dwarf_Frame *frame = debug_file_frame(file, address);
+    Dwarf_Frame *frame = exits_frame_at(outline, address);
     Dwarf_Op *rule;
     size_t count;
     bool has = frame && dwarf_frame_cfa(frame, &rule, &count) == 0 && count &&
@@ -81,10 +81,11 @@ static const char *describe_target(struct arena *arena, const struct reader *rea
     return arena_printf(arena, "8@%" PRId64 "(%s%s)", (int64_t)operand.mem.disp.value, base, index);
 }
 
-static void note_branch(struct debug_file *file, const struct reader *reader, struct function_exits *found)
+static void note_branch(struct arena *arena, const struct reader *reader, const struct function_outline *outline,
+                        struct function_exits *found)
 {
     const ZydisDecodedInstruction *instruction = &reader->instruction;
-    struct function_exit exit = {reader->address, EXIT_TAIL_CALL, ALWAYS, NULL};
+    struct function_exit exit = {.address = reader->address, .kind = EXIT_TAIL_CALL};
     if (instruction->meta.category == ZYDIS_CATEGORY_COND_BR) {
         /* The others are `loop`, `jrcxz` and `xbegin`, which no compiler aims at a function. */
         if (instruction->opcode >> 4 != 7 && instruction->opcode >> 4 != 8)
@@ -92,20 +93,30 @@ static void note_branch(struct debug_file *file, const struct reader *reader, st
         exit.condition = CONDITIONAL | (instruction->opcode & 0xfU);
     }
     if (instruction->raw.imm[0].is_relative) {
-        uint64_t target = reader->next + (uint64_t)instruction->raw.imm[0].value.s;
-        if (target == found->entry)
+        exit.destination = reader->next + (uint64_t)instruction->raw.imm[0].value.s;
+        if (exit.destination == found->entry)
             exit.kind = EXIT_LOOP;
-        else if (ranges_contain(&found->ranges, target))
+        else if (ranges_contain(&outline->ranges, exit.destination))
             return;
+        exit.slot = exits_linkage_slot(reader->elf, exit.destination);
     } else if (instruction->mnemonic != ZYDIS_MNEMONIC_JMP ||
                instruction->attributes & ZYDIS_ATTRIB_HAS_NOTRACK) {
         return;
-    } else if (!referent(reader, 0)) {
+    } else if (!(exit.slot = referent(reader, 0))) {
         exit.kind = EXIT_INDIRECT;
-        exit.target = describe_target(file->arena, reader);
     }
-    if (exit.kind == EXIT_LOOP || !has_frame(file, exit.address))
-        vector_push(file->arena, &found->exits, exit);
+    if (exit.kind != EXIT_LOOP && has_frame(outline, exit.address)) {
+        if (exit.destination && !exit.slot)
+            vector_push(arena, &found->parts, exit.destination);
+        return;
+    }
+    if (exit.kind == EXIT_INDIRECT)
+        exit.target = describe_target(arena, reader);
+    else if (exit.slot)
+        exit.target = arena_printf(arena, "8@" LOAD_BIAS "+%" PRIu64 "(%%rip)", exit.slot);
+    else
+        exit.target = arena_printf(arena, "$" LOAD_BIAS "+%" PRIu64, exit.destination);
+    vector_push(arena, &found->exits, exit);
 }
 
 /* Go starts a function by comparing with the limit in its goroutine, at 16(%r14), and then branches. */
@@ -126,58 +137,52 @@ static uint64_t skip_stack_check(const struct elf_file *elf, struct code_range r
     return range.start;
 }
 
-static range_list code_of(struct debug_file *file, const struct elf_file *elf, struct instance *host)
+static bool goes_on(const ZydisDecodedInstruction *instruction)
 {
-    range_list ranges = instance_ranges(file, host);
-    struct frame frame;
-    if ((!ranges.count || ranges.items[0].start == ranges.items[0].end) &&
-        frame_find(elf, host->entry, &frame)) {
-        ranges.count = 0;
-        vector_push(file->arena, &ranges, (struct code_range){host->entry, frame.end});
-    }
-    vector_each(range, &ranges) {
-        struct code_range first = ranges.items[0];
-        if (range->start == host->entry) {
-            ranges.items[0] = *range;
-            *range = first;
-        }
-    }
-    return ranges;
+    ZydisInstructionCategory category = instruction->meta.category;
+    return category != ZYDIS_CATEGORY_RET && category != ZYDIS_CATEGORY_UNCOND_BR &&
+           category != ZYDIS_CATEGORY_CALL && category != ZYDIS_CATEGORY_INTERRUPT &&
+           instruction->mnemonic != ZYDIS_MNEMONIC_UD2 && instruction->mnemonic != ZYDIS_MNEMONIC_HLT;
 }
 
-struct function_exits x86_64_find_exits(struct debug_file *file, const struct elf_file *elf,
-                                        struct instance *host)
+/* Assembly may run on into the next function, past the padding. */
+static void note_overrun(struct arena *arena, struct reader *reader, struct function_exits *found)
 {
-    struct function_exits found = {
-        .ranges = code_of(file, elf, host), .entry = host->entry, .is_decoded = true};
-    if (found.ranges.count && instance_is_go(file, host))
-        found.entry = skip_stack_check(elf, found.ranges.items[0]);
-    vector_each(range, &found.ranges) {
+    for (reader->end = UINT64_MAX; advance(reader);) {
+        if (reader->instruction.mnemonic != ZYDIS_MNEMONIC_NOP) {
+            vector_push(arena, &found->parts, reader->address);
+            return;
+        }
+    }
+}
+
+struct function_exits x86_64_find_exits(struct arena *arena, const struct elf_file *elf,
+                                        const struct function_outline *outline)
+{
+    struct function_exits found = {.entry = outline->entry, .is_decoded = true};
+    if (outline->ranges.count && outline->convention != CONVENTION_C)
+        found.entry = skip_stack_check(elf, outline->ranges.items[0]);
+    vector_each(range, &outline->ranges) {
         struct reader reader = {.elf = elf, .next = range->start, .end = range->end};
+        bool overruns = false;
         while (advance(&reader)) {
             ZydisInstructionCategory category = reader.instruction.meta.category;
-            if (category == ZYDIS_CATEGORY_RET)
-                vector_push(file->arena, &found.exits,
-                            (struct function_exit){reader.address, EXIT_RETURN, ALWAYS, NULL});
-            else if (category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR)
-                note_branch(file, &reader, &found);
+            if (category == ZYDIS_CATEGORY_RET) {
+                vector_push(arena, &found.exits, (struct function_exit){.address = reader.address});
+                found.jumps_by_return |= has_frame(outline, reader.address);
+            } else if (category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR) {
+                note_branch(arena, &reader, outline, &found);
+            }
+            if (reader.instruction.mnemonic != ZYDIS_MNEMONIC_NOP)
+                overruns = goes_on(&reader.instruction);
         }
         found.is_decoded &= reader.next == range->end;
+        if (found.is_decoded && overruns && !has_frame(outline, reader.address))
+            note_overrun(arena, &reader, &found);
     }
     if (!found.is_decoded)
         found.exits.count = 0;
     return found;
-}
-
-bool x86_64_is_instruction(struct debug_file *file, const struct elf_file *elf, struct instance *host,
-                           uint64_t address)
-{
-    range_list ranges = code_of(file, elf, host);
-    vector_each(range, &ranges)
-        for (struct reader reader = {.elf = elf, .next = range->start, .end = range->end}; advance(&reader);)
-            if (reader.address == address)
-                return true;
-    return false;
 }
 
 static bool starts_function(const struct elf_file *elf, uint64_t address)
@@ -187,74 +192,54 @@ static bool starts_function(const struct elf_file *elf, uint64_t address)
 }
 
 /* Running the resolver would run the library's code in tscript, and choose for this machine only. */
-address_list x86_64_resolver_choices(struct debug_file *file, const struct elf_file *elf,
-                                     struct instance *resolver)
+address_list x86_64_resolver_choices(struct arena *arena, const struct elf_file *elf,
+                                     const struct function_outline *resolver)
 {
-    range_list ranges = code_of(file, elf, resolver);
     address_list choices = {0};
-    vector_each(range, &ranges) {
+    vector_each(range, &resolver->ranges) {
         struct reader reader = {.elf = elf, .next = range->start, .end = range->end};
         while (advance(&reader)) {
             uint64_t address = reader.instruction.mnemonic == ZYDIS_MNEMONIC_LEA ? referent(&reader, 1) : 0;
             if (reader.instruction.mnemonic == ZYDIS_MNEMONIC_MOV && !elf->is_position_independent)
                 address = reader.instruction.raw.imm[0].value.u;
             if (starts_function(elf, address))
-                vector_push(file->arena, &choices, address);
+                vector_push(arena, &choices, address);
         }
     }
     return choices;
 }
 
-/* The name of the function whose address the loader puts at `slot`, or NULL. */
-static const char *name_of_slot(const struct elf_file *elf, uint64_t slot)
-{
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->elf, section));) {
-        GElf_Shdr header;
-        Elf_Data *data =
-            gelf_getshdr(section, &header) && header.sh_type == SHT_RELA ? elf_getdata(section, NULL) : NULL;
-        GElf_Rela relocation;
-        for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
-            if (relocation.r_offset != slot)
-                continue;
-            Elf_Scn *table = elf_getscn(elf->elf, header.sh_link);
-            GElf_Sym symbol;
-            return gelf_getshdr(table, &header) &&
-                           gelf_getsym(elf_getdata(table, NULL), (int)GELF_R_SYM(relocation.r_info), &symbol)
-                       ? elf_strptr(elf->elf, header.sh_link, symbol.st_name)
-                       : NULL;
-        }
-    }
-    return NULL;
-}
-
 linkage_list x86_64_linkage_table(struct arena *arena, const struct elf_file *elf)
 {
-    static const char *const SECTIONS[] = {".plt", ".plt.sec", ".plt.got"};
+    import_list imports = elf_file_imports(arena, elf);
     linkage_list entries = {0};
-    for (size_t i = 0; i < COUNT_OF(SECTIONS); i++) {
+    for (const char *const *section = LINKAGE_SECTIONS; *section; section++) {
         uint64_t size = 0;
-        struct reader reader = {.elf = elf, .next = elf_file_section(elf, SECTIONS[i], &size)};
+        struct reader reader = {.elf = elf, .next = elf_file_section(elf, *section, &size)};
         for (reader.end = reader.next + size; advance(&reader);) {
             uint64_t slot = reader.instruction.mnemonic == ZYDIS_MNEMONIC_JMP ? referent(&reader, 0) : 0;
-            const char *name = slot ? name_of_slot(elf, slot) : NULL;
-            if (name && *name)
+            const char *name = slot ? imports_name(&imports, slot) : NULL;
+            if (name)
                 vector_push(arena, &entries, (struct linkage_entry){name, reader.address});
         }
     }
     return entries;
 }
 
-/* The word through which an entry of the linkage table jumps, or 0. */
-static uint64_t slot_of_entry(const struct elf_file *elf, uint64_t address)
+uint64_t x86_64_linkage_slot(const struct elf_file *elf, uint64_t address)
 {
     enum {
-        ENTRY_INSTRUCTIONS = 2 /* a jump, perhaps after endbr64 */
+        LONGEST_WAY = 8
     };
     struct reader reader = {.elf = elf, .next = address, .end = UINT64_MAX};
-    uint64_t slot = 0;
-    for (int i = 0; i < ENTRY_INSTRUCTIONS && !slot && advance(&reader); i++)
-        slot = referent(&reader, 0);
-    return slot;
+    for (int i = 0; i < LONGEST_WAY && advance(&reader); i++) {
+        if (reader.instruction.mnemonic != ZYDIS_MNEMONIC_JMP)
+            continue;
+        if (!reader.instruction.raw.imm[0].is_relative)
+            return referent(&reader, 0);
+        reader.next += (uint64_t)reader.instruction.raw.imm[0].value.s;
+    }
+    return 0;
 }
 
 bool x86_64_read_branch(const struct elf_file *elf, uint64_t address, struct branch *branch)
@@ -268,7 +253,7 @@ bool x86_64_read_branch(const struct elf_file *elf, uint64_t address, struct bra
                               .next = reader.next};
     if (branch->is_call)
         branch->slot = instruction->raw.imm[0].is_relative
-                           ? slot_of_entry(elf, reader.next + (uint64_t)instruction->raw.imm[0].value.s)
+                           ? exits_linkage_slot(elf, reader.next + (uint64_t)instruction->raw.imm[0].value.s)
                            : referent(&reader, 0);
     return true;
 }

@@ -8,22 +8,25 @@
 
 /* convention.c */
 struct passing x86_64_parameter(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter);
-struct passing x86_64_result(const struct ctype *type);
+struct passing x86_64_result(struct debug_file *file, Dwarf_Die *function);
+
+/* convention_go.c */
+struct passing x86_64_go_parameter(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter, bool uses_registers);
+
+/* convention_rust.c */
+struct passing x86_64_rust_result(const struct ctype *type);
+
+/* prologue.c */
+struct prologue x86_64_read_prologue(struct arena *arena, const struct elf_file *elf, uint64_t entry, uint64_t end);
 
 /* exits.c */
-struct function_exits x86_64_find_exits(struct debug_file *file, const struct elf_file *elf,
-                                        struct instance *host);
-bool x86_64_is_instruction(struct debug_file *file, const struct elf_file *elf, struct instance *host,
-                           uint64_t address);
-address_list x86_64_resolver_choices(struct debug_file *file, const struct elf_file *elf,
-                                     struct instance *resolver);
+struct function_exits x86_64_find_exits(struct arena *arena, const struct elf_file *elf,
+                                        const struct function_outline *outline);
+address_list x86_64_resolver_choices(struct arena *arena, const struct elf_file *elf,
+                                     const struct function_outline *resolver);
+uint64_t x86_64_linkage_slot(const struct elf_file *elf, uint64_t address);
 linkage_list x86_64_linkage_table(struct arena *arena, const struct elf_file *elf);
 bool x86_64_read_branch(const struct elf_file *elf, uint64_t address, struct branch *branch);
-
-/* An exit's condition is this, with the four bits that its instruction has. */
-enum {
-    CONDITIONAL = 1 << 4
-};
 
 /* operand.c */
 void x86_64_read_operand(const struct elf_file *file, const char **text, struct operand *operand);

@@ -9,6 +9,9 @@
 #include "arch/x86_64/patch/relocate.h"
 #include "support/system/cache.h"
 
+const uint64_t ROOM_JUMP_BYTES = JUMP_LENGTH;
+const uint64_t ROOM_MOVE_REACH = SHORT_JUMP_LENGTH + SHORT_JUMP_REACH + JUMP_LENGTH;
+
 struct search {
     struct arena arena;
     const struct elf_file *file;

@@ -1,5 +1,5 @@
 /* A handler in the controller is in no probed process. */
-#include "runtime/core/core.h"
+#include "runtime/core/context/tail_calls.h"
 
 bool platform_write(struct context *context, uint64_t address, const void *from, uint64_t size)
 {
@@ -12,4 +12,16 @@ bool platform_user_registers(struct context *context, uint64_t *into)
     (void)context;
     clear_words(into, 1);
     return false;
+}
+
+enum followed platform_follow(struct context *context, uint64_t target, uint64_t return_address)
+{
+    (void)context, (void)target, (void)return_address;
+    return FOLLOWED_NEVER;
+}
+
+uint64_t platform_chain_number(struct context *context)
+{
+    (void)context;
+    return 0;
 }

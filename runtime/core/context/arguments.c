@@ -71,8 +71,25 @@ HOT int64_t builtin_register(struct context *context, int64_t number)
     return (uint64_t)number < SAVED_WORDS ? (int64_t)context_registers(context)[number] : 0;
 }
 
+/* A marker has a provider, and other operands. */
+static inline uint64_t convention_here(const struct context *context)
+{
+    return context->site && !next_name(context->site)->length ? context->operands[USER_BOUNDS_OPERAND] & CONVENTION_MASK : CONVENTION_C;
+}
+
+/* What Go passes on the stack can be found only by its type. */
+static COLD int64_t go_register(struct context *context, int64_t number)
+{
+    if (convention_here(context) == CONVENTION_GO && number >= 1 && number <= GO_REGISTER_ARGUMENTS)
+        return builtin_register(context, (int64_t)SAVED_GO_ARGUMENT(number - 1));
+    error_raise(context, FAILURE_ERROR, "this function of Go's has that value on its stack; read it by its name");
+    return 0;
+}
+
 HOT int64_t builtin_argument(struct context *context, int64_t number)
 {
+    if (UNLIKELY(convention_here(context) != CONVENTION_C))
+        return go_register(context, number);
     if (UNLIKELY(number < 1 || (number > FUNCTION_ARGUMENTS && !context->site))) {
         error_raise_number(context, "cannot read argument ", 'd', number);
         return 0;
@@ -89,23 +106,8 @@ HOT int64_t builtin_argument(struct context *context, int64_t number)
 
 HOT int64_t builtin_result(struct context *context)
 {
+    if (UNLIKELY(convention_here(context) != CONVENTION_C))
+        return go_register(context, 1);
     return context->site ? builtin_register(context, SAVED_RESULT)
                          : (int64_t)context->operands[RETURN_OPERAND];
-}
-
-HOT int64_t builtin_at_tail_call(struct context *context)
-{
-    return context->site && !(context->bad_operands >> USER_EXIT_OPERAND & 1) &&
-           context->operands[USER_EXIT_OPERAND] >> EXIT_KIND_SHIFT & EXIT_KIND_MASK &&
-           !next_name(context->site)->length;
-}
-
-/* A function that ends by jumping to another has no result yet. Asking for it there skips the hit. */
-HOT int64_t builtin_has_returned(struct context *context)
-{
-    if (LIKELY(!builtin_at_tail_call(context)))
-        return true;
-    worker_of(context)->losses[LOSS_TAIL_CALL]++;
-    hit_of(context)->failure = FAILURE_ABORT;
-    return false;
 }

@@ -55,7 +55,7 @@ static uint64_t find_spare_code(pid_t tid, int memory)
 {
     static const char ZEROS[2 * STUB_ROOM];
     struct arena arena = {0};
-    mapping_list mappings = tracee_mappings(&arena, tid);
+    mapping_list mappings = mappings_read(&arena, tid);
     uint64_t found = 0;
     for (size_t i = mappings.count; i-- > 0 && !found;) {
         char tail[sizeof ZEROS];
@@ -139,7 +139,7 @@ bool inject_begin(struct injection *injection, pid_t tid, int memory, uint64_t s
     return false;
 }
 
-int inject_open_hidden_memory(pid_t tid, uint64_t function)
+int inject_open_hidden_memory(pid_t tid, uint64_t function, int *mappings)
 {
     struct registers found;
     uint64_t mask = tracee_get_mask(tid);
@@ -153,8 +153,10 @@ int inject_open_hidden_memory(pid_t tid, uint64_t function)
     int memory = -1;
     bool missed_stop = false;
     /* Into and out of each of two calls */
-    for (int stop = 1; stop <= 4 && step(tid, &missed_stop); stop++)
+    for (int stop = 1; stop <= 4 && step(tid, &missed_stop); stop++) {
         memory = stop == 2 ? tracee_open_memory(tid) : memory;
+        *mappings = stop == 2 ? mappings_keep(tid) : *mappings;
+    }
     tracee_set_mask(tid, mask);
     registers_set(tid, &found);
     if (missed_stop)

@@ -46,8 +46,8 @@ bool inject_last_call(struct injection *injection, const uint64_t *call);
 void inject_end(struct injection *injection);
 
 /* Opens the memory of a new process that is not dumpable, through the agent's agent_show_memory. -1 on
- * failure. */
-int inject_open_hidden_memory(pid_t tid, uint64_t function);
+ * failure. `mappings` gets what mappings_keep() gives. */
+int inject_open_hidden_memory(pid_t tid, uint64_t function, int *mappings);
 
 /* Lets a thread that is stopped inside a system call finish it. False if it died. */
 bool inject_finish_system_call(pid_t tid);

@@ -116,7 +116,7 @@ static copy_list find_copies(struct arena *arena, const struct elf_file *file, c
     copy_list copies = {0};
     vector_each(pid, processes) {
         pid_t live = process_live_thread(*pid);
-        mapping_list mappings = tracee_mappings(arena, live);
+        mapping_list mappings = mappings_read(arena, live);
         vector_each(mapping, &mappings)
             if (mapping->is_executable && mapping->inode == file->status.st_ino)
                 vector_push(arena, &copies, (struct copy){live, *mapping});

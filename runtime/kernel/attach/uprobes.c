@@ -8,16 +8,19 @@
 
 #include "runtime/follow/messages.h"
 #include "runtime/kernel/attach/attach.h"
+#include "runtime/kernel/attach/call_sites.h"
 #include "runtime/kernel/attach/unmatched.h"
 #include "runtime/kernel/attach/uprobe_sites.h"
 #include "runtime/kernel/bpf/driver.h"
 #include "runtime/kernel/bpf/inherited.h"
 #include "runtime/kernel/bpf/links.h"
+#include "runtime/kernel/bpf/multi.h"
 #include "runtime/kernel/obstacles.h"
 #include "runtime/programs/programs.h"
 #include "runtime/tracee.h"
 #include "support/progress.h"
 #include "support/report.h"
+#include "support/system/clock.h"
 #include "support/system/interrupt.h"
 
 /* In a probe event's `config`, from /sys/bus/event_source/devices/uprobe/format. */
@@ -28,6 +31,10 @@ enum {
 struct probed_file {
     dev_t device;
     ino_t inode;
+    /* Each call site for tail calls is an entry of its own, with the address that it returns to and a probe.
+     */
+    uint64_t return_address;
+    size_t probe;
     hook_list hooks;
     pid_list processes;  /* an attachment outlasts exec, so it must not be made twice */
     bool is_handed_on;   /* so every target has its uprobes */
@@ -61,7 +68,7 @@ static bool read_file(struct session *session, const char *path, const pid_list 
     marker_match_list matches = markers_match(&file->arena, file, session->bundle);
     if (!run_has_target(session->options))
         probed->refusal = review_unattended(session, file, &matches);
-    const char *staleness = markers_refusal(file, session->bundle);
+    const char *staleness = markers_refusal(file, session->bundle, &(const char *){0});
     bool ok = uprobe_sites_write(session, file, &matches, patched, owner, &probed->hooks);
     elf_file_close(file);
     if (staleness)
@@ -69,10 +76,12 @@ static bool read_file(struct session *session, const char *path, const pid_list 
     return ok || problem_set(problem, "the script's memory has no room for its marker sites; raise --memory");
 }
 
-static struct probed_file *known_file(const struct kernel_run *run, const struct stat *status)
+static struct probed_file *known_file(const struct kernel_run *run, const struct stat *status,
+                                      uint64_t return_address, size_t probe)
 {
     vector_each(file, &run->files)
-        if (file->device == status->st_dev && file->inode == status->st_ino)
+        if (file->device == status->st_dev && file->inode == status->st_ino &&
+            file->return_address == return_address && file->probe == probe)
             return file;
     return NULL;
 }
@@ -85,7 +94,7 @@ static struct probed_file *find_file(struct kernel_run *run, const char *path, c
     problem->text[0] = '\0';
     if (stat(path, &status) != 0)
         return NULL;
-    struct probed_file *known = known_file(run, &status);
+    struct probed_file *known = known_file(run, &status, 0, 0);
     if (known)
         return known;
     vector_push(&run->session->arena, &run->files,
@@ -165,14 +174,11 @@ static bool review_refusals(struct session *session, const struct probed_file *f
     return true;
 }
 
-static bool attach(void *owner, struct uprobe_request *request, struct problem *problem)
+/* False if the process has them already. */
+static bool attach_hooks(struct kernel_run *run, struct probed_file *file, struct uprobe_request *request)
 {
-    struct kernel_run *run = owner;
-    struct probed_file *file = find_file(run, request->path, &request->patched, problem);
-    if (!file)
-        return !problem->text[0];
     if (file->is_handed_on || pid_list_has(&file->processes, request->pid))
-        return true;
+        return false;
     bool has_adapter = true;
     vector_each(hook, &file->hooks)
         has_adapter &= !hook->is_in_adapter || request->adapter;
@@ -184,7 +190,54 @@ static bool attach(void *owner, struct uprobe_request *request, struct problem *
         inherited_add(run->inherited, &file->hooks, request);
     else
         attach_each(run, file, request, file->is_handed_on ? TSCRIPT_TARGETS : request->pid);
-    return review_refusals(run->session, file, request, problem);
+    return true;
+}
+
+static bool attach(void *owner, struct uprobe_request *request, struct problem *problem)
+{
+    struct kernel_run *run = owner;
+    struct probed_file *file = find_file(run, request->path, &request->patched, problem);
+    if (!file)
+        return !problem->text[0];
+    return !attach_hooks(run, file, request) || review_refusals(run->session, file, request, problem);
+}
+
+static bool are_sound(const hook_list *hooks)
+{
+    vector_each(hook, hooks)
+        if (hook->refusal)
+            return false;
+    return hooks->count;
+}
+
+bool uprobes_attach_call_site(struct kernel_run *run, const struct elf_file *file, uint64_t return_address,
+                              size_t probe, struct uprobe_request *request)
+{
+    struct probed_file *site = known_file(run, &file->status, return_address, probe);
+    if (!site) {
+        vector_push(&run->session->arena, &run->files,
+                    (struct probed_file){.device = file->status.st_dev,
+                                         .inode = file->status.st_ino,
+                                         .return_address = return_address,
+                                         .probe = probe});
+        site = &vector_last(&run->files);
+        marker_match_list matches = call_sites_matches(request->arena, file, return_address, probe);
+        if (!uprobe_sites_write(run->session, file, &matches, &request->patched,
+                                run_has_target(run->session->options) ? NULL : &run->session->arena,
+                                &site->hooks))
+            site->hooks.count = 0;
+    }
+    if (!are_sound(&site->hooks))
+        return false;
+    bool takes_link = run->bpf && multi_is_usable() && (request->pid < 0 || !tracee_is_zombie(request->pid));
+    if (!takes_link) {
+        attach_hooks(run, site, request);
+    } else if (!site->is_handed_on && !pid_list_has(&site->processes, request->pid)) {
+        if (!multi_attach(run->bpf, &site->hooks, request->path, request->pid))
+            return false;
+        vector_push(request->pid < 0 ? &run->session->arena : NULL, &site->processes, request->pid);
+    }
+    return are_sound(&site->hooks);
 }
 
 static bool start(void *owner)
@@ -212,10 +265,35 @@ static void forget_process(void *owner, pid_t pid)
     struct kernel_run *run = owner;
     if (run->driver->forget_process)
         run->driver->forget_process(run, pid);
+    call_sites_forget(run, pid);
     vector_each(file, &run->files)
         for (size_t i = file->processes.count; i-- > 0;)
             if (file->processes.items[i] == pid)
                 file->processes.items[i] = file->processes.items[--file->processes.count];
+}
+
+/* Without ptrace, nothing says when a process ends. */
+static void forget_ended(struct kernel_run *run)
+{
+    vector_each(file, &run->files)
+        for (size_t i = file->return_address ? file->processes.count : 0; i-- > 0;)
+            if (file->processes.items[i] > 0 && !tracee_state(file->processes.items[i]))
+                forget_process(run, file->processes.items[i]);
+}
+
+static bool probe_call_sites(void *owner, int64_t patience)
+{
+    struct kernel_run *run = owner;
+    if (clock_now() - run->looked_for_ended > SECOND) {
+        forget_ended(run);
+        run->looked_for_ended = clock_now();
+    }
+    return call_sites_probe(run, patience);
+}
+
+static void answer_call_sites(void *owner)
+{
+    call_sites_answer(owner);
 }
 
 static void forget_in_module(const struct kernel_run *run, const char *path)
@@ -225,25 +303,33 @@ static void forget_in_module(const struct kernel_run *run, const char *path)
     ioctl(run->device, TSCRIPT_FORGET_FILE, &request);
 }
 
+static void forget_entry(struct kernel_run *run, struct probed_file *file)
+{
+    if (run->inherited && file->is_handed_on)
+        inherited_remove(run->inherited, &file->hooks);
+    else if (run->bpf)
+        links_hurry(bpf_run_links(run->bpf));
+    if (file->return_address)
+        call_sites_forget(run, 0);
+    free(file->hooks.items);
+    free(file->processes.items);
+    *file = run->files.items[--run->files.count];
+}
+
 /* Its inode's number may soon be another file's. */
 static void forget_file(void *owner, const char *path, const char *adapter)
 {
     struct kernel_run *run = owner;
     struct stat status;
-    struct probed_file *file = stat(path, &status) == 0 ? known_file(run, &status) : NULL;
-    if (!file)
+    size_t count = run->files.count;
+    for (size_t i = stat(path, &status) == 0 ? count : 0; i-- > 0;)
+        if (run->files.items[i].device == status.st_dev && run->files.items[i].inode == status.st_ino)
+            forget_entry(run, &run->files.items[i]);
+    if (run->bpf || run->files.count == count)
         return;
-    if (run->inherited && file->is_handed_on)
-        inherited_remove(run->inherited, &file->hooks);
-    else if (run->bpf)
-        links_hurry(bpf_run_links(run->bpf));
-    if (!run->bpf)
-        forget_in_module(run, path);
-    if (!run->bpf && adapter)
+    forget_in_module(run, path);
+    if (adapter)
         forget_in_module(run, adapter);
-    free(file->hooks.items);
-    free(file->processes.items);
-    *file = run->files.items[--run->files.count];
 }
 
 /* A module's uprobes go with its other probes, when the controller asks. */
@@ -261,7 +347,8 @@ static void finish(void *owner)
 
 struct uprobe_service uprobes_service(struct kernel_run *run)
 {
-    return (struct uprobe_service){run, start, attach, cover, forget_process, forget_file, finish};
+    return (struct uprobe_service){
+        run, start, attach, cover, probe_call_sites, answer_call_sites, forget_process, forget_file, finish};
 }
 
 static text_list candidate_files(struct session *session)
@@ -276,7 +363,7 @@ static text_list candidate_files(struct session *session)
     }
     pid_list processes = is_pathless ? pid_list_of_folder(&session->arena, "/proc") : (pid_list){0};
     vector_each(pid, &processes) {
-        mapping_list mappings = tracee_mappings(&session->arena, *pid);
+        mapping_list mappings = mappings_read(&session->arena, *pid);
         vector_each(mapping, &mappings)
             if (mapping->is_executable && mapping->inode)
                 vector_push(&session->arena, &paths,

@@ -4,6 +4,7 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -77,7 +78,9 @@ static bool writes_user_memory(const struct bundle_image *image)
 static int program_for(struct bpf_run *run, const struct program_request *request, struct problem *problem)
 {
     struct session *session = run->session;
-    const int *known = request->function_id ? NULL : map_get(&run->programs_by_symbol, request->symbol);
+    char key[256];
+    snprintf(key, sizeof key, "%s %d", request->symbol, (int)request->attach_type);
+    const int *known = request->function_id ? NULL : map_get(&run->programs_by_symbol, key);
     if (known)
         return *known;
     struct buffer log = {0};
@@ -94,8 +97,7 @@ static int program_for(struct bpf_run *run, const struct program_request *reques
                         log.bytes + (log.length > LOG_TAIL ? log.length - LOG_TAIL : 0));
     } else {
         vector_push(&session->arena, &run->programs, program);
-        map_put(&session->arena, &run->programs_by_symbol,
-                arena_text(&session->arena, request->symbol, strlen(request->symbol)),
+        map_put(&session->arena, &run->programs_by_symbol, arena_text(&session->arena, key, strlen(key)),
                 arena_copy(&session->arena, &program, sizeof program));
     }
     buffer_free(&log);

@@ -54,7 +54,8 @@ static text_list find_answers(const struct run_options *target, struct arena *ar
                               enum host_question question, const char *subject)
 {
     struct file_search search = {.arena = arena,
-                                 .process = target->processes.count ? *target->processes.items : 0};
+                                 .process = target->processes.count ? *target->processes.items : 0,
+ .command = target->command ? file_find_program(arena, target->command->arguments[0]) : NULL};
     struct problem problem;
     struct kernel kernel;
     kernel_init(&kernel, arena, NULL, NULL);

@@ -153,6 +153,11 @@ HOT int64_t builtin_steady_clock(struct context *context)
 
 bool platform_user_registers(struct context *context, uint64_t *into)
 {
+    /* After a tail call, those of the hit are no longer the thread's. */
+    if (context->site) {
+        copy_words(into, context_registers(context), SAVED_WORDS);
+        return true;
+    }
     uint64_t registers = (uint64_t)bpf_task_pt_regs(bpf_get_current_task_btf());
     return platform_read(context, SPACE_KERNEL, into, registers, SAVED_WORDS * sizeof *into) &&
            SAVED_MODE_IS_USER(into[SAVED_MODE]);
