@@ -24,7 +24,9 @@ enum {
     MAX_WORKERS = 1 << 15,
     MAX_OPERANDS = 12,
     MESSAGE_BYTES = 1024,
-    RING_WORDS = 1 << 15, /* the smallest ring, and the largest record */
+    RING_WORDS = 1 << 15, /* a whole ring, and the largest record */
+    FEWEST_RING_WORDS = 1 << 7,
+    RING_HALVINGS_MASK = 63,
     MAX_RING_GROWTH = 10,
     CACHE_LINE_BYTES = 64,
     LOCK_BYTES = CACHE_LINE_BYTES,
@@ -156,9 +158,10 @@ struct region_header {
 struct worker {
     uint32_t busy; /* the epoch of the hit in flight */
     uint32_t wants_supervisor, has_used_ids, has_had_hit;
-    uint32_t ring;                                 /* offset of its words, taken at the first record */
+    uint32_t ring; /* 0, or the offset of its words plus how many times their number is halved */
     uint64_t ring_head;                            /* in words, never wrapped */
     uint64_t claimed;                              /* in the kernel: a hit has taken this worker */
+    uint64_t kprobe_runs;                          /* on bpf, whether or not hits were let in */
     uint64_t own_memory;                           /* belongs to the bundle's code */
     _Alignas(CACHE_LINE_BYTES) uint64_t ring_tail; /* the controller writes it */
     _Alignas(CACHE_LINE_BYTES) uint64_t losses[LOSS_KINDS];

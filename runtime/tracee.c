@@ -235,6 +235,15 @@ bool tracee_is_zombie(pid_t tid)
     return !state || state == 'Z';
 }
 
+bool tracee_is_ending(pid_t tid)
+{
+    char *text = file_read_text(NULL, proc_path(tid, "status").text);
+    bool is_ending = !text || !strstr(text, "\nVmSize:") ||
+                     (status_field(text, "SigPnd", 0, 16) | status_field(text, "ShdPnd", 0, 16)) & (signal_bit(SIGKILL) | signal_bit(SIGTERM));
+    free(text);
+    return is_ending;
+}
+
 void tracee_name(pid_t tid, char *name)
 {
     char *text = file_read_text(NULL, proc_path(tid, "comm").text);

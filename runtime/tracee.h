@@ -47,6 +47,8 @@ uint64_t tracee_status(pid_t tid, const char *name, int base);
 uint64_t tracee_heap_start(pid_t tid);
 /* A main thread that has exited stays as a zombie, and reports nothing, until the others have gone. */
 bool tracee_is_zombie(pid_t tid);
+/* Whether it has ended, is in the middle of that, or has been told to. */
+bool tracee_is_ending(pid_t tid);
 /* What /proc says of a thread. False if it has gone. */
 bool tracee_describe(pid_t tid, struct subject *subject);
 /* The same without its name and arguments. */

@@ -7,6 +7,7 @@
 
 struct uprobe_request {
     pid_t pid;
+    pid_t carrier;       /* the thread that they go with, where they go with one; 0 for any */
     const char *path;    /* of a file that the process has mapped, or may map */
     const char *adapter; /* the path of that file's adapter, or NULL */
     bool is_for_one;     /* the file must not be probed in any other process */
@@ -34,6 +35,8 @@ struct uprobe_service {
      * go on with the answers, or once their patience is over. */
     bool (*probe_call_sites)(void *owner, int64_t patience);
     void (*answer_call_sites)(void *owner);
+    /* For a process whose carrier is ending. Its next requests are then carried out afresh. */
+    void (*forget_carrier)(void *owner, pid_t pid);
     void (*forget_process)(void *owner, pid_t pid);
     /* No target maps the file any more. `adapter` may be NULL. */
     void (*forget_file)(void *owner, const char *path, const char *adapter);

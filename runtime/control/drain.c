@@ -39,7 +39,7 @@ static bool read_record(struct session *session, struct ring_reader *reader)
         record[i] = ring[(start + i) & mask];
     reader->tail += words;
     /* Room is given back in steps, so that a writer need not wait for the end of the pass. */
-    if ((reader->tail ^ (reader->tail - words)) >= RING_WORDS / 4)
+    if ((reader->tail ^ (reader->tail - words)) >= (reader->mask < RING_WORDS ? reader->mask + 1 : RING_WORDS) / 4)
         STORE_RELEASE(reader->worker->ring_tail, reader->tail);
     return output_record(&session->output, record, words);
 }
@@ -59,14 +59,16 @@ static void sift_down(struct ring_reader *readers, size_t count, size_t parent)
 
 static void find_readers(struct session *session, uint64_t horizon)
 {
-    uint64_t words = (uint64_t)RING_WORDS << session->bundle->ring_growth;
     session->readers.count = 0;
     for (uint32_t i = 0; i < region_worker_count(&session->region); i++) {
         struct worker *worker = region_worker(&session->region, i);
         struct ring_reader reader = {.worker = worker,
                                      .tail = LOAD_ACQUIRE(worker->ring_tail),
                                      .head = LOAD_ACQUIRE(worker->ring_head)};
+        /* Whichever ring it has by now holds all that came before that head. */
         offset_t ring = LOAD_ACQUIRE(worker->ring);
+        uint64_t words = (uint64_t)RING_WORDS << session->bundle->ring_growth >> (ring & RING_HALVINGS_MASK);
+        ring &= ~(offset_t)RING_HALVINGS_MASK;
         reader.ring = region_place(&session->region, ring);
         reader.mask = words - 1;
         if (reader.head - reader.tail > words || ring + words * sizeof(uint64_t) > session->region.size)

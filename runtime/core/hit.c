@@ -127,9 +127,14 @@ enum {
     ENOUGH_PASSES = 16,
 };
 
-static inline uint64_t ring_words(void)
+static inline uint64_t ring_words(uint32_t ring)
 {
-    return (uint64_t)RING_WORDS << core_settings.ring_growth;
+    return (uint64_t)RING_WORDS << core_settings.ring_growth >> (ring & RING_HALVINGS_MASK);
+}
+
+static inline word_t *ring_word(uint32_t ring, uint64_t position)
+{
+    return region_at((ring & ~(uint32_t)RING_HALVINGS_MASK) + (position & (ring_words(ring) - 1)) * sizeof(word_t));
 }
 
 /* The controller has finished reading all that lies before the tail. */
@@ -137,7 +142,7 @@ static inline bool has_room(struct context *context, uint64_t words)
 {
     const struct worker *worker = worker_of(context);
     return worker->ring_head + hit_of(context)->unpublished + words - LOAD_ACQUIRE(worker->ring_tail) <=
-           ring_words();
+           ring_words(worker->ring);
 }
 
 /* One whole pass of the controller's empties a ring. One that stays full through many has been written over,
@@ -146,7 +151,7 @@ static COLD bool wait_for_room(struct context *context, uint64_t words)
 {
     struct hit *hit = hit_of(context);
     /* A hit's records stay together, unless they alone would overfill the ring. */
-    if (hit->unpublished + words > ring_words())
+    if (hit->unpublished + words > ring_words(worker_of(context)->ring))
         hit_publish(context);
     for (;;) {
         uint32_t passes = LOAD_ACQUIRE(region_header()->passes);
@@ -160,22 +165,54 @@ static COLD bool wait_for_room(struct context *context, uint64_t words)
     }
 }
 
-static bool make_room(struct context *context, uint64_t words)
+/* The controller may go on reading the old ring, which no longer changes. */
+static COLD bool replace_ring(struct context *context, uint64_t least_words)
 {
     struct worker *worker = worker_of(context);
-    if (!worker->ring)
-        worker->ring = (uint32_t)pool_take(ring_words() * sizeof(word_t));
-    if (!worker->ring || words > RING_WORDS)
+    uint32_t ring = 0;
+    while (ring_words(ring + 1) >= least_words && ring_words(ring + 1) >= FEWEST_RING_WORDS)
+        ring++;
+    offset_t start = pool_take(ring_words(ring) * sizeof(word_t));
+    if (!start)
         return false;
-    if (!has_room(context, words) && !wait_for_room(context, words))
-        return false;
-    hit_of(context)->full_since = 0;
+    ring += (uint32_t)start;
+    uint64_t end = worker->ring_head + hit_of(context)->unpublished;
+    for (uint64_t left = worker->ring ? smaller(end - LOAD_ACQUIRE(worker->ring_tail), ring_words(worker->ring)) : 0; left; left--)
+        *ring_word(ring, end - left) = *ring_word(worker->ring, end - left);
+    STORE_RELEASE(worker->ring, ring);
     return true;
 }
 
-static inline word_t *ring_word(offset_t ring, uint64_t position)
+/* Where whole rings for all workers would take much of the region, each starts small. It grows whenever it is
+ * full, as long as that leaves a quarter of the region to the arrays. */
+static COLD bool grow_ring(struct context *context, uint64_t words)
 {
-    return region_at(ring + (position & (ring_words() - 1)) * sizeof(word_t));
+    const struct region_header *header = region_header();
+    uint32_t ring = worker_of(context)->ring;
+    uint64_t quarter = (core_settings.region_mask + 1) / 4;
+    uint64_t wanted = ring ? smaller(4 * ring_words(ring), ring_words(0)) : ring_words(0);
+    if (!ring && LOAD_UNORDERED(header->worker_count) * wanted * sizeof(word_t) > quarter)
+        wanted = 0;
+    if (ring && (!(ring & RING_HALVINGS_MASK) || LOAD_UNORDERED(header->pool_next) + wanted * sizeof(word_t) > 3 * quarter))
+        wanted = 0;
+    if (wanted > words && replace_ring(context, wanted))
+        return true;
+    return (!ring || ring_words(ring) < words) && replace_ring(context, words + (ring ? ring_words(ring) : 0));
+}
+
+static bool make_room(struct context *context, uint64_t words)
+{
+    if (words > RING_WORDS)
+        return false;
+    const struct worker *worker = worker_of(context);
+    while (UNLIKELY(!worker->ring || !has_room(context, words))) {
+        if (grow_ring(context, words))
+            continue;
+        if (!worker->ring || words > ring_words(worker->ring) || !wait_for_room(context, words))
+            return false;
+    }
+    hit_of(context)->full_since = 0;
+    return true;
 }
 
 void ring_write(struct context *context, const struct record *record)
@@ -190,7 +227,7 @@ void ring_write(struct context *context, const struct record *record)
     if (!hit->unpublished)
         hit->sequence = FETCH_AND_ADD(region_header()->sequence, 1);
 
-    offset_t ring = worker->ring;
+    uint32_t ring = worker->ring;
     uint64_t start = worker->ring_head + hit->unpublished;
 #ifndef __bpf__
     /* The reader had these lines last, and the next hit's atomic addition would wait for them. */

@@ -228,6 +228,11 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
         interruption_show(&task->thread);
     else if (signal == CALL_STOP_SIGNAL)
         interruption_watch(&task->thread);
+    if (event == PTRACE_EVENT_EXIT && carriers_keep(supervisor, task)) {
+        task->thread.is_held = true;
+        collect_stop(task->thread.tid);
+        return;
+    }
     if (signal == CALL_STOP_SIGNAL && tracers_handle_call(supervisor, task))
         return;
     bool is_parked = event == PTRACE_EVENT_STOP && requests_on_stop(supervisor, task);
@@ -251,10 +256,10 @@ static void on_death(struct supervisor *supervisor, pid_t tid)
         adopt_orphans(supervisor, task);
         tracers_note_end(supervisor, task);
         process_probes_end(supervisor, task, true);
-        if (task->thread.tid == task->thread.pid) {
+        if (task->thread.tid == task->thread.pid || carriers_matter(supervisor))
             announce_end(supervisor, tid);
+        if (task->thread.tid == task->thread.pid)
             region_note_target(&supervisor->memory->region, tid, false);
-        }
         task_remove(supervisor, task);
     }
     if (tid == supervisor->launch.pid)

@@ -152,12 +152,13 @@ static bool locate(struct loaded_module *module, const struct mapping *mapping)
     return found;
 }
 
-static void attach_uprobes(struct supervisor *supervisor, pid_t pid, const char *path,
+static void attach_uprobes(struct supervisor *supervisor, pid_t pid, pid_t carrier, const char *path,
                            const struct loaded_module *module)
 {
     struct arena arena = {0};
     struct problem problem;
     struct uprobe_request request = {.pid = pid,
+ .carrier = carrier,
                                      .path = path,
                                      .is_for_one = module->plan->needs.hazard,
                                      .patched = supervisor->patched,
@@ -174,13 +175,13 @@ static void attach_uprobes(struct supervisor *supervisor, pid_t pid, const char 
     arena_free(&arena);
 }
 
-static void request_uprobes(struct supervisor *supervisor, const struct thread *thread,
+static void request_uprobes(struct supervisor *supervisor, pid_t pid, pid_t carrier,
                             const struct loaded_module *module)
 {
     if (!supervisor->uprobes || !module->wants_uprobes)
         return;
     char *path = arena_printf(NULL, "/proc/self/fd/%d", module->plan->use->handle);
-    attach_uprobes(supervisor, thread->pid, path, module);
+    attach_uprobes(supervisor, pid, carrier, path, module);
     free(path);
 }
 
@@ -192,10 +193,15 @@ static void report_layout(struct supervisor *supervisor, struct task *task)
     wait_add(supervisor, task, AWAITS_MAPS);
 }
 
+void modules_give_uprobes(struct supervisor *supervisor, const struct thread *thread, pid_t carrier)
+{
+    vector_each(module, &thread->space->modules)
+        request_uprobes(supervisor, thread->pid, carrier, *module);
+}
+
 void modules_inherit(struct supervisor *supervisor, const struct task *parent, const struct task *child)
 {
-    vector_each(module, &child->thread.space->modules)
-        request_uprobes(supervisor, &child->thread, *module);
+    modules_give_uprobes(supervisor, &child->thread, 0);
     if (supervisor->maps)
         user_maps_note_fork(supervisor->maps, parent->thread.pid, child->thread.pid);
 }
@@ -283,7 +289,7 @@ static void probe_module(struct supervisor *supervisor, const struct task *task,
     if (has_agent)
         module_adjust_semaphores(task->thread.space, module, +1);
     module->wants_uprobes = plan->has_markers;
-    request_uprobes(supervisor, &task->thread, module);
+    request_uprobes(supervisor, task->thread.pid, 0, module);
     if (has_agent && plan->adapter)
         adapter_wake_threads(&task->thread, vector_last(&task->thread.space->modules));
     give_advice(supervisor, task->thread.pid, plan);
@@ -301,7 +307,7 @@ void modules_probe_named(struct supervisor *supervisor, pid_t pid, const char *p
         supervisor_say(supervisor, MESSAGE_ERROR, "cannot probe %s: %s", plan->name, obstacle);
         return;
     }
-    attach_uprobes(supervisor, pid, path, &(struct loaded_module){.plan = plan});
+    attach_uprobes(supervisor, pid, 0, path, &(struct loaded_module){.plan = plan});
     give_advice(supervisor, pid, plan);
 }
 
@@ -413,7 +419,7 @@ void modules_prepare(struct supervisor *supervisor, pid_t pid)
             find_plan(supervisor, &module, live, mapping);
         module.wants_uprobes = module.plan && module.plan->has_markers && !module.plan->refusal &&
                                !module.plan->needs.hazard && !module.plan->adapter;
-        request_uprobes(supervisor, &(struct thread){.tid = live, .pid = pid}, &module);
+        request_uprobes(supervisor, pid, 0, &module);
     }
     arena_free(&module.arena);
 }

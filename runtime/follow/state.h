@@ -70,6 +70,7 @@ struct task {
     struct tracing tracing;
     struct asking asking;
     bool is_vforked;        /* its parent cannot stop until it has called exec */
+    bool is_ending_carrier; /* it is held at its exit, for carriers.c */
     bool is_group_stopped;  /* or was, when it came to be an orphan, to wait or to be held */
     struct subject subject; /* for process probes; its pid is 0 unless it has begun and not yet ended */
     struct wait wait;
@@ -184,6 +185,12 @@ void callees_take_supplement(struct file_plan *supplement);
 void callees_announce(struct space *space, const struct loaded_module *module);
 void callees_forget(struct space *space);
 
+/* carriers.c */
+bool carriers_matter(const struct supervisor *supervisor);
+/* For a thread at its exit. Returns whether it must stay there until carriers_hand_over(). */
+bool carriers_keep(const struct supervisor *supervisor, struct task *task);
+void carriers_hand_over(struct supervisor *supervisor);
+
 /* launch.c */
 bool launch_command(const struct command *command, struct launch *launch, struct problem *problem);
 
@@ -284,6 +291,8 @@ void modules_announce(struct supervisor *supervisor, const struct file_plan *pla
 void modules_warn_of_traps(struct supervisor *supervisor, const struct loaded_module *module);
 /* Takes in the plans that the planner has made. */
 void modules_take_plans(struct supervisor *supervisor);
+/* Asks for the uprobes of all the files that the thread's process has. `carrier` is as in the request. */
+void modules_give_uprobes(struct supervisor *supervisor, const struct thread *thread, pid_t carrier);
 /* Gives a new process its parent's uprobes and user maps. */
 void modules_inherit(struct supervisor *supervisor, const struct task *parent, const struct task *child);
 /* Waits for the plan of a file that the script or the command names. NULL if there is none. */

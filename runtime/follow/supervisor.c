@@ -137,9 +137,37 @@ static void pass_on_warning(struct supervisor *supervisor)
         supervisor_say(supervisor, MESSAGE_WARNING, "%s", warning);
 }
 
+static void report_survivors(struct supervisor *supervisor)
+{
+    struct arena arena = {0};
+    pid_list known = supervisor->watcher ? watcher_processes(supervisor->watcher, &arena) : (pid_list){0};
+    vector_each(task, &supervisor->tasks)
+        if ((*task)->thread.tid == (*task)->thread.pid && !supervisor->watcher)
+            vector_push(&arena, &known, (*task)->thread.pid);
+    size_t count = 0;
+    pid_t example = 0;
+    vector_each(pid, &known) {
+        bool is_running = !tracee_is_ending(process_live_thread(*pid));
+        example = is_running ? *pid : example;
+        count += is_running;
+    }
+    char name[sizeof((struct subject){0}).name];
+    tracee_name(example, name);
+    if (count)
+        supervisor_say(supervisor, MESSAGE_WARNING,
+                       "the command has left %zu process%s running, such as %d (%s), whose later hits are not seen; keep "
+                       "it in the foreground, or attach with -x",
+                       count, count == 1 ? "" : "es", example, name);
+    arena_free(&arena);
+}
+
 /* The targets go first, since all else can take long. */
 static void finish(struct supervisor *supervisor)
 {
+    if (supervisor->watcher && supervisor->has_ended)
+        watcher_catch_up(supervisor->watcher);
+    if (supervisor->options->command && supervisor->has_ended)
+        report_survivors(supervisor);
     if (supervisor->is_tracing)
         detach_all(supervisor);
     supervisor->is_finishing = true;
@@ -224,6 +252,7 @@ static void follow(struct supervisor *supervisor, int children)
         int64_t next_review = plans_review(supervisor);
         patience = next_review < patience ? next_review : patience;
         int64_t next_timeout = events_expire(supervisor);
+        carriers_hand_over(supervisor);
         callees_arm_supplements(supervisor);
         int64_t next_look = following_serve_call_sites(supervisor);
         patience = next_look < patience ? next_look : patience;

@@ -12,7 +12,7 @@
  *   modules.c     the files in an address space             process_probes.c  process.begin and its kin
  *   outbox.c      messages for the controller               waits.c    threads that wait for slow work
  *   following.c   doing without ptrace                      succession/  passing the targets to another run
- *   callees.c     the targets of tail calls
+ *   callees.c     the targets of tail calls                 carriers.c  uprobes whose thread ends
  *
  * What it does inside a process is in `runtime/inprocess/`. */
 #pragma once

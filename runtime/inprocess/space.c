@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "runtime/inprocess/space.h"
@@ -46,8 +47,35 @@ static void add_blocks(const struct thread *thread)
     }
 }
 
+static void give_up_worker(struct thread *thread)
+{
+    users_note_hits(thread);
+    thread_abandon_hit(thread);
+    if (thread->worker)
+        vector_push(NULL, &thread->space->agents->free_workers, thread->worker);
+    thread->worker = 0;
+}
+
+/* While threads keep starting, the news of those that have ended may wait behind theirs. */
+static void take_back_from_ended(struct agents *agents)
+{
+    vector_each(space, &agents->spaces) {
+        vector_each(thread, &(*space)->threads) {
+            siginfo_t info = {0};
+            if ((*thread)->worker && waitid(P_PID, (id_t)(*thread)->tid, &info, WEXITED | WNOWAIT | WNOHANG | __WALL) == 0 &&
+                info.si_pid && info.si_code != CLD_TRAPPED)
+                give_up_worker(*thread);
+        }
+    }
+}
+
 static offset_t take_worker(struct agents *agents)
 {
+    uint32_t count = region_worker_count(&agents->memory->region);
+    if (!agents->free_workers.count && count >= agents->workers_last_seen_alive + count / 8) {
+        take_back_from_ended(agents);
+        agents->workers_last_seen_alive = count - (uint32_t)agents->free_workers.count;
+    }
     if (agents->free_workers.count)
         return agents->free_workers.items[--agents->free_workers.count];
     return region_add_worker(&agents->memory->region, agents->bundle->worker_size);
@@ -255,10 +283,7 @@ void thread_leave(struct thread *thread)
         return;
     borrowers_forget(thread);
     free(thread->taken.items);
-    users_note_hits(thread);
-    thread_abandon_hit(thread);
-    if (thread->worker)
-        vector_push(NULL, &space->agents->free_workers, thread->worker);
+    give_up_worker(thread);
     if (thread->block)
         vector_push(NULL, &space->free_blocks, thread->block);
     for (size_t i = space->threads.count; i-- > 0;)

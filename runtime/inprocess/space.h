@@ -27,6 +27,7 @@ struct agents {
     const struct shared_memory *memory;
     int64_t clock_offset; /* of clock_gettime in the vDSO */
     address_list free_workers;
+    uint32_t workers_last_seen_alive;
     VECTOR(struct space *) spaces;
     /* For users.c: the reader or 0, and the process that has had hits */
     uid_t reader;

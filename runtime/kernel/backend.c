@@ -90,15 +90,29 @@ static bool open_region(struct session *session, void *address, struct problem *
     return run->is_loaded;
 }
 
+/* A bundle may have been sized for fewer CPUs. The workers then take half of the region, and the CPUs that
+ * come last share them, with the least used as their first choice. */
 static bool add_workers(struct session *session, struct problem *problem)
 {
     const struct bundle *bundle = session->bundle;
+    const struct region *region = &session->region;
     int cpus = libbpf_num_possible_cpus();
-    for (int i = 0; i < cpus * WORKERS_PER_CPU; i++)
-        if (!region_add_worker(&session->region,
-                               bundle->worker_size + run_of(session)->driver->context_size(bundle)))
-            return problem_set(problem, "the script's memory is too small for %d CPUs; raise --memory", cpus);
-    return cpus > 0 || problem_set(problem, "cannot count the CPUs; is /sys mounted?");
+    if (cpus <= 0)
+        return problem_set(problem, "cannot count the CPUs; is /sys mounted?");
+    uint64_t size = bundle->worker_size + run_of(session)->driver->context_size(bundle);
+    uint64_t half = (LOAD_ACQUIRE(region->header->pool_next) + region->size) / 2;
+    uint32_t count = 0;
+    while (count < (uint32_t)cpus * WORKERS_PER_CPU &&
+           (count % WORKERS_PER_CPU || !count || LOAD_ACQUIRE(region->header->pool_next) + WORKERS_PER_CPU * size <= half)) {
+        if (!region_add_worker(region, size))
+            return problem_set(problem, "the script's memory is too small for its handlers; compile it with a larger --memory");
+        count++;
+    }
+    for (uint32_t i = count; i < (uint32_t)cpus * WORKERS_PER_CPU && i < MAX_WORKERS; i++) {
+        uint32_t place = i % count;
+        region->header->workers[i] = region->header->workers[place - place % WORKERS_PER_CPU + (place - i / count) % WORKERS_PER_CPU];
+    }
+    return true;
 }
 
 static void note_namespace(struct region_header *header)

@@ -12,6 +12,7 @@ struct kernel_run {
     struct bpf_run *bpf;   /* NULL on kmod */
     struct kmod_run *kmod; /* NULL on bpf */
     int device;            /* the module's, which takes the requests of abi/module_interface.h */
+    struct btf *types;     /* the kernel's, if attaching has needed them */
     VECTOR(struct probed_file) files;
     bool hands_uprobes_on;
     struct inherited *inherited; /* how bpf does that, or NULL */

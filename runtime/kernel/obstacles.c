@@ -65,3 +65,10 @@ int event_source(const char *name)
     arena_free(&arena);
     return source;
 }
+
+bool kernel_is_at_least(const char *release)
+{
+    struct utsname system;
+    uname(&system);
+    return strverscmp(system.release, release) >= 0;
+}

@@ -9,3 +9,4 @@ const char *kmod_obstacle(struct arena *arena);
 
 /* The number of the perf event source with this name, such as "kprobe", or -1. */
 int event_source(const char *name);
+bool kernel_is_at_least(const char *release);

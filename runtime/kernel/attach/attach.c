@@ -1,10 +1,12 @@
 #include "runtime/kernel/attach/attach.h"
 
+#include <bpf/btf.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "runtime/kernel/bpf/kprobes.h"
 #include "support/progress.h"
 #include "support/report.h"
 #include "support/system/interrupt.h"
@@ -47,6 +49,10 @@ bool attach_in_kernel(struct kernel_run *run, struct problem *problem)
             return problem_set(problem, "%s", reasons->text);
         failures++;
     }
+    btf__free(run->types);
+    run->types = NULL;
+    if (run->bpf)
+        kprobes_start_counting(run);
     if (failures && failures < wildcards)
         report_warning("%zu of the %zu points that wildcards matched are not probed, such as %s", failures,
                        wildcards, reasons->text);

@@ -1,18 +1,15 @@
 /* The entries and returns of the kernel's functions, and statements in them. BPF uses fentry where it can, as
  * that costs less, and otherwise a kprobe. A module uses kprobes. */
+#include <bpf/btf.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "runtime/kernel/attach/attach.h"
 #include "runtime/kernel/bpf/driver.h"
+#include "runtime/kernel/bpf/kprobes.h"
 #include "runtime/kernel/obstacles.h"
 #include "support/report.h"
 #include "support/system/file.h"
-
-/* In a probe event's `config`, from /sys/bus/event_source/devices/kprobe/format. */
-enum {
-    CONFIG_RETURN = 1
-};
 
 static const struct bundle_probe *probe_at(const struct kernel_run *run, size_t number)
 {
@@ -53,7 +50,21 @@ static int open_module_btf(const char *module)
     return -1;
 }
 
-static bool attach_fentry(const struct kernel_run *run, size_t number)
+/* A point of `kprobe` is compiled without the kernel's types. But fentry drops no hit that interrupts another
+ * program, so it is tried for that too. */
+static uint32_t find_function(struct kernel_run *run, const struct function_payload *function)
+{
+    if (function->btf_id || function->is_placed)
+        return (uint32_t)function->btf_id;
+    run->types = run->types ? run->types : btf__load_vmlinux_btf();
+    struct btf *types = *function->module && run->types ? btf__load_module_btf(function->module, run->types) : run->types;
+    int32_t id = types ? btf__find_by_name_kind(types, function->name, BTF_KIND_FUNC) : 0;
+    if (types != run->types)
+        btf__free(types);
+    return id > 0 ? (uint32_t)id : 0;
+}
+
+static bool attach_fentry(struct kernel_run *run, size_t number)
 {
     const struct attachment *attachment = &probe_at(run, number)->attachment;
     const struct function_payload *function = &attachment->function;
@@ -62,17 +73,17 @@ static bool attach_fentry(const struct kernel_run *run, size_t number)
     struct program_request request = {.type = BPF_PROG_TYPE_TRACING,
                                       .attach_type = attachment->kind == PROBE_RETURN ? BPF_TRACE_FEXIT
                                                                                       : BPF_TRACE_FENTRY,
-                                      .function_id = (uint32_t)function->btf_id,
+                                      .function_id = find_function(run, function),
                                       .module_btf = module};
     /* Only a kprobe has the registers. */
-    bool suits = function->btf_id && module >= 0 && !(attachment->operands & REGISTER_BITS);
+    bool suits = request.function_id && module >= 0 && !(attachment->operands & REGISTER_BITS);
     int program = suits ? bpf_run_handler(run->bpf, number, "fentry", request, &ignored) : -1;
     if (module > 0)
         close(module);
     return program >= 0 && bpf_run_keep(run->bpf, bpf_raw_tracepoint_open(NULL, program), &ignored);
 }
 
-static bool attach_bpf_kprobe(const struct kernel_run *run, size_t number, const char *symbol,
+static bool attach_bpf_kprobe(struct kernel_run *run, size_t number, const char *symbol,
                               struct problem *problem)
 {
     const struct attachment *attachment = &probe_at(run, number)->attachment;
@@ -86,15 +97,11 @@ static bool attach_bpf_kprobe(const struct kernel_run *run, size_t number, const
             "reading parameters at a return needs fentry, which the kernel refuses here; try --runtime=kmod");
     int program = bpf_run_handler(run->bpf, number, "kprobe",
                                   (struct program_request){.type = BPF_PROG_TYPE_KPROBE}, problem);
-    struct perf_event_attr attributes = {.type = (uint32_t)event_source("kprobe"),
-                                         .config = is_return ? CONFIG_RETURN : 0,
-                                         .kprobe_func = (uint64_t)symbol,
-                                         .probe_offset = attachment->function.offset};
-    return program >= 0 && bpf_run_link_event(run->bpf, program, &attributes, -1, 0, 0, problem);
+    return program >= 0 && kprobes_attach(run, program, symbol, attachment->function.offset, is_return, problem);
 }
 
 /* `name` is the function's, or a copy's. */
-static bool attach_kprobe(const struct kernel_run *run, size_t number, const char *name,
+static bool attach_kprobe(struct kernel_run *run, size_t number, const char *name,
                           struct problem *problem)
 {
     const struct attachment *attachment = &probe_at(run, number)->attachment;
@@ -113,7 +120,7 @@ static bool attach_kprobe(const struct kernel_run *run, size_t number, const cha
 /* The compiler may have left only copies of a function, under names such as NAME.isra.0. It keeps the
  * arguments that it still passes in their order, but does not say which those are. So a copy is used only for
  * a probe that takes them by position, or not at all. */
-static bool attach_to_copies(const struct kernel_run *run, size_t number, struct problem *problem)
+static bool attach_to_copies(struct kernel_run *run, size_t number, struct problem *problem)
 {
     const struct bundle_probe *probe = probe_at(run, number);
     const struct function_payload *function = &probe->attachment.function;

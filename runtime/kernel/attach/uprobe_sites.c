@@ -1,12 +1,12 @@
 #include "runtime/kernel/attach/uprobe_sites.h"
 
 #include <string.h>
-#include <sys/utsname.h>
 
 #include "abi/kernel.h"
 #include "arch/patch/uprobe_place.h"
 #include "debuginfo/frames.h"
 #include "debuginfo/operand.h"
+#include "runtime/kernel/obstacles.h"
 #include "runtime/tracee.h"
 #include "support/system/file.h"
 
@@ -94,13 +94,11 @@ static uint64_t safe_place(const struct bundle *bundle, const struct elf_file *f
 {
     uint64_t address = match->marker->address;
     struct uprobe_place place;
-    struct utsname system;
     if (!uprobe_place_is_unsafe(file, address))
         return address;
     if (uprobe_place_find(file, address, &place) && serves(&place, bundle, file, match))
         return place.address;
-    uname(&system);
-    return strverscmp(system.release, UPROBE_HARM_RELEASE) < 0 ? address : 0;
+    return kernel_is_at_least(UPROBE_HARM_RELEASE) ? 0 : address;
 }
 
 /* A process's code from one file. */

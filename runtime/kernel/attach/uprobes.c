@@ -174,6 +174,13 @@ static bool review_refusals(struct session *session, const struct probed_file *f
     return true;
 }
 
+static pid_t carrier_of(const struct kernel_run *run, const struct uprobe_request *request)
+{
+    if (!run->bpf || request->pid < 0)
+        return request->pid;
+    return request->carrier ? request->carrier : process_live_thread(request->pid);
+}
+
 /* False if the process has them already. */
 static bool attach_hooks(struct kernel_run *run, struct probed_file *file, struct uprobe_request *request)
 {
@@ -189,7 +196,7 @@ static bool attach_hooks(struct kernel_run *run, struct probed_file *file, struc
     if (file->is_handed_on && run->inherited)
         inherited_add(run->inherited, &file->hooks, request);
     else
-        attach_each(run, file, request, file->is_handed_on ? TSCRIPT_TARGETS : request->pid);
+        attach_each(run, file, request, file->is_handed_on ? TSCRIPT_TARGETS : carrier_of(run, request));
     return true;
 }
 
@@ -260,16 +267,22 @@ static bool cover(void *owner, const pid_list *threads, enum covering way, struc
     return true;
 }
 
-static void forget_process(void *owner, pid_t pid)
+static void forget_carrier(void *owner, pid_t pid)
 {
     struct kernel_run *run = owner;
-    if (run->driver->forget_process)
-        run->driver->forget_process(run, pid);
     call_sites_forget(run, pid);
     vector_each(file, &run->files)
         for (size_t i = file->processes.count; i-- > 0;)
             if (file->processes.items[i] == pid)
                 file->processes.items[i] = file->processes.items[--file->processes.count];
+}
+
+static void forget_process(void *owner, pid_t pid)
+{
+    struct kernel_run *run = owner;
+    if (run->driver->forget_process)
+        run->driver->forget_process(run, pid);
+    forget_carrier(run, pid);
 }
 
 /* Without ptrace, nothing says when a process ends. */
@@ -348,7 +361,7 @@ static void finish(void *owner)
 struct uprobe_service uprobes_service(struct kernel_run *run)
 {
     return (struct uprobe_service){
-        run, start, attach, cover, probe_call_sites, answer_call_sites, forget_process, forget_file, finish};
+        run, start, attach, cover, probe_call_sites, answer_call_sites, forget_carrier, forget_process, forget_file, finish};
 }
 
 static text_list candidate_files(struct session *session)

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "abi/kernel.h"
+#include "runtime/kernel/bpf/kprobes.h"
 #include "runtime/kernel/bpf/links.h"
 #include "support/map.h"
 #include "support/report.h"
@@ -27,6 +28,7 @@ struct bpf_run {
     struct map programs_by_symbol; /* to their descriptors */
     VECTOR(int) programs;
     struct links links;
+    struct kprobes kprobes;
     offset_t read_buffer;
 };
 
@@ -163,16 +165,22 @@ struct links *bpf_run_links(struct bpf_run *run)
     return &run->links;
 }
 
+struct kprobes *bpf_run_kprobes(struct bpf_run *run)
+{
+    return &run->kprobes;
+}
+
 static uint64_t detach_all(struct kernel_run *kernel)
 {
     struct bpf_run *run = kernel->bpf;
-    uint64_t missed = 0;
+    uint64_t missed = kprobes_count_misses(kernel);
     vector_each(program, &run->programs) {
         struct bpf_prog_info info = {0};
         uint32_t size = sizeof info;
         missed += bpf_obj_get_info_by_fd(*program, &info, &size) == 0 ? info.recursion_misses : 0;
     }
     links_close_all(&run->links);
+    kprobes_remove(&run->kprobes);
     return missed;
 }
 
@@ -202,6 +210,7 @@ static void unload(struct kernel_run *kernel)
 {
     struct bpf_run *run = kernel->bpf;
     links_close_all(&run->links);
+    kprobes_remove(&run->kprobes);
     vector_each(program, &run->programs)
         file_close(program);
     file_close(&run->map);

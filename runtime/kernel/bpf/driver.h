@@ -18,3 +18,4 @@ bool bpf_run_link_event(struct bpf_run *run, int program, struct perf_event_attr
 /* Opens a perf event that handlers on this CPU read by its number. */
 bool bpf_run_add_counter(struct bpf_run *run, struct perf_event_attr *attributes, int cpu, uint64_t counter);
 struct links *bpf_run_links(struct bpf_run *run);
+struct kprobes *bpf_run_kprobes(struct bpf_run *run);

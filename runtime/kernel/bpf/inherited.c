@@ -24,7 +24,7 @@
 #include "runtime/follow/messages.h"
 #include "runtime/kernel/bpf/driver.h"
 #include "runtime/kernel/bpf/links.h"
-#include "runtime/kernel/bpf/uprobe_events.h"
+#include "runtime/kernel/bpf/trace_events.h"
 #include "support/map.h"
 #include "support/system/file.h"
 
@@ -49,7 +49,7 @@ struct cover {
 struct inherited {
     struct kernel_run *run;
     struct arena arena;
-    struct uprobe_events events;
+    struct trace_events events;
     unsigned event_count;
     VECTOR(struct made_group) groups; /* by number */
     VECTOR(struct cover) covers;
@@ -96,11 +96,11 @@ static int open_inherited(uint32_t type, uint64_t config, pid_t thread, bool fro
 
 struct inherited *inherited_start(struct kernel_run *run)
 {
-    struct uprobe_events events;
+    struct trace_events events;
     int trial = open_inherited(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, 0, false);
     bool is_possible = trial >= 0;
     file_close(&trial);
-    if (!is_possible || !uprobe_events_open(&events))
+    if (!is_possible || !trace_events_open(&events, "uprobe"))
         return NULL;
     struct inherited *inherited = arena_new(NULL, struct inherited);
     *inherited = (struct inherited){.run = run,
@@ -186,13 +186,13 @@ static bool link_group(const struct making *making, struct hook *const *hooks, s
     struct inherited *inherited = making->inherited;
     unsigned number = inherited->event_count++;
     for (size_t i = 0; i < count; i++)
-        if (!uprobe_events_define(&inherited->events, number, making->file, hooks[i]))
+        if (!trace_events_define(&inherited->events, number, making->file, hooks[i]))
             return problem_set(problem, "%s", strerror(errno));
     uint64_t cookie = make_cookie(&inherited->run->session->region, hooks, count);
     if (!cookie)
         return problem_set(problem, "the script's memory has no room for its sites; raise --memory");
     struct perf_event_attr attributes = {.type = PERF_TYPE_TRACEPOINT,
-                                         .config = uprobe_events_id(&inherited->events, number)};
+                                         .config = trace_events_id(&inherited->events, number)};
     if (!bpf_run_link_event(inherited->run->bpf, program, &attributes, making->anchor_process, -1, cookie,
                             problem))
         return false;
@@ -301,7 +301,7 @@ static void *remove_unwanted(void *argument)
         struct made_group group = inherited->unwanted.items[--inherited->unwanted.count];
         pthread_mutex_unlock(&inherited->lock);
         close(group.anchor);
-        uprobe_events_remove(&inherited->events, group.number);
+        trace_events_remove(&inherited->events, group.number);
         pthread_mutex_lock(&inherited->lock);
         pthread_cond_broadcast(&inherited->has_changed);
     }
@@ -365,5 +365,5 @@ void inherited_uncover(struct inherited *inherited)
 void inherited_end(struct inherited *inherited)
 {
     for (unsigned number = 0; number < inherited->event_count; number++)
-        uprobe_events_remove(&inherited->events, number);
+        trace_events_remove(&inherited->events, number);
 }

@@ -1,12 +1,11 @@
 #include "runtime/kernel/bpf/multi.h"
 
-#include <string.h>
 #include <sys/syscall.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "runtime/kernel/bpf/driver.h"
 #include "runtime/kernel/bpf/links.h"
+#include "runtime/kernel/obstacles.h"
 
 /* These two are newer than the headers that tscript may be built with. */
 enum {
@@ -21,9 +20,7 @@ struct multi_attributes {
 
 bool multi_is_usable(void)
 {
-    struct utsname system;
-    uname(&system);
-    return strverscmp(system.release, "6.12") >= 0;
+    return kernel_is_at_least("6.12");
 }
 
 bool multi_attach(struct bpf_run *run, const hook_list *hooks, const char *path, pid_t pid)

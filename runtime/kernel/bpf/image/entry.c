@@ -110,6 +110,7 @@ HOT struct context *bpf_enter_kprobe(void *program, uint64_t wanted)
     struct context *context = enter();
     if (!context)
         return NULL;
+    worker_of(context)->kprobe_runs++;
     if (wanted & BPF_WANTS_ORIGIN) {
         /* The helper knows only the starts of functions. */
         uint64_t address;

@@ -1,0 +1,21 @@
+/* BPF's kprobes, and the count of their misses. The kernel drops a hit that comes while another such program
+ * runs on its CPU, and a return when too many calls are asleep. */
+#pragma once
+
+#include "runtime/kernel/bpf/trace_events.h"
+
+struct kprobes {
+    bool is_examined, uses_events;
+    struct trace_events events;
+    unsigned event_count;
+    uint64_t first_hits, first_runs; /* when hits were let in */
+    VECTOR(int) links;
+};
+
+bool kprobes_attach(struct kernel_run *run, int program, const char *symbol, uint64_t offset, bool is_return, struct problem *problem);
+/* Once all are attached. */
+void kprobes_start_counting(const struct kernel_run *run);
+/* While all still are. Gives those that no program's own count has. */
+uint64_t kprobes_count_misses(const struct kernel_run *run);
+/* Once none is. */
+void kprobes_remove(struct kprobes *kprobes);

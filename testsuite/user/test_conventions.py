@@ -1,0 +1,64 @@
+"""Arguments and results are read by the convention of the function's own language, or refused."""
+import os
+
+import pytest
+
+from harness import SUITE, failure, output
+from needs import USER_AND_BPF
+
+RUST = """
+    probe process.function("conventions::pair").return { printdln(" ", "pair", $by, $return->x, $return->y) }
+    probe process.function("conventions::mixed").return { printdln(" ", "mixed", $return->small, $return->large) }
+    probe process.function("conventions::triple").return { printdln(" ", "triple", $return->a, $return->b, $return->c) }
+    probe process.function("conventions::large").return { printdln(" ", "large", $number, $return->first, $return->last) }
+    probe process.function("conventions::optional") { println("optional ", $number) }
+    probe process.function("conventions::wide") { println("wide ", $number) }
+    probe process.function("conventions::after") {
+        printdln(" ", "after", user_string_n($name->data_ptr, $name->length), $point->y, $flag, $whole->last, $number)
+    }
+    probe process.function("foreign").return { printdln(" ", "foreign", $number, $return->x, $return->y) }"""
+GO = """
+    probe process.function("main.price").return {
+        printdln(" ", "price", $count, $unit, $item->len, @entry(long_arg(1)), @entry(int_arg(2)), @entry(long_arg(4)), $return)
+    }
+    probe process.function("main.(*Shop).Sell").return { printdln(" ", "Sell", $point->Y, $extra, $moved->X, $return->Y, $total) }
+    probe process.function("main.(*Branch).Sell").return { println("Branch ", register("rcx")) }
+    probe process.function("main.onStack").return { printdln(" ", "onStack", $list[2], $number, $return[0], $return[1]) }"""
+
+
+@pytest.fixture(scope="module")
+def rust(public_folder):
+    output("-g", "-o", public_folder / "rust_conventions", SUITE / "targets/functions/conventions.rs", program="/usr/bin/rustc")
+    return public_folder / "rust_conventions"
+
+
+@pytest.fixture(scope="module")
+def go(public_folder):
+    output("build", "-o", public_folder / "go_conventions", SUITE / "targets/functions/conventions.go", program="go",
+           env={**os.environ, "GOCACHE": str(public_folder / "go-cache"), "GOPROXY": "off", "CGO_ENABLED": "0"})
+    return public_folder / "go_conventions"
+
+
+def check(runtime, script, program, tmp_path):
+    expected = output(f"--runtime={runtime}", "-o", tmp_path / "seen", "-e", script, "-c", program)
+    assert (tmp_path / "seen").read_text() == expected != ""
+
+
+@pytest.mark.parametrize("runtime", USER_AND_BPF)
+def test_rust(rust, runtime, tmp_path):
+    check(runtime, RUST, rust, tmp_path)
+
+
+@pytest.mark.parametrize("function", ["optional", "wide"])
+def test_a_result_whose_place_rust_has_changed_is_refused(rust, function):
+    script = f'probe process("{rust}").function("conventions::{function}").return {{ println(&$return) }}'
+    assert "'$return' is not in a known place" in failure("-p2", "-e", script)
+
+
+@pytest.mark.parametrize("runtime", USER_AND_BPF)
+def test_go(go, runtime, tmp_path):
+    check(runtime, GO, go, tmp_path)
+
+
+def test_a_numbered_argument_on_the_stack_of_go_is_an_error(go):
+    assert "has that value on its stack" in failure("-e", 'probe process.function("main.price") { println(long_arg(10)) }', "-c", go)
