@@ -49,7 +49,7 @@ enum request_kind {
     REQUEST_USER,    /* to hear that the process is about to become this user */
     REQUEST_MEMORY,  /* to map all that the pool has handed out, or with 1 all that it ever can */
     REQUEST_CLOCK,   /* to bring `clock_lead` up to date */
-    REQUEST_FOLLOW, /* to probe the exits of the function at this address. Gives an enum followed. */
+    REQUEST_FOLLOW,  /* to probe the exits of the function at this address. Gives an enum followed. */
 };
 
 struct agent_request {

@@ -87,7 +87,7 @@ enum {
     NEEDS_CYCLES = 1 << 17,
     NEEDS_ZONES = 1 << 18,
     NEEDS_KERNEL_MAPPINGS = 1 << 19, /* handlers in the kernel read user memory */
-    NEEDS_TAIL_CALLS = 1 << 12, /* return probes follow them */
+    NEEDS_TAIL_CALLS = 1 << 12,      /* return probes follow them */
     NEEDS_USER_MAPS = NEEDS_USER_STACKS | NEEDS_USER_SYMBOLS | NEEDS_USER_LINES, /* any of them */
 };
 

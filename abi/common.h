@@ -127,6 +127,7 @@ struct region_header {
     uint32_t wait_when_full; /* whether a handler waits for room in its ring, or drops the record */
     uint32_t output_stalled; /* the controller is writing, so a lock's holder may be waiting for it */
     uint32_t truncated;      /* a string was cut at MAXSTRINGLEN */
+    uint32_t unseen_thread;  /* it is making system calls of tscript's, which probes are not to see; or 0 */
     uint32_t sees_starts;    /* no probed call began before the run */
     uint32_t worker_count;
     int64_t target;
@@ -158,11 +159,11 @@ struct region_header {
 struct worker {
     uint32_t busy; /* the epoch of the hit in flight */
     uint32_t wants_supervisor, has_used_ids, has_had_hit;
-    uint32_t ring; /* 0, or the offset of its words plus how many times their number is halved */
-    uint64_t ring_head;                            /* in words, never wrapped */
-    uint64_t claimed;                              /* in the kernel: a hit has taken this worker */
-    uint64_t kprobe_runs;                          /* on bpf, whether or not hits were let in */
-    uint64_t own_memory;                           /* belongs to the bundle's code */
+    uint32_t ring;        /* 0, or the offset of its words plus how many times their number is halved */
+    uint64_t ring_head;   /* in words, never wrapped */
+    uint64_t claimed;     /* in the kernel: a hit has taken this worker */
+    uint64_t kprobe_runs; /* on bpf, whether or not hits were let in */
+    uint64_t own_memory;  /* belongs to the bundle's code */
     _Alignas(CACHE_LINE_BYTES) uint64_t ring_tail; /* the controller writes it */
     _Alignas(CACHE_LINE_BYTES) uint64_t losses[LOSS_KINDS];
     uint64_t core[16]; /* belongs to the bundle's code */

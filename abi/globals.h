@@ -47,7 +47,7 @@ struct core_settings {
     uint64_t backtrace_limit;
     struct call_table calls;
     offset_t call_sites; /* struct call_sites, or 0 */
-    offset_t user_maps; /* struct user_maps, or 0 */
+    offset_t user_maps;  /* struct user_maps, or 0 */
     struct task_offsets task;
 };
 
@@ -77,7 +77,7 @@ struct hit {
     uint64_t token_position;
     uint64_t group_count;
     uint64_t random;
-    uint64_t handler; /* its number, if it follows tail calls */
+    uint64_t handler;                  /* its number, if it follows tail calls */
     const struct string *point, *name; /* for pp() and pn() */
     uint64_t fetched;                  /* receives an integer from the target */
 };

@@ -82,9 +82,11 @@ struct arch_calls {
      * arguments. */
     const char *first_argument, *vector_arguments;
     struct passing (*parameter)(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter);
-    struct passing (*go_parameter)(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter, bool uses_registers);
+    struct passing (*go_parameter)(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter,
+                                   bool uses_registers);
     struct passing (*result)(struct debug_file *file, Dwarf_Die *function);
-    struct prologue (*read_prologue)(struct arena *arena, const struct elf_file *elf, uint64_t entry, uint64_t end);
+    struct prologue (*read_prologue)(struct arena *arena, const struct elf_file *elf, uint64_t entry,
+                                     uint64_t end);
 };
 
 /* What is learnt by reading instructions. debuginfo/exits.h describes each. */

@@ -75,20 +75,25 @@ static void add_callee_exit(struct module *module)
     LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(module->llvm), &module->pointer, 1, false);
     struct emitter state;
     struct emitter *emitter = &state;
-    emitter_start(emitter, module, module_add_function(module, CALLEE_EXIT_HANDLER, type, LLVMExternalLinkage), NULL);
+    emitter_start(emitter, module,
+                  module_add_function(module, CALLEE_EXIT_HANDLER, type, LLVMExternalLinkage), NULL);
     LLVMBasicBlockRef again = emit_new_block(emitter, "again");
     LLVMBasicBlockRef done = emit_new_block(emitter, "done");
     CALL(emitter, "tail_calls_pass", emitter->context);
     emit_enter(emitter, again);
-    LLVMValueRef choice = LLVMBuildSwitch(emitter->builder, CALL(emitter, "tail_calls_next", emitter->context), done, 0);
+    LLVMValueRef choice =
+        LLVMBuildSwitch(emitter->builder, CALL(emitter, "tail_calls_next", emitter->context), done, 0);
     for (size_t i = 0; i < build->bundle->probes.count; i++) {
-        if (build->first_user[i] != i || !(build->program->handlers.items[i]->effects.builtin_flags & BUILTIN_TAIL_CALLS))
+        if (build->first_user[i] != i ||
+            !(build->program->handlers.items[i]->effects.builtin_flags & BUILTIN_TAIL_CALLS))
             continue;
         LLVMBasicBlockRef block = emit_new_block(emitter, "");
         LLVMAddCase(choice, emit_number(emitter, (int64_t)i + 1), block);
         emit_enter(emitter, block);
         LLVMValueRef handler = LLVMGetNamedFunction(module->ir, build->bundle->probes.items[i].handler);
-        module_add_call_attribute(module, LLVMBuildCall2(emitter->builder, LLVMGlobalGetValueType(handler), handler, NULL, 0, ""), "noinline");
+        module_add_call_attribute(
+            module, LLVMBuildCall2(emitter->builder, LLVMGlobalGetValueType(handler), handler, NULL, 0, ""),
+            "noinline");
         LLVMBuildBr(emitter->builder, again);
     }
     emit_enter(emitter, done);

@@ -3,6 +3,8 @@
  * A script's function takes the context, its frame, a buffer for a string result, and then its arguments. */
 #include "codegen/emitter.h"
 
+#include <string.h>
+
 #include "lang/check/builtins.h"
 
 enum {
@@ -289,6 +291,12 @@ static void emit_hit_state(struct emitter *emitter, const struct routine *handle
     }
 }
 
+static bool is_on_system_calls(const struct attachment *attachment)
+{
+    return attachment->kind == PROBE_TRACEPOINT && (strcmp(attachment->tracepoint, "sys_enter") == 0 ||
+                                                    strcmp(attachment->tracepoint, "sys_exit") == 0);
+}
+
 static void emit_handler(struct module *module, size_t number, struct demands *demands)
 {
     const struct routine *handler = module->build->program->handlers.items[number];
@@ -300,10 +308,13 @@ static void emit_handler(struct module *module, size_t number, struct demands *d
     LLVMBasicBlockRef end = emit_new_block(emitter, "end");
     bool is_agent = module->target == &user_target;
     /* In the kernel, one hit may end several calls. */
-    LLVMBasicBlockRef again =
-        !is_agent && handler->effects.builtin_flags & BUILTIN_TAIL_CALLS ? emit_new_block(emitter, "again") : NULL;
+    LLVMBasicBlockRef again = !is_agent && handler->effects.builtin_flags & BUILTIN_TAIL_CALLS
+                                  ? emit_new_block(emitter, "again")
+                                  : NULL;
     if (again)
         emit_enter(emitter, again);
+    if (is_on_system_calls(&module->build->bundle->probes.items[number].attachment))
+        emit_require(emitter, CALL(emitter, "hit_is_seen", emitter->context), end);
     if (module_runs_events(module)) {
         emitter->shard = CALL(emitter, is_agent ? "agent_enter" : "hit_enter", emitter->context);
         emit_require(emitter, emitter->shard, end);

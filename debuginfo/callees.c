@@ -9,7 +9,8 @@ struct visit {
 
 struct callees callees_start(struct arena *arena, const struct elf_file *elf)
 {
-    return (struct callees){.arena = arena, .elf = elf, .rules = dwarf_getcfi_elf(elf->elf), .go_text = exits_go_text(elf)};
+    return (struct callees){
+        .arena = arena, .elf = elf, .rules = dwarf_getcfi_elf(elf->elf), .go_text = exits_go_text(elf)};
 }
 
 static const char *key_of(const struct callees *callees, uint64_t start)

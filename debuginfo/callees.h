@@ -24,8 +24,8 @@ struct callees {
 struct callees callees_start(struct arena *arena, const struct elf_file *elf);
 /* Leaves out the function that starts here. */
 void callees_exclude(struct callees *callees, uint64_t start);
-/* Adds the function around an address, with any parts that it has elsewhere. If it is expected, so are all that
- * it can reach by direct jumps. */
+/* Adds the function around an address, with any parts that it has elsewhere. If it is expected, so are all
+ * that it can reach by direct jumps. */
 void callees_add(struct callees *callees, uint64_t address, bool is_expected);
 /* The functions of other files that are jumped to by those that have been added since the last call. */
 text_list callees_take_imports(struct callees *callees);

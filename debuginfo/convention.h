@@ -36,12 +36,13 @@ static inline void passing_add(struct passing *passing, struct passed_part part)
 
 /* `parameter` is a child of `function`, which has code. In Go it may be a result. The answer is unknown where
  * the compiler has not kept to the convention, or the language promises none. */
-static inline struct passing convention_parameter(struct debug_file *file, enum convention convention, Dwarf_Die *function,
-                                                  const Dwarf_Die *parameter)
+static inline struct passing convention_parameter(struct debug_file *file, enum convention convention,
+                                                  Dwarf_Die *function, const Dwarf_Die *parameter)
 {
     const struct arch_calls *calls = &file->arch->calls;
-    return convention == CONVENTION_C ? calls->parameter(file, function, parameter)
-                                      : calls->go_parameter(file, function, parameter, convention == CONVENTION_GO);
+    return convention == CONVENTION_C
+               ? calls->parameter(file, function, parameter)
+               : calls->go_parameter(file, function, parameter, convention == CONVENTION_GO);
 }
 
 static inline struct passing convention_result(struct debug_file *file, Dwarf_Die *function)
@@ -65,7 +66,8 @@ struct prologue {
 };
 
 /* `end` is where the frame has been set up. */
-static inline struct prologue convention_read_prologue(struct arena *arena, const struct elf_file *elf, uint64_t entry, uint64_t end)
+static inline struct prologue convention_read_prologue(struct arena *arena, const struct elf_file *elf,
+                                                       uint64_t entry, uint64_t end)
 {
     return elf->arch->calls.read_prologue(arena, elf, entry, end);
 }

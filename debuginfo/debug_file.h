@@ -40,8 +40,8 @@ struct debug_file {
     Dwfl *session;
     Dwfl_Module *module;
     bool has_go, has_debug_frame;
-    bool has_go_registers;     /* its Go passes arguments in registers */
-    struct code_range go_text; /* the rest of its code is C's */
+    bool has_go_registers;               /* its Go passes arguments in registers */
+    struct code_range go_text;           /* the rest of its code is C's */
     VECTOR(struct debug_symbol) symbols; /* by address, and exported ones first */
 
     /* These are read when they are first needed. */

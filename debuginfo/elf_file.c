@@ -243,7 +243,8 @@ static int compare_slots(const void *left, const void *right)
 }
 
 /* Those of either type. */
-static import_list read_relocations(struct arena *arena, const struct elf_file *file, uint32_t one, uint32_t other)
+static import_list read_relocations(struct arena *arena, const struct elf_file *file, uint32_t one,
+                                    uint32_t other)
 {
     import_list imports = {0};
     GElf_Shdr header;

@@ -7,7 +7,8 @@
 
 const char *const LINKAGE_SECTIONS[] = {".plt", ".plt.sec", ".plt.got", ".iplt", NULL};
 
-struct function_outline exits_outline(struct debug_file *file, const struct elf_file *elf, struct instance *host)
+struct function_outline exits_outline(struct debug_file *file, const struct elf_file *elf,
+                                      struct instance *host)
 {
     range_list ranges = instance_ranges(file, host);
     struct frame frame;
@@ -46,14 +47,16 @@ static uint64_t pack_part(const struct function_outline *outline, size_t number,
     if (number >= outline->ranges.count)
         return 0;
     const struct code_range *part = &outline->ranges.items[number];
-    return (part->start - site) << PART_DISTANCE_SHIFT | ((part->end - part->start) & PART_SIZE_MASK) << PART_SIZE_SHIFT;
+    return (part->start - site) << PART_DISTANCE_SHIFT | ((part->end - part->start) & PART_SIZE_MASK)
+                                                             << PART_SIZE_SHIFT;
 }
 
 const char *exits_operands(struct arena *arena, const struct function_outline *outline,
                            const struct function_exit *exit, const char *vectors)
 {
     bool jumps = exit->kind == EXIT_TAIL_CALL || exit->kind == EXIT_INDIRECT;
-    uint64_t word = (jumps ? pack_part(outline, 1, exit->address) : 0) | (uint64_t)exit->kind << EXIT_KIND_SHIFT | exit->condition;
+    uint64_t word = (jumps ? pack_part(outline, 1, exit->address) : 0) |
+                    (uint64_t)exit->kind << EXIT_KIND_SHIFT | exit->condition;
     return arena_printf(arena, "$" LOAD_BIAS " $%" PRId64 " %s $%" PRId64 " %s", (int64_t)word,
                         exit->target ? exit->target : "$0",
                         (int64_t)(pack_part(outline, 0, exit->address) | outline->convention), vectors);
@@ -63,11 +66,13 @@ uint64_t exits_wanted(const struct arch *arch)
 {
     const struct arch_registers *registers = &arch->registers;
     return 1 << USER_EXIT_OPERAND | 1 << USER_TARGET_OPERAND | 1 << USER_BOUNDS_OPERAND |
-           (registers->conditions | registers->kept | UINT64_C(1) << registers->pc | UINT64_C(1) << registers->sp)
+           (registers->conditions | registers->kept | UINT64_C(1) << registers->pc |
+            UINT64_C(1) << registers->sp)
                << FIRST_REGISTER_BIT;
 }
 
-bool exits_is_instruction(const struct elf_file *elf, const struct function_outline *outline, uint64_t address)
+bool exits_is_instruction(const struct elf_file *elf, const struct function_outline *outline,
+                          uint64_t address)
 {
     vector_each(range, &outline->ranges) {
         struct branch branch = {.next = range->start};
@@ -85,7 +90,8 @@ uint64_t exits_call_before(const struct elf_file *elf, uint64_t return_address)
     struct branch branch;
     if (!frame_find(elf, return_address - 1, &frame))
         return 0;
-    for (uint64_t at = frame.start; at < return_address && exits_read_branch(elf, at, &branch); at = branch.next)
+    for (uint64_t at = frame.start; at < return_address && exits_read_branch(elf, at, &branch);
+         at = branch.next)
         if (branch.next == return_address && branch.is_call)
             return at;
     return 0;

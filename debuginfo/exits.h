@@ -30,13 +30,14 @@ struct function_exit {
 
 struct function_exits {
     VECTOR(struct function_exit) exits;
-    address_list parts; /* places outside its ranges at which it goes on without a tail call */
-    uint64_t entry;     /* in Go, this is past the check that may grow the stack and start again */
-    bool is_decoded;    /* if not, there are no exits */
+    address_list parts;   /* places outside its ranges at which it goes on without a tail call */
+    uint64_t entry;       /* in Go, this is past the check that may grow the stack and start again */
+    bool is_decoded;      /* if not, there are no exits */
     bool jumps_by_return; /* as a retpoline does */
 };
 
-struct function_outline exits_outline(struct debug_file *file, const struct elf_file *elf, struct instance *host);
+struct function_outline exits_outline(struct debug_file *file, const struct elf_file *elf,
+                                      struct instance *host);
 /* Where a file has Go's own code. */
 struct code_range exits_go_text(const struct elf_file *elf);
 /* The unwinding rules at an address, for the caller to free, or NULL. */
@@ -54,7 +55,8 @@ const char *exits_operands(struct arena *arena, const struct function_outline *o
 /* What a site must store for a tail call to be followed, as bits of `attachment.operands`. */
 uint64_t exits_wanted(const struct arch *arch);
 
-bool exits_is_instruction(const struct elf_file *elf, const struct function_outline *outline, uint64_t address);
+bool exits_is_instruction(const struct elf_file *elf, const struct function_outline *outline,
+                          uint64_t address);
 /* The call instruction that returns to an address, or 0. */
 uint64_t exits_call_before(const struct elf_file *elf, uint64_t return_address);
 
@@ -68,8 +70,8 @@ static inline address_list exits_resolver_choices(struct arena *arena, const str
 /* Ends with NULL. */
 extern const char *const LINKAGE_SECTIONS[];
 
-/* The word through which the code at an address in the linkage table goes on to jump. For the stub of an entry
- * that is not yet bound, that word has the loader's function for binding. 0 outside the table. */
+/* The word through which the code at an address in the linkage table goes on to jump. For the stub of an
+ * entry that is not yet bound, that word has the loader's function for binding. 0 outside the table. */
 uint64_t exits_linkage_slot(const struct elf_file *elf, uint64_t address);
 
 /* An entry of the procedure linkage table. */

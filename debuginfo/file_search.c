@@ -67,7 +67,8 @@ static const char *find_replaced(const struct file_search *search, const char *p
     const char *root = arena_printf(search->arena, "/proc/%d/root/", process_live_thread(search->process));
     path += strncmp(path, root, strlen(root)) == 0 ? strlen(root) - 1 : 0;
     vector_each(file, &own)
-        if (strncmp(*file, "/proc/", strlen("/proc/")) == 0 && strcmp(file_former_path(search->arena, *file), path) == 0)
+        if (strncmp(*file, "/proc/", strlen("/proc/")) == 0 &&
+            strcmp(file_former_path(search->arena, *file), path) == 0)
             return *file;
     return NULL;
 }
@@ -79,7 +80,8 @@ const char *search_file_named(const struct file_search *search, const char *name
     if (!search->process)
         return find_here(search, name);
     text_list own = strchr(name, '/') ? (text_list){0} : search_process_files(search);
-    const char *path = *name == '/' ? find_in_view(search->arena, search->process, name) : find_among(&own, name);
+    const char *path =
+        *name == '/' ? find_in_view(search->arena, search->process, name) : find_among(&own, name);
     path = path ? path : find_here(search, name);
     const char *replaced = strchr(name, '/') ? find_replaced(search, path ? path : name) : NULL;
     return replaced ? replaced : path;
@@ -133,7 +135,8 @@ static const char *find_mapped(struct arena *arena, pid_t pid, const struct mapp
 
 /* The files that have code at an address of `order` come first. A loader maps downwards, so that order stands
  * in for a list that cannot be read. */
-static void add_in_order(const struct file_search *search, const mapping_list *mappings, address_list order, text_list *files)
+static void add_in_order(const struct file_search *search, const mapping_list *mappings, address_list order,
+                         text_list *files)
 {
     for (size_t i = mappings->count; i-- > 0;)
         if (mappings->items[i].is_executable)
@@ -144,9 +147,11 @@ static void add_in_order(const struct file_search *search, const mapping_list *m
         while (at < mappings->count && mappings->items[at].end <= *address)
             at++;
         /* A file's code lies before its data. */
-        while (at && at < mappings->count && !mappings->items[at].is_executable && mappings->items[at - 1].inode == mappings->items[at].inode)
+        while (at && at < mappings->count && !mappings->items[at].is_executable &&
+               mappings->items[at - 1].inode == mappings->items[at].inode)
             at--;
-        if (at == mappings->count || is_added[at] || !mappings->items[at].inode || !mappings->items[at].is_executable)
+        if (at == mappings->count || is_added[at] || !mappings->items[at].inode ||
+            !mappings->items[at].is_executable)
             continue;
         is_added[at] = true;
         const char *path = find_mapped(search->arena, search->process, &mappings->items[at]);

@@ -7,8 +7,8 @@
 
 struct file_search {
     struct arena *arena;
-    struct host *host; /* or NULL */
-    pid_t process;     /* whose view of the file system comes first, or 0 */
+    struct host *host;   /* or NULL */
+    pid_t process;       /* whose view of the file system comes first, or 0 */
     const char *command; /* the program whose libraries come before those that are installed, or NULL */
 };
 

@@ -35,7 +35,8 @@ static const char *with_origin(struct arena *arena, const char *folder, const ch
     static const char *const ORIGINS[] = {"$ORIGIN", "${ORIGIN}"};
     for (size_t i = 0; i < COUNT_OF(ORIGINS); i++)
         if (strncmp(folder, ORIGINS[i], strlen(ORIGINS[i])) == 0)
-            return arena_printf(arena, "%.*s%s", (int)(file_base_name(owner) - owner), owner, folder + strlen(ORIGINS[i]));
+            return arena_printf(arena, "%.*s%s", (int)(file_base_name(owner) - owner), owner,
+                                folder + strlen(ORIGINS[i]));
     return *folder ? folder : ".";
 }
 
@@ -51,13 +52,15 @@ static struct elf_file *open_library(const struct loader *loader, const char *pa
 }
 
 /* `folders` is separated by colons, and may be NULL. `owner` is the file that $ORIGIN refers to. */
-static struct elf_file *search(const struct loader *loader, const char *folders, const struct loaded *owner, const char *name)
+static struct elf_file *search(const struct loader *loader, const char *folders, const struct loaded *owner,
+                               const char *name)
 {
     struct arena *arena = loader->arena;
     struct elf_file *file = NULL;
     char *rest = folders && *folders ? arena_printf(arena, "%s", folders) : NULL;
     for (const char *folder; !file && (folder = strsep(&rest, ":"));)
-        file = open_library(loader, arena_printf(arena, "%s/%s", with_origin(arena, folder, owner->file->path), name));
+        file = open_library(
+            loader, arena_printf(arena, "%s/%s", with_origin(arena, folder, owner->file->path), name));
     return file;
 }
 
@@ -67,7 +70,8 @@ static const char *next_in_cache(struct buffer *cache, const char *after, const 
     if (!cache->length && (!file_read("/etc/ld.so.cache", SIZE_MAX, cache) || !cache->length))
         return NULL;
     const char *end = cache->bytes + cache->length;
-    for (const char *text = after ? after + strlen(after) + 1 : cache->bytes, *nul; text < end && (nul = memchr(text, 0, (size_t)(end - text))); text = nul + 1)
+    for (const char *text = after ? after + strlen(after) + 1 : cache->bytes, *nul;
+         text < end && (nul = memchr(text, 0, (size_t)(end - text))); text = nul + 1)
         if (*text == '/' && !strstr(text, "/glibc-hwcaps/") && fnmatch(pattern, file_base_name(text), 0) == 0)
             return text;
     return NULL;
@@ -79,7 +83,8 @@ static const char *first_text(struct elf_file *file, int64_t tag)
     return texts.count ? texts.items[0] : NULL;
 }
 
-/* In the order of ld.so(8). The cache is asked only for what the usual folders lack, as its order is not read. */
+/* In the order of ld.so(8). The cache is asked only for what the usual folders lack, as its order is not
+ * read. */
 static struct elf_file *find_needed(struct loader *loader, const struct loaded *user, const char *name)
 {
     if (strchr(name, '/'))
@@ -87,7 +92,9 @@ static struct elf_file *find_needed(struct loader *loader, const struct loaded *
     const char *own = first_text(user->file, DT_RUNPATH);
     struct elf_file *file = NULL;
     for (const struct loaded *owner = user; owner && !own && !file; owner = owner->user)
-        file = first_text(owner->file, DT_RUNPATH) ? NULL : search(loader, first_text(owner->file, DT_RPATH), owner, name);
+        file = first_text(owner->file, DT_RUNPATH)
+                   ? NULL
+                   : search(loader, first_text(owner->file, DT_RPATH), owner, name);
     file = file ? file : search(loader, getenv("LD_LIBRARY_PATH"), loader->files.items[0], name);
     file = file ? file : search(loader, own, user, name);
     file = file ? file : search(loader, loader->arch->elf.library_folders, user, name);
@@ -109,7 +116,8 @@ static void add_file(struct loader *loader, struct elf_file *file, const struct 
     const char *name = first_text(file, DT_SONAME);
     if (name)
         text_list_add(loader->arena, &loader->names, name);
-    vector_push(loader->arena, &loader->files, arena_copy(loader->arena, &(struct loaded){file, user}, sizeof(struct loaded)));
+    vector_push(loader->arena, &loader->files,
+                arena_copy(loader->arena, &(struct loaded){file, user}, sizeof(struct loaded)));
 }
 
 static void add_needed(struct loader *loader, const struct loaded *user, const char *name)

@@ -12,7 +12,8 @@ enum {
 
 static bool peek(pid_t pid, uint64_t address, void *into, size_t size)
 {
-    return process_vm_readv(pid, &(struct iovec){into, size}, 1, &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
+    return process_vm_readv(pid, &(struct iovec){into, size}, 1, &(struct iovec){(void *)address, size}, 1,
+                            0) == (ssize_t)size;
 }
 
 static uint64_t auxiliary_value(const struct buffer *vector, uint64_t type)
@@ -36,7 +37,8 @@ static uint64_t dynamic_section(struct arena *arena, pid_t pid)
     buffer_free(&vector);
     uint64_t bias = 0;
     Elf64_Phdr header;
-    for (uint64_t i = 0; i < count && i < MOST_ITEMS && peek(pid, headers + i * sizeof header, &header, sizeof header); i++) {
+    for (uint64_t i = 0;
+         i < count && i < MOST_ITEMS && peek(pid, headers + i * sizeof header, &header, sizeof header); i++) {
         if (header.p_type == PT_PHDR)
             bias = headers - header.p_vaddr;
         else if (header.p_type == PT_DYNAMIC)
@@ -50,11 +52,13 @@ address_list link_order_read(struct arena *arena, pid_t pid)
     uint64_t dynamic = dynamic_section(arena, pid);
     struct r_debug debug = {0};
     Elf64_Dyn entry;
-    for (uint64_t i = 0; i < MOST_ITEMS && peek(pid, dynamic + i * sizeof entry, &entry, sizeof entry) && entry.d_tag; i++)
+    for (uint64_t i = 0;
+         i < MOST_ITEMS && peek(pid, dynamic + i * sizeof entry, &entry, sizeof entry) && entry.d_tag; i++)
         if (entry.d_tag == DT_DEBUG)
             peek(pid, entry.d_un.d_ptr, &debug, sizeof debug);
     address_list order = {0};
-    for (struct link_map map = {.l_next = debug.r_map}; order.count < MOST_ITEMS && peek(pid, (uint64_t)map.l_next, &map, sizeof map);)
+    for (struct link_map map = {.l_next = debug.r_map};
+         order.count < MOST_ITEMS && peek(pid, (uint64_t)map.l_next, &map, sizeof map);)
         vector_push(arena, &order, (uint64_t)map.l_ld);
     return order;
 }

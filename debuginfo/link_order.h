@@ -1,4 +1,5 @@
-/* The order in which a running process looks up symbols, from the list that its loader keeps for debuggers. */
+/* The order in which a running process looks up symbols, from the list that its loader keeps for debuggers.
+ */
 #pragma once
 
 #include <sys/types.h>

@@ -553,7 +553,8 @@ struct code_place place_of_entry(struct debug_file *file, uint64_t address, cons
 enum convention instance_convention(const struct debug_file *file, struct instance *host)
 {
     const char *name = host->symbol ? host->symbol->name : "";
-    if (!file->has_go || (host->die.addr ? die_language(&host->die) != DW_LANG_Go : !code_range_has(file->go_text, host->entry)))
+    if (!file->has_go || (host->die.addr ? die_language(&host->die) != DW_LANG_Go
+                                         : !code_range_has(file->go_text, host->entry)))
         return CONVENTION_C;
     return file->has_go_registers && !strstr(name, ".abi0") ? CONVENTION_GO : CONVENTION_GO_STACK;
 }

@@ -8,14 +8,16 @@ enum {
 };
 
 /* `number` is DWARF's. */
-static bool register_offset(const struct arch *arch, const struct prologue *prologue, int number, int64_t *offset)
+static bool register_offset(const struct arch *arch, const struct prologue *prologue, int number,
+                            int64_t *offset)
 {
     bool is_sp = number == arch->registers.dwarf_sp;
     *offset = is_sp ? prologue->sp : prologue->frame_pointer;
     return is_sp || (number == arch->registers.dwarf_frame_pointer && prologue->has_frame_pointer);
 }
 
-static bool frame_offset(const struct arch *arch, const struct prologue *prologue, Dwarf_Die *function, const Dwarf_Op *operation, int64_t *offset)
+static bool frame_offset(const struct arch *arch, const struct prologue *prologue, Dwarf_Die *function,
+                         const Dwarf_Op *operation, int64_t *offset)
 {
     Dwarf_Attribute attribute;
     Dwarf_Op *base;
@@ -40,13 +42,15 @@ static struct spilled_byte source_of(const struct arch *arch, const struct prolo
     return (struct spilled_byte){.place = PASSED_NOWHERE};
 }
 
-static struct passing gather(const struct arch *arch, const struct prologue *prologue, int64_t start, uint64_t size)
+static struct passing gather(const struct arch *arch, const struct prologue *prologue, int64_t start,
+                             uint64_t size)
 {
     struct passing passing = {.is_known = true};
     for (uint64_t i = 0; i < size && i < LARGEST_VALUE; i++) {
         struct spilled_byte byte = source_of(arch, prologue, start + (int64_t)i);
         struct passed_part *last = passing.count ? &passing.parts[passing.count - 1] : NULL;
-        if (last && last->place == byte.place && last->offset + last->size == i && last->from + last->size == byte.from)
+        if (last && last->place == byte.place && last->offset + last->size == i &&
+            last->from + last->size == byte.from)
             last->size++;
         else if (byte.place != PASSED_NOWHERE)
             passing_add(&passing, (struct passed_part){i, 1, byte.place, byte.from});
@@ -55,7 +59,8 @@ static struct passing gather(const struct arch *arch, const struct prologue *pro
     return passing;
 }
 
-static struct prologue read_prologue(struct debug_file *file, const struct elf_file *elf, Dwarf_Die *function, uint64_t entry)
+static struct prologue read_prologue(struct debug_file *file, const struct elf_file *elf, Dwarf_Die *function,
+                                     uint64_t entry)
 {
     Dwarf_Addr *ends = NULL;
     struct prologue prologue = {0};
@@ -66,8 +71,8 @@ static struct prologue read_prologue(struct debug_file *file, const struct elf_f
 }
 
 /* The earliest of a list of locations is the first store's. */
-struct passing spills_find(struct debug_file *file, const struct elf_file *elf, Dwarf_Die *function, uint64_t entry,
-                           Dwarf_Attribute *location, uint64_t size)
+struct passing spills_find(struct debug_file *file, const struct elf_file *elf, Dwarf_Die *function,
+                           uint64_t entry, Dwarf_Attribute *location, uint64_t size)
 {
     struct prologue prologue = read_prologue(file, elf, function, entry);
     Dwarf_Addr base;
@@ -76,7 +81,8 @@ struct passing spills_find(struct debug_file *file, const struct elf_file *elf, 
     Dwarf_Op *operations;
     size_t count;
     int64_t offset;
-    if (!prologue.is_complete || dwarf_getlocations(location, 0, &base, &start, &end, &operations, &count) <= 0 || !count)
+    if (!prologue.is_complete ||
+        dwarf_getlocations(location, 0, &base, &start, &end, &operations, &count) <= 0 || !count)
         return (struct passing){0};
     bool by_reference = count == 2 && operations[1].atom == DW_OP_deref;
     if (count != 1U + by_reference || !frame_offset(file->arch, &prologue, function, operations, &offset))

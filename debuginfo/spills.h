@@ -5,5 +5,5 @@
 #include "debuginfo/convention.h"
 
 /* `location` is the parameter's. */
-struct passing spills_find(struct debug_file *file, const struct elf_file *elf, Dwarf_Die *function, uint64_t entry,
-                           Dwarf_Attribute *location, uint64_t size);
+struct passing spills_find(struct debug_file *file, const struct elf_file *elf, Dwarf_Die *function,
+                           uint64_t entry, Dwarf_Attribute *location, uint64_t size);

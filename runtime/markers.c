@@ -52,8 +52,8 @@ static bool is_probed(const struct bundle *bundle, const struct elf_file *file)
     return false;
 }
 
-/* False if a probe was compiled for another build of the file. `original` is set if the file only has the name of
- * a probe's library. */
+/* False if a probe was compiled for another build of the file. `original` is set if the file only has the
+ * name of a probe's library. */
 static bool find_code_markers(struct arena *arena, const struct elf_file *file, const struct bundle *bundle,
                               code_marker_list *markers, const char **original)
 {
@@ -65,9 +65,11 @@ static bool find_code_markers(struct arena *arena, const struct elf_file *file, 
         if (bundle->probes.items[i].attachment.kind != PROBE_USER_CODE)
             continue;
         const struct user_code_payload *code = &bundle->probes.items[i].attachment.code;
-        if (!checked || strcmp(checked->file, code->file) != 0 || strcmp(checked->library, code->library) != 0) {
+        if (!checked || strcmp(checked->file, code->file) != 0 ||
+            strcmp(checked->library, code->library) != 0) {
             is_named = file_is(code->file, &file->status);
-            is_namesake = *code->library && file_has_library_name(file->path, code->library) && !is_probed(bundle, file);
+            is_namesake = *code->library && file_has_library_name(file->path, code->library) &&
+                          !is_probed(bundle, file);
         }
         checked = code;
         if (!is_named && !is_namesake)
@@ -110,7 +112,8 @@ marker_match_list markers_match(struct arena *arena, const struct elf_file *file
     if (code.count)
         qsort(code.items, code.count, sizeof *code.items, compare_code_markers);
     vector_each(site, &code)
-        vector_push(arena, &matches, (struct marker_match){&site->marker, site->probe, site->turn == TURN_TAIL_CALL});
+        vector_push(arena, &matches,
+                    (struct marker_match){&site->marker, site->probe, site->turn == TURN_TAIL_CALL});
     vector_each(marker, &file->markers)
         for (size_t i = 0; i < bundle->probes.count; i++)
             if (asks_for(&bundle->probes.items[i].attachment, file, marker))

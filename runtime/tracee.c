@@ -239,7 +239,8 @@ bool tracee_is_ending(pid_t tid)
 {
     char *text = file_read_text(NULL, proc_path(tid, "status").text);
     bool is_ending = !text || !strstr(text, "\nVmSize:") ||
-                     (status_field(text, "SigPnd", 0, 16) | status_field(text, "ShdPnd", 0, 16)) & (signal_bit(SIGKILL) | signal_bit(SIGTERM));
+                     (status_field(text, "SigPnd", 0, 16) | status_field(text, "ShdPnd", 0, 16)) &
+                         (signal_bit(SIGKILL) | signal_bit(SIGTERM));
     free(text);
     return is_ending;
 }

@@ -23,7 +23,7 @@ struct planned_site {
     const struct entry_hook *entry_hook; /* instead of handlers */
     const char *otherwise;               /* for a hook: what its loss means */
     bool may_fail;                       /* only wildcards ask for it */
-    bool ends_pending_calls; /* it is an exit of a callee, and no probe's own site */
+    bool ends_pending_calls;             /* it is an exit of a callee, and no probe's own site */
 };
 
 typedef VECTOR(struct planned_site) planned_site_list;

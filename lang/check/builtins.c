@@ -98,6 +98,7 @@ static const struct builtin BUILTINS[] = {
     {"syscall_arguments", TYPE_STRING, "", BUILTIN_USER_MEMORY},
     {"rename_point", TYPE_VOID, "ss", 0},
     {"answer", TYPE_VOID, "sl", BUILTIN_EFFECT},
+    {"answer_json", TYPE_VOID, "s", BUILTIN_EFFECT},
     {"answer_label", TYPE_VOID, "s", BUILTIN_EFFECT},
 };
 

@@ -108,7 +108,8 @@ static struct node *take_slot(struct program *program, const struct routine *han
     struct span span = key[0]->span;
     return assign(program, SLOT,
                   node_call(arena, span, builtin, node_number(arena, span, (int64_t)handler->group), key[0],
-                            key[1], key[2], node_number(arena, span, handler->entry_values->pairing.nests), NULL));
+                            key[1], key[2], node_number(arena, span, handler->entry_values->pairing.nests),
+                            NULL));
 }
 
 static struct node *with_slot(struct program *program, struct span span, const char *builtin, size_t number,

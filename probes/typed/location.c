@@ -40,7 +40,8 @@ struct node *location_frame_address(struct probes *probes, struct dwarf_site *si
 static struct typed_piece piece_of(struct machine *machine, const struct passed_part *part)
 {
     bool is_on_stack = part->place == PASSED_ON_STACK;
-    struct node *node = machine_register(machine, (uint64_t)(is_on_stack ? machine->site->file->arch->registers.dwarf_sp : part->place));
+    struct node *node = machine_register(
+        machine, (uint64_t)(is_on_stack ? machine->site->file->arch->registers.dwarf_sp : part->place));
     if (is_on_stack)
         node = machine_add(machine, node, part->from);
     else if (node && part->from)
@@ -49,7 +50,8 @@ static struct typed_piece piece_of(struct machine *machine, const struct passed_
     return (struct typed_piece){node, is_on_stack, part->size * 8};
 }
 
-static struct typed_value by_convention(struct machine *machine, const struct passing *passing, const struct ctype *type)
+static struct typed_value by_convention(struct machine *machine, const struct passing *passing,
+                                        const struct ctype *type)
 {
     struct typed_value value = {0};
     if (!passing->is_known) {
@@ -64,9 +66,11 @@ static struct typed_value by_convention(struct machine *machine, const struct pa
         value.is_place = whole.is_place;
     } else {
         uint64_t end = 0;
-        for (const struct passed_part *part = passing->parts; part < passing->parts + passing->count; part++) {
+        for (const struct passed_part *part = passing->parts; part < passing->parts + passing->count;
+             part++) {
             if (part->offset > end)
-                vector_push(machine->probes->arena, &value.pieces, (struct typed_piece){NULL, false, (part->offset - end) * 8});
+                vector_push(machine->probes->arena, &value.pieces,
+                            (struct typed_piece){NULL, false, (part->offset - end) * 8});
             vector_push(machine->probes->arena, &value.pieces, piece_of(machine, part));
             end = part->offset + part->size;
         }
@@ -106,11 +110,16 @@ static struct passing find_parameter(const struct dwarf_site *site, const struct
     struct instance *function = site->place.function;
     Dwarf_Die die = *(const Dwarf_Die *)variable->handle;
     Dwarf_Attribute location;
-    bool is_clone = site->convention == CONVENTION_C && function->symbol && strchr(function->symbol->name, '.');
-    struct passing passing = is_clone ? (struct passing){0} : convention_parameter(site->file, site->convention, &function->die, &die);
-    if (passing.is_known || !site->elf || site->convention != CONVENTION_C || !dwarf_attr(&die, DW_AT_location, &location))
+    bool is_clone =
+        site->convention == CONVENTION_C && function->symbol && strchr(function->symbol->name, '.');
+    struct passing passing = is_clone
+                                 ? (struct passing){0}
+                                 : convention_parameter(site->file, site->convention, &function->die, &die);
+    if (passing.is_known || !site->elf || site->convention != CONVENTION_C ||
+        !dwarf_attr(&die, DW_AT_location, &location))
         return passing;
-    return spills_find(site->file, site->elf, &function->die, function->entry, &location, (uint64_t)ctype_complete(variable->type)->size);
+    return spills_find(site->file, site->elf, &function->die, function->entry, &location,
+                       (uint64_t)ctype_complete(variable->type)->size);
 }
 
 /* At a function's first instruction, DWARF often says where the prologue is going to put a parameter, or
@@ -134,7 +143,8 @@ static struct typed_value find_value(struct machine *machine, const struct typed
                     !instance_is_inlined(function);
     if (!(machine->uses_frame || has_gaps) || !machine_is_at_entry(machine))
         return value;
-    struct passing passing = is_parameter && !instance_is_inlined(function) ? find_parameter(site, variable) : (struct passing){0};
+    struct passing passing =
+        is_parameter && !instance_is_inlined(function) ? find_parameter(site, variable) : (struct passing){0};
     if (!passing.is_known && !machine->uses_frame)
         return value;
     *operands = before;
@@ -170,7 +180,8 @@ static struct typed_value locate(struct probes *probes, struct typed_site *typed
 
 static bool is_go_result(const struct dwarf_site *site, Dwarf_Die *die)
 {
-    return site->convention != CONVENTION_C && dwarf_tag(die) == DW_TAG_formal_parameter && die_number(die, DW_AT_variable_parameter);
+    return site->convention != CONVENTION_C && dwarf_tag(die) == DW_TAG_formal_parameter &&
+           die_number(die, DW_AT_variable_parameter);
 }
 
 static void offer(struct probes *probes, struct dwarf_site *site, Dwarf_Die *die, bool only_parameters)
@@ -246,7 +257,8 @@ static void sort_variables(struct probes *probes, struct typed_site *site)
 
 static void offer_result(struct probes *probes, struct dwarf_site *site, const char *name, Dwarf_Die *die)
 {
-    struct typed_variable variable = {name, dwarf_type_of(site->file, die ? die : &site->place.function->die), ROLE_RESULT, 0,
+    struct typed_variable variable = {name, dwarf_type_of(site->file, die ? die : &site->place.function->die),
+                                      ROLE_RESULT, 0,
                                       die ? arena_copy(probes->arena, die, sizeof *die) : NULL};
     if (variable.type->kind != CTYPE_VOID && !probe_variables_have(&site->typed.site.variables, name))
         typed_offer(probes, &site->typed, variable, find_result(site, &variable).is_known);

@@ -87,7 +87,8 @@ struct node *machine_register(struct machine *machine, uint64_t dwarf_number)
 
 bool machine_is_at_entry(const struct machine *machine)
 {
-    return machine->site->is_entry || machine->site->place.address == machine->site->place.function->host->entry;
+    return machine->site->is_entry ||
+           machine->site->place.address == machine->site->place.function->host->entry;
 }
 
 /* An expression that stands for a number, such as a frame's base. */

@@ -120,7 +120,8 @@ static void add_prologue(struct probes *probes, struct program *program, struct 
     handler->gate_count = 1;
 }
 
-static struct node *relocate_here(struct probes *probes, struct dwarf_site *dwarf, uint64_t address, struct span span)
+static struct node *relocate_here(struct probes *probes, struct dwarf_site *dwarf, uint64_t address,
+                                  struct span span)
 {
     struct node *number = node_number(probes->arena, span, (int64_t)address);
     if (!((struct user_site *)dwarf)->request.file->elf->is_position_independent)
@@ -133,21 +134,28 @@ static struct node *relocate_here(struct probes *probes, struct dwarf_site *dwar
 }
 
 /* The runtime says where the current process has mapped the file. */
-static struct node *relocate_in(struct probes *probes, const struct elf_file *elf, uint64_t address, struct span span)
+static struct node *relocate_in(struct probes *probes, const struct elf_file *elf, uint64_t address,
+                                struct span span)
 {
     return node_operation(probes->arena, NODE_BINARY, OP_ADD,
-                          builtin_call(probes, span, "__user_file_bias", node_number(probes->arena, span, (int64_t)elf_file_code_checksum(elf)), NULL),
+                          builtin_call(probes, span, "__user_file_bias",
+                                       node_number(probes->arena, span, (int64_t)elf_file_code_checksum(elf)),
+                                       NULL),
                           node_number(probes->arena, span, (int64_t)address));
 }
 
 /* The loader may have put another file's variable in the place of one that a library exports. */
-static struct node *relocate(struct probes *probes, struct dwarf_site *dwarf, uint64_t address, struct span span)
+static struct node *relocate(struct probes *probes, struct dwarf_site *dwarf, uint64_t address,
+                             struct span span)
 {
     const struct user_site *site = (struct user_site *)dwarf;
     struct variable_home home = user_file_find_home(probes, site->request.file, address);
-    struct node *place = home.file == site->request.file && site->places.count ? relocate_here(probes, dwarf, home.address, span)
-                                                                               : relocate_in(probes, home.file->elf, home.address, span);
-    return home.is_slot ? builtin_call(probes, span, "__user_integer", place, node_number(probes->arena, span, sizeof(uint64_t)), NULL) : place;
+    struct node *place = home.file == site->request.file && site->places.count
+                             ? relocate_here(probes, dwarf, home.address, span)
+                             : relocate_in(probes, home.file->elf, home.address, span);
+    return home.is_slot ? builtin_call(probes, span, "__user_integer", place,
+                                       node_number(probes->arena, span, sizeof(uint64_t)), NULL)
+                        : place;
 }
 
 static void pair(struct probes *probes, struct site *base, struct span span, struct pairing *pairing);
@@ -186,8 +194,10 @@ static struct user_site *new_site(struct probes *probes, const struct user_reque
     base->name = first->name;
     base->is_one_of_many = true;
     base->is_go = site->dwarf.convention != CONVENTION_C;
-    base->attachment.code = (struct user_code_payload){
-        .file = file->debug->path, .library = request->library ? request->library : "", .checksum = file->checksum, .sites = site->code};
+    base->attachment.code = (struct user_code_payload){.file = file->debug->path,
+                                                       .library = request->library ? request->library : "",
+                                                       .checksum = file->checksum,
+                                                       .sites = site->code};
     base->from_wildcard = request->from_wildcard;
     base->add_prologue = add_prologue;
     base->pair = pair;
@@ -323,7 +333,6 @@ struct node *user_code_read_variable(struct probes *probes, struct site *base, s
 struct typed_value user_code_find_global(struct probes *probes, struct user_file *file, const char *name,
                                          struct span span, struct problem *problem)
 {
-    struct user_site site = {.dwarf = {.file = file->debug, .relocate = relocate},
-                             .request.file = file};
+    struct user_site site = {.dwarf = {.file = file->debug, .relocate = relocate}, .request.file = file};
     return location_find_global(probes, &site.dwarf.typed, name, span, problem);
 }

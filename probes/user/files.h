@@ -9,7 +9,7 @@ struct user_file {
     struct debug_file *debug;
     uint64_t checksum;                /* of its code, once a probe needs it */
     struct callees callees;           /* of its return probes; without an arena until there are any */
-    import_list imports;    /* once they are needed */
+    import_list imports;              /* once they are needed */
     bool is_examined, has_coroutines; /* of the C library's, in it or in the target's program */
 };
 

@@ -190,7 +190,8 @@ static place_list find_by_best_reading(const struct search *search, struct user_
     *is_glob = !places.count && text_is_glob(name);
     places = places.count ? places : find_places(search, file);
     for (size_t i = 0; i < COUNT_OF(LOOSE) && !places.count && strpbrk(name, ":<"); i++) {
-        reading.pattern.function = arena_printf(arena, "%s%s%s", LOOSE[i][0], quote_glob(arena, name), LOOSE[i][1]);
+        reading.pattern.function =
+            arena_printf(arena, "%s%s%s", LOOSE[i][0], quote_glob(arena, name), LOOSE[i][1]);
         places = find_places(&reading, file);
     }
     return places;
@@ -303,8 +304,8 @@ static bool search_file(const struct search *search, const char *path, binding_l
     if (file->debug->damage)
         return problem_set(search->problem, "%s", file->debug->damage);
     const char *text = point_text(probes->arena, search->point);
-    struct user_request request = {file, moment_of(search), text,
-                                   is_glob || strstr(text, ":*"), search->library};
+    struct user_request request = {file, moment_of(search), text, is_glob || strstr(text, ":*"),
+                                   search->library};
     user_place_list named = {0};
     vector_each(place, &places)
         if (is_code(file, place, request.from_wildcard))
@@ -321,7 +322,8 @@ static bool search_library(const struct search *search, const char *path, bindin
     struct search by_name = *search;
     const char *name = file_base_name(file_former_path(search->probes->arena, path));
     const char *suffix = strstr(name, ".so");
-    by_name.library = suffix ? arena_printf(search->probes->arena, "%.*s.so*", (int)(suffix - name), name) : NULL;
+    by_name.library =
+        suffix ? arena_printf(search->probes->arena, "%.*s.so*", (int)(suffix - name), name) : NULL;
     return search_file(&by_name, path, found);
 }
 
@@ -372,7 +374,8 @@ static bool search_program(const struct search *search, binding_list *found)
         return true;
     }
     const struct node *process = point_argument(search->point, "process");
-    bool is_library = process && !strchr(process->text, '/') && strstr(file_former_path(search->probes->arena, search->program), ".so");
+    bool is_library = process && !strchr(process->text, '/') &&
+                      strstr(file_former_path(search->probes->arena, search->program), ".so");
     if (!(is_library ? search_library : search_file)(search, search->program, found))
         return false;
     /* A point that names no file also finds a function that the program takes from a library. */

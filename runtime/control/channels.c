@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "abi/channel.h"
+#include "runtime/control/json.h"
 #include "support/printable.h"
 #include "support/report.h"
 #include "support/system/file.h"
@@ -59,6 +60,11 @@ static void add_to_answer(struct answer *answer, const struct string *text, bool
     buffer_append(&channel->text, text->bytes, text->length);
 }
 
+static void add_json(struct answer *answer, const struct string *text)
+{
+    json_string(&((struct channel *)answer)->text, text->bytes, text->length);
+}
+
 /* A label must be UTF-8. Other bytes are spelled out and not replaced, so that keys which differ in them stay
  * different series. */
 static void add_label(struct answer *answer, const struct string *text)
@@ -91,7 +97,8 @@ static bool make_folder(struct channels *channels, struct problem *problem)
 static bool add_channel(struct channels *channels, const struct bundle_probe *probe, struct problem *problem)
 {
     struct session *session = channels->session;
-    struct channel channel = {.answer = {add_to_answer, add_label}, .first = probe, .descriptor = -1};
+    struct channel channel = {
+        .answer = {add_to_answer, add_label, add_json}, .first = probe, .descriptor = -1};
     if (has_way(probe, CHANNEL_READ) || has_way(probe, CHANNEL_WRITE)) {
         if (!channels->folder && !make_folder(channels, problem))
             return false;

@@ -39,7 +39,8 @@ static bool read_record(struct session *session, struct ring_reader *reader)
         record[i] = ring[(start + i) & mask];
     reader->tail += words;
     /* Room is given back in steps, so that a writer need not wait for the end of the pass. */
-    if ((reader->tail ^ (reader->tail - words)) >= (reader->mask < RING_WORDS ? reader->mask + 1 : RING_WORDS) / 4)
+    if ((reader->tail ^ (reader->tail - words)) >=
+        (reader->mask < RING_WORDS ? reader->mask + 1 : RING_WORDS) / 4)
         STORE_RELEASE(reader->worker->ring_tail, reader->tail);
     return output_record(&session->output, record, words);
 }

@@ -6,7 +6,7 @@
 #include "support/printable.h"
 #include "support/utf8.h"
 
-static void put_string(struct buffer *out, const char *text, size_t length)
+void json_string(struct buffer *out, const char *text, size_t length)
 {
     buffer_add_text(out, "\"");
     for (size_t i = 0; i < length;) {
@@ -28,7 +28,7 @@ static void put_string(struct buffer *out, const char *text, size_t length)
 void json_line(struct buffer *out, const char *text, size_t length)
 {
     buffer_add_text(out, "{\"type\":\"line\",\"text\":");
-    put_string(out, text, length);
+    json_string(out, text, length);
     buffer_add_text(out, "}\n");
 }
 
@@ -65,14 +65,14 @@ static void put_value(struct buffer *out, const struct directive *directive, str
         return;
     }
     const struct string *string = take_string(values);
-    put_string(out, string->bytes, string->length);
+    json_string(out, string->bytes, string->length);
 }
 
 /* The keys come first. The text before each field of an aggregate names it, as in " @count=". */
 void json_global(struct buffer *out, const struct bundle_format *format, struct values *values)
 {
     buffer_add_text(out, "{\"type\":\"global\",\"name\":");
-    put_string(out, format->global, strlen(format->global));
+    json_string(out, format->global, strlen(format->global));
     buffer_add_text(out, ",\"keys\":[");
     bool is_aggregate = false;
     for (size_t i = 0; i + 1 < format->directives.count; i++) {

@@ -307,7 +307,7 @@ bool runtime_run(const struct bundle *bundle, const struct run_options *options,
     if (user && user->id != geteuid() && bundle->runtime == RUNTIME_USER && bundle_has_events(bundle) &&
         foreign_user_obstacle())
         return problem_set(problem, "%s", foreign_user_obstacle());
-    target_init(&session.target, &session.arena, bundle);
+    target_init(&session.target, &session.arena, bundle, &session.region);
     session.target.owner = &session;
     output_open(&session.output, bundle, options);
     bool ok = handlers_load(&session, problem) && settings_apply(&session, problem);

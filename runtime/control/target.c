@@ -17,10 +17,12 @@ enum {
     MOST_FILES = 1024 /* to list as searched */
 };
 
-void target_init(struct target *target, struct arena *arena, const struct bundle *bundle)
+void target_init(struct target *target, struct arena *arena, const struct bundle *bundle,
+                 const struct region *region)
 {
     *target = (struct target){.arena = arena,
                               .bundle = bundle,
+                              .region = region,
                               .channel = -1,
                               .matched = arena_array(arena, bool, bundle->probes.count),
                               .unmatched = arena_array(arena, struct unmatched, bundle->probes.count)};
@@ -40,7 +42,7 @@ static bool fork_supervisor(struct target *target, const struct run_options *opt
     target->supervisor = fork();
     if (target->supervisor == 0) {
         close(ends[0]);
-        supervisor_main(target->bundle, options, following, ends[1]);
+        supervisor_main(target->bundle, options, following, target->region, ends[1]);
     }
     return target->supervisor > 0;
 }

@@ -13,6 +13,7 @@ struct unmatched {
 struct target {
     struct arena *arena;
     const struct bundle *bundle;
+    const struct region *region;
     bool verbose;
     pid_t supervisor, pid;
     int channel; /* negative when there is no supervisor */
@@ -28,7 +29,8 @@ struct target {
     text_list files;
 };
 
-void target_init(struct target *target, struct arena *arena, const struct bundle *bundle);
+void target_init(struct target *target, struct arena *arena, const struct bundle *bundle,
+                 const struct region *region);
 /* Starts the command and holds it, or attaches to the processes. Without `following`, they will run untraced.
  * A failure that leaves `problem` empty has been reported. */
 bool target_start(struct target *target, const struct run_options *options, const struct following *following,

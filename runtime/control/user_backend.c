@@ -37,7 +37,7 @@ static bool prepare(struct session *session, struct problem *problem)
         session->region.header->wait_when_full = options->on_full == ON_FULL_WAIT;
         shards_start(session);
     }
-    struct following following = {session->backend_state, &session->region, NULL};
+    struct following following = {session->backend_state, NULL};
     return !run_has_target(options) ||
            target_start(&session->target, options, follows ? &following : NULL, problem);
 }

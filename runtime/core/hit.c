@@ -134,7 +134,8 @@ static inline uint64_t ring_words(uint32_t ring)
 
 static inline word_t *ring_word(uint32_t ring, uint64_t position)
 {
-    return region_at((ring & ~(uint32_t)RING_HALVINGS_MASK) + (position & (ring_words(ring) - 1)) * sizeof(word_t));
+    return region_at((ring & ~(uint32_t)RING_HALVINGS_MASK) +
+                     (position & (ring_words(ring) - 1)) * sizeof(word_t));
 }
 
 /* The controller has finished reading all that lies before the tail. */
@@ -177,7 +178,9 @@ static COLD bool replace_ring(struct context *context, uint64_t least_words)
         return false;
     ring += (uint32_t)start;
     uint64_t end = worker->ring_head + hit_of(context)->unpublished;
-    for (uint64_t left = worker->ring ? smaller(end - LOAD_ACQUIRE(worker->ring_tail), ring_words(worker->ring)) : 0; left; left--)
+    for (uint64_t left =
+             worker->ring ? smaller(end - LOAD_ACQUIRE(worker->ring_tail), ring_words(worker->ring)) : 0;
+         left; left--)
         *ring_word(ring, end - left) = *ring_word(worker->ring, end - left);
     STORE_RELEASE(worker->ring, ring);
     return true;
@@ -193,11 +196,13 @@ static COLD bool grow_ring(struct context *context, uint64_t words)
     uint64_t wanted = ring ? smaller(4 * ring_words(ring), ring_words(0)) : ring_words(0);
     if (!ring && LOAD_UNORDERED(header->worker_count) * wanted * sizeof(word_t) > quarter)
         wanted = 0;
-    if (ring && (!(ring & RING_HALVINGS_MASK) || LOAD_UNORDERED(header->pool_next) + wanted * sizeof(word_t) > 3 * quarter))
+    if (ring && (!(ring & RING_HALVINGS_MASK) ||
+                 LOAD_UNORDERED(header->pool_next) + wanted * sizeof(word_t) > 3 * quarter))
         wanted = 0;
     if (wanted > words && replace_ring(context, wanted))
         return true;
-    return (!ring || ring_words(ring) < words) && replace_ring(context, words + (ring ? ring_words(ring) : 0));
+    return (!ring || ring_words(ring) < words) &&
+           replace_ring(context, words + (ring ? ring_words(ring) : 0));
 }
 
 static bool make_room(struct context *context, uint64_t words)

@@ -24,7 +24,9 @@ bool attach_seize(struct supervisor *supervisor, pid_t tid)
     static const struct itimerval OFTEN = {{0, 20000}, {0, 20000}};
     uint64_t options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
                        PTRACE_O_TRACESYSGOOD;
-    options |= bundle_has_probe(supervisor->bundle, PROBE_PROCESS) || carriers_matter(supervisor) ? PTRACE_O_TRACEEXIT : 0;
+    options |= bundle_has_probe(supervisor->bundle, PROBE_PROCESS) || carriers_matter(supervisor)
+                   ? PTRACE_O_TRACEEXIT
+                   : 0;
     seizing = supervisor;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
     setitimer(ITIMER_REAL, &OFTEN, NULL);

@@ -44,14 +44,16 @@ void callees_forget(struct space *space)
 static const struct loaded_module *module_at(const struct space *space, uint64_t address)
 {
     vector_each(module, &space->modules)
-        if ((*module)->plan && !(*module)->interpreter && address >= (*module)->low && address < (*module)->high)
+        if ((*module)->plan && !(*module)->interpreter && address >= (*module)->low &&
+            address < (*module)->high)
             return *module;
     return NULL;
 }
 
 static bool is_armed_copy(const struct loaded_module *module, const struct loaded_module *base)
 {
-    return module->use == base->use && module->bias == base->bias && (module->trampolines.address || !module->plan->sites.count);
+    return module->use == base->use && module->bias == base->bias &&
+           (module->trampolines.address || !module->plan->sites.count);
 }
 
 static bool is_followed(const struct space *space, const struct loaded_module *base, uint64_t address)
@@ -62,7 +64,8 @@ static bool is_followed(const struct space *space, const struct loaded_module *b
     return false;
 }
 
-static bool has_room_for(const struct space *space, const struct loaded_module *base, const struct file_plan *supplement)
+static bool has_room_for(const struct space *space, const struct loaded_module *base,
+                         const struct file_plan *supplement)
 {
     vector_each(module, &space->modules)
         if (is_armed_copy(*module, base) && plans_collide(supplement, (*module)->plan))
@@ -71,11 +74,17 @@ static bool has_room_for(const struct space *space, const struct loaded_module *
 }
 
 /* The thread may be gone afterwards. */
-static void arm(struct supervisor *supervisor, struct space *space, const struct loaded_module *base, const struct file_plan *supplement)
+static void arm(struct supervisor *supervisor, struct space *space, const struct loaded_module *base,
+                const struct file_plan *supplement)
 {
     struct loaded_module *module = arena_new(NULL, struct loaded_module);
-    *module = (struct loaded_module){.references = 1, .plan = supplement, .use = base->use, .inode = base->inode,
-                                     .bias = base->bias, .low = base->low, .high = base->high};
+    *module = (struct loaded_module){.references = 1,
+                                     .plan = supplement,
+                                     .use = base->use,
+                                     .inode = base->inode,
+                                     .bias = base->bias,
+                                     .low = base->low,
+                                     .high = base->high};
     module->use->modules++;
     supervisor->holds_parked = true;
     bool all_held = hold_space(supervisor, space);
@@ -91,7 +100,8 @@ static void arm(struct supervisor *supervisor, struct space *space, const struct
     }
 }
 
-static bool order_supplement(struct supervisor *supervisor, const struct space *space, const struct loaded_module *base, uint64_t seed)
+static bool order_supplement(struct supervisor *supervisor, const struct space *space,
+                             const struct loaded_module *base, uint64_t seed)
 {
     vector_each(awaited, &base->use->awaited)
         if (*awaited == seed)
@@ -124,7 +134,8 @@ void callees_take_supplement(struct file_plan *supplement)
 }
 
 /* A supplement that was made for another process may not fit this one, so each request may order one more. */
-static int follow_function(struct supervisor *supervisor, struct task *task, const struct loaded_module *base, uint64_t address)
+static int follow_function(struct supervisor *supervisor, struct task *task, const struct loaded_module *base,
+                           uint64_t address)
 {
     struct space *space = task->thread.space;
     struct frame frame;
@@ -150,13 +161,15 @@ static int follow_function(struct supervisor *supervisor, struct task *task, con
         task->asking.seed = frame.start;
         task->asking.tries = tries;
     }
-    if (tries > task->asking.tries || tries >= MOST_SUPPLEMENTS_PER_SEED || !order_supplement(supervisor, space, base, frame.start))
+    if (tries > task->asking.tries || tries >= MOST_SUPPLEMENTS_PER_SEED ||
+        !order_supplement(supervisor, space, base, frame.start))
         return FOLLOWED_NEVER;
-    return planner_is_worth_waiting_for(supervisor->planner, LONGEST_PAUSE) ? FOLLOWED_SOON : FOLLOWED_NOT_NOW;
+    return planner_is_worth_waiting_for(supervisor->planner, LONGEST_PAUSE) ? FOLLOWED_SOON
+                                                                            : FOLLOWED_NOT_NOW;
 }
 
-/* An entry of the linkage table leads to whatever its word holds: the function, or until that is bound a stub,
- * which leads to the loader. So an answer that took two steps may change. */
+/* An entry of the linkage table leads to whatever its word holds: the function, or until that is bound a
+ * stub, which leads to the loader. So an answer that took two steps may change. */
 static int follow(struct supervisor *supervisor, struct task *task, uint64_t address, int *steps)
 {
     enum {
@@ -183,7 +196,7 @@ bool callees_answer(struct supervisor *supervisor, struct task *task, int64_t *r
         answer = FOLLOWED_NEVER;
     *result = answer == FOLLOWED_CLOSELY && steps ? FOLLOWED_BLINDLY : answer;
     if (answer > FOLLOWED_NOT_NOW && steps <= 1)
-        keep_answer(task->thread.space, address, (enum followed)*result);
+        keep_answer(task->thread.space, address, (enum followed) * result);
     return answer != FOLLOWED_SOON;
 }
 

@@ -16,7 +16,8 @@ bool carriers_keep(const struct supervisor *supervisor, struct task *task)
     const struct thread *thread = &task->thread;
     task->is_ending_carrier = carriers_matter(supervisor) && !supervisor->is_finishing && thread->space &&
                               thread->space->threads.count > 1 && registers_get(thread->tid, &registers) &&
-                              registers_call(&registers) == SYS_exit && process_live_thread(thread->pid) == thread->tid;
+                              registers_call(&registers) == SYS_exit &&
+                              process_live_thread(thread->pid) == thread->tid;
     return task->is_ending_carrier;
 }
 

@@ -18,7 +18,8 @@ static bool have_stopped(const struct supervisor *supervisor, bool asks)
     bool all = true;
     vector_each(item, &supervisor->tasks) {
         struct task *task = *item;
-        task->thread.is_held |= task->thread.space == supervisor->held && task->state == TASK_PARKED && supervisor->holds_parked;
+        task->thread.is_held |=
+            task->thread.space == supervisor->held && task->state == TASK_PARKED && supervisor->holds_parked;
         if (task->thread.space != supervisor->held || task->thread.is_held || task->state == TASK_ORPHAN ||
             (task->thread.tid == task->thread.pid && tracee_is_zombie(task->thread.tid)))
             continue;

@@ -26,12 +26,15 @@ static bool become_user(const struct account *user)
            setenv("LOGNAME", user->name, true) == 0;
 }
 
-static _Noreturn void become_command(const struct command *command, int gate, int outcome)
+static _Noreturn void become_command(const struct command *command, uint32_t *unseen_thread, int gate,
+                                     int outcome)
 {
     struct pollfd go = {.fd = gate, .events = POLLIN};
     int cause = become_user(command->user) ? 0 : errno;
     /* The byte is left unread, as probes would count it as the command's input. */
-    if (TEMP_FAILURE_RETRY(poll(&go, 1, -1)) == 1 && go.revents & POLLIN) {
+    bool may_run = TEMP_FAILURE_RETRY(poll(&go, 1, -1)) == 1 && go.revents & POLLIN;
+    STORE_RELEASE(*unseen_thread, 0);
+    if (may_run) {
         /* This form also runs a script that has no #! line. */
         if (!cause && execvp(command->program, command->arguments) != 0)
             cause = errno;
@@ -40,7 +43,8 @@ static _Noreturn void become_command(const struct command *command, int gate, in
     _exit(CANNOT_RUN);
 }
 
-bool launch_command(const struct command *command, struct launch *launch, struct problem *problem)
+bool launch_command(const struct command *command, uint32_t *unseen_thread, struct launch *launch,
+                    struct problem *problem)
 {
     int gate[2];
     int outcome[2];
@@ -55,8 +59,9 @@ bool launch_command(const struct command *command, struct launch *launch, struct
         return problem_set(problem, "cannot start the command: %s", strerror(errno));
     if (launch->pid == 0) {
         close(gate[1]);
-        become_command(command, gate[0], outcome[1]);
+        become_command(command, unseen_thread, gate[0], outcome[1]);
     }
+    STORE_RELEASE(*unseen_thread, (uint32_t)launch->pid);
     close(gate[0]);
     close(outcome[1]);
     return true;

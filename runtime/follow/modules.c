@@ -158,7 +158,7 @@ static void attach_uprobes(struct supervisor *supervisor, pid_t pid, pid_t carri
     struct arena arena = {0};
     struct problem problem;
     struct uprobe_request request = {.pid = pid,
- .carrier = carrier,
+                                     .carrier = carrier,
                                      .path = path,
                                      .is_for_one = module->plan->needs.hazard,
                                      .patched = supervisor->patched,
@@ -320,8 +320,10 @@ static bool is_half_mapped(const struct loaded_module *module, const mapping_lis
     return module->plan->semaphores.count || module->plan->adapter;
 }
 
-/* A compiler inside the program may keep its code in a file too, but not in one that starts as a library does. */
-static void warn_of_unopened(struct supervisor *supervisor, const struct space *space, const struct mapping *code, const mapping_list *mappings)
+/* A compiler inside the program may keep its code in a file too, but not in one that starts as a library
+ * does. */
+static void warn_of_unopened(struct supervisor *supervisor, const struct space *space,
+                             const struct mapping *code, const mapping_list *mappings)
 {
     struct arena arena = {0};
     bool may_matter = false;
@@ -332,8 +334,11 @@ static void warn_of_unopened(struct supervisor *supervisor, const struct space *
     vector_each(mapping, mappings) {
         char magic[SELFMAG];
         if (may_matter && mapping->inode == code->inode && !mapping->offset &&
-            tracee_read(space->memory, mapping->start, magic, sizeof magic) && memcmp(magic, ELFMAG, SELFMAG) == 0)
-            supervisor_say(supervisor, MESSAGE_WARNING, "a target has loaded %s, which is not probed, since only root can open it", code->path);
+            tracee_read(space->memory, mapping->start, magic, sizeof magic) &&
+            memcmp(magic, ELFMAG, SELFMAG) == 0)
+            supervisor_say(supervisor, MESSAGE_WARNING,
+                           "a target has loaded %s, which is not probed, since only root can open it",
+                           code->path);
     }
     arena_free(&arena);
 }

@@ -28,7 +28,8 @@ struct asking {
     /* For a lock: when its owner was last looked at and last seen at work, and the controller's CPU time at
      * first */
     int64_t checked, owner_moved, controller_start;
-    /* For a tail call: its function, and how many supplements that had at first; then the one to arm, and where */
+    /* For a tail call: its function, and how many supplements that had at first; then the one to arm, and
+     * where */
     uint64_t seed;
     size_t tries;
     const struct file_plan *supplement;
@@ -109,7 +110,7 @@ struct supervisor {
     bool is_tracing;
     bool has_begun, is_released, is_dismissed, has_ended, is_finishing;
     bool is_holding;
-    bool holds_parked; /* a thread that is parked in a hit counts as held */
+    bool holds_parked;        /* a thread that is parked in a hit counts as held */
     const struct space *held; /* NULL stands for the tasks that have none */
 
     VECTOR(struct task *) tasks; /* sorted by tid */
@@ -191,8 +192,9 @@ bool carriers_matter(const struct supervisor *supervisor);
 bool carriers_keep(const struct supervisor *supervisor, struct task *task);
 void carriers_hand_over(struct supervisor *supervisor);
 
-/* launch.c */
-bool launch_command(const struct command *command, struct launch *launch, struct problem *problem);
+/* launch.c. `unseen_thread` is that of the script's region. */
+bool launch_command(const struct command *command, uint32_t *unseen_thread, struct launch *launch,
+                    struct problem *problem);
 
 /* attach.c */
 bool attach_seize(struct supervisor *supervisor, pid_t tid);

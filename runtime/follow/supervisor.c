@@ -155,7 +155,8 @@ static void report_survivors(struct supervisor *supervisor)
     tracee_name(example, name);
     if (count)
         supervisor_say(supervisor, MESSAGE_WARNING,
-                       "the command has left %zu process%s running, such as %d (%s), whose later hits are not seen; keep "
+                       "the command has left %zu process%s running, such as %d (%s), whose later hits are "
+                       "not seen; keep "
                        "it in the foreground, or attach with -x",
                        count, count == 1 ? "" : "es", example, name);
     arena_free(&arena);
@@ -306,20 +307,23 @@ static void supervise(struct supervisor *supervisor, int children, struct proble
 }
 
 void supervisor_main(const struct bundle *bundle, const struct run_options *options,
-                     const struct following *following, int channel)
+                     const struct following *following, const struct region *region, int channel)
 {
     static struct supervisor supervisor;
     struct problem problem = {""};
     supervisor = (struct supervisor){.bundle = bundle,
                                      .options = options,
                                      .memory = following ? following->memory : NULL,
-                                     .region = following ? following->region : NULL,
+                                     .region = region,
                                      .uprobes = following ? following->uprobes : NULL,
                                      .channel = channel,
                                      .controller = getppid(),
                                      .launch.gate = -1};
+    if (bundle->runtime != RUNTIME_USER)
+        inject_announce_in(&region->header->unseen_thread);
     /* First of all, so that the command inherits what tscript was given, and nothing of the supervisor's. */
-    if (!options->command || launch_command(options->command, &supervisor.launch, &problem))
+    if (!options->command ||
+        launch_command(options->command, &region->header->unseen_thread, &supervisor.launch, &problem))
         problem.text[0] = '\0';
     /* The command stays in tscript's group, and a stop or a kill of that does not reach the supervisor. */
     setsid();

@@ -30,11 +30,10 @@
 /* What the supervisor works with, if it is to follow the targets. */
 struct following {
     const struct shared_memory *memory;   /* for the agents */
-    const struct region *region;          /* the script's */
     const struct uprobe_service *uprobes; /* NULL on the user runtime */
 };
 
-/* Runs in a fresh child of the controller. Without `following`, it only starts the command, if there is one,
- * and waits for the targets to end. */
+/* Runs in a fresh child of the controller. `region` is the script's. Without `following`, it only starts the
+ * command, if there is one, and waits for the targets to end. */
 _Noreturn void supervisor_main(const struct bundle *bundle, const struct run_options *options,
-                               const struct following *following, int channel);
+                               const struct following *following, const struct region *region, int channel);

@@ -4,7 +4,8 @@
 
 #include "abi/tail_calls.h"
 
-struct callees callee_sites_foresee(struct elf_file *file, const struct bundle *bundle, const marker_match_list *matches)
+struct callees callee_sites_foresee(struct elf_file *file, const struct bundle *bundle,
+                                    const marker_match_list *matches)
 {
     struct callees callees = callees_start(&file->arena, file);
     vector_each(match, matches)
@@ -54,16 +55,18 @@ void callee_sites_add(struct file_plan *plan, const struct bundle *bundle, const
             if (exit->kind == EXIT_LOOP || !can_be_followed(*callee))
                 continue;
             struct marker *marker = arena_new(arena, struct marker);
-            *marker = (struct marker){.provider = "",
-                                      .name = "",
-                                      .operands = exits_operands(arena, &(*callee)->outline, exit, arch->calls.vector_arguments),
-                                      .address = exit->address};
+            *marker = (struct marker){
+                .provider = "",
+                .name = "",
+                .operands = exits_operands(arena, &(*callee)->outline, exit, arch->calls.vector_arguments),
+                .address = exit->address};
             vector_push(arena, &plan->sites,
                         (struct planned_site){.address = exit->address,
                                               .order = plan->sites.count,
                                               .marker = marker,
                                               .handlers = handlers,
-                                              .operands = exit->kind == EXIT_RETURN ? for_handlers : exits_wanted(arch),
+                                              .operands = exit->kind == EXIT_RETURN ? for_handlers
+                                                                                    : exits_wanted(arch),
                                               .ends_pending_calls = true});
         }
     }
@@ -106,7 +109,8 @@ static int compare_with_range(const void *address, const void *item)
 
 bool plan_has_callee(const struct file_plan *plan, uint64_t address)
 {
-    return plan->callees.count && bsearch(&address, plan->callees.items, plan->callees.count, sizeof *plan->callees.items, compare_with_range);
+    return plan->callees.count && bsearch(&address, plan->callees.items, plan->callees.count,
+                                          sizeof *plan->callees.items, compare_with_range);
 }
 
 /* A jump may overlap what follows its instruction, and then needs that to stay as it is. */
@@ -133,7 +137,8 @@ static bool moves_collide(const struct file_plan *plan, const struct move *one, 
 {
     struct code_range own[] = {bytes_of(plan, one), island_of(one)};
     struct code_range others[] = {bytes_of(plan, other), island_of(other)};
-    return overlap(own[0], others[0]) || overlap(own[0], others[1]) || overlap(own[1], others[0]) || overlap(own[1], others[1]);
+    return overlap(own[0], others[0]) || overlap(own[0], others[1]) || overlap(own[1], others[0]) ||
+           overlap(own[1], others[1]);
 }
 
 bool plans_collide(const struct file_plan *one, const struct file_plan *other)
@@ -143,7 +148,8 @@ bool plans_collide(const struct file_plan *one, const struct file_plan *other)
     vector_each(move, &one->moves) {
         while (near < end && near->address + 2 * ROOM_MOVE_REACH < move->address)
             near++;
-        for (const struct move *at = near; at < end && at->address <= move->address + 2 * ROOM_MOVE_REACH; at++)
+        for (const struct move *at = near; at < end && at->address <= move->address + 2 * ROOM_MOVE_REACH;
+             at++)
             if (moves_collide(one, move, at))
                 return true;
     }

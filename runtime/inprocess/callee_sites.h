@@ -6,9 +6,10 @@
 #include "runtime/inprocess/plan.h"
 #include "runtime/markers.h"
 
-/* The functions of a file that the bundle's tail calls are likely to reach. Any that has a site is among them,
- * as it could not be patched again. */
-struct callees callee_sites_foresee(struct elf_file *file, const struct bundle *bundle, const marker_match_list *matches);
+/* The functions of a file that the bundle's tail calls are likely to reach. Any that has a site is among
+ * them, as it could not be patched again. */
+struct callees callee_sites_foresee(struct elf_file *file, const struct bundle *bundle,
+                                    const marker_match_list *matches);
 void callee_sites_add(struct file_plan *plan, const struct bundle *bundle, const struct callees *callees);
 /* Once the plan has its moves, notes the functions whose sites all have room. */
 void callee_sites_review(struct file_plan *plan, const struct callees *callees);

@@ -110,7 +110,10 @@ static marker_match_list add_markers(struct file_plan *plan, const struct bundle
     const char *staleness = markers_refusal(plan->file, bundle, &original);
     if (original)
         vector_push(arena, &plan->warnings,
-                    arena_printf(arena, "a target has loaded %s, which is not probed, since the script was compiled for %s; name it by its path", plan->name, original));
+                    arena_printf(arena,
+                                 "a target has loaded %s, which is not probed, since the script was compiled "
+                                 "for %s; name it by its path",
+                                 plan->name, original));
     if (staleness)
         plan->refusal = arena_printf(arena, "%s: %s", plan->name, staleness);
     struct problem problem;
@@ -241,7 +244,8 @@ struct file_plan *plan_file(struct elf_file *file, const char *name, const struc
     return plan;
 }
 
-struct file_plan *plan_supplement(struct elf_file *file, const struct bundle *bundle, const struct supplement_order *order)
+struct file_plan *plan_supplement(struct elf_file *file, const struct bundle *bundle,
+                                  const struct supplement_order *order)
 {
     struct file_plan *plan = plan_new(file, order->base->name);
     plan->base = order->base;

@@ -61,6 +61,7 @@ struct supplement_order {
 };
 
 /* `file` is the base's, opened again. */
-struct file_plan *plan_supplement(struct elf_file *file, const struct bundle *bundle, const struct supplement_order *order);
+struct file_plan *plan_supplement(struct elf_file *file, const struct bundle *bundle,
+                                  const struct supplement_order *order);
 /* Closes its file too, and frees its supplements. */
 void plan_free(struct file_plan *plan);

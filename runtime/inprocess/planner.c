@@ -43,7 +43,9 @@ static void *keep_planning(void *argument)
             pthread_cond_wait(&planner->has_work, &planner->lock);
         struct job job = planner->jobs.items[planner->made];
         pthread_mutex_unlock(&planner->lock);
-        struct file_plan *plan = job.order.base ? plan_supplement(job.file, planner->bundle, &job.order) : plan_file(job.file, job.name, planner->bundle, planner->may_be_running);
+        struct file_plan *plan =
+            job.order.base ? plan_supplement(job.file, planner->bundle, &job.order)
+                           : plan_file(job.file, job.name, planner->bundle, planner->may_be_running);
         plan->use->handle = job.handle;
         pthread_mutex_lock(&planner->lock);
         planner->jobs.items[planner->made++].plan = plan;
@@ -111,11 +113,12 @@ static void add_job(struct planner *planner, struct job job)
 
 void planner_add(struct planner *planner, struct elf_file *file, const char *name, int handle)
 {
-    add_job(planner, (struct job){.file = file,
-                                  .name = arena_printf(&file->arena, "%s", name),
-                                  .handle = handle,
-                                  .status = file->status,
-                                  .cannot_be_late = planner->bundle->runtime == RUNTIME_USER && elf_file_is_go(file)});
+    add_job(planner,
+            (struct job){.file = file,
+                         .name = arena_printf(&file->arena, "%s", name),
+                         .handle = handle,
+                         .status = file->status,
+                         .cannot_be_late = planner->bundle->runtime == RUNTIME_USER && elf_file_is_go(file)});
 }
 
 void planner_add_supplement(struct planner *planner, struct elf_file *file, struct supplement_order order)

@@ -62,7 +62,8 @@ static void take_back_from_ended(struct agents *agents)
     vector_each(space, &agents->spaces) {
         vector_each(thread, &(*space)->threads) {
             siginfo_t info = {0};
-            if ((*thread)->worker && waitid(P_PID, (id_t)(*thread)->tid, &info, WEXITED | WNOWAIT | WNOHANG | __WALL) == 0 &&
+            if ((*thread)->worker &&
+                waitid(P_PID, (id_t)(*thread)->tid, &info, WEXITED | WNOWAIT | WNOHANG | __WALL) == 0 &&
                 info.si_pid && info.si_code != CLD_TRAPPED)
                 give_up_worker(*thread);
         }
@@ -118,7 +119,8 @@ static void set_up_copy(struct thread *thread)
     struct space *space = thread->space;
     space->is_new_copy = false;
     if (space->memory < 0)
-        space->memory = inject_open_hidden_memory(thread->tid, agent_symbol(space, "agent_show_memory"), &space->mappings);
+        space->memory = inject_open_hidden_memory(thread->tid, agent_symbol(space, "agent_show_memory"),
+                                                  &space->mappings);
     if (space->memory < 0) {
         if (tracee_exists(thread->tid))
             space_note_trouble(space, "its hits are skipped",
@@ -191,7 +193,8 @@ static int keep_mappings(pid_t pid)
 struct space *space_new(struct agents *agents, pid_t tid)
 {
     struct space *space = arena_new(NULL, struct space);
-    *space = (struct space){.agents = agents, .references = 1, .memory = tracee_open_memory(tid), .mappings = keep_mappings(tid)};
+    *space = (struct space){
+        .agents = agents, .references = 1, .memory = tracee_open_memory(tid), .mappings = keep_mappings(tid)};
     char *path = arena_printf(NULL, "/proc/%d/exe", tid);
     stat(path, &space->program);
     vector_push(NULL, &agents->spaces, space);
@@ -205,7 +208,7 @@ struct space *space_copy(const struct space *original, pid_t pid)
     *space = (struct space){.agents = original->agents,
                             .references = 1,
                             .memory = tracee_open_memory(pid),
- .mappings = keep_mappings(pid),
+                            .mappings = keep_mappings(pid),
                             .agent = original->agent,
                             .process = original->process,
                             .mapped = original->mapped,
@@ -396,7 +399,8 @@ void thread_move(const struct thread *thread, uint64_t (*move)(uint64_t address,
         space_write(thread->space, slot, &way_back, sizeof way_back);
     }
     uint64_t stack = registers_sp(&registers);
-    if (registers_pc(&registers) - thread->space->agent < thread->space->agents->bundle->agent.code.size && thread_is_in_hit(thread))
+    if (registers_pc(&registers) - thread->space->agent < thread->space->agents->bundle->agent.code.size &&
+        thread_is_in_hit(thread))
         THREAD_READ(thread, target_stack, &stack);
     move_frames(thread, stack, move, data);
 }

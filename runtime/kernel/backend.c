@@ -103,14 +103,18 @@ static bool add_workers(struct session *session, struct problem *problem)
     uint64_t half = (LOAD_ACQUIRE(region->header->pool_next) + region->size) / 2;
     uint32_t count = 0;
     while (count < (uint32_t)cpus * WORKERS_PER_CPU &&
-           (count % WORKERS_PER_CPU || !count || LOAD_ACQUIRE(region->header->pool_next) + WORKERS_PER_CPU * size <= half)) {
+           (count % WORKERS_PER_CPU || !count ||
+            LOAD_ACQUIRE(region->header->pool_next) + WORKERS_PER_CPU * size <= half)) {
         if (!region_add_worker(region, size))
-            return problem_set(problem, "the script's memory is too small for its handlers; compile it with a larger --memory");
+            return problem_set(
+                problem,
+                "the script's memory is too small for its handlers; compile it with a larger --memory");
         count++;
     }
     for (uint32_t i = count; i < (uint32_t)cpus * WORKERS_PER_CPU && i < MAX_WORKERS; i++) {
         uint32_t place = i % count;
-        region->header->workers[i] = region->header->workers[place - place % WORKERS_PER_CPU + (place - i / count) % WORKERS_PER_CPU];
+        region->header->workers[i] =
+            region->header->workers[place - place % WORKERS_PER_CPU + (place - i / count) % WORKERS_PER_CPU];
     }
     return true;
 }
@@ -134,8 +138,8 @@ static bool start_command(struct session *session, struct problem *problem)
         return false;
     run->agent_memory.region.header->pool_next = session->bundle->static_size;
     struct uprobe_service uprobes = uprobes_service(run);
-    return target_start(&session->target, session->options,
-                        &(struct following){&run->agent_memory, &session->region, &uprobes}, problem);
+    return target_start(&session->target, session->options, &(struct following){&run->agent_memory, &uprobes},
+                        problem);
 }
 
 static bool prepare(struct session *session, struct problem *problem)
@@ -204,4 +208,5 @@ static void close_region(struct session *session)
     run->driver->unload(run);
 }
 
-const struct backend kernel_backend = {open_region, prepare, arm, serve, barrier, disarm, read_kernel, close_region};
+const struct backend kernel_backend = {open_region, prepare, arm,         serve,
+                                       barrier,     disarm,  read_kernel, close_region};

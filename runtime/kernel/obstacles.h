@@ -1,6 +1,8 @@
 /* Why a kernel runtime cannot work here and now, in words that say what would. NULL means that it can. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "support/memory.h"
 
 const char *bpf_obstacle(struct arena *arena);

@@ -211,9 +211,12 @@ bool file_has_library_name(const char *path, const char *glob)
     const char *former = file_former_path(&arena, path);
     const char *name = file_base_name(former);
     name += strncmp(name, "memfd:", strlen("memfd:")) == 0 ? strlen("memfd:") : 0;
-    bool matches = strchr(glob, '/') ? strcmp(glob, former) == 0 || fnmatch(glob, former, 0) == 0 || file_is_same(glob, path)
-                                     : strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0 ||
-                                           (strstr(name, ".so") && fnmatch(arena_printf(&arena, "?(lib)%s?([-.]*)", glob), name, FNM_EXTMATCH) == 0);
+    bool matches =
+        strchr(glob, '/')
+            ? strcmp(glob, former) == 0 || fnmatch(glob, former, 0) == 0 || file_is_same(glob, path)
+            : strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0 ||
+                  (strstr(name, ".so") &&
+                   fnmatch(arena_printf(&arena, "?(lib)%s?([-.]*)", glob), name, FNM_EXTMATCH) == 0);
     arena_free(&arena);
     return matches;
 }

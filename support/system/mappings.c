@@ -88,13 +88,14 @@ static bool has_inode(const char *path, const struct mapping *mapping)
     return stat(path, &status) == 0 && status.st_ino == mapping->inode && S_ISREG(status.st_mode);
 }
 
-/* The process may see another file system than we do, and its file may have been replaced since, or never have
- * had a name. map_files is exact, but needs privilege. */
+/* The process may see another file system than we do, and its file may have been replaced since, or never
+ * have had a name. map_files is exact, but needs privilege. */
 const char *mapping_way_to_file(struct arena *arena, pid_t tid, const struct mapping *mapping)
 {
-    const char *ways[] = {arena_printf(arena, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start, mapping->end),
-                          arena_printf(arena, "/proc/%d/root%s", tid, mapping->path),
-                          arena_printf(arena, "/proc/%d/exe", tid), mapping->path};
+    const char *ways[] = {
+        arena_printf(arena, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start, mapping->end),
+        arena_printf(arena, "/proc/%d/root%s", tid, mapping->path), arena_printf(arena, "/proc/%d/exe", tid),
+        mapping->path};
     for (size_t i = 0; i < COUNT_OF(ways); i++)
         if (i < 2 ? stat(ways[i], &(struct stat){0}) == 0 : has_inode(ways[i], mapping))
             return ways[i];

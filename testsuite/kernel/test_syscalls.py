@@ -104,3 +104,12 @@ def test_a_long_list_of_arguments_ends_in_dots_and_is_not_cut(in_kernel):
     text = succeeded(in_kernel(script, "-c", "env /bin/true" + f" {word}" * 20))
     args, argstr = text.splitlines()
     assert args == '["/bin/true", ' + f'"{word}", ' * 14 + "...]" and re.search(r'x", \.\.\.\], 0x\w+ /\* \d+ vars \*/$', argstr)
+
+
+@pytest.mark.parametrize("beside", ["", "probe process.end { }"], ids=["alone", "with ptrace"])
+def test_tscript_adds_no_call_to_its_command(host_bpf, beside, tmp_path):
+    work = ["/usr/bin/iconv", "-f", "KOI8-R", "-t", "UTF-16", "/dev/null"]  # It opens a library for each of them.
+    output("-qq", "-o", tmp_path / "calls", *work, program="strace")
+    calls = re.findall(r"^\w+", (tmp_path / "calls").read_text(), re.M)
+    script = f'probe syscall.* {{ {MINE} println(name) }} probe syscall.*.return {{ {MINE} println(name) }} {beside}'
+    assert output("--runtime=bpf", "-e", script, "-c", command(*work)).split() == [name for name in calls for _ in "ab"][:-1]

@@ -85,11 +85,14 @@ def test_json_metrics():
             @json_output_array_numeric_value("disks", "a", "reads", 3)
             @json_output_array_string_value("disks", "a", "state", "\"x\"\n")
             @json_output_array_numeric_value("disks", "b", "reads", 4)
+            for (i = 0; i < 500; i++) quotes .= "\""
+            @json_output_array_string_value("disks", "\xe6\x97", "state", quotes)
             @json_output_data_end
         }"""
     with files_of(script) as folder:
         assert json.loads((folder / "data.json").read_text()) == {
-            "total": 7, "disks": [{"__id": "a", "reads": 3, "state": '"x"\n'}, {"__id": "b", "reads": 4}]}
+            "total": 7, "disks": [{"__id": "a", "reads": 3, "state": '"x"\n'}, {"__id": "b", "reads": 4},
+                                  {"__id": "\ufffd" * 2, "state": '"' * 500}]}
         metadata = json.loads((folder / "metadata.json").read_text())
         total, disks = metadata["metrics"]
         assert (metadata["prefix"], total["units"], disks["index"]) == ("mine", "count", "/__id")

@@ -49,6 +49,26 @@ def test_coroutines_that_are_alike(build_target, runtime):
     assert output(f"--runtime={runtime}", "-e", returns(twins), "-c", twins) == 2 * output(program=twins)
 
 
+GREENLETS = """
+import greenlet
+main = greenlet.getcurrent()
+class Pause:
+    def __matmul__(self, number):
+        return main.switch() or number
+lets = [greenlet.greenlet(lambda number: Pause() @ number) for _ in range(200)]
+for number, let in enumerate(lets):
+    let.switch(number)
+print(len({lets[7 * turn % len(lets)].switch() for turn in range(len(lets))}))
+"""
+
+
+@pytest.mark.parametrize("runtime", USER_AND_BPF)
+def test_greenlets(runtime):
+    script = """global right probe end { println(right) }
+        probe process.function("PyNumber_MatrixMultiply").return { right += returnval() == @entry(pointer_arg(2)) }"""
+    assert output(f"--runtime={runtime}", "-e", script, "-c", command(PYTHON, "-c", GREENLETS)) == "200\n200\n"
+
+
 def test_the_program_makes_tail_calls(tails):
     code = output("-d", "--no-show-raw-insn", tails, program="objdump")
     with_jumps = [name for name, body in re.findall(r"<(via_\w+)>:\n(.*?)\n\n", code, re.S) if re.search(r"jmp +(\*|\w+ <[^+]*>)", body)]

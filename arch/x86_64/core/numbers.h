@@ -26,8 +26,11 @@ enum {
          8 * (number) &                                                                           \
      0xff)
 
-#define SAVED_GO_ARGUMENT(number) \
-    ((SAVED_RAX | SAVED_RBX << 4 | SAVED_RCX << 8 | SAVED_RDI << 12 | SAVED_RSI << 16 | SAVED_R8 << 20 | SAVED_R9 << 24 | (uint64_t)SAVED_R10 << 28 | (uint64_t)SAVED_R11 << 32) >> 4 * (number) & 0xf)
+#define SAVED_GO_ARGUMENT(number)                                                                        \
+    ((SAVED_RAX | SAVED_RBX << 4 | SAVED_RCX << 8 | SAVED_RDI << 12 | SAVED_RSI << 16 | SAVED_R8 << 20 | \
+      SAVED_R9 << 24 | (uint64_t)SAVED_R10 << 28 | (uint64_t)SAVED_R11 << 32) >>                         \
+         4 * (number) &                                                                                  \
+     0xf)
 
 #define SYSCALL_TABLE "arch/x86_64/syscall_table.h"
 #define SYSCALL_32_BIT_PREFIX "i386_"

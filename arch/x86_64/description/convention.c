@@ -128,7 +128,8 @@ static struct passing c_result(const struct ctype *type)
 static bool has_rust_convention(Dwarf_Die *function)
 {
     const char *name = die_text(function, DW_AT_linkage_name);
-    return die_language(function) == DW_LANG_Rust && name && (strncmp(name, "_ZN", 3) == 0 || strncmp(name, "_R", 2) == 0);
+    return die_language(function) == DW_LANG_Rust && name &&
+           (strncmp(name, "_ZN", 3) == 0 || strncmp(name, "_R", 2) == 0);
 }
 
 struct passing x86_64_result(struct debug_file *file, Dwarf_Die *function)
@@ -190,10 +191,10 @@ static bool search(struct allocation *used, Dwarf_Die *list, const Dwarf_Die *wa
 
 struct passing x86_64_parameter(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter)
 {
-    struct allocation used = {
-        .file = file,
-        .integers = c_result(dwarf_type_of(file, function)).by_reference,
-        .is_lost = has_rust_convention(function) || die_number(function, DW_AT_calling_convention) > DW_CC_normal};
+    struct allocation used = {.file = file,
+                              .integers = c_result(dwarf_type_of(file, function)).by_reference,
+                              .is_lost = has_rust_convention(function) ||
+                                         die_number(function, DW_AT_calling_convention) > DW_CC_normal};
     struct passing passing;
     return search(&used, function, parameter, &passing) ? passing : (struct passing){0};
 }

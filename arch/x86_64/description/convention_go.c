@@ -1,4 +1,5 @@
-/* Go's calling convention, as cmd/compile/abi-internal.md has it. The older one is the same with no registers. */
+/* Go's calling convention, as cmd/compile/abi-internal.md has it. The older one is the same with no
+ * registers. */
 #include <dwarf.h>
 #include <string.h>
 
@@ -10,7 +11,8 @@ enum {
     DEEPEST = 16,
 };
 
-static const int INTEGERS[] = {DWARF_RAX, DWARF_RBX, DWARF_RCX, DWARF_RDI, DWARF_RSI, DWARF_R8, DWARF_R9, DWARF_R10, DWARF_R11};
+static const int INTEGERS[] = {DWARF_RAX, DWARF_RBX, DWARF_RCX, DWARF_RDI, DWARF_RSI,
+                               DWARF_R8,  DWARF_R9,  DWARF_R10, DWARF_R11};
 
 struct allocation {
     size_t integers, vectors;
@@ -46,7 +48,8 @@ static uint64_t alignment_of(const struct ctype *type, int depth)
 }
 
 /* Each scalar in a value gets a register of its own. False if they run out, or it has an array of several. */
-static bool give_registers(struct allocation *used, const struct ctype *type, uint64_t offset, struct passing *passing, int depth)
+static bool give_registers(struct allocation *used, const struct ctype *type, uint64_t offset,
+                           struct passing *passing, int depth)
 {
     type = ctype_complete(type);
     if (depth > DEEPEST || (type->kind == CTYPE_ARRAY && type->count > 1))
@@ -62,9 +65,11 @@ static bool give_registers(struct allocation *used, const struct ctype *type, ui
     }
     uint64_t size = size_of(type) / scalar_count(type);
     for (uint64_t i = 0; i < scalar_count(type); i++) {
-        if (type->kind == CTYPE_FLOAT ? used->vectors >= VECTOR_REGISTERS : used->integers >= COUNT_OF(INTEGERS))
+        if (type->kind == CTYPE_FLOAT ? used->vectors >= VECTOR_REGISTERS
+                                      : used->integers >= COUNT_OF(INTEGERS))
             return false;
-        int place = type->kind == CTYPE_FLOAT ? DWARF_XMM0 + (int)used->vectors++ : INTEGERS[used->integers++];
+        int place =
+            type->kind == CTYPE_FLOAT ? DWARF_XMM0 + (int)used->vectors++ : INTEGERS[used->integers++];
         passing_add(passing, (struct passed_part){offset + i * size, size, place, 0});
     }
     return true;
@@ -90,21 +95,25 @@ static bool lacks_dictionary(Dwarf_Die *function)
 {
     const char *name = die_text(function, DW_AT_name);
     die_each_child(die, function)
-        if (dwarf_tag(die) == DW_TAG_formal_parameter && die_text(die, DW_AT_name) && strcmp(die_text(die, DW_AT_name), ".dict") == 0)
+        if (dwarf_tag(die) == DW_TAG_formal_parameter && die_text(die, DW_AT_name) &&
+            strcmp(die_text(die, DW_AT_name), ".dict") == 0)
             return false;
     return !name || strchr(name, '[');
 }
 
 /* Results start again with the first registers. One can be listed twice, in a function with `defer`. */
-struct passing x86_64_go_parameter(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter, bool uses_registers)
+struct passing x86_64_go_parameter(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter,
+                                   bool uses_registers)
 {
-    const struct allocation first = {uses_registers ? 0 : COUNT_OF(INTEGERS), uses_registers ? 0 : VECTOR_REGISTERS, 0};
+    const struct allocation first = {uses_registers ? 0 : COUNT_OF(INTEGERS),
+                                     uses_registers ? 0 : VECTOR_REGISTERS, 0};
     struct allocation used = first;
     text_list results = {0};
     die_each_child(die, function) {
         const char *name = die_text(die, DW_AT_name);
         bool is_result = die_number(die, DW_AT_variable_parameter);
-        if (dwarf_tag(die) != DW_TAG_formal_parameter || !name || (is_result && *name != '_' && text_list_has(&results, name)))
+        if (dwarf_tag(die) != DW_TAG_formal_parameter || !name ||
+            (is_result && *name != '_' && text_list_has(&results, name)))
             continue;
         if (is_result && !results.count)
             used = (struct allocation){first.integers, first.vectors, ROUND_UP(used.stack, WORD)};
@@ -113,7 +122,8 @@ struct passing x86_64_go_parameter(struct debug_file *file, Dwarf_Die *function,
         struct passing passing = allocate(&used, dwarf_type_of(file, die));
         if (die->addr != parameter->addr)
             continue;
-        passing.is_known &= (is_result && passing.parts[0].place != PASSED_ON_STACK) || !lacks_dictionary(function);
+        passing.is_known &=
+            (is_result && passing.parts[0].place != PASSED_ON_STACK) || !lacks_dictionary(function);
         return passing;
     }
     return (struct passing){0};

@@ -1,5 +1,5 @@
-/* Where a function of Rust's puts its result. The language promises nothing, so this knows only the cases that
- * its compiler has never changed. Its parameters are found by prologue.c. */
+/* Where a function of Rust's puts its result. The language promises nothing, so this knows only the cases
+ * that its compiler has never changed. Its parameters are found by prologue.c. */
 #include "arch/x86_64/description/parts.h"
 
 enum {
@@ -50,7 +50,8 @@ static uint64_t size_at(const struct scalars *scalars, size_t number)
 static bool is_plain_pair(const struct scalars *scalars, uint64_t size)
 {
     uint64_t larger = size_at(scalars, size_at(scalars, 1) > size_at(scalars, 0));
-    return larger <= WORD && !scalars->items[0].offset && scalars->items[1].offset == larger && size == 2 * larger;
+    return larger <= WORD && !scalars->items[0].offset && scalars->items[1].offset == larger &&
+           size == 2 * larger;
 }
 
 struct passing x86_64_rust_result(const struct ctype *type)
@@ -67,13 +68,15 @@ struct passing x86_64_rust_result(const struct ctype *type)
     if (is_aggregate || scalars.is_opaque || !scalars.count || size > 2 * (uint64_t)WORD)
         return (struct passing){0};
     /* A lone float in a struct goes where its `repr` says. */
-    if (scalars.count == PAIR ? !is_plain_pair(&scalars, size)
-                              : size > WORD || (type->kind == CTYPE_RECORD && scalars.items[0].type->kind == CTYPE_FLOAT))
+    if (scalars.count == PAIR
+            ? !is_plain_pair(&scalars, size)
+            : size > WORD || (type->kind == CTYPE_RECORD && scalars.items[0].type->kind == CTYPE_FLOAT))
         return (struct passing){0};
     int integer = DWARF_RAX;
     int vector = DWARF_XMM0;
     for (size_t i = 0; i < scalars.count; i++)
-        passing_add(&passing, (struct passed_part){scalars.items[i].offset, size_at(&scalars, i),
-                                                   scalars.items[i].type->kind == CTYPE_FLOAT ? vector++ : integer++, 0});
+        passing_add(&passing, (struct passed_part){
+                                  scalars.items[i].offset, size_at(&scalars, i),
+                                  scalars.items[i].type->kind == CTYPE_FLOAT ? vector++ : integer++, 0});
     return passing;
 }

@@ -106,7 +106,8 @@ const struct arch arch_x86_64 = {
             .pc = SAVED_RIP,
             .sp = SAVED_RSP,
             .arguments = BIT(RDI) | BIT(RSI) | BIT(RDX) | BIT(RCX) | BIT(R8) | BIT(R9),
-            .go_arguments = BIT(RAX) | BIT(RBX) | BIT(RCX) | BIT(RDI) | BIT(RSI) | BIT(R8) | BIT(R9) | BIT(R10) | BIT(R11),
+            .go_arguments = BIT(RAX) | BIT(RBX) | BIT(RCX) | BIT(RDI) | BIT(RSI) | BIT(R8) | BIT(R9) |
+                            BIT(R10) | BIT(R11),
             .result = BIT(RAX),
             .unwinding = BIT(RIP) | BIT(RSP) | BIT(RBP),
             .conditions = BIT(FLAGS),

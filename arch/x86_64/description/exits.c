@@ -81,8 +81,8 @@ static const char *describe_target(struct arena *arena, const struct reader *rea
     return arena_printf(arena, "8@%" PRId64 "(%s%s)", (int64_t)operand.mem.disp.value, base, index);
 }
 
-static void note_branch(struct arena *arena, const struct reader *reader, const struct function_outline *outline,
-                        struct function_exits *found)
+static void note_branch(struct arena *arena, const struct reader *reader,
+                        const struct function_outline *outline, struct function_exits *found)
 {
     const ZydisDecodedInstruction *instruction = &reader->instruction;
     struct function_exit exit = {.address = reader->address, .kind = EXIT_TAIL_CALL};

@@ -50,7 +50,8 @@ static struct contents *register_contents(struct state *state, ZydisRegister nam
     ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
     if (general_number(name) >= 0)
         return &state->general[general_number(name)];
-    bool is_vector = ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_ZMM && ZydisRegisterGetId(whole) < REGISTER_COUNT;
+    bool is_vector =
+        ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_ZMM && ZydisRegisterGetId(whole) < REGISTER_COUNT;
     return is_vector ? &state->vectors[ZydisRegisterGetId(whole)] : NULL;
 }
 
@@ -61,7 +62,9 @@ static bool is_high_byte(ZydisRegister name)
 
 static bool stack_offset(const struct state *state, const ZydisDecodedOperand *operand, int64_t *offset)
 {
-    int base = operand->type == ZYDIS_OPERAND_TYPE_MEMORY && !operand->mem.index ? general_number(operand->mem.base) : -1;
+    int base = operand->type == ZYDIS_OPERAND_TYPE_MEMORY && !operand->mem.index
+                   ? general_number(operand->mem.base)
+                   : -1;
     if (base < 0 || !state->is_address[base])
         return false;
     *offset = state->addresses[base] + operand->mem.disp.value;
@@ -81,9 +84,10 @@ static struct contents load(struct state *state, const ZydisDecodedOperand *oper
     struct contents contents = unknown();
     int64_t offset;
     bool is_on_stack = stack_offset(state, operand, &offset);
-    const struct contents *source = operand->type == ZYDIS_OPERAND_TYPE_REGISTER && !is_high_byte(operand->reg.value)
-                                        ? register_contents(state, operand->reg.value)
-                                        : NULL;
+    const struct contents *source =
+        operand->type == ZYDIS_OPERAND_TYPE_REGISTER && !is_high_byte(operand->reg.value)
+            ? register_contents(state, operand->reg.value)
+            : NULL;
     for (int i = 0; (source || is_on_stack) && i < operand->size / 8 && i < VECTOR_BYTES; i++)
         contents.bytes[i] = source ? source->bytes[i] : stack_byte(state, offset + i);
     return contents;
@@ -101,7 +105,8 @@ static void store(struct state *state, const ZydisDecodedOperand *operand, struc
     } else if (stack_offset(state, operand, &offset)) {
         for (int i = 0; i < operand->size / 8; i++) {
             struct spilled_byte byte = i < VECTOR_BYTES ? contents.bytes[i] : unknown().bytes[0];
-            vector_push(state->arena, &state->found.bytes, (struct spilled_byte){offset + i, byte.place, byte.from});
+            vector_push(state->arena, &state->found.bytes,
+                        (struct spilled_byte){offset + i, byte.place, byte.from});
         }
     }
 }
@@ -109,10 +114,10 @@ static void store(struct state *state, const ZydisDecodedOperand *operand, struc
 static bool is_copy(const ZydisDecodedInstruction *instruction)
 {
     static const ZydisMnemonic COPIES[] = {
-        ZYDIS_MNEMONIC_MOV,    ZYDIS_MNEMONIC_MOVZX,  ZYDIS_MNEMONIC_MOVSX,  ZYDIS_MNEMONIC_MOVSXD,  ZYDIS_MNEMONIC_MOVD,
-        ZYDIS_MNEMONIC_MOVQ,   ZYDIS_MNEMONIC_MOVSS,  ZYDIS_MNEMONIC_MOVSD,  ZYDIS_MNEMONIC_MOVAPS,  ZYDIS_MNEMONIC_MOVUPS,
-        ZYDIS_MNEMONIC_MOVDQA, ZYDIS_MNEMONIC_MOVDQU, ZYDIS_MNEMONIC_VMOVSS, ZYDIS_MNEMONIC_VMOVSD,  ZYDIS_MNEMONIC_VMOVAPS,
-        ZYDIS_MNEMONIC_VMOVUPS};
+        ZYDIS_MNEMONIC_MOV,    ZYDIS_MNEMONIC_MOVZX,  ZYDIS_MNEMONIC_MOVSX,   ZYDIS_MNEMONIC_MOVSXD,
+        ZYDIS_MNEMONIC_MOVD,   ZYDIS_MNEMONIC_MOVQ,   ZYDIS_MNEMONIC_MOVSS,   ZYDIS_MNEMONIC_MOVSD,
+        ZYDIS_MNEMONIC_MOVAPS, ZYDIS_MNEMONIC_MOVUPS, ZYDIS_MNEMONIC_MOVDQA,  ZYDIS_MNEMONIC_MOVDQU,
+        ZYDIS_MNEMONIC_VMOVSS, ZYDIS_MNEMONIC_VMOVSD, ZYDIS_MNEMONIC_VMOVAPS, ZYDIS_MNEMONIC_VMOVUPS};
     for (size_t i = 0; i < COUNT_OF(COPIES); i++)
         if (instruction->mnemonic == COPIES[i])
             return instruction->operand_count_visible == 2;
@@ -120,14 +125,18 @@ static bool is_copy(const ZydisDecodedInstruction *instruction)
 }
 
 /* Returns whether the instruction only moves a pointer into the stack, as those that make a frame do. */
-static bool move_address(struct state *state, const ZydisDecodedInstruction *instruction, const ZydisDecodedOperand *operands)
+static bool move_address(struct state *state, const ZydisDecodedInstruction *instruction,
+                         const ZydisDecodedOperand *operands)
 {
-    int into = operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER && operands[0].size == 64 ? general_number(operands[0].reg.value) : -1;
+    int into = operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER && operands[0].size == 64
+                   ? general_number(operands[0].reg.value)
+                   : -1;
     int from = operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER ? general_number(operands[1].reg.value) : -1;
     int64_t address;
     if (into < 0)
         return false;
-    if (instruction->mnemonic == ZYDIS_MNEMONIC_SUB && operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && state->is_address[into])
+    if (instruction->mnemonic == ZYDIS_MNEMONIC_SUB && operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+        state->is_address[into])
         address = state->addresses[into] - operands[1].imm.value.s;
     else if (instruction->mnemonic == ZYDIS_MNEMONIC_MOV && from >= 0 && state->is_address[from])
         address = state->addresses[from];
@@ -139,7 +148,8 @@ static bool move_address(struct state *state, const ZydisDecodedInstruction *ins
     return true;
 }
 
-static void run(struct state *state, const ZydisDecodedInstruction *instruction, const ZydisDecodedOperand *operands)
+static void run(struct state *state, const ZydisDecodedInstruction *instruction,
+                const ZydisDecodedOperand *operands)
 {
     /* A bool is masked before it is stored. */
     bool keeps_bool = instruction->mnemonic == ZYDIS_MNEMONIC_AND && operands[0].size == 8 &&
@@ -165,8 +175,9 @@ static void start(struct state *state)
     static const struct {
         ZydisRegister name;
         int dwarf_number;
-    } ARGUMENTS[] = {{ZYDIS_REGISTER_RDI, DWARF_RDI}, {ZYDIS_REGISTER_RSI, DWARF_RSI}, {ZYDIS_REGISTER_RDX, DWARF_RDX},
-                     {ZYDIS_REGISTER_RCX, DWARF_RCX}, {ZYDIS_REGISTER_R8, DWARF_R8},   {ZYDIS_REGISTER_R9, DWARF_R9}};
+    } ARGUMENTS[] = {{ZYDIS_REGISTER_RDI, DWARF_RDI}, {ZYDIS_REGISTER_RSI, DWARF_RSI},
+                     {ZYDIS_REGISTER_RDX, DWARF_RDX}, {ZYDIS_REGISTER_RCX, DWARF_RCX},
+                     {ZYDIS_REGISTER_R8, DWARF_R8},   {ZYDIS_REGISTER_R9, DWARF_R9}};
     for (int i = 0; i < REGISTER_COUNT; i++) {
         state->general[i] = unknown();
         state->vectors[i] = from_place(DWARF_XMM0 + i, i < VECTOR_ARGUMENTS ? WORD : 0);
@@ -176,7 +187,8 @@ static void start(struct state *state)
     state->is_address[REGISTER_RSP] = true;
 }
 
-struct prologue x86_64_read_prologue(struct arena *arena, const struct elf_file *elf, uint64_t entry, uint64_t end)
+struct prologue x86_64_read_prologue(struct arena *arena, const struct elf_file *elf, uint64_t entry,
+                                     uint64_t end)
 {
     struct state state = {.arena = arena};
     int frame_pointer = general_number(ZYDIS_REGISTER_RBP);
@@ -195,7 +207,8 @@ struct prologue x86_64_read_prologue(struct arena *arena, const struct elf_file 
             state.found.has_frame_pointer = state.is_address[frame_pointer];
             state.found.frame_pointer = state.addresses[frame_pointer];
         }
-        if (!bytes || ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, available, &instruction, operands)) ||
+        if (!bytes ||
+            ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, available, &instruction, operands)) ||
             instruction.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
             break;
         run(&state, &instruction, operands);

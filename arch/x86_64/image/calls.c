@@ -31,5 +31,7 @@ HOT uint64_t call_kept_registers(const uint64_t *registers)
 HOT uint64_t call_return_address(struct context *context)
 {
     uint64_t *word = &hit_of(context)->fetched;
-    return platform_read(context, SPACE_USER, word, context_registers(context)[SAVED_RSP], sizeof *word) ? *word : 0;
+    return platform_read(context, SPACE_USER, word, context_registers(context)[SAVED_RSP], sizeof *word)
+               ? *word
+               : 0;
 }

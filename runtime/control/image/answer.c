@@ -14,3 +14,10 @@ void builtin_answer_label(struct context *context, const struct string *text)
     if (answer)
         answer->add_label(answer, text);
 }
+
+void builtin_answer_json(struct context *context, const struct string *text)
+{
+    struct answer *answer = (struct answer *)context->operands[0];
+    if (answer)
+        answer->add_json(answer, text);
+}

@@ -74,7 +74,9 @@ HOT int64_t builtin_register(struct context *context, int64_t number)
 /* A marker has a provider, and other operands. */
 static inline uint64_t convention_here(const struct context *context)
 {
-    return context->site && !next_name(context->site)->length ? context->operands[USER_BOUNDS_OPERAND] & CONVENTION_MASK : CONVENTION_C;
+    return context->site && !next_name(context->site)->length
+               ? context->operands[USER_BOUNDS_OPERAND] & CONVENTION_MASK
+               : CONVENTION_C;
 }
 
 /* What Go passes on the stack can be found only by its type. */
@@ -82,7 +84,8 @@ static COLD int64_t go_register(struct context *context, int64_t number)
 {
     if (convention_here(context) == CONVENTION_GO && number >= 1 && number <= GO_REGISTER_ARGUMENTS)
         return builtin_register(context, (int64_t)SAVED_GO_ARGUMENT(number - 1));
-    error_raise(context, FAILURE_ERROR, "this function of Go's has that value on its stack; read it by its name");
+    error_raise(context, FAILURE_ERROR,
+                "this function of Go's has that value on its stack; read it by its name");
     return 0;
 }
 

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch/order.h"
 #include "support/system/clock.h"
 
 /* The stop's code, or 0 if the thread has died. Its death is left for the main loop to collect. */
@@ -120,9 +121,23 @@ bool inject_begin_at_next_call(struct injection *injection, pid_t tid)
     return ok;
 }
 
+static uint32_t *unseen_thread;
+
+void inject_announce_in(uint32_t *word)
+{
+    unseen_thread = word;
+}
+
+static void announce(pid_t tid)
+{
+    if (unseen_thread)
+        STORE_RELEASE(*unseen_thread, (uint32_t)tid);
+}
+
 bool inject_last_call(struct injection *injection, const uint64_t *call)
 {
     struct registers registers = aimed_at_call(injection, call);
+    announce(0);
     tracee_set_mask(injection->tid, injection->saved_mask);
     return registers_set(injection->tid, &registers);
 }
@@ -133,8 +148,10 @@ bool inject_begin(struct injection *injection, pid_t tid, int memory, uint64_t s
         .tid = tid, .memory = memory, .stub_is_borrowed = !stub, .obstacle = "it is in strict seccomp mode"};
     injection->has_unknown_filters = !seccomp_read(&injection->arena, tid, &injection->filters);
     if ((!injection->has_unknown_filters || !seccomp_is_strict(tid)) &&
-        take_over(injection, tid, memory, stub))
+        take_over(injection, tid, memory, stub)) {
+        announce(tid);
         return true;
+    }
     arena_free(&injection->arena);
     return false;
 }
@@ -227,6 +244,7 @@ void inject_function(struct injection *injection, uint64_t function)
 void inject_end(struct injection *injection)
 {
     static const char ZEROS[STUB_ROOM];
+    announce(0);
     /* Whether an interrupted call starts again depends on the signals that have come meanwhile. The kernel
      * decides that only if it has a reason to look at signals, and a request to stop is one. */
     if (registers_pc(&injection->found) != registers_pc(&injection->saved))

@@ -27,6 +27,8 @@ struct injection {
     bool missed_stop, is_gone;
 };
 
+/* From now on, this word has the id of a thread for as long as it makes our calls, and otherwise 0. */
+void inject_announce_in(uint32_t *word);
 /* `stub` is the address of a copy of the stub. With 0, spare bytes of the target's code are borrowed for one.
  */
 bool inject_begin(struct injection *injection, pid_t tid, int memory, uint64_t stub);

@@ -23,17 +23,23 @@ static uint64_t with_state(uint64_t key, enum call_site_state state)
     return (key & ~(uint64_t)CALL_SITE_STATE_MASK) | state;
 }
 
-marker_match_list call_sites_matches(struct arena *arena, const struct elf_file *file, uint64_t return_address, size_t probe)
+marker_match_list call_sites_matches(struct arena *arena, const struct elf_file *file,
+                                     uint64_t return_address, size_t probe)
 {
     marker_match_list matches = {0};
     uint64_t call = exits_call_before(file, return_address);
-    struct function_outline outline = {.convention = code_range_has(exits_go_text(file), call) ? CONVENTION_GO : CONVENTION_C};
+    struct function_outline outline = {
+        .convention = code_range_has(exits_go_text(file), call) ? CONVENTION_GO : CONVENTION_C};
     const char *target = arena_printf(arena, "$" LOAD_BIAS "+%" PRIu64, return_address);
-    const struct function_exit exits[] = {{.address = call, .kind = EXIT_BEFORE_CALL, .target = target},
-                                          {.address = return_address, .kind = EXIT_AFTER_CALL, .target = target}};
+    const struct function_exit exits[] = {
+        {.address = call, .kind = EXIT_BEFORE_CALL, .target = target},
+        {.address = return_address, .kind = EXIT_AFTER_CALL, .target = target}};
     for (size_t i = 0; call && i < COUNT_OF(exits); i++) {
         struct marker *marker = arena_new(arena, struct marker);
-        *marker = (struct marker){.provider = "", .name = "", .operands = exits_operands(arena, &outline, &exits[i], ""), .address = exits[i].address};
+        *marker = (struct marker){.provider = "",
+                                  .name = "",
+                                  .operands = exits_operands(arena, &outline, &exits[i], ""),
+                                  .address = exits[i].address};
         vector_push(arena, &matches, (struct marker_match){marker, probe, false});
     }
     return matches;
@@ -43,7 +49,8 @@ marker_match_list call_sites_matches(struct arena *arena, const struct elf_file 
 static uint64_t address_at_offset(const struct elf_file *file, uint64_t offset)
 {
     vector_each(segment, &file->segments)
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && offset - segment->p_offset < segment->p_filesz)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+            offset - segment->p_offset < segment->p_filesz)
             return offset - segment->p_offset + segment->p_vaddr;
     return 0;
 }
@@ -66,7 +73,8 @@ static bool probe_one(struct kernel_run *run, const struct call_site *site, bool
                                          .channel = -1,
                                          .arena = &arena};
         struct elf_file *file = way ? elf_file_open(request.path, &(struct problem){0}) : NULL;
-        uint64_t address = file ? address_at_offset(file, site->return_address - mapping->start + mapping->offset) : 0;
+        uint64_t address =
+            file ? address_at_offset(file, site->return_address - mapping->start + mapping->offset) : 0;
         ok = address && uprobes_attach_call_site(run, file, address, site->probe, &request);
         *needs_cover |= request.needs_cover;
         elf_file_close(file);
@@ -87,8 +95,9 @@ bool call_sites_probe(struct kernel_run *run, int64_t patience)
         if ((key & CALL_SITE_STATE_MASK) != CALL_SITE_ASKED)
             continue;
         bool ok = site->probe < run->session->bundle->probes.count && probe_one(run, site, &needs_cover);
-        vector_push(&run->session->arena, &run->answers,
-                    (struct call_site_answer){site, with_state(key, ok ? CALL_SITE_PROBED : CALL_SITE_REFUSED)});
+        vector_push(
+            &run->session->arena, &run->answers,
+            (struct call_site_answer){site, with_state(key, ok ? CALL_SITE_PROBED : CALL_SITE_REFUSED)});
     }
     run->doorbell = doorbell;
     return needs_cover;

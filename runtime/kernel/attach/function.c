@@ -57,7 +57,8 @@ static uint32_t find_function(struct kernel_run *run, const struct function_payl
     if (function->btf_id || function->is_placed)
         return (uint32_t)function->btf_id;
     run->types = run->types ? run->types : btf__load_vmlinux_btf();
-    struct btf *types = *function->module && run->types ? btf__load_module_btf(function->module, run->types) : run->types;
+    struct btf *types =
+        *function->module && run->types ? btf__load_module_btf(function->module, run->types) : run->types;
     int32_t id = types ? btf__find_by_name_kind(types, function->name, BTF_KIND_FUNC) : 0;
     if (types != run->types)
         btf__free(types);
@@ -97,12 +98,12 @@ static bool attach_bpf_kprobe(struct kernel_run *run, size_t number, const char 
             "reading parameters at a return needs fentry, which the kernel refuses here; try --runtime=kmod");
     int program = bpf_run_handler(run->bpf, number, "kprobe",
                                   (struct program_request){.type = BPF_PROG_TYPE_KPROBE}, problem);
-    return program >= 0 && kprobes_attach(run, program, symbol, attachment->function.offset, is_return, problem);
+    return program >= 0 &&
+           kprobes_attach(run, program, symbol, attachment->function.offset, is_return, problem);
 }
 
 /* `name` is the function's, or a copy's. */
-static bool attach_kprobe(struct kernel_run *run, size_t number, const char *name,
-                          struct problem *problem)
+static bool attach_kprobe(struct kernel_run *run, size_t number, const char *name, struct problem *problem)
 {
     const struct attachment *attachment = &probe_at(run, number)->attachment;
     const struct function_payload *function = &attachment->function;

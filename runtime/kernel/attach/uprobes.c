@@ -360,8 +360,16 @@ static void finish(void *owner)
 
 struct uprobe_service uprobes_service(struct kernel_run *run)
 {
-    return (struct uprobe_service){
-        run, start, attach, cover, probe_call_sites, answer_call_sites, forget_carrier, forget_process, forget_file, finish};
+    return (struct uprobe_service){run,
+                                   start,
+                                   attach,
+                                   cover,
+                                   probe_call_sites,
+                                   answer_call_sites,
+                                   forget_carrier,
+                                   forget_process,
+                                   forget_file,
+                                   finish};
 }
 
 static text_list candidate_files(struct session *session)

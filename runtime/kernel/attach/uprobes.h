@@ -11,5 +11,5 @@ struct uprobe_service uprobes_service(struct kernel_run *run);
  */
 bool uprobes_attach_everywhere(struct kernel_run *run, struct problem *problem);
 /* For call_sites.c. The address is one in the file. False if the uprobes cannot be attached. */
-bool uprobes_attach_call_site(struct kernel_run *run, const struct elf_file *file, uint64_t return_address, size_t probe,
-                              struct uprobe_request *request);
+bool uprobes_attach_call_site(struct kernel_run *run, const struct elf_file *file, uint64_t return_address,
+                              size_t probe, struct uprobe_request *request);

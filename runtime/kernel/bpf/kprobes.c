@@ -21,7 +21,8 @@ struct kprobe_link {
     uint64_t address, missed;
 };
 
-bool kprobes_attach(struct kernel_run *run, int program, const char *symbol, uint64_t offset, bool is_return, struct problem *problem)
+bool kprobes_attach(struct kernel_run *run, int program, const char *symbol, uint64_t offset, bool is_return,
+                    struct problem *problem)
 {
     struct kprobes *kprobes = bpf_run_kprobes(run->bpf);
     struct perf_event_attr attributes = {.type = (uint32_t)event_source("kprobe"),
@@ -34,11 +35,14 @@ bool kprobes_attach(struct kernel_run *run, int program, const char *symbol, uin
     if (kprobes->uses_events) {
         if (!trace_events_define_kprobe(&kprobes->events, kprobes->event_count, symbol, offset, is_return))
             return bpf_run_keep(run->bpf, -1, problem);
-        attributes = (struct perf_event_attr){.type = PERF_TYPE_TRACEPOINT, .config = trace_events_id(&kprobes->events, kprobes->event_count++)};
+        attributes =
+            (struct perf_event_attr){.type = PERF_TYPE_TRACEPOINT,
+                                     .config = trace_events_id(&kprobes->events, kprobes->event_count++)};
     }
     if (!bpf_run_link_event(run->bpf, program, &attributes, -1, 0, 0, problem))
         return false;
-    vector_push(&run->session->arena, &kprobes->links, vector_last(&bpf_run_links(run->bpf)->open).descriptor);
+    vector_push(&run->session->arena, &kprobes->links,
+                vector_last(&bpf_run_links(run->bpf)->open).descriptor);
     return true;
 }
 

@@ -12,7 +12,8 @@ struct kprobes {
     VECTOR(int) links;
 };
 
-bool kprobes_attach(struct kernel_run *run, int program, const char *symbol, uint64_t offset, bool is_return, struct problem *problem);
+bool kprobes_attach(struct kernel_run *run, int program, const char *symbol, uint64_t offset, bool is_return,
+                    struct problem *problem);
 /* Once all are attached. */
 void kprobes_start_counting(const struct kernel_run *run);
 /* While all still are. Gives those that no program's own count has. */

@@ -66,8 +66,7 @@ bool trace_events_open(struct trace_events *events, const char *kind)
     snprintf(prefix, sizeof prefix, "tscript_%" PRIx64 "_", namespace.st_ino);
     snprintf(events->group, sizeof events->group, "%s%d", prefix, getpid());
     events->root = mount_privately();
-    events->definitions =
-        events->root < 0 ? -1 : openat(events->root, file, O_WRONLY | O_APPEND | O_CLOEXEC);
+    events->definitions = events->root < 0 ? -1 : openat(events->root, file, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (events->definitions < 0) {
         file_close(&events->root);
         return false;
@@ -77,17 +76,19 @@ bool trace_events_open(struct trace_events *events, const char *kind)
 }
 
 bool trace_events_define(const struct trace_events *events, unsigned number, int file,
-                          const struct hook *hook)
+                         const struct hook *hook)
 {
-    return command(events, "p:%s/%s_%u /proc/self/fd/%d:0x%" PRIx64 "(0x%" PRIx64 ")\n", events->group, events->group,
-                   number, file, hook->offset, hook->semaphore_offset);
+    return command(events, "p:%s/%s_%u /proc/self/fd/%d:0x%" PRIx64 "(0x%" PRIx64 ")\n", events->group,
+                   events->group, number, file, hook->offset, hook->semaphore_offset);
 }
 
-bool trace_events_define_kprobe(const struct trace_events *events, unsigned number, const char *symbol, uint64_t offset, bool is_return)
+bool trace_events_define_kprobe(const struct trace_events *events, unsigned number, const char *symbol,
+                                uint64_t offset, bool is_return)
 {
     /* The number is of the calls that can be asleep at once. */
     return !strpbrk(symbol, " \t\n#") &&
-           command(events, "%s:%s/%s_%u %s+%" PRIu64 "\n", is_return ? "r256" : "p", events->group, events->group, number, symbol, offset);
+           command(events, "%s:%s/%s_%u %s+%" PRIu64 "\n", is_return ? "r256" : "p", events->group,
+                   events->group, number, symbol, offset);
 }
 
 /* A line has an event's name, without its group, and the two numbers. */
@@ -107,8 +108,8 @@ void trace_events_count_kprobes(const struct trace_events *events, uint64_t *hit
 uint64_t trace_events_id(const struct trace_events *events, unsigned number)
 {
     struct arena arena = {0};
-    const char *text =
-        read_text(&arena, events, arena_printf(&arena, "events/%s/%s_%u/id", events->group, events->group, number));
+    const char *text = read_text(
+        &arena, events, arena_printf(&arena, "events/%s/%s_%u/id", events->group, events->group, number));
     uint64_t id = text ? strtoull(text, NULL, 10) : 0;
     arena_free(&arena);
     return id;

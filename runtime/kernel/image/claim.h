@@ -8,6 +8,8 @@
 /* Takes one of the CPU's workers, stores its offset, and returns its number plus one. With none free, counts
  * the hit and returns 0. */
 uint64_t kernel_claim(uint64_t cpu, offset_t *worker);
+/* For generated code, at a system call. */
+uint64_t hit_is_seen(struct context *context);
 void kernel_release(const struct context *context);
 /* The struct uprobe_site of a hit at this address. abi/kernel.h describes the cookie. */
 offset_t kernel_find_site(uint64_t cookie, uint64_t address);

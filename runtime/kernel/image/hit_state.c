@@ -64,3 +64,9 @@ int64_t builtin_read_counter(struct context *context, int64_t counter)
     error_raise(context, FAILURE_ERROR, "this counter cannot be read here");
     return 0;
 }
+
+HOT uint64_t hit_is_seen(struct context *context)
+{
+    uint32_t unseen = LOAD_ACQUIRE(region_header()->unseen_thread);
+    return LIKELY(!unseen) || unseen != builtin_tid(context);
+}

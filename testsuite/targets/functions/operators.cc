@@ -1,25 +1,44 @@
 // Names with the characters of a glob in them. Each function is called as often as it says.
 #include "../optimiser.h"
 
-namespace geo {
+namespace geo
+{
 struct Grid {
-    APART long operator*(long times) const { return times; }
-    APART long operator*=(long times) { return times + 1; }
-    APART long operator+(long times) const { return times + 2; }
-    APART long operator[](long times) const { return times + 3; }
-    APART long put(const char *text) { return text[0]; }
-    APART long put(const char **texts) { return texts[0][0]; }
+    APART long operator*(long times) const
+    {
+        return times;
+    }
+    APART long operator*=(long times)
+    {
+        return times + 1;
+    }
+    APART long operator+(long times) const
+    {
+        return times + 2;
+    }
+    APART long operator[](long times) const
+    {
+        return times + 3;
+    }
+    APART long put(const char *text)
+    {
+        return text[0];
+    }
+    APART long put(const char **texts)
+    {
+        return texts[0][0];
+    }
 };
 
 template <class T> APART T twice(T value)
 {
     return value + value;
 }
-}
+} // namespace geo
 
 static volatile long sink;
 
-#define TIMES(count, call)          \
+#define TIMES(count, call)            \
     for (int i = 0; i < (count); i++) \
     sink = (call)
 

@@ -1,5 +1,5 @@
-/* Calls tick() five times for each line of its input, and prints what the last has added. It has the library of
- * tick.c linked in, or with OPENS it opens its first argument in the way that its second names. */
+/* Calls tick() five times for each line of its input, and prints what the last has added. It has the library
+ * of tick.c linked in, or with OPENS it opens its first argument in the way that its second names. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from harness import NOBODY, ROOT, TIMEOUT, attached, command, controller_of, output, run, start, wait_until, words
-from needs import needs
+from needs import USER_AND_BPF, needs
 
 PROGRAMS = max(pathlib.Path("/usr/lib/postgresql").glob("*/bin/postgres"), default=pathlib.Path("/usr/bin/postgres")).parent
 OWNER = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": "/"} if os.geteuid() == 0 else {}
@@ -150,6 +150,23 @@ def test_no_transaction_waits_for_tscript(server, tmp_path, process):
     loads, counted, whole, sends = map(int, text.split("= ")[-1].split())
     assert (bench.returncode, tracer.returncode, counted, whole) == (0, 0, 50, loads + counted), errors
     assert 0 < loads < len(rows) and sends >= loads and longest < 1
+
+
+CLIENT = """
+import ctypes, sys
+library = ctypes.CDLL("libpq.so.5")
+library.PQconnectdb.restype = ctypes.c_void_p
+connection = library.PQconnectdb(f"host={sys.argv[1]} user=tester dbname=postgres".encode())
+library.PQexec(ctypes.c_void_p(connection), b"select 1, 2, 3 from pg_sleep(0.1), generate_series(1, 5)")
+"""
+
+
+@pytest.mark.parametrize("runtime", USER_AND_BPF)
+def test_a_query_lasts_until_its_result_is_there(server, runtime):
+    """PQexec() ends in a tail call. A result starts with its numbers of rows and of columns."""
+    script = """probe process("libpq").function("PQexec").return {
+        printdln(" ", gettimeofday_ms() - @entry(gettimeofday_ms()) >= 100, user_int(returnval()), user_int(returnval() + 4)) }"""
+    assert output(f"--runtime={runtime}", "-e", script, "-c", command("/usr/bin/python3", "-c", CLIENT, server.where[1])) == "1 5 3\n"
 
 
 def test_every_alias_gives_its_variables(server):

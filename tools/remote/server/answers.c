@@ -53,9 +53,10 @@ static text_list one(struct arena *arena, const char *text)
 static text_list find_answers(const struct run_options *target, struct arena *arena,
                               enum host_question question, const char *subject)
 {
-    struct file_search search = {.arena = arena,
-                                 .process = target->processes.count ? *target->processes.items : 0,
- .command = target->command ? file_find_program(arena, target->command->arguments[0]) : NULL};
+    struct file_search search = {
+        .arena = arena,
+        .process = target->processes.count ? *target->processes.items : 0,
+        .command = target->command ? file_find_program(arena, target->command->arguments[0]) : NULL};
     struct problem problem;
     struct kernel kernel;
     kernel_init(&kernel, arena, NULL, NULL);
