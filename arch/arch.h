@@ -89,7 +89,7 @@ struct arch_calls {
                                      uint64_t end);
 };
 
-/* What is learnt by reading instructions. debuginfo/exits.h describes each. */
+/* What is learnt by reading instructions. debuginfo/code/exits.h describes each. */
 struct arch_code {
     struct function_exits (*find_exits)(struct arena *arena, const struct elf_file *elf,
                                         const struct function_outline *outline);

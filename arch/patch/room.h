@@ -3,7 +3,7 @@
  * This is the slow part of patching, and knows nothing of the script, so its result is cached. */
 #pragma once
 
-#include "debuginfo/frames.h"
+#include "debuginfo/code/frames.h"
 
 enum move_role {
     MOVE_WITH_JUMP, /* moves, and leaves a jump to its copy */

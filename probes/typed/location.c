@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <string.h>
 
-#include "debuginfo/spills.h"
+#include "debuginfo/code/spills.h"
 
 enum {
     DEEPEST_SCOPE = 200

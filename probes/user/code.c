@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "abi/kernel.h"
-#include "debuginfo/callees.h"
+#include "debuginfo/code/callees.h"
 
 struct user_site {
     struct dwarf_site dwarf;

@@ -1,7 +1,7 @@
 /* The programs and libraries that a script names. Each is opened once for the compilation. */
 #pragma once
 
-#include "debuginfo/callees.h"
+#include "debuginfo/code/callees.h"
 #include "probes/files.h"
 
 struct user_file {

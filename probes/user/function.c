@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "debuginfo/exits.h"
+#include "debuginfo/code/exits.h"
 #include "debuginfo/symbol_names.h"
 #include "lang/syntax/unparse.h"
 #include "support/system/file.h"

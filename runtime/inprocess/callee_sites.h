@@ -2,7 +2,7 @@
  * runtime/core/context/tail_calls.c has what happens there. */
 #pragma once
 
-#include "debuginfo/callees.h"
+#include "debuginfo/code/callees.h"
 #include "runtime/inprocess/plan.h"
 #include "runtime/markers.h"
 

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "abi/user_maps.h"
+#include "debuginfo/code/frames.h"
 #include "debuginfo/debug_file.h"
-#include "debuginfo/frames.h"
 #include "debuginfo/symbol_names.h"
 #include "support/system/file.h"
 #include "support/system/page.h"

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "arch/patch/trampoline.h"
-#include "debuginfo/frames.h"
+#include "debuginfo/code/frames.h"
 #include "runtime/markers.h"
 #include "runtime/programs/adapter_abi.h"
 

@@ -27,7 +27,7 @@ ADDITIONS = [
     ("runtime/tracee.c", "struct user_regs_struct saved;", "a register's name"),
     ("tapsets/exits.tp", 'function result() { return register("rax") }', "a register's name"),
     ("tools/profile/sampler.tp.in", 'function frame() { return register("r14") }', "a register's name"),
-    ("debuginfo/frames.c", "ZydisDecoder decoder;", "Zydis"),
+    ("debuginfo/code/frames.c", "ZydisDecoder decoder;", "Zydis"),
     ("codegen/link.c", "int type = R_X86_64_PC32;", "a machine's name"),
     ("runtime/region.c", '#include "arch/x86_64/registers.h"', "a machine's name"),
     ("runtime/core/hit.c", '__asm__ volatile("pause");', "inline assembly"),

@@ -1,4 +1,4 @@
-/* Reading a function's instructions, for debuginfo/exits.h. */
+/* Reading a function's instructions, for debuginfo/code/exits.h. */
 #include <Zydis/Zydis.h>
 #include <dwarf.h>
 #include <inttypes.h>

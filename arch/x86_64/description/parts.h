@@ -2,8 +2,8 @@
 #pragma once
 
 #include "arch/x86_64/registers.h"
+#include "debuginfo/code/exits.h"
 #include "debuginfo/convention.h"
-#include "debuginfo/exits.h"
 #include "debuginfo/operand.h"
 
 /* convention.c */

@@ -6,7 +6,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "debuginfo/frames.h"
+#include "debuginfo/code/frames.h"
 
 enum instruction_kind {
     INSTRUCTION_PLAIN,

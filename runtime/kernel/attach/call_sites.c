@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "abi/tail_calls.h"
-#include "debuginfo/exits.h"
+#include "debuginfo/code/exits.h"
 #include "debuginfo/operand.h"
 #include "runtime/kernel/attach/uprobes.h"
 #include "support/system/mappings.h"

@@ -4,7 +4,7 @@
 
 #include "abi/kernel.h"
 #include "arch/patch/uprobe_place.h"
-#include "debuginfo/frames.h"
+#include "debuginfo/code/frames.h"
 #include "debuginfo/operand.h"
 #include "runtime/kernel/obstacles.h"
 #include "runtime/tracee.h"

@@ -3,7 +3,7 @@
  * serves as the site of a marker. */
 #include "runtime/programs/lttng/lttng_ust.h"
 
-#include "debuginfo/exits.h"
+#include "debuginfo/code/exits.h"
 #include "runtime/tracee.h"
 
 enum {

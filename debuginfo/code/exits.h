@@ -3,7 +3,7 @@
 #pragma once
 
 #include "abi/builtin_numbers.h"
-#include "debuginfo/frames.h"
+#include "debuginfo/code/frames.h"
 #include "debuginfo/places.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "debuginfo/callees.h"
+#include "debuginfo/code/callees.h"
 
 #include <inttypes.h>
 

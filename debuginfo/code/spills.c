@@ -1,4 +1,4 @@
-#include "debuginfo/spills.h"
+#include "debuginfo/code/spills.h"
 
 #include <dwarf.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * unwinding rules and instructions, so the file may be stripped. */
 #pragma once
 
-#include "debuginfo/exits.h"
+#include "debuginfo/code/exits.h"
 
 struct callee {
     struct function_outline outline;

@@ -1,6 +1,6 @@
 /* The formats are those of the Linux Standard Base ("Exception Frames") and the Itanium C++ ABI. libdw reads
  * the unwinding rules, but gives neither a function's bounds nor its exception table. */
-#include "debuginfo/frames.h"
+#include "debuginfo/code/frames.h"
 
 #include <dwarf.h>
 #include <string.h>

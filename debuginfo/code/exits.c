@@ -1,4 +1,4 @@
-#include "debuginfo/exits.h"
+#include "debuginfo/code/exits.h"
 
 #include <inttypes.h>
 
