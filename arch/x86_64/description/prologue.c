@@ -82,7 +82,7 @@ static struct spilled_byte stack_byte(const struct state *state, int64_t offset)
 static struct contents load(struct state *state, const ZydisDecodedOperand *operand)
 {
     struct contents contents = unknown();
-    int64_t offset;
+    int64_t offset = 0;
     bool is_on_stack = stack_offset(state, operand, &offset);
     const struct contents *source =
         operand->type == ZYDIS_OPERAND_TYPE_REGISTER && !is_high_byte(operand->reg.value)
