@@ -58,6 +58,9 @@ def files_of(interval, name):
     return dict(files)
 
 
+STALE_SIZE = {"LINES": "24", "COLUMNS": "80"}
+
+
 class Terminal:
     """A tmux server of its own, with one window. When top has ended, the window says so and stays."""
 
@@ -66,7 +69,7 @@ class Terminal:
 
     def tmux(self, *arguments):
         return subprocess.run(words("tmux", "-u", "-f", "/dev/null", "-S", self.socket, *arguments), check=True, text=True, timeout=60,
-                              stdout=subprocess.PIPE, env={**os.environ, "LC_ALL": "C.UTF-8", "TZ": "UTC", "SHELL": "/bin/sh"}).stdout
+                              stdout=subprocess.PIPE, env={**os.environ, "LC_ALL": "C.UTF-8", "TZ": "UTC", "SHELL": "/bin/sh", **STALE_SIZE}).stdout
 
     def lines(self, *options):
         return self.tmux("capture-pane", "-p", *options).splitlines()

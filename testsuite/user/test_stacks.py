@@ -106,7 +106,7 @@ def test_samples_and_context_switches(in_kernel, stacks):
         probe end {{ foreach (count = [stack, is_sample] in n-) printdln(" ", is_sample, fold_ustack(stack), count) }}""",
                        "-c", command(stacks, "spin"))
     assert re.search(f"^1 {SORTING};spin[ ;]", result.stdout, re.M), result.stdout
-    sleeps = re.search(f"^0 {SORTING}" + r";\w*nanosleep;clock_nanosleep (\d+)$", result.stdout, re.M)
+    sleeps = re.search(f"^0 {SORTING}" + r";\w*nanosleep;clock_nanosleep(?:;__internal_syscall_cancel)? (\d+)$", result.stdout, re.M)
     assert sleeps and int(sleeps.groups()[-1]) >= 10, result.stdout
 
 

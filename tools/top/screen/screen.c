@@ -65,6 +65,9 @@ static struct screen_state {
 
 static void start_curses(void)
 {
+    /* curses would believe these, which do not follow the window. Any command has started by now. */
+    unsetenv("LINES");
+    unsetenv("COLUMNS");
     screen.curses = newterm(NULL, screen.terminal.output, screen.terminal.input);
     if (!screen.curses)
         return;
