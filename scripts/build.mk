@@ -19,7 +19,7 @@ ADAPTED := ruby python
 # What runs a bundle. Only this is linked into tscript-run.
 RUNTIME_FOLDERS := support support/system abi debuginfo debuginfo/code kmod runtime \
     arch $(MACHINES:%=arch/%/description) $(addprefix arch/$(MACHINE)/,patch threads) \
-    $(addprefix runtime/,control follow follow/succession inprocess inprocess/calls inprocess/injection kernel kernel/attach kernel/bpf maps programs programs/lttng replay watch) \
+    $(addprefix runtime/,control follow follow/reporting follow/succession inprocess inprocess/calls inprocess/injection kernel kernel/attach kernel/bpf maps programs programs/lttng replay watch) \
     $(addprefix runtime/programs/,$(ADAPTED))
 # What compiles a script, and the features that are built on both.
 COMPILER_FOLDERS := arch/llvm $(MACHINES:%=arch/%/llvm) \

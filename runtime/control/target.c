@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/follow/messages.h"
+#include "runtime/follow/reporting/messages.h"
 #include "runtime/follow/succession/offer.h"
 #include "support/progress.h"
 #include "support/report.h"

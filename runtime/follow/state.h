@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "runtime/follow/messages.h"
+#include "runtime/follow/reporting/messages.h"
 #include "runtime/follow/supervisor.h"
 #include "runtime/inprocess/planner.h"
 #include "runtime/inprocess/space.h"

@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "runtime/follow/messages.h"
+#include "runtime/follow/reporting/messages.h"
 #include "support/system/file.h"
 
 /* An offer is one byte that carries these descriptors. */

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "runtime/follow/messages.h"
+#include "runtime/follow/reporting/messages.h"
 #include "runtime/kernel/attach/attach.h"
 #include "runtime/kernel/attach/call_sites.h"
 #include "runtime/kernel/attach/unmatched.h"

@@ -21,7 +21,7 @@
 #include <unistd.h>
 
 #include "abi/kernel.h"
-#include "runtime/follow/messages.h"
+#include "runtime/follow/reporting/messages.h"
 #include "runtime/kernel/bpf/driver.h"
 #include "runtime/kernel/bpf/links.h"
 #include "runtime/kernel/bpf/trace_events.h"

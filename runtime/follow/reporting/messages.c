@@ -1,4 +1,4 @@
-#include "runtime/follow/messages.h"
+#include "runtime/follow/reporting/messages.h"
 
 #include <errno.h>
 #include <poll.h>
