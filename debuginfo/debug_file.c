@@ -90,7 +90,9 @@ static void read_symbols(struct debug_file *file)
         const char *name = dwfl_module_getsym_info(file->module, i, &symbol, &address, &section, NULL, NULL);
         if (!name || !*name || section == SHN_UNDEF || section == SHN_ABS)
             continue;
-        int type = GELF_ST_TYPE(symbol.st_info);
+        /* Go's linker marks the ends of sections with functions that are only padding. */
+        int type =
+            strncmp(name, "go:text", strlen("go:text")) == 0 ? STT_OBJECT : GELF_ST_TYPE(symbol.st_info);
         if (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT)
             vector_push(file->arena, &file->symbols,
                         (struct debug_symbol){

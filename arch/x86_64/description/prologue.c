@@ -187,11 +187,27 @@ static void start(struct state *state)
     state->is_address[REGISTER_RSP] = true;
 }
 
+static void note_frame(struct state *state)
+{
+    int frame_pointer = general_number(ZYDIS_REGISTER_RBP);
+    state->found.is_complete = state->is_address[REGISTER_RSP];
+    state->found.sp = state->addresses[REGISTER_RSP];
+    state->found.has_frame_pointer = state->is_address[frame_pointer];
+    state->found.frame_pointer = state->addresses[frame_pointer];
+}
+
+static bool has_stored_argument(const struct state *state)
+{
+    vector_each(byte, &state->found.bytes)
+        if (byte->place != PASSED_NOWHERE)
+            return true;
+    return false;
+}
+
 struct prologue x86_64_read_prologue(struct arena *arena, const struct elf_file *elf, uint64_t entry,
                                      uint64_t end)
 {
     struct state state = {.arena = arena};
-    int frame_pointer = general_number(ZYDIS_REGISTER_RBP);
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     start(&state);
@@ -201,12 +217,8 @@ struct prologue x86_64_read_prologue(struct arena *arena, const struct elf_file 
         ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT] = {0};
         size_t available;
         const uint8_t *bytes = elf_file_bytes_at(elf, address, &available);
-        if (address == end) {
-            state.found.is_complete = state.is_address[REGISTER_RSP];
-            state.found.sp = state.addresses[REGISTER_RSP];
-            state.found.has_frame_pointer = state.is_address[frame_pointer];
-            state.found.frame_pointer = state.addresses[frame_pointer];
-        }
+        if (address == end)
+            note_frame(&state);
         if (!bytes ||
             ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, available, &instruction, operands)) ||
             instruction.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
@@ -214,5 +226,8 @@ struct prologue x86_64_read_prologue(struct arena *arena, const struct elf_file 
         run(&state, &instruction, operands);
         address += instruction.length;
     }
+    /* The line table can put the end behind a loop. No argument is stored before there is a frame. */
+    if (address < end && has_stored_argument(&state))
+        note_frame(&state);
     return state.found;
 }

@@ -1,6 +1,10 @@
 /* A library. STEP tells its builds apart. */
 #include <sys/sdt.h>
 
+#ifndef STEP
+#define STEP 0
+#endif
+
 long tick(long number);
 long report(void);
 

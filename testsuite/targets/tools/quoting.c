@@ -2,7 +2,9 @@
 #include <sys/prctl.h>
 #include <sys/sdt.h>
 
-__attribute__((noipa)) void quote(const char *text)
+#include "../optimiser.h"
+
+APART void quote(const char *text)
 {
     DTRACE_PROBE1(test, text, text);
 }
