@@ -69,7 +69,8 @@ class Terminal:
 
     def tmux(self, *arguments):
         return subprocess.run(words("tmux", "-u", "-f", "/dev/null", "-S", self.socket, *arguments), check=True, text=True, timeout=60,
-                              stdout=subprocess.PIPE, env={**os.environ, "LC_ALL": "C.UTF-8", "TZ": "UTC", "SHELL": "/bin/sh", **STALE_SIZE}).stdout
+                              stdout=subprocess.PIPE,
+                              env={**os.environ, "LC_ALL": "C.UTF-8", "TZ": "UTC", "SHELL": "/bin/sh", **STALE_SIZE}).stdout
 
     def lines(self, *options):
         return self.tmux("capture-pane", "-p", *options).splitlines()

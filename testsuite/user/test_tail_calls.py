@@ -136,7 +136,8 @@ def test_every_function_of_python():
     script = f"""global open, calls
         probe process("{PYTHON}").function("*").call {{ open[ppfunc()]++; calls++ }}
         probe process("{PYTHON}").function("*").return {{ open[ppfunc()]-- }}
-        probe end {{ foreach (name+ in open) if (open[name]) warn(sprint("open: ", name, " ", open[name])); warn(sprint(calls, " calls")) }}"""
+        probe end {{ foreach (name+ in open) if (open[name]) warn(sprint("open: ", name, " ", open[name]))
+                     warn(sprint(calls, " calls")) }}"""
     result = run("-v", "-e", script, "-c", command(PYTHON, *work))
     assert (result.returncode, result.stdout) == (0, output(*work, program=PYTHON)), result.stderr
     armed, sites = map(int, re.search(r"python3\.\d+: (\d+) of (\d+) sites armed by a jump", result.stderr).groups())

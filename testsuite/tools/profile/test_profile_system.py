@@ -19,7 +19,8 @@ def check(guest, build_target, before, ending):
 
 
 def test_the_whole_system_while_a_command_runs(guest, build_target):
-    """The program is stopped at first, so that the emulator has all its time for the compiler. The command's parent then reads the program's files."""
+    """The program is stopped at first, so that the emulator has all its time for the compiler.
+    The command's parent then reads the program's files."""
     wait_for_reader = r"while sleep 1; read -r pid name state rest < /proc/\$PPID/stat; [ \$state != S ]; do :; done"
     check(guest, build_target, "kill -STOP $!", f'-c "kill -CONT $!; {wait_for_reader}; sleep 3"')
 
