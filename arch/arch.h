@@ -132,6 +132,9 @@ struct arch {
     void (*read_operand)(const struct elf_file *file, const char **text, struct operand *operand);
     /* Packs the unwinding rules of one place into a word, for unwind_step() of arch/core.h. */
     uint32_t (*unwind_rule)(Dwarf_Frame *frame, bool is_signal);
+    /* The same where a function has lowered the stack pointer by so many bytes, and saved nothing that
+     * matters. */
+    uint32_t (*frame_rule)(uint64_t bytes);
 
     /* The last row of each is all zeros. */
     const struct syscall *syscalls;            /* by rising number */

@@ -6,6 +6,7 @@
 #include <elfutils/libdwfl.h>
 
 #include "arch/arch.h"
+#include "debuginfo/code/go_table.h"
 #include "debuginfo/ctype.h"
 #include "support/map.h"
 #include "support/problem.h"
@@ -40,7 +41,8 @@ struct debug_file {
     Dwfl *session;
     Dwfl_Module *module;
     bool has_go, has_debug_frame;
-    bool has_go_registers;               /* its Go passes arguments in registers */
+    bool has_go_registers; /* its Go passes arguments in registers */
+    struct go_table go;
     struct code_range go_text;           /* the rest of its code is C's */
     VECTOR(struct debug_symbol) symbols; /* by address, and exported ones first */
 

@@ -46,7 +46,7 @@ uint64_t elf_file_section(const struct elf_file *file, const char *wanted, uint6
 
 bool elf_file_is_go(const struct elf_file *file)
 {
-    return elf_file_section(file, ".gopclntab", NULL);
+    return file->go.bytes || elf_file_section(file, ".gopclntab", NULL);
 }
 
 static bool holds_a_counter(const struct elf_file *file, uint64_t address)
@@ -117,6 +117,7 @@ static bool read_headers(struct elf_file *file, struct problem *problem)
                            arch_titles(&file->arena));
     file->is_position_independent = header.e_type == ET_DYN;
     file->bytes = (const uint8_t *)elf_rawfile(file->elf, &file->size);
+    file->go = go_table_open(file->elf);
     GElf_Phdr segment;
     for (size_t i = 0; i < count && gelf_getphdr(file->elf, (int)i, &segment); i++)
         if (segment.p_offset <= file->size && segment.p_filesz <= file->size - segment.p_offset &&
@@ -331,6 +332,12 @@ uint64_t elf_file_code_checksum(const struct elf_file *file)
 
 bool elf_file_function_at(const struct elf_file *file, uint64_t address, uint64_t *start, uint64_t *end)
 {
+    struct go_function function;
+    if (go_table_find(&file->go, address, &function) && address < go_function_end(&file->go, &function)) {
+        *start = function.start;
+        *end = go_function_end(&file->go, &function);
+        return true;
+    }
     GElf_Shdr header;
     Elf_Scn *section = next_section(file, NULL, SHT_SYMTAB, &header);
     Elf_Data *symbols = elf_getdata(section ? section : next_section(file, NULL, SHT_DYNSYM, &header), NULL);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "arch/arch.h"
+#include "debuginfo/code/go_table.h"
 #include "support/problem.h"
 #include "support/vector.h"
 
@@ -30,6 +31,7 @@ struct elf_file {
     const uint8_t *bytes;
     size_t size;
     bool is_position_independent;
+    struct go_table go;
     VECTOR(GElf_Phdr) segments;
     VECTOR(struct marker) markers;
 };

@@ -202,6 +202,16 @@ static bool name_matches(const char *glob, const char *name)
     return name && (strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0);
 }
 
+/* A name of C++ or Rust also answers without its templates' arguments, and without its scopes. */
+static bool short_name_matches(struct arena *arena, const char *glob, const char *readable)
+{
+    const char *bare = strchr(readable, '<') ? symbol_without_arguments(arena, readable) : readable;
+    const char *own = bare;
+    for (const char *next; (next = strstr(own, "::")) && strncmp(own, "operator", strlen("operator")) != 0;)
+        own = next + strlen("::");
+    return name_matches(glob, bare) || name_matches(glob, own);
+}
+
 /* The symbol's readable name, if any of its forms matches. */
 static const char *match_symbol(struct arena *arena, const char *glob, const char *symbol, const char *plain)
 {
@@ -209,6 +219,7 @@ static const char *match_symbol(struct arena *arena, const char *glob, const cha
     const char *readable = symbol_readable_name(arena, origin);
     bool matches =
         name_matches(glob, readable) || name_matches(glob, symbol) || name_matches(glob, plain) ||
+        (readable != origin && short_name_matches(arena, glob, readable)) ||
         (readable != origin && strchr(glob, '(') && name_matches(glob, symbol_signature(arena, origin)));
     return matches ? readable : NULL;
 }
@@ -224,7 +235,7 @@ static const char *match_name(struct debug_file *file, struct instance *instance
     if (!linkage && symbol)
         linkage = symbol->name;
     const char *name = NULL;
-    if (plain && linkage && strncmp(linkage, "_Z", 2) == 0)
+    if (plain && linkage && symbol_is_mangled(linkage))
         name = match_symbol(file->arena, glob, linkage, plain);
     else if (name_matches(glob, plain) &&
              !(symbol && symbol->is_exported && name_matches(glob, symbol->name)))
@@ -243,6 +254,14 @@ static const char *match_line_owner(struct debug_file *file, struct instance *in
     return name || !name_matches(glob, plain) ? name : plain;
 }
 
+/* There are none if DWARF describes the function. */
+static struct go_lines go_lines_of(const struct debug_file *file, const struct instance *instance)
+{
+    struct go_function function;
+    bool is_known = !instance->die.addr && go_table_find(&file->go, instance->entry, &function);
+    return go_lines_start(&file->go, is_known ? &function : &(struct go_function){0});
+}
+
 static struct code_place entry_place(struct debug_file *file, struct instance *instance, const char *name)
 {
     struct code_place place = {.function = instance, .name = name, .address = instance->entry};
@@ -257,6 +276,11 @@ static struct code_place entry_place(struct debug_file *file, struct instance *i
         Dwarf_Line *line = dwarf_getsrc_die(&unit, instance->entry);
         if (line && dwarf_lineno(line, &place.line) == 0)
             place.file = whole_path(file, &instance->die, dwarf_linesrc(line, NULL, NULL));
+    }
+    struct go_lines lines = go_lines_of(file, instance);
+    if (go_lines_next(&lines)) {
+        place.file = lines.file;
+        place.line = lines.line;
     }
     return place;
 }
@@ -482,6 +506,26 @@ static void search_host(struct line_search *search, struct instance *host)
     }
 }
 
+/* Go's own table does not say where a statement starts, so a line is taken at its first instruction. */
+static void search_go_function(struct line_search *search, struct instance *function)
+{
+    struct arena *arena = search->file->arena;
+    const char *name = match_name(search->file, function, search->pattern->function);
+    struct map seen = {0};
+    int own_line = 0;
+    for (struct go_lines lines = go_lines_of(search->file, function); name && go_lines_next(&lines);) {
+        own_line = own_line ? own_line : lines.line;
+        if (!has_line(search->pattern, lines.line, own_line) ||
+            (search->pattern->file && !source_file_matches(search->pattern->file, lines.file)))
+            continue;
+        const char *key = address_key(arena, (uint64_t)lines.line, lines.file);
+        if (!map_get(&seen, key))
+            vector_push(arena, &search->places,
+                        (struct code_place){function, name, lines.start, lines.file, lines.line, NULL});
+        map_put(arena, &seen, key, function);
+    }
+}
+
 place_list places_of_lines(struct debug_file *file, const struct place_pattern *pattern)
 {
     struct line_search search = {.file = file, .pattern = pattern};
@@ -496,6 +540,8 @@ place_list places_of_lines(struct debug_file *file, const struct place_pattern *
             read_rows(&search);
         if (is_wanted)
             search_host(&search, *host);
+        else if (file->go.bytes && !(*host)->die.addr)
+            search_go_function(&search, *host);
     }
     return search.places;
 }

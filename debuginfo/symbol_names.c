@@ -1,36 +1,42 @@
 #include "debuginfo/symbol_names.h"
 
-#include <stdbool.h>
+#include <libiberty/demangle.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/buffer.h"
+
 char *demangle(const char *name, char *buffer, size_t *length, int *status) __asm__("__cxa_demangle");
 
-const char *symbol_signature(struct arena *arena, const char *name)
+static const char *take_name(struct arena *arena, char *readable, const char *otherwise)
 {
-    int status;
-    char *readable = strncmp(name, "_Z", 2) == 0 ? demangle(name, NULL, NULL, &status) : NULL;
-    if (readable)
-        name = arena_text(arena, readable, strlen(readable));
+    const char *name = readable ? arena_text(arena, readable, strlen(readable)) : otherwise;
     free(readable);
     return name;
 }
 
-/* Rust ends a name with `::h` and 16 digits. */
-static const char *without_hash(struct arena *arena, const char *name)
+/* NULL unless it is Rust's, in either mangling. The older looks like C++'s, so this is tried first. */
+static const char *rust_name(struct arena *arena, const char *name)
 {
-    const char *last = strrchr(name, ':');
-    bool has_hash =
-        last && last > name && last[1] == 'h' && strspn(last + 2, "0123456789abcdef") == 16 && !last[18];
-    return has_hash ? arena_text(arena, name, (size_t)(last - 1 - name)) : name;
+    return *name == '_' ? take_name(arena, rust_demangle(name, 0), NULL) : NULL;
+}
+
+const char *symbol_signature(struct arena *arena, const char *name)
+{
+    int status;
+    const char *rust = rust_name(arena, name);
+    return rust ? rust
+                : take_name(arena, strncmp(name, "_Z", 2) == 0 ? demangle(name, NULL, NULL, &status) : NULL,
+                            name);
 }
 
 const char *symbol_readable_name(struct arena *arena, const char *name)
 {
-    const char *signature = symbol_signature(arena, name);
-    const char *end = signature == name ? NULL : strrchr(signature, ')');
+    const char *rust = rust_name(arena, name);
+    const char *signature = rust ? rust : symbol_signature(arena, name);
+    const char *end = rust || signature == name ? NULL : strrchr(signature, ')');
     if (!end)
-        return signature == name ? name : without_hash(arena, signature);
+        return signature;
     for (int depth = 1; depth && end > signature;) {
         end--;
         depth += (*end == ')') - (*end == '(');
@@ -49,6 +55,31 @@ const char *symbol_readable_name(struct arena *arena, const char *name)
         end = tag;
     const char *clone = strchr(name, '.');
     return arena_printf(arena, "%.*s%s", (int)(end - start), start, clone ? clone : "");
+}
+
+bool symbol_is_mangled(const char *name)
+{
+    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
+const char *symbol_without_arguments(struct arena *arena, const char *name)
+{
+    struct buffer text = {0};
+    int depth = 0;
+    for (const char *next = name; *next; next++) {
+        if (!depth && strncmp(next, "operator", strlen("operator")) == 0) {
+            buffer_add_text(&text, next);
+            break;
+        }
+        /* Rust's "<Type as Trait>::method" starts with one, and "function::<Type>" has colons before it. */
+        if (!depth && strncmp(next, "::<", strlen("::<")) == 0)
+            next += strlen("::");
+        depth += *next == '<' && next > name;
+        if (!depth)
+            buffer_append(&text, next, 1);
+        depth -= depth && *next == '>' && next[-1] != '-';
+    }
+    return buffer_finish(&text, arena);
 }
 
 const char *symbol_origin(struct arena *arena, const char *name)

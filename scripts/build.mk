@@ -36,11 +36,11 @@ COMPILER_ARCHIVE := $(BUILD)/compiler.a
 # Objects that every program gets, though nothing refers to them
 ALWAYS_LINKED :=
 
-RUNTIME_LIBRARIES := -l:libbpf.a -ldw -lelf $(ARCH_LIBRARIES) -lz -l:libsupc++.a
+RUNTIME_LIBRARIES := -l:libbpf.a -ldw -lelf $(ARCH_LIBRARIES) -lz -lzstd -l:libsupc++.a -l:libiberty.a
 TERMINAL_LIBRARIES := -l:libncursesw.a -l:libtinfo.a
 # Linked statically and at a fixed address, LLVM needs no relocation at start-up.
 LLVM_LIBRARIES = $(shell $(LLVM)/llvm-config --link-static --ldflags --libs $(ARCH_LLVM_COMPONENTS) bpfcodegen \
-    bpfasmparser passes linker bitreader) -lzstd -lm
+    bpfasmparser passes linker bitreader) -lm
 
 # With REPORT_PREFIX, the build has ASan and UBSan, which report to files whose names start with it.
 ifdef REPORT_PREFIX
@@ -204,9 +204,9 @@ fuzzers: $(FUZZERS:%=$(BUILD)/fuzz/%)
 $(BUILD)/fuzz/front_end: $(call fuzzed,lang/*/*.c) $(addprefix $(BUILD)/fuzz/objects/,$(PARSER).o $(LEXER).o)
 $(BUILD)/fuzz/bundle: $(call fuzzed,abi/*.c runtime/control/output.c runtime/control/json.c runtime/core/format.c \
     runtime/core/histogram.c)
-$(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c debuginfo/operand.c arch/*/description/operand.c)
+$(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c debuginfo/code/go_table.c debuginfo/operand.c arch/*/description/operand.c)
 $(BUILD)/fuzz/markers: private override LDFLAGS += -Wl,--wrap=elf_begin
-$(BUILD)/fuzz/profiles: $(call fuzzed,$(addprefix tools/profile/,dtrace.c flame.c folded.c import.c pmcstat.c pprof.c profile.c table.c))
+$(BUILD)/fuzz/profiles: $(call fuzzed,$(addprefix tools/profile/,dtrace.c flame.c folded.c import.c perf_script.c pmcstat.c pprof.c profile.c table.c))
 $(BUILD)/fuzz/rtt: $(call fuzzed,$(addprefix trace/,rtt/channel.c rtt/phoenix.c rtt/reader.c rtt/tsdl.c perfetto/*.c \
     event.c number_map.c stored/reader.c threads.c))
 

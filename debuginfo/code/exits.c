@@ -29,8 +29,8 @@ struct function_outline exits_outline(struct debug_file *file, const struct elf_
 
 struct code_range exits_go_text(const struct elf_file *elf)
 {
-    if (!elf_file_is_go(elf))
-        return (struct code_range){0};
+    if (elf->go.bytes || !elf_file_is_go(elf))
+        return (struct code_range){elf->go.text, elf->go.text_end};
     return (struct code_range){elf_file_symbol(elf, GO_TEXT_START), elf_file_symbol(elf, GO_TEXT_END)};
 }
 

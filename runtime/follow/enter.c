@@ -36,7 +36,7 @@ static bool hides_actions(pid_t tid)
 {
     char *path = arena_printf(NULL, "/proc/%d/exe", tid);
     struct elf_file *file = elf_file_open(path, &(struct problem){0});
-    bool hides = file && (elf_file_section(file, ".gopclntab", NULL) ||
+    bool hides = file && (elf_file_is_go(file) ||
                           (!elf_file_segment(file, PT_INTERP) && !elf_file_symbol(file, "sigaction")));
     elf_file_close(file);
     free(path);

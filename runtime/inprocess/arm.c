@@ -269,7 +269,7 @@ const char *module_arm(const struct thread *thread, struct loaded_module *module
 {
     const struct space *space = thread->space;
     /* Go keeps the addresses at which it has preempted its goroutines where they cannot be found. */
-    if (space->is_pending && elf_file_section(module->plan->file, ".gopclntab", NULL))
+    if (space->is_pending && elf_file_is_go(module->plan->file))
         return "a Go program can be patched only as it starts; use -c, or --runtime=bpf";
     const char *obstacle = build_in_place(thread, module);
     obstacle = obstacle ? obstacle : apply_patches(thread, module);

@@ -30,11 +30,36 @@ static uint32_t add_text(struct tables *tables, const char *text)
 
 /* ---- Rules ---- */
 
+static void add_rule(struct tables *tables, uint64_t address, uint32_t rule)
+{
+    if (!tables->rules.count || vector_last(&tables->rules).rule != rule)
+        vector_push(NULL, &tables->rules, (struct unwind_row){(uint32_t)(address - tables->low), rule});
+}
+
+/* Returns where the function that starts here ends, or else the same address. */
+static uint64_t add_go_rules(struct tables *tables, uint64_t address)
+{
+    const struct go_table *table = &tables->file->go;
+    struct go_function function;
+    if (!go_table_find(table, address, &function) || function.start != address)
+        return address;
+    struct go_values frames = go_values_start(table, &function, function.frames);
+    while (go_values_next(&frames))
+        add_rule(tables, frames.start,
+                 function.is_outermost ? RULE_OUTERMOST
+                                       : tables->file->arch->frame_rule((uint64_t)frames.value));
+    return frames.end > address ? function.end : address;
+}
+
 static void add_rules(struct tables *tables, uint64_t address, uint64_t end)
 {
     while (address < end) {
+        Dwarf_Addr next = add_go_rules(tables, address);
+        if (next > address) {
+            address = next;
+            continue;
+        }
         Dwarf_Frame *frame = debug_file_frame(tables->file, address);
-        Dwarf_Addr next = 0;
         bool is_signal = false;
         uint32_t rule = frame && dwarf_frame_info(frame, NULL, &next, &is_signal) >= 0
                             ? tables->file->arch->unwind_rule(frame, is_signal)
@@ -42,8 +67,7 @@ static void add_rules(struct tables *tables, uint64_t address, uint64_t end)
         /* The dynamic loader has no rule for its first instruction. */
         rule = rule == RULE_NONE && address == tables->entry ? RULE_OUTERMOST : rule;
         free(frame);
-        if (!tables->rules.count || vector_last(&tables->rules).rule != rule)
-            vector_push(NULL, &tables->rules, (struct unwind_row){(uint32_t)(address - tables->low), rule});
+        add_rule(tables, address, rule);
         address = next > address ? next : address + 1;
     }
     vector_push(NULL, &tables->rules, (struct unwind_row){(uint32_t)(end - tables->low), RULE_NONE});
@@ -161,12 +185,27 @@ static int compare_lines(const void *left, const void *right)
     return (a->line > b->line) - (a->line < b->line);
 }
 
+static void add_go_lines(struct tables *tables)
+{
+    struct go_function function;
+    for (uint64_t i = 0; go_table_function(&tables->file->go, i, &function); i++) {
+        struct go_lines lines = go_lines_start(&tables->file->go, &function);
+        while (go_lines_next(&lines))
+            vector_push(NULL, &tables->lines,
+                        (struct line_row){(uint32_t)(lines.start - tables->low), (uint32_t)lines.line,
+                                          add_file(tables, lines.file)});
+        vector_push(NULL, &tables->lines, (struct line_row){.distance = (uint32_t)(lines.end - tables->low)});
+    }
+}
+
 static void add_lines(struct tables *tables)
 {
     die_list units = debug_file_units(tables->file, false);
     vector_each(unit, &units)
         if (dwarf_tag(unit) == DW_TAG_compile_unit)
             add_unit_lines(tables, unit);
+    if (!units.count)
+        add_go_lines(tables);
     if (tables->lines.count)
         qsort(tables->lines.items, tables->lines.count, sizeof *tables->lines.items, compare_lines);
 }

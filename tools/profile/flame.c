@@ -43,7 +43,7 @@ static void add_stacks(const struct profile *profile, struct buffer *out)
 /* flame.js describes its shape. */
 static void add_data(const struct profile *profile, struct buffer *out)
 {
-    buffer_printf(out, "{\"version\":%d", DATA_VERSION);
+    buffer_printf(out, "{\"version\":%d,\"decimals\":%d", DATA_VERSION, profile->decimals);
     add_string(out, ",\"title\":", profile->title);
     add_string(out, ",\"notes\":[", profile_summary(profile));
     for (enum shortfall kind = 0; kind < SHORT_KINDS; kind++)

@@ -5,6 +5,7 @@
  *
  * @typedef {object} Profile
  * @property {number} version
+ * @property {number} decimals Counts are in units of the last one.
  * @property {string} title
  * @property {string[]} notes
  * @property {Place[]} places
@@ -99,9 +100,17 @@ function buildTree() {
  * @param {number} samples
  * @returns {string}
  */
+function countText(samples) {
+    return (samples / 10 ** profile.decimals).toLocaleString("en", {maximumFractionDigits: profile.decimals});
+}
+
+/**
+ * @param {number} samples
+ * @returns {string}
+ */
 function amount(samples) {
     const share = root.total ? 100 * samples / root.total : 0;
-    return `${samples.toLocaleString("en")} sample${samples === 1 ? "" : "s"} (${share.toFixed(1)}%)`;
+    return `${countText(samples)} sample${countText(samples) === "1" ? "" : "s"} (${share.toFixed(1)}%)`;
 }
 
 /**
@@ -110,7 +119,7 @@ function amount(samples) {
  */
 function describe(frame) {
     const [name, file] = frame.place;
-    const own = invert.checked ? "" : `, ${frame.self.toLocaleString("en")} of its own`;
+    const own = invert.checked ? "" : `, ${countText(frame.self)} of its own`;
     return `${name}${file && ` [${file}]`}: ${amount(frame.total)}${own}`;
 }
 

@@ -2,10 +2,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "support/printable.h"
 #include "support/report.h"
 #include "support/utf8.h"
+
+#define PERF_DATA "PERFILE2"
 
 enum {
     QUOTED_BYTES = 60
@@ -58,8 +61,30 @@ void import_skip(struct import *import, size_t line)
 
 bool import_add(struct import *import, size_t line, const call_path *frames, uint64_t samples)
 {
-    return profile_add(import->profile, frames, samples) ||
-           import_fail(import, line, "the counts add up to more than 2^53");
+    uint64_t units;
+    return (!__builtin_mul_overflow(samples, profile_unit(import->profile), &units) &&
+            profile_add(import->profile, frames, units)) ||
+           import_fail(import, line, TOO_MANY_SAMPLES);
+}
+
+bool import_choose_event(struct import *import, const text_list *events, const char **chosen)
+{
+    struct profile *profile = import->profile;
+    *chosen = NULL;
+    vector_each(event, events)
+        if (!import->event || strcasecmp(*event, import->event) == 0)
+            *chosen = *event;
+    if (import->event ? !*chosen : events->count > 1)
+        return problem_set(import->problem, "'%s' has these events, so choose one with -e: %s", import->name,
+                           events->count
+                               ? printable_text(profile->arena, text_list_join(profile->arena, events, ", "))
+                               : "(none is named)");
+    const char *name = *chosen ? printable_text(profile->arena, *chosen) : profile->event;
+    if (profile->event && strcmp(name, profile->event) != 0)
+        return problem_set(import->problem, "'%s' has samples of %s, which cannot be added to those of %s",
+                           import->name, name, profile->event);
+    profile->event = name;
+    return true;
 }
 
 static void split_lines(struct import *import, char *text)
@@ -87,6 +112,8 @@ static bool take_text(struct import *import, const char *bytes, size_t size)
     return ok || problem_set(import->problem, "'%s' is not text; %s", import->name,
                              size >= 2 && memcmp(bytes, "\x1f\x8b", 2) == 0
                                  ? "unpack it with gunzip, or if it is pprof's, open it with pprof"
+                             : size >= strlen(PERF_DATA) && memcmp(bytes, PERF_DATA, strlen(PERF_DATA)) == 0
+                                 ? "it must first go through 'perf script -i FILE'"
                                  : "it has NUL bytes. If it is a log of pmcstat, it must first go through "
                                    "'pmcstat -R LOG -G FILE'");
 }
@@ -119,8 +146,11 @@ bool import_profile(struct import *import, const char *bytes, size_t size)
     bool ok = true;
     if (has_line(&import->lines, pmcstat_is_line))
         ok = pmcstat_read(import);
+    else if (has_line(&import->lines, perf_script_is_line))
+        ok = perf_script_read(import);
     else if (import->event)
-        return problem_set(import->problem, "-e chooses among pmcstat's events, and '%s' is not from pmcstat",
+        return problem_set(import->problem,
+                           "-e chooses among the events of perf or pmcstat, and '%s' is from neither",
                            import->name);
     else if (has_line(&import->lines, dtrace_is_line))
         ok = dtrace_read(import);
@@ -130,7 +160,7 @@ bool import_profile(struct import *import, const char *bytes, size_t size)
         return problem_set(
             import->problem,
             "'%s' has no samples; it should hold folded stacks such as 'main;work 12', DTrace's "
-            "counts of stack() or ustack(), or the output of pmcstat -G",
+            "counts of stack() or ustack(), or the output of perf script or pmcstat -G",
             import->name);
     return ok && report_strays(import);
 }

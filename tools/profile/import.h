@@ -1,4 +1,5 @@
-/* Reads the profiles of other tools: folded stacks, DTrace's aggregations, and the call graphs of pmcstat. */
+/* Reads the profiles of other tools: folded stacks, the text of perf script, DTrace's aggregations, and the
+ * call graphs of pmcstat. */
 #pragma once
 
 #include "tools/profile/profile.h"
@@ -24,10 +25,15 @@ const char *dtrace_read_message(struct profile *profile, const char *line);
 
 /* ---- Between the files that read ---- */
 
+#define DIGITS "0123456789"
+#define TOO_MANY_SAMPLES "the counts add up to more than 2^53"
+
 bool folded_is_line(const char *line);
 bool folded_read(struct import *import);
 bool dtrace_is_line(const char *line);
 bool dtrace_read(struct import *import);
+bool perf_script_is_line(const char *line);
+bool perf_script_read(struct import *import);
 bool pmcstat_is_line(const char *line);
 bool pmcstat_read(struct import *import);
 
@@ -36,6 +42,9 @@ bool import_fail(struct import *import, size_t line, const char *format, ...) PR
 /* Notes a line that is no part of the profile, such as a prompt. */
 void import_skip(struct import *import, size_t line);
 bool import_add(struct import *import, size_t line, const call_path *frames, uint64_t samples);
+/* Samples of different events cannot be added up. This picks the one to read of a file's, or NULL if it names
+ * none. */
+bool import_choose_event(struct import *import, const text_list *events, const char **chosen);
 
 const char *after_blanks(const char *text);
 /* Where its last word starts. */

@@ -5,7 +5,6 @@
  * those of the callers. The file is left out where it is that of the line before. */
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "support/printable.h"
 #include "support/report.h"
@@ -55,28 +54,16 @@ static const char *read_heading(struct arena *arena, const char *line, uint64_t 
     return printable_text(arena, arena_text(arena, line + 2, (size_t)(bracket - line - 2)));
 }
 
-/* Samples of different events cannot be added up. */
 static bool choose_event(struct import *import)
 {
-    struct profile *profile = import->profile;
+    struct arena *arena = import->profile->arena;
     text_list events = {0};
-    const char *chosen = NULL;
     vector_each(line, &import->lines) {
-        uint64_t count;
-        const char *event = read_heading(profile->arena, *line, &count);
+        const char *event = read_heading(arena, *line, &(uint64_t){0});
         if (event)
-            text_list_add(profile->arena, &events, event);
-        if (event && (!import->event || strcasecmp(event, import->event) == 0))
-            chosen = event;
+            text_list_add(arena, &events, event);
     }
-    if (import->event ? !chosen : events.count > 1)
-        return problem_set(import->problem, "'%s' has these events, so choose one with -e: %s", import->name,
-                           events.count ? text_list_join(profile->arena, &events, ", ") : "(none is named)");
-    if (chosen && profile->event && strcmp(chosen, profile->event) != 0)
-        return problem_set(import->problem, "'%s' has samples of %s, which cannot be added to those of %s",
-                           import->name, chosen, profile->event);
-    profile->event = chosen ? chosen : profile->event;
-    return true;
+    return import_choose_event(import, &events, &(const char *){NULL});
 }
 
 /* Ends the calls that are indented this far or further. */

@@ -71,6 +71,30 @@ bool profile_add(struct profile *profile, const call_path *frames, uint64_t samp
     return true;
 }
 
+uint64_t profile_unit(const struct profile *profile)
+{
+    uint64_t unit = 1;
+    for (int i = 0; i < profile->decimals; i++)
+        unit *= 10;
+    return unit;
+}
+
+void profile_refine(struct profile *profile, int decimals)
+{
+    for (; profile->decimals < decimals; profile->decimals++) {
+        profile->samples *= 10;
+        vector_each(stack, &profile->stacks)
+            (*stack)->samples *= 10;
+    }
+}
+
+const char *profile_count_text(const struct profile *profile, uint64_t samples)
+{
+    uint64_t unit = profile_unit(profile);
+    return arena_printf(profile->arena, "%" PRIu64 "%s%.*" PRIu64, samples / unit,
+                        profile->decimals ? "." : "", profile->decimals, samples % unit);
+}
+
 const struct place *profile_note_cut(struct profile *profile, enum shortfall kind, uint64_t samples)
 {
     profile->shortfalls[kind] += samples;
@@ -100,7 +124,8 @@ void profile_sort(struct profile *profile)
 const char *profile_summary(const struct profile *profile)
 {
     struct buffer text = {0};
-    buffer_printf(&text, "%" PRIu64 " sample%s", profile->samples, profile->samples == 1 ? "" : "s");
+    buffer_printf(&text, "%s sample%s", profile_count_text(profile, profile->samples),
+                  profile->samples == 1 && !profile->decimals ? "" : "s");
     if (profile->is_time)
         buffer_printf(&text, " of CPU time at %.0f Hz", (double)SECOND / (double)profile->period);
     else if (profile->event)
@@ -122,7 +147,8 @@ const char *profile_shortfall(const struct profile *profile, enum shortfall kind
         [SHORT_UNWINDING] = {"user stacks truncated at a frame that could not be unwound", ""},
     };
     uint64_t count = profile->shortfalls[kind];
-    double all = (double)profile->samples + (kind <= SHORT_IDLE ? (double)count : 0);
+    double all =
+        (double)profile->samples / (double)profile_unit(profile) + (kind <= SHORT_IDLE ? (double)count : 0);
     return count ? arena_printf(profile->arena, "%s: %" PRIu64 " (%.1f%%)%s", TEXTS[kind][0], count,
                                 100 * (double)count / all, TEXTS[kind][1])
                  : NULL;

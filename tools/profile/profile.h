@@ -52,6 +52,8 @@ struct profile {
     uint64_t period;        /* how much of it one sample stands for, or 0 */
     bool is_time;           /* the period is in nanoseconds */
     int64_t start, elapsed; /* nanoseconds, the first since 1970; or 0 */
+    int decimals; /* if imported counts have a fraction, every count of samples is in units of its last digit
+                   */
     uint64_t samples;
     uint64_t shortfalls[SHORT_KINDS];
     VECTOR(const struct place *) places;
@@ -63,6 +65,12 @@ const struct place *profile_place(struct profile *profile, enum place_kind kind,
                                   const char *file);
 /* Copies `frames`. False if the total would pass PROFILE_MOST_SAMPLES. */
 bool profile_add(struct profile *profile, const call_path *frames, uint64_t samples);
+/* What a whole sample counts as. */
+uint64_t profile_unit(const struct profile *profile);
+/* Gives the counts so many decimals, unless they have more. The total must have room for them. */
+void profile_refine(struct profile *profile, int decimals);
+/* With its decimals. */
+const char *profile_count_text(const struct profile *profile, uint64_t samples);
 /* Counts stacks that lack their outer frames, and returns the label that stands in for those. */
 const struct place *profile_note_cut(struct profile *profile, enum shortfall kind, uint64_t samples);
 /* Orders the stacks by their names, from the outermost on. The writers need that. */

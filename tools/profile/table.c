@@ -1,5 +1,4 @@
 /* The table of hot spots. */
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -85,11 +84,12 @@ void profile_write_table(const struct profile *profile, size_t most, struct buff
     double scale = profile->samples ? 100 / (double)profile->samples : 0;
     uint64_t rest = profile->samples;
     for (const struct row *row = rows; row < rows + shown; row++) {
-        buffer_printf(out, "%6.1f%% %6.1f%% %9" PRIu64, (double)row->self * scale, (double)row->total * scale,
-                      row->self);
+        buffer_printf(out, "%6.1f%% %6.1f%% %9s", (double)row->self * scale, (double)row->total * scale,
+                      profile_count_text(profile, row->self));
         add_names(out, row->place->name, width, file_of(row->place));
         rest -= row->self;
     }
     if (rest)
-        buffer_printf(out, "%6.1f%% %7s %9" PRIu64 "  (the rest)\n", (double)rest * scale, "", rest);
+        buffer_printf(out, "%6.1f%% %7s %9s  (the rest)\n", (double)rest * scale, "",
+                      profile_count_text(profile, rest));
 }

@@ -142,6 +142,7 @@ const struct arch arch_x86_64 = {
         },
     .read_operand = x86_64_read_operand,
     .unwind_rule = x86_64_unwind_rule,
+    .frame_rule = x86_64_frame_rule,
     .syscalls = SYSCALLS,
     .numbers = NUMBERS,
     .event_prefixes = EVENT_PREFIXES,

@@ -34,4 +34,5 @@ bool x86_64_read_branch(const struct elf_file *elf, uint64_t address, struct bra
 void x86_64_read_operand(const struct elf_file *file, const char **text, struct operand *operand);
 
 /* unwind.c */
+uint32_t x86_64_frame_rule(uint64_t bytes);
 uint32_t x86_64_unwind_rule(Dwarf_Frame *frame, bool is_signal);

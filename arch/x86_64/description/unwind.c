@@ -51,6 +51,11 @@ static uint32_t pack_rule(enum unwind_way way, uint64_t offset, int64_t rbp_belo
     return (uint32_t)(way | words << RULE_RBP_SHIFT | offset << RULE_OFFSET_SHIFT);
 }
 
+uint32_t x86_64_frame_rule(uint64_t bytes)
+{
+    return pack_rule(UNWIND_RSP, bytes + WORD, 0);
+}
+
 uint32_t x86_64_unwind_rule(Dwarf_Frame *frame, bool is_signal)
 {
     Dwarf_Op *top;

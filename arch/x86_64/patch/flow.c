@@ -323,7 +323,7 @@ static void mark_after_first_nop(const struct function_flow *function, const str
     const struct instruction *first = function->instructions.items;
     if (function->instructions.count > 1 && first->kind == INSTRUCTION_PADDING &&
         first[1].kind != INSTRUCTION_PADDING && !is_marker(file, first->address) &&
-        (first[1].kind == INSTRUCTION_CALL || !elf_file_section(file, ".gopclntab", NULL)))
+        (first[1].kind == INSTRUCTION_CALL || !elf_file_is_go(file)))
         flow_mark_entry(function, first[1].address, ENTRY_FIXED);
 }
 
@@ -355,7 +355,7 @@ static void mark_go_entries(const struct function_flow *function, uint64_t repea
 
 void flow_mark_language_entries(const struct elf_file *file, const flow_list *functions)
 {
-    if (!functions->count || !elf_file_section(file, ".gopclntab", NULL))
+    if (!functions->count || !elf_file_is_go(file))
         return;
     uint64_t repeated_callee =
         elf_file_symbol(file, "runtime.jmpdefer") ? elf_file_symbol(file, "runtime.deferreturn") : 0;

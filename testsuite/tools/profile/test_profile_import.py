@@ -1,11 +1,13 @@
 """tscript profile --import. The samples from FreeBSD were written to match its tools' source, not taken from a machine."""
 import gzip
 import random
+import re
 
 import pytest
 
 from harness import failure, output, run
-from profiles import SAMPLES, folded, pprof_stacks, table
+from needs import needs
+from profiles import SAMPLES, folded, pprof, pprof_stacks, samples_of, table
 
 EXPECTED = {
     "sample.folded": {"server;main;parse;café": 12, "server;main;read;ksys_read_[k];vfs_read_[k]": 1200, "server;main;reply": 300,
@@ -92,6 +94,31 @@ def test_a_large_profile_survives_each_format(tmp_path):
     assert pprof_stacks(tmp_path, tmp_path / "large.pprof") == folded(text)
 
 
+def test_counts_with_a_fraction(tmp_path):
+    (tmp_path / "times").write_text("main;load 1.5\nmain;solve 2.250\nmain;load 25e-3\n")
+    (tmp_path / "whole").write_text("main;solve 3\n")
+    for files in ("times", "whole"), ("whole", "times"):
+        assert output("profile", "--import", *files, "-o", "-", cwd=tmp_path) == "main;load 1.525\nmain;solve 5.250\n"
+    text = output("profile", "--import", "times", "-o", "times.pprof", cwd=tmp_path)
+    assert text.startswith("3.775 samples\n") and "59.6%   59.6%     2.250  solve" in text
+    assert "Type: samples" in pprof(tmp_path, "-top", tmp_path / "times.pprof")
+
+
+@needs("root")
+@pytest.mark.parametrize("options", [["-g"], ["--call-graph", "dwarf"], ["--sample-cpu"]], ids=" ".join)
+def test_perf_script_gives_what_perf_report_does(build_target, tmp_path, options):
+    (tmp_path / "two 2 words").symlink_to(build_target("shares", "-fno-omit-frame-pointer"))
+    output("record", "-q", "-N", "-F", 499, "-e", "cpu-clock", "-e", "page-faults", *options, "./two 2 words", "work", 30, program="perf",
+           cwd=tmp_path)
+    text = run("script", "--header", "--no-inline", program="perf", cwd=tmp_path).stdout
+    assert "choose one with -e" in failure("profile", "--import", "-", input=text)
+    counts, errors = imported(text, "-e", "cpu-clock")
+    report = run("report", "--stdio", "--no-children", "-g", "none", "-F", "sample,sym", program="perf", cwd=tmp_path).stdout
+    for name in "seventy", "thirty":
+        assert samples_of(counts, f"^two 2 words;(.*;)?{name}$") == int(re.search(rf"(\d+) +\[\.\] {name}", report)[1]) > 0
+    assert errors == "" and bool(samples_of(counts, ";main;")) == (options != ["--sample-cpu"])
+
+
 def test_odd_names(tmp_path):
     (tmp_path / "odd").write_bytes(b"# note 1\n#1;a\x1b[2J;caf\xe9;\xc2\x9b 2.0\nThread 7 ; two words\t3\n 4\nnever 0\n")
     assert output("profile", "--import", tmp_path / "odd", "-o", "-") == (
@@ -138,8 +165,8 @@ def test_pmcstat_events_are_never_added_up(tmp_path):
 @pytest.mark.parametrize("content, message", [
     (b"", "has no samples"), (b"hello there\n", "has no samples"), (gzip.compress(b"a;b 1\n", mtime=0), "gunzip"),
     (b"\1\0\0\0", "pmcstat -R"),
-    (b"a;b 1\na;c\n", "input:2: a stack must end with"), (b"a;b 1,200\n", "input:1: a stack must end"), (b"a;b 1.000\n", "whole number"),
-    (b"a;b 1.5\n", "whole number"), (b"a 1\na;b -4\n", "whole number"), (b"a 99999999999999999999999\n", "more than 2^53"),
+    (b"a;b 1\na;c\n", "input:2: a stack must end with"), (b"a;b 1,200\n", "input:1: a stack must end"), (b"PERFILE2\0", "perf script"),
+    (b"a 45\nb 1.200\n", "input:2: this point may"), (b"a 1\na;b -4\n", "a count"), (b"a 99999999999999999999999\n", "more than 2^53"),
     (b"a 9007199254740992\nb 1\n", "input:2: the counts add up"), (f"{USER}{'':12}1,200\n".encode(), "input:4: a count must be"),
     (f"{USER}           value  ------------- Distribution ------------- count\n".encode(), "a histogram"),
     (PMCSTAT.replace("[15] ", "[25] ").encode(), "input:6: the callers have more samples than the function on line 3"),
