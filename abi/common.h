@@ -133,6 +133,8 @@ struct region_header {
     int64_t target;
     struct clocks clocks;
     struct kernel_mappings mappings;
+    /* In the kernel, where a task keeps its thread pointer. In a process, whether an instruction gives it. */
+    uint64_t thread_pointer_way;
     uint64_t namespace_device, namespace_inode; /* of tscript's pid namespace; 0 for the first one */
     uint32_t symbols, symbol_count;             /* struct kernel_symbol, by address */
     int32_t controller;                         /* its pid */

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <elfutils/libdw.h>
+#include <gelf.h>
 #include <stdint.h>
 
 #include "support/system/host.h"
@@ -26,7 +27,12 @@ struct arch_elf {
     uint16_t machine;
     uint32_t jump_slot, global_data; /* the relocations by which the loader stores an import's address */
     uint32_t copy;                   /* and that by which it copies a library's variable into a program */
-    const char *library_folders;     /* where the loader looks, with colons in between */
+    /* Those by which it tells a file where its thread-local variables are: by the number of their module, by
+     * their distance from the thread pointer, or by a descriptor */
+    uint32_t thread_module, thread_distance, thread_descriptor;
+    /* From the thread pointer to the program's own thread-local variables, which this segment describes */
+    int64_t (*thread_block)(const GElf_Phdr *segment);
+    const char *library_folders; /* where the loader looks, with colons in between */
     /* Makes the code at `place` refer to `distance` bytes from there. False if the type is unknown. */
     bool (*relocate)(uint32_t type, char *place, uint64_t distance);
 };
@@ -50,6 +56,7 @@ struct arch_kernel {
     const char *option;        /* that each configuration for this machine sets */
     const char *source_folder; /* kbuild's SRCARCH */
     const char *llvm_features;
+    const char *thread_pointer;                /* the member of its thread_struct */
     bool has_code_model;                       /* LLVM has one for this kernel */
     const struct arch_mitigation *mitigations; /* the last has no option */
     /* Where the compressed kernel starts in a bootable file. 0 for any other file. */
@@ -68,6 +75,7 @@ struct arch_registers {
 
     /* In DWARF's numbers */
     int dwarf_sp, dwarf_frame_pointer, dwarf_goroutine, dwarf_first_vector;
+    int dwarf_result_address;      /* at the entry, for a result in memory */
     const uint8_t *saved_by_dwarf; /* for each general register */
     size_t dwarf_count;
 
@@ -85,6 +93,7 @@ struct arch_calls {
     struct passing (*go_parameter)(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter,
                                    bool uses_registers);
     struct passing (*result)(struct debug_file *file, Dwarf_Die *function);
+    bool (*result_is_read)(const struct elf_file *elf, uint64_t entry);
     struct prologue (*read_prologue)(struct arena *arena, const struct elf_file *elf, uint64_t entry,
                                      uint64_t end);
 };

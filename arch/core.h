@@ -15,6 +15,7 @@
  *   STACK_ARGUMENTS_OFFSET      from the stack pointer at a function's entry to its further arguments
  *   CALL_PUSHED_BYTES           by which a call lowers the stack pointer
  *   SAVED_GOROUTINE             where Go's code has its goroutine
+ *   GOROUTINE_FROM_THREAD       from the thread pointer to where a Go program also keeps that
  *   SAVED_GO_ARGUMENT(number)   as SAVED_ARGUMENT, in Go, and below GO_REGISTER_ARGUMENTS
  *   BREAKPOINT_PC_OFFSET        from a kprobe's address to the pc that its handler sees
  *   SYSCALL_TABLE               the file with the system calls

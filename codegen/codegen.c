@@ -74,6 +74,7 @@ static void describe_probes(struct build *build)
         bundle->needs |= flags & BUILTIN_KERNEL_SYMBOLS ? NEEDS_KERNEL_SYMBOLS : 0;
         bundle->needs |= flags & BUILTIN_TARGET_SET ? NEEDS_TARGET_SET : 0;
         bundle->needs |= flags & BUILTIN_TAIL_CALLS ? NEEDS_TAIL_CALLS : 0;
+        bundle->needs |= flags & BUILTIN_THREAD_POINTER ? NEEDS_THREAD_POINTER : 0;
         bundle->needs |= flags & BUILTIN_SHELL ? NEEDS_SHELL : 0;
         bundle->needs |= flags & BUILTIN_CYCLES ? NEEDS_CYCLES : 0;
         bundle->needs |= flags & BUILTIN_ZONES ? NEEDS_ZONES : 0;

@@ -30,7 +30,9 @@ struct function_exit {
 
 struct function_exits {
     VECTOR(struct function_exit) exits;
-    address_list parts;   /* places outside its ranges at which it goes on without a tail call */
+    address_list parts; /* places outside its ranges at which it goes on without a tail call */
+    struct function_exit
+        overrun;          /* its last instruction as a tail call, if it runs on into other code; or zeros */
     uint64_t entry;       /* in Go, this is past the check that may grow the stack and start again */
     bool is_decoded;      /* if not, there are no exits */
     bool jumps_by_return; /* as a retpoline does */
@@ -60,7 +62,7 @@ bool exits_is_instruction(const struct elf_file *elf, const struct function_outl
 /* The call instruction that returns to an address, or 0. */
 uint64_t exits_call_before(const struct elf_file *elf, uint64_t return_address);
 
-/* The functions that the resolver of an indirect function can choose. */
+/* The functions that the resolver of an indirect function can choose. None if it prefers one of the vDSO. */
 static inline address_list exits_resolver_choices(struct arena *arena, const struct elf_file *elf,
                                                   const struct function_outline *resolver)
 {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "debuginfo/code/spills.h"
+#include "debuginfo/code/thread_locals.h"
 
 enum {
     DEEPEST_SCOPE = 200
@@ -105,6 +106,41 @@ static struct passing find_result(const struct dwarf_site *site, const struct ty
                             : convention_result(site->file, function);
 }
 
+/* A compiler that changes a function's signature drops a result that nobody reads, and DWARF does not say so.
+ */
+static bool may_lack_result(const struct dwarf_site *site)
+{
+    struct instance *function = site->place.function;
+    bool is_changed = die_number(&function->die, DW_AT_calling_convention) == DW_CC_nocall ||
+                      (function->symbol && strstr(function->symbol->name, ".isra."));
+    return is_changed && site->elf && !site->elf->arch->calls.result_is_read(site->elf, function->entry);
+}
+
+/* Where LLVM sees all of a function's callers, it does not hand back the address of a result in memory. */
+static bool may_lose_result_address(const struct dwarf_site *site)
+{
+    Dwarf_Die *function = &site->place.function->die;
+    Dwarf_Die unit;
+    const char *producer = dwarf_diecu(function, &unit, NULL, NULL) ? die_text(&unit, DW_AT_producer) : NULL;
+    return producer && strstr(producer, "clang") &&
+           !(site->place.function->symbol && site->place.function->symbol->is_exported);
+}
+
+static struct typed_value find_result_value(struct machine *machine, const struct typed_variable *variable)
+{
+    const struct dwarf_site *site = machine->site;
+    struct passing passing = find_result(site, variable);
+    if (passing.is_known && !passing.by_reference && may_lack_result(site)) {
+        machine->failure = "is used by no caller, so it may be optimised out";
+        return (struct typed_value){0};
+    }
+    if (!passing.is_known || !passing.by_reference || !may_lose_result_address(site))
+        return by_convention(machine, &passing, variable->type);
+    return (struct typed_value){
+        .node = machine_entry_register(machine, (uint64_t)site->file->arch->registers.dwarf_result_address),
+        .is_place = true};
+}
+
 static struct passing find_parameter(const struct dwarf_site *site, const struct typed_variable *variable)
 {
     struct instance *function = site->place.function;
@@ -127,10 +163,8 @@ static struct passing find_parameter(const struct dwarf_site *site, const struct
 static struct typed_value find_value(struct machine *machine, const struct typed_variable *variable)
 {
     struct dwarf_site *site = machine->site;
-    if (variable->role == ROLE_RESULT) {
-        struct passing passing = find_result(site, variable);
-        return by_convention(machine, &passing, variable->type);
-    }
+    if (variable->role == ROLE_RESULT)
+        return find_result_value(machine, variable);
     struct instance *function = site->place.function;
     Dwarf_Die die = *(const Dwarf_Die *)variable->handle;
     bool is_parameter = variable->role == ROLE_PARAMETER;
@@ -260,8 +294,9 @@ static void offer_result(struct probes *probes, struct dwarf_site *site, const c
     struct typed_variable variable = {name, dwarf_type_of(site->file, die ? die : &site->place.function->die),
                                       ROLE_RESULT, 0,
                                       die ? arena_copy(probes->arena, die, sizeof *die) : NULL};
+    struct passing passing = variable.type->kind == CTYPE_VOID ? (struct passing){0} : find_result(site, &variable);
     if (variable.type->kind != CTYPE_VOID && !probe_variables_have(&site->typed.site.variables, name))
-        typed_offer(probes, &site->typed, variable, find_result(site, &variable).is_known);
+        typed_offer(probes, &site->typed, variable, passing.is_known && (passing.by_reference || !may_lack_result(site)));
 }
 
 /* In Go, $return is the first result, and those that have names go by them too. */
@@ -294,24 +329,33 @@ void location_offer_variables(struct probes *probes, struct dwarf_site *site, bo
         offer_results(probes, site);
 }
 
-/* Without debuginfo, a symbol of an integer's size is taken for one. */
-static struct typed_value find_by_symbol(struct probes *probes, struct dwarf_site *site, const char *name,
-                                         struct span span)
+static struct typed_value integer_at(const struct machine *machine, const char *name, uint64_t size,
+                                     struct node *address)
 {
-    vector_each(symbol, &site->file->symbols) {
-        if (symbol->is_function || strcmp(symbol->name, name) != 0)
-            continue;
-        struct ctype type = {.kind = CTYPE_INTEGER,
-                             .name = name,
-                             .size = (int64_t)symbol->size,
-                             .is_signed = true,
-                             .source = &site->file->types};
-        struct node *address = site->relocate(probes, site, symbol->address, span);
-        return (struct typed_value){.type = address ? arena_copy(probes->arena, &type, sizeof type) : NULL,
-                                    .node = address,
-                                    .is_place = true};
-    }
-    return (struct typed_value){0};
+    struct ctype type = {.kind = CTYPE_INTEGER,
+                         .name = name,
+                         .size = (int64_t)size,
+                         .is_signed = true,
+                         .source = &machine->site->file->types};
+    return (struct typed_value){.type =
+                                    address ? arena_copy(machine->probes->arena, &type, sizeof type) : NULL,
+                                .node = address,
+                                .is_place = true};
+}
+
+/* Without debuginfo, a symbol of an integer's size is taken for one. */
+static struct typed_value find_by_symbol(struct machine *machine, const char *name)
+{
+    struct dwarf_site *site = machine->site;
+    vector_each(symbol, &site->file->symbols)
+        if (!symbol->is_function && strcmp(symbol->name, name) == 0)
+            return integer_at(machine, name, symbol->size,
+                              site->relocate(machine->probes, site, symbol->address, machine->span));
+    uint64_t offset;
+    uint64_t size;
+    return site->elf && thread_local_symbol(site->elf, name, &offset, &size)
+               ? integer_at(machine, name, size, machine_thread_local(machine, offset))
+               : (struct typed_value){0};
 }
 
 /* The higher the better: of the probed code's own unit, then external, then any. -1 if it is ruled out. */
@@ -345,13 +389,13 @@ struct typed_value location_find_global(struct probes *probes, struct typed_site
         best = rank > best_rank ? die : best;
         best_rank = rank > best_rank ? rank : best_rank;
     }
+    struct machine machine = {.probes = probes, .site = site, .span = span};
     if (!best)
-        return file_glob ? (struct typed_value){0} : find_by_symbol(probes, site, name, span);
+        return file_glob ? (struct typed_value){0} : find_by_symbol(&machine, name);
     if (is_ambiguous && best_rank == 0) {
         problem_describe(problem, "several files have a static '%s'; write @var(\"%s@FILE\")", name, name);
         return (struct typed_value){0};
     }
-    struct machine machine = {.probes = probes, .site = site, .span = span};
     struct typed_value value = by_description(&machine, best, false);
     value.type = exists(&value) ? dwarf_type_of(site->file, best) : NULL;
     if (!value.type)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "abi/kernel.h"
+#include "debuginfo/code/thread_locals.h"
 
 enum {
     VECTOR_OPERANDS = 8,
@@ -130,11 +131,23 @@ static struct node *frame_base(struct machine *machine)
     return run_inner(machine, &attribute, operations, count);
 }
 
-/* Only the registers that pass arguments are kept from the entry. */
+struct node *machine_entry_register(struct machine *machine, uint64_t dwarf_number)
+{
+    const struct arch_registers *registers = registers_of(machine);
+    if (!machine->site->has_entry_values || dwarf_number >= registers->dwarf_count ||
+        !(registers->arguments >> registers->saved_by_dwarf[dwarf_number] & 1))
+        return fail(machine, "is optimised out");
+    struct arena *arena = machine->probes->arena;
+    struct node *entry = node_named(arena, NODE_AT, machine->span, "@entry");
+    entry->number = true;
+    node_add(arena, entry, saved_register(machine, dwarf_number, &machine->site->entry_operands));
+    return guarded(machine, node_named(arena, NODE_VARIABLE, machine->span, ENTRY_WAS_SEEN), entry,
+                   "this value is known only from the start of the call, which was not seen");
+}
+
 static struct node *entry_value(struct machine *machine, Dwarf_Attribute *attribute,
                                 const Dwarf_Op *operation)
 {
-    const struct arch_registers *registers = registers_of(machine);
     Dwarf_Attribute inner;
     Dwarf_Op *operations;
     size_t count;
@@ -143,16 +156,7 @@ static struct node *entry_value(struct machine *machine, Dwarf_Attribute *attrib
         return fail(machine, TOO_COMPLEX);
     if (machine_is_at_entry(machine))
         return run_inner(machine, &inner, operations, count);
-    unsigned dwarf_number = operations->atom - (unsigned)DW_OP_reg0;
-    if (!machine->site->has_entry_values || dwarf_number >= registers->dwarf_count ||
-        !(registers->arguments >> registers->saved_by_dwarf[dwarf_number] & 1))
-        return fail(machine, "is optimised out");
-    struct arena *arena = machine->probes->arena;
-    struct node *entry = node_named(arena, NODE_AT, machine->span, "@entry");
-    entry->number = true;
-    node_add(arena, entry, saved_register(machine, dwarf_number, &(uint64_t){0}));
-    return guarded(machine, node_named(arena, NODE_VARIABLE, machine->span, ENTRY_WAS_SEEN), entry,
-                   "this value is known only from the start of the call, which was not seen");
+    return machine_entry_register(machine, operations->atom - (unsigned)DW_OP_reg0);
 }
 
 static struct node *file_address(struct machine *machine, Dwarf_Attribute *attribute,
@@ -167,6 +171,39 @@ static struct node *file_address(struct machine *machine, Dwarf_Attribute *attri
         address ? machine->site->relocate(machine->probes, machine->site, address, machine->span) : NULL;
     return node ? node
                 : fail(machine, address ? "is at an address that is not known here" : "is optimised out");
+}
+
+static struct node *find_by_slot(struct machine *machine, const struct thread_local *local)
+{
+    struct probes *probes = machine->probes;
+    struct node *slot = machine->site->relocate(probes, machine->site, local->slot, machine->span);
+    text_list needed = elf_file_dynamic_texts((struct elf_file *)machine->site->elf, DT_NEEDED);
+    bool has_musl = false;
+    vector_each(name, &needed)
+        has_musl |= strcmp(*name, "libc.so") == 0 || strstr(*name, "libc.musl");
+    struct node *entry_size = number(machine, (has_musl ? 1 : 2) * sizeof(uint64_t));
+    if (local->way == THREAD_WAY_DISTANCE)
+        return combine(machine, OP_ADD, builtin_call(probes, machine->span, "__thread_pointer", NULL),
+                       machine_load(machine, slot, sizeof(uint64_t)));
+    if (local->way == THREAD_WAY_MODULE)
+        return builtin_call(probes, machine->span, "__thread_block",
+                            machine_load(machine, slot, sizeof(uint64_t)), entry_size, NULL);
+    return builtin_call(probes, machine->span,
+                        local->way == THREAD_WAY_PAIR ? "__thread_pair" : "__thread_descriptor", slot,
+                        entry_size, NULL);
+}
+
+struct node *machine_thread_local(struct machine *machine, uint64_t offset)
+{
+    struct thread_local local =
+        machine->site->elf ? thread_local_find(machine->site->elf, offset) : (struct thread_local){0};
+    if (!local.way)
+        return fail(machine, "is local to each thread, and its file's own code does not show where");
+    return machine_add(machine,
+                       local.way == THREAD_WAY_FIXED
+                           ? builtin_call(machine->probes, machine->span, "__thread_pointer", NULL)
+                           : find_by_slot(machine, &local),
+                       (uint64_t)local.offset);
 }
 
 static struct node *based(struct machine *machine, uint64_t dwarf_number, uint64_t offset)
@@ -241,7 +278,8 @@ static struct node *transform(struct machine *machine, Dwarf_Attribute *attribut
         return convert(machine, attribute, operation, top);
     case DW_OP_form_tls_address:
     case DW_OP_GNU_push_tls_address:
-        return fail(machine, "is local to each thread, which tscript cannot follow");
+        return top && top->kind == NODE_NUMBER ? machine_thread_local(machine, (uint64_t)top->number)
+                                               : fail(machine, TOO_COMPLEX);
     default:
         return fail(machine, TOO_COMPLEX);
     }

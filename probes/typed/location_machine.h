@@ -22,6 +22,10 @@ struct typed_value machine_run(struct machine *machine, Dwarf_Attribute *attribu
                                const Dwarf_Op *operations, size_t count);
 /* NULL after a failure. */
 struct node *machine_register(struct machine *machine, uint64_t dwarf_number);
+/* Only the registers that pass arguments are kept from the entry. */
+struct node *machine_entry_register(struct machine *machine, uint64_t dwarf_number);
+/* The address of the variable at this offset in the file's thread-local block. */
+struct node *machine_thread_local(struct machine *machine, uint64_t offset);
 struct node *machine_frame_address(struct machine *machine);
 struct node *machine_add(const struct machine *machine, struct node *node, uint64_t value);
 struct node *machine_load(const struct machine *machine, struct node *address, uint64_t size);

@@ -33,6 +33,25 @@ static void add_code(struct probes *probes, struct user_site *site, const struct
                     place->place.name, place->point, exits_operands(probes->arena, outline, exit, vectors)});
 }
 
+static bool never_returns(struct arena *arena, const struct elf_file *elf, uint64_t entry)
+{
+    struct callees callees = callees_start(arena, elf);
+    callees_add(&callees, entry, false);
+    callees_end(&callees);
+    return callees.found.count == 1 && callees.found.items[0]->exits.is_decoded &&
+           !callees.found.items[0]->exits.exits.count;
+}
+
+/* A site is only one exit. So a last instruction that also branches away must lead to no return that way. */
+static void add_overrun(struct probes *probes, const struct user_file *file, struct function_exits *found)
+{
+    if (found->exits.count && vector_last(&found->exits).address == found->overrun.address)
+        found->is_decoded =
+            never_returns(probes->arena, file->elf, found->exits.items[--found->exits.count].destination);
+    vector_push(probes->arena, &found->exits, found->overrun);
+    found->exits.count *= found->is_decoded;
+}
+
 static void add_place(struct probes *probes, struct user_site *site, const struct user_place *place)
 {
     struct instance *function = place->place.function;
@@ -45,6 +64,8 @@ static void add_place(struct probes *probes, struct user_site *site, const struc
     struct function_outline outline = exits_outline(file->debug, file->elf, function);
     struct function_exits found = exits_find(probes->arena, file->elf, &outline);
     bool is_return = site->request.moment == TURN_EXIT;
+    if (is_return && found.overrun.address)
+        add_overrun(probes, file, &found);
     vector_each(exit, &found.exits) {
         if ((exit->kind == EXIT_LOOP) == is_return)
             continue;
@@ -259,6 +280,7 @@ static void pair(struct probes *probes, struct site *base, struct span span, str
     if (pairing->continues)
         entry->dwarf.typed.site.attachment.operands |= request.file->elf->arch->registers.arguments
                                                        << FIRST_REGISTER_BIT;
+    entry->dwarf.typed.site.attachment.operands |= site->dwarf.entry_operands;
     pairing->entry = &entry->dwarf.typed.site.binding;
 }
 
@@ -333,6 +355,7 @@ struct node *user_code_read_variable(struct probes *probes, struct site *base, s
 struct typed_value user_code_find_global(struct probes *probes, struct user_file *file, const char *name,
                                          struct span span, struct problem *problem)
 {
-    struct user_site site = {.dwarf = {.file = file->debug, .relocate = relocate}, .request.file = file};
+    struct user_site site = {.dwarf = {.file = file->debug, .elf = file->elf, .relocate = relocate},
+                             .request.file = file};
     return location_find_global(probes, &site.dwarf.typed, name, span, problem);
 }

@@ -243,6 +243,8 @@ static const char *advise(const struct search *search, struct user_file *file)
     const char *suggestion = suggest_name(arena, by_name.function, &names);
     if (suggestion)
         return suggestion;
+    if (any.count && is_indirect(file->debug, any.items) && !follow_indirect(file, &any).count)
+        return "it runs in the vDSO, which cannot be probed; probe its callers with .plt";
     if (!debug_file_dwarf(file->debug))
         return user_file_advice(search->probes, file);
     if (!any.count)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "arch/arch.h"
+#include "arch/threads.h"
 #include "runtime/control/channels.h"
 #include "runtime/control/exchange.h"
 #include "runtime/follow/obstacle.h"
@@ -239,6 +240,8 @@ static bool run(struct session *session, struct problem *problem)
     struct region_header *header = session->region.header;
     const struct run_options *options = session->options;
     header->target = session->target.pid;
+    if (session->bundle->runtime == RUNTIME_USER)
+        header->thread_pointer_way = thread_block_can_be_borrowed();
     header->sees_starts = options->command != NULL;
     header->wait_when_full = options->on_full == ON_FULL_WAIT ||
                              (options->on_full == ON_FULL_DEFAULT && !options->processes.count);

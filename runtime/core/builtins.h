@@ -56,6 +56,7 @@ int64_t builtin_call_long(struct context *context, int64_t slot, int64_t index);
 void builtin_call_string(struct context *context, struct string *result, int64_t slot, int64_t index);
 
 /* user_symbols.c and user_stack.c */
+int64_t builtin_thread_pointer(struct context *context);
 int64_t builtin_user_address(struct context *context);
 void builtin_user_symbol(struct context *context, struct string *result, int64_t address, int64_t parts);
 /* The same, for parts that need the lines to be loaded. */

@@ -59,6 +59,8 @@ enum shortcut platform_try_user_string(struct context *context, struct string *i
                                        uint64_t limit);
 /* The SAVED_WORDS registers that the current thread has in user space. False if it has none. */
 bool platform_user_registers(struct context *context, uint64_t *into);
+/* The C library's pointer to the current thread, or 0. */
+uint64_t platform_thread_pointer(struct context *context);
 /* Writes to the current process's memory. */
 bool platform_write(struct context *context, uint64_t address, const void *from, uint64_t size);
 

@@ -190,6 +190,9 @@ bool callees_answer(struct supervisor *supervisor, struct task *task, int64_t *r
 {
     uint64_t address = task->asking.request.arguments[0];
     int steps;
+    /* Requests are also heard while the other threads come to a stop. */
+    if (supervisor->holds_parked)
+        return false;
     task->asking.supplement = NULL;
     int answer = follow(supervisor, task, address, &steps);
     if (answer == FOLLOWED_SOON && task->asking.supplement && task->asking.has_been_armed)

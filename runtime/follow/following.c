@@ -122,22 +122,47 @@ static bool is_planned(const struct supervisor *supervisor, const struct stat *s
     return false;
 }
 
+static bool is_namesake(const struct supervisor *supervisor, const char *path)
+{
+    vector_each(probe, &supervisor->bundle->probes) {
+        const struct user_code_payload *code = &probe->attachment.code;
+        if (probe->attachment.kind == PROBE_USER_CODE && *code->library &&
+            file_has_library_name(path, code->library))
+            return true;
+    }
+    return false;
+}
+
+/* Returns whether it is a file of the targets that is new, and has sites. */
+static bool probe_late(struct supervisor *supervisor, struct arena *arena, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !watcher_has_seen(supervisor->watcher, &status) ||
+        is_planned(supervisor, &status))
+        return false;
+    pid_list processes = watcher_processes(supervisor->watcher, arena);
+    modules_probe_named(supervisor, processes.count ? *processes.items : supervisor->launch.pid, path);
+    const struct file_plan *plan = modules_plan_named(supervisor, path);
+    return plan && plan->has_markers;
+}
+
 void following_take_news(struct supervisor *supervisor)
 {
     cover_stripped(supervisor);
     struct arena arena = {0};
+    text_list seen = watcher_take_new_paths(supervisor->watcher, &arena);
     text_list files = supervisor->is_tracing ? (text_list){0} : named_files(supervisor, &arena);
-    vector_each(path, &files) {
-        struct stat status;
-        if (stat(*path, &status) != 0 || !watcher_has_seen(supervisor->watcher, &status) ||
-            is_planned(supervisor, &status))
-            continue;
-        pid_list processes = watcher_processes(supervisor->watcher, &arena);
-        modules_probe_named(supervisor, processes.count ? *processes.items : supervisor->launch.pid, *path);
-        supervisor_say(supervisor, MESSAGE_WARNING,
-                       "%s was replaced during the run, so the first hits in the new file may be missing",
-                       *path);
-    }
+    vector_each(path, &files)
+        if (probe_late(supervisor, &arena, *path))
+            supervisor_say(supervisor, MESSAGE_WARNING,
+                           "%s was replaced during the run, so the first hits in the new file may be missing",
+                           *path);
+    vector_each(path, &seen)
+        if (files.count && is_namesake(supervisor, *path) && probe_late(supervisor, &arena, *path))
+            supervisor_say(
+                supervisor, MESSAGE_WARNING,
+                "a target has loaded the copy %s, whose first hits may be missing; name it by its path",
+                *path);
     arena_free(&arena);
 }
 

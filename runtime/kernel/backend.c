@@ -85,7 +85,8 @@ static bool open_region(struct session *session, void *address, struct problem *
                                .agent_memory.descriptor = -1};
     run->is_loaded = run->driver->load(run, address, problem);
     bool seeks_mappings = session->bundle->user_maps || session->bundle->needs & NEEDS_KERNEL_MAPPINGS;
-    if (run->is_loaded && seeks_mappings && !probes_only_programs(session->bundle))
+    if (run->is_loaded && ((seeks_mappings && !probes_only_programs(session->bundle)) ||
+                           session->bundle->needs & NEEDS_THREAD_POINTER))
         mappings_describe(session);
     return run->is_loaded;
 }

@@ -1,9 +1,10 @@
-/* Tells handlers where the running kernel keeps a process's mappings. */
+/* Tells handlers where the running kernel keeps a process's mappings, and a thread's pointer. */
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <limits.h>
 #include <string.h>
 
+#include "arch/arch.h"
 #include "runtime/kernel/driver.h"
 #include "support/system/page.h"
 
@@ -45,5 +46,9 @@ void mappings_describe(const struct session *session)
         add_offset(btf, "inode", "i_ino", &at.inode_number) &&
         add_offset(btf, "inode", "i_size", &at.inode_size))
         session->region.header->mappings = at;
+    uint64_t pointer = 0;
+    if (btf && add_offset(btf, "task_struct", "thread", &pointer) &&
+        add_offset(btf, "thread_struct", arch_native()->kernel.thread_pointer, &pointer))
+        session->region.header->thread_pointer_way = pointer;
     btf__free(btf);
 }

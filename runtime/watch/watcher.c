@@ -28,6 +28,7 @@ struct watcher {
     pthread_mutex_t lock; /* of the rest */
     struct arena arena;
     struct map inodes;
+    text_list new_paths;
     pid_list stripped;
     uint8_t standings[PID_LIMIT];
 };
@@ -50,6 +51,7 @@ static void note_file(struct watcher *watcher, const struct mapping *mapping)
     if (!mapping->is_executable || map_get(&watcher->inodes, key.text))
         return;
     map_put(&watcher->arena, &watcher->inodes, arena_printf(&watcher->arena, "%s", key.text), watcher);
+    vector_push(&watcher->arena, &watcher->new_paths, arena_printf(&watcher->arena, "%s", mapping->path));
     eventfd_write(watcher->event, 1);
 }
 
@@ -188,6 +190,17 @@ bool watcher_has_seen(struct watcher *watcher, const struct stat *file)
     bool has_seen = map_get(&watcher->inodes, inode_key(file->st_ino).text);
     pthread_mutex_unlock(&watcher->lock);
     return has_seen;
+}
+
+text_list watcher_take_new_paths(struct watcher *watcher, struct arena *arena)
+{
+    text_list paths = {0};
+    pthread_mutex_lock(&watcher->lock);
+    vector_each(path, &watcher->new_paths)
+        vector_push(arena, &paths, *path);
+    watcher->new_paths.count = 0;
+    pthread_mutex_unlock(&watcher->lock);
+    return paths;
 }
 
 int watcher_descriptor(const struct watcher *watcher)

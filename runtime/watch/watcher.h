@@ -18,6 +18,8 @@ void watcher_catch_up(struct watcher *watcher);
 pid_list watcher_processes(struct watcher *watcher, struct arena *arena);
 /* Whether any of the processes has had code from this file. */
 bool watcher_has_seen(struct watcher *watcher, const struct stat *file);
+/* Those of the files that have been seen since the last call. */
+text_list watcher_take_new_paths(struct watcher *watcher, struct arena *arena);
 /* Readable from when a new file is seen or a process is stripped, until watcher_take_stripped(). */
 int watcher_descriptor(const struct watcher *watcher);
 /* The processes whose perf events the kernel may have taken away since the last call, as they ran a setuid

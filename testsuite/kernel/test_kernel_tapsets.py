@@ -271,8 +271,8 @@ def test_stacks(observe):
             if (!seen[""]++) println(probemod(), " ", @var("jiffies") - jiffies() <= 0) }}
         probe syscall.exit_group {{ {MINE}
             assert(sprint_backtrace() =~ "^syscall_trace_enter[^/]*.0x[0-9a-f]+ .kernel.\\n")
-            assert(callers(1) == sprintf("%p %p", stack(0), stack(1)))
-            print(sprint_syms(callers(0))); print_backtrace(); try {{ stack(40) }} catch (why) {{ log(why) }} }}""", "files").splitlines()
+            assert(callers(2) == sprintf("%p %p", stack(0), stack(1)))
+            print(sprint_syms(callers(1))); print_backtrace(); try {{ stack(40) }} catch (why) {{ log(why) }} }}""", "files").splitlines()
     assert sorted(text[:5]) == ["0 1 vfs_write ksys_write 0"] * 2 + ["1 1 ksys_write ksys_write 0"] * 2 + ["9p 1"]
     assert [re.fullmatch(r" 0xffff\w+ : (\w+)\S* \[kernel\]", line)[1] for line in text[5:-1]] == [
         "syscall_trace_enter", "syscall_trace_enter", "do_syscall_64", "entry_SYSCALL_64_after_hwframe"]

@@ -59,6 +59,8 @@ static const struct named_number NUMBERS[] = {
     /* The saved registers with a 32-bit system call's arguments, in four bits each */
     {"32_BIT_ARGUMENTS",
      SAVED_RBX | SAVED_RCX << 4 | SAVED_RDX << 8 | SAVED_RSI << 12 | SAVED_RDI << 16 | SAVED_RBP << 20},
+    /* From the thread pointer to where the C library lists each module's thread-local variables */
+    {"THREAD_MODULES_AT", 8},
     {0},
 };
 
@@ -70,6 +72,13 @@ static const struct event_prefix EVENT_PREFIXES[] = {
     {0},
 };
 
+/* They end at the thread pointer, or as near to it as their alignment allows. */
+static int64_t thread_block(const GElf_Phdr *segment)
+{
+    uint64_t mask = segment->p_align ? segment->p_align - 1 : 0;
+    return -(int64_t)(segment->p_memsz + (-(segment->p_vaddr + segment->p_memsz) & mask));
+}
+
 const struct arch arch_x86_64 = {
     .name = "x86_64",
     .title = "x86-64",
@@ -80,6 +89,10 @@ const struct arch arch_x86_64 = {
             .jump_slot = R_X86_64_JUMP_SLOT,
             .global_data = R_X86_64_GLOB_DAT,
             .copy = R_X86_64_COPY,
+            .thread_module = R_X86_64_DTPMOD64,
+            .thread_distance = R_X86_64_TPOFF64,
+            .thread_descriptor = R_X86_64_TLSDESC,
+            .thread_block = thread_block,
             .library_folders =
                 "/usr/local/lib:/usr/lib/x86_64-linux-gnu:/lib/x86_64-linux-gnu:/usr/lib64:/lib64:/usr/lib",
             .relocate = relocate,
@@ -97,6 +110,7 @@ const struct arch arch_x86_64 = {
             .option = "CONFIG_X86",
             .source_folder = "x86",
             .llvm_features = "-sse,-sse2,-mmx,-x87",
+            .thread_pointer = "fsbase",
             .has_code_model = true,
             .mitigations = MITIGATIONS,
             .payload_offset = payload_offset,
@@ -116,6 +130,7 @@ const struct arch arch_x86_64 = {
             .dwarf_sp = DWARF_RSP,
             .dwarf_frame_pointer = DWARF_RBP,
             .dwarf_goroutine = DWARF_R14,
+            .dwarf_result_address = DWARF_RDI,
             .dwarf_first_vector = DWARF_XMM0,
             .saved_by_dwarf = SAVED_BY_DWARF,
             .dwarf_count = COUNT_OF(SAVED_BY_DWARF),
@@ -130,6 +145,7 @@ const struct arch arch_x86_64 = {
             .parameter = x86_64_parameter,
             .go_parameter = x86_64_go_parameter,
             .result = x86_64_result,
+            .result_is_read = x86_64_result_is_read,
             .read_prologue = x86_64_read_prologue,
         },
     .code =

@@ -146,14 +146,31 @@ static bool goes_on(const ZydisDecodedInstruction *instruction)
 }
 
 /* Assembly may run on into the next function, past the padding. */
-static void note_overrun(struct arena *arena, struct reader *reader, struct function_exits *found)
+static void note_overrun(struct arena *arena, struct reader *reader, struct function_exit last,
+                         struct function_exits *found)
 {
     for (reader->end = UINT64_MAX; advance(reader);) {
         if (reader->instruction.mnemonic != ZYDIS_MNEMONIC_NOP) {
             vector_push(arena, &found->parts, reader->address);
+            found->overrun = last;
+            found->overrun.destination = reader->address;
+            found->overrun.target = arena_printf(arena, "$" LOAD_BIAS "+%" PRIu64, reader->address);
             return;
         }
     }
+}
+
+/* The lowest bit of a branch's condition negates it. */
+static struct function_exit exit_by_going_on(const struct reader *reader)
+{
+    bool is_branch = reader->instruction.meta.category == ZYDIS_CATEGORY_COND_BR;
+    return (struct function_exit){reader->address,
+                                  EXIT_TAIL_CALL,
+                                  is_branch ? CONDITIONAL | ((reader->instruction.opcode & 0xfU) ^ 1)
+                                            : ALWAYS,
+                                  NULL,
+                                  0,
+                                  0};
 }
 
 struct function_exits x86_64_find_exits(struct arena *arena, const struct elf_file *elf,
@@ -164,7 +181,7 @@ struct function_exits x86_64_find_exits(struct arena *arena, const struct elf_fi
         found.entry = skip_stack_check(elf, outline->ranges.items[0]);
     vector_each(range, &outline->ranges) {
         struct reader reader = {.elf = elf, .next = range->start, .end = range->end};
-        bool overruns = false;
+        struct function_exit last = {0};
         while (advance(&reader)) {
             ZydisInstructionCategory category = reader.instruction.meta.category;
             if (category == ZYDIS_CATEGORY_RET) {
@@ -174,11 +191,11 @@ struct function_exits x86_64_find_exits(struct arena *arena, const struct elf_fi
                 note_branch(arena, &reader, outline, &found);
             }
             if (reader.instruction.mnemonic != ZYDIS_MNEMONIC_NOP)
-                overruns = goes_on(&reader.instruction);
+                last = goes_on(&reader.instruction) ? exit_by_going_on(&reader) : (struct function_exit){0};
         }
         found.is_decoded &= reader.next == range->end;
-        if (found.is_decoded && overruns && !has_frame(outline, reader.address))
-            note_overrun(arena, &reader, &found);
+        if (found.is_decoded && last.address && !has_frame(outline, reader.address))
+            note_overrun(arena, &reader, last, &found);
     }
     if (!found.is_decoded)
         found.exits.count = 0;
@@ -189,6 +206,14 @@ static bool starts_function(const struct elf_file *elf, uint64_t address)
 {
     struct frame frame;
     return address && frame_find(elf, address, &frame) && frame.start == address;
+}
+
+static bool names_kernel_function(const struct elf_file *elf, uint64_t address)
+{
+    static const char PREFIX[] = "__vdso_";
+    size_t available;
+    const uint8_t *bytes = elf_file_bytes_at(elf, address, &available);
+    return available >= sizeof PREFIX && memcmp(bytes, PREFIX, strlen(PREFIX)) == 0;
 }
 
 /* Running the resolver would run the library's code in tscript, and choose for this machine only. */
@@ -202,6 +227,8 @@ address_list x86_64_resolver_choices(struct arena *arena, const struct elf_file 
             uint64_t address = reader.instruction.mnemonic == ZYDIS_MNEMONIC_LEA ? referent(&reader, 1) : 0;
             if (reader.instruction.mnemonic == ZYDIS_MNEMONIC_MOV && !elf->is_position_independent)
                 address = reader.instruction.raw.imm[0].value.u;
+            if (names_kernel_function(elf, address))
+                return (address_list){0};
             if (starts_function(elf, address))
                 vector_push(arena, &choices, address);
         }

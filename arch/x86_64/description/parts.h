@@ -21,6 +21,9 @@ struct passing x86_64_rust_result(const struct ctype *type);
 struct prologue x86_64_read_prologue(struct arena *arena, const struct elf_file *elf, uint64_t entry,
                                      uint64_t end);
 
+/* result_use.c */
+bool x86_64_result_is_read(const struct elf_file *elf, uint64_t entry);
+
 /* exits.c */
 struct function_exits x86_64_find_exits(struct arena *arena, const struct elf_file *elf,
                                         const struct function_outline *outline);

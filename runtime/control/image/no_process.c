@@ -14,6 +14,12 @@ bool platform_user_registers(struct context *context, uint64_t *into)
     return false;
 }
 
+uint64_t platform_thread_pointer(struct context *context)
+{
+    (void)context;
+    return 0;
+}
+
 enum followed platform_follow(struct context *context, uint64_t target, uint64_t return_address)
 {
     (void)context, (void)target, (void)return_address;

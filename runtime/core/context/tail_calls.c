@@ -95,14 +95,30 @@ static bool jumps_away(struct context *context)
            !(part_has(context, USER_BOUNDS_OPERAND, target) || part_has(context, USER_EXIT_OPERAND, target));
 }
 
-/* Go moves whole stacks, so a place counts from the top, which is a goroutine's second word. Assembly need
- * not have the goroutine in its register. */
+/* 0 if it cannot be read. */
+static uint64_t word_at(struct context *context, uint64_t address)
+{
+    uint64_t *word = &hit_of(context)->fetched;
+    return platform_read(context, SPACE_USER, word, address, sizeof *word) ? *word : 0;
+}
+
+/* A goroutine starts with the bounds of its stack. 0 unless the frame is within them. */
+static COLD uint64_t place_in_goroutine(struct context *context, uint64_t goroutine, uint64_t frame)
+{
+    uint64_t top = word_at(context, goroutine + sizeof top);
+    return frame <= top && frame > word_at(context, goroutine) ? goroutine << 20 ^ (top - frame) : 0;
+}
+
+/* Go moves whole stacks, so a place counts from the top. Assembly need not have the goroutine in its
+ * register, but it is also a variable of the thread. */
 int64_t builtin_go_frame(struct context *context, int64_t goroutine, int64_t frame)
 {
-    uint64_t *top = &hit_of(context)->fetched;
-    if (!platform_read(context, SPACE_USER, top, (uint64_t)goroutine + sizeof *top, sizeof *top))
-        return frame;
-    return (int64_t)((uint64_t)goroutine << 20 ^ (*top - (uint64_t)frame));
+    uint64_t place = place_in_goroutine(context, (uint64_t)goroutine, (uint64_t)frame);
+    if (!place)
+        place = place_in_goroutine(
+            context, word_at(context, platform_thread_pointer(context) + (uint64_t)GOROUTINE_FROM_THREAD),
+            (uint64_t)frame);
+    return place ? (int64_t)place : frame;
 }
 
 /* As probes/user/code.c names a call for @entry. */

@@ -238,6 +238,14 @@ void builtin_user_line(struct context *context, struct string *result, int64_t a
     builtin_user_symbol(context, result, address, parts);
 }
 
+int64_t builtin_thread_pointer(struct context *context)
+{
+    uint64_t pointer = platform_thread_pointer(context);
+    if (!pointer)
+        error_raise(context, FAILURE_ERROR, "this thread has no variables of its own that tscript can find");
+    return (int64_t)pointer;
+}
+
 int64_t builtin_user_address(struct context *context)
 {
     const uint64_t *registers = user_registers(context);

@@ -14,6 +14,12 @@ int64_t builtin_set_register(struct context *context, int64_t number, int64_t va
     return value;
 }
 
+uint64_t platform_thread_pointer(struct context *context)
+{
+    (void)context;
+    return region_header()->thread_pointer_way ? cpu_thread_pointer() : 0;
+}
+
 bool platform_user_registers(struct context *context, uint64_t *into)
 {
     copy_words(into, context_registers(context), SAVED_WORDS);

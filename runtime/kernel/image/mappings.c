@@ -29,6 +29,12 @@ static uint64_t word_at(struct context *context, uint64_t address)
     return platform_read(context, SPACE_KERNEL, word, address, sizeof *word) ? *word : 0;
 }
 
+COLD uint64_t platform_thread_pointer(struct context *context)
+{
+    uint64_t offset = region_header()->thread_pointer_way;
+    return offset ? word_at(context, (uint64_t)builtin_task_current(context) + offset) : 0;
+}
+
 static uint64_t find_area(struct context *context, uint64_t entry, uint64_t address)
 {
     for (int level = 0; entry && level < MOST_LEVELS; level++) {

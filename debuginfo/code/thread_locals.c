@@ -1,0 +1,79 @@
+#include "debuginfo/code/thread_locals.h"
+
+#include <string.h>
+
+static bool is_program(const struct elf_file *file)
+{
+    const GElf_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
+    Elf64_Dyn entry;
+    for (uint64_t at = 0; segment && at + sizeof entry <= segment->p_filesz; at += sizeof entry) {
+        memcpy(&entry, file->bytes + segment->p_offset + at, sizeof entry);
+        if (entry.d_tag == DT_FLAGS_1 && entry.d_un.d_val & DF_1_PIE)
+            return true;
+    }
+    return !file->is_position_independent;
+}
+
+static enum thread_way way_of(const struct arch_elf *elf, const GElf_Rela *entry)
+{
+    uint64_t type = GELF_R_TYPE(entry->r_info);
+    if (type == elf->thread_module)
+        return GELF_R_SYM(entry->r_info) ? THREAD_WAY_PAIR : THREAD_WAY_MODULE;
+    if (type == elf->thread_distance)
+        return THREAD_WAY_DISTANCE;
+    return type == elf->thread_descriptor ? THREAD_WAY_DESCRIPTOR : THREAD_WAY_UNKNOWN;
+}
+
+/* The loader may bind a symbol to another file's variable. So the way of the variable's own symbol is best,
+ * and then one that goes by none. */
+struct thread_local thread_local_find(const struct elf_file *file, uint64_t offset)
+{
+    const GElf_Phdr *segment = elf_file_segment(file, PT_TLS);
+    if (segment && is_program(file))
+        return (struct thread_local){THREAD_WAY_FIXED, 0,
+                                     file->arch->elf.thread_block(segment) + (int64_t)offset};
+    struct thread_local best = {0};
+    int best_rank = 0;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
+            continue;
+        Elf_Data *symbols = elf_getdata(elf_getscn(file->elf, header.sh_link), NULL);
+        Elf_Data *entries = elf_getdata(section, NULL);
+        GElf_Rela entry;
+        for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
+            enum thread_way way = way_of(&file->arch->elf, &entry);
+            int number = (int)GELF_R_SYM(entry.r_info);
+            GElf_Sym symbol = {0};
+            if (!way || (number && (!gelf_getsym(symbols, number, &symbol) || symbol.st_shndx == SHN_UNDEF)))
+                continue;
+            int rank = number ? 1 + 2 * (offset - symbol.st_value < symbol.st_size) : 2;
+            if (rank > best_rank)
+                best = (struct thread_local){way, entry.r_offset,
+                                             (int64_t)(offset - symbol.st_value) - entry.r_addend};
+            best_rank = rank > best_rank ? rank : best_rank;
+        }
+    }
+    return best;
+}
+
+bool thread_local_symbol(const struct elf_file *file, const char *name, uint64_t *offset, uint64_t *size)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        if (!gelf_getshdr(section, &header) || (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+            continue;
+        Elf_Data *symbols = elf_getdata(section, NULL);
+        GElf_Sym symbol;
+        for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
+            const char *own = GELF_ST_TYPE(symbol.st_info) == STT_TLS && symbol.st_shndx != SHN_UNDEF
+                                  ? elf_strptr(file->elf, header.sh_link, symbol.st_name)
+                                  : NULL;
+            *offset = symbol.st_value;
+            *size = symbol.st_size;
+            if (own && strcmp(own, name) == 0)
+                return true;
+        }
+    }
+    return false;
+}
