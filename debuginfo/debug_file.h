@@ -7,7 +7,7 @@
 
 #include "arch/arch.h"
 #include "debuginfo/code/go_table.h"
-#include "debuginfo/ctype.h"
+#include "debuginfo/types/ctype.h"
 #include "support/map.h"
 #include "support/problem.h"
 #include "support/system/host.h"

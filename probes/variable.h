@@ -2,7 +2,7 @@
  * fields from them. */
 #pragma once
 
-#include "debuginfo/ctype.h"
+#include "debuginfo/types/ctype.h"
 #include "lang/syntax/tree.h"
 
 struct probe_variable {

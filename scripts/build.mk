@@ -17,7 +17,7 @@ SANITIZED_FLAGS := -O1 -g -fno-omit-frame-pointer $(SANITIZERS) -DARENA_BLOCK_SI
 
 ADAPTED := ruby python
 # What runs a bundle. Only this is linked into tscript-run.
-RUNTIME_FOLDERS := support support/system abi debuginfo debuginfo/code kmod runtime \
+RUNTIME_FOLDERS := support support/system abi debuginfo debuginfo/code debuginfo/types kmod runtime \
     arch $(MACHINES:%=arch/%/description) $(addprefix arch/$(MACHINE)/,patch threads) \
     $(addprefix runtime/,control follow follow/reporting follow/succession inprocess inprocess/calls inprocess/injection kernel kernel/attach kernel/bpf maps programs programs/lttng replay watch) \
     $(addprefix runtime/programs/,$(ADAPTED))

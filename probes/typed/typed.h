@@ -2,7 +2,7 @@
  * becomes arithmetic on addresses and reads of memory, the same for the kernel's types and a program's. */
 #pragma once
 
-#include "debuginfo/ctype.h"
+#include "debuginfo/types/ctype.h"
 #include "probes/probes.h"
 
 /* Part of a value that the compiler has spread over several places. */

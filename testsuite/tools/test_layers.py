@@ -26,7 +26,7 @@ def test_the_sources_keep_to_their_layers(checkout):
     ("runtime/control/drain.c", '"codegen/codegen.h"', "runtime/control may not include from codegen"),
     ("runtime/inprocess/arm.c", '"runtime/follow/state.h"', "runtime/inprocess may not include from runtime/follow"),
     ("kmod/driver.c", "<llvm-c/Core.h>", "kmod may not include from <llvm-c>"),
-    ("lang/check/types.c", '"debuginfo/ctype.h"', "lang/check may not include from debuginfo"),
+    ("lang/check/types.c", '"debuginfo/types/ctype.h"', "lang/check may not include from debuginfo"),
     ("tools/top/screen/page.c", '"tools/profile/profile.h"', "tools/top/screen may not include from tools/profile"),
     ("support/map.c", '"../cli/common.h"', "name the file from the top of the tree")])
 def test_an_include_the_wrong_way_fails_the_lint(checkout, file, include, complaint):

@@ -1,4 +1,4 @@
-#include "debuginfo/ctype.h"
+#include "debuginfo/types/ctype.h"
 
 #include <string.h>
 

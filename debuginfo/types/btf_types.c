@@ -1,5 +1,5 @@
 /* The kernel's types, from BTF. */
-#include "debuginfo/ctype.h"
+#include "debuginfo/types/ctype.h"
 
 #include <bpf/btf.h>
 #include <string.h>
