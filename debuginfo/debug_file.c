@@ -144,8 +144,8 @@ static void read_go_symbols(struct debug_file *file)
 
 /* What is here is checked by its build-id or checksum, and saves fetching the host's. libdw asks a second
  * time for the file that dwz shares, once it has the first. */
-static int find_separate(Dwfl_Module *module, void **owner, const char *name, Dwarf_Addr base,
-                         const char *path, const char *link, GElf_Word checksum, char **found)
+static int find_debuginfo(Dwfl_Module *module, void **owner, const char *name, Dwarf_Addr base,
+                          const char *path, const char *link, GElf_Word checksum, char **found)
 {
     const struct debug_file *file = *owner;
     int descriptor = dwfl_standard_find_debuginfo(module, owner, name, base, path, link, checksum, found);
@@ -168,25 +168,6 @@ static int find_separate(Dwfl_Module *module, void **owner, const char *name, Dw
     return descriptor;
 }
 
-/* libdw has already tried the file itself, but cannot read zstd. */
-static int find_debuginfo(Dwfl_Module *module, void **owner, const char *name, Dwarf_Addr base,
-                          const char *path, const char *link, GElf_Word checksum, char **found)
-{
-    const struct debug_file *file = *owner;
-    Dwarf_Addr bias;
-    dwfl_module_info(module, NULL, NULL, NULL, &bias, NULL, NULL, NULL);
-    int copy = file && bias == (Dwarf_Addr)-1 ? zstd_sections_unpack(dwfl_module_getelf(module, &bias)) : -1;
-    if (copy >= 0)
-        return copy;
-    int descriptor = find_separate(module, owner, name, base, path, link, checksum, found);
-    Elf *elf = descriptor >= 0 ? elf_begin(descriptor, ELF_C_READ_MMAP, NULL) : NULL;
-    copy = elf ? zstd_sections_unpack(elf) : -1;
-    elf_end(elf);
-    if (copy >= 0)
-        file_close(&descriptor);
-    return copy >= 0 ? copy : descriptor;
-}
-
 static struct debug_file *open_file(struct host *host, struct arena *arena, const char *path, const char *way,
                                     bool is_user, struct problem *problem)
 {
@@ -204,6 +185,7 @@ static struct debug_file *open_file(struct host *host, struct arena *arena, cons
     *file = (struct debug_file){.arena = arena,
                                 .host = host,
                                 .path = path,
+                                .unpacked = -1,
                                 .session = dwfl_begin(arena_copy(arena, &callbacks, sizeof callbacks))};
     file->module = is_user ? dwfl_report_elf(file->session, path, path, descriptor, 0, true)
                            : dwfl_report_offline(file->session, path, path, descriptor);
@@ -276,8 +258,12 @@ text_list debug_file_companions(struct arena *arena, const char *path)
 
 void debug_file_close(struct debug_file *file)
 {
-    if (file)
-        dwfl_end(file->session);
+    if (!file)
+        return;
+    if (file->unpacked >= 0)
+        dwarf_end(file->dwarf);
+    file_close(&file->unpacked);
+    dwfl_end(file->session);
 }
 
 /* A file that lies where this one's debug file would, or NULL. */
@@ -331,6 +317,20 @@ static void explain_absence(struct debug_file *file)
             candidate, file->path);
 }
 
+static void unpack_dwarf(struct debug_file *file)
+{
+    const char *separate = NULL;
+    GElf_Addr bias;
+    dwfl_module_info(file->module, NULL, NULL, NULL, NULL, NULL, NULL, &separate);
+    int descriptor = separate ? open(separate, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    Elf *other = descriptor >= 0 ? elf_begin(descriptor, ELF_C_READ_MMAP, NULL) : NULL;
+    file->unpacked = zstd_sections_unpack(other ? other : dwfl_module_getelf(file->module, &bias));
+    file->dwarf = file->unpacked >= 0 ? dwarf_begin(file->unpacked, DWARF_C_READ) : NULL;
+    if (other)
+        elf_end(other);
+    file_close(&descriptor);
+}
+
 Dwarf *debug_file_dwarf(struct debug_file *file)
 {
     if (file->dwarf_was_sought)
@@ -340,6 +340,8 @@ Dwarf *debug_file_dwarf(struct debug_file *file)
     progress_begin("fetching debuginfo");
     file->dwarf = dwfl_module_getdwarf(file->module, &bias);
     progress_end();
+    if (!file->dwarf && file->types.is_user)
+        unpack_dwarf(file);
     const char *shared;
     const void *id;
     if (!file->dwarf)

@@ -50,6 +50,7 @@ struct debug_file {
     const char *damage; /* why the DWARF that there is cannot be used, or NULL */
     bool dwarf_was_sought, is_indexed, is_scanned;
     Dwarf *dwarf;
+    int unpacked; /* the file that it is read from, if libdw could not unpack it; or -1 */
     struct map records, other_types, variables, constants; /* by name, to die_list */
     struct map cold_parts;               /* by their function's name, to struct debug_symbol */
     VECTOR(struct instance *) functions; /* see places.h */
@@ -89,6 +90,9 @@ const char *die_file(Dwarf_Die *die);
 int die_language(Dwarf_Die *die);
 /* An attribute of the form of a constant, whose sign only some forms give. */
 int64_t attribute_constant(Dwarf_Attribute *attribute);
+
+/* views.c */
+struct ctype_view dwarf_view(const struct ctype *record);
 
 #define die_each_child(child, parent)                                              \
     for (Dwarf_Die child##_storage,                                                \

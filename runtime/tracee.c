@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "support/system/clock.h"
 #include "support/system/file.h"
 
 enum {
@@ -214,19 +215,38 @@ char tracee_state(pid_t tid)
     return state;
 }
 
-uint64_t tracee_heap_start(pid_t tid)
+/* proc(5) numbers the fields from 1. */
+static uint64_t stat_field(pid_t tid, int number)
 {
     enum {
-        NAME_FIELD = 2,
-        HEAP_FIELD = 47
+        NAME_FIELD = 2
     };
     char *text = file_read_text(NULL, proc_path(tid, "stat").text);
     char *field = text ? strrchr(text, ')') : NULL;
-    for (int i = NAME_FIELD; field && i < HEAP_FIELD; i++)
+    for (int i = NAME_FIELD; field && i < number; i++)
         field = skip_field(field);
-    uint64_t start = field ? strtoull(field, NULL, 10) : 0;
+    uint64_t value = field ? strtoull(field, NULL, 10) : 0;
     free(text);
-    return start;
+    return value;
+}
+
+int64_t tracee_age(pid_t tid)
+{
+    enum {
+        START_FIELD = 22
+    };
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    int64_t start = (int64_t)stat_field(tid, START_FIELD) * (SECOND / sysconf(_SC_CLK_TCK));
+    return start ? now.tv_sec * SECOND + now.tv_nsec - start : 0;
+}
+
+uint64_t tracee_heap_start(pid_t tid)
+{
+    enum {
+        HEAP_FIELD = 47
+    };
+    return stat_field(tid, HEAP_FIELD);
 }
 
 bool tracee_is_zombie(pid_t tid)

@@ -43,6 +43,8 @@ MUST_CHECK bool tracee_write(int memory, uint64_t address, const void *from, siz
 
 /* A numeric line of /proc/TID/status, or 0. */
 uint64_t tracee_status(pid_t tid, const char *name, int base);
+/* The nanoseconds since it started, or 0 if it has gone. */
+int64_t tracee_age(pid_t tid);
 /* Where brk() starts, or 0. */
 uint64_t tracee_heap_start(pid_t tid);
 /* A main thread that has exited stays as a zombie, and reports nothing, until the others have gone. */

@@ -129,7 +129,7 @@ static bool find_constant(struct ctype_source *source, const char *name, int64_t
 struct ctype_source *ctype_source_of_btf(struct arena *arena, const struct btf *btf)
 {
     struct btf_source *source = arena_new(arena, struct btf_source);
-    source->source = (struct ctype_source){arena, "the kernel", false, members, find, find_constant};
+    source->source = (struct ctype_source){arena, "the kernel", false, members, find, find_constant, NULL};
     source->btf = btf;
     return &source->source;
 }

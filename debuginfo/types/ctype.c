@@ -23,6 +23,13 @@ const struct ctype *ctype_complete(const struct ctype *type)
     return whole ? whole : type;
 }
 
+struct ctype_view ctype_view_of(const struct ctype *type)
+{
+    type = ctype_complete(type);
+    return type->kind == CTYPE_RECORD && type->source->view ? type->source->view(type)
+                                                            : (struct ctype_view){0};
+}
+
 static bool search(const struct ctype *record, const char *name, struct ctype_member *found,
                    text_list *passed, int depth)
 {

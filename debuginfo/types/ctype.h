@@ -42,6 +42,24 @@ struct ctype_member {
 
 typedef VECTOR(struct ctype_member) ctype_member_list;
 
+enum ctype_meaning {
+    MEANS_ITS_MEMBERS,
+    MEANS_TEXT,
+    MEANS_LIST,
+    MEANS_GO_ERROR,
+    MEANS_VARIANTS, /* an enum of Rust's */
+};
+
+/* What a record stands for in its language. */
+struct ctype_view {
+    enum ctype_meaning meaning;
+    struct ctype_member start; /* a pointer to a text's or a list's elements, or to an error's methods */
+    struct ctype_member
+        length; /* or an error's value, or the number that tells variants apart, if they need one */
+    ctype_member_list variants;    /* each with its number */
+    struct ctype_member otherwise; /* the variant for all other numbers, if it has a type */
+};
+
 struct ctype_source {
     struct arena *arena;
     const char *name; /* for messages */
@@ -50,11 +68,13 @@ struct ctype_source {
     /* By its name without `struct` or the like. NULL if there is none, or only a declaration. */
     const struct ctype *(*find)(struct ctype_source *source, const char *name);
     bool (*find_constant)(struct ctype_source *source, const char *name, int64_t *value);
+    struct ctype_view (*view)(const struct ctype *record); /* may be NULL */
 };
 
 const struct ctype *ctype_pointer_to(const struct ctype *target);
 /* The definition of a record that was only declared, if there is one. Otherwise the same type. */
 const struct ctype *ctype_complete(const struct ctype *type);
+struct ctype_view ctype_view_of(const struct ctype *type);
 /* Looks inside unnamed members too. `passed` receives the other names, unless it is NULL. */
 bool ctype_find_member(const struct ctype *record, const char *name, struct ctype_member *found,
                        text_list *passed);

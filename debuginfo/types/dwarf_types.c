@@ -307,5 +307,6 @@ static bool find_constant(struct ctype_source *source, const char *name, int64_t
 
 void dwarf_types_init(struct debug_file *file)
 {
-    file->types = (struct ctype_source){file->arena, file->path, true, members, find, find_constant};
+    file->types =
+        (struct ctype_source){file->arena, file->path, true, members, find, find_constant, dwarf_view};
 }

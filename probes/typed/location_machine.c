@@ -403,6 +403,10 @@ bool machine_find_expression(const struct machine *machine, Dwarf_Attribute *att
     Dwarf_Op *entry;
     size_t length;
     *count = 0;
+    /* Go writes DWARF 4 with the older form, which elfutils 0.188 refuses. A short block is encoded the same.
+     */
+    if (attribute->form == DW_FORM_block1 && *attribute->valp <= INT8_MAX)
+        attribute->form = DW_FORM_exprloc;
     for (ptrdiff_t next = 0;
          (next = dwarf_getlocations(attribute, next, &base, &start, &end, &entry, &length)) > 0;) {
         bool covers = start <= address && address < end;

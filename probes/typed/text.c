@@ -8,6 +8,7 @@ enum {
     MOST_VALUES = 64,
     DEEPEST = 8,
     MOST_CONSTANTS = 100,
+    MOST_ELEMENTS = 8,
 };
 
 struct text {
@@ -112,11 +113,122 @@ static bool add_members(struct text *text, struct typed_value record, int levels
     return has_some;
 }
 
+/* A call of a function with the two numbers of a text or an error, or NULL. */
+static struct node *call_with_both(const struct walker *walker, const char *name, struct typed_value record,
+                                   const struct ctype_view *view)
+{
+    struct node *start = walker_fetch(walker, walker_member(record, &view->start));
+    struct node *length = walker_fetch(walker, walker_member(record, &view->length));
+    return start && length ? builtin_call(walker->probes, walker->span, name, start, length, NULL) : NULL;
+}
+
+struct node *walker_string(const struct walker *walker, struct typed_value value)
+{
+    struct ctype_view view = ctype_view_of(value.type);
+    return view.meaning == MEANS_TEXT ? call_with_both(walker, "__counted_string", value, &view) : NULL;
+}
+
+static void add_list(struct text *text, struct typed_value list, const struct ctype_view *view, int levels)
+{
+    const struct walker *walker = text->walker;
+    struct arena *arena = walker->probes->arena;
+    struct typed_value first = walker_follow(walker, walker_member(list, &view->start));
+    struct node *length = walker_fetch(walker, walker_member(list, &view->length));
+    if (!first.type || !length || levels < 0) {
+        buffer_add_text(&text->format, levels < 0 ? "[...]" : "?");
+        return;
+    }
+    struct node *count;
+    struct node *is_empty =
+        walker_combine(walker, OP_EQUAL, keep(text, length, &count), walker_number(walker, 0));
+    struct node *readable =
+        call_helper(walker, first.type, "readable", keep(text, first.node, &first.node), first.type->size);
+    struct text elements = {.walker = walker, .count = text->count};
+    buffer_add_text(&elements.format, "[");
+    for (int64_t i = 0;; i++) {
+        struct text element = {.walker = walker, .count = text->count};
+        bool is_past = i == MOST_ELEMENTS || *text->count >= MOST_VALUES;
+        buffer_printf(&element.format, "%s%s", i ? ", " : "", is_past ? "..." : "");
+        struct ctype_member member = {.type = first.type, .bit_offset = (uint64_t)(i * first.type->size) * 8};
+        if (!is_past)
+            add_described(&element, walker_member(first, &member), levels - 1);
+        add_value(
+            &elements, "%s",
+            choose(walker,
+                   walker_combine(walker, OP_GREATER, node_copy(arena, count), walker_number(walker, i)),
+                   finish(&element), literal(walker, "")));
+        if (is_past)
+            break;
+    }
+    buffer_add_text(&elements.format, "]");
+    add_value(text, "%s",
+              choose(walker, is_empty, literal(walker, "[]"),
+                     choose(walker, readable, finish(&elements), literal(walker, "ERROR"))));
+}
+
+/* "None", "Some(1)" or "Moved{.x=1}". The members of a tuple are named by their numbers. */
+static struct node *describe_variant(const struct text *outer, struct typed_value whole,
+                                     const struct ctype_member *variant, int levels)
+{
+    struct text text = {.walker = outer->walker, .count = outer->count};
+    struct typed_value value = walker_member(whole, variant);
+    ctype_member_list members =
+        value.type->kind == CTYPE_RECORD ? value.type->source->members(value.type) : (ctype_member_list){0};
+    bool is_tuple = members.count && strcmp(members.items[0].name, "__0") == 0;
+    buffer_add_text(&text.format, variant->name);
+    if (members.count && (levels < 0 || *text.count >= MOST_VALUES)) {
+        buffer_add_text(&text.format, is_tuple ? "(...)" : "{...}");
+    } else if (is_tuple) {
+        vector_each(member, &members) {
+            buffer_add_text(&text.format, member == members.items ? "(" : ", ");
+            add_described(&text, walker_member(value, member), levels - 1);
+        }
+        buffer_add_text(&text.format, ")");
+    } else if (members.count) {
+        add_described(&text, value, levels);
+    }
+    return finish(&text);
+}
+
+static struct node *describe_variants(const struct text *text, struct typed_value value,
+                                      const struct ctype_view *view, int levels)
+{
+    const struct walker *walker = text->walker;
+    struct node *number =
+        view->length.type ? walker_fetch(walker, walker_member(value, &view->length)) : NULL;
+    if ((view->variants.count && !number) || view->variants.count > MOST_CONSTANTS)
+        return NULL;
+    struct node *local = NULL;
+    struct node *first = number ? keep(text, number, &local) : NULL;
+    struct node *rest =
+        view->otherwise.type ? describe_variant(text, value, &view->otherwise, levels) : literal(walker, "?");
+    for (size_t i = view->variants.count; i-- > 0;) {
+        /* DWARF gives a negative number only as many bytes as it has. */
+        struct node *difference =
+            walker_combine(walker, OP_XOR, i ? node_copy(walker->probes->arena, local) : first,
+                           walker_number(walker, view->variants.items[i].value));
+        rest = choose(walker,
+                      walker_combine(walker, OP_SHIFT_LEFT, difference,
+                                     walker_number(walker, 64 - 8 * view->length.type->size)),
+                      rest, describe_variant(text, value, &view->variants.items[i], levels));
+    }
+    return rest;
+}
+
 static void add_described(struct text *text, struct typed_value value, int levels)
 {
     const struct walker *walker = text->walker;
     const struct ctype *type = value.type;
-    if (type->kind == CTYPE_RECORD) {
+    struct ctype_view view = ctype_view_of(type);
+    if (view.meaning == MEANS_TEXT || view.meaning == MEANS_GO_ERROR) {
+        add_value(text, "%s",
+                  call_with_both(walker, view.meaning == MEANS_TEXT ? "__counted_quoted" : "__go_error",
+                                 value, &view));
+    } else if (view.meaning == MEANS_LIST) {
+        add_list(text, value, &view, levels);
+    } else if (view.meaning == MEANS_VARIANTS) {
+        add_value(text, "%s", describe_variants(text, value, &view, levels));
+    } else if (type->kind == CTYPE_RECORD) {
         buffer_add_text(&text->format, levels > 0 ? "{" : "{...");
         if (levels > 0)
             add_members(text, value, levels, 0, false);

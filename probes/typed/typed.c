@@ -286,6 +286,9 @@ static struct typed_value take_member(const struct walker *walker, struct typed_
 static struct typed_value take_element(const struct walker *walker, struct typed_value base,
                                        const struct node *index)
 {
+    struct ctype_view view = ctype_view_of(base.type);
+    if (view.meaning == MEANS_LIST)
+        base = walker_member(base, &view.start);
     if ((base.type->kind != CTYPE_ARRAY && base.type->kind != CTYPE_POINTER) || index->children.count != 2)
         return fail(walker, &base, "cannot be indexed in this way");
     const struct ctype *element = ctype_complete(base.type->target);
@@ -407,5 +410,8 @@ struct node *typed_read(struct probes *probes, struct site *site, struct node *e
     if (is_change)
         return detail ? fail(&walker, &value, "cannot be changed through its description").node
                       : store(&walker, value, node_child(expression, 1));
-    return detail ? walker_describe(&walker, value, detail) : walker_fetch(&walker, value);
+    if (detail)
+        return walker_describe(&walker, value, detail);
+    return ctype_view_of(value.type).meaning == MEANS_TEXT ? walker_string(&walker, value)
+                                                           : walker_fetch(&walker, value);
 }

@@ -27,5 +27,7 @@ struct node *walker_constant(const struct walker *walker, const struct node *con
 
 /* typed_text.c. `detail` is the number of `$` that follow. */
 struct node *walker_describe(const struct walker *walker, struct typed_value value, size_t detail);
+/* The text of a string of Go, Rust or C++. NULL for any other value. */
+struct node *walker_string(const struct walker *walker, struct typed_value value);
 /* $$vars and its kin, by a name without the `$` that follow. NULL for any other name. */
 struct node *walker_describe_all(const struct walker *walker, const char *name, size_t detail);

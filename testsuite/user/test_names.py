@@ -80,6 +80,18 @@ def test_the_search_path(folder, tag, expected, point):
     assert ticks(RESULTS % f'{point}.function("tick")', program, env=env) == (expected, 5 * expected)
 
 
+def test_a_library_that_only_a_wrapper_chooses_is_named_without_ptrace(folder, host_bpf):
+    path = library(folder / "libtick.so", 1)
+    program = linked(folder)
+    (folder / "copy").mkdir()
+    shutil.copy(path, folder / "copy")
+    library(folder / "other/libtick.so", 2)
+    both = f"LD_LIBRARY_PATH={folder}/copy {program}; LD_LIBRARY_PATH={folder}/other {program}"
+    result = run("--runtime=bpf", "-e", COUNT % f'process("{program}").library("libtick*").function("tick")', "-c", both, input="")
+    assert f"{folder}/other/libtick.so, which is not probed" in result.stderr
+    assert f"the copy {folder}/copy/libtick.so" in result.stderr or result.stdout.endswith("\n5\n")
+
+
 def test_a_library_that_only_a_wrapper_chooses(folder):
     path = library(folder / "libtick.so", 1)
     program = linked(folder)

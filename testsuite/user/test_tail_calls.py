@@ -39,6 +39,10 @@ def test_each_kind_of_tail_call(build_target, build):
     assert trace(returns(program), program, *ALL) == 2 * output(*ALL, program=program)
 
 
+def test_the_first_tail_call_is_made_among_threads(tails):
+    assert trace(returns(tails), tails, "threads") == 2 * output("threads", program=tails)
+
+
 def test_each_kind_under_uprobes(host_bpf, tails):
     assert output("--runtime=bpf", "-e", returns(tails), "-c", command(tails, *ALL)) == 2 * output(*ALL, program=tails)
 

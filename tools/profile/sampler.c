@@ -81,12 +81,15 @@ static word_list take_addresses(struct arena *scratch, struct values *values)
     }
 }
 
-/* Code that is in no file has another address in each run, so all of it is one place. */
+/* Code that nothing names has another address in each run, so all of it is one place. */
 static const struct place *place_at(struct sampler *sampler, const word_list *addresses, size_t depth)
 {
     uint64_t address = addresses->items[depth];
     const struct place **place = (const struct place **)number_map_find(&sampler->places[depth > 0], address);
-    return place ? *place : profile_place(sampler->profile, kind_at(address), UNKNOWN, "");
+    const struct place *known = place ? *place : NULL;
+    if (!known && sampler->is_local && sampler->process && !(address >> MAPS_TAG_SHIFT))
+        known = jit_place(&sampler->jit, sampler->profile, sampler->process, address - (depth > 0));
+    return known ? known : profile_place(sampler->profile, kind_at(address), UNKNOWN, "");
 }
 
 static void add_frames(struct sampler *sampler, const word_list *addresses)
@@ -131,6 +134,7 @@ static void explain_failure(struct sampler *sampler, const char *thread, const w
 static void read_stack(struct sampler *sampler, struct arena *scratch, struct values *values)
 {
     uint64_t count = (uint64_t)take_long(values);
+    sampler->process = (pid_t)take_long(values);
     const char *thread = take_text(scratch, values);
     word_list kernel = take_addresses(scratch, values);
     word_list user = take_addresses(scratch, values);

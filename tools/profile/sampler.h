@@ -3,7 +3,7 @@
 
 #include "codegen/codegen.h"
 #include "runtime/runtime.h"
-#include "tools/profile/profile.h"
+#include "tools/profile/jit.h"
 #include "trace/number_map.h"
 
 enum {
@@ -27,9 +27,12 @@ struct sampler {
     struct profile *profile;
     const struct sampling *sampling;
     const struct bundle *bundle;
+    bool is_local;
 
     struct tap tap;
     struct number_map places[2]; /* by address, and by whether that is a return address */
+    struct jit_maps jit;
+    pid_t process; /* of the stack that is being read */
     call_path frames;
     int64_t start; /* monotonic, or 0 before the probes are armed */
 };

@@ -55,12 +55,16 @@ enum taking take_with_script(const struct compile_options *options, const struct
     if (!ok)
         return NOT_TAKEN;
 
-    struct sampler sampler = {.profile = profile, .sampling = sampling, .bundle = &compiled.bundle};
+    struct sampler sampler = {.profile = profile,
+                              .sampling = sampling,
+                              .bundle = &compiled.bundle,
+                              .is_local = !options->run->host};
     struct run_options run = *options->run;
     run.tap = sampler_listen(&sampler);
     run.output = STDOUT_FILENO;
     announce(&run, sampling, script);
     ok = runtime_run(&compiled.bundle, &run, problem);
+    jit_finish(&sampler.jit, profile->arena);
     if (!ok && !sampler.start)
         return NOT_TAKEN;
     if (!ok && problem->text[0])

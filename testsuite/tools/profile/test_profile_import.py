@@ -108,12 +108,13 @@ def test_counts_with_a_fraction(tmp_path):
 @pytest.mark.parametrize("options", [["-g"], ["--call-graph", "dwarf"], ["--sample-cpu"]], ids=" ".join)
 def test_perf_script_gives_what_perf_report_does(build_target, tmp_path, options):
     (tmp_path / "two 2 words").symlink_to(build_target("shares", "-fno-omit-frame-pointer"))
-    output("record", "-q", "-N", "-F", 499, "-e", "cpu-clock", "-e", "page-faults", *options, "./two 2 words", "work", 30, program="perf",
-           cwd=tmp_path)
-    text = run("script", "--header", "--no-inline", program="perf", cwd=tmp_path).stdout
+    output("record", "-qNo", "perf.data", "-F", 499, "-e", "cpu-clock", "-e", "page-faults", *options, "./two 2 words", "work", 30,
+           program="perf", cwd=tmp_path)
+    text = run("script", "-i", "perf.data", "--header", "--no-inline", program="perf", cwd=tmp_path).stdout
     assert "choose one with -e" in failure("profile", "--import", "-", input=text)
     counts, errors = imported(text, "-e", "cpu-clock")
-    report = run("report", "--stdio", "--no-children", "-g", "none", "-F", "sample,sym", program="perf", cwd=tmp_path).stdout
+    report = run("report", "-i", "perf.data", "--stdio", "--no-children", "-g", "none", "-F", "sample,sym", program="perf",
+                 cwd=tmp_path).stdout
     for name in "seventy", "thirty":
         assert samples_of(counts, f"^two 2 words;(.*;)?{name}$") == int(re.search(rf"(\d+) +\[\.\] {name}", report)[1]) > 0
     assert errors == "" and bool(samples_of(counts, ";main;")) == (options != ["--sample-cpu"])
