@@ -35,6 +35,13 @@ enum {
         -1, /* one that is truncated ends with one more word, which is its enum stack_cut */
 };
 
+/* For __mixed_stack() */
+enum native_frames {
+    NATIVE_NONE,
+    NATIVE_ALL,
+    NATIVE_FOLDED, /* all but the interpreter's own, and those that are outside the script */
+};
+
 /* For __operand(), at a site on a program's own code */
 enum {
     USER_BIAS_OPERAND,

@@ -89,6 +89,7 @@ enum {
     NEEDS_KERNEL_MAPPINGS = 1 << 19, /* handlers in the kernel read user memory */
     NEEDS_TAIL_CALLS = 1 << 12,      /* return probes follow them */
     NEEDS_THREAD_POINTER = 1 << 13,
+    NEEDS_SCRIPT_FRAMES = 1 << 14,
     NEEDS_USER_MAPS = NEEDS_USER_STACKS | NEEDS_USER_SYMBOLS | NEEDS_USER_LINES, /* any of them */
 };
 

@@ -19,7 +19,8 @@ enum {
     /* Where two processes have different things at one address, stacks tell them apart by a tag in these
      * bits. */
     MAPS_TAG_SHIFT = 48,
-    MAPS_LAST_TAG = 0x7fff,
+    MAPS_LAST_TAG = 0x7ffe,
+    MAPS_SCRIPT_TAG = 0x7fff, /* no address, but a frame of abi/script_frames.h */
 };
 
 enum stack_cut {
@@ -41,6 +42,7 @@ struct user_maps {
     uint64_t processes[MAPS_PROCESSES];
     /* By granule of addresses: struct user_link, of all mappings there have been. */
     uint32_t buckets[MAPS_BUCKETS];
+    uint32_t script_frames; /* struct script_frames, once there is an interpreter */
 };
 
 /* Rows that each start with a 32-bit distance from the mapping's start, and are sorted by it. */
@@ -53,6 +55,7 @@ struct user_image {
     uint64_t is_unread;
     int64_t awaited_until;    /* by the steady clock */
     uint32_t path, base_name; /* offsets of NUL-terminated texts, as all names here are */
+    uint32_t python;          /* struct python_layout, if the file is that interpreter */
     struct user_table rules, symbols, lines;
 };
 

@@ -43,7 +43,8 @@ static uint64_t symbols_needed(const struct site *site, unsigned flags)
 {
     uint64_t needs = (flags & BUILTIN_USER_STACK ? NEEDS_USER_STACKS : 0) |
                      (flags & BUILTIN_USER_SYMBOLS ? NEEDS_USER_SYMBOLS : 0) |
-                     (flags & BUILTIN_USER_LINES ? NEEDS_USER_LINES : 0);
+                     (flags & BUILTIN_USER_LINES ? NEEDS_USER_LINES : 0) |
+                     (flags & BUILTIN_SCRIPT_FRAMES ? NEEDS_SCRIPT_FRAMES : 0);
     return needs |
            (flags & BUILTIN_SYMBOL_HERE ? probe_traits(site->attachment.kind)->needed_to_name_site : 0);
 }

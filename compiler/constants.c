@@ -4,6 +4,7 @@
 
 #include "abi/builtin_numbers.h"
 #include "abi/recorded.h"
+#include "abi/script_frames.h"
 #include "abi/syscalls.h"
 #include "abi/user_maps.h"
 #include "probes/kernel/syscall_table.h"
@@ -19,6 +20,7 @@ static const struct named_number NUMBERS[] = {
     NAMED(SHOW_NAME), NAMED(SHOW_OFFSET), NAMED(SHOW_SIZE), NAMED(SHOW_FILE), NAMED(SHOW_LINE), NAMED(SHOW_PATH),
     NAMED(SHOW_BASE_NAME), NAMED(SHOW_STAND_IN), NAMED(IS_RETURN_ADDRESS),
     NAMED(STACK_WHOLE), NAMED(STACK_WHOLE_WITH_CUT), NAMED(MAPS_TAG_SHIFT),
+    NAMED(NATIVE_NONE), NAMED(NATIVE_ALL), NAMED(NATIVE_FOLDED), NAMED(FRAME_PYTHON),
 
     NAMED(KIND_ERROR), NAMED(KIND_FAMILY), NAMED(KIND_PROTOCOL_KEYWORD), NAMED(KIND_RESOURCE), NAMED(KIND_SIGNAL),
     NAMED(KIND_SOCKET_TYPE), NAMED(KIND_TCP_OPTION), NAMED(KIND_TCP_STATE), NAMED(KIND_TIMESPEC),

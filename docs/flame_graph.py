@@ -1,8 +1,8 @@
-"""Makes flame-graph.png again, from a real profile of Python.
+"""Makes flame-graph.png again, from a real profile of a web service in Python.
 
     python3 docs/flame_graph.py [TSCRIPT]
 
-It needs root, Chromium, and Debian's python3.11-dbg for the names of the interpreter's functions."""
+It needs root and Chromium."""
 import os
 import pathlib
 import subprocess
@@ -11,13 +11,27 @@ import tempfile
 
 DOCS = pathlib.Path(__file__).resolve().parent
 PROGRAM = """\
-import json, os
-for _ in range(25):
-    orders = [{"id": i, "price": i / 7, "code": os.urandom(64).hex()} for i in range(20000)]
-    with open("orders.json", "w") as file:
-        file.write(json.dumps(orders))
-    with open("orders.json") as file:
-        sorted(json.load(file), key=lambda order: order["code"])
+import json, sqlite3, threading, urllib.request, wsgiref.simple_server as web
+def load_orders():
+    return [dict(zip(("id", "price"), row)) for row in database.execute("select * from orders order by price")]
+def add_tax(orders):
+    for order in orders:
+        order["total"] = round(order["price"] * 1.2, 2)
+def list_orders(request, respond):
+    orders = load_orders()
+    add_tax(orders)
+    respond("200 OK", [])
+    return [json.dumps(orders).encode()]
+def shop():
+    for _ in range(3000):
+        urllib.request.urlopen(f"http://127.0.0.1:{server.server_port}/orders").read()
+    server.shutdown()
+database = sqlite3.connect(":memory:")
+database.execute("create table orders (id, price)")
+database.executemany("insert into orders values (?, ?)", [(i, i * 37 % 101 / 7) for i in range(300)])
+server = web.make_server("127.0.0.1", 0, list_orders)
+threading.Thread(target=shop).start()
+server.serve_forever()
 """
 
 
@@ -26,7 +40,7 @@ def main(tscript: pathlib.Path) -> None:
         folder = pathlib.Path(name)
         (folder / "orders.py").write_text(PROGRAM)
         subprocess.run([tscript, "profile", "-o", "flame.html", "-c", "python3 orders.py"], cwd=folder,
-                       env={"PATH": "/usr/bin:/bin"}, check=True, timeout=120)
+                       env={"PATH": "/usr/bin:/bin"}, stderr=subprocess.DEVNULL, check=True, timeout=120)
         subprocess.run(["chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
                         "--disable-background-networking", "--disable-component-update", "--hide-scrollbars",
                         *(["--no-sandbox"] if os.geteuid() == 0 else []), f"--user-data-dir={folder / 'chromium'}",

@@ -159,7 +159,7 @@ $(foreach target,$(TARGETS),$(eval $(call core_rules,$(target))))
 # A script whose code is in the cache needs only the core's declarations, and the machine options of one function.
 $(BUILD)/exports-%.bc: $(BUILD)/core-%.bc scripts/build.mk
 	@$(LLVM)/llvm-dis -o $@.ll $<
-	@sed -En '/^(target|attributes|%)/p; /^define internal/d; /@hit_enter[(]/!s/ #[0-9]+//; s/^define (weak )?(.*) [{]$$/declare \2/p' \
+	@sed -En '/^(target |attributes |%)/p; /^define internal/d; /@hit_enter[(]/!s/ #[0-9]+//; s/^define (weak )?(.*) [{]$$/declare \2/p' \
 	    $@.ll | $(LLVM)/llvm-as -o $@
 
 # ---- The adapters, which the runtime maps into interpreters ----

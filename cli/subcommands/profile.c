@@ -27,7 +27,7 @@ struct request {
     struct profile_outputs outputs;
     text_list imports;
     const char *event, *rate, *period, *depth, *rows, *title;
-    bool is_system_wide, keeps_idle;
+    bool is_system_wide, keeps_idle, keeps_native;
 };
 
 static void read_request(struct request *request, int argc, char **argv)
@@ -52,6 +52,8 @@ static void read_request(struct request *request, int argc, char **argv)
         {0, "period", "N", "take a sample at every Nth event", .text = &request->period},
         {0, "depth", "N", "keep this many frames of a stack, and not 255", .text = &request->depth},
         {0, "idle", NULL, "keep the samples of idle CPUs", .is_given = &request->keeps_idle},
+        {0, "native", NULL, "keep an interpreter's own frames among its script's",
+         .is_given = &request->keeps_native},
         {0, "runtime", "bpf|kmod", "where samples are taken", .apply = option_set_runtime},
         {0, "memory", "SIZE", "the budget for symbols and stacks, such as 256M", .apply = option_set_memory},
         REMOTE_ROWS(options, 0),
@@ -67,8 +69,9 @@ static void read_request(struct request *request, int argc, char **argv)
         vector_push(options->arena, &request->imports, *word);
     bool samples = options->command_text || options->run.processes.count || request->is_system_wide ||
                    options->run.duration || request->rate || request->period || request->depth ||
-                   request->keeps_idle || options->command_user || options->compile.runtime_is_given ||
-                   options->compile.limits.memory || remote_is_asked(&options->remote);
+                   request->keeps_idle || request->keeps_native || options->command_user ||
+                   options->compile.runtime_is_given || options->compile.limits.memory ||
+                   remote_is_asked(&options->remote);
     if (request->imports.count && samples)
         cli_fail("--import reads a finished profile, so it takes no target and no option of sampling");
     if (request->outputs.format && !request->outputs.paths.count)
@@ -100,6 +103,7 @@ static struct sampling plan_sampling(const struct request *request, struct profi
             request->depth ? (uint64_t)parse_number("--depth", request->depth, 1, MOST_DEPTH) : DEFAULT_DEPTH,
         .is_system_wide = request->is_system_wide || !run_has_target(&request->options->run),
         .keeps_idle = request->keeps_idle,
+        .keeps_native = request->keeps_native,
     };
     struct problem problem;
     if (request->event)

@@ -37,7 +37,7 @@ static bool find_path(const struct ctype *record, const char *path, struct ctype
         record = found->type;
     }
     found->bit_offset = offset;
-    return true;
+    return found->type;
 }
 
 /* Each release of Rust wraps a vector's pointer differently. */

@@ -30,6 +30,7 @@ enum builtin_flag {
     BUILTIN_IDS = 1 << 22,        /* the thread's user, group or parent */
     BUILTIN_SITE = 1 << 23,       /* reads `context.site` */
     BUILTIN_THREAD_POINTER = 1 << 25,
+    BUILTIN_SCRIPT_FRAMES = 1 << 26,
     BUILTIN_STEADY_CLOCK = 1 << 28,
     BUILTIN_CYCLES = 1 << 29,
     BUILTIN_ZONES = 1 << 30,

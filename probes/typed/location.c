@@ -294,9 +294,11 @@ static void offer_result(struct probes *probes, struct dwarf_site *site, const c
     struct typed_variable variable = {name, dwarf_type_of(site->file, die ? die : &site->place.function->die),
                                       ROLE_RESULT, 0,
                                       die ? arena_copy(probes->arena, die, sizeof *die) : NULL};
-    struct passing passing = variable.type->kind == CTYPE_VOID ? (struct passing){0} : find_result(site, &variable);
+    struct passing passing =
+        variable.type->kind == CTYPE_VOID ? (struct passing){0} : find_result(site, &variable);
     if (variable.type->kind != CTYPE_VOID && !probe_variables_have(&site->typed.site.variables, name))
-        typed_offer(probes, &site->typed, variable, passing.is_known && (passing.by_reference || !may_lack_result(site)));
+        typed_offer(probes, &site->typed, variable,
+                    passing.is_known && (passing.by_reference || !may_lack_result(site)));
 }
 
 /* In Go, $return is the first result, and those that have names go by them too. */

@@ -56,6 +56,8 @@ int64_t builtin_call_long(struct context *context, int64_t slot, int64_t index);
 void builtin_call_string(struct context *context, struct string *result, int64_t slot, int64_t index);
 
 /* user_symbols.c and user_stack.c */
+void builtin_mixed_stack(struct context *context, struct string *result, int64_t depth, int64_t native);
+int64_t builtin_frame_kind(struct context *context, int64_t frame);
 int64_t builtin_thread_pointer(struct context *context);
 int64_t builtin_user_address(struct context *context);
 void builtin_user_symbol(struct context *context, struct string *result, int64_t address, int64_t parts);

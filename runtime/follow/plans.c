@@ -30,15 +30,17 @@ static bool is_in_nobodys_way(const struct file_plan *plan)
            file.stx_nlink && (is_on_mount_of(&file, "/") || is_on_mount_of(&file, "/usr"));
 }
 
-static void drop(struct supervisor *supervisor, struct file_plan *plan)
+static bool drop(struct supervisor *supervisor, struct file_plan *plan)
 {
     char path[sizeof "/proc/self/fd/-2147483648"];
     char adapter[sizeof path];
     snprintf(path, sizeof path, "/proc/self/fd/%d", plan->use->handle);
     snprintf(adapter, sizeof adapter, "/proc/self/fd/%d", plan->adapter_file);
-    if (supervisor->uprobes)
-        supervisor->uprobes->forget_file(supervisor->uprobes->owner, path, plan->adapter ? adapter : NULL);
+    if (supervisor->uprobes &&
+        !supervisor->uprobes->forget_file(supervisor->uprobes->owner, path, plan->adapter ? adapter : NULL))
+        return false;
     plan_free(plan);
+    return true;
 }
 
 /* Returns whether to keep it. `idle` counts those that are kept. */
@@ -72,12 +74,11 @@ int64_t plans_review(struct supervisor *supervisor)
     for (size_t i = supervisor->plans.count; i-- > 0;) {
         struct file_plan **items = supervisor->plans.items;
         struct file_plan *plan = items[i];
-        if (plan->use->modules || review(supervisor, plan, now, &idle))
+        if (plan->use->modules || review(supervisor, plan, now, &idle) || !drop(supervisor, plan))
             continue;
         for (size_t next = i + 1; next < supervisor->plans.count; next++)
             items[next - 1] = items[next];
         supervisor->plans.count--;
-        drop(supervisor, plan);
     }
     return idle ? IDLE_POLL : INT64_MAX;
 }

@@ -15,6 +15,7 @@
 #include "abi/user_maps.h"
 #include "runtime/maps/user_images.h"
 #include "runtime/programs/programs.h"
+#include "runtime/programs/python/frames.h"
 #include "runtime/shared_memory.h"
 #include "support/map.h"
 #include "support/report.h"
@@ -69,7 +70,8 @@ struct maps_keeper {
     VECTOR(struct known_image *) queue;
     size_t read_count; /* of that queue */
     int64_t patience;
-    offset_t agent; /* its image, or 0 */
+    offset_t agent;         /* its image, or 0 */
+    offset_t script_frames; /* or 0 */
     const char *warning;
     bool has_warned;
 };
@@ -86,6 +88,30 @@ static bool note_room(struct maps_keeper *keeper, bool has_room, const char *pat
 }
 
 /* ---- Images ---- */
+
+/* This is quick, so a process's script frames are known before its native ones. */
+static void publish_interpreter(struct maps_keeper *keeper, const struct known_image *image)
+{
+    struct python_layout layout;
+    enum python_frames found = python_frames_describe(image->file, image->low, &layout);
+    if (found == PYTHON_UNKNOWN)
+        keeper->warning =
+            arena_printf(&keeper->arena,
+                         "%s has only native frames, as tscript reads those of Python 3.9 to 3.14, "
+                         "in builds with the global lock",
+                         image->path);
+    if (found != PYTHON_KNOWN)
+        return;
+    if (!keeper->script_frames)
+        keeper->script_frames = region_allocate(keeper->region, sizeof(struct script_frames));
+    offset_t offset = keeper->script_frames ? region_allocate(keeper->region, sizeof layout) : 0;
+    if (!note_room(keeper, offset, image->path))
+        return;
+    *(struct python_layout *)region_place(keeper->region, offset) = layout;
+    STORE_RELEASE(keeper->shared->script_frames, (uint32_t)keeper->script_frames);
+    STORE_RELEASE(((struct user_image *)region_place(keeper->region, image->offset))->python,
+                  (uint32_t)offset);
+}
 
 /* Gives up the lock meanwhile. */
 static void read_next(struct maps_keeper *keeper)
@@ -165,6 +191,8 @@ static const struct known_image *add_image(struct maps_keeper *keeper, const cha
     image->path = arena_printf(arena, "%s", path);
     ((struct user_image *)region_place(keeper->region, image->offset))->awaited_until =
         clock_steady() + keeper->patience;
+    if (keeper->bundle->needs & NEEDS_SCRIPT_FRAMES)
+        publish_interpreter(keeper, image);
     vector_push(arena, &keeper->queue, image);
     STORE_RELEASE(keeper->shared->unread, keeper->queue.count - keeper->read_count);
     if (keeper->has_reader)

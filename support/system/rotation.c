@@ -18,11 +18,13 @@ static bool reopen(int descriptor, const char *path, mode_t mode)
 
 void rotation_follow(int descriptor, const char *path)
 {
+    /* This comes first, as the target may be writing too. */
+    off_t position = lseek(descriptor, 0, SEEK_CUR);
     struct stat status;
     if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) ||
         (path && !file_is(path, &status) && reopen(descriptor, path, status.st_mode & DEFFILEMODE)))
         return;
     /* A shell's `>` opens without O_APPEND. */
-    if (lseek(descriptor, 0, SEEK_CUR) > status.st_size)
+    if (position > status.st_size)
         lseek(descriptor, 0, SEEK_END);
 }

@@ -44,7 +44,7 @@ def test_functions(guest, runtime, build_target):
     result = guest.run_bundle(bundle, "-v", "-c", command(build_target("writes"), 400))
     assert result.stdout.splitlines() == ["call 7 900", "call 8 300", "kprobe 0 400", "kretprobe 0 400", "module 0 1",
                                           "module tracepoint 0 1", "return 7 900", "return 8 300", "ab"], result.stderr
-    assert result.stderr.count("using fentry") == (4 if runtime == "bpf" else 0)
+    assert result.stderr.count("using fentry") == (6 if runtime == "bpf" else 0)
 
 
 @RUNTIMES

@@ -22,11 +22,11 @@ const char *sampler_script(struct arena *arena, const struct sampling *sampling)
     /* A task's own clock stops while it sleeps, and interrupts no other process. */
     const char *timer = sampling->is_system_wide ? "perf.sw.cpu_clock" : "perf.sw.task_clock";
     bool skips_idle = sampling->is_system_wide && !sampling->keeps_idle;
-    return arena_printf(arena, "probe %s.sample(%" PRIu64 ")%s { %stake_sample() }\n\n%s",
+    return arena_printf(arena, "probe %s.sample(%" PRIu64 ")%s { %stake_sample(@__NATIVE_%s) }\n\n%s",
                         sampling->point ? sampling->point : timer, sampling->period,
                         sampling->is_system_wide ? "" : ".process",
                         skips_idle ? "if (is_idle()) idle_samples++ else " : "",
-                        embedded_find("sampler.tp.in")->bytes);
+                        sampling->keeps_native ? "ALL" : "FOLDED", embedded_find("sampler.tp.in")->bytes);
 }
 
 struct limits sampler_limits(const struct sampling *sampling, uint64_t memory)

@@ -16,6 +16,7 @@ struct sampling {
     uint64_t period;   /* in events, or for the timer in nanoseconds */
     uint64_t depth;
     bool is_system_wide, keeps_idle;
+    bool keeps_native; /* an interpreter's own frames */
 };
 
 const char *sampler_script(struct arena *arena, const struct sampling *sampling);

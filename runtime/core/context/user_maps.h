@@ -15,6 +15,11 @@ static inline const struct user_image *image_of(const struct user_mapping *mappi
     return region_at(mapping->image);
 }
 
+static inline uint64_t maps_untagged(uint64_t address)
+{
+    return address & ((UINT64_C(1) << MAPS_TAG_SHIFT) - 1);
+}
+
 _Static_assert(SAVED_WORDS * sizeof(uint64_t) <= MIN_STRING_LIMIT + 1, "a scratch string must hold them");
 
 /* The current thread's registers in user space, or NULL. They last until an error is raised. */
@@ -26,6 +31,8 @@ static inline const uint64_t *user_registers(struct context *context)
 
 /* `pid` is 0 where there is no current process. NULL if nothing is known to be there. */
 const struct user_mapping *maps_find(struct context *context, uint64_t pid, uint64_t address);
+/* That of the process's interpreter, or NULL. */
+const struct user_mapping *maps_find_interpreter(uint64_t pid);
 /* Waits a while until the code at this address of the current process is known, if the run and the hit allow
  * that. */
 void maps_await(struct context *context, uint64_t pid, uint64_t address);

@@ -1,6 +1,6 @@
 /* From an address in user space to its file, function and line. */
+#include "runtime/core/context/script_frames.h"
 #include "runtime/core/context/symbols.h"
-#include "runtime/core/context/user_maps.h"
 #include "runtime/core/format.h"
 
 enum {
@@ -54,9 +54,17 @@ static void request(uint64_t pid)
     STORE_UNORDERED(user_maps()->requests[pid % MAPS_REQUESTS], (uint32_t)pid);
 }
 
-static uint64_t untagged(uint64_t address)
+COLD const struct user_mapping *maps_find_interpreter(uint64_t pid)
 {
-    return address & ((UINT64_C(1) << MAPS_TAG_SHIFT) - 1);
+    const struct user_layout *layout = pid ? find_layout(pid) : NULL;
+    for (uint64_t i = 0; layout && i < smaller(layout->count, MOST_MAPPINGS); i++) {
+        const struct user_mapping *mapping = region_at(layout->mappings[i]);
+        if (LOAD_ACQUIRE(image_of(mapping)->python))
+            return platform_catch_up() ? mapping : NULL;
+    }
+    if (pid && !layout)
+        request(pid);
+    return NULL;
 }
 
 /* The kernel runtimes replace this. */
@@ -71,9 +79,9 @@ COLD const struct user_mapping *maps_find(struct context *context, uint64_t pid,
 {
     uint64_t tag = address >> MAPS_TAG_SHIFT;
     if (!pid || tag) {
-        const struct user_mapping *known = find_anywhere(untagged(address), tag);
+        const struct user_mapping *known = find_anywhere(maps_untagged(address), tag);
         const struct user_mapping *fresh =
-            known || !pid ? NULL : platform_find_mapping(context, untagged(address));
+            known || !pid ? NULL : platform_find_mapping(context, maps_untagged(address));
         return fresh && fresh->tag == tag ? fresh : known;
     }
     const struct user_layout *layout = find_layout(pid);
@@ -211,14 +219,38 @@ static void add_line(struct string *result, const struct user_mapping *mapping, 
         add_number(result, shown & SHOW_FILE ? ":" : "", 'u', row->line);
 }
 
+/* Its file stands for both the source and the program. Beside its name it is "NAME at FILE:LINE". */
+static COLD void describe_script_frame(struct string *result, const struct script_frame *frame,
+                                       uint64_t shown)
+{
+    const char *name = (const char *)(frame + 1);
+    bool has_name = shown & SHOW_NAME;
+    bool has_file = shown & (SHOW_FILE | SHOW_PATH | SHOW_BASE_NAME | SHOW_OFFSET);
+    result->length = 0;
+    if (has_name)
+        add_text(result, frame->kind ? name : "[unknown]");
+    if (has_file && frame->kind) {
+        add_text(result, has_name ? " at " : "");
+        add_text(result, name + smaller(frame->name_length, core_settings.string_limit) + 1);
+    }
+    if (frame->kind && (shown & SHOW_LINE || (has_name && has_file)))
+        add_number(result, has_file ? ":" : "", 'u', frame->line);
+    string_finish(result);
+}
+
 COLD void builtin_user_symbol(struct context *context, struct string *result, int64_t address, int64_t parts)
 {
     uint64_t shown = (uint64_t)parts;
+    const struct script_frame *frame = frame_of((uint64_t)address);
+    if (frame) {
+        describe_script_frame(result, frame, shown);
+        return;
+    }
     const struct user_mapping *mapping = maps_find(context, current_process(context), (uint64_t)address);
     /* A key from another process, which has gone or is not the current one. */
     if (!mapping)
         mapping = maps_find(context, 0, (uint64_t)address);
-    uint64_t plain = mapping ? untagged((uint64_t)address) : (uint64_t)address;
+    uint64_t plain = mapping ? maps_untagged((uint64_t)address) : (uint64_t)address;
     result->length = 0;
     if (shown & SHOW_NAME)
         add_symbol(result, mapping, plain, shown);

@@ -35,6 +35,9 @@ bool channel_is_closed(int channel)
 bool channel_receive(int channel, struct message *message)
 {
     message->text[0] = '\0';
-    return TEMP_FAILURE_RETRY(recv(channel, message, sizeof *message, 0)) >=
-           (ssize_t)offsetof(struct message, text);
+    ssize_t size;
+    /* If the other end has closed with messages unread, that is reported once, before what it has sent. */
+    while ((size = recv(channel, message, sizeof *message, 0)) < 0 && (errno == EINTR || errno == ECONNRESET))
+        continue;
+    return size >= (ssize_t)offsetof(struct message, text);
 }

@@ -330,19 +330,24 @@ static void forget_entry(struct kernel_run *run, struct probed_file *file)
 }
 
 /* Its inode's number may soon be another file's. */
-static void forget_file(void *owner, const char *path, const char *adapter)
+static bool forget_file(void *owner, const char *path, const char *adapter)
 {
     struct kernel_run *run = owner;
     struct stat status;
     size_t count = run->files.count;
-    for (size_t i = stat(path, &status) == 0 ? count : 0; i-- > 0;)
+    bool exists = stat(path, &status) == 0;
+    const struct probed_file *file = exists && run->bpf ? known_file(run, &status, 0, 0) : NULL;
+    if (file && file->hooks.count && file->processes.count)
+        return false;
+    for (size_t i = exists ? count : 0; i-- > 0;)
         if (run->files.items[i].device == status.st_dev && run->files.items[i].inode == status.st_ino)
             forget_entry(run, &run->files.items[i]);
     if (run->bpf || run->files.count == count)
-        return;
+        return true;
     forget_in_module(run, path);
     if (adapter)
         forget_in_module(run, adapter);
+    return true;
 }
 
 /* A module's uprobes go with its other probes, when the controller asks. */

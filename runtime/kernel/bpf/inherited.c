@@ -26,7 +26,10 @@
 #include "runtime/kernel/bpf/links.h"
 #include "runtime/kernel/bpf/trace_events.h"
 #include "support/map.h"
+#include "support/system/clock.h"
 #include "support/system/file.h"
+
+#define REMOVAL_PATIENCE SECOND
 
 enum {
     LONGEST_BACKLOG = 2,
@@ -253,7 +256,7 @@ void inherited_add(struct inherited *inherited, const hook_list *hooks, const st
 {
     /* Files must not come faster than they go. */
     pthread_mutex_lock(&inherited->lock);
-    if (inherited->unwanted.count > LONGEST_BACKLOG)
+    while (inherited->unwanted.count > LONGEST_BACKLOG)
         pthread_cond_wait(&inherited->has_changed, &inherited->lock);
     pthread_mutex_unlock(&inherited->lock);
     add_file(inherited, hooks, request, false);
@@ -301,7 +304,10 @@ static void *remove_unwanted(void *argument)
         struct made_group group = inherited->unwanted.items[--inherited->unwanted.count];
         pthread_mutex_unlock(&inherited->lock);
         close(group.anchor);
-        trace_events_remove(&inherited->events, group.number);
+        /* The kernel frees a child's copy of an event some time after the child has ended. */
+        for (int64_t end = clock_now() + REMOVAL_PATIENCE;
+             !trace_events_remove(&inherited->events, group.number) && errno == EBUSY && clock_now() < end;)
+            clock_sleep(10 * MILLISECOND);
         pthread_mutex_lock(&inherited->lock);
         pthread_cond_broadcast(&inherited->has_changed);
     }

@@ -115,7 +115,7 @@ uint64_t trace_events_id(const struct trace_events *events, unsigned number)
     return id;
 }
 
-void trace_events_remove(const struct trace_events *events, unsigned number)
+bool trace_events_remove(const struct trace_events *events, unsigned number)
 {
-    command(events, "-:%s/%s_%u\n", events->group, events->group, number);
+    return command(events, "-:%s/%s_%u\n", events->group, events->group, number);
 }

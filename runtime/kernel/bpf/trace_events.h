@@ -25,4 +25,5 @@ bool trace_events_define_kprobe(const struct trace_events *events, unsigned numb
 void trace_events_count_kprobes(const struct trace_events *events, uint64_t *hits, uint64_t *misses);
 /* The `config` of a perf event for it, or 0. */
 uint64_t trace_events_id(const struct trace_events *events, unsigned number);
-void trace_events_remove(const struct trace_events *events, unsigned number);
+/* Fails with EBUSY while a perf event still uses it. */
+bool trace_events_remove(const struct trace_events *events, unsigned number);

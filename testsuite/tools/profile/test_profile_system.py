@@ -21,7 +21,7 @@ def check(guest, build_target, before, ending):
 def test_the_whole_system_while_a_command_runs(guest, build_target):
     """The program is stopped at first, so that the emulator has all its time for the compiler.
     The command's parent then reads the program's files."""
-    wait_for_reader = r"while sleep 1; read -r pid name state rest < /proc/\$PPID/stat; [ \$state != S ]; do :; done"
+    wait_for_reader = r"while sleep 1; grep -q '^State:.[RD]' /proc/\$PPID/task/*/status; do :; done"
     check(guest, build_target, "kill -STOP $!", f'-c "kill -CONT $!; {wait_for_reader}; sleep 3"')
 
 

@@ -1,0 +1,89 @@
+/* The records of abi/script_frames.h. A bucket is a list that only grows, at its head, so there is no lock.
+ */
+#include "runtime/core/context/script_frames.h"
+
+enum {
+    LONGEST_CHAIN = 1 << 12,
+    ATTEMPTS = 8,
+};
+
+static inline struct script_frames *table(void)
+{
+    return region_at(LOAD_ACQUIRE(user_maps()->script_frames));
+}
+
+static inline uint64_t mix(uint64_t value)
+{
+    value *= 0x9fb21c651e98df25;
+    return value ^ value >> 29;
+}
+
+COLD uint64_t frame_hash(struct context *context, uint64_t seed)
+{
+    const struct string *texts = frame_texts(context);
+    uint64_t hash = mix(mix(seed) + texts->length);
+    for (uint64_t i = 0; i <= smaller(texts->length, core_settings.string_limit) / sizeof(word_t); i++)
+        hash = mix(hash ^ ((const word_t *)texts->bytes)[i]);
+    return mix(hash);
+}
+
+static COLD offset_t search(offset_t next, uint64_t key)
+{
+    for (uint64_t i = 0; next && i < LONGEST_CHAIN && platform_catch_up(); i++) {
+        const struct script_frame *frame = region_at(next);
+        if (frame->key == key)
+            return next;
+        next = frame->next;
+    }
+    return 0;
+}
+
+COLD offset_t frame_keep(struct context *context, uint64_t kind, uint64_t name_length, uint64_t line)
+{
+    const struct string *texts = frame_texts(context);
+    uint64_t key = frame_hash(context, line << 8 | kind);
+    uint64_t words = smaller(texts->length, core_settings.string_limit) / sizeof(word_t) + 1;
+    uint64_t *bucket = &table()->buckets[key % SCRIPT_BUCKETS];
+    offset_t own = 0;
+    for (uint64_t attempt = 0; attempt < ATTEMPTS; attempt++) {
+        uint64_t first = LOAD_ACQUIRE(*bucket);
+        offset_t known = search(first, key);
+        own = known || own ? own : pool_take(sizeof(struct script_frame) + words * sizeof(word_t));
+        if (known || !own)
+            return known;
+        struct script_frame *frame = region_at(own);
+        frame->key = key;
+        frame->next = (uint32_t)first;
+        frame->kind = (uint32_t)kind;
+        frame->line = (uint32_t)line;
+        frame->name_length = (uint32_t)name_length;
+        copy_words(frame + 1, texts->bytes, words);
+        if (COMPARE_AND_SWAP(*bucket, first, own) == first)
+            break;
+    }
+    return own;
+}
+
+HOT offset_t frame_recall(uint64_t hash)
+{
+    uint64_t entry = LOAD_ACQUIRE(table()->recent[hash % SCRIPT_BUCKETS]);
+    return entry >> 32 == hash >> 32 ? (uint32_t)entry : 0;
+}
+
+HOT void frame_remember(uint64_t hash, offset_t frame)
+{
+    STORE_RELEASE(table()->recent[hash % SCRIPT_BUCKETS], hash >> 32 << 32 | frame);
+}
+
+HOT const struct script_frame *frame_of(uint64_t word)
+{
+    return word >> MAPS_TAG_SHIFT == MAPS_SCRIPT_TAG && platform_catch_up() ? region_at((uint32_t)word)
+                                                                            : NULL;
+}
+
+int64_t builtin_frame_kind(struct context *context, int64_t frame)
+{
+    (void)context;
+    const struct script_frame *record = frame_of((uint64_t)frame);
+    return record ? record->kind : FRAME_NATIVE;
+}

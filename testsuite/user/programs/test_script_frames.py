@@ -1,0 +1,70 @@
+"""A script's frames are what its interpreter says they are."""
+import collections
+import re
+
+import pytest
+
+from harness import SUITE, command, output, run, succeeded
+from needs import USER_AND_BPF, needs
+from profiles import folded, samples_of
+
+WORKLOADS = SUITE / "user/programs/workloads"
+PYTHON = "/usr/bin/python3"
+# The names are taken at the end, when the code and the process have gone.
+GATHER = """global n probe %s { n[script_backtrace()]++ }
+    probe end { foreach (stack in n) printf("= %%d %%s\\n", n[stack], str_replace(sprint_ustack(stack), "\\n", ";")) }"""
+IN_KERNEL = GATHER.replace("{ n[", "{ if (target_set_pid(pid())) n[") % "syscall.getppid"
+
+
+def compare(text):
+    seen = collections.Counter({stack: int(count) for count, stack in re.findall(r"^= (\d+) (.*)", text, re.M)})
+    own = collections.Counter(line for line in text.splitlines() if line.startswith("look at"))
+    assert seen == own and len(own) > 55
+
+
+@needs("bpf")
+def test_each_build_at_a_system_call(python):
+    compare(output("-DMAXSTRINGLEN=16384", "-e", IN_KERNEL, "-c", command(*python.command, WORKLOADS / "tracebacks.py")))
+
+
+@pytest.mark.parametrize("runtime", USER_AND_BPF)
+def test_in_a_probe_on_a_function(runtime):
+    compare(output(f"--runtime={runtime}", "-DMAXSTRINGLEN=16384", "-e", GATHER % 'process("libc").function("getppid").call',
+                   "-c", command(PYTHON, WORKLOADS / "tracebacks.py")))
+
+
+def test_in_the_kernel(in_kernel):
+    script = 'probe syscall.getppid { if (pid() == target()) println(fold_ustack(script_backtrace())) }'
+    assert succeeded(in_kernel(script, "-c", command(PYTHON, "-Sc", "import posix\ndef ask(): posix.getppid()\nask()"))) == "<module>;ask\n"
+
+
+@needs("bpf")
+def test_each_run_of_frames_is_inside_its_native_call(python):
+    script = """probe syscall.getppid { if (pid() == target()) {
+        println(fold_ustack(mixed_backtrace())); println(fold_ustack(ubacktrace())); frame = strtol(script_backtrace(), 16)
+        printdln(" ", frame_kind(frame), frame_kind(uaddr()), usymname(frame), usymfile(frame), usymline(frame)) } }"""
+    work = """import ctypes, os, time
+def compare(*_): return inner()
+def inner(): time.sleep(1); return os.getppid()
+ctypes.CDLL(None).qsort(ctypes.create_string_buffer(2), 2, 1, ctypes.CFUNCTYPE(ctypes.c_int)(compare))"""
+    mixed, native, innermost = output("-e", script, "-c", command(*python.command, "-c", work)).splitlines()
+    assert re.sub(r";(<module>|compare|inner)(?=;)", "", mixed) == native and innermost == "python native inner <string> 3"
+    assert re.search(r";_PyEval_EvalFrameDefault\S*;<module>;.*;qsort\w*;.*;_PyEval_EvalFrameDefault\S*;compare;(.*;)?inner;.*getppid", mixed)
+
+
+def test_a_program_that_is_no_interpreter(hits):
+    script = 'probe process.mark("hit") { printdln(" ", script_backtrace() == "", mixed_backtrace() == ubacktrace()) }'
+    assert "1 1\n" in output("-e", script, "-c", command(hits, 1, 1))
+
+
+@needs("bpf")
+def test_a_profile(python, tmp_path):
+    def profile(*options):
+        run("profile", *options, "-o", tmp_path / "cpu.folded", "-c", command(*python.command, WORKLOADS / "shares.py"))
+        return folded((tmp_path / "cpu.folded").read_text())
+
+    counts = profile()
+    seventy, thirty = (samples_of(counts, f"^[^;]*;<module>;work;{name}(;|$)") for name in ("seventy", "thirty"))
+    assert 100 * seventy / (seventy + thirty) == pytest.approx(70, abs=3)
+    assert seventy + thirty >= 0.99 * samples_of(counts, "seventy|thirty") and not samples_of(counts, "_PyEval.*;work")
+    assert samples_of(profile("--native"), ";_PyEval_EvalFrameDefault;<module>;.*work;.*seventy") > 500
