@@ -24,7 +24,7 @@ RUNTIME_FOLDERS := support support/system abi debuginfo debuginfo/code debuginfo
 # What compiles a script, and the features that are built on both.
 COMPILER_FOLDERS := arch/llvm $(MACHINES:%=arch/%/llvm) \
     lang/syntax lang/check probes $(addprefix probes/,control kernel typed user) codegen codegen/bpf compiler \
-    trace $(addprefix trace/,ctf perfetto rtt stored) $(addprefix tools/,doctor live profile record remote replay rtt top top/screen) \
+    trace $(addprefix trace/,ctf perfetto rtt stored) $(addprefix tools/,doctor live profile profile/readers record remote replay rtt top top/screen) \
     cli cli/subcommands
 
 objects_of = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))
@@ -206,7 +206,7 @@ $(BUILD)/fuzz/bundle: $(call fuzzed,abi/*.c runtime/control/output.c runtime/con
     runtime/core/histogram.c)
 $(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c debuginfo/code/go_table.c debuginfo/operand.c arch/*/description/operand.c)
 $(BUILD)/fuzz/markers: private override LDFLAGS += -Wl,--wrap=elf_begin
-$(BUILD)/fuzz/profiles: $(call fuzzed,$(addprefix tools/profile/,dtrace.c flame.c folded.c import.c perf_script.c pmcstat.c pprof.c profile.c table.c))
+$(BUILD)/fuzz/profiles: $(call fuzzed,$(addprefix tools/profile/,readers/*.c flame.c folded.c pprof.c profile.c table.c))
 $(BUILD)/fuzz/rtt: $(call fuzzed,$(addprefix trace/,rtt/channel.c rtt/phoenix.c rtt/reader.c rtt/tsdl.c perfetto/*.c \
     event.c number_map.c stored/reader.c threads.c))
 

@@ -10,8 +10,8 @@
 #include "support/system/clock.h"
 #include "support/system/file.h"
 #include "tools/profile/events.h"
-#include "tools/profile/import.h"
 #include "tools/profile/outputs.h"
+#include "tools/profile/readers/import.h"
 #include "tools/profile/take.h"
 
 /* The rates are primes, so that samples do not fall in step with a timer of the program's. */

@@ -1,6 +1,6 @@
 /* libFuzzer's entry to the readers of other tools' profiles, and to the writers of what they accept. */
 #include "testsuite/fuzz/fuzz.h"
-#include "tools/profile/import.h"
+#include "tools/profile/readers/import.h"
 #include "tools/profile/write.h"
 
 static void write_every_form(const struct profile *profile)

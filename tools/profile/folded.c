@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "support/report.h"
-#include "tools/profile/import.h"
+#include "tools/profile/readers/import.h"
 #include "tools/profile/write.h"
 
 enum {

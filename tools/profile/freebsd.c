@@ -10,7 +10,7 @@
 #include "support/system/clock.h"
 #include "support/system/embedded.h"
 #include "support/system/file.h"
-#include "tools/profile/import.h"
+#include "tools/profile/readers/import.h"
 
 enum {
     NO_SUCH_PROGRAM = 127

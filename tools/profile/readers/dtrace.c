@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "support/report.h"
-#include "tools/profile/import.h"
+#include "tools/profile/readers/import.h"
 
 enum {
     FRAME_INDENT = 14,

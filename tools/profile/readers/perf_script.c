@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/profile/import.h"
+#include "tools/profile/readers/import.h"
 
 enum {
     MOST_EVENTS = 256

@@ -1,4 +1,4 @@
-#include "tools/profile/import.h"
+#include "tools/profile/readers/import.h"
 
 #include <stdlib.h>
 #include <string.h>

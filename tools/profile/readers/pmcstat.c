@@ -8,7 +8,7 @@
 
 #include "support/printable.h"
 #include "support/report.h"
-#include "tools/profile/import.h"
+#include "tools/profile/readers/import.h"
 
 struct call {
     const struct place *place;
