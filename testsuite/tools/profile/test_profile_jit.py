@@ -36,6 +36,7 @@ def test_node(tmp_path):
 @pytest.mark.parametrize("flags", [[], ["-XX:+PreserveFramePointer"]], ids=["plain", "with callers"])
 def test_java_is_asked_for_its_map(tmp_path, flags):
     assert run("-d", tmp_path, SOURCES / "Shares.java", program="javac").returncode == 0
-    counts, errors, left = profile(tmp_path, "java", *flags, "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Shares::*", "Shares")
+    apart = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Shares::*"]
+    counts, errors, left = profile(tmp_path, "java", *flags, *apart, "Shares")
     assert share(counts, "JavaMain;.*" * len(flags) + r";long Shares.%s\(long\)") == pytest.approx(70, abs=3)
     assert (left, "-XX:+PreserveFramePointer" in errors) == ([], not flags)

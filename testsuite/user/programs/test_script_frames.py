@@ -49,7 +49,8 @@ def inner(): time.sleep(1); return os.getppid()
 ctypes.CDLL(None).qsort(ctypes.create_string_buffer(2), 2, 1, ctypes.CFUNCTYPE(ctypes.c_int)(compare))"""
     mixed, native, innermost = output("-e", script, "-c", command(*python.command, "-c", work)).splitlines()
     assert re.sub(r";(<module>|compare|inner)(?=;)", "", mixed) == native and innermost == "python native inner <string> 3"
-    assert re.search(r";_PyEval_EvalFrameDefault\S*;<module>;.*;qsort\w*;.*;_PyEval_EvalFrameDefault\S*;compare;(.*;)?inner;.*getppid", mixed)
+    evaluator = r"_PyEval_EvalFrameDefault[^;]*"
+    assert re.search(rf";{evaluator};<module>;.*;qsort\w*;.*;{evaluator};compare;(.*;)?inner;.*getppid", mixed)
 
 
 def test_a_program_that_is_no_interpreter(hits):

@@ -54,7 +54,8 @@ for _ in range(3):
     thread.join()
 for number in range(50):
     gap = "\n" * (number * 37 % 400)
-    exec(compile(f"def made_{number}():\n    pass{gap}\n    look()\nmade_{number}()", f"<made \U0001f40d {number % 7}>", "exec"), {"look": look})
+    source = f"def made_{number}():\n    pass{gap}\n    look()\nmade_{number}()"
+    exec(compile(source, f"<made \U0001f40d {number % 7}>", "exec"), {"look": look})
     gc.collect()
 sys.stdout.flush()
 if not os.fork():
