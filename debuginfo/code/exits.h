@@ -62,7 +62,8 @@ bool exits_is_instruction(const struct elf_file *elf, const struct function_outl
 /* The call instruction that returns to an address, or 0. */
 uint64_t exits_call_before(const struct elf_file *elf, uint64_t return_address);
 
-/* The functions that the resolver of an indirect function can choose. None if it prefers one of the vDSO. */
+/* The functions that the resolver of an indirect function can choose. None if it decides between one of its
+ * own and another, which in glibc is the vDSO's. */
 static inline address_list exits_resolver_choices(struct arena *arena, const struct elf_file *elf,
                                                   const struct function_outline *resolver)
 {

@@ -296,6 +296,9 @@ static void offer_result(struct probes *probes, struct dwarf_site *site, const c
                                       die ? arena_copy(probes->arena, die, sizeof *die) : NULL};
     struct passing passing =
         variable.type->kind == CTYPE_VOID ? (struct passing){0} : find_result(site, &variable);
+    /* The entry's site may be made before the result is read. */
+    if (passing.by_reference && may_lose_result_address(site))
+        site->entry_operands = site->file->arch->registers.arguments << FIRST_REGISTER_BIT;
     if (variable.type->kind != CTYPE_VOID && !probe_variables_have(&site->typed.site.variables, name))
         typed_offer(probes, &site->typed, variable,
                     passing.is_known && (passing.by_reference || !may_lack_result(site)));

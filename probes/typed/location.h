@@ -22,7 +22,7 @@ struct dwarf_site {
     unsigned first_vector;
     /* Whether the site's `pair` gives an entry that stores the registers of the arguments. */
     bool has_entry_values;
-    uint64_t entry_operands; /* those of them that it must store */
+    uint64_t entry_operands; /* what that of an exit must store */
 };
 
 /* Gives the site the parameters and locals that are in scope, and the file's globals and types. With

@@ -140,7 +140,7 @@ struct node *machine_entry_register(struct machine *machine, uint64_t dwarf_numb
     struct arena *arena = machine->probes->arena;
     struct node *entry = node_named(arena, NODE_AT, machine->span, "@entry");
     entry->number = true;
-    node_add(arena, entry, saved_register(machine, dwarf_number, &machine->site->entry_operands));
+    node_add(arena, entry, saved_register(machine, dwarf_number, &(uint64_t){0}));
     return guarded(machine, node_named(arena, NODE_VARIABLE, machine->span, ENTRY_WAS_SEEN), entry,
                    "this value is known only from the start of the call, which was not seen");
 }

@@ -432,6 +432,13 @@ void user_maps_expect(struct maps_keeper *keeper, const char *path)
     pthread_mutex_unlock(&keeper->lock);
 }
 
+void user_maps_note_launcher(struct maps_keeper *keeper, pid_t pid)
+{
+    pthread_mutex_lock(&keeper->lock);
+    process_of(keeper, pid)->next_look = INT64_MAX;
+    pthread_mutex_unlock(&keeper->lock);
+}
+
 void user_maps_note_fork(struct maps_keeper *keeper, pid_t parent, pid_t child)
 {
     pthread_mutex_lock(&keeper->lock);
@@ -445,6 +452,7 @@ void user_maps_note_exec(struct maps_keeper *keeper, pid_t pid)
 {
     pthread_mutex_lock(&keeper->lock);
     publish_layout(keeper, pid, &(known_mapping_list){0});
+    process_of(keeper, pid)->next_look = 0;
     pthread_mutex_unlock(&keeper->lock);
 }
 

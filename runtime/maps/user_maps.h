@@ -21,6 +21,8 @@ void user_maps_allow_waits(struct maps_keeper *keeper, int64_t nanoseconds);
 void user_maps_look_at(struct maps_keeper *keeper, pid_t pid);
 /* Reads a file that some process is likely to map. */
 void user_maps_expect(struct maps_keeper *keeper, const char *path);
+/* Until its exec it is a copy of tscript, whose file would keep all others waiting. */
+void user_maps_note_launcher(struct maps_keeper *keeper, pid_t pid);
 void user_maps_note_fork(struct maps_keeper *keeper, pid_t parent, pid_t child);
 void user_maps_note_exec(struct maps_keeper *keeper, pid_t pid);
 void user_maps_note_mapping(struct maps_keeper *keeper, pid_t pid, const struct mapping *mapping);

@@ -172,6 +172,8 @@ void watcher_add_command(struct watcher *watcher, pid_t pid)
     watcher_catch_up(watcher);
     pthread_mutex_lock(&watcher->lock);
     watcher->standings[pid % PID_LIMIT] = MEMBER;
+    if (watcher->maps)
+        user_maps_note_launcher(watcher->maps, pid);
     pthread_mutex_unlock(&watcher->lock);
 }
 

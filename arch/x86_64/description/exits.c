@@ -208,32 +208,25 @@ static bool starts_function(const struct elf_file *elf, uint64_t address)
     return address && frame_find(elf, address, &frame) && frame.start == address;
 }
 
-static bool names_kernel_function(const struct elf_file *elf, uint64_t address)
-{
-    static const char PREFIX[] = "__vdso_";
-    size_t available;
-    const uint8_t *bytes = elf_file_bytes_at(elf, address, &available);
-    return available >= sizeof PREFIX && memcmp(bytes, PREFIX, strlen(PREFIX)) == 0;
-}
-
 /* Running the resolver would run the library's code in tscript, and choose for this machine only. */
 address_list x86_64_resolver_choices(struct arena *arena, const struct elf_file *elf,
                                      const struct function_outline *resolver)
 {
     address_list choices = {0};
+    bool decides = false;
     vector_each(range, &resolver->ranges) {
         struct reader reader = {.elf = elf, .next = range->start, .end = range->end};
         while (advance(&reader)) {
             uint64_t address = reader.instruction.mnemonic == ZYDIS_MNEMONIC_LEA ? referent(&reader, 1) : 0;
             if (reader.instruction.mnemonic == ZYDIS_MNEMONIC_MOV && !elf->is_position_independent)
                 address = reader.instruction.raw.imm[0].value.u;
-            if (names_kernel_function(elf, address))
-                return (address_list){0};
-            if (starts_function(elf, address))
+            ZydisInstructionCategory category = reader.instruction.meta.category;
+            decides |= category == ZYDIS_CATEGORY_CMOV || category == ZYDIS_CATEGORY_COND_BR;
+            if (starts_function(elf, address) && (!choices.count || vector_last(&choices) != address))
                 vector_push(arena, &choices, address);
         }
     }
-    return choices;
+    return decides && choices.count == 1 ? (address_list){0} : choices;
 }
 
 linkage_list x86_64_linkage_table(struct arena *arena, const struct elf_file *elf)
