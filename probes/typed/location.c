@@ -172,6 +172,12 @@ static struct typed_value find_value(struct machine *machine, const struct typed
     uint64_t before = *operands;
     struct typed_value value =
         by_description(machine, &die, is_parameter && site->place.address == function->entry);
+    /* Go 1.19 lists some pieces twice. */
+    uint64_t bits = 0;
+    vector_each(piece, &value.pieces)
+        bits += piece->bits;
+    if (site->convention != CONVENTION_C && bits > (uint64_t)ctype_complete(variable->type)->size * 8)
+        value = (struct typed_value){0};
     /* A parameter that is nowhere at all is unused, so the caller may not have passed it. */
     bool has_gaps = is_parameter && !is_complete(&value) && dwarf_hasattr(&die, DW_AT_location) &&
                     !instance_is_inlined(function);

@@ -245,6 +245,11 @@ static void add_described(struct text *text, struct typed_value value, int level
         buffer_add_text(&text->format, type->count > 1 ? ", ...]" : "]");
     } else if (type->kind == CTYPE_ENUM) {
         add_enum(text, type, walker_fetch(walker, value));
+    } else if (type->size > 1 && strcmp(type->name, "char") == 0) {
+        struct node *number = walker_fetch(walker, value);
+        add_value(text, "%s",
+                  number ? builtin_call(walker->probes, walker->span, "__rust_character", number, NULL)
+                         : NULL);
     } else if (type->is_character) {
         add_value(text, "'%#c'", walker_fetch(walker, value));
     } else {

@@ -26,12 +26,14 @@ def check(tmp_path, script, *target, runtime="user"):
 @pytest.mark.parametrize("runtime", USER_AND_BPF)
 def test_go_values(public_folder, tmp_path, runtime):
     check(tmp_path, """probe process.function("main.show") { printdln(" ", $name, @var("main.sold"), $numbers[1], $$parms$) }
+        probe process.function("main.pass") { println($why$) }
         probe process.function("main.fail").return { println($return$) }""", go(public_folder, "values"), runtime=runtime)
 
 
 def test_rust_values(tmp_path):
     output("-g", "-o", tmp_path / "values", SOURCES / "values.rs", program="/usr/bin/rustc")
     check(tmp_path, """probe process.function("values::texts") { printdln(" ", $name, $name$, $owned$, $list$, $names$, $list[1]) }
+        probe process.function("values::letters") { printdln(" ", $plain$, $wide$) }
         probe process.function("values::choices") { printdln(" ", $maybe$, $niche$, $event$, $outcome$) }""", tmp_path / "values")
 
 

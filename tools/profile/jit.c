@@ -26,8 +26,8 @@ enum {
 static const struct runtime {
     const char *file, *advice;
 } RUNTIMES[] = {
-    {"libjvm.so",
-     "a JVM did not write its map of generated code; that takes Java 17, and its own user or root"},
+    {"libjvm.so", "a JVM did not write its map of generated code; that takes Java 17, its own user or root, "
+                  "and none of -XX:+DisableAttachMechanism, -XX:-UsePerfData and -XX:+PerfDisableSharedMem"},
     {"@(node|libnode.so*)", "Node names its generated code only with --perf-basic-prof"},
     {"@(ruby*|libruby*.so*)", "Ruby names YJIT's code only with --yjit-perf, from 3.3 on"},
 };

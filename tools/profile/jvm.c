@@ -8,12 +8,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "debuginfo/elf_file.h"
 #include "runtime/tracee.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
 
 #define COMMAND "Compiler.perfmap"
+#define LARGEST_FILE (UINT64_C(1) << 28)
 #define PATIENCE (2 * SECOND)
 
 /* -1 unless it is that very process which listens. */
@@ -36,18 +36,32 @@ static int connect_to(pid_t pid, pid_t own_pid, int folder)
     return link;
 }
 
-/* An older JVM may print its threads' stacks instead of listening. */
-static bool has_command(struct arena *arena, pid_t pid)
+static const char *way_to(struct arena *arena, pid_t pid, const char *part_of_path)
 {
     mapping_list mappings = mappings_read(arena, pid);
-    const char *way = NULL;
     vector_each(mapping, &mappings)
-        if (!way && mapping->is_executable && strstr(mapping->path, "/libjvm.so"))
-            way = mapping_way_to_file(arena, pid, mapping);
-    struct elf_file *file = way ? elf_file_open(way, &(struct problem){0}) : NULL;
-    bool has = file && memmem(file->bytes, file->size, COMMAND, sizeof COMMAND);
-    elf_file_close(file);
+        if (strstr(mapping->path, part_of_path))
+            return mapping_way_to_file(arena, pid, mapping);
+    return NULL;
+}
+
+static bool file_has(const char *path, const char *bytes, size_t size)
+{
+    struct buffer content = {0};
+    bool has = path && file_read(path, LARGEST_FILE, &content) && content.length &&
+               memmem(content.bytes, content.length, bytes, size);
+    buffer_free(&content);
     return has;
+}
+
+/* One that does not listen, or is too old, would print its threads' stacks instead. The first of the
+ * capabilities in the counters that it shares is that of listening. */
+static bool would_answer(struct arena *arena, pid_t pid)
+{
+    static const char LISTENS[] = "sun.rt.jvmCapabilities\0"
+                                  "1";
+    return file_has(way_to(arena, pid, "/hsperfdata_"), LISTENS, sizeof LISTENS - 1) &&
+           file_has(way_to(arena, pid, "/libjvm.so"), COMMAND, sizeof COMMAND);
 }
 
 /* The thread of this name takes SIGQUIT. Without it the signal would end the process, or wait until the
@@ -62,8 +76,8 @@ static bool can_be_woken(pid_t pid)
         tracee_name(*thread, name);
         has_dispatcher |= strcmp(name, "Signal Dispatch") == 0;
     }
-    bool can = has_dispatcher && tracee_status(pid, "SigCgt", 16) & signal_bit(SIGQUIT) &&
-               !tracee_was_given(pid, "-XX:+DisableAttachMechanism") && has_command(&arena, pid);
+    bool can =
+        has_dispatcher && tracee_status(pid, "SigCgt", 16) & signal_bit(SIGQUIT) && would_answer(&arena, pid);
     arena_free(&arena);
     return can;
 }

@@ -1,7 +1,6 @@
 /* pprof's profile.proto, compressed by gzip. Each place is one function and one location, with the same id.
  */
 #define ZLIB_CONST
-#include <inttypes.h>
 #include <zlib.h>
 
 #include "tools/profile/write.h"
@@ -73,7 +72,7 @@ static void add_header(struct writer *writer)
     const char *name = profile->is_time ? "cpu" : profile->event;
     const char *unit = profile->is_time ? "nanoseconds" : "count";
     add_type(writer, PROFILE_SAMPLE_TYPE, "samples",
-             profile->decimals ? arena_printf(profile->arena, "1/%" PRIu64, profile_unit(profile)) : "count");
+             profile->decimals ? arena_printf(profile->arena, "e-%d", profile->decimals) : "count");
     if (profile->period) {
         add_type(writer, PROFILE_SAMPLE_TYPE, name, unit);
         add_type(writer, PROFILE_PERIOD_TYPE, name, unit);

@@ -25,7 +25,15 @@ func fail(kind int) error {
 	return []error{nil, errors.New("no stock"), fmt.Errorf("sell: %w", fs.ErrClosed), syscall.ENOENT}[kind]
 }
 
+//go:noinline
+func pass(name string, list []string, why error) error {
+	fmt.Printf("%q\n", why)
+	sold += len(name) + len(list)
+	return why
+}
+
 func main() {
+	defer pass("", nil, errors.New("late"))
 	show("pears and plums"[:5], []int{1, -2, 3}, &Order{"a\n", nil})
 	fmt.Println(`pears 41 -2 name="pears" numbers=[1, -2, 3] order={.Item="a\n", .Sizes=[]}`)
 	show("", []int{1, 2, 3, 4, 5, 6, 7, 8, 9}, &Order{"", []int16{7}})

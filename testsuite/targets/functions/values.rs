@@ -14,7 +14,11 @@ fn choices(maybe: Option<u32>, niche: &Option<String>, event: &Event, outcome: &
     println!("{maybe:?} {niche:?} {event:?} {outcome:?}");
 }
 
+#[inline(never)]
+fn letters(plain: char, wide: char) { println!("{plain:?} '{}'", wide.escape_unicode()); }
+
 fn main() {
+    letters('a', '日');
     texts(&"rent due"[..4], &"paid".to_string(), &[3, -4], &vec!["a".to_string(), String::new()]);
     choices(Some(7), &None, &Event::Quit, &Ok(1));
     choices(None, &Some("x".into()), &Event::Key(2, -9), &Err("late"));

@@ -101,7 +101,7 @@ def test_counts_with_a_fraction(tmp_path):
         assert output("profile", "--import", *files, "-o", "-", cwd=tmp_path) == "main;load 1.525\nmain;solve 5.250\n"
     text = output("profile", "--import", "times", "-o", "times.pprof", cwd=tmp_path)
     assert text.startswith("3.775 samples\n") and "59.6%   59.6%     2.250  solve" in text
-    assert "Type: samples" in pprof(tmp_path, "-top", tmp_path / "times.pprof")
+    assert "2250e-3" in pprof(tmp_path, "-top", tmp_path / "times.pprof")
 
 
 @needs("root")
@@ -117,6 +117,8 @@ def test_perf_script_gives_what_perf_report_does(build_target, tmp_path, options
                  cwd=tmp_path).stdout
     for name in "seventy", "thirty":
         assert samples_of(counts, f"^two 2 words;(.*;)?{name}$") == int(re.search(rf"(\d+) +\[\.\] {name}", report)[1]) > 0
+    chosen = run("script", "-i", "perf.data", "--no-inline", "-F", "comm,tid,ip,sym", program="perf", cwd=tmp_path).stdout
+    assert "default fields" in failure("profile", "--import", "-", input=chosen) or options == ["--sample-cpu"]
     assert errors == "" and bool(samples_of(counts, ";main;")) == (options != ["--sample-cpu"])
 
 

@@ -40,3 +40,11 @@ def test_java_is_asked_for_its_map(tmp_path, flags):
     counts, errors, left = profile(tmp_path, "java", *flags, *apart, "Shares")
     assert share(counts, "JavaMain;.*" * len(flags) + r";long Shares.%s\(long\)") == pytest.approx(70, abs=3)
     assert (left, "-XX:+PreserveFramePointer" in errors) == ([], not flags)
+
+
+@needs("bpf")
+def test_a_jvm_that_would_not_answer_is_left_alone(tmp_path):
+    assert run("-d", tmp_path, SOURCES / "Shares.java", program="javac").returncode == 0
+    (tmp_path / "options").write_text("-XX:+DisableAttachMechanism\n")
+    result = run("profile", "-c", "java @options Shares", cwd=tmp_path)
+    assert "thread dump" not in result.stdout and "a JVM did not write its map" in result.stderr

@@ -154,6 +154,10 @@ bool import_profile(struct import *import, const char *bytes, size_t size)
                            import->name);
     else if (has_line(&import->lines, dtrace_is_line))
         ok = dtrace_read(import);
+    else if (has_line(&import->lines, perf_script_is_frame))
+        return problem_set(import->problem,
+                           "'%s' is from perf script, but not with its default fields; leave out -F",
+                           import->name);
     else if (has_line(&import->lines, folded_is_line))
         ok = folded_read(import);
     if (ok && import->profile->samples == before)

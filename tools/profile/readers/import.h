@@ -33,6 +33,8 @@ bool folded_read(struct import *import);
 bool dtrace_is_line(const char *line);
 bool dtrace_read(struct import *import);
 bool perf_script_is_line(const char *line);
+/* A frame of a call chain, whatever fields were chosen. */
+bool perf_script_is_frame(const char *line);
 bool perf_script_read(struct import *import);
 bool pmcstat_is_line(const char *line);
 bool pmcstat_read(struct import *import);

@@ -60,6 +60,15 @@ bool perf_script_is_line(const char *line)
     return *line != '#' && read_heading(line, &(struct heading){0});
 }
 
+bool perf_script_is_frame(const char *line)
+{
+    enum {
+        ADDRESS_WIDTH = 16
+    };
+    return *line == '\t' && strspn(line + 1, DIGITS "abcdef ") >= ADDRESS_WIDTH &&
+           line[ADDRESS_WIDTH] != ' ' && (!line[ADDRESS_WIDTH + 1] || line[ADDRESS_WIDTH + 1] == ' ');
+}
+
 /* A C++ name can end in brackets too, and a file's in "(deleted)". */
 static const char *last_bracket(const char *text)
 {
