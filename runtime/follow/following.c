@@ -146,9 +146,8 @@ static bool probe_late(struct supervisor *supervisor, struct arena *arena, const
     return plan && plan->has_markers;
 }
 
-void following_take_news(struct supervisor *supervisor)
+static void take_new_files(struct supervisor *supervisor)
 {
-    cover_stripped(supervisor);
     struct arena arena = {0};
     text_list seen = watcher_take_new_paths(supervisor->watcher, &arena);
     text_list files = supervisor->is_tracing ? (text_list){0} : named_files(supervisor, &arena);
@@ -164,6 +163,20 @@ void following_take_news(struct supervisor *supervisor)
                 "a target has loaded the copy %s, whose first hits may be missing; name it by its path",
                 *path);
     arena_free(&arena);
+}
+
+void following_take_news(struct supervisor *supervisor)
+{
+    cover_stripped(supervisor);
+    take_new_files(supervisor);
+}
+
+void following_take_last_news(struct supervisor *supervisor)
+{
+    if (!supervisor->watcher || supervisor->is_dismissed)
+        return;
+    watcher_catch_up(supervisor->watcher);
+    take_new_files(supervisor);
 }
 
 /* Why the script needs ptrace, or NULL. */

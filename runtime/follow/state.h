@@ -165,6 +165,8 @@ void following_cover_exec(struct supervisor *supervisor, struct task *task);
 int64_t following_serve_call_sites(struct supervisor *supervisor);
 /* For when the watcher's descriptor is readable. */
 void following_take_news(struct supervisor *supervisor);
+/* Once the targets have ended, so that a file which the last of them loaded is not passed over in silence. */
+void following_take_last_news(struct supervisor *supervisor);
 
 /* supervisor.c */
 void supervisor_command_ended(struct supervisor *supervisor, int status);

@@ -281,6 +281,7 @@ static void follow(struct supervisor *supervisor, int children)
         if (sources[SOURCE_SUCCESSOR].revents)
             succession_take_offer(supervisor);
     }
+    following_take_last_news(supervisor);
     for (size_t i = 0; i < processes->count; i++)
         file_close(&sources[SOURCE_PROCESSES + i].fd);
     free(sources);
