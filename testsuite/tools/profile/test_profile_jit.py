@@ -27,7 +27,8 @@ def share(counts, frame):
 
 @needs("bpf")
 def test_node(tmp_path):
-    counts, errors, _ = profile(tmp_path, "node", "--perf-basic-prof", "--no-turbo-inlining", SOURCES / "shares_in_node.js")
+    flags = ["--perf-basic-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining"]
+    counts, errors, _ = profile(tmp_path, "node", *flags, SOURCES / "shares_in_node.js")
     assert share(counts, ";work;%s(;|$)") == pytest.approx(70, abs=3) and "--perf-basic-prof" not in errors
     assert "only with --perf-basic-prof" in profile(tmp_path, "node", SOURCES / "shares_in_node.js")[1]
 
