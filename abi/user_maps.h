@@ -55,7 +55,7 @@ struct user_image {
     uint64_t is_unread;
     int64_t awaited_until;    /* by the steady clock */
     uint32_t path, base_name; /* offsets of NUL-terminated texts, as all names here are */
-    uint32_t python;          /* struct python_layout, if the file is that interpreter */
+    uint32_t interpreter;     /* struct interpreter_layout, if the file is one */
     struct user_table rules, symbols, lines;
 };
 

@@ -16,6 +16,7 @@
  *   CALL_PUSHED_BYTES           by which a call lowers the stack pointer
  *   SAVED_GOROUTINE             where Go's code has its goroutine
  *   GOROUTINE_FROM_THREAD       from the thread pointer to where a Go program also keeps that
+ *   THREAD_MODULES_AT           from it to where the C library lists each module's thread-local variables
  *   SAVED_GO_ARGUMENT(number)   as SAVED_ARGUMENT, in Go, and below GO_REGISTER_ARGUMENTS
  *   BREAKPOINT_PC_OFFSET        from a kprobe's address to the pc that its handler sees
  *   SYSCALL_TABLE               the file with the system calls

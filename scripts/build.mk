@@ -123,7 +123,7 @@ $(BUILD)/include/%.h: tools/tracef/%.h
 
 # ---- The core: bitcode to inline into scripts, and an object for the rest, once per target ----
 
-CORE_SOURCES := $(wildcard runtime/core/*.c runtime/core/context/*.c arch/$(MACHINE)/image/*.c)
+CORE_SOURCES := $(wildcard runtime/core/*.c runtime/core/context/*.c runtime/core/stacks/*.c arch/$(MACHINE)/image/*.c)
 CORE_FLAGS := -std=c17 -I. -ffreestanding -fno-builtin -fno-stack-protector -fno-strict-aliasing -fwrapv \
     -fvisibility=hidden -fno-asynchronous-unwind-tables -fno-jump-tables
 NATIVE_FLAGS := -fPIE -fomit-frame-pointer $($(MACHINE)_NATIVE_FLAGS)

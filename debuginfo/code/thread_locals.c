@@ -14,6 +14,15 @@ static bool is_program(const struct elf_file *file)
     return !file->is_position_independent;
 }
 
+static bool has_musl(const struct elf_file *file)
+{
+    text_list needed = elf_file_dynamic_texts((struct elf_file *)file, DT_NEEDED);
+    vector_each(name, &needed)
+        if (strcmp(*name, "libc.so") == 0 || strstr(*name, "libc.musl"))
+            return true;
+    return false;
+}
+
 static enum thread_way way_of(const struct arch_elf *elf, const GElf_Rela *entry)
 {
     uint64_t type = GELF_R_TYPE(entry->r_info);
@@ -26,13 +35,13 @@ static enum thread_way way_of(const struct arch_elf *elf, const GElf_Rela *entry
 
 /* The loader may bind a symbol to another file's variable. So the way of the variable's own symbol is best,
  * and then one that goes by none. */
-struct thread_local thread_local_find(const struct elf_file *file, uint64_t offset)
+struct thread_variable thread_local_find(const struct elf_file *file, uint64_t offset)
 {
     const GElf_Phdr *segment = elf_file_segment(file, PT_TLS);
     if (segment && is_program(file))
-        return (struct thread_local){THREAD_WAY_FIXED, 0,
-                                     file->arch->elf.thread_block(segment) + (int64_t)offset};
-    struct thread_local best = {0};
+        return (struct thread_variable){THREAD_WAY_FIXED, 0, 0,
+                                        file->arch->elf.thread_block(segment) + (int64_t)offset};
+    struct thread_variable best = {0};
     int best_rank = 0;
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
@@ -49,11 +58,12 @@ struct thread_local thread_local_find(const struct elf_file *file, uint64_t offs
                 continue;
             int rank = number ? 1 + 2 * (offset - symbol.st_value < symbol.st_size) : 2;
             if (rank > best_rank)
-                best = (struct thread_local){way, entry.r_offset,
-                                             (int64_t)(offset - symbol.st_value) - entry.r_addend};
+                best = (struct thread_variable){way, 0, entry.r_offset,
+                                                (int64_t)(offset - symbol.st_value) - entry.r_addend};
             best_rank = rank > best_rank ? rank : best_rank;
         }
     }
+    best.entry_size = (has_musl(file) ? 1 : 2) * sizeof(uint64_t);
     return best;
 }
 

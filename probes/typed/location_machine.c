@@ -173,15 +173,11 @@ static struct node *file_address(struct machine *machine, Dwarf_Attribute *attri
                 : fail(machine, address ? "is at an address that is not known here" : "is optimised out");
 }
 
-static struct node *find_by_slot(struct machine *machine, const struct thread_local *local)
+static struct node *find_by_slot(struct machine *machine, const struct thread_variable *local)
 {
     struct probes *probes = machine->probes;
     struct node *slot = machine->site->relocate(probes, machine->site, local->slot, machine->span);
-    text_list needed = elf_file_dynamic_texts((struct elf_file *)machine->site->elf, DT_NEEDED);
-    bool has_musl = false;
-    vector_each(name, &needed)
-        has_musl |= strcmp(*name, "libc.so") == 0 || strstr(*name, "libc.musl");
-    struct node *entry_size = number(machine, (has_musl ? 1 : 2) * sizeof(uint64_t));
+    struct node *entry_size = number(machine, local->entry_size);
     if (local->way == THREAD_WAY_DISTANCE)
         return combine(machine, OP_ADD, builtin_call(probes, machine->span, "__thread_pointer", NULL),
                        machine_load(machine, slot, sizeof(uint64_t)));
@@ -195,8 +191,8 @@ static struct node *find_by_slot(struct machine *machine, const struct thread_lo
 
 struct node *machine_thread_local(struct machine *machine, uint64_t offset)
 {
-    struct thread_local local =
-        machine->site->elf ? thread_local_find(machine->site->elf, offset) : (struct thread_local){0};
+    struct thread_variable local =
+        machine->site->elf ? thread_local_find(machine->site->elf, offset) : (struct thread_variable){0};
     if (!local.way)
         return fail(machine, "is local to each thread, and its file's own code does not show where");
     return machine_add(machine,

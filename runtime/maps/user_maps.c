@@ -14,8 +14,8 @@
 
 #include "abi/user_maps.h"
 #include "runtime/maps/user_images.h"
+#include "runtime/programs/frames.h"
 #include "runtime/programs/programs.h"
-#include "runtime/programs/python/frames.h"
 #include "runtime/shared_memory.h"
 #include "support/map.h"
 #include "support/report.h"
@@ -89,27 +89,40 @@ static bool note_room(struct maps_keeper *keeper, bool has_room, const char *pat
 
 /* ---- Images ---- */
 
+static void copy_constants(const struct maps_keeper *keeper, const struct known_image *image,
+                           struct ruby_layout *layout)
+{
+    size_t available;
+    const uint8_t *bytes = elf_file_bytes_at(image->file, image->low + layout->constants, &available);
+    if (bytes && keeper->bundle->runtime != RUNTIME_USER)
+        layout->constants_copy = (uint32_t)region_allocate(keeper->region, layout->constants_size);
+    if (layout->constants_copy)
+        memcpy(region_place(keeper->region, layout->constants_copy), bytes, layout->constants_size);
+}
+
 /* This is quick, so a process's script frames are known before its native ones. */
 static void publish_interpreter(struct maps_keeper *keeper, const struct known_image *image)
 {
-    struct python_layout layout;
-    enum python_frames found = python_frames_describe(image->file, image->low, &layout);
-    if (found == PYTHON_UNKNOWN)
-        keeper->warning =
-            arena_printf(&keeper->arena,
-                         "%s has only native frames, as tscript reads those of Python 3.9 to 3.14, "
-                         "in builds with the global lock",
-                         image->path);
-    if (found != PYTHON_KNOWN)
+    struct interpreter_layout layout = {0};
+    bool is_known = python_frames_describe(image->file, image->low, &layout) ||
+                    ruby_frames_describe(image->file, image->low, &layout);
+    if (!is_known && layout.kind)
+        keeper->warning = arena_printf(
+            &keeper->arena, "%s has only native frames, as tscript reads those of %s", image->path,
+            layout.kind == FRAME_RUBY ? "the usual builds of Ruby 2.7 to 4.0"
+                                      : "Python 3.9 to 3.14, in builds with the global lock");
+    if (!is_known)
         return;
     if (!keeper->script_frames)
         keeper->script_frames = region_allocate(keeper->region, sizeof(struct script_frames));
     offset_t offset = keeper->script_frames ? region_allocate(keeper->region, sizeof layout) : 0;
     if (!note_room(keeper, offset, image->path))
         return;
-    *(struct python_layout *)region_place(keeper->region, offset) = layout;
+    if (layout.kind == FRAME_RUBY)
+        copy_constants(keeper, image, &layout.ruby);
+    *(struct interpreter_layout *)region_place(keeper->region, offset) = layout;
     STORE_RELEASE(keeper->shared->script_frames, (uint32_t)keeper->script_frames);
-    STORE_RELEASE(((struct user_image *)region_place(keeper->region, image->offset))->python,
+    STORE_RELEASE(((struct user_image *)region_place(keeper->region, image->offset))->interpreter,
                   (uint32_t)offset);
 }
 
@@ -482,10 +495,11 @@ void user_maps_end_round(struct maps_keeper *keeper)
     FETCH_AND_ADD(keeper->shared->rounds, 1);
 }
 
-/* The user runtime has only targets, and a request from one would be about a process of its choosing. */
+/* A request from a handler inside a target would be about a process of the target's choosing. */
 static void serve_requests(struct maps_keeper *keeper)
 {
-    for (size_t i = 0; keeper->bundle->runtime != RUNTIME_USER && i < MAPS_REQUESTS; i++) {
+    bool is_trusted = keeper->bundle->runtime != RUNTIME_USER || !bundle_has_events(keeper->bundle);
+    for (size_t i = 0; is_trusted && i < MAPS_REQUESTS; i++) {
         pid_t pid = (pid_t)LOAD_ACQUIRE(keeper->shared->requests[i]);
         if (pid <= 0 || process_of(keeper, pid)->next_look > clock_now())
             continue;

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "arch/x86_64/core/numbers.h"
 #include "arch/x86_64/description/parts.h"
 
 #define BIT(name) (UINT64_C(1) << SAVED_##name)
@@ -59,8 +60,7 @@ static const struct named_number NUMBERS[] = {
     /* The saved registers with a 32-bit system call's arguments, in four bits each */
     {"32_BIT_ARGUMENTS",
      SAVED_RBX | SAVED_RCX << 4 | SAVED_RDX << 8 | SAVED_RSI << 12 | SAVED_RDI << 16 | SAVED_RBP << 20},
-    /* From the thread pointer to where the C library lists each module's thread-local variables */
-    {"THREAD_MODULES_AT", 8},
+    {"THREAD_MODULES_AT", THREAD_MODULES_AT},
     {0},
 };
 

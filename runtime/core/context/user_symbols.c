@@ -1,7 +1,7 @@
 /* From an address in user space to its file, function and line. */
-#include "runtime/core/context/script_frames.h"
 #include "runtime/core/context/symbols.h"
 #include "runtime/core/format.h"
+#include "runtime/core/stacks/script_frames.h"
 
 enum {
     LONGEST_CHAIN = 1 << 16,
@@ -59,7 +59,7 @@ COLD const struct user_mapping *maps_find_interpreter(uint64_t pid)
     const struct user_layout *layout = pid ? find_layout(pid) : NULL;
     for (uint64_t i = 0; layout && i < smaller(layout->count, MOST_MAPPINGS); i++) {
         const struct user_mapping *mapping = region_at(layout->mappings[i]);
-        if (LOAD_ACQUIRE(image_of(mapping)->python))
+        if (LOAD_ACQUIRE(image_of(mapping)->interpreter))
             return platform_catch_up() ? mapping : NULL;
     }
     if (pid && !layout)
@@ -234,7 +234,7 @@ static COLD void describe_script_frame(struct string *result, const struct scrip
         add_text(result, name + smaller(frame->name_length, core_settings.string_limit) + 1);
     }
     if (frame->kind && (shown & SHOW_LINE || (has_name && has_file)))
-        add_number(result, has_file ? ":" : "", 'u', frame->line);
+        add_number(result, has_file ? ":" : "", 'd', (uint64_t)(int32_t)frame->line);
     string_finish(result);
 }
 

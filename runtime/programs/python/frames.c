@@ -1,4 +1,4 @@
-#include "runtime/programs/python/frames.h"
+#include "runtime/programs/frames.h"
 
 #include <string.h>
 
@@ -27,24 +27,29 @@ enum {
 #define NEW_FRAMES .frame_instruction = 56, .code_name = 120, .code_file = 112, .code_lines = 136
 
 static const struct {
+    uint32_t version;
     struct python_layout layout;
     struct own_offsets own;
 } VERSIONS[] = {
-    {{309, OLD_FRAMES, .frame_instruction = 104}, {0}},
-    {{310, OLD_FRAMES, .frame_instruction = 96, .thread_link = 48, .link_previous = 8}, {0}},
-    {{311, NEW_FRAMES, WIDE_STRINGS, .interpreters = 40, .interpreter_threads = 16, .thread_next = 8,
+    {309, {OLD_FRAMES, .frame_instruction = 104}, {0}},
+    {310, {OLD_FRAMES, .frame_instruction = 96, .thread_link = 48, .link_previous = 8}, {0}},
+    {311,
+     {NEW_FRAMES, WIDE_STRINGS, .interpreters = 40, .interpreter_threads = 16, .thread_next = 8,
       .thread_id = 152, .thread_link = 56, .link_frame = 8, .link_previous = 16, .frame_previous = 48,
       .frame_code = 32, .frame_owner = 69, .frame_is_entry = 68, .code_first_line = 72,
       .code_first_traced = 168, .code_instructions = 184},
      {0}},
-    {{312, NEW_FRAMES, NARROW_STRINGS, .interpreters = 40, .interpreter_threads = 72, .thread_next = 8,
+    {312,
+     {NEW_FRAMES, NARROW_STRINGS, .interpreters = 40, .interpreter_threads = 72, .thread_next = 8,
       .thread_id = 136, .thread_link = 56, .link_previous = 8, .frame_previous = 8, .frame_owner = 70,
       .code_first_line = 68, .code_first_traced = 176, .code_instructions = 192},
      {0}},
-    {{313, NEW_FRAMES, NARROW_STRINGS, .frame_previous = 8, .frame_owner = 70, .code_first_line = 68,
+    {313,
+     {NEW_FRAMES, NARROW_STRINGS, .frame_previous = 8, .frame_owner = 70, .code_first_line = 68,
       .code_first_traced = 184, .code_instructions = 200},
      {168, 192, 184}},
-    {{314, NEW_FRAMES, NARROW_STRINGS, .frame_previous = 8, .frame_owner = 74, .code_first_line = 68,
+    {314,
+     {NEW_FRAMES, NARROW_STRINGS, .frame_previous = 8, .frame_owner = 74, .code_first_line = 68,
       .code_first_traced = 192, .code_instructions = 208},
      {192, 216, 208}},
 };
@@ -79,25 +84,26 @@ static bool has_other_objects(const struct elf_file *file)
     return elf_file_export(file, "_Py_DecRefShared") || elf_file_export(file, "PyModule_Create2TraceRefs");
 }
 
-enum python_frames python_frames_describe(const struct elf_file *file, uint64_t low,
-                                          struct python_layout *layout)
+bool python_frames_describe(const struct elf_file *file, uint64_t low, struct interpreter_layout *layout)
 {
     uint64_t runtime = elf_file_export(file, "_PyRuntime");
     uint64_t evaluator = runtime ? elf_file_export(file, "_PyEval_EvalFrameDefault") : 0;
     if (!evaluator)
-        return PYTHON_NOT_THERE;
-    uint32_t version = python_interpreter.version_of(file);
+        return false;
+    layout->kind = FRAME_PYTHON;
+    layout->version = python_interpreter.version_of(file);
     for (size_t i = 0; i < COUNT_OF(VERSIONS) && !has_other_objects(file); i++) {
-        *layout = VERSIONS[i].layout;
-        if (layout->version != version ||
-            (VERSIONS[i].own.thread_id && !take_own_offsets(file, runtime, &VERSIONS[i].own, layout)))
+        layout->python = VERSIONS[i].layout;
+        if (layout->version != VERSIONS[i].version ||
+            (VERSIONS[i].own.thread_id &&
+             !take_own_offsets(file, runtime, &VERSIONS[i].own, &layout->python)))
             continue;
         struct frame frame = {evaluator, evaluator, 0};
         frame_find(file, evaluator, &frame);
-        layout->interpreters += (uint32_t)(runtime - low);
+        layout->python.interpreters += (uint32_t)(runtime - low);
         layout->evaluator = (uint32_t)(evaluator - low);
         layout->evaluator_size = (uint32_t)(frame.end - evaluator);
-        return PYTHON_KNOWN;
+        return true;
     }
-    return PYTHON_UNKNOWN;
+    return false;
 }

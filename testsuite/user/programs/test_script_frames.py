@@ -10,6 +10,7 @@ from profiles import folded, samples_of
 
 WORKLOADS = SUITE / "user/programs/workloads"
 PYTHON = "/usr/bin/python3"
+RUBY = "/usr/bin/ruby"
 # The names are taken at the end, when the code and the process have gone.
 GATHER = """global n probe %s { n[script_backtrace()]++ }
     probe end { foreach (stack in n) printf("= %%d %%s\\n", n[stack], str_replace(sprint_ustack(stack), "\\n", ";")) }"""
@@ -18,7 +19,7 @@ IN_KERNEL = GATHER.replace("{ n[", "{ if (target_set_pid(pid())) n[") % "syscall
 
 def compare(text):
     seen = collections.Counter({stack: int(count) for count, stack in re.findall(r"^= (\d+) (.*)", text, re.M)})
-    own = collections.Counter(line for line in text.splitlines() if line.startswith("look at"))
+    own = collections.Counter(line for line in text.splitlines() if re.match(r"(look|ppid|Process.ppid) at", line))
     assert seen == own and len(own) > 55
 
 
@@ -27,10 +28,16 @@ def test_each_build_at_a_system_call(python):
     compare(output("-DMAXSTRINGLEN=16384", "-e", IN_KERNEL, "-c", command(*python.command, WORKLOADS / "tracebacks.py")))
 
 
+@needs("bpf")
+def test_each_ruby_at_a_system_call(ruby):
+    compare(output("-DMAXSTRINGLEN=16384", "-e", IN_KERNEL, "-c", command(*ruby.command, WORKLOADS / "backtraces.rb")))
+
+
 @pytest.mark.parametrize("runtime", USER_AND_BPF)
-def test_in_a_probe_on_a_function(runtime):
+@pytest.mark.parametrize("program, work", [(PYTHON, "tracebacks.py"), (RUBY, "backtraces.rb")])
+def test_in_a_probe_on_a_function(runtime, program, work):
     compare(output(f"--runtime={runtime}", "-DMAXSTRINGLEN=16384", "-e", GATHER % 'process("libc").function("getppid").call',
-                   "-c", command(PYTHON, WORKLOADS / "tracebacks.py")))
+                   "-c", command(program, WORKLOADS / work)))
 
 
 def test_in_the_kernel(in_kernel):

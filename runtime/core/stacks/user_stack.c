@@ -1,6 +1,6 @@
 /* Unwinding the current thread's stack in user space, by the rules that tscript has drawn from
  * .eh_frame, and weaving an interpreter's frames into it. */
-#include "runtime/core/context/script_frames.h"
+#include "runtime/core/stacks/script_frames.h"
 
 enum {
     WORD = 8,
@@ -114,100 +114,110 @@ COLD void builtin_user_stack(struct context *context, struct string *result, int
 
 /* ---- With an interpreter's frames ---- */
 
-/* The frames that are yet to come. The first few make up a *run*, which one native call of the evaluator has.
- */
-struct script_walk {
-    offset_t layout;
-    uint64_t start; /* of the interpreter's mapping */
-    uint64_t frame, last_of_run;
-    uint64_t link;
-};
+static inline HOT bool is_ruby(const struct script_walk *script)
+{
+    return interpreter_of(script)->kind == FRAME_RUBY;
+}
 
-static inline HOT struct script_walk start_script(struct context *context, const struct walk_of_stack *walk)
+static inline HOT void start_script(struct context *context, const struct walk_of_stack *walk,
+                                    struct script_walk *script)
 {
     if (walk->may_wait && walk->frame.pc)
         maps_await(context, walk->pid, walk->frame.pc);
-    const struct user_mapping *mapping = walk->frame.pc ? maps_find_interpreter(walk->pid) : NULL;
-    struct script_walk script = {mapping ? image_of(mapping)->python : 0, mapping ? mapping->low : 0, 0, 0,
-                                 0};
-    uint64_t thread = mapping ? python_find_thread(context, script.layout, script.start) : 0;
-    uint64_t link = ((const struct python_layout *)region_at(script.layout))->thread_link;
-    if (thread) {
-        script.frame = python_first_frame(context, script.layout, thread);
-        script.link = link ? target_number(context, thread + link, WORD) : 0;
-    }
-    return script;
+    const struct user_mapping *mapping = walk->frame.is_interrupted ? maps_find_interpreter(walk->pid) : NULL;
+    script->frame = 0;
+    if (!mapping)
+        return;
+    script->layout = image_of(mapping)->interpreter;
+    script->start = mapping->low;
+    if (is_ruby(script))
+        ruby_start(context, script);
+    else
+        python_start(context, script);
 }
 
-/* The evaluator keeps its link, or else its entry frame, on the native stack. Before 3.10 it has neither, but
- * only one frame. `word` is the native frame that has just been left. */
-static inline HOT bool run_is_due(const struct script_walk *script, const struct walk_of_stack *walk,
-                                  uint64_t word)
+/* How far the two stacks have been woven. */
+struct weave {
+    struct walk_of_stack walk;
+    uint64_t word;   /* a native frame that has been left, and is yet to be added */
+    uint64_t length; /* of the result, in a copy that is kept to go back to */
+};
+
+/* Ruby's compiled code takes the place of the evaluator, or is called by that to go on with its run. */
+static inline HOT bool run_is_due(const struct script_walk *script, const struct weave *weave,
+                                  uint64_t anchor, bool follows_compiled)
 {
-    const struct python_layout *layout = region_at(script->layout);
-    if (layout->thread_link || layout->frame_owner)
-        return (layout->thread_link ? script->link : script->last_of_run) < walk->frame.sp;
-    return maps_untagged(word) - script->start - layout->evaluator < layout->evaluator_size;
+    const struct interpreter_layout *layout = interpreter_of(script);
+    if (anchor)
+        return anchor < weave->walk.frame.sp;
+    if (!weave->walk.mapping)
+        return is_ruby(script);
+    return !follows_compiled &&
+           maps_untagged(weave->word) - script->start - layout->evaluator < layout->evaluator_size;
 }
 
-/* Returns whether the run goes on. */
-static inline HOT bool add_script_frame(struct context *context, struct string *result,
-                                        struct script_walk *script, struct walk_of_stack *walk)
+static inline HOT void add_frame(struct string *result, struct walk_of_stack *walk, uint64_t word)
 {
-    const struct python_layout *layout = region_at(script->layout);
-    offset_t record = python_keep_frame(context, script->layout, script->frame);
-    bool is_last = script->frame == script->last_of_run;
-    if (record != FRAME_UNSEEN)
-        add_address(result, (uint64_t)MAPS_SCRIPT_TAG << MAPS_TAG_SHIFT | record);
-    walk->left -= record != FRAME_UNSEEN;
-    script->frame = target_number(context, script->frame + layout->frame_previous, WORD);
-    if (is_last && script->link)
-        script->link = target_number(context, script->link + layout->link_previous, WORD);
-    if (is_last)
-        script->last_of_run = 0;
-    return !is_last;
+    add_address(result, word);
+    walk->left--;
 }
 
-/* `native` is an enum native_frames. A run comes before the native frame that has it. Where the native stack
- * ends early, the script's other frames follow. */
+/* `native` is an enum native_frames. A run comes before the native frame that has it.
+ *
+ * Where the native stack ends early, the script's other frames follow. Where it is whole and some are left
+ * over, a run had been pushed whose evaluator was not yet running. The rest then go where the last run is. */
 COLD void builtin_mixed_stack(struct context *context, struct string *result, int64_t depth, int64_t native)
 {
-    struct walk_of_stack walk = start_walk(context, depth);
-    struct script_walk script = start_script(context, &walk);
+    struct weave now = {.walk = start_walk(context, depth)};
+    struct weave last_run = {0};
+    struct walk_of_stack *walk = &now.walk;
+    struct script_walk script;
+    start_script(context, walk, &script);
     bool folds = native == NATIVE_NONE || (native == NATIVE_FOLDED && script.frame);
+    bool takes_rest = native == NATIVE_NONE;
     bool is_in_run = false;
-    uint64_t word = 0; /* a native frame that is yet to be added */
-    uint64_t steps = 0;
-    if (native == NATIVE_NONE)
-        walk.frame.pc = 0;
-    for (result->length = 0; has_room(&walk, result) && steps < MOST_STEPS && (script.frame || !folds);
-         steps++) {
-        if (script.frame && !script.last_of_run && (word || !has_native_frame(&walk)) &&
-            native != NATIVE_NONE)
-            script.last_of_run = python_entry_frame(context, script.layout, script.frame);
-        if (script.frame &&
-            (is_in_run || (word ? run_is_due(&script, &walk, word) : !has_native_frame(&walk)))) {
-            is_in_run = add_script_frame(context, result, &script, &walk);
-            if (!is_in_run && word && !folds && has_room(&walk, result)) {
-                add_address(result, word);
-                walk.left--;
+    bool follows_compiled = false;
+    uint64_t anchor = 0;
+    result->length = 0;
+    for (uint64_t i = 0; has_room(walk, result) && i < MOST_STEPS && (script.frame || !folds); i++) {
+        if (script.frame && !is_in_run && !takes_rest && now.word) {
+            anchor = anchor || is_ruby(&script) ? anchor : python_anchor(context, &script);
+            is_in_run = run_is_due(&script, &now, anchor, follows_compiled);
+            follows_compiled = !walk->mapping && is_ruby(&script);
+            if (!last_run.word && walk->mapping && image_of(walk->mapping)->interpreter)
+                last_run = (struct weave){now.walk, now.word, result->length};
+        }
+        if (script.frame && (is_in_run || takes_rest)) {
+            offset_t record = is_ruby(&script) ? ruby_take(context, &script) : python_take(context, &script);
+            if (record != FRAME_UNSEEN)
+                add_frame(result, walk, (uint64_t)MAPS_SCRIPT_TAG << MAPS_TAG_SHIFT | record);
+            is_in_run = !script.ends_run;
+            if (is_in_run || takes_rest || !has_room(walk, result))
+                continue;
+            anchor = 0;
+            last_run = (struct weave){now.walk, now.word, result->length};
+            if (!folds)
+                add_frame(result, walk, now.word);
+            now.word = 0;
+        } else if (now.word) {
+            if (!folds || !walk->mapping || !image_of(walk->mapping)->interpreter)
+                add_frame(result, walk, now.word);
+            now.word = 0;
+        } else if (has_native_frame(walk)) {
+            now.word = leave_native_frame(context, walk);
+        } else if (script.frame) {
+            takes_rest = true;
+            if (last_run.word && !walk->frame.has_failed) {
+                now = last_run;
+                result->length = last_run.length;
             }
-            word = is_in_run ? word : 0;
-        } else if (word) {
-            bool is_shown = !folds || !walk.mapping || !image_of(walk.mapping)->python;
-            if (is_shown)
-                add_address(result, word);
-            walk.left -= is_shown;
-            word = 0;
-        } else if (has_native_frame(&walk)) {
-            word = leave_native_frame(context, &walk);
         } else {
             break;
         }
     }
-    bool lacks_native = !folds && (word || walk.frame.pc || walk.frame.has_failed);
+    bool lacks_native = !folds && (now.word || walk->frame.pc || walk->frame.has_failed);
     finish_walk(result, depth, script.frame || lacks_native,
-                !script.frame && walk.frame.has_failed ? CUT_BY_FAILURE : CUT_AT_LIMIT);
+                !script.frame && walk->frame.has_failed ? CUT_BY_FAILURE : CUT_AT_LIMIT);
 }
 
 /* Where the word at `position` ends, with the spaces after it. */

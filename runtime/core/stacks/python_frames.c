@@ -1,8 +1,8 @@
 /* CPython's frames, as its headers in Include/internal and its notes on line tables describe them. Nothing is
  * locked, so any read may fail or be stale, but a thread's own frames do not change while it is in a handler.
  */
-#include "runtime/core/context/script_frames.h"
 #include "runtime/core/format.h"
+#include "runtime/core/stacks/script_frames.h"
 
 enum {
     WORD = 8,
@@ -28,56 +28,52 @@ enum {
 
 static inline const struct python_layout *layout_at(offset_t layout)
 {
-    return region_at(layout);
+    return &((const struct interpreter_layout *)region_at(layout))->python;
 }
 
-static COLD uint64_t read_number(struct context *context, uint64_t address, uint64_t size)
+static inline uint64_t version_at(offset_t layout)
 {
-    return target_number(context, address, size);
+    return ((const struct interpreter_layout *)region_at(layout))->version;
 }
 
-static inline uint64_t read_word(struct context *context, uint64_t address)
-{
-    return read_number(context, address, WORD);
-}
-
-COLD uint64_t python_first_frame(struct context *context, offset_t layout, uint64_t thread)
+static COLD uint64_t first_frame(struct context *context, offset_t layout, uint64_t thread)
 {
     const struct python_layout *at = layout_at(layout);
-    return read_word(context, at->thread_frame
-                                  ? thread + at->thread_frame
-                                  : read_word(context, thread + at->thread_link) + at->link_frame);
+    return target_word(context, at->thread_frame
+                                    ? thread + at->thread_frame
+                                    : target_word(context, thread + at->thread_link) + at->link_frame);
 }
 
 /* A thread has a state in each interpreter that it has entered. Its id is what pthread_self() gives. */
-COLD uint64_t python_find_thread(struct context *context, offset_t layout, uint64_t start)
+static COLD uint64_t find_thread(struct context *context, offset_t layout, uint64_t start)
 {
     const struct python_layout *at = layout_at(layout);
     uint64_t own = platform_thread_pointer(context);
-    uint64_t interpreter = own ? read_word(context, start + at->interpreters) : 0;
+    uint64_t interpreter = own ? target_word(context, start + at->interpreters) : 0;
     uint64_t thread = 0;
     for (uint64_t i = 0; (thread || interpreter) && i < MOST_THREADS; i++) {
         if (!thread) {
-            thread = read_word(context, interpreter + at->interpreter_threads);
-            interpreter = read_word(context, interpreter + at->interpreter_next);
-        } else if (read_word(context, thread + at->thread_id) == own &&
-                   python_first_frame(context, layout, thread)) {
+            thread = target_word(context, interpreter + at->interpreter_threads);
+            interpreter = target_word(context, interpreter + at->interpreter_next);
+        } else if (target_word(context, thread + at->thread_id) == own &&
+                   first_frame(context, layout, thread)) {
             return thread;
         } else {
-            thread = read_word(context, thread + at->thread_next);
+            thread = target_word(context, thread + at->thread_next);
         }
     }
     return 0;
 }
 
-COLD uint64_t python_entry_frame(struct context *context, offset_t layout, uint64_t frame)
+/* The outermost of the frames that the same native call runs as this one. */
+static COLD uint64_t entry_frame(struct context *context, offset_t layout, uint64_t frame)
 {
     const struct python_layout *at = layout_at(layout);
-    for (uint64_t i = 0; at->version >= FIRST_WITH_LOCATIONS && i < MOST_FRAMES; i++) {
-        bool is_entry = at->version >= FIRST_WITH_ENTRY_FRAMES
-                            ? read_number(context, frame + at->frame_owner, 1) >= OWNED_BY_C
-                            : read_number(context, frame + at->frame_is_entry, 1);
-        uint64_t previous = is_entry ? 0 : read_word(context, frame + at->frame_previous);
+    for (uint64_t i = 0; version_at(layout) >= FIRST_WITH_LOCATIONS && i < MOST_FRAMES; i++) {
+        bool is_entry = version_at(layout) >= FIRST_WITH_ENTRY_FRAMES
+                            ? target_number(context, frame + at->frame_owner, 1) >= OWNED_BY_C
+                            : target_number(context, frame + at->frame_is_entry, 1);
+        uint64_t previous = is_entry ? 0 : target_word(context, frame + at->frame_previous);
         if (!previous)
             break;
         frame = previous;
@@ -102,9 +98,9 @@ static COLD void add_character(struct string *texts, uint64_t character)
 static COLD bool add_string(struct context *context, offset_t layout, uint64_t string, uint64_t limit)
 {
     struct string *texts = frame_texts(context);
-    uint64_t state = read_number(context, string + STRING_STATE, 1);
+    uint64_t state = target_number(context, string + STRING_STATE, 1);
     uint64_t width = state >> STATE_WIDTH_SHIFT & 7;
-    uint64_t count = smaller(read_word(context, string + OBJECT_LENGTH), limit - texts->length);
+    uint64_t count = smaller(target_word(context, string + OBJECT_LENGTH), limit - texts->length);
     if (state & STATE_IS_ASCII) {
         char *end = texts->bytes + texts->length;
         texts->length += count;
@@ -112,8 +108,8 @@ static COLD bool add_string(struct context *context, offset_t layout, uint64_t s
                platform_read(context, SPACE_USER, end, string + layout_at(layout)->ascii_characters, count);
     }
     for (uint64_t i = 0; i < count && texts->length + sizeof(uint32_t) <= limit; i++)
-        add_character(texts,
-                      read_number(context, string + layout_at(layout)->other_characters + i * width, width));
+        add_character(
+            texts, target_number(context, string + layout_at(layout)->other_characters + i * width, width));
     return width;
 }
 
@@ -121,7 +117,7 @@ static COLD bool add_string(struct context *context, offset_t layout, uint64_t s
 
 static COLD uint64_t table_word(struct context *context, uint64_t table, uint64_t position)
 {
-    return read_word(context, table + BYTES_CONTENTS + position);
+    return target_word(context, table + BYTES_CONTENTS + position);
 }
 
 /* Pairs of bytes: how far the code and the line advance. Before 3.10 the line does so after that code, and
@@ -129,7 +125,7 @@ static COLD uint64_t table_word(struct context *context, uint64_t table, uint64_
 static COLD int64_t line_by_pairs(struct context *context, uint64_t table, uint64_t wanted,
                                   uint64_t has_ranges)
 {
-    uint64_t size = smaller(read_word(context, table + OBJECT_LENGTH), LONGEST_TABLE);
+    uint64_t size = smaller(target_word(context, table + OBJECT_LENGTH), LONGEST_TABLE);
     uint64_t word = 0;
     uint64_t address = 0;
     int64_t line = 0;
@@ -148,7 +144,7 @@ static COLD int64_t line_by_pairs(struct context *context, uint64_t table, uint6
  * the advance, in groups of six bits and with its sign in the lowest. */
 static COLD int64_t line_by_locations(struct context *context, uint64_t table, uint64_t wanted)
 {
-    uint64_t size = smaller(read_word(context, table + OBJECT_LENGTH), LONGEST_TABLE);
+    uint64_t size = smaller(target_word(context, table + OBJECT_LENGTH), LONGEST_TABLE);
     uint64_t word = 0;
     uint64_t address = 0;
     uint64_t number = 0;
@@ -177,14 +173,14 @@ static COLD int64_t line_by_locations(struct context *context, uint64_t table, u
 static COLD int64_t find_instruction(struct context *context, offset_t layout, uint64_t frame, uint64_t code)
 {
     const struct python_layout *at = layout_at(layout);
-    if (at->version < FIRST_WITH_LOCATIONS)
-        return (int64_t)(int32_t)read_number(context, frame + at->frame_instruction, sizeof(int32_t)) *
-               (at->version < FIRST_WITH_LINE_RANGES ? 1 : INSTRUCTION_BYTES);
-    uint64_t owner = read_number(context, frame + at->frame_owner, 1);
+    if (version_at(layout) < FIRST_WITH_LOCATIONS)
+        return (int64_t)(int32_t)target_number(context, frame + at->frame_instruction, sizeof(int32_t)) *
+               (version_at(layout) < FIRST_WITH_LINE_RANGES ? 1 : INSTRUCTION_BYTES);
+    uint64_t owner = target_number(context, frame + at->frame_owner, 1);
     int64_t place =
-        (int64_t)(read_word(context, frame + at->frame_instruction) - code - at->code_instructions);
+        (int64_t)(target_word(context, frame + at->frame_instruction) - code - at->code_instructions);
     int64_t first =
-        (int64_t)read_number(context, code + at->code_first_traced, sizeof(int32_t)) * INSTRUCTION_BYTES;
+        (int64_t)target_number(context, code + at->code_first_traced, sizeof(int32_t)) * INSTRUCTION_BYTES;
     return owner >= OWNED_BY_C || (owner != OWNED_BY_GENERATOR && place < first) ? INT64_MIN : place;
 }
 
@@ -193,7 +189,7 @@ static COLD int64_t find_instruction(struct context *context, offset_t layout, u
 static COLD uint64_t hash_table(struct context *context, uint64_t table, uint64_t seed)
 {
     struct string *bytes = frame_texts(context);
-    bytes->length = read_word(context, table + OBJECT_LENGTH);
+    bytes->length = target_word(context, table + OBJECT_LENGTH);
     if (bytes->length > core_settings.string_limit ||
         (bytes->length &&
          !platform_read(context, SPACE_USER, bytes->bytes, table + BYTES_CONTENTS, bytes->length)))
@@ -202,24 +198,24 @@ static COLD uint64_t hash_table(struct context *context, uint64_t table, uint64_
     return frame_hash(context, seed);
 }
 
-COLD offset_t python_keep_frame(struct context *context, offset_t layout, uint64_t frame)
+static COLD offset_t keep_frame(struct context *context, offset_t layout, uint64_t frame)
 {
     const struct python_layout *at = layout_at(layout);
     struct string *texts = frame_texts(context);
-    uint64_t code = read_word(context, frame + at->frame_code) & ~(uint64_t)CODE_TAG_BITS;
+    uint64_t code = target_word(context, frame + at->frame_code) & ~(uint64_t)CODE_TAG_BITS;
     int64_t place = find_instruction(context, layout, frame, code);
     if (place == INT64_MIN)
         return FRAME_UNSEEN;
-    uint64_t table = read_word(context, code + at->code_lines);
-    uint64_t line = read_number(context, code + at->code_first_line, sizeof(int32_t));
+    uint64_t table = target_word(context, code + at->code_lines);
+    uint64_t line = target_number(context, code + at->code_first_line, sizeof(int32_t));
     uint64_t table_hash = hash_table(context, table, line << 32 ^ (uint64_t)place);
     texts->length = 0;
-    if (!add_string(context, layout, read_word(context, code + at->code_name),
+    if (!add_string(context, layout, target_word(context, code + at->code_name),
                     core_settings.string_limit / 2))
         return 0;
     uint64_t name_length = texts->length;
     format_byte(texts, core_settings.string_limit, '\0');
-    if (!add_string(context, layout, read_word(context, code + at->code_file), core_settings.string_limit))
+    if (!add_string(context, layout, target_word(context, code + at->code_file), core_settings.string_limit))
         return 0;
     string_finish(texts);
     uint64_t hash = frame_hash(context, table_hash);
@@ -227,12 +223,48 @@ COLD offset_t python_keep_frame(struct context *context, offset_t layout, uint64
     if (known)
         return known;
     if (place >= 0)
-        line += (uint64_t)(at->version >= FIRST_WITH_LOCATIONS
+        line += (uint64_t)(version_at(layout) >= FIRST_WITH_LOCATIONS
                                ? line_by_locations(context, table, (uint64_t)place)
                                : line_by_pairs(context, table, (uint64_t)place,
-                                               at->version >= FIRST_WITH_LINE_RANGES));
+                                               version_at(layout) >= FIRST_WITH_LINE_RANGES));
     known = frame_keep(context, FRAME_PYTHON, name_length, line);
     if (table_hash)
         frame_remember(hash, known);
     return known;
+}
+
+/* ---- The walk ---- */
+
+COLD void python_start(struct context *context, struct script_walk *script)
+{
+    uint64_t thread = find_thread(context, script->layout, script->start);
+    uint64_t link = layout_at(script->layout)->thread_link;
+    script->frame = thread ? first_frame(context, script->layout, thread) : 0;
+    script->python.link = thread && link ? target_word(context, thread + link) : 0;
+    script->python.last_of_run = 0;
+}
+
+/* The evaluator keeps its link, or else its entry frame, on the native stack. Before 3.10 it has neither, but
+ * only one frame. */
+COLD uint64_t python_anchor(struct context *context, struct script_walk *script)
+{
+    const struct python_layout *at = layout_at(script->layout);
+    if (!script->python.last_of_run)
+        script->python.last_of_run = entry_frame(context, script->layout, script->frame);
+    if (at->thread_link)
+        return script->python.link;
+    return at->frame_owner ? script->python.last_of_run : 0;
+}
+
+COLD offset_t python_take(struct context *context, struct script_walk *script)
+{
+    const struct python_layout *at = layout_at(script->layout);
+    offset_t record = keep_frame(context, script->layout, script->frame);
+    script->ends_run = script->frame == script->python.last_of_run;
+    script->frame = target_word(context, script->frame + at->frame_previous);
+    if (script->ends_run && script->python.link)
+        script->python.link = target_word(context, script->python.link + at->link_previous);
+    if (script->ends_run)
+        script->python.last_of_run = 0;
+    return record;
 }

@@ -1,6 +1,6 @@
 /* The records of abi/script_frames.h. A bucket is a list that only grows, at its head, so there is no lock.
  */
-#include "runtime/core/context/script_frames.h"
+#include "runtime/core/stacks/script_frames.h"
 
 enum {
     LONGEST_CHAIN = 1 << 12,
@@ -16,6 +16,40 @@ static inline uint64_t mix(uint64_t value)
 {
     value *= 0x9fb21c651e98df25;
     return value ^ value >> 29;
+}
+
+COLD uint64_t target_number(struct context *context, uint64_t address, uint64_t size)
+{
+    uint64_t *word = &hit_of(context)->fetched;
+    *word = 0;
+    return platform_read(context, SPACE_USER, word, address, size) ? *word : 0;
+}
+
+/* tapsets/typed.tp does the same for scripts, and says how the C libraries list their blocks. */
+COLD uint64_t thread_variable_address(struct context *context, const struct thread_variable *variable,
+                                      uint64_t start)
+{
+    uint64_t thread = platform_thread_pointer(context);
+    uint64_t slot = start + variable->slot;
+    uint64_t offset = (uint64_t)variable->offset;
+    if (!thread || variable->way == THREAD_WAY_FIXED)
+        return thread ? thread + offset : 0;
+    if (variable->way == THREAD_WAY_DISTANCE)
+        return thread + target_word(context, slot) + offset;
+    if (variable->way == THREAD_WAY_DESCRIPTOR)
+        slot = target_word(context, slot + sizeof slot);
+    if ((int64_t)slot < 0)
+        return thread + slot + offset;
+    uint64_t module = target_word(context, slot);
+    uint64_t blocks = module ? target_word(context, thread + THREAD_MODULES_AT) : 0;
+    uint64_t size = variable->entry_size;
+    if (!blocks || (size > sizeof blocks && module > target_word(context, blocks - size)))
+        return 0;
+    uint64_t block = target_word(context, blocks + module * size);
+    if (!block || block == UINT64_MAX)
+        return 0;
+    return block + offset +
+           (variable->way == THREAD_WAY_MODULE ? 0 : target_word(context, slot + sizeof slot));
 }
 
 COLD uint64_t frame_hash(struct context *context, uint64_t seed)

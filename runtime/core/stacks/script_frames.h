@@ -1,0 +1,74 @@
+/* Reading an interpreter's stack. Private to the files that take stacks and name their frames. */
+#pragma once
+
+#include "abi/script_frames.h"
+#include "runtime/core/context/user_maps.h"
+
+/* The frames that are yet to come. The first few make up a *run*, which one native call of the evaluator has.
+ */
+struct script_walk {
+    offset_t layout; /* a struct interpreter_layout */
+    uint64_t start;  /* of the interpreter's mapping */
+    uint64_t frame;  /* the interpreter's own, or 0 after the last */
+    bool ends_run;   /* of the frame that has just been taken */
+    union {
+        struct {
+            uint64_t last_of_run, link;
+        } python;
+        struct {
+            uint64_t end;
+            uint64_t source;      /* the next frame that has a file and a line to lend, or `end` */
+            uint64_t last_hidden; /* of those before that */
+            bool skips_method;
+        } ruby;
+    };
+};
+
+static inline const struct interpreter_layout *interpreter_of(const struct script_walk *script)
+{
+    return region_at(script->layout);
+}
+
+/* ---- script_frames.c. A frame is the offset of its record, or 0 if there is no room for one. ---- */
+
+/* From the target's memory. 0 if it cannot be read. */
+uint64_t target_number(struct context *context, uint64_t address, uint64_t size);
+
+static inline uint64_t target_word(struct context *context, uint64_t address)
+{
+    return target_number(context, address, sizeof(uint64_t));
+}
+
+/* The current thread's, in the file whose slots count from `start`. 0 if it has none yet. */
+uint64_t thread_variable_address(struct context *context, const struct thread_variable *variable,
+                                 uint64_t start);
+
+/* The scratch string that a frame's name and file are put in, with a NUL between them. */
+static inline struct string *frame_texts(struct context *context)
+{
+    return scratch_string(context, SCRATCH_MESSAGE);
+}
+
+/* Of those texts and the seed. */
+uint64_t frame_hash(struct context *context, uint64_t seed);
+offset_t frame_keep(struct context *context, uint64_t kind, uint64_t name_length, uint64_t line);
+/* By a frame_hash() that stands for one place in the code. */
+offset_t frame_recall(uint64_t hash);
+void frame_remember(uint64_t hash, offset_t frame);
+/* NULL unless the word of a stack is such a frame. */
+const struct script_frame *frame_of(uint64_t word);
+
+/* ---- python_frames.c and ruby_frames.c. A start finds the current thread's first frame. A take moves past
+ * one, and returns its record. ---- */
+
+enum {
+    FRAME_UNSEEN = 1 /* in place of a record: one that the interpreter leaves out of its own backtraces */
+};
+
+void python_start(struct context *context, struct script_walk *script);
+offset_t python_take(struct context *context, struct script_walk *script);
+/* An address in the native frame that has the next run, or 0 if this version keeps none. */
+uint64_t python_anchor(struct context *context, struct script_walk *script);
+
+void ruby_start(struct context *context, struct script_walk *script);
+offset_t ruby_take(struct context *context, struct script_walk *script);
