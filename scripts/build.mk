@@ -24,7 +24,7 @@ RUNTIME_FOLDERS := support support/system abi debuginfo debuginfo/code debuginfo
 # What compiles a script, and the features that are built on both.
 COMPILER_FOLDERS := arch/llvm $(MACHINES:%=arch/%/llvm) \
     lang/syntax lang/check probes $(addprefix probes/,control kernel typed user) codegen codegen/bpf compiler \
-    trace $(addprefix trace/,ctf perfetto rtt stored) $(addprefix tools/,doctor live profile profile/readers record remote replay rtt top top/screen) \
+    trace $(addprefix trace/,ctf perfetto rtt stored) $(addprefix tools/,doctor live profile profile/readers profile/sampler record remote replay rtt top top/screen) \
     cli cli/subcommands
 
 objects_of = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))
@@ -187,7 +187,7 @@ include packaging/portable/portable.mk tools/remote/runner.mk
 
 TAPSETS := $(sort $(wildcard tapsets/*.tp tapsets/*/*.tp))
 EMBEDDED := $(TAPSETS) $(wildcard tapsets/*.tpm tapsets/*/*.tpm) $(wildcard arch/*/tapsets/* arch/*/kmod/* kmod/module/*) abi/module_interface.h \
-    $(addprefix tools/profile/,flame.html flame.js run_dtrace.sh sampler.tp.in) \
+    $(addprefix tools/profile/,flame.html flame.js run_dtrace.sh) $(wildcard tools/profile/sampler/*.tp.in) \
     $(TARGETS:%=$(BUILD)/core-%.bc) $(TARGETS:%=$(BUILD)/exports-%.bc) $(NATIVE_TARGETS:%=$(BUILD)/core-%.o) $(PACKED_RUNNER)
 
 $(BUILD)/embedded.o: $(EMBEDDED) tapsets $(wildcard tapsets/*/ arch/*/tapsets/) scripts/embed

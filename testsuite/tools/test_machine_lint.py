@@ -26,7 +26,7 @@ ADDITIONS = [
     ("probes/probes.c", "int first = SAVED_RDI;", "a register's name"),
     ("runtime/tracee.c", "struct user_regs_struct saved;", "a register's name"),
     ("tapsets/functions.tp", 'function result() { return register("rax") }', "a register's name"),
-    ("tools/profile/sampler.tp.in", 'function frame() { return register("r14") }', "a register's name"),
+    ("tools/profile/sampler/sampler.tp.in", 'function frame() { return register("r14") }', "a register's name"),
     ("debuginfo/code/frames.c", "ZydisDecoder decoder;", "Zydis"),
     ("codegen/link.c", "int type = R_X86_64_PC32;", "a machine's name"),
     ("runtime/region.c", '#include "arch/x86_64/registers.h"', "a machine's name"),

@@ -1,7 +1,7 @@
 /* Takes a profile on FreeBSD, with that system's own DTrace. The caller runs the command there. */
 #pragma once
 
-#include "tools/profile/sampler.h"
+#include "tools/profile/sampler/sampler.h"
 
 struct dtrace_run {
     struct profile *profile;

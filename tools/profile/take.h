@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/options.h"
-#include "tools/profile/sampler.h"
+#include "tools/profile/sampler/sampler.h"
 #include "tools/remote/transport.h"
 
 enum taking {

@@ -1,4 +1,4 @@
-#include "tools/profile/sampler.h"
+#include "tools/profile/sampler/sampler.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "codegen/codegen.h"
 #include "runtime/runtime.h"
-#include "tools/profile/jit.h"
+#include "tools/profile/sampler/jit.h"
 #include "trace/number_map.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "tools/profile/jvm.h"
+#include "tools/profile/sampler/jvm.h"
 
 #include <fcntl.h>
 #include <signal.h>

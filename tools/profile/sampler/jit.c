@@ -1,4 +1,4 @@
-#include "tools/profile/jit.h"
+#include "tools/profile/sampler/jit.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -13,7 +13,7 @@
 #include "support/report.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
-#include "tools/profile/jvm.h"
+#include "tools/profile/sampler/jvm.h"
 
 #define LOOK_PERIOD (100 * MILLISECOND)
 #define JVM_MAP_LIFE (10 * SECOND)
