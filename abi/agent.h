@@ -120,7 +120,8 @@ struct agent_process {
 };
 
 /* An entry hook is a function of an adapter that runs on each entry to one of the interpreter's, on the
- * interpreter's own stack. This is its argument. */
+ * interpreter's own stack. This is its first argument. The second is a way into that function which goes past
+ * the hook. */
 struct hooked_call {
     uint64_t arguments[HOOK_ARGUMENTS];
     uint64_t frame_pointer, return_address;

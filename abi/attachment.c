@@ -33,6 +33,14 @@ static bool code_process(struct codec *codec, struct attachment *attachment)
     return true;
 }
 
+static bool code_visit(struct codec *codec, struct attachment *attachment)
+{
+    struct visit_payload *visit = &attachment->visit;
+    code_number(codec, &visit->threads);
+    code_signed(codec, &visit->period);
+    return visit->threads < VISIT_CHOICES && visit->period > 0 && visit->period < INT64_MAX / 4;
+}
+
 static bool code_recorded(struct codec *codec, struct attachment *attachment)
 {
     code_number(codec, &attachment->recorded.events);
@@ -119,6 +127,7 @@ static const struct probe_traits TRAITS[PROBE_KINDS] = {
     [PROBE_TIMER] = {RUNS_BESIDE, .code = code_timer},
     [PROBE_CHANNEL] = {RUNS_BESIDE, .code = code_channel},
     [PROBE_PROCESS] = {RUNS_BESIDE, .follows_processes = true, .code = code_process},
+    [PROBE_VISIT] = {RUNS_ALONE, .code = code_visit},
     [PROBE_RECORDED] = {RUNS_ALONE, .code = code_recorded},
     [PROBE_MARKER] = {RUNS_IN_PROGRAM, .follows_processes = true, .needed_to_name_site = NEEDS_USER_SYMBOLS,
                       .bpf_ways = {"uprobe"}, .code = code_marker},

@@ -14,6 +14,7 @@ enum probe_kind {
     PROBE_TIMER,
     PROBE_CHANNEL,
     PROBE_PROCESS,
+    PROBE_VISIT,
     PROBE_RECORDED,
     PROBE_MARKER,
     PROBE_USER_CODE,
@@ -53,6 +54,20 @@ enum process_event {
 struct process_payload {
     uint64_t event;      /* enum process_event */
     const char *program; /* empty for any */
+};
+
+/* A visit runs a handler in the controller for one of the targets' threads, whose stack it can read. */
+enum visited_threads {
+    VISIT_FIRST,   /* each, before the first hit */
+    VISIT_LAST,    /* each, after the last hit */
+    VISIT_RUNNING, /* in a script without events: at each turn, those that are on a CPU */
+    VISIT_WAITING, /* and those that are not */
+    VISIT_CHOICES,
+};
+
+struct visit_payload {
+    uint64_t threads; /* enum visited_threads */
+    int64_t period;   /* between turns */
 };
 
 /* Which events of a trace a replayed probe takes. */
@@ -135,6 +150,7 @@ struct attachment {
         struct timer_payload timer;
         struct channel_payload channel;
         struct process_payload process;
+        struct visit_payload visit;
         struct recorded_payload recorded;
         struct marker_payload marker;
         struct user_code_payload code;

@@ -42,6 +42,26 @@ enum native_frames {
     NATIVE_FOLDED, /* all but the interpreter's own, and those that are outside the script */
 };
 
+/* For __visit(), in the handler of a visit */
+enum visit_question {
+    /* These let it take the thread's stack, and say whether it should. */
+    VISIT_LOOK,
+    VISIT_LOOK_IF_MOVED, /* for a thread that may have woken since the look */
+    VISIT_LOOK_CLOSER,   /* for one whose stack could not be unwound */
+
+    VISIT_TURNS,    /* how many the visit stands for */
+    VISIT_IS_SAME,  /* the thread has not woken since its last visit */
+    VISIT_STATE,    /* its letter in /proc */
+    VISIT_CALL,     /* the system call that the look found it waiting in, or -1 */
+    VISIT_CPU_TIME, /* in nanoseconds */
+};
+
+/* For __user_origin() */
+enum origin_part {
+    ORIGIN_ADDRESS,  /* in the file */
+    ORIGIN_CHECKSUM, /* of the file's code */
+};
+
 /* For __operand(), at a site on a program's own code */
 enum {
     USER_BIAS_OPERAND,

@@ -27,7 +27,9 @@ bool bundle_follows_processes(const struct bundle *bundle)
     vector_each(probe, &bundle->probes)
         if (probe_kind_is_in_process(probe->attachment.kind))
             return true;
-    return bundle->needs & NEEDS_USER_MAPS;
+    /* For visits alone, the controller looks at the processes itself. */
+    return bundle->needs & NEEDS_USER_MAPS &&
+           (bundle_has_events(bundle) || !bundle_has_probe(bundle, PROBE_VISIT));
 }
 
 bool bundle_has_probe(const struct bundle *bundle, enum probe_kind kind)

@@ -70,6 +70,7 @@ enum loss {
     LOSS_NO_BLOCK,
     LOSS_UNMAPPED,
     LOSS_BARRED,
+    LOSS_VISIT,
     LOSS_KINDS,
 };
 
@@ -225,6 +226,13 @@ struct subject {
     char name[16];
 };
 
+/* What is known of a thread that is being visited. Unknown registers are 0. */
+struct visited_thread {
+    int64_t (*answer)(struct visited_thread *self, int64_t question); /* an enum visit_question */
+    bool has_registers;
+    uint64_t pc, sp, frame_pointer, link, thread_pointer;
+};
+
 /* The context of a handler that runs in the controller. */
 struct control_context {
     struct context context;
@@ -235,6 +243,7 @@ struct control_context {
     void *owner;
     const struct subject *subject; /* NULL is tscript itself */
     bool (*read_user)(struct control_context *self, void *into, uint64_t address, uint64_t size);
+    struct visited_thread *visit; /* or NULL */
     /* In a replay: the event at hand, and a way to read the strings that it holds, by address. */
     const struct recorded_value *recorded;
     bool (*read_recorded)(struct control_context *self, void *into, uint64_t address, uint64_t size);

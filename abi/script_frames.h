@@ -35,7 +35,7 @@ struct script_frames {
 
 /* Where one build of CPython keeps things. Each offset is in the struct that its name starts with. */
 struct python_layout {
-    uint32_t interpreters; /* from the start of the mapping */
+    uint32_t interpreters, finalizing; /* from the start of the mapping */
     uint32_t interpreter_next, interpreter_threads;
     uint32_t thread_next, thread_id;
     uint32_t thread_frame; /* or 0, where the link has it */

@@ -56,6 +56,7 @@ struct user_image {
     int64_t awaited_until;    /* by the steady clock */
     uint32_t path, base_name; /* offsets of NUL-terminated texts, as all names here are */
     uint32_t interpreter;     /* struct interpreter_layout, if the file is one */
+    uint32_t is_adapter;
     struct user_table rules, symbols, lines;
 };
 

@@ -26,6 +26,9 @@ bool registers_are_native(const struct registers *registers);
 uint64_t registers_pc(const struct registers *registers);
 void registers_set_pc(struct registers *registers, uint64_t address);
 uint64_t registers_sp(const struct registers *registers);
+/* These two are what arch/core.h calls SAVED_FRAME_POINTER and SAVED_LINK. */
+uint64_t registers_frame_pointer(const struct registers *registers);
+uint64_t registers_link(const struct registers *registers);
 
 enum {
     CALL_ARGUMENTS = 6
@@ -59,6 +62,9 @@ void thread_set_block(pid_t tid, uint64_t address);
 bool thread_block_can_be_borrowed(void);
 /* What cpu_thread_pointer() gives in the thread. */
 uint64_t registers_thread_pointer(const struct registers *registers);
+/* The same, from a copy of the words that lie at `address`, around the thread's list of robust locks. 0 if
+ * they do not show it. */
+uint64_t thread_pointer_among(const uint64_t *words, size_t count, uint64_t address);
 /* Where it cannot: what to tell the user of a program that keeps something of its own in that place. */
 extern const char THREAD_BLOCK_IS_TAKEN[];
 

@@ -94,11 +94,16 @@ void remote_enter(struct options *options)
                     client->host.cpu_count);
 }
 
+bool remote_has_kernel(const struct options *options)
+{
+    return !fitness_obstacle(&options->run, options->arena, RUNTIME_BPF) ||
+           !fitness_obstacle(&options->run, options->arena, RUNTIME_KMOD);
+}
+
 void remote_require_kernel(const struct options *options, const char *complaint)
 {
-    const char *obstacle = fitness_obstacle(&options->run, options->arena, RUNTIME_BPF);
-    if (obstacle && fitness_obstacle(&options->run, options->arena, RUNTIME_KMOD))
-        cli_fail("%s: %s%s", complaint, obstacle,
+    if (!remote_has_kernel(options))
+        cli_fail("%s: %s%s", complaint, fitness_obstacle(&options->run, options->arena, RUNTIME_BPF),
                  options->run.host && !options->remote.uses_sudo ? ". On a host, --remote-sudo gives root"
                                                                  : "");
 }

@@ -23,3 +23,5 @@ struct transport *remote_connection(const struct options *options);
 void remote_enter(struct options *options);
 /* Makes sure that a kernel runtime can be used where the run is to be. `complaint` opens the error. */
 void remote_require_kernel(const struct options *options, const char *complaint);
+/* Whether either kernel runtime can be used there. */
+bool remote_has_kernel(const struct options *options);

@@ -44,6 +44,6 @@ struct elf_file *probes_open_file(const struct probes *probes, const char *path,
         problem_describe(problem, "%s on %s is not a program or library for %s, or is damaged", path,
                          probes->kernel->host->label, probes->kernel->arch->title);
     if (file)
-        programs_supply(file);
+        programs_supply(file, NULL);
     return file;
 }

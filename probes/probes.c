@@ -10,9 +10,10 @@
 #include "probes/typed/typed.h"
 
 static const struct family *const FAMILIES[] = {
-    &lifecycle_family,  &timer_family,           &marker_family,  &process_family, &user_function_family,
-    &tracepoint_family, &kernel_function_family, &syscall_family, &perf_family,    &kernel_statement_family,
-    &channel_family};
+    &lifecycle_family,        &timer_family,         &marker_family,
+    &process_family,          &user_function_family, &tracepoint_family,
+    &kernel_function_family,  &syscall_family,       &perf_family,
+    &kernel_statement_family, &channel_family,       &visit_family};
 
 static void resolve(struct provider *provider, const struct point *point, binding_list *found,
                     struct problem *problem)
@@ -51,7 +52,8 @@ static void list_points(struct provider *provider, text_list *points)
 {
     for (size_t i = 0; i < COUNT_OF(FAMILIES); i++)
         for (const char *const *shape = FAMILIES[i]->shapes; *shape; shape++)
-            vector_push(((struct probes *)provider)->arena, points, *shape);
+            if (**shape != '_')
+                vector_push(((struct probes *)provider)->arena, points, *shape);
 }
 
 static void add_prologue(struct provider *provider, struct program *program, struct routine *handler)

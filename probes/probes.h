@@ -54,9 +54,9 @@ struct family {
                                   struct problem *problem);
 };
 
-extern const struct family lifecycle_family, timer_family, marker_family, process_family, tracepoint_family,
-    kernel_function_family, syscall_family, perf_family, kernel_statement_family, channel_family,
-    user_function_family;
+extern const struct family lifecycle_family, timer_family, visit_family, marker_family, process_family,
+    tracepoint_family, kernel_function_family, syscall_family, perf_family, kernel_statement_family,
+    channel_family, user_function_family;
 
 void probes_init(struct probes *probes, struct kernel *kernel);
 

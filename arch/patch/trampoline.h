@@ -3,6 +3,7 @@
 #pragma once
 
 #include "abi/bundle.h"
+#include "abi/heap_gate.h"
 #include "arch/patch/room.h"
 
 /* A function of the adapter that runs on each entry to one of the interpreter's. */
@@ -12,6 +13,9 @@ struct entry_hook {
     uint64_t handler; /* in the adapter */
     uint64_t gate;    /* a byte in the adapter, which it clears when it needs no more calls; or 0 */
     bool averts_hazard;
+    /* A hook with such a gate may also make the call itself. It then returns true, and leaves the result in
+     * place of the first argument. */
+    struct heap_gate heap;
 };
 
 struct planned_site {

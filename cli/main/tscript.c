@@ -12,7 +12,7 @@ static const char SYNOPSIS[] =
     "       tscript doctor\n"
     "       tscript "
     "create|enable-event|disable-event|add-context|start|stop|destroy|list|status|set-session\n"
-    "       tscript record|view|convert|rtt|top|profile      (each of these has its own --help)";
+    "       tscript record|view|convert|rtt|top|profile|stacks      (each of these has its own --help)";
 
 static const struct {
     const char *name;
@@ -35,6 +35,7 @@ static const struct {
     {"rtt", rtt_main},
     {"top", top_main},
     {"profile", profile_main},
+    {"stacks", stacks_main},
 };
 
 int main(int argc, char **argv)

@@ -18,6 +18,7 @@
 enum {
     TARGET_RATE = 997,
     SYSTEM_RATE = 97,
+    OUTSIDE_RATE = 199,
     HIGHEST_RATE = 10000,
     USUAL_ROWS = 20,
 };
@@ -27,7 +28,7 @@ struct request {
     struct profile_outputs outputs;
     text_list imports;
     const char *event, *rate, *period, *depth, *rows, *title;
-    bool is_system_wide, keeps_idle, keeps_native;
+    bool is_system_wide, keeps_idle, keeps_native, wants_waits, wants_allocations;
 };
 
 static void read_request(struct request *request, int argc, char **argv)
@@ -46,7 +47,12 @@ static void read_request(struct request *request, int argc, char **argv)
         {'n', "rows", "N", "show this many functions, and not 20", .text = &request->rows},
         {0, "title", "TEXT", "the flame graph's heading", .text = &request->title},
         {'T', "duration", "SECONDS", "stop after this long", .apply = option_set_duration},
-        {'F', "frequency", "HZ", "samples a second: 997, or 97 for the whole system", .text = &request->rate},
+        {0, "off-cpu", NULL, "show where threads wait, and not where they run",
+         .is_given = &request->wants_waits},
+        {0, "alloc", NULL, "show where memory is allocated, and what is still held",
+         .is_given = &request->wants_allocations},
+        {'F', "frequency", "HZ", "samples a second: 997, or fewer for the whole system or without root",
+         .text = &request->rate},
         {'e', "event", "EVENT", "sample a perf event, such as cycles or page-faults",
          .text = &request->event},
         {0, "period", "N", "take a sample at every Nth event", .text = &request->period},
@@ -54,7 +60,8 @@ static void read_request(struct request *request, int argc, char **argv)
         {0, "idle", NULL, "keep the samples of idle CPUs", .is_given = &request->keeps_idle},
         {0, "native", NULL, "keep an interpreter's own frames among its script's",
          .is_given = &request->keeps_native},
-        {0, "runtime", "bpf|kmod", "where samples are taken", .apply = option_set_runtime},
+        {0, "runtime", "bpf|kmod|user", "where samples are taken; user is from outside",
+         .apply = option_set_runtime},
         {0, "memory", "SIZE", "the budget for symbols and stacks, such as 256M", .apply = option_set_memory},
         REMOTE_ROWS(options, 0),
         VERBOSE_ROW(options),
@@ -69,11 +76,15 @@ static void read_request(struct request *request, int argc, char **argv)
         vector_push(options->arena, &request->imports, *word);
     bool samples = options->command_text || options->run.processes.count || request->is_system_wide ||
                    options->run.duration || request->rate || request->period || request->depth ||
-                   request->keeps_idle || request->keeps_native || options->command_user ||
-                   options->compile.runtime_is_given || options->compile.limits.memory ||
-                   remote_is_asked(&options->remote);
+                   request->keeps_idle || request->keeps_native || request->wants_waits ||
+                   request->wants_allocations || options->command_user || options->compile.runtime_is_given ||
+                   options->compile.limits.memory || remote_is_asked(&options->remote);
     if (request->imports.count && samples)
         cli_fail("--import reads a finished profile, so it takes no target and no option of sampling");
+    if (request->wants_waits + request->wants_allocations + (request->event || request->period) > 1)
+        cli_fail("a profile has one subject, so choose among --off-cpu, --alloc and -e");
+    if (request->wants_allocations && request->rate)
+        cli_fail("--alloc chooses its own rate, so it takes no -F");
     if (request->outputs.format && !request->outputs.paths.count)
         vector_push(options->arena, &request->outputs.paths, "-");
     options_find_target(options);
@@ -96,9 +107,12 @@ static void import_files(const struct request *request, struct profile *profile)
     }
 }
 
-static struct sampling plan_sampling(const struct request *request, struct profile *profile)
+static struct sampling plan_sampling(const struct request *request)
 {
     struct sampling sampling = {
+        .subject = request->wants_waits         ? SAMPLE_WAITING
+                   : request->wants_allocations ? SAMPLE_ALLOCATIONS
+                                                : SAMPLE_RUNNING,
         .depth =
             request->depth ? (uint64_t)parse_number("--depth", request->depth, 1, MOST_DEPTH) : DEFAULT_DEPTH,
         .is_system_wide = request->is_system_wide || !run_has_target(&request->options->run),
@@ -119,26 +133,62 @@ static struct sampling plan_sampling(const struct request *request, struct profi
         sampling.period = event_usual_period(sampling.point);
     else
         sampling.period = (uint64_t)SECOND / (uint64_t)(sampling.is_system_wide ? SYSTEM_RATE : TARGET_RATE);
-    profile->is_time = !sampling.point;
-    profile->event = sampling.point ? printable_text(profile->arena, request->event) : NULL;
-    profile->period = sampling.period;
     return sampling;
 }
 
-static enum taking sample_on_linux(struct options *options, const struct sampling *sampling,
-                                   struct profile *profile, struct problem *problem)
+static void describe_sampling(const struct request *request, const struct sampling *sampling,
+                              struct profile *profile)
 {
-    remote_enter(options);
-    if (options->compile.runtime_is_given && options->compile.runtime == RUNTIME_USER)
-        cli_fail("samples are taken in the kernel, so --runtime takes bpf or kmod");
-    remote_require_kernel(options, "samples are taken in the kernel, and the bpf runtime cannot be used");
-    return take_with_script(&options->compile, sampling, profile, problem);
+    profile->keeps_lines = outputs_want_lines(&request->outputs);
+    if (sampling->subject != SAMPLE_RUNNING) {
+        profile->measure = sampling->subject == SAMPLE_WAITING ? MEASURE_WAITING : MEASURE_BYTES;
+        return;
+    }
+    profile->is_time = !sampling->point;
+    profile->event = sampling->point ? printable_text(profile->arena, request->event) : NULL;
+    profile->period = sampling->period;
 }
 
-static enum taking sample_on_freebsd(const struct options *options, const struct sampling *sampling,
+/* Without the kernel's help, only a target's time can be sampled. */
+static void choose_way(const struct request *request, struct sampling *sampling)
+{
+    struct options *options = request->options;
+    struct compile_options *compile = &options->compile;
+    bool asks_for_user = compile->runtime_is_given && compile->runtime == RUNTIME_USER;
+    bool needs_kernel = sampling->is_system_wide || sampling->point;
+    if (sampling->subject == SAMPLE_ALLOCATIONS) {
+        if (sampling->is_system_wide || (compile->runtime_is_given && !asks_for_user))
+            cli_fail("--alloc samples inside a process, so it needs -c or -x, and takes neither -a nor a "
+                     "kernel runtime");
+        compile->runtime_is_given = true;
+        compile->runtime = RUNTIME_USER;
+        return;
+    }
+    if (asks_for_user && needs_kernel)
+        cli_fail("events and the whole system are sampled in the kernel, so --runtime takes bpf or kmod");
+    sampling->is_from_outside =
+        asks_for_user || (!needs_kernel && !compile->runtime_is_given && !remote_has_kernel(options));
+    if (!sampling->is_from_outside)
+        remote_require_kernel(options, "samples are taken in the kernel, and the bpf runtime cannot be used");
+    else if (!request->rate)
+        sampling->period = (uint64_t)SECOND / OUTSIDE_RATE;
+}
+
+static enum taking sample_on_linux(const struct request *request, struct sampling *sampling,
+                                   struct profile *profile, struct problem *problem)
+{
+    remote_enter(request->options);
+    choose_way(request, sampling);
+    describe_sampling(request, sampling, profile);
+    return take_with_script(&request->options->compile, sampling, profile, problem);
+}
+
+static enum taking sample_on_freebsd(const struct request *request, const struct sampling *sampling,
                                      struct profile *profile, struct problem *problem)
 {
-    if (sampling->point)
+    const struct options *options = request->options;
+    describe_sampling(request, sampling, profile);
+    if (sampling->point || sampling->subject != SAMPLE_RUNNING)
         cli_fail("on FreeBSD, profile has only DTrace's timer; for events, run pmcstat there and --import "
                  "its output");
     if (options->command_user || options->compile.runtime_is_given || options->compile.limits.memory)
@@ -152,7 +202,7 @@ static bool sample(struct request *request, struct profile *profile)
 {
     struct arena *arena = profile->arena;
     struct options *options = request->options;
-    struct sampling sampling = plan_sampling(request, profile);
+    struct sampling sampling = plan_sampling(request);
     const char *host = remote_fork_hosts(options);
     if (host) {
         outputs_add_label(arena, &request->outputs, remote_file_label(arena, host));
@@ -161,14 +211,16 @@ static bool sample(struct request *request, struct profile *profile)
     const struct transport *connection = remote_connection(options);
     struct problem problem;
     enum taking outcome = connection && strcmp(connection->system, "FreeBSD") == 0
-                              ? sample_on_freebsd(options, &sampling, profile, &problem)
-                              : sample_on_linux(options, &sampling, profile, &problem);
+                              ? sample_on_freebsd(request, &sampling, profile, &problem)
+                              : sample_on_linux(request, &sampling, profile, &problem);
     cli_require(outcome != NOT_TAKEN, &problem);
     bool ok = outcome == TAKEN;
     if (ok && !profile->samples)
         report_warning("there are no samples: %s",
-                       sampling.point ? "the event did not occur as often as its period"
-                                      : "nothing ran on a CPU for as long as the time between two samples");
+                       request->wants_waits         ? "no thread waited"
+                       : request->wants_allocations ? "too little was allocated"
+                       : sampling.point             ? "the event did not occur as often as its period"
+                                        : "nothing ran on a CPU for as long as the time between two samples");
     return ok;
 }
 

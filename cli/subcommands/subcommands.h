@@ -10,4 +10,4 @@ typedef int subcommand(struct arena *arena, int argc, char **argv);
 subcommand create_main, enable_event_main, disable_event_main, add_context_main, start_main, stop_main,
     destroy_main, list_main, status_main, set_session_main;
 /* The rest */
-subcommand doctor_main, record_main, view_main, convert_main, rtt_main, top_main, profile_main;
+subcommand doctor_main, record_main, view_main, convert_main, rtt_main, top_main, profile_main, stacks_main;

@@ -9,6 +9,7 @@
 #include "arch/threads.h"
 #include "runtime/control/channels.h"
 #include "runtime/control/exchange.h"
+#include "runtime/control/visits/visits.h"
 #include "runtime/follow/obstacle.h"
 #include "runtime/maps/user_maps.h"
 #include "runtime/tracee.h"
@@ -191,7 +192,8 @@ static void watch(struct session *session)
         poll = printed ? BUSY_POLL / 2 : poll * 2;
         poll = poll < IDLE_POLL ? poll : IDLE_POLL;
 
-        int64_t wait = printed ? 0 : due - clock_now();
+        int64_t next_visit = visits_take_turn(session->visits);
+        int64_t wait = printed ? 0 : (next_visit < due ? next_visit : due) - clock_now();
         int64_t longest = has_events ? poll : has_channels ? CHANNEL_POLL : LONGEST_WAIT;
         take_messages(session, wait < longest ? wait : longest);
         if (has_channels && !should_stop(session))
@@ -216,6 +218,8 @@ static void let_hits_in(struct session *session)
         summary_warn_unmatched(session);
         target_catch_up(&session->target);
     }
+    session->visits = visits_start(session);
+    visits_make_once(session->visits, VISIT_FIRST);
     shards_start(session);
     if (is_attached)
         note_targets(session);
@@ -223,7 +227,11 @@ static void let_hits_in(struct session *session)
 
 static void start_maps(struct session *session)
 {
-    if (run_has_target(session->options) || session->bundle->runtime == RUNTIME_USER)
+    const struct bundle *bundle = session->bundle;
+    if (bundle->runtime == RUNTIME_USER && !bundle_follows_processes(bundle) &&
+        bundle_has_probe(bundle, PROBE_VISIT))
+        session->maps_keeper = user_maps_start(bundle, &session->region);
+    if (run_has_target(session->options) || bundle->runtime == RUNTIME_USER)
         return;
     session->maps_keeper = user_maps_start(session->bundle, &session->region);
     pid_list everyone = session->maps_keeper ? pid_list_of_folder(&session->arena, "/proc") : (pid_list){0};
@@ -271,6 +279,9 @@ static bool run(struct session *session, struct problem *problem)
         watch(session);
     if (armed)
         shards_stop(session);
+    visits_make_once(session->visits, VISIT_LAST);
+    visits_stop(session->visits);
+    serve_maps(session);
     /* While the kernel removes a probe, it can keep the fork of a target that has uprobes waiting. */
     target_finish(&session->target);
     if (armed)

@@ -55,6 +55,7 @@ struct session {
     uint64_t merged_at; /* the pool's size at the last merge */
     VECTOR(struct timer) timers;
     struct channels *channels;
+    struct visits *visits;
     struct maps_keeper *maps_keeper; /* NULL if there is none, or the supervisor has it */
 };
 

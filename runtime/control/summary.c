@@ -23,6 +23,7 @@ static const char *const SKIP_REASONS[LOSS_KINDS] = {
     [LOSS_NO_BLOCK] = "came from threads that have their own use for the register that the agent needs",
     [LOSS_UNMAPPED] = "came from a process that could not map more of the script's memory",
     [LOSS_BARRED] = "came from root's processes, whose data another user's could read; use --runtime=bpf",
+    [LOSS_VISIT] = "were samples that came due while tscript was reading files, or had no CPU",
     [LOSS_NO_WORKER] = "came from threads for which there was no memory; raise --memory",
 };
 

@@ -10,8 +10,11 @@
 #include "runtime/follow/succession/offer.h"
 #include "support/progress.h"
 #include "support/report.h"
+#include "support/system/clock.h"
 #include "support/system/file.h"
 #include "support/system/interrupt.h"
+
+#define STOP_PATIENCE (100 * MILLISECOND)
 
 enum {
     MOST_FILES = 1024 /* to list as searched */
@@ -113,6 +116,12 @@ void target_receive(struct target *target)
         if (target->on_process)
             target->on_process(target->owner, (size_t)message.head.number, &message.head.subject);
         break;
+    case MESSAGE_PAUSED:
+        if (message.head.number == target->pausing) {
+            target->pause = message.head.pause;
+            target->pausing = 0;
+        }
+        break;
     case MESSAGE_WAITING:
         channel_send(target->channel, MESSAGE_WAITING, message.head.number, "");
         break;
@@ -151,6 +160,26 @@ void target_receive(struct target *target)
         target->is_undone = true;
         target->supervisor = message.head.number ? 0 : target->supervisor;
     }
+}
+
+struct pause_report target_pause(struct target *target, pid_t tid)
+{
+    target->pause = (struct pause_report){.refusal = ETIMEDOUT};
+    target->pausing = tid;
+    if (target->channel >= 0)
+        channel_send(target->channel, MESSAGE_PAUSE, tid, "");
+    for (int64_t end = clock_now() + STOP_PATIENCE;
+         target->pausing && target->channel >= 0 && !target_is_over(target) && clock_now() < end;)
+        if (interrupt_wait(target->channel, end - clock_now()))
+            target_receive(target);
+    target->pausing = 0;
+    return target->pause;
+}
+
+void target_resume(const struct target *target, pid_t tid)
+{
+    if (target->channel >= 0)
+        channel_send(target->channel, MESSAGE_RESUME, tid, "");
 }
 
 bool target_is_over(const struct target *target)

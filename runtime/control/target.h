@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "runtime/follow/reporting/messages.h"
 #include "runtime/follow/supervisor.h"
 
 /* What the supervisor says of a probe that has matched nothing. Either may be NULL. */
@@ -27,6 +28,8 @@ struct target {
     bool *matched;               /* per probe */
     struct unmatched *unmatched; /* likewise */
     text_list files;
+    pid_t pausing; /* the thread whose report is awaited, or 0 */
+    struct pause_report pause;
 };
 
 void target_init(struct target *target, struct arena *arena, const struct bundle *bundle,
@@ -40,6 +43,9 @@ void target_catch_up(struct target *target);
 void target_release(struct target *target, bool traced);
 /* Handles one message. Call it when the channel is readable. */
 void target_receive(struct target *target);
+/* Stops a thread for a moment. The second must follow, even after a refusal. */
+struct pause_report target_pause(struct target *target, pid_t tid);
+void target_resume(const struct target *target, pid_t tid);
 bool target_is_over(const struct target *target);
 /* Has the supervisor undo its work, and waits for that, but not for long after Ctrl-C. A command that was
  * never released is never run. */

@@ -30,6 +30,12 @@ static bool prepare(struct session *session, struct problem *problem)
     const char *obstacle = has_events ? inside_obstacle(&session->arena, options) : NULL;
     if (obstacle)
         return problem_set(problem, "cannot probe from inside: %s; --runtime=bpf can, as root", obstacle);
+    vector_each(pid, &options->processes) {
+        obstacle =
+            bundle_has_probe(session->bundle, PROBE_VISIT) ? read_obstacle(&session->arena, *pid) : NULL;
+        if (obstacle)
+            return problem_set(problem, "cannot read process %d: %s", *pid, obstacle);
+    }
     if (has_events && syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0) != 0)
         return problem_set(problem, "exact counts need the membarrier system call: %s", strerror(errno));
     /* A successor's targets go on as soon as their probes are in, and no hit may be turned away. */

@@ -57,6 +57,9 @@ void builtin_call_string(struct context *context, struct string *result, int64_t
 
 /* user_symbols.c and user_stack.c */
 void builtin_mixed_stack(struct context *context, struct string *result, int64_t depth, int64_t native);
+int64_t builtin_user_origin(struct context *context, int64_t address, int64_t part);
+int64_t builtin_interpreter_is_ending(struct context *context);
+int64_t builtin_visit(struct context *context, int64_t question);
 int64_t builtin_frame_kind(struct context *context, int64_t frame);
 int64_t builtin_thread_pointer(struct context *context);
 int64_t builtin_user_address(struct context *context);

@@ -251,6 +251,7 @@ static void on_death(struct supervisor *supervisor, pid_t tid)
     tracers_take_back(supervisor, tid);
     if (waitpid(tid, &status, __WALL | WNOHANG) != tid)
         return;
+    pauses_note_end(supervisor, tid);
     struct task *task = task_find(supervisor, tid);
     if (task) {
         adopt_orphans(supervisor, task);
@@ -272,6 +273,8 @@ static bool handle_next(struct supervisor *supervisor)
     siginfo_t info = {0};
     if (waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | WNOHANG | __WALL) != 0 || !info.si_pid)
         return false;
+    if (info.si_code == CLD_TRAPPED && pauses_take_stop(supervisor, info.si_pid))
+        return true;
     struct task *task = task_find(supervisor, info.si_pid);
     if (info.si_code != CLD_TRAPPED) {
         on_death(supervisor, info.si_pid);

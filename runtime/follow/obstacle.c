@@ -53,16 +53,21 @@ const char *trace_refusal(struct arena *arena, pid_t pid, int cause)
         strerror(cause));
 }
 
-const char *trace_obstacle(struct arena *arena, pid_t pid)
+const char *read_obstacle(struct arena *arena, pid_t pid)
 {
     pid = process_live_thread(pid);
     /* Opening this takes the same right as attaching. */
     int memory = tracee_open_memory(pid);
     int cause = memory < 0 ? errno : 0;
     file_close(&memory);
-    if (tracer_of(pid) || cause == EACCES || cause == EPERM)
-        return trace_refusal(arena, pid, cause);
-    return seccomp_obstacle(pid);
+    return cause == EACCES || cause == EPERM ? trace_refusal(arena, pid, cause) : NULL;
+}
+
+const char *trace_obstacle(struct arena *arena, pid_t pid)
+{
+    pid = process_live_thread(pid);
+    const char *obstacle = tracer_of(pid) ? trace_refusal(arena, pid, 0) : read_obstacle(arena, pid);
+    return obstacle ? obstacle : seccomp_obstacle(pid);
 }
 
 /* False only if the memory can be opened, and the write fails. */

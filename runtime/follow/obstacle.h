@@ -11,6 +11,8 @@ const char *foreign_user_obstacle(void);
 const char *inside_obstacle(struct arena *arena, const struct run_options *options);
 /* Explains the errno that PTRACE_SEIZE gave. */
 const char *trace_refusal(struct arena *arena, pid_t pid, int cause);
+/* Why a running process's memory cannot be read, or NULL. */
+const char *read_obstacle(struct arena *arena, pid_t pid);
 /* Foresees what would stop the user runtime in a running process, without touching it. NULL if nothing. */
 const char *trace_obstacle(struct arena *arena, pid_t pid);
 /* Whether another run of tscript traces it. */

@@ -27,7 +27,8 @@ static void report(struct supervisor *supervisor, struct task *task, enum proces
             supervisor->skipped_probes++;
             continue;
         }
-        outbox_add_after_begin(supervisor, (struct message_head){MESSAGE_PROCESS, (int64_t)i, task->subject});
+        outbox_add_after_begin(supervisor,
+                               (struct message_head){MESSAGE_PROCESS, (int64_t)i, .subject = task->subject});
         wait_add(supervisor, task, AWAITS_PROBES);
     }
 }

@@ -125,6 +125,8 @@ struct supervisor {
     letter_list early; /* for process probes, until `begin` has run */
     size_t skipped_probes;
 
+    VECTOR(struct pause *) pauses;
+
     struct offer *offer; /* of the successor, once it is accepted */
     pid_list kept_threads, kept_processes;
 
@@ -187,6 +189,15 @@ void callees_take_supplement(struct file_plan *supplement);
 /* Gives the agent the answers for a module that has been armed, or takes them all back. */
 void callees_announce(struct space *space, const struct loaded_module *module);
 void callees_forget(struct space *space);
+
+/* pauses.c */
+void pauses_begin(struct supervisor *supervisor, pid_t tid);
+void pauses_end(struct supervisor *supervisor, pid_t tid);
+/* These two are for a thread that has stopped or ended. The first returns whether it has dealt with that. */
+bool pauses_take_stop(struct supervisor *supervisor, pid_t tid);
+void pauses_note_end(struct supervisor *supervisor, pid_t tid);
+/* Ends those that have lasted too long, or all. Returns the time until that should be done again. */
+int64_t pauses_review(struct supervisor *supervisor);
 
 /* carriers.c */
 bool carriers_matter(const struct supervisor *supervisor);

@@ -26,6 +26,10 @@ static void take_message(struct supervisor *supervisor)
         supervisor->is_dismissed = true;
     } else if (message.head.kind == MESSAGE_WAITING) {
         supervisor->last_answered = message.head.number;
+    } else if (message.head.kind == MESSAGE_PAUSE) {
+        pauses_begin(supervisor, (pid_t)message.head.number);
+    } else if (message.head.kind == MESSAGE_RESUME) {
+        pauses_end(supervisor, (pid_t)message.head.number);
     } else if (message.head.kind == MESSAGE_BEGUN) {
         /* A thread that was forking as it was covered has had time to finish. */
         following_cover_all(supervisor);
@@ -172,6 +176,7 @@ static void finish(struct supervisor *supervisor)
     if (supervisor->is_tracing)
         detach_all(supervisor);
     supervisor->is_finishing = true;
+    pauses_review(supervisor);
     /* A script that exits in `begin` leaves the command to run by itself. */
     open_gate(supervisor);
     if (supervisor->watcher)
@@ -257,6 +262,8 @@ static void follow(struct supervisor *supervisor, int children)
         callees_arm_supplements(supervisor);
         int64_t next_look = following_serve_call_sites(supervisor);
         patience = next_look < patience ? next_look : patience;
+        int64_t next_resumption = pauses_review(supervisor);
+        patience = next_resumption < patience ? next_resumption : patience;
         int64_t next_poll = requests_serve(supervisor);
         patience = next_timeout < patience ? next_timeout : patience;
         patience = next_poll < patience ? next_poll : patience;

@@ -115,6 +115,15 @@ static bool is_interruption(int64_t result)
     return result == -EINTR || result == -RESTART_IF_ALLOWED || result == -RESTART_UNLESS_HANDLED;
 }
 
+bool interruption_describe(const struct thread *thread, struct registers *registers)
+{
+    if (!registers_get(thread->tid, registers) || registers_call(registers) < 0)
+        return false;
+    int64_t result = registers_call_result(registers);
+    leave_sequel(thread, registers);
+    return is_interruption(result) || result == -RESTART_WITH_REST;
+}
+
 /* False if it is in no call. One that is about to enter its call again has, for all that it knows, never
  * left. */
 static bool get_call(const struct thread *thread, struct registers *registers)

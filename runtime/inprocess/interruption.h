@@ -57,5 +57,9 @@ void interruption_watch(struct thread *thread);
 int64_t interruption_expire(struct thread *thread, int64_t now);
 /* Before a thread is let go, leaves it to keep its own time. */
 void interruption_hand_over(struct thread *thread);
+/* The registers of a stopped thread, as its program would know them. Returns whether the stop has ended a
+ * wait.
+ */
+bool interruption_describe(const struct thread *thread, struct registers *registers);
 /* The address of the word that says where the thread's sequel will return to, or 0 if it is in none. */
 uint64_t interruption_return_slot(const struct thread *thread, const struct registers *registers);

@@ -103,7 +103,7 @@ static marker_match_list add_markers(struct file_plan *plan, const struct bundle
     plan->lttng = lttng_ust_examine(plan->file, bundle);
     vector_each(address, &plan->lttng.resets)
         add_call_for_supervisor(plan, *address, "cannot hook LTTng's library, so tracef() may stay silent");
-    programs_supply(plan->file);
+    programs_supply(plan->file, bundle);
     marker_match_list matches = markers_match(arena, plan->file, bundle);
     plan->has_markers = matches.count;
     const char *original;

@@ -243,7 +243,10 @@ static const struct known_image *find_adapter(struct maps_keeper *keeper, const 
     struct elf_file *adapter = programs_open_adapter(mapping_path);
     int copy = adapter ? file_with(adapter->bytes, adapter->size) : -1;
     elf_file_close(adapter);
-    return add_image(keeper, mapping_path, copy, "tscript-adapter");
+    image = add_image(keeper, mapping_path, copy, "tscript-adapter");
+    if (image->offset)
+        ((struct user_image *)region_place(keeper->region, image->offset))->is_adapter = true;
+    return image;
 }
 
 /* NULL unless `way` leads to a file, and to that inode if it is not 0. */

@@ -39,6 +39,8 @@ struct interpreter {
 };
 
 extern const struct interpreter ruby_interpreter, python_interpreter;
+/* An allocator is adapted in the same way, but only for a script that names its provider. */
+extern const struct interpreter heap_interpreter;
 
 /* Whether the script uses a marker of this name that the build has by itself. `glob` is an extended one. */
 bool survey_uses_own(const struct survey *survey, const char *glob);

@@ -67,8 +67,21 @@ struct elf_file *programs_open_adapter(const char *mapping_path)
     return NULL;
 }
 
-static const struct interpreter *identify(const struct elf_file *file, uint32_t *version)
+static bool samples_heap(const struct bundle *bundle)
 {
+    vector_each(probe, &bundle->probes)
+        if (probe->attachment.kind == PROBE_MARKER &&
+            strcmp(probe->attachment.marker.pattern.provider, heap_interpreter.provider) == 0 &&
+            strcmp(probe->attachment.marker.pattern.name, heap_interpreter.markers[0]) == 0)
+            return true;
+    return false;
+}
+
+static const struct interpreter *identify(const struct elf_file *file, const struct bundle *bundle,
+                                          uint32_t *version)
+{
+    if (bundle && samples_heap(bundle) && (*version = heap_interpreter.version_of(file)))
+        return &heap_interpreter;
     for (size_t i = 0; i < COUNT_OF(INTERPRETERS); i++)
         if ((*version = INTERPRETERS[i]->version_of(file)))
             return INTERPRETERS[i];
@@ -99,10 +112,10 @@ static bool has_own_marker(const struct elf_file *file, const struct marker *wan
     return false;
 }
 
-void programs_supply(struct elf_file *file)
+void programs_supply(struct elf_file *file, const struct bundle *bundle)
 {
     uint32_t version;
-    const struct interpreter *interpreter = identify(file, &version);
+    const struct interpreter *interpreter = identify(file, bundle, &version);
     if (!interpreter || version < interpreter->oldest_version ||
         find_imports(file, interpreter, &(address_list){0}))
         return;
@@ -147,7 +160,7 @@ struct entry_hook *survey_try_hook(struct survey *survey, const char *function, 
     uint64_t gate = elf_file_symbol(adapter->image, arena_printf(arena, "%s_is_due", handler));
     vector_push(
         arena, &adapter->hooks,
-        (struct entry_hook){function, address, elf_file_symbol(adapter->image, handler), gate, false});
+        (struct entry_hook){function, address, elf_file_symbol(adapter->image, handler), gate, false, {0}});
     return &vector_last(&adapter->hooks);
 }
 
@@ -197,7 +210,7 @@ bool programs_find_needs(struct elf_file *file, const struct bundle *bundle, con
     advice_find(file, matches, needs);
     struct survey survey = {
         .file = file, .matches = matches, .may_be_running = may_be_running, .needs = needs};
-    survey.interpreter = matches->count ? identify(file, &survey.version) : NULL;
+    survey.interpreter = matches->count ? identify(file, bundle, &survey.version) : NULL;
     if (!survey.interpreter)
         return true;
     request_markers(&survey, bundle);

@@ -33,8 +33,8 @@ struct program_needs {
     const char *hazard; /* what happens without them, if that is worse than silence */
 };
 
-/* Adds to the file's markers those that it lacks and an adapter can fire. */
-void programs_supply(struct elf_file *file);
+/* Adds to the file's markers those that it lacks and an adapter can fire. `bundle` may be NULL. */
+void programs_supply(struct elf_file *file, const struct bundle *bundle);
 /* `may_be_running` says that a process may have started before tscript comes to it. False if the matched
  * markers need something that this build does not allow. */
 bool programs_find_needs(struct elf_file *file, const struct bundle *bundle, const marker_match_list *matches,

@@ -27,7 +27,7 @@ static void add_string(struct buffer *out, const char *before, const char *text)
 static void add_stacks(const struct profile *profile, struct buffer *out)
 {
     const call_path *last = &(call_path){0};
-    vector_each(stack, &profile->stacks) {
+    vector_each(stack, &profile->stacks.list) {
         const call_path *frames = &(*stack)->frames;
         size_t shared = 0;
         while (shared < last->count && shared < frames->count && last->items[shared] == frames->items[shared])
@@ -43,7 +43,9 @@ static void add_stacks(const struct profile *profile, struct buffer *out)
 /* flame.js describes its shape. */
 static void add_data(const struct profile *profile, struct buffer *out)
 {
+    static const char *const UNITS[] = {"sample", "microsecond", "byte"};
     buffer_printf(out, "{\"version\":%d,\"decimals\":%d", DATA_VERSION, profile->decimals);
+    add_string(out, ",\"unit\":", UNITS[profile->measure]);
     add_string(out, ",\"title\":", profile->title);
     add_string(out, ",\"notes\":[", profile_summary(profile));
     for (enum shortfall kind = 0; kind < SHORT_KINDS; kind++)

@@ -6,6 +6,7 @@
  * @typedef {object} Profile
  * @property {number} version
  * @property {number} decimals Counts are in units of the last one.
+ * @property {string} unit What is counted, in the singular.
  * @property {string} title
  * @property {string[]} notes
  * @property {Place[]} places
@@ -23,6 +24,7 @@
 
 const KERNEL = 1;
 const LABEL = 2;
+const SCRIPT = 3;
 const ROW_PIXELS = 18;
 const NARROWEST_FRAME = 0.5;
 const NARROWEST_TEXT = 24;
@@ -110,7 +112,7 @@ function countText(samples) {
  */
 function amount(samples) {
     const share = root.total ? 100 * samples / root.total : 0;
-    return `${countText(samples)} sample${countText(samples) === "1" ? "" : "s"} (${share.toFixed(1)}%)`;
+    return `${countText(samples)} ${profile.unit}${countText(samples) === "1" ? "" : "s"} (${share.toFixed(1)}%)`;
 }
 
 /**
@@ -134,6 +136,8 @@ function colour([name, , kind]) {
         hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1) >>> 8;
     if (kind === LABEL)
         return "hsl(0 0% 80%)";
+    if (kind === SCRIPT)
+        return `hsl(${85 + hash % 45} 55% 68%)`;
     return kind === KERNEL ? `hsl(${190 + hash % 30} 65% 72%)` : `hsl(${12 + hash % 38} 92% 68%)`;
 }
 

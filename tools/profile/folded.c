@@ -14,7 +14,7 @@ enum {
 
 void profile_write_folded(const struct profile *profile, struct buffer *out)
 {
-    vector_each(stack, &profile->stacks) {
+    vector_each(stack, &profile->stacks.list) {
         vector_each(frame, &(*stack)->frames) {
             buffer_add_text(out, frame == (*stack)->frames.items ? "" : ";");
             size_t start = out->length;

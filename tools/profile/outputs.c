@@ -80,6 +80,14 @@ bool outputs_check(struct arena *arena, const struct profile_outputs *outputs, c
     return true;
 }
 
+bool outputs_want_lines(const struct profile_outputs *outputs)
+{
+    vector_each(path, &outputs->paths)
+        if (format_of(outputs, *path)->write == profile_write_pprof)
+            return true;
+    return false;
+}
+
 void outputs_add_label(struct arena *arena, struct profile_outputs *outputs, const char *label)
 {
     vector_each(path, &outputs->paths) {

@@ -19,3 +19,5 @@ bool outputs_check(struct arena *arena, const struct profile_outputs *outputs, c
 void outputs_add_label(struct arena *arena, struct profile_outputs *outputs, const char *label);
 /* Says what fails, and what the profile lacks. */
 bool outputs_write(const struct profile_outputs *outputs, struct profile *profile);
+/* Whether any of the formats has source lines. */
+bool outputs_want_lines(const struct profile_outputs *outputs);

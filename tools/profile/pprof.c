@@ -1,4 +1,5 @@
-/* pprof's profile.proto, compressed by gzip. Each place is one function and one location, with the same id.
+/* pprof's profile.proto, compressed by gzip. Each place or line is one function and one location, with the
+ * same id.
  */
 #define ZLIB_CONST
 #include <zlib.h>
@@ -29,8 +30,10 @@ enum {
     LOCATION_MAPPING = 2,
     LOCATION_LINE = 4,
     LINE_FUNCTION = 1,
+    LINE_NUMBER = 2,
     FUNCTION_ID = 1,
     FUNCTION_NAME = 2,
+    FUNCTION_FILE = 4,
 };
 
 struct writer {
@@ -71,8 +74,15 @@ static void add_header(struct writer *writer)
     const struct profile *profile = writer->profile;
     const char *name = profile->is_time ? "cpu" : profile->event;
     const char *unit = profile->is_time ? "nanoseconds" : "count";
-    add_type(writer, PROFILE_SAMPLE_TYPE, "samples",
-             profile->decimals ? arena_printf(profile->arena, "e-%d", profile->decimals) : "count");
+    if (profile->measure == MEASURE_WAITING)
+        add_type(writer, PROFILE_SAMPLE_TYPE, "off_cpu", "microseconds");
+    if (profile->measure == MEASURE_BYTES) {
+        add_type(writer, PROFILE_SAMPLE_TYPE, "alloc_space", "bytes");
+        add_type(writer, PROFILE_SAMPLE_TYPE, "inuse_space", "bytes");
+    }
+    if (profile->measure == MEASURE_SAMPLES)
+        add_type(writer, PROFILE_SAMPLE_TYPE, "samples",
+                 profile->decimals ? arena_printf(profile->arena, "e-%d", profile->decimals) : "count");
     if (profile->period) {
         add_type(writer, PROFILE_SAMPLE_TYPE, name, unit);
         add_type(writer, PROFILE_PERIOD_TYPE, name, unit);
@@ -109,6 +119,7 @@ static void add_place(struct writer *writer, const struct place *place)
     size_t start = protobuf_begin(message, PROFILE_FUNCTION);
     protobuf_number(message, FUNCTION_ID, id);
     add_string(writer, FUNCTION_NAME, place->name);
+    add_string(writer, FUNCTION_FILE, place->source);
     protobuf_end(message, start);
 
     start = protobuf_begin(message, PROFILE_LOCATION);
@@ -116,6 +127,7 @@ static void add_place(struct writer *writer, const struct place *place)
     protobuf_number(message, LOCATION_MAPPING, mapping);
     size_t line = protobuf_begin(message, LOCATION_LINE);
     protobuf_number(message, LINE_FUNCTION, id);
+    protobuf_number(message, LINE_NUMBER, place->line);
     protobuf_end(message, line);
     protobuf_end(message, start);
 }
@@ -124,9 +136,13 @@ static void add_sample(struct writer *writer, const struct stack *stack)
 {
     struct buffer *message = &writer->message;
     size_t start = protobuf_begin(message, PROFILE_SAMPLE);
-    for (size_t i = stack->frames.count; i-- > 0;)
+    bool has_bytes = writer->profile->measure == MEASURE_BYTES;
+    bool is_held = has_bytes && stack_is_held(stack);
+    for (size_t i = stack->frames.count - is_held; i-- > 0;)
         protobuf_number(message, SAMPLE_LOCATION, (int64_t)stack->frames.items[i]->number + 1);
     protobuf_number(message, SAMPLE_VALUE, (int64_t)stack->samples);
+    if (has_bytes)
+        protobuf_number(message, SAMPLE_VALUE, is_held ? (int64_t)stack->samples : 0);
     if (writer->profile->period)
         protobuf_number(message, SAMPLE_VALUE, (int64_t)(stack->samples * writer->profile->period));
     protobuf_end(message, start);
@@ -161,20 +177,22 @@ static void add_compressed(const struct buffer *plain, struct buffer *out)
 void profile_write_pprof(const struct profile *profile, struct buffer *out)
 {
     struct writer writer = {.profile = profile};
+    const call_path *places = profile->keeps_lines ? &profile->lines : &profile->places;
+    const struct stack_set *stacks = profile->keeps_lines ? &profile->exact_stacks : &profile->stacks;
     /* The table of strings must start with the empty one. */
     number_in(profile->arena, &writer.string_numbers, "");
     vector_push(profile->arena, &writer.strings, "");
     add_header(&writer);
     /* pprof takes the first mapping for the program, which is where a whole stack starts. */
     const struct stack *heaviest = NULL;
-    vector_each(stack, &profile->stacks)
+    vector_each(stack, &profile->stacks.list)
         heaviest = heaviest && heaviest->samples >= (*stack)->samples ? heaviest : *stack;
     for (size_t i = 0; heaviest && i < heaviest->frames.count; i++)
         if (*heaviest->frames.items[i]->file)
             mapping_of(&writer, heaviest->frames.items[i]->file);
-    vector_each(place, &profile->places)
+    vector_each(place, places)
         add_place(&writer, *place);
-    vector_each(stack, &profile->stacks)
+    vector_each(stack, &stacks->list)
         add_sample(&writer, *stack);
     vector_each(text, &writer.strings)
         protobuf_text(&writer.message, PROFILE_STRING, *text);

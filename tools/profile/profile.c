@@ -20,11 +20,33 @@ const struct place *profile_place(struct profile *profile, enum place_kind kind,
     if (!place) {
         place = arena_new(arena, struct place);
         *place = (struct place){printable_text(arena, name), printable_text(arena, file), kind,
-                                profile->places.count};
+                                profile->places.count, .source = ""};
         vector_push(arena, &profile->places, place);
         map_put(arena, &profile->places_by_key, arena_text(arena, key.bytes, key.length), place);
     }
     buffer_free(&key);
+    return place;
+}
+
+const struct place *profile_line(struct profile *profile, const struct place *function, const char *source,
+                                 int line)
+{
+    struct arena *arena = profile->arena;
+    char *key = arena_printf(NULL, "%zu %d %s", function->number, line, source);
+    struct place *place = map_get(&profile->lines_by_key, key);
+    if (!place) {
+        place = arena_new(arena, struct place);
+        *place = (struct place){function->name,
+                                function->file,
+                                function->kind,
+                                profile->lines.count,
+                                function,
+                                printable_text(arena, source),
+                                line};
+        vector_push(arena, &profile->lines, place);
+        map_put(arena, &profile->lines_by_key, arena_text(arena, key, strlen(key)), place);
+    }
+    free(key);
     return place;
 }
 
@@ -46,27 +68,42 @@ static char *make_key(const call_path *frames)
     return key;
 }
 
+static void add_to_set(struct arena *arena, struct stack_set *set, const call_path *frames, uint64_t samples)
+{
+    char *key = make_key(frames);
+    struct stack *stack = map_get(&set->by_key, key);
+    if (!stack) {
+        stack = arena_new(arena, struct stack);
+        stack->frames.items = (const struct place **)arena_copy(arena, (const void *)frames->items,
+                                                                frames->count * sizeof *frames->items);
+        stack->frames.count = frames->count;
+        vector_push(arena, &set->list, stack);
+        map_put(arena, &set->by_key, arena_text(arena, key, strlen(key)), stack);
+    }
+    free(key);
+    stack->samples += samples;
+}
+
 bool profile_add(struct profile *profile, const call_path *frames, uint64_t samples)
 {
-    struct arena *arena = profile->arena;
     if (samples > PROFILE_MOST_SAMPLES - profile->samples)
         return false;
     if (!samples)
         return true;
-    const struct place *unknown = frames->count ? NULL : profile_place(profile, PLACE_USER, "[unknown]", "");
-    call_path own = unknown ? (call_path){&unknown, 1, 1} : *frames;
-    char *key = make_key(&own);
-    struct stack *stack = map_get(&profile->stacks_by_key, key);
-    if (!stack) {
-        stack = arena_new(arena, struct stack);
-        stack->frames.items =
-            (const struct place **)arena_copy(arena, (const void *)own.items, own.count * sizeof *own.items);
-        stack->frames.count = own.count;
-        vector_push(arena, &profile->stacks, stack);
-        map_put(arena, &profile->stacks_by_key, arena_text(arena, key, strlen(key)), stack);
+    call_path functions = {0};
+    call_path lines = {0};
+    for (size_t i = 0; i < frames->count || !i; i++) {
+        const struct place *frame =
+            frames->count ? frames->items[i] : profile_place(profile, PLACE_USER, "[unknown]", "");
+        vector_push(NULL, &functions, frame->function ? frame->function : frame);
+        if (profile->keeps_lines)
+            vector_push(NULL, &lines, frame->function ? frame : profile_line(profile, frame, "", 0));
     }
-    free(key);
-    stack->samples += samples;
+    add_to_set(profile->arena, &profile->stacks, &functions, samples);
+    if (profile->keeps_lines)
+        add_to_set(profile->arena, &profile->exact_stacks, &lines, samples);
+    free((void *)functions.items);
+    free((void *)lines.items);
     profile->samples += samples;
     return true;
 }
@@ -83,7 +120,7 @@ void profile_refine(struct profile *profile, int decimals)
 {
     for (; profile->decimals < decimals; profile->decimals++) {
         profile->samples *= 10;
-        vector_each(stack, &profile->stacks)
+        vector_each(stack, &profile->stacks.list)
             (*stack)->samples *= 10;
     }
 }
@@ -93,6 +130,20 @@ const char *profile_count_text(const struct profile *profile, uint64_t samples)
     uint64_t unit = profile_unit(profile);
     return arena_printf(profile->arena, "%" PRIu64 "%s%.*" PRIu64, samples / unit,
                         profile->decimals ? "." : "", profile->decimals, samples % unit);
+}
+
+const char *profile_amount_text(const struct profile *profile, uint64_t count)
+{
+    static const char *const SIZES[] = {"KiB", "MiB", "GiB", "TiB"};
+    double amount = (double)count;
+    if (profile->measure == MEASURE_WAITING)
+        return count < 1000000 ? arena_printf(profile->arena, "%.1f ms", amount / 1e3)
+                               : arena_printf(profile->arena, "%.2f s", amount / 1e6);
+    size_t size = 0;
+    for (amount /= 1024; amount >= 1000 && size + 1 < COUNT_OF(SIZES); size++)
+        amount /= 1024;
+    return profile->measure == MEASURE_BYTES ? arena_printf(profile->arena, "%.1f %s", amount, SIZES[size])
+                                             : profile_count_text(profile, count);
 }
 
 const struct place *profile_note_cut(struct profile *profile, enum shortfall kind, uint64_t samples)
@@ -117,15 +168,30 @@ static int compare_stacks(const void *left, const void *right)
 
 void profile_sort(struct profile *profile)
 {
-    if (profile->stacks.count)
-        qsort((void *)profile->stacks.items, profile->stacks.count, sizeof(struct stack *), compare_stacks);
+    if (profile->stacks.list.count)
+        qsort((void *)profile->stacks.list.items, profile->stacks.list.count, sizeof(struct stack *),
+              compare_stacks);
+}
+
+static uint64_t count_held(const struct profile *profile)
+{
+    uint64_t held = 0;
+    vector_each(stack, &profile->stacks.list)
+        held += stack_is_held(*stack) ? (*stack)->samples : 0;
+    return held;
 }
 
 const char *profile_summary(const struct profile *profile)
 {
     struct buffer text = {0};
-    buffer_printf(&text, "%s sample%s", profile_count_text(profile, profile->samples),
-                  profile->samples == 1 && !profile->decimals ? "" : "s");
+    buffer_add_text(&text, profile_amount_text(profile, profile->samples));
+    if (profile->measure == MEASURE_WAITING)
+        buffer_add_text(&text, " of waiting, in all threads");
+    else if (profile->measure == MEASURE_BYTES)
+        buffer_printf(&text, " allocated and %s still held, by samples",
+                      profile_amount_text(profile, count_held(profile)));
+    else
+        buffer_add_text(&text, profile->samples == 1 && !profile->decimals ? " sample" : " samples");
     if (profile->is_time)
         buffer_printf(&text, " of CPU time at %.0f Hz", (double)SECOND / (double)profile->period);
     else if (profile->event)
@@ -149,6 +215,11 @@ const char *profile_shortfall(const struct profile *profile, enum shortfall kind
     uint64_t count = profile->shortfalls[kind];
     double all =
         (double)profile->samples / (double)profile_unit(profile) + (kind <= SHORT_IDLE ? (double)count : 0);
+    if (count && profile->measure != MEASURE_SAMPLES && kind == SHORT_LOST)
+        return arena_printf(profile->arena, "%s: %" PRIu64, TEXTS[kind][0], count);
+    if (count && profile->measure != MEASURE_SAMPLES)
+        return arena_printf(profile->arena, "%s: %s (%.1f%%)%s", TEXTS[kind][0],
+                            profile_amount_text(profile, count), 100 * (double)count / all, TEXTS[kind][1]);
     return count ? arena_printf(profile->arena, "%s: %" PRIu64 " (%.1f%%)%s", TEXTS[kind][0], count,
                                 100 * (double)count / all, TEXTS[kind][1])
                  : NULL;

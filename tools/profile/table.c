@@ -1,4 +1,5 @@
 /* The table of hot spots. */
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,12 +28,40 @@ static int compare_rows(const void *left, const void *right)
     return order ? order : strcmp(a->place->file, b->place->file);
 }
 
-/* Returns the number of rows, which come first in `rows`. */
-static size_t count_rows(const struct profile *profile, struct row *rows)
+/* Every wait ends in the scheduler, and every allocation in malloc(). So they are charged to the script's
+ * innermost function that has a source, or else to the caller of the system's libraries. */
+static const struct place *charged_place(const struct profile *profile, const struct stack *stack)
 {
-    vector_each(item, &profile->stacks) {
+    static const char LIBRARIES[] =
+        "@(libc|libstdc++|libc++|libpthread|ld|libjemalloc|libtcmalloc*|libmimalloc)[-.]*";
+    const struct place *charged = NULL;
+    const struct place *last = NULL;
+    for (size_t i = stack->frames.count - stack_is_held(stack);
+         i-- > 0 && profile->measure != MEASURE_SAMPLES;) {
+        const struct place *place = stack->frames.items[i];
+        if (place->kind == PLACE_SCRIPT && *place->file)
+            return place;
+        last = last || place->kind == PLACE_KERNEL ? last : place;
+        if (!charged && place->kind == PLACE_USER &&
+            fnmatch(LIBRARIES, file_base_name(place->file), FNM_EXTMATCH) != 0)
+            charged = place;
+    }
+    return charged ? charged : last ? last : vector_last(&stack->frames);
+}
+
+static bool is_listed(const struct profile *profile, const struct place *place)
+{
+    return place->kind != PLACE_LABEL && (place->kind != PLACE_KERNEL || profile->measure == MEASURE_SAMPLES);
+}
+
+/* Returns the number of rows, which come first in `rows`. */
+static size_t count_rows(const struct profile *profile, bool only_held, struct row *rows)
+{
+    vector_each(item, &profile->stacks.list) {
         const struct stack *stack = *item;
-        rows[vector_last(&stack->frames)->number].self += stack->samples;
+        if (only_held && !stack_is_held(stack))
+            continue;
+        rows[charged_place(profile, stack)->number].self += stack->samples;
         vector_each(frame, &stack->frames) {
             struct row *row = &rows[(*frame)->number];
             row->total += row->last == stack ? 0 : stack->samples;
@@ -42,7 +71,7 @@ static size_t count_rows(const struct profile *profile, struct row *rows)
     }
     size_t count = 0;
     for (size_t i = 0; i < profile->places.count; i++)
-        if (rows[i].self || (rows[i].place && rows[i].place->kind != PLACE_LABEL))
+        if (rows[i].self || (rows[i].place && is_listed(profile, rows[i].place)))
             rows[count++] = rows[i];
     qsort(rows, count, sizeof *rows, compare_rows);
     return count;
@@ -67,10 +96,11 @@ static void add_names(struct buffer *out, const char *name, int width, const cha
     buffer_printf(out, "  %s%*s%s\n", name, *file ? gap + 2 : 0, "", file);
 }
 
-void profile_write_table(const struct profile *profile, size_t most, struct buffer *out)
+static void add_table(const struct profile *profile, bool only_held, size_t most, struct buffer *out)
 {
+    static const char *const HEADINGS[] = {"SAMPLES", "WAITING", "BYTES"};
     struct row *rows = arena_array(profile->arena, struct row, profile->places.count + 1);
-    size_t count = count_rows(profile, rows);
+    size_t count = count_rows(profile, only_held, rows);
     size_t shown = count < most ? count : most;
     int width = (int)strlen("FUNCTION");
     bool has_files = false;
@@ -79,17 +109,27 @@ void profile_write_table(const struct profile *profile, size_t most, struct buff
         width = length > width && length <= WIDEST_COLUMN ? length : width;
         has_files |= *file_of(rows[i].place) != '\0';
     }
-    buffer_printf(out, "%s\n\n%7s %7s %9s", profile_summary(profile), "SELF", "TOTAL", "SAMPLES");
+    buffer_printf(out, "\n%7s %7s %9s", "SELF", "TOTAL", only_held ? "HELD" : HEADINGS[profile->measure]);
     add_names(out, "FUNCTION", width, has_files ? "FILE" : "");
-    double scale = profile->samples ? 100 / (double)profile->samples : 0;
-    uint64_t rest = profile->samples;
+    uint64_t rest = 0;
+    for (size_t i = 0; i < count; i++)
+        rest += rows[i].self;
+    double scale = rest ? 100 / (double)rest : 0;
     for (const struct row *row = rows; row < rows + shown; row++) {
         buffer_printf(out, "%6.1f%% %6.1f%% %9s", (double)row->self * scale, (double)row->total * scale,
-                      profile_count_text(profile, row->self));
+                      profile_amount_text(profile, row->self));
         add_names(out, row->place->name, width, file_of(row->place));
         rest -= row->self;
     }
     if (rest)
         buffer_printf(out, "%6.1f%% %7s %9s  (the rest)\n", (double)rest * scale, "",
-                      profile_count_text(profile, rest));
+                      profile_amount_text(profile, rest));
+}
+
+void profile_write_table(const struct profile *profile, size_t most, struct buffer *out)
+{
+    buffer_printf(out, "%s\n", profile_summary(profile));
+    add_table(profile, false, most, out);
+    if (profile->measure == MEASURE_BYTES)
+        add_table(profile, true, most, out);
 }

@@ -38,7 +38,7 @@ static void announce(const struct run_options *run, const struct sampling *sampl
 {
     if (run->verbose)
         report_note("sampling with this script:\n%s", script);
-    if (!run->command && !run->duration && isatty(STDERR_FILENO))
+    if (!run->command && !run->duration && sampling->subject != SAMPLE_EACH_THREAD && isatty(STDERR_FILENO))
         report_note("sampling%s; press Ctrl-C to stop", sampling->is_system_wide ? " the whole system" : "");
 }
 
@@ -64,12 +64,12 @@ enum taking take_with_script(const struct compile_options *options, const struct
     run.output = STDOUT_FILENO;
     announce(&run, sampling, script);
     ok = runtime_run(&compiled.bundle, &run, problem);
-    jit_finish(&sampler.jit, profile->arena);
+    sampler_finish(&sampler);
     if (!ok && !sampler.start)
         return NOT_TAKEN;
     if (!ok && problem->text[0])
         report_error("%s", problem->text);
-    if (!run.host)
+    if (!run.host && sampling->subject == SAMPLE_RUNNING && !sampling->is_from_outside)
         warn_of_throttling(options->arena, sampling);
     return ok ? TAKEN : TAKEN_IN_PART;
 }

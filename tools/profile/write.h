@@ -11,3 +11,5 @@ void profile_write_table(const struct profile *profile, size_t most, struct buff
 void profile_write_folded(const struct profile *profile, struct buffer *out);
 void profile_write_pprof(const struct profile *profile, struct buffer *out);
 void profile_write_flame_graph(const struct profile *profile, struct buffer *out);
+/* Lists the stacks of lines, each under its label and from the innermost frame on. */
+void profile_write_threads(const struct profile *profile, struct buffer *out);

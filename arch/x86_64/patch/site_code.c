@@ -2,6 +2,7 @@
 
 #include "abi/agent.h"
 #include "abi/kernel.h"
+#include "arch/x86_64/patch/entry_hook.h"
 #include "arch/x86_64/patch/liveness.h"
 #include "arch/x86_64/registers.h"
 #include "debuginfo/operand.h"
@@ -17,8 +18,6 @@ struct detour {
 #define FIELD(name) asm_thread(offsetof(struct agent_thread, name), sizeof(((struct agent_thread *)0)->name))
 #define AL asm_register(ZYDIS_REGISTER_AL)
 #define EAX asm_register(ZYDIS_REGISTER_EAX)
-#define RBP asm_register(ZYDIS_REGISTER_RBP)
-#define R11 asm_register(ZYDIS_REGISTER_R11)
 
 /* A hit steps over the red zone, and pushes %rax and perhaps the flags. */
 static struct argument pushed_rax(const struct site_writer *writer)
@@ -334,51 +333,10 @@ void site_code_start(struct site_writer *writer)
         map_put(writer->arena, &writer->handlers, symbol->name, symbol);
 }
 
-static struct argument through_r11(struct assembler *assembler, uint64_t address, int size)
-{
-    ASM(assembler, MOV, R11, asm_immediate((int64_t)address));
-    return asm_memory(ZYDIS_REGISTER_R11, 0, size);
-}
-
-/* At a function's entry, the flags and %r11 are free. The first pushes make a `struct hooked_call`. The hook
- * may run for long, and leaves a return address into the trampoline on the stack, so it is counted. */
-static void emit_entry_hook(const struct site_writer *writer, const struct entry_hook *hook)
-{
-    static const ZydisRegister KEPT[] = {ZYDIS_REGISTER_R9,  ZYDIS_REGISTER_R8,  ZYDIS_REGISTER_RCX,
-                                         ZYDIS_REGISTER_RDX, ZYDIS_REGISTER_RSI, ZYDIS_REGISTER_RDI,
-                                         ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_R10};
-    struct assembler *assembler = writer->assembler;
-    const struct placement *placement = writer->placement;
-    size_t if_closed = 0;
-    if (hook->gate) {
-        ASM(assembler, CMP, through_r11(assembler, placement->adapter + hook->gate, 1), asm_immediate(0));
-        if_closed = asm_branch(assembler, ZYDIS_MNEMONIC_JZ, asm_here(assembler));
-    }
-    asm_emit_locked(
-        assembler, ZYDIS_MNEMONIC_INC,
-        through_r11(assembler, placement->process + offsetof(struct agent_process, hooks_running), WORD));
-    ASM(assembler, PUSH, RBP);
-    ASM(assembler, MOV, RBP, RSP);
-    for (size_t i = 0; i < COUNT_OF(KEPT); i++)
-        ASM(assembler, PUSH, asm_register(KEPT[i]));
-    ASM(assembler, LEA, asm_register(ZYDIS_REGISTER_RDI),
-        asm_memory(ZYDIS_REGISTER_RBP, -(int64_t)offsetof(struct hooked_call, frame_pointer), WORD));
-    ASM(assembler, MOV, R11, asm_immediate((int64_t)(placement->adapter + hook->handler)));
-    ASM(assembler, CALL, R11);
-    for (size_t i = COUNT_OF(KEPT); i-- > 0;)
-        ASM(assembler, POP, asm_register(KEPT[i]));
-    ASM(assembler, POP, RBP);
-    asm_emit_locked(
-        assembler, ZYDIS_MNEMONIC_DEC,
-        through_r11(assembler, placement->process + offsetof(struct agent_process, hooks_running), WORD));
-    if (if_closed)
-        asm_aim(assembler, if_closed, asm_here(assembler));
-}
-
 void site_code_emit(struct site_writer *writer, const struct planned_site *site)
 {
     if (site->entry_hook)
-        emit_entry_hook(writer, site->entry_hook);
+        entry_hook_emit(writer, site->entry_hook);
     else
         emit_hit(writer, site);
 }

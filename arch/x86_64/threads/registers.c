@@ -56,6 +56,16 @@ uint64_t registers_sp(const struct registers *registers)
     return REGISTER(registers, rsp);
 }
 
+uint64_t registers_frame_pointer(const struct registers *registers)
+{
+    return REGISTER(registers, rbp);
+}
+
+uint64_t registers_link(const struct registers *registers)
+{
+    return REGISTER(registers, rdi);
+}
+
 int64_t registers_call(const struct registers *registers)
 {
     return (int64_t)REGISTER(registers, orig_rax);
@@ -129,6 +139,17 @@ bool thread_block_can_be_borrowed(void)
 uint64_t registers_thread_pointer(const struct registers *registers)
 {
     return REGISTER(registers, fs_base);
+}
+
+/* glibc's record of a thread starts there, and has its own address in its first and third words. */
+uint64_t thread_pointer_among(const uint64_t *words, size_t count, uint64_t address)
+{
+    for (size_t i = count; i >= 3; i--) {
+        uint64_t own = address + (i - 3) * sizeof *words;
+        if (words[i - 3] == own && words[i - 1] == own)
+            return own;
+    }
+    return 0;
 }
 
 void vector_registers_get(pid_t tid, struct vector_registers *vectors)

@@ -7,19 +7,6 @@ bool platform_write(struct context *context, uint64_t address, const void *from,
     return false;
 }
 
-bool platform_user_registers(struct context *context, uint64_t *into)
-{
-    (void)context;
-    clear_words(into, 1);
-    return false;
-}
-
-uint64_t platform_thread_pointer(struct context *context)
-{
-    (void)context;
-    return 0;
-}
-
 enum followed platform_follow(struct context *context, uint64_t target, uint64_t return_address)
 {
     (void)context, (void)target, (void)return_address;

@@ -270,6 +270,22 @@ void builtin_user_line(struct context *context, struct string *result, int64_t a
     builtin_user_symbol(context, result, address, parts);
 }
 
+int64_t builtin_user_origin(struct context *context, int64_t address, int64_t part)
+{
+    const struct user_mapping *mapping = maps_find(context, 0, (uint64_t)address);
+    if (!mapping)
+        return 0;
+    return (int64_t)(part == ORIGIN_ADDRESS ? maps_untagged((uint64_t)address) - mapping->bias
+                                            : image_of(mapping)->checksum);
+}
+
+/* The controller replaces this. */
+__attribute__((weak)) int64_t builtin_visit(struct context *context, int64_t question)
+{
+    (void)context, (void)question;
+    return 0;
+}
+
 int64_t builtin_thread_pointer(struct context *context)
 {
     uint64_t pointer = platform_thread_pointer(context);

@@ -204,7 +204,11 @@ COLD void builtin_mixed_stack(struct context *context, struct string *result, in
                 add_frame(result, walk, now.word);
             now.word = 0;
         } else if (has_native_frame(walk)) {
+            bool was_in_adapter = walk->mapping && image_of(walk->mapping)->is_adapter;
             now.word = leave_native_frame(context, walk);
+            /* An adapter's hook is called by a trampoline, which is in no file. */
+            if (walk->mapping ? image_of(walk->mapping)->is_adapter : was_in_adapter)
+                now.word = 0;
         } else if (script.frame) {
             takes_rest = true;
             if (last_run.word && !walk->frame.has_failed) {
@@ -218,6 +222,15 @@ COLD void builtin_mixed_stack(struct context *context, struct string *result, in
     bool lacks_native = !folds && (now.word || walk->frame.pc || walk->frame.has_failed);
     finish_walk(result, depth, script.frame || lacks_native,
                 !script.frame && walk->frame.has_failed ? CUT_BY_FAILURE : CUT_AT_LIMIT);
+}
+
+/* Whether the process's Python has begun to take its program apart. */
+int64_t builtin_interpreter_is_ending(struct context *context)
+{
+    const struct user_mapping *mapping = maps_find_interpreter((uint64_t)builtin_pid(context));
+    const struct interpreter_layout *layout = mapping ? region_at(image_of(mapping)->interpreter) : NULL;
+    return layout && layout->kind == FRAME_PYTHON &&
+           target_word(context, mapping->low + layout->python.finalizing);
 }
 
 /* Where the word at `position` ends, with the spaces after it. */

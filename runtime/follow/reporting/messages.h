@@ -10,10 +10,13 @@ enum message_kind {
     /* To the supervisor */
     MESSAGE_BEGUN,   /* process probes may run now. MESSAGE_STARTED follows those that have waited. */
     MESSAGE_RELEASE, /* number: whether to trace the command */
+    MESSAGE_PAUSE,   /* number: a thread to stop for a moment. MESSAGE_PAUSED answers. */
+    MESSAGE_RESUME,  /* number: the same thread, whether or not the answer has come */
     /* To the controller, and back again */
     MESSAGE_WAITING, /* number: a ticket, by which a thread waits until its process probes have run */
     /* To the controller */
     MESSAGE_PROCESS, /* number: a process probe to run, for `subject` */
+    MESSAGE_PAUSED,  /* number: the thread; `pause` says how it went */
     MESSAGE_STARTED, /* number: the command's pid */
     MESSAGE_FILE,    /* text: a file that was searched for markers */
     MESSAGE_MATCHED, /* number: a probe that has a site */
@@ -26,9 +29,19 @@ enum message_kind {
     MESSAGE_DONE,  /* all is undone. number: whether the supervisor lives on, for a successor */
 };
 
+struct pause_report {
+    int refusal; /* an errno, or 0 */
+    bool was_waiting;
+    int64_t call; /* the system call that it was in, or -1 */
+    uint64_t pc, sp, frame_pointer, link, thread_pointer;
+};
+
 struct message_head {
     int64_t kind, number;
-    struct subject subject;
+    union {
+        struct subject subject;
+        struct pause_report pause;
+    };
 };
 
 struct message {

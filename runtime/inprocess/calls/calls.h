@@ -10,6 +10,7 @@
 enum {
     RESTART_IF_ALLOWED = 512,     /* ERESTARTSYS */
     RESTART_UNLESS_HANDLED = 514, /* ERESTARTNOHAND */
+    RESTART_WITH_REST = 516,      /* ERESTART_RESTARTBLOCK */
 };
 
 /* A call that a stopped thread is leaving. */

@@ -64,7 +64,7 @@ static bool read_file(struct session *session, const char *path, const pid_list 
     struct elf_file *file = elf_file_open(path, &reason);
     if (!file)
         return true;
-    programs_supply(file);
+    programs_supply(file, session->bundle);
     marker_match_list matches = markers_match(&file->arena, file, session->bundle);
     if (!run_has_target(session->options))
         probed->refusal = review_unattended(session, file, &matches);

@@ -12,6 +12,7 @@ struct own_offsets {
 };
 
 enum {
+    OWN_FINALIZING = 32,
     OWN_INTERPRETERS = 40,
     OWN_INTERPRETER_NEXT = 64,
     OWN_INTERPRETER_THREADS = 72,
@@ -20,10 +21,10 @@ enum {
 
 #define WIDE_STRINGS .ascii_characters = 48, .other_characters = 72
 #define NARROW_STRINGS .ascii_characters = 40, .other_characters = 56
-#define OLD_FRAMES                                                                                        \
-    .interpreters = 32, .interpreter_threads = 8, .thread_next = 8, .thread_id = 176, .thread_frame = 24, \
-    .frame_previous = 24, .frame_code = 32, .code_name = 112, .code_file = 104, .code_first_line = 40,    \
-    .code_lines = 120, WIDE_STRINGS
+#define OLD_FRAMES                                                                                      \
+    .finalizing = 16, .interpreters = 32, .interpreter_threads = 8, .thread_next = 8, .thread_id = 176, \
+    .thread_frame = 24, .frame_previous = 24, .frame_code = 32, .code_name = 112, .code_file = 104,     \
+    .code_first_line = 40, .code_lines = 120, WIDE_STRINGS
 #define NEW_FRAMES .frame_instruction = 56, .code_name = 120, .code_file = 112, .code_lines = 136
 
 static const struct {
@@ -34,15 +35,15 @@ static const struct {
     {309, {OLD_FRAMES, .frame_instruction = 104}, {0}},
     {310, {OLD_FRAMES, .frame_instruction = 96, .thread_link = 48, .link_previous = 8}, {0}},
     {311,
-     {NEW_FRAMES, WIDE_STRINGS, .interpreters = 40, .interpreter_threads = 16, .thread_next = 8,
-      .thread_id = 152, .thread_link = 56, .link_frame = 8, .link_previous = 16, .frame_previous = 48,
-      .frame_code = 32, .frame_owner = 69, .frame_is_entry = 68, .code_first_line = 72,
+     {NEW_FRAMES, WIDE_STRINGS, .finalizing = 24, .interpreters = 40, .interpreter_threads = 16,
+      .thread_next = 8, .thread_id = 152, .thread_link = 56, .link_frame = 8, .link_previous = 16,
+      .frame_previous = 48, .frame_code = 32, .frame_owner = 69, .frame_is_entry = 68, .code_first_line = 72,
       .code_first_traced = 168, .code_instructions = 184},
      {0}},
     {312,
-     {NEW_FRAMES, NARROW_STRINGS, .interpreters = 40, .interpreter_threads = 72, .thread_next = 8,
-      .thread_id = 136, .thread_link = 56, .link_previous = 8, .frame_previous = 8, .frame_owner = 70,
-      .code_first_line = 68, .code_first_traced = 176, .code_instructions = 192},
+     {NEW_FRAMES, NARROW_STRINGS, .finalizing = 24, .interpreters = 40, .interpreter_threads = 72,
+      .thread_next = 8, .thread_id = 136, .thread_link = 56, .link_previous = 8, .frame_previous = 8,
+      .frame_owner = 70, .code_first_line = 68, .code_first_traced = 176, .code_instructions = 192},
      {0}},
     {313,
      {NEW_FRAMES, NARROW_STRINGS, .frame_previous = 8, .frame_owner = 70, .code_first_line = 68,
@@ -69,6 +70,7 @@ static bool take_own_offsets(const struct elf_file *file, uint64_t runtime, cons
     const uint8_t *offsets = elf_file_bytes_at(file, runtime, &available);
     if (available < OWN_BYTES || memcmp(offsets, COOKIE, strlen(COOKIE)) != 0)
         return false;
+    layout->finalizing = offset_at(offsets, OWN_FINALIZING);
     layout->interpreters = offset_at(offsets, OWN_INTERPRETERS);
     layout->interpreter_next = offset_at(offsets, OWN_INTERPRETER_NEXT);
     layout->interpreter_threads = offset_at(offsets, OWN_INTERPRETER_THREADS);
@@ -101,6 +103,7 @@ bool python_frames_describe(const struct elf_file *file, uint64_t low, struct in
         struct frame frame = {evaluator, evaluator, 0};
         frame_find(file, evaluator, &frame);
         layout->python.interpreters += (uint32_t)(runtime - low);
+        layout->python.finalizing += (uint32_t)(runtime - low);
         layout->evaluator = (uint32_t)(evaluator - low);
         layout->evaluator_size = (uint32_t)(frame.end - evaluator);
         return true;

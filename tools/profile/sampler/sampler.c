@@ -1,44 +1,20 @@
 #include "tools/profile/sampler/sampler.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/script_frames.h"
 #include "abi/user_maps.h"
 #include "debuginfo/symbol_names.h"
 #include "runtime/control/values.h"
 #include "runtime/maps/user_images.h"
 #include "support/system/clock.h"
-#include "support/system/embedded.h"
 
 #define UNKNOWN "[unknown]"
 
 enum {
     KERNEL_FRAMES = 64 /* the most that backtrace() gives */
 };
-
-const char *sampler_script(struct arena *arena, const struct sampling *sampling)
-{
-    /* A task's own clock stops while it sleeps, and interrupts no other process. */
-    const char *timer = sampling->is_system_wide ? "perf.sw.cpu_clock" : "perf.sw.task_clock";
-    bool skips_idle = sampling->is_system_wide && !sampling->keeps_idle;
-    return arena_printf(arena, "probe %s.sample(%" PRIu64 ")%s { %stake_sample(@__NATIVE_%s) }\n\n%s",
-                        sampling->point ? sampling->point : timer, sampling->period,
-                        sampling->is_system_wide ? "" : ".process",
-                        skips_idle ? "if (is_idle()) idle_samples++ else " : "",
-                        sampling->keeps_native ? "ALL" : "FOLDED", embedded_find("sampler.tp.in")->bytes);
-}
-
-struct limits sampler_limits(const struct sampling *sampling, uint64_t memory)
-{
-    uint64_t usual = (sampling->is_system_wide ? 256 : 128) * MEBIBYTE;
-    /* Stacks need less than this, but names in C++ and paths can be long. */
-    uint64_t string_size = sampling->depth <= DEFAULT_DEPTH ? 8192 : MAX_STRING_SIZE;
-    return (struct limits){.actions = INT64_MAX,
-                           .backtrace = sampling->depth,
-                           .string_size = string_size,
-                           .memory = memory ? memory : usual};
-}
 
 static struct sampler *sampler_of(struct tap *tap)
 {
@@ -56,16 +32,31 @@ static enum place_kind kind_at(uint64_t address)
     return address > INT64_MAX ? PLACE_KERNEL : PLACE_USER;
 }
 
-/* The copies that the compiler has made of a function are one place. */
+/* The copies that the compiler has made of a function are one place. So is a built-in method, whoever calls
+ * it. */
 static void read_name(struct sampler *sampler, struct arena *scratch, struct values *values)
 {
+    struct profile *profile = sampler->profile;
     uint64_t address = (uint64_t)take_long(values);
-    struct number_map *places = &sampler->places[take_long(values) != 0];
-    const char *name = symbol_origin(scratch, take_text(scratch, values));
+    bool is_return = take_long(values);
+    const char *name = take_text(scratch, values);
     const char *file = take_text(scratch, values);
-    const struct place **place =
-        (const struct place **)number_map_obtain(sampler->profile->arena, places, address, sizeof *place);
-    *place = profile_place(sampler->profile, kind_at(address), name, file);
+    int64_t kind = take_long(values);
+    int line = (int)take_long(values);
+    pid_t process = (pid_t)take_long(values);
+    uint64_t checksum = (uint64_t)take_long(values);
+    uint64_t in_file = (uint64_t)take_long(values) - is_return;
+    struct sampled_frame *frame =
+        number_map_obtain(profile->arena, &sampler->places[is_return], address, sizeof *frame);
+    if (kind == FRAME_NATIVE) {
+        frame->place = profile_place(profile, kind_at(address), symbol_origin(scratch, name), file);
+        if (sampler->is_local && checksum && *file == '/' && !frame->origin)
+            frame->origin = sources_origin(&sampler->sources, process, file, checksum, in_file);
+    } else {
+        const struct place *method =
+            profile_place(profile, PLACE_SCRIPT, name, kind == FRAME_RUBY_BUILTIN ? "" : file);
+        frame->place = profile_line(profile, method, file, line);
+    }
 }
 
 typedef VECTOR(uint64_t) word_list;
@@ -82,31 +73,45 @@ static word_list take_addresses(struct arena *scratch, struct values *values)
 }
 
 /* Code that nothing names has another address in each run, so all of it is one place. */
-static const struct place *place_at(struct sampler *sampler, const word_list *addresses, size_t depth)
+static struct sampled_frame frame_at(struct sampler *sampler, const word_list *addresses, size_t depth)
 {
     uint64_t address = addresses->items[depth];
-    const struct place **place = (const struct place **)number_map_find(&sampler->places[depth > 0], address);
-    const struct place *known = place ? *place : NULL;
-    if (!known && sampler->is_local && sampler->process && !(address >> MAPS_TAG_SHIFT))
-        known = jit_place(&sampler->jit, sampler->profile, sampler->process, address - (depth > 0));
-    return known ? known : profile_place(sampler->profile, kind_at(address), UNKNOWN, "");
+    const struct sampled_frame *named = number_map_find(&sampler->places[depth > 0], address);
+    if (named)
+        return *named;
+    const struct place *known =
+        sampler->is_local && sampler->process && !(address >> MAPS_TAG_SHIFT)
+            ? jit_place(&sampler->jit, sampler->profile, sampler->process, address - (depth > 0))
+            : NULL;
+    return (struct sampled_frame){
+        known ? known : profile_place(sampler->profile, kind_at(address), UNKNOWN, ""), NULL};
 }
 
 static void add_frames(struct sampler *sampler, const word_list *addresses)
 {
     for (size_t i = addresses->count; i-- > 0;)
-        vector_push(sampler->profile->arena, &sampler->frames, place_at(sampler, addresses, i));
+        vector_push(sampler->profile->arena, &sampler->frames, frame_at(sampler, addresses, i));
+}
+
+static void add_place(struct sampler *sampler, const struct place *place)
+{
+    vector_push(sampler->profile->arena, &sampler->frames, (struct sampled_frame){place, NULL});
+}
+
+static void add_label(struct sampler *sampler, const char *text)
+{
+    add_place(sampler, profile_place(sampler->profile, PLACE_LABEL, text, ""));
 }
 
 static void add_cut(struct sampler *sampler, enum shortfall kind, uint64_t count)
 {
-    vector_push(sampler->profile->arena, &sampler->frames, profile_note_cut(sampler->profile, kind, count));
+    add_place(sampler, profile_note_cut(sampler->profile, kind, count));
 }
 
 static bool passes_through(struct sampler *sampler, const word_list *addresses, const char *name)
 {
     for (size_t i = 0; i < addresses->count; i++)
-        if (strcmp(place_at(sampler, addresses, i)->name, name) == 0)
+        if (strcmp(frame_at(sampler, addresses, i).place->name, name) == 0)
             return true;
     return false;
 }
@@ -117,7 +122,6 @@ static bool passes_through(struct sampler *sampler, const word_list *addresses, 
 static void explain_failure(struct sampler *sampler, const char *thread, const word_list *kernel,
                             word_list *user, uint64_t count)
 {
-    struct profile *profile = sampler->profile;
     bool is_launcher =
         strncmp(thread, "tscript", strlen("tscript")) == 0 && passes_through(sampler, user, UNKNOWN);
     if (passes_through(sampler, kernel, "do_exit") || passes_through(sampler, kernel, "bprm_execve")) {
@@ -125,7 +129,7 @@ static void explain_failure(struct sampler *sampler, const char *thread, const w
     } else if (is_launcher || passes_through(sampler, user, OWN_CODE_NAME) ||
                passes_through(sampler, kernel, "ptrace_stop")) {
         user->count = 0;
-        vector_push(profile->arena, &sampler->frames, profile_place(profile, PLACE_LABEL, OWN_CODE_NAME, ""));
+        add_label(sampler, OWN_CODE_NAME);
     } else {
         add_cut(sampler, SHORT_UNWINDING, count);
     }
@@ -138,9 +142,9 @@ static void read_stack(struct sampler *sampler, struct arena *scratch, struct va
     const char *thread = take_text(scratch, values);
     word_list kernel = take_addresses(scratch, values);
     word_list user = take_addresses(scratch, values);
+    bool is_held = take_long(values);
     sampler->frames.count = 0;
-    vector_push(sampler->profile->arena, &sampler->frames,
-                profile_place(sampler->profile, PLACE_LABEL, *thread ? thread : "[no name]", ""));
+    add_label(sampler, *thread ? thread : "[no name]");
     if (user.count && vector_last(&user) < CUT_KINDS) {
         if (user.items[--user.count] == CUT_BY_FAILURE)
             explain_failure(sampler, thread, &kernel, &user, count);
@@ -151,7 +155,9 @@ static void read_stack(struct sampler *sampler, struct arena *scratch, struct va
     if (kernel.count >= KERNEL_FRAMES || kernel.count >= sampler->sampling->depth)
         add_cut(sampler, SHORT_DEEP_KERNEL, count);
     add_frames(sampler, &kernel);
-    profile_add(sampler->profile, &sampler->frames, count);
+    if (is_held)
+        add_label(sampler, HELD_LABEL);
+    sources_add(&sampler->sources, sampler->profile, &sampler->frames, count);
 }
 
 static bool on_record(struct tap *tap, uint32_t format, const uint64_t *words, uint64_t count)
@@ -192,4 +198,10 @@ struct tap *sampler_listen(struct sampler *sampler)
 {
     sampler->tap = (struct tap){.armed = on_armed, .record = on_record, .drained = on_drained};
     return &sampler->tap;
+}
+
+void sampler_finish(struct sampler *sampler)
+{
+    jit_finish(&sampler->jit, sampler->profile->arena);
+    sources_finish(&sampler->sources, sampler->profile);
 }

@@ -4,6 +4,7 @@
 #include "codegen/codegen.h"
 #include "runtime/runtime.h"
 #include "tools/profile/sampler/jit.h"
+#include "tools/profile/sampler/sources.h"
 #include "trace/number_map.h"
 
 enum {
@@ -11,14 +12,24 @@ enum {
     MOST_DEPTH = 1000,
 };
 
+enum subject_of_samples {
+    SAMPLE_RUNNING, /* or the event of `point` */
+    SAMPLE_WAITING,
+    SAMPLE_ALLOCATIONS,
+    SAMPLE_EACH_THREAD, /* once, under a label that says what it is doing */
+};
+
 struct sampling {
+    enum subject_of_samples subject;
     const char *point; /* a perf event such as "perf.sw.page_faults", or NULL for the timer */
     uint64_t period;   /* in events, or for the timer in nanoseconds */
     uint64_t depth;
     bool is_system_wide, keeps_idle;
-    bool keeps_native; /* an interpreter's own frames */
+    bool keeps_native;    /* an interpreter's own frames */
+    bool is_from_outside; /* by visits, and not in the kernel */
 };
 
+/* script.c */
 const char *sampler_script(struct arena *arena, const struct sampling *sampling);
 /* `memory` is 0 for the default. */
 struct limits sampler_limits(const struct sampling *sampling, uint64_t memory);
@@ -32,11 +43,14 @@ struct sampler {
 
     struct tap tap;
     struct number_map places[2]; /* by address, and by whether that is a return address */
+    struct sources sources;
     struct jit_maps jit;
     pid_t process; /* of the stack that is being read */
-    call_path frames;
+    sampled_frame_list frames;
     int64_t start; /* monotonic, or 0 before the probes are armed */
 };
 
 /* Returns the tap to run the bundle with. */
 struct tap *sampler_listen(struct sampler *sampler);
+/* Gives any advice, and frees what is not in the profile's arena. */
+void sampler_finish(struct sampler *sampler);
