@@ -36,7 +36,7 @@ def build_target(public_folder):
         if not program.exists():
             program.parent.mkdir(exist_ok=True)
             libraries = ["-lstdc++"] if source.suffix == ".cc" else []
-            subprocess.run(words(COMPILERS[compiler], "-O2", "-D_GNU_SOURCE", "-pthread", *flags, "-o", program, source,
+            subprocess.run(words(COMPILERS.get(compiler, compiler), "-O2", "-D_GNU_SOURCE", "-pthread", *flags, "-o", program, source,
                                  *libraries), check=True)
         return program
     return build
@@ -47,13 +47,19 @@ def hits(build_target):
     return build_target("hits")
 
 
-@pytest.fixture(scope="session", params=[pytest.param("root", marks=needs("root")), "ordinary"])
-def as_user(request, public_folder):
-    """Options for harness.run() that run tscript as root, or as a user without privilege."""
-    if request.param == "root" or os.geteuid() != 0:
+@pytest.fixture(scope="session")
+def ordinary_user(public_folder):
+    """Options for harness.run() that run tscript as a user without privilege."""
+    if os.geteuid() != 0:
         return {}
     return {"program": shutil.copy(TSCRIPT, public_folder), "user": NOBODY, "group": NOBODY, "extra_groups": [],
             "env": {"PATH": "/usr/bin:/bin", "HOME": "/nonexistent"}}
+
+
+@pytest.fixture(scope="session", params=[pytest.param("root", marks=needs("root")), "ordinary"])
+def as_user(request):
+    """The same, and then none, for root."""
+    return {} if request.param == "root" else request.getfixturevalue("ordinary_user")
 
 
 @pytest.fixture(scope="session")

@@ -208,6 +208,9 @@ static void go_on(struct thread *thread, struct registers *registers)
     struct call latest = call_of(thread, registers);
     bool had_sequel = leave_sequel(thread, registers);
     struct call call = call_of(thread, registers);
+    /* An earlier run has left it polling, which the kernel goes on with for the time that is left. */
+    if (latest.number != call.number && latest.result == -RESTART_UNLESS_HANDLED && !interruption->is_watched)
+        return;
     if (latest.number != call.number)
         latest = call;
     struct sequel sequel;
@@ -320,13 +323,14 @@ int64_t interruption_expire(struct thread *thread, int64_t now)
 
 void interruption_hand_over(struct thread *thread)
 {
-    /* Less than this is not worth a sequel, in which a debugger or an unwinder would lose its way. */
+    /* Less than this is not worth a sequel, in which a debugger or an unwinder would lose its way. But a
+     * second connect() would end with another error. */
     static const int64_t TOLERANCE = 10 * MILLISECOND;
     const struct interruption *interruption = &thread->interruption;
     int64_t left = interruption->deadline - clock_now();
     struct registers registers;
-    if (interruption->is_restarting && interruption->timeout.exists &&
-        interruption->timeout.span - left > TOLERANCE && get_call(thread, &registers)) {
+    if (interruption->is_restarting && interruption->timeout.exists && get_call(thread, &registers) &&
+        (interruption->timeout.span - left > TOLERANCE || registers_call(&registers) == SYS_connect)) {
         leave_sequel(thread, &registers);
         struct call call = call_of(thread, &registers);
         struct sequel sequel;

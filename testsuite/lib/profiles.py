@@ -31,6 +31,11 @@ def table(text):
     return {name: (float(own), float(total), int(count), file) for own, total, count, name, file in reversed(rows)}
 
 
+def tables(text):
+    """The functions in each table, from the top, whatever is counted."""
+    return [re.findall(r"^ *[\d.]+% +[\d.]+% +[\d.]+(?: \w+)?  (.+?)(?:  |$)", part, re.M) for part in text.split("  SELF ")[1:]]
+
+
 def pprof(tmp_path, *arguments):
     return output("tool", "pprof", *arguments, program="go", env={"PATH": "/usr/bin:/bin", "HOME": str(tmp_path)})
 

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import NOBODY, LIBRUBY, RUBY, TSCRIPT, command, controller_of, failure, output, run, running, start, wait_until
+from harness import NOBODY, LIBRUBY, RUBY, SUITE, TSCRIPT, command, controller_of, failure, output, run, running, start, wait_until
 from profiles import START, folded, pprof, pprof_stacks, samples_of, share_of, table
 
 pytestmark = pytest.mark.usefixtures("host_bpf")
@@ -134,7 +134,7 @@ def test_the_stack_of_vfork_is_whole(tmp_path):
 
 
 def test_a_real_interpreter():
-    counts, _ = profile("-c", command(RUBY, "--disable-gems", "-e", "3_000_000.times { |i| i.to_s }"))
+    counts, _ = profile("--native", "-c", command(RUBY, "--disable-gems", "-e", "3_000_000.times { |i| i.to_s }"))
     loop = "rb_vm_exec" if os.path.exists(LIBRUBY) else "libruby"  # later versions do not export it
     assert share_of(counts, f"^ruby;.*__libc_start_main;.*ruby_run_node;.*{loop}") > 80
     assert samples_of(counts, "rb_fix2str") > 10
@@ -165,15 +165,27 @@ def test_the_names_that_perf_uses(event, point):
     (["-o", "out.svg"], "tells no format"), (["-o", "missing/out.html"], "No such file"), (["--format", "svg"], "takes html"),
     (["-o", ".", "--format", "html"], "Is a directory"), (["-e", "cylces"], "no event 'cylces'"), (["-F", "0"], "from 1 to 10000"),
     (["-e", "faults", "-F", "99"], "-F is for the timer"), (["--period", "9"], "-F is for the timer"), (["--depth", "x"], "from 1 to"),
-    (["--runtime", "user"], "takes bpf or kmod"), (["--import", "x"], "takes no target"), (["ls"], "give a command to -c"),
-    (["-x", "1"], "cannot be combined"), (["-n", "-1"], "-n takes")])
+    (["--runtime", "user", "-a"], "takes bpf or kmod"), (["--import", "x"], "takes no target"), (["ls"], "give a command to -c"),
+    (["-x", "1"], "cannot be combined"), (["-n", "-1"], "-n takes"), (["--alloc", "--off-cpu"], "one subject"), (["--alloc", "-a"], "inside a process"),
+    (["--alloc", "-F", "9"], "its own rate"), (["--off-cpu", "-e", "faults"], "one subject")])
 def test_a_mistake_is_found_before_the_command_runs(tmp_path, arguments, message):
     assert message in failure("profile", "-c", "touch ran", *arguments, cwd=tmp_path)
     assert not list(tmp_path.iterdir())
 
 
-def test_without_privilege(public_folder, tmp_path):
+def test_events_need_privilege(public_folder, tmp_path):
     user = {}
     if os.geteuid() == 0:
         user = {"program": shutil.copy(TSCRIPT, public_folder / "profiler"), "user": NOBODY, "group": NOBODY, "extra_groups": []}
-    assert "samples are taken in the kernel" in failure("profile", "-c", "true", **user)
+    assert "samples are taken in the kernel" in failure("profile", "-e", "faults", "-c", "true", **user)
+
+
+def test_inlined_functions_and_lines(build_target, tmp_path):
+    """Go's own reader gives the lines."""
+    source = (SUITE / "targets/tools/shares.c").read_text().splitlines()
+    for compiler in ("gcc", "clang"):
+        counts, _ = profile("-o", tmp_path / "p.pprof", "-c", command(build_target("shares", "-g", compiler=compiler), "work", 5))
+        assert share_of(counts, ";seventy;burn(;|$)") == pytest.approx(70, abs=3)
+        listing = pprof(tmp_path, "-top", "-cum", "-lines", tmp_path / "p.pprof")
+        callers = {name: source[int(line) - 1] for name, line in re.findall(r" (seventy|thirty) \S*shares.c:(\d+)", listing)}
+        assert set(callers) == {"seventy", "thirty"} and all("burn(" in line for line in callers.values())

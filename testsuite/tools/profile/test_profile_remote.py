@@ -41,7 +41,9 @@ def test_each_host_has_its_own_files(host_bpf, hosts, shares, tmp_path):
 
 
 def test_a_login_without_privilege(hosts):
-    assert "--remote-sudo" in failure("profile", "--remote", "one", "-c", "true", env=hosts.env)
+    assert "--remote-sudo" in failure("profile", "--remote", "one", "-e", "faults", "-c", "true", env=hosts.env)
+    result = run("profile", "--remote", "one", "-c", "i=0; while [ $i -lt 500000 ]; do i=$((i + 1)); done", env=hosts.env)
+    assert "of CPU time at 199 Hz" in result.stdout and any("busybox" in row[3] for row in table(result.stdout).values()), result
 
 
 class FreeBSD:

@@ -1,10 +1,12 @@
 """A script's frames are what its interpreter says they are."""
 import collections
 import re
+import shutil
 
 import pytest
 
 from harness import SUITE, command, output, run, succeeded
+from interpreters import Interpreter
 from needs import USER_AND_BPF, needs
 from profiles import folded, samples_of
 
@@ -43,6 +45,8 @@ def test_in_a_probe_on_a_function(runtime, program, work):
 def test_in_the_kernel(in_kernel):
     script = 'probe syscall.getppid { if (pid() == target()) println(fold_ustack(script_backtrace())) }'
     assert succeeded(in_kernel(script, "-c", command(PYTHON, "-Sc", "import posix\ndef ask(): posix.getppid()\nask()"))) == "<module>;ask\n"
+    assert succeeded(in_kernel(script, "-c", command(RUBY, "--disable-gems", "-e", "tap { Process.ppid }"))) \
+        == "<main>;tap;block in <main>;ppid\n"
 
 
 @needs("bpf")
@@ -66,13 +70,42 @@ def test_a_program_that_is_no_interpreter(hits):
 
 
 @needs("bpf")
-def test_a_profile(python, tmp_path):
-    def profile(*options):
-        run("profile", *options, "-o", tmp_path / "cpu.folded", "-c", command(*python.command, WORKLOADS / "shares.py"))
-        return folded((tmp_path / "cpu.folded").read_text())
+def test_each_run_of_rubys_frames_is_inside_its_native_call(ruby):
+    script = """probe syscall.getppid { if (pid() == target()) {
+        println(fold_ustack(mixed_backtrace())); println(frame_kind(strtol(script_backtrace(), 16))) } }"""
+    work = "def inner; sleep 1; Process.ppid; 0; end; def outer; [1, 2].sort { inner }; end; outer"
+    mixed, kind = output("-e", script, "-c", command(*ruby.command, "--disable-gems", "-e", work)).splitlines()
+    named = re.sub(r"\b(Object#|Array#|Process\.)", "", mixed)
+    assert re.search(r";ruby_run_node;.*;<main>;outer;sort;.*rb_yield.*;block in outer;inner;ppid;.*getppid$", named) and kind == "ruby"
 
-    counts = profile()
-    seventy, thirty = (samples_of(counts, f"^[^;]*;<module>;work;{name}(;|$)") for name in ("seventy", "thirty"))
-    assert 100 * seventy / (seventy + thirty) == pytest.approx(70, abs=3)
-    assert seventy + thirty >= 0.99 * samples_of(counts, "seventy|thirty") and not samples_of(counts, "_PyEval.*;work")
-    assert samples_of(profile("--native"), ";_PyEval_EvalFrameDefault;<module>;.*work;.*seventy") > 500
+
+def check_shares(interpreter, work, path, *options, **user):
+    """`path` is a pattern for the whole stack down to either function."""
+    result = run("profile", *options, "-o", "-", "-c", command(*interpreter.command, work), **user)
+    counts = folded(result.stdout)
+    seventy, thirty = (samples_of(counts, f"^[^;]*;{path}{name}(;|$)") for name in ("seventy", "thirty"))
+    assert 100 * seventy / (seventy + thirty) == pytest.approx(70, abs=3), result.stderr
+    return counts, seventy + thirty
+
+
+RUBY_PATH = r"<main>;(Object#)?work;(Integer#)?times;block in (Object#)?work;(Object#)?"
+
+
+@needs("bpf")
+def test_a_profile_of_python(python):
+    counts, whole = check_shares(python, WORKLOADS / "shares.py", "<module>;work;")
+    assert whole >= 0.99 * samples_of(counts, "seventy|thirty") and not samples_of(counts, "_PyEval.*;work")
+    check_shares(python, WORKLOADS / "shares.py", ".*;_PyEval_EvalFrameDefault;<module>;.*work;(.*;)?", "--native")
+
+
+@needs("bpf")
+def test_a_profile_of_ruby(ruby):
+    counts, whole = check_shares(ruby, WORKLOADS / "shares.rb", RUBY_PATH)
+    assert whole >= 0.99 * samples_of(counts, "seventy|thirty") >= 0.99 * 2900
+    assert samples_of(counts, r"\[(unknown|truncated)\].*work|work.*\[unknown\]") <= 0.01 * whole
+
+
+def test_profiles_from_outside(ruby, ordinary_user, public_folder):
+    for interpreter, work, path in [(ruby, "shares.rb", RUBY_PATH), (Interpreter([PYTHON], PYTHON, ()), "shares.py", "<module>;work;")]:
+        counts, whole = check_shares(interpreter, shutil.copy(WORKLOADS / work, public_folder), path, **ordinary_user)
+        assert whole >= 0.99 * samples_of(counts, "seventy|thirty") >= 0.99 * 500

@@ -76,8 +76,8 @@ def blocked(build_target):
     """Starts the program by itself, or as the command of a script on this runtime."""
     runs = []
 
-    def launch(*arguments, runtime=None, prefix=()):
-        target = words(build_target("blocked"), *arguments)
+    def launch(*arguments, runtime=None, prefix=(), flags=()):
+        target = words(build_target("blocked", *flags), *arguments)
         first, *rest = [*prefix, TSCRIPT, f"--runtime={runtime}", "-e", COUNT, "-c", command(*target)] if runtime else target
         runs.append(Blocked(start(*rest, program=first)))
         return runs[-1]
@@ -230,3 +230,18 @@ def test_attaching_does_not_start_a_timeout_again(blocked, expired, stays):
 @pytest.mark.parametrize("runtime", USER_AND_BPF)
 def test_long_calls_that_never_sleep(build_target, runtime):
     assert output(f"--runtime={runtime}", "-e", COUNT, "-c", command(build_target("unblocked"))) == "0 cut\nhits 48\n"
+
+
+@needs("attach", "scheduler-clock")
+def test_reading_stacks_spoils_no_call(blocked, expired):
+    """With frame pointers, each thread has to be paused."""
+    transfers = blocked("transfers", 0, flags=["-fno-omit-frame-pointer"])
+    timeouts = blocked("timeouts", 4000, flags=["-fno-omit-frame-pointer"])
+    time.sleep(2.5)
+    for run in (timeouts, transfers, timeouts, transfers):
+        text = output("stacks", "-x", controller_of(run.process))
+        assert text.count("    main [blocked]") == len(run.calls) + 1, text
+    assert are_whole(transfers.finish())
+    wait_until(timeouts.have_ended)
+    assert timeouts.finish() == expired
+    assert {name: waited for name, waited in timeouts.waited.items() if not 3990 <= waited < 6000 and name != "connect-unix"} == {}
