@@ -15,6 +15,7 @@ enum {
     MAPS_REQUESTS = 256,
     MAPS_FILES = 1024,
     MAPS_MISSES = 4096,
+    MAPS_RECENT_RULES = 4096,
     MAPS_MISS_BITS = 16,
     /* Where two processes have different things at one address, stacks tell them apart by a tag in these
      * bits. */
@@ -42,6 +43,9 @@ struct user_maps {
     uint64_t processes[MAPS_PROCESSES];
     /* By granule of addresses: struct user_link, of all mappings there have been. */
     uint32_t buckets[MAPS_BUCKETS];
+    /* By a hash of an image and a distance, which saves a search. Each has the hash's upper half, and a rule.
+     */
+    uint64_t recent_rules[MAPS_RECENT_RULES];
     uint32_t script_frames; /* struct script_frames, once there is an interpreter */
 };
 

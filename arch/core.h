@@ -19,6 +19,7 @@
  *   THREAD_MODULES_AT           from it to where the C library lists each module's thread-local variables
  *   SAVED_GO_ARGUMENT(number)   as SAVED_ARGUMENT, in Go, and below GO_REGISTER_ARGUMENTS
  *   BREAKPOINT_PC_OFFSET        from a kprobe's address to the pc that its handler sees
+ *   SMALLEST_PAGE_BYTES         bytes within one such aligned span can all be read, or none can
  *   SYSCALL_TABLE               the file with the system calls
  *   SYSCALL_32_BIT_PREFIX       names a call that was made by the 32-bit convention
  *   ARCH_O_*, ARCH_MAP_FLAGS    those flags of open() and mmap() that differ among machines
@@ -87,7 +88,6 @@ static inline int64_t cpu_number_way(void);
 
 /* The machine also defines:
  *
- *   SMALLEST_PAGE_BYTES       bytes within one such aligned span can all be read, or none can
  *   USER_ADDRESS_END          where the addresses of an ordinary process end
  *   CPU_TICKS_CLOCK_SOURCE    the name of the kernel's clock source that counts cpu_ticks()
  *   MARKER_SITE_CODE          assembly that does nothing, and is wide enough for a jump

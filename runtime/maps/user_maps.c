@@ -110,7 +110,7 @@ static void publish_interpreter(struct maps_keeper *keeper, const struct known_i
         keeper->warning = arena_printf(
             &keeper->arena, "%s has only native frames, as tscript reads those of %s", image->path,
             layout.kind == FRAME_RUBY ? "the usual builds of Ruby 2.7 to 4.0"
-                                      : "Python 3.9 to 3.14, in builds with the global lock");
+                                      : "Python 3.9 to 3.15, in builds with the global lock");
     if (!is_known)
         return;
     if (!keeper->script_frames)

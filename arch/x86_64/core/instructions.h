@@ -6,7 +6,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define SMALLEST_PAGE_BYTES UINT64_C(4096)
 /* With five-level paging, user addresses go higher, but only for programs that ask. */
 #define USER_ADDRESS_END (UINT64_C(1) << 47)
 #define CPU_TICKS_CLOCK_SOURCE "tsc"

@@ -9,6 +9,13 @@
 #define R11 asm_register(ZYDIS_REGISTER_R11)
 #define R11D asm_register(ZYDIS_REGISTER_R11D)
 
+/* A hook of the heap, with the handles of the branches that lead there, or 0. */
+struct hook_detour {
+    const struct entry_hook *hook;
+    size_t if_spent, if_marked;
+    uint64_t rest; /* of the function */
+};
+
 /* In the order of their pushes, whose first make a `struct hooked_call`. */
 static const ZydisRegister KEPT[] = {ZYDIS_REGISTER_R9,  ZYDIS_REGISTER_R8,  ZYDIS_REGISTER_RCX,
                                      ZYDIS_REGISTER_RDX, ZYDIS_REGISTER_RSI, ZYDIS_REGISTER_RDI,
@@ -38,31 +45,29 @@ static struct argument hashed_place(struct assembler *assembler, uint64_t table,
     return asm_memory(ZYDIS_REGISTER_R11, 0, size);
 }
 
-/* Returns the handle of the branch that goes past the hook. */
-static size_t emit_heap_gate(struct assembler *assembler, const struct heap_gate *gate, uint64_t adapter)
+/* Nearly every call falls through it. */
+static void emit_heap_gate(struct assembler *assembler, const struct heap_gate *gate, uint64_t adapter,
+                           struct hook_detour *detour)
 {
-    size_t if_spent = 0;
+    if (gate->count) {
+        ASM(assembler, MOV, R10, argument(gate->size));
+        ASM(assembler, IMUL, R10, argument(gate->count));
+    }
     if (gate->size) {
-        if (gate->count) {
-            ASM(assembler, MOV, R10, argument(gate->size));
-            ASM(assembler, IMUL, R10, argument(gate->count));
-        }
         ASM(assembler, MOV, R11, RSP);
         ASM(assembler, SHR, R11, asm_immediate(HEAP_STACK_SHIFT));
         struct argument budget =
             hashed_place(assembler, adapter + gate->budgets, HEAP_BUDGET_BITS, HEAP_BUDGET_SHIFT, WORD);
         ASM(assembler, SUB, budget, gate->count ? R10 : argument(gate->size));
-        if (!gate->block)
-            return asm_branch(assembler, ZYDIS_MNEMONIC_JNBE, asm_here(assembler));
-        if_spent = asm_branch(assembler, ZYDIS_MNEMONIC_JBE, asm_here(assembler));
+        detour->if_spent = asm_branch(assembler, ZYDIS_MNEMONIC_JBE, asm_here(assembler));
     }
-    ASM(assembler, MOV, R11, argument(gate->block));
-    struct argument mark = hashed_place(assembler, adapter + gate->marks, HEAP_MARK_BITS, 0, 1);
-    ASM(assembler, CMP, mark, asm_immediate(0));
-    size_t if_unmarked = asm_branch(assembler, ZYDIS_MNEMONIC_JZ, asm_here(assembler));
-    if (if_spent)
-        asm_aim(assembler, if_spent, asm_here(assembler));
-    return if_unmarked;
+    if (gate->block) {
+        ASM(assembler, MOV, R11, argument(gate->block));
+        struct argument mark = hashed_place(assembler, adapter + gate->marks, HEAP_MARK_BITS, 0, 1);
+        ASM(assembler, CMP, mark, asm_immediate(0));
+        detour->if_marked = asm_branch(assembler, ZYDIS_MNEMONIC_JNZ, asm_here(assembler));
+    }
+    detour->rest = asm_here(assembler);
 }
 
 /* The hook may run for long, and leaves a return address into the trampoline on the stack, so it is counted.
@@ -88,26 +93,40 @@ static size_t emit_call(struct assembler *assembler, const struct placement *pla
     return rest;
 }
 
-void entry_hook_emit(const struct site_writer *writer, const struct entry_hook *hook)
+void entry_hook_emit(struct site_writer *writer, const struct entry_hook *hook)
 {
     struct assembler *assembler = writer->assembler;
     const struct placement *placement = writer->placement;
-    size_t if_closed = 0;
     if (hook->heap.size || hook->heap.block) {
-        if_closed = emit_heap_gate(assembler, &hook->heap, placement->adapter);
-    } else if (hook->gate) {
+        vector_push(writer->arena, &writer->hook_detours, (struct hook_detour){.hook = hook});
+        emit_heap_gate(assembler, &hook->heap, placement->adapter, &vector_last(&writer->hook_detours));
+        return;
+    }
+    size_t if_closed = 0;
+    if (hook->gate) {
         ASM(assembler, CMP, through_r11(assembler, placement->adapter + hook->gate, 1), asm_immediate(0));
         if_closed = asm_branch(assembler, ZYDIS_MNEMONIC_JZ, asm_here(assembler));
     }
-    size_t rest = emit_call(assembler, placement, hook->handler, hook->heap.size);
-    if (hook->heap.size) {
-        ASM(assembler, TEST, AL, AL);
-        size_t if_unmade = asm_branch(assembler, ZYDIS_MNEMONIC_JZ, asm_here(assembler));
-        ASM(assembler, MOV, RAX, argument(1));
-        asm_emit(assembler, ZYDIS_MNEMONIC_RET, NULL, 0);
-        asm_aim(assembler, if_unmade, asm_here(assembler));
-    }
+    size_t rest = emit_call(assembler, placement, hook->handler, false);
     asm_aim(assembler, rest, asm_here(assembler));
     if (if_closed)
         asm_aim(assembler, if_closed, asm_here(assembler));
+}
+
+void entry_hook_emit_detours(struct site_writer *writer)
+{
+    struct assembler *assembler = writer->assembler;
+    vector_each(detour, &writer->hook_detours) {
+        if (detour->if_spent)
+            asm_aim(assembler, detour->if_spent, asm_here(assembler));
+        if (detour->if_marked)
+            asm_aim(assembler, detour->if_marked, asm_here(assembler));
+        asm_aim(assembler, emit_call(assembler, writer->placement, detour->hook->handler, true),
+                detour->rest);
+        ASM(assembler, TEST, AL, AL);
+        asm_branch(assembler, ZYDIS_MNEMONIC_JZ, detour->rest);
+        ASM(assembler, MOV, RAX, argument(1));
+        asm_emit(assembler, ZYDIS_MNEMONIC_RET, NULL, 0);
+    }
+    writer->hook_detours.count = 0;
 }

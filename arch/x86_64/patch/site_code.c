@@ -325,6 +325,7 @@ void site_code_emit_detours(struct site_writer *writer)
         }
     }
     writer->detours.count = 0;
+    entry_hook_emit_detours(writer);
 }
 
 void site_code_start(struct site_writer *writer)

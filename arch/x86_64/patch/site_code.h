@@ -18,6 +18,7 @@ struct site_writer {
     const struct placement *placement;
     struct trampolines *trampolines;
     VECTOR(struct detour) detours;
+    VECTOR(struct hook_detour) hook_detours;
     struct map handlers; /* the agent's symbols */
     bool keeps_flags;    /* at the site being written */
 };

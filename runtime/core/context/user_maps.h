@@ -31,6 +31,7 @@ static inline const uint64_t *user_registers(struct context *context)
 
 /* `pid` is 0 where there is no current process. NULL if nothing is known to be there. */
 const struct user_mapping *maps_find(struct context *context, uint64_t pid, uint64_t address);
+bool maps_has_process(uint64_t pid);
 /* That of the process's interpreter, or NULL. */
 const struct user_mapping *maps_find_interpreter(uint64_t pid);
 /* Waits a while until the code at this address of the current process is known, if the run and the hit allow

@@ -54,6 +54,11 @@ static void request(uint64_t pid)
     STORE_UNORDERED(user_maps()->requests[pid % MAPS_REQUESTS], (uint32_t)pid);
 }
 
+COLD bool maps_has_process(uint64_t pid)
+{
+    return find_layout(pid);
+}
+
 COLD const struct user_mapping *maps_find_interpreter(uint64_t pid)
 {
     const struct user_layout *layout = pid ? find_layout(pid) : NULL;

@@ -10,6 +10,7 @@ enum {
     MOST_FRAMES = 1 << 12, /* in one native call */
     LONGEST_TABLE = 1 << 16,
 
+    USUAL_OBJECT_BYTES = 192,
     OBJECT_LENGTH = 16, /* of a string, or of bytes */
     BYTES_CONTENTS = 32,
     STRING_STATE = 32,
@@ -65,20 +66,12 @@ static COLD uint64_t find_thread(struct context *context, offset_t layout, uint6
     return 0;
 }
 
-/* The outermost of the frames that the same native call runs as this one. */
-static COLD uint64_t entry_frame(struct context *context, offset_t layout, uint64_t frame)
+static inline HOT bool is_entry(offset_t layout, const struct excerpt *frame)
 {
     const struct python_layout *at = layout_at(layout);
-    for (uint64_t i = 0; version_at(layout) >= FIRST_WITH_LOCATIONS && i < MOST_FRAMES; i++) {
-        bool is_entry = version_at(layout) >= FIRST_WITH_ENTRY_FRAMES
-                            ? target_number(context, frame + at->frame_owner, 1) >= OWNED_BY_C
-                            : target_number(context, frame + at->frame_is_entry, 1);
-        uint64_t previous = is_entry ? 0 : target_word(context, frame + at->frame_previous);
-        if (!previous)
-            break;
-        frame = previous;
-    }
-    return frame;
+    if (version_at(layout) >= FIRST_WITH_ENTRY_FRAMES)
+        return (uint8_t)excerpt_word(frame, at->frame_owner) >= OWNED_BY_C;
+    return version_at(layout) < FIRST_WITH_LOCATIONS || (uint8_t)excerpt_word(frame, at->frame_is_entry);
 }
 
 /* ---- Strings ---- */
@@ -169,68 +162,92 @@ static COLD int64_t line_by_locations(struct context *context, uint64_t table, u
     return line;
 }
 
+/* ---- Frames ---- */
+
 /* In bytes. Negative before the first, and INT64_MIN in a frame that is still being set up. */
-static COLD int64_t find_instruction(struct context *context, offset_t layout, uint64_t frame, uint64_t code)
+static inline HOT int64_t find_instruction(offset_t layout, const struct excerpt *frame,
+                                           const struct excerpt *code)
 {
     const struct python_layout *at = layout_at(layout);
+    uint64_t instruction = excerpt_word(frame, at->frame_instruction);
     if (version_at(layout) < FIRST_WITH_LOCATIONS)
-        return (int64_t)(int32_t)target_number(context, frame + at->frame_instruction, sizeof(int32_t)) *
+        return (int64_t)(int32_t)instruction *
                (version_at(layout) < FIRST_WITH_LINE_RANGES ? 1 : INSTRUCTION_BYTES);
-    uint64_t owner = target_number(context, frame + at->frame_owner, 1);
-    int64_t place =
-        (int64_t)(target_word(context, frame + at->frame_instruction) - code - at->code_instructions);
-    int64_t first =
-        (int64_t)target_number(context, code + at->code_first_traced, sizeof(int32_t)) * INSTRUCTION_BYTES;
-    return owner >= OWNED_BY_C || (owner != OWNED_BY_GENERATOR && place < first) ? INT64_MIN : place;
+    int64_t place = (int64_t)(instruction - code->address - at->code_instructions);
+    int64_t first = (int64_t)(uint32_t)excerpt_word(code, at->code_first_traced) * INSTRUCTION_BYTES;
+    return (uint8_t)excerpt_word(frame, at->frame_owner) != OWNED_BY_GENERATOR && place < first ? INT64_MIN
+                                                                                                : place;
 }
 
-/* New code often gets the very addresses of code that has been freed, so only what its table says can tell
- * the two apart. 0 if that is too long. */
-static COLD uint64_t hash_table(struct context *context, uint64_t table, uint64_t seed)
-{
-    struct string *bytes = frame_texts(context);
-    bytes->length = target_word(context, table + OBJECT_LENGTH);
-    if (bytes->length > core_settings.string_limit ||
-        (bytes->length &&
-         !platform_read(context, SPACE_USER, bytes->bytes, table + BYTES_CONTENTS, bytes->length)))
-        return 0;
-    string_finish(bytes);
-    return frame_hash(context, seed);
-}
-
-static COLD offset_t keep_frame(struct context *context, offset_t layout, uint64_t frame)
+static inline HOT uint64_t hash_string(struct context *context, offset_t layout, struct excerpt *copy,
+                                       uint64_t string, uint64_t seed)
 {
     const struct python_layout *at = layout_at(layout);
+    if (!excerpt_take(context, copy, string, at->ascii_characters, USUAL_OBJECT_BYTES))
+        return 0;
+    uint64_t state = excerpt_word(copy, STRING_STATE);
+    return excerpt_hash(context, copy,
+                        string + (state & STATE_IS_ASCII ? at->ascii_characters : at->other_characters),
+                        excerpt_word(copy, OBJECT_LENGTH) * (state >> STATE_WIDTH_SHIFT & 7), seed);
+}
+
+/* A place in some code */
+struct position {
+    uint64_t name, file, table;
+    uint64_t first_line;
+    int64_t place;
+};
+
+static COLD offset_t make_record(struct context *context, offset_t layout, const struct position *position)
+{
     struct string *texts = frame_texts(context);
-    uint64_t code = target_word(context, frame + at->frame_code) & ~(uint64_t)CODE_TAG_BITS;
-    int64_t place = find_instruction(context, layout, frame, code);
-    if (place == INT64_MIN)
-        return FRAME_UNSEEN;
-    uint64_t table = target_word(context, code + at->code_lines);
-    uint64_t line = target_number(context, code + at->code_first_line, sizeof(int32_t));
-    uint64_t table_hash = hash_table(context, table, line << 32 ^ (uint64_t)place);
     texts->length = 0;
-    if (!add_string(context, layout, target_word(context, code + at->code_name),
-                    core_settings.string_limit / 2))
+    if (!add_string(context, layout, position->name, core_settings.string_limit / 2))
         return 0;
     uint64_t name_length = texts->length;
     format_byte(texts, core_settings.string_limit, '\0');
-    if (!add_string(context, layout, target_word(context, code + at->code_file), core_settings.string_limit))
+    if (!add_string(context, layout, position->file, core_settings.string_limit))
         return 0;
     string_finish(texts);
-    uint64_t hash = frame_hash(context, table_hash);
-    offset_t known = table_hash ? frame_recall(hash) : 0;
-    if (known)
-        return known;
-    if (place >= 0)
+    uint64_t line = position->first_line;
+    uint64_t place = (uint64_t)position->place;
+    if (position->place >= 0)
         line += (uint64_t)(version_at(layout) >= FIRST_WITH_LOCATIONS
-                               ? line_by_locations(context, table, (uint64_t)place)
-                               : line_by_pairs(context, table, (uint64_t)place,
+                               ? line_by_locations(context, position->table, place)
+                               : line_by_pairs(context, position->table, place,
                                                version_at(layout) >= FIRST_WITH_LINE_RANGES));
-    known = frame_keep(context, FRAME_PYTHON, name_length, line);
-    if (table_hash)
-        frame_remember(hash, known);
-    return known;
+    return frame_keep(context, FRAME_PYTHON, name_length, line);
+}
+
+static inline HOT offset_t keep_frame(struct context *context, offset_t layout, const struct excerpt *frame)
+{
+    const struct python_layout *at = layout_at(layout);
+    struct excerpt copy;
+    uint64_t size = at->code_instructions ? at->code_instructions : at->code_lines + WORD;
+    if (at->frame_owner && (uint8_t)excerpt_word(frame, at->frame_owner) >= OWNED_BY_C)
+        return FRAME_UNSEEN;
+    if (!excerpt_take(context, &copy, excerpt_word(frame, at->frame_code) & ~(uint64_t)CODE_TAG_BITS, size,
+                      size))
+        return 0;
+    struct position position = {excerpt_word(&copy, at->code_name), excerpt_word(&copy, at->code_file),
+                                excerpt_word(&copy, at->code_lines),
+                                (uint32_t)excerpt_word(&copy, at->code_first_line),
+                                find_instruction(layout, frame, &copy)};
+    if (position.place == INT64_MIN)
+        return FRAME_UNSEEN;
+    if (!excerpt_take(context, &copy, position.table, BYTES_CONTENTS, EXCERPT_BYTES))
+        return 0;
+    uint64_t hash =
+        excerpt_hash(context, &copy, position.table + BYTES_CONTENTS, excerpt_word(&copy, OBJECT_LENGTH),
+                     (position.first_line << 32 ^ (uint64_t)position.place) * 2 + 1);
+    hash = hash_string(context, layout, &copy, position.name, hash);
+    hash = hash_string(context, layout, &copy, position.file, hash);
+    offset_t record = frame_recall(hash);
+    if (hash && !record) {
+        record = make_record(context, layout, &position);
+        frame_remember(hash, record);
+    }
+    return record;
 }
 
 /* ---- The walk ---- */
@@ -241,30 +258,41 @@ COLD void python_start(struct context *context, struct script_walk *script)
     uint64_t link = layout_at(script->layout)->thread_link;
     script->frame = thread ? first_frame(context, script->layout, thread) : 0;
     script->python.link = thread && link ? target_word(context, thread + link) : 0;
-    script->python.last_of_run = 0;
+}
+
+static inline HOT bool take_frame(struct context *context, offset_t layout, struct excerpt *frame,
+                                  uint64_t address)
+{
+    const struct python_layout *at = layout_at(layout);
+    uint64_t size = at->frame_owner ? at->frame_owner + 1 : at->frame_instruction + sizeof(int32_t);
+    return excerpt_take(context, frame, address, size, size);
 }
 
 /* The evaluator keeps its link, or else its entry frame, on the native stack. Before 3.10 it has neither, but
  * only one frame. */
-COLD uint64_t python_anchor(struct context *context, struct script_walk *script)
+COLD uint64_t python_anchor(struct context *context, const struct script_walk *script)
 {
     const struct python_layout *at = layout_at(script->layout);
-    if (!script->python.last_of_run)
-        script->python.last_of_run = entry_frame(context, script->layout, script->frame);
-    if (at->thread_link)
+    if (at->thread_link || !at->frame_owner)
         return script->python.link;
-    return at->frame_owner ? script->python.last_of_run : 0;
+    struct excerpt frame;
+    uint64_t address = script->frame;
+    for (uint64_t i = 0; i < MOST_FRAMES && take_frame(context, script->layout, &frame, address); i++) {
+        if (is_entry(script->layout, &frame) || !excerpt_word(&frame, at->frame_previous))
+            break;
+        address = excerpt_word(&frame, at->frame_previous);
+    }
+    return address;
 }
 
 COLD offset_t python_take(struct context *context, struct script_walk *script)
 {
     const struct python_layout *at = layout_at(script->layout);
-    offset_t record = keep_frame(context, script->layout, script->frame);
-    script->ends_run = script->frame == script->python.last_of_run;
-    script->frame = target_word(context, script->frame + at->frame_previous);
+    struct excerpt frame;
+    bool is_read = take_frame(context, script->layout, &frame, script->frame);
+    script->frame = is_read ? excerpt_word(&frame, at->frame_previous) : 0;
+    script->ends_run = !script->frame || is_entry(script->layout, &frame);
     if (script->ends_run && script->python.link)
         script->python.link = target_word(context, script->python.link + at->link_previous);
-    if (script->ends_run)
-        script->python.last_of_run = 0;
-    return record;
+    return is_read ? keep_frame(context, script->layout, &frame) : 0;
 }

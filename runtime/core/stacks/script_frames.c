@@ -12,19 +12,6 @@ static inline struct script_frames *table(void)
     return region_at(LOAD_ACQUIRE(user_maps()->script_frames));
 }
 
-static inline uint64_t mix(uint64_t value)
-{
-    value *= 0x9fb21c651e98df25;
-    return value ^ value >> 29;
-}
-
-COLD uint64_t target_number(struct context *context, uint64_t address, uint64_t size)
-{
-    uint64_t *word = &hit_of(context)->fetched;
-    *word = 0;
-    return platform_read(context, SPACE_USER, word, address, size) ? *word : 0;
-}
-
 /* tapsets/typed.tp does the same for scripts, and says how the C libraries list their blocks. */
 COLD uint64_t thread_variable_address(struct context *context, const struct thread_variable *variable,
                                       uint64_t start)
@@ -52,13 +39,13 @@ COLD uint64_t thread_variable_address(struct context *context, const struct thre
            (variable->way == THREAD_WAY_MODULE ? 0 : target_word(context, slot + sizeof slot));
 }
 
-COLD uint64_t frame_hash(struct context *context, uint64_t seed)
+static COLD uint64_t frame_hash(struct context *context, uint64_t seed)
 {
     const struct string *texts = frame_texts(context);
-    uint64_t hash = mix(mix(seed) + texts->length);
+    uint64_t hash = hash_mix(hash_mix(seed) + texts->length);
     for (uint64_t i = 0; i <= smaller(texts->length, core_settings.string_limit) / sizeof(word_t); i++)
-        hash = mix(hash ^ ((const word_t *)texts->bytes)[i]);
-    return mix(hash);
+        hash = hash_mix(hash ^ ((const word_t *)texts->bytes)[i]);
+    return hash_mix(hash);
 }
 
 static COLD offset_t search(offset_t next, uint64_t key)
@@ -100,13 +87,14 @@ COLD offset_t frame_keep(struct context *context, uint64_t kind, uint64_t name_l
 
 HOT offset_t frame_recall(uint64_t hash)
 {
-    uint64_t entry = LOAD_ACQUIRE(table()->recent[hash % SCRIPT_BUCKETS]);
-    return entry >> 32 == hash >> 32 ? (uint32_t)entry : 0;
+    uint64_t entry = LOAD_ACQUIRE(table()->recent[hash / 2 % SCRIPT_BUCKETS]);
+    return hash && entry >> 32 == hash >> 32 ? (uint32_t)entry : 0;
 }
 
 HOT void frame_remember(uint64_t hash, offset_t frame)
 {
-    STORE_RELEASE(table()->recent[hash % SCRIPT_BUCKETS], hash >> 32 << 32 | frame);
+    if (hash)
+        STORE_RELEASE(table()->recent[hash / 2 % SCRIPT_BUCKETS], hash >> 32 << 32 | frame);
 }
 
 HOT const struct script_frame *frame_of(uint64_t word)

@@ -3,6 +3,7 @@
 
 #include "abi/script_frames.h"
 #include "runtime/core/context/user_maps.h"
+#include "runtime/core/stacks/excerpt.h"
 
 /* The frames that are yet to come. The first few make up a *run*, which one native call of the evaluator has.
  */
@@ -13,13 +14,14 @@ struct script_walk {
     bool ends_run;   /* of the frame that has just been taken */
     union {
         struct {
-            uint64_t last_of_run, link;
+            uint64_t link;
         } python;
         struct {
             uint64_t end;
             uint64_t source;      /* the next frame that has a file and a line to lend, or `end` */
             uint64_t last_hidden; /* of those before that */
             bool skips_method;
+            struct excerpt frames;
         } ruby;
     };
 };
@@ -31,14 +33,6 @@ static inline const struct interpreter_layout *interpreter_of(const struct scrip
 
 /* ---- script_frames.c. A frame is the offset of its record, or 0 if there is no room for one. ---- */
 
-/* From the target's memory. 0 if it cannot be read. */
-uint64_t target_number(struct context *context, uint64_t address, uint64_t size);
-
-static inline uint64_t target_word(struct context *context, uint64_t address)
-{
-    return target_number(context, address, sizeof(uint64_t));
-}
-
 /* The current thread's, in the file whose slots count from `start`. 0 if it has none yet. */
 uint64_t thread_variable_address(struct context *context, const struct thread_variable *variable,
                                  uint64_t start);
@@ -49,10 +43,9 @@ static inline struct string *frame_texts(struct context *context)
     return scratch_string(context, SCRATCH_MESSAGE);
 }
 
-/* Of those texts and the seed. */
-uint64_t frame_hash(struct context *context, uint64_t seed);
 offset_t frame_keep(struct context *context, uint64_t kind, uint64_t name_length, uint64_t line);
-/* By a frame_hash() that stands for one place in the code. */
+/* By a hash of all that the record was made from. New code often gets the very addresses of code that has
+ * been freed, so no address will do. */
 offset_t frame_recall(uint64_t hash);
 void frame_remember(uint64_t hash, offset_t frame);
 /* NULL unless the word of a stack is such a frame. */
@@ -68,7 +61,7 @@ enum {
 void python_start(struct context *context, struct script_walk *script);
 offset_t python_take(struct context *context, struct script_walk *script);
 /* An address in the native frame that has the next run, or 0 if this version keeps none. */
-uint64_t python_anchor(struct context *context, struct script_walk *script);
+uint64_t python_anchor(struct context *context, const struct script_walk *script);
 
 void ruby_start(struct context *context, struct script_walk *script);
 offset_t ruby_take(struct context *context, struct script_walk *script);

@@ -5,6 +5,7 @@
 enum {
     WORD = 8,
     MOST_STEPS = 1 << 13,
+    MOST_FOREIGN_FRAMES = 64,
     LONGEST_ADDRESS = 19, /* as text, with a space */
 };
 
@@ -69,6 +70,19 @@ static inline HOT bool has_native_frame(const struct walk_of_stack *walk)
     return walk->frame.pc && !walk->frame.has_failed;
 }
 
+static inline HOT uint64_t rule_at(const struct user_mapping *mapping, uint64_t distance)
+{
+    uint64_t hash = hash_mix(hash_mix((uint64_t)mapping->image << 32 | (uint32_t)distance));
+    uint64_t *recent = &user_maps()->recent_rules[hash % MAPS_RECENT_RULES];
+    uint64_t entry = LOAD_UNORDERED(*recent);
+    if (entry >> 32 == hash >> 32)
+        return (uint32_t)entry;
+    const struct unwind_row *row = maps_find_row(&image_of(mapping)->rules, sizeof *row, distance);
+    if (row)
+        STORE_UNORDERED(*recent, hash >> 32 << 32 | row->rule);
+    return row ? row->rule : RULE_NONE;
+}
+
 /* Moves on to the caller, and returns the word for the frame that it has left. */
 static inline HOT uint64_t leave_native_frame(struct context *context, struct walk_of_stack *walk)
 {
@@ -81,11 +95,10 @@ static inline HOT uint64_t leave_native_frame(struct context *context, struct wa
     }
     const struct user_mapping *mapping = walk->mapping;
     uint64_t word = walk->frame.pc | (mapping ? (uint64_t)mapping->tag << MAPS_TAG_SHIFT : 0);
-    const struct unwind_row *row =
-        mapping ? maps_find_row(&image_of(mapping)->rules, sizeof *row, inside - mapping->low) : NULL;
+    uint64_t rule = mapping ? rule_at(mapping, inside - mapping->low) : RULE_NONE;
     /* What a frame pointer leads to may be no address at all. */
-    walk->may_wait &= row && row->rule != RULE_NONE;
-    unwind_step(context, &walk->frame, row ? row->rule : RULE_NONE);
+    walk->may_wait &= rule != RULE_NONE;
+    unwind_step(context, &walk->frame, rule);
     /* A frame pointer of 0 ends the chain only in a file that is known to go without rules. */
     walk->frame.has_failed |= !mapping && !walk->frame.pc;
     return word;
@@ -119,12 +132,28 @@ static inline HOT bool is_ruby(const struct script_walk *script)
     return interpreter_of(script)->kind == FRAME_RUBY;
 }
 
+/* A process that has only just been forked may have no layout yet. Its native frames then lead to the
+ * interpreter. */
+static COLD const struct user_mapping *find_interpreter_on_stack(struct context *context,
+                                                                 const struct walk_of_stack *start)
+{
+    struct walk_of_stack walk = *start;
+    for (uint64_t i = 0; i < MOST_FOREIGN_FRAMES && has_native_frame(&walk); i++) {
+        leave_native_frame(context, &walk);
+        if (walk.mapping && image_of(walk.mapping)->interpreter)
+            return walk.mapping;
+    }
+    return NULL;
+}
+
 static inline HOT void start_script(struct context *context, const struct walk_of_stack *walk,
                                     struct script_walk *script)
 {
     if (walk->may_wait && walk->frame.pc)
         maps_await(context, walk->pid, walk->frame.pc);
     const struct user_mapping *mapping = walk->frame.is_interrupted ? maps_find_interpreter(walk->pid) : NULL;
+    if (!mapping && walk->pid && !maps_has_process(walk->pid))
+        mapping = find_interpreter_on_stack(context, walk);
     script->frame = 0;
     if (!mapping)
         return;

@@ -53,6 +53,10 @@ static const struct {
      {NEW_FRAMES, NARROW_STRINGS, .frame_previous = 8, .frame_owner = 74, .code_first_line = 68,
       .code_first_traced = 192, .code_instructions = 208},
      {192, 216, 208}},
+    {315,
+     {NEW_FRAMES, NARROW_STRINGS, .frame_previous = 8, .frame_owner = 74, .code_first_line = 68,
+      .code_first_traced = 192, .code_instructions = 208},
+     {192, 240, 208}},
 };
 
 static uint32_t offset_at(const uint8_t *offsets, size_t place)

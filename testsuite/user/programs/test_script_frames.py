@@ -1,5 +1,7 @@
 """A script's frames are what its interpreter says they are."""
 import collections
+import os
+import pathlib
 import re
 import shutil
 
@@ -60,8 +62,18 @@ def inner(): time.sleep(1); return os.getppid()
 ctypes.CDLL(None).qsort(ctypes.create_string_buffer(2), 2, 1, ctypes.CFUNCTYPE(ctypes.c_int)(compare))"""
     mixed, native, innermost = output("-e", script, "-c", command(*python.command, "-c", work)).splitlines()
     assert re.sub(r";(<module>|compare|inner)(?=;)", "", mixed) == native and innermost == "python native inner <string> 3"
-    evaluator = r"_PyEval_EvalFrameDefault[^;]*"
+    # From 3.15 on, each instruction may have a function of its own.
+    evaluator = r"_PyEval_EvalFrameDefault[^;]*" if python.version < (3, 15) else "[^;]*"
     assert re.search(rf";{evaluator};<module>;.*;qsort\w*;.*;{evaluator};compare;(.*;)?inner;.*getppid", mixed)
+
+
+def test_an_unknown_version_has_only_native_frames(tmp_path):
+    library, = re.findall(r"/\S*libruby\S*", output(RUBY, program="ldd"))
+    version = output("-e", "print RUBY_VERSION", program=RUBY).encode()
+    (tmp_path / os.path.basename(library)).write_bytes(pathlib.Path(library).read_bytes().replace(version + b"\0", b"9" + version[1:] + b"\0"))
+    script = 'probe process("libc").function("getppid").call { printdln(" ", script_backtrace() == "", mixed_backtrace() == ubacktrace()) }'
+    result = run("-e", script, "-c", command("env", f"LD_LIBRARY_PATH={tmp_path}", RUBY, "--disable-gems", "-e", "Process.ppid"))
+    assert result.stdout == "1 1\n" and "has only native frames, as tscript reads those of the usual builds of Ruby" in result.stderr
 
 
 def test_a_program_that_is_no_interpreter(hits):
@@ -76,7 +88,7 @@ def test_each_run_of_rubys_frames_is_inside_its_native_call(ruby):
     work = "def inner; sleep 1; Process.ppid; 0; end; def outer; [1, 2].sort { inner }; end; outer"
     mixed, kind = output("-e", script, "-c", command(*ruby.command, "--disable-gems", "-e", work)).splitlines()
     named = re.sub(r"\b(Object#|Array#|Process\.)", "", mixed)
-    assert re.search(r";ruby_run_node;.*;<main>;outer;sort;.*rb_yield.*;block in outer;inner;ppid;.*getppid$", named) and kind == "ruby"
+    assert re.search(r";ruby_run_node;.*;<main>;outer;sort;.+;block in outer;inner;ppid;.*getppid$", named) and kind == "ruby"
 
 
 def check_shares(interpreter, work, path, *options, **user):
@@ -95,7 +107,7 @@ RUBY_PATH = r"<main>;(Object#)?work;(Integer#)?times;block in (Object#)?work;(Ob
 def test_a_profile_of_python(python):
     counts, whole = check_shares(python, WORKLOADS / "shares.py", "<module>;work;")
     assert whole >= 0.99 * samples_of(counts, "seventy|thirty") and not samples_of(counts, "_PyEval.*;work")
-    check_shares(python, WORKLOADS / "shares.py", ".*;_PyEval_EvalFrameDefault;<module>;.*work;(.*;)?", "--native")
+    check_shares(python, WORKLOADS / "shares.py", ".*;PyEval_EvalCode;.*<module>;.*work;(.*;)?", "--native")
 
 
 @needs("bpf")

@@ -14,10 +14,13 @@ static void add_kernel_timer(struct buffer *script, const struct sampling *sampl
     /* A task's own clock stops while it sleeps, and interrupts no other process. */
     const char *timer = sampling->is_system_wide ? "perf.sw.cpu_clock" : "perf.sw.task_clock";
     bool skips_idle = sampling->is_system_wide && !sampling->keeps_idle;
-    buffer_printf(script, "probe %s.sample(%" PRIu64 ")%s { %stake_sample() }\n",
-                  sampling->point ? sampling->point : timer, sampling->period,
-                  sampling->is_system_wide ? "" : ".process",
+    buffer_printf(script, "probe %s.sample(%" PRIu64 ")%s { %s", sampling->point ? sampling->point : timer,
+                  sampling->period, sampling->is_system_wide ? "" : ".process",
                   skips_idle ? "if (is_idle()) idle_samples++ else " : "");
+    if (sampling->point)
+        buffer_add_text(script, "take_sample() }\n");
+    else
+        buffer_printf(script, "take_timed_sample(%" PRIu64 ") }\n", sampling->period);
 }
 
 const char *sampler_script(struct arena *arena, const struct sampling *sampling)

@@ -13,8 +13,9 @@
 enum {
     SHORTEST_INTERVAL = 1 << 14,
     LONGEST_INTERVAL = 1 << 24,
-    SHARE_OF_TIME = 100, /* one part in so many */
+    SHARE_OF_TIME = 200, /* one part in so many */
     BLOCKS_AT_MARK = 8,
+    BLOCKS_FOR_DOUBLING = 256,
 };
 
 struct heap_imports {
@@ -35,6 +36,7 @@ struct budget heap_budgets[1 << HEAP_BUDGET_BITS];
 /* The samples that have yet to be freed, and how many of them have each mark. */
 static uint64_t blocks[1 << HEAP_MARK_BITS][BLOCKS_AT_MARK];
 uint8_t heap_marks[1 << HEAP_MARK_BITS];
+static uint64_t block_count;
 
 /* ---- Blocks ---- */
 
@@ -44,6 +46,7 @@ static bool exchange(uint64_t block, uint64_t from, uint64_t to)
     for (uint64_t *slot = blocks[mark]; slot < blocks[mark] + BLOCKS_AT_MARK; slot++) {
         if (LOAD_ACQUIRE(*slot) == from && COMPARE_AND_SWAP(*slot, from, to) == from) {
             FETCH_AND_ADD(heap_marks[mark], to ? 1 : UINT8_MAX);
+            FETCH_AND_ADD(block_count, to ? 1 : UINT64_MAX);
             return true;
         }
     }
@@ -96,7 +99,9 @@ static void adapt_interval(struct budget *budget, uint64_t start, uint64_t end)
         interval += interval / 2;
     for (; pause > 2 * enough; pause /= 2)
         interval /= 2;
-    interval = interval < SHORTEST_INTERVAL ? SHORTEST_INTERVAL : interval;
+    uint64_t doublings = LOAD_UNORDERED(block_count) / BLOCKS_FOR_DOUBLING;
+    uint64_t shortest = (uint64_t)SHORTEST_INTERVAL << (doublings < 16 ? doublings : 16);
+    interval = interval < shortest ? shortest : interval;
     STORE_UNORDERED(budget->interval, interval < LONGEST_INTERVAL ? interval : LONGEST_INTERVAL);
     STORE_UNORDERED(budget->last_sample, end);
 }
@@ -134,8 +139,7 @@ static bool sample(struct hooked_call *call, allocator *allocate, uint64_t size,
 /* ---- The hooks ---- */
 
 typedef bool heap_hook(struct hooked_call *call, allocator *allocate);
-heap_hook on_malloc, on_calloc, on_realloc, on_memalign, on_posix_memalign;
-void on_free(const struct hooked_call *call);
+heap_hook on_malloc, on_calloc, on_realloc, on_memalign, on_posix_memalign, on_free;
 
 bool on_malloc(struct hooked_call *call, allocator *allocate)
 {
@@ -163,9 +167,11 @@ bool on_posix_memalign(struct hooked_call *call, allocator *allocate)
     return sample(call, allocate, call->arguments[2], STORES_BLOCK);
 }
 
-void on_free(const struct hooked_call *call)
+bool on_free(struct hooked_call *call, allocator *allocate)
 {
+    (void)allocate;
     release(call->arguments[0]);
+    return false;
 }
 
 void adapter_wake(void)
