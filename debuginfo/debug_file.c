@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "debuginfo/dwarf_package.h"
 #include "debuginfo/libraries.h"
 #include "debuginfo/zstd_sections.h"
 #include "support/buffer.h"
@@ -331,6 +332,18 @@ static void unpack_dwarf(struct debug_file *file)
     file_close(&descriptor);
 }
 
+/* It lies beside the program, or beside the file that that is a link to. */
+static void attach_package(struct debug_file *file)
+{
+    const char *real = file_real_path(file->arena, file->path);
+    const char *path = arena_printf(file->arena, "%s.dwp", file->path);
+    if (real && access(path, F_OK) != 0)
+        path = arena_printf(file->arena, "%s.dwp", real);
+    if (access(path, F_OK) == 0 && !dwarf_package_attach(file->dwarf, path))
+        file->damage = arena_printf(
+            file->arena, "the package %s is truncated, corrupt or compressed; replace or remove it", path);
+}
+
 Dwarf *debug_file_dwarf(struct debug_file *file)
 {
     if (file->dwarf_was_sought)
@@ -340,6 +353,8 @@ Dwarf *debug_file_dwarf(struct debug_file *file)
     progress_begin("fetching debuginfo");
     file->dwarf = dwfl_module_getdwarf(file->module, &bias);
     progress_end();
+    if (file->dwarf && !file->host)
+        attach_package(file);
     if (!file->dwarf && file->types.is_user)
         unpack_dwarf(file);
     const char *shared;

@@ -123,3 +123,20 @@ def test_random_damage_never_crashes(program, rounds):
         program.write_bytes(content)
         result = run("-p2", "-e", script)
         assert result.returncode == 0 or (result.returncode == 1 and "error:" in result.stderr), seed
+
+
+@pytest.mark.parametrize("compiler, version, packer", [("gcc", 4, "dwp"), ("gcc", 5, "llvm-dwp-19"), ("clang-19", 5, "llvm-dwp-19")])
+def test_a_package_of_split_units(tmp_path, compiler, version, packer):
+    (tmp_path / "a.c").write_text("struct pair { int low, high; }; int width(struct pair *pair) { return pair->high - pair->low; }")
+    (tmp_path / "b.c").write_text("""int width(int *); long total = 7;
+        __attribute__((noinline)) int twice(short part) { return width((int[]){part, 2 * part}); }
+        int main(int count) { return twice(count + 4) - 5; }""")
+    output("-O1", "-w", f"-gdwarf-{version}", "-gsplit-dwarf", "-o", "whole", "a.c", "b.c", program=compiler, cwd=tmp_path)
+    parts = list(tmp_path.glob("*.dwo"))
+    output("-o", "whole.dwp", *parts, program=packer, cwd=tmp_path)
+    for part in parts:
+        part.unlink()
+    script = 'probe process.function("twice") { println($part, $total) } probe process.function("width") { println($pair$) }'
+    assert output("-e", script, "-c", tmp_path / "whole") == "57\n{.low=5, .high=10}\n"
+    (tmp_path / "whole.dwp").write_bytes((tmp_path / "whole.dwp").read_bytes()[:300])
+    assert "whole.dwp is truncated" in run("-e", script, "-c", tmp_path / "whole").stderr

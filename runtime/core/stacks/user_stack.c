@@ -205,6 +205,7 @@ COLD void builtin_mixed_stack(struct context *context, struct string *result, in
     bool folds = native == NATIVE_NONE || (native == NATIVE_FOLDED && script.frame);
     bool takes_rest = native == NATIVE_NONE;
     bool is_in_run = false;
+    bool follows_run = false;
     bool follows_compiled = false;
     uint64_t anchor = 0;
     result->length = 0;
@@ -224,14 +225,17 @@ COLD void builtin_mixed_stack(struct context *context, struct string *result, in
             if (is_in_run || takes_rest || !has_room(walk, result))
                 continue;
             anchor = 0;
+            follows_run = true;
             last_run = (struct weave){now.walk, now.word, result->length};
             if (!folds)
                 add_frame(result, walk, now.word);
             now.word = 0;
         } else if (now.word) {
-            if (!folds || !walk->mapping || !image_of(walk->mapping)->interpreter)
+            /* With -X perf, Python calls its evaluator through generated code. */
+            if (!folds || (walk->mapping ? !image_of(walk->mapping)->interpreter : !follows_run))
                 add_frame(result, walk, now.word);
             now.word = 0;
+            follows_run = false;
         } else if (has_native_frame(walk)) {
             bool was_in_adapter = walk->mapping && image_of(walk->mapping)->is_adapter;
             now.word = leave_native_frame(context, walk);

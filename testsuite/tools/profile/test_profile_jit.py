@@ -5,6 +5,7 @@ import os
 import pytest
 
 from harness import SUITE, command, run
+from interpreters import python_build, ruby_build
 from needs import needs
 from profiles import folded, samples_of
 
@@ -49,3 +50,26 @@ def test_a_jvm_that_would_not_answer_is_left_alone(tmp_path):
     (tmp_path / "options").write_text("-XX:+DisableAttachMechanism\n")
     result = run("profile", "-c", "java @options Shares", cwd=tmp_path)
     assert "thread dump" not in result.stdout and "a JVM did not write its map" in result.stderr
+
+
+def profile_with_map(tmp_path, interpreter, options, work, *own_options):
+    """The shell prints the id that the interpreter will have, so that its map can be removed."""
+    launch = command(*interpreter.command, *options, SUITE / "user/programs/workloads" / work)
+    result = run("profile", *own_options, "-o", tmp_path / "cpu.folded", "-c", f"echo $$; exec {launch}")
+    os.remove(f"/tmp/perf-{result.stdout.split()[0]}.map")
+    return folded((tmp_path / "cpu.folded").read_text())
+
+
+@needs("bpf")
+def test_pythons_trampolines_are_named_and_fold_away(tmp_path, public_folder):
+    python = python_build("debian-3.13", public_folder)
+    assert share(profile_with_map(tmp_path, python, ["-X", "perf"], "shares.py"), "^[^;]*;<module>;work;%s$") == pytest.approx(70, abs=3)
+    counts = profile_with_map(tmp_path, python, ["-X", "perf"], "shares.py", "--native")
+    assert share(counts, r";(%s);_PyEval_EvalFrameDefault;\1") == pytest.approx(70, abs=3)
+
+
+@needs("bpf", "conda-forge")
+@pytest.mark.other_build
+def test_yjit(tmp_path, public_folder):
+    counts = profile_with_map(tmp_path, ruby_build("conda-3.4-yjit", public_folder), ["--yjit-perf"], "shares.rb", "--native")
+    assert share(counts, r";main;.*;\[JIT\] %s@") == pytest.approx(70, abs=3)
