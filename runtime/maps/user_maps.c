@@ -94,8 +94,9 @@ static void copy_constants(const struct maps_keeper *keeper, const struct known_
 {
     size_t available;
     const uint8_t *bytes = elf_file_bytes_at(image->file, image->low + layout->constants, &available);
-    if (bytes && keeper->bundle->runtime != RUNTIME_USER)
-        layout->constants_copy = (uint32_t)region_allocate(keeper->region, layout->constants_size);
+    if (!bytes || keeper->bundle->runtime == RUNTIME_USER)
+        return;
+    layout->constants_copy = (uint32_t)region_allocate(keeper->region, layout->constants_size);
     if (layout->constants_copy)
         memcpy(region_place(keeper->region, layout->constants_copy), bytes, layout->constants_size);
 }

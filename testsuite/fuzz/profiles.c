@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct import import = {.profile = &profile, .name = "input", .problem = &problem};
     if (import_profile(&import, (const char *)data, size)) {
         uint64_t samples = 0;
-        vector_each(stack, &profile.stacks)
+        vector_each(stack, &profile.stacks.list)
             samples += (*stack)->samples;
         REQUIRE(samples == profile.samples && samples <= PROFILE_MOST_SAMPLES);
         profile_sort(&profile);

@@ -67,10 +67,10 @@ static void *churn(void *unused)
         if (block[size - 1])
             abort();
         block[size - 1] = 1;
-        block = realloc(block, 2 * size);
-        if (block[size - 1] != 1)
+        char *grown = realloc(block, 2 * size);
+        if (grown[size - 1] != 1)
             abort();
-        free(block);
+        free(grown);
     }
     return unused;
 }
