@@ -56,6 +56,16 @@ enum visit_question {
     VISIT_CPU_TIME, /* in nanoseconds */
 };
 
+/* For __long_of_float(), with the numbers that SystemTap's fp_to_long() takes */
+enum rounding {
+    ROUND_TO_EVEN,
+    ROUND_TO_ZERO,
+    ROUND_DOWNWARD,
+    ROUND_UPWARD,
+    ROUND_TO_NEAREST, /* and from a half, away from zero */
+    ROUND_TO_ODD = 6,
+};
+
 /* For __user_origin() */
 enum origin_part {
     ORIGIN_ADDRESS,  /* in the file */

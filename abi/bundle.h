@@ -63,7 +63,7 @@ struct bundle_format {
 /* A scalar global that -G can set. */
 struct bundle_global {
     const char *name;
-    uint64_t is_string;
+    uint64_t kind; /* enum value_kind */
     uint64_t offset;
 };
 

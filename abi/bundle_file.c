@@ -67,7 +67,7 @@ static void code_format(struct codec *codec, struct bundle_format *format)
 static void code_global(struct codec *codec, struct bundle_global *global)
 {
     code_text(codec, &global->name);
-    code_number(codec, &global->is_string);
+    code_number(codec, &global->kind);
     code_number(codec, &global->offset);
 }
 

@@ -1,6 +1,8 @@
 /* One printf directive, as the compiler parses it and as handlers and the controller apply it. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "abi/aggregate.h"
 
 /* A directive's `style` is its conversion letter, plus these. */
@@ -19,6 +21,7 @@ enum {
 enum {
     LETTER_NONE = 0,
     LETTER_HISTOGRAM = 'H',
+    LETTER_FLOAT = 'R', /* with the fewest digits that give the same float again */
     NO_PRECISION = -1,
     MAX_FIELD_WIDTH = 8192,
 };
@@ -29,3 +32,9 @@ struct directive {
     int64_t width, precision;
     struct buckets buckets;
 };
+
+static inline bool directive_takes_float(const struct directive *directive)
+{
+    uint64_t letter = directive->style & STYLE_LETTER;
+    return (letter >= 'e' && letter <= 'g') || (letter >= 'E' && letter <= 'G') || letter == LETTER_FLOAT;
+}

@@ -114,6 +114,7 @@ enum value_kind {
     VALUE_LONG,
     VALUE_STRING,
     VALUE_STAT,
+    VALUE_FLOAT,
 };
 
 /* An aggregate. Its histogram's buckets follow it. */
@@ -131,8 +132,8 @@ struct shape {
     struct buckets buckets;
     uint64_t sketch_offset; /* of its SKETCH_PAGES offsets, which come last; 0 without @percentile */
     uint64_t key_count;
-    uint64_t string_keys; /* bit per key */
-    uint64_t limit;       /* the declared size, or 0 */
+    uint64_t string_keys, float_keys; /* bit per key */
+    uint64_t limit;                   /* the declared size, or 0 */
     uint64_t wraps;
     uint64_t shares_stamps; /* it is in several tables, whose entries must keep one order */
     char name[32];

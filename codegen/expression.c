@@ -3,6 +3,7 @@
 
 #include "abi/regex.h"
 #include "lang/check/builtins.h"
+#include "runtime/core/floats/float.h"
 
 LLVMValueRef *emit_operands(struct emitter *emitter, const struct node *node)
 {
@@ -25,7 +26,15 @@ LLVMValueRef emit_arithmetic(struct emitter *emitter, const struct node *node, L
                                          [OP_SHIFT_RIGHT] = LLVMAShr, [OP_SHIFT_RIGHT_UNSIGNED] = LLVMLShr,
                                          [OP_AND] = LLVMAnd,          [OP_OR] = LLVMOr,
                                          [OP_XOR] = LLVMXor};
+    static const char *const OF_FLOATS[] = {[OP_ADD] = "float_add",
+                                            [OP_SUBTRACT] = "float_subtract",
+                                            [OP_MULTIPLY] = "float_multiply",
+                                            [OP_DIVIDE] = "float_divide"};
     enum operation operation = node->operation;
+    if (node->type == TYPE_FLOAT)
+        return operation == OP_REMAINDER
+                   ? CALL(emitter, "float_remainder", left, right, emit_number(emitter, false))
+                   : CALL(emitter, OF_FLOATS[operation], left, right);
     if (operation == OP_DIVIDE || operation == OP_REMAINDER)
         return CHECKED_CALL(emitter, node, "long_divide", left, right,
                             emit_number(emitter, operation == OP_REMAINDER));
@@ -39,7 +48,18 @@ static LLVMValueRef emit_comparison(struct emitter *emitter, const struct node *
     static const LLVMIntPredicate PREDICATES[] = {
         [OP_EQUAL] = LLVMIntEQ,       [OP_NOT_EQUAL] = LLVMIntNE, [OP_LESS] = LLVMIntSLT,
         [OP_LESS_EQUAL] = LLVMIntSLE, [OP_GREATER] = LLVMIntSGT,  [OP_GREATER_EQUAL] = LLVMIntSGE};
+    static const int64_t FLOAT_ORDERS[] = {
+        [OP_EQUAL] = FLOAT_EQUAL,     [OP_NOT_EQUAL] = ~FLOAT_EQUAL,
+        [OP_LESS] = FLOAT_LESS,       [OP_LESS_EQUAL] = FLOAT_LESS | FLOAT_EQUAL,
+        [OP_GREATER] = FLOAT_GREATER, [OP_GREATER_EQUAL] = FLOAT_GREATER | FLOAT_EQUAL};
     LLVMValueRef *values = emit_operands(emitter, node);
+    if (node_child(node, 0)->type == TYPE_FLOAT) {
+        LLVMValueRef order = CALL(emitter, "float_compare", values[0], values[1]);
+        return emit_word_of(
+            emitter,
+            emit_is_true(emitter, LLVMBuildAnd(emitter->builder, order,
+                                               emit_number(emitter, FLOAT_ORDERS[node->operation]), "")));
+    }
     if (node_child(node, 0)->type == TYPE_STRING) {
         bool is_equality = node->operation == OP_EQUAL || node->operation == OP_NOT_EQUAL;
         values[0] = CALL(emitter, is_equality ? "string_equal" : "string_compare", values[0], values[1]);
@@ -88,6 +108,10 @@ static LLVMValueRef emit_unary(struct emitter *emitter, const struct node *node)
         return emit_negation(emitter, operand);
     if (node->operation == OP_COMPLEMENT)
         return LLVMBuildNot(emitter->builder, operand, "");
+    if (node->type == TYPE_FLOAT)
+        return node->operation == OP_ADD
+                   ? operand
+                   : LLVMBuildXor(emitter->builder, operand, emit_number(emitter, (int64_t)FLOAT_SIGN), "");
     return emit_arithmetic(emitter, node, emit_number(emitter, 0), operand);
 }
 
@@ -104,7 +128,7 @@ static LLVMValueRef emit_conditional(struct emitter *emitter, const struct node 
         emit_enter(emitter, branches[i]);
         if (buffer && branch->type == TYPE_STRING)
             emit_string_into(emitter, branch, buffer);
-        else if (slot && branch->type == TYPE_LONG)
+        else if (slot && type_holding(branch->type) == HELD_IN_WORD)
             LLVMBuildStore(emitter->builder, emit_value(emitter, branch), slot);
         else
             emit_value(emitter, branch);

@@ -17,21 +17,40 @@ static uint64_t statistic_size(unsigned extractors)
     return extractors & 1U << EXTRACT_SUM ? offsetof(struct statistic, min) : offsetof(struct statistic, sum);
 }
 
+static enum value_kind kind_of(enum type type)
+{
+    switch (type) {
+    case TYPE_STRING:
+        return VALUE_STRING;
+    case TYPE_FLOAT:
+        return VALUE_FLOAT;
+    case TYPE_STAT:
+        return VALUE_STAT;
+    case TYPE_LONG:
+    case TYPE_UNKNOWN:
+    case TYPE_HISTOGRAM:
+    case TYPE_VOID:
+        break;
+    }
+    return VALUE_LONG;
+}
+
 static struct shape shape_of(const struct variable *global)
 {
     enum type type = cell_type(&global->value);
     struct shape shape = {
-        .value_kind = type == TYPE_STRING ? VALUE_STRING : VALUE_LONG,
+        .value_kind = kind_of(type),
         .value_size = sizeof(int64_t),
         .key_count = (uint64_t)global->key_count,
         .limit = (uint64_t)global->global->size,
         .wraps = global->global->wraps,
     };
     snprintf(shape.name, sizeof shape.name, "%s", global->name);
-    for (int i = 0; i < global->key_count; i++)
+    for (int i = 0; i < global->key_count; i++) {
         shape.string_keys |= (uint64_t)(cell_type(&global->keys[i]) == TYPE_STRING) << i;
+        shape.float_keys |= (uint64_t)(cell_type(&global->keys[i]) == TYPE_FLOAT) << i;
+    }
     if (type == TYPE_STAT) {
-        shape.value_kind = VALUE_STAT;
         shape.extractors = global->extractors;
         shape.buckets = global->buckets;
         shape.buckets_offset = statistic_size(global->extractors);
@@ -83,15 +102,14 @@ struct layout layout_state(const struct program *program, bool limits_entries, s
             layout.shard_size += size;
         }
         if (!global->key_count && place->shape.value_kind != VALUE_STAT)
-            vector_push(
-                program->arena, &bundle->globals,
-                (struct bundle_global){global->name, place->shape.value_kind == VALUE_STRING, place->offset});
+            vector_push(program->arena, &bundle->globals,
+                        (struct bundle_global){global->name, place->shape.value_kind, place->offset});
     }
     /* A global that nothing uses can still be set, to no effect. */
     vector_each(declaration, &program->script->globals)
         if (!(*declaration)->variable)
             vector_push(program->arena, &bundle->globals,
-                        (struct bundle_global){(*declaration)->name, true, 0});
+                        (struct bundle_global){(*declaration)->name, VALUE_STRING, 0});
 
     layout.shard_size = ROUND_UP(layout.shard_size, CACHE_LINE);
     bundle->static_size = next;

@@ -12,8 +12,9 @@ static uint64_t packed_size(const struct emitter *emitter, const struct node *va
 {
     if (value->kind == NODE_HISTOGRAM)
         return (uint64_t)aggregate_of(value)->buckets.count * sizeof(int64_t);
-    return value->type == TYPE_STRING ? string_buffer_size(emitter->module->settings.string_limit)
-                                      : sizeof(int64_t);
+    return type_holding(value->type) == HELD_IN_BUFFER
+               ? string_buffer_size(emitter->module->settings.string_limit)
+               : sizeof(int64_t);
 }
 
 static LLVMValueRef emit_pack(struct emitter *emitter, const struct node *node, LLVMValueRef value,
@@ -22,7 +23,8 @@ static LLVMValueRef emit_pack(struct emitter *emitter, const struct node *node, 
     if (node->kind == NODE_HISTOGRAM)
         return CHECKED_CALL(emitter, node, "pack_histogram", words, count, value,
                             emit_shape(emitter, aggregate_of(node)));
-    return CALL(emitter, node->type == TYPE_STRING ? "pack_string" : "pack_long", words, count, value);
+    return CALL(emitter, type_holding(node->type) == HELD_IN_BUFFER ? "pack_string" : "pack_long", words,
+                count, value);
 }
 
 void emit_record(struct emitter *emitter, const struct node *node, uint64_t format)
@@ -81,8 +83,11 @@ void emit_sprint(struct emitter *emitter, const struct node *node, LLVMValueRef 
                                          ? values[next++]
                                          : emit_number(emitter, directive->precision);
             LLVMValueRef value = values[next++];
-            CALL(emitter, letter == 's' ? "format_string" : "format_long", buffer, limit,
-                 emit_number(emitter, (int64_t)directive->style), width, precision, value);
+            CALL(emitter,
+                 letter == 's'                      ? "format_string"
+                 : directive_takes_float(directive) ? "format_float"
+                                                    : "format_long",
+                 buffer, limit, emit_number(emitter, (int64_t)directive->style), width, precision, value);
         }
     }
     CALL(emitter, "string_finish", buffer);

@@ -17,7 +17,7 @@ enum {
 
 static bool returns_string(const struct routine *function)
 {
-    return cell_type(&function->result) == TYPE_STRING;
+    return type_holding(cell_type(&function->result)) == HELD_IN_BUFFER;
 }
 
 static LLVMValueRef declare_function(struct module *module, const struct routine *function)
@@ -29,10 +29,11 @@ static LLVMValueRef declare_function(struct module *module, const struct routine
     size_t count = FIRST_ARGUMENT + function->function->parameters.count;
     LLVMTypeRef *types = arena_array(arena, LLVMTypeRef, count);
     for (size_t i = 0; i < count; i++)
-        types[i] =
-            i < FIRST_ARGUMENT || cell_type(&function->locals.items[i - FIRST_ARGUMENT]->value) == TYPE_STRING
-                ? module->pointer
-                : module->word;
+        types[i] = i < FIRST_ARGUMENT ||
+                           type_holding(cell_type(&function->locals.items[i - FIRST_ARGUMENT]->value)) ==
+                               HELD_IN_BUFFER
+                       ? module->pointer
+                       : module->word;
     vector_push(arena, &module->pending, (struct routine *)function);
     return *declared = module_add_function(module, arena_printf(arena, "function.%s", function->name),
                                            LLVMFunctionType(module->word, types, (unsigned)count, false),
@@ -68,7 +69,7 @@ static void emit_locals(struct emitter *emitter, const struct routine *routine)
         const struct variable *local = routine->locals.items[i];
         LLVMValueRef argument =
             i < parameters ? LLVMGetParam(emitter->function, (unsigned)(FIRST_ARGUMENT + i)) : NULL;
-        if (cell_type(&local->value) != TYPE_STRING) {
+        if (type_holding(cell_type(&local->value)) != HELD_IN_BUFFER) {
             emitter->locals[i] = emit_slot(emitter);
             emit_set(emitter, local, argument ? argument : emit_number(emitter, 0));
         } else if (argument && !(local->uses & USE_CHANGE)) {

@@ -96,7 +96,8 @@ static void take_element(struct emitter *emitter, const struct iteration *iterat
         emit_set(emitter, key->variable, emit_fetch(emitter, key->type, place, buffer));
     }
     if (value) {
-        LLVMValueRef place = value->type == TYPE_STRING ? CALL(emitter, "long_load", element) : element;
+        LLVMValueRef place =
+            type_holding(value->type) == HELD_IN_BUFFER ? CALL(emitter, "long_load", element) : element;
         emit_set(emitter, value->variable, emit_fetch(emitter, value->type, place, buffer));
     }
     emitter->frame_used = frame_used;
@@ -177,10 +178,11 @@ static void emit_try(struct emitter *emitter, const struct node *node)
 
 static void emit_return(struct emitter *emitter, const struct node *value)
 {
-    if (value && value->type == TYPE_STRING && !emitter->try_depth && !node_contains(value, NODE_ASSIGN)) {
+    if (value && type_holding(value->type) == HELD_IN_BUFFER && !emitter->try_depth &&
+        !node_contains(value, NODE_ASSIGN)) {
         emitter->copies_locals = false;
         emit_string_into(emitter, value, emitter->result);
-    } else if (value && value->type == TYPE_STRING) {
+    } else if (value && type_holding(value->type) == HELD_IN_BUFFER) {
         CALL(emitter, "string_copy", emitter->result, emit_root(emitter, value));
     } else if (value) {
         LLVMBuildStore(emitter->builder, emit_root(emitter, value), emitter->result);

@@ -39,7 +39,7 @@ struct key emit_key(struct emitter *emitter, const struct node *node)
     uint64_t size = 0;
     for (size_t i = 1; i < node->children.count; i++)
         if (node_child(node, i)->kind != NODE_WILDCARD)
-            size += node_child(node, i)->type == TYPE_STRING
+            size += type_holding(node_child(node, i)->type) == HELD_IN_BUFFER
                         ? string_buffer_size(emitter->module->settings.string_limit)
                         : sizeof(int64_t);
     struct key key = {emit_scratch(emitter, size), emit_number(emitter, 0), 0};
@@ -48,7 +48,7 @@ struct key emit_key(struct emitter *emitter, const struct node *node)
         if (child->kind == NODE_WILDCARD)
             continue;
         key.given |= UINT64_C(1) << (i - 1);
-        if (child->type != TYPE_STRING) {
+        if (type_holding(child->type) != HELD_IN_BUFFER) {
             key.count = CALL(emitter, "pack_long", key.words, key.count, emit_value(emitter, child));
             continue;
         }
@@ -78,7 +78,7 @@ LLVMValueRef emit_find(struct emitter *emitter, const struct node *node)
 
 LLVMValueRef emit_fetch(struct emitter *emitter, enum type type, LLVMValueRef place, LLVMValueRef buffer)
 {
-    if (type != TYPE_STRING)
+    if (type_holding(type) != HELD_IN_BUFFER)
         return CALL(emitter, "long_load", place);
     if (!buffer)
         buffer = emit_buffer(emitter);
@@ -90,7 +90,7 @@ LLVMValueRef emit_fetch(struct emitter *emitter, enum type type, LLVMValueRef pl
 static LLVMValueRef emit_global_value(struct emitter *emitter, const struct node *node, LLVMValueRef place,
                                       LLVMValueRef buffer)
 {
-    if (node->type == TYPE_STRING && node->kind == NODE_INDEX)
+    if (type_holding(node->type) == HELD_IN_BUFFER && node->kind == NODE_INDEX)
         place = CALL(emitter, "long_load", place);
     return emit_fetch(emitter, node->type, place, buffer);
 }
@@ -101,7 +101,7 @@ LLVMValueRef emit_read(struct emitter *emitter, const struct node *node, LLVMVal
     if (variable->global)
         return emit_global_value(emitter, node, emit_find(emitter, node), buffer);
     LLVMValueRef local = emitter->locals[variable->number];
-    if (node->type != TYPE_STRING)
+    if (type_holding(node->type) != HELD_IN_BUFFER)
         return emit_load(emitter, local);
     if (buffer)
         CALL(emitter, "string_copy", buffer, local);
@@ -110,7 +110,7 @@ LLVMValueRef emit_read(struct emitter *emitter, const struct node *node, LLVMVal
 
 void emit_set(struct emitter *emitter, const struct variable *variable, LLVMValueRef value)
 {
-    bool is_string = cell_type(&variable->value) == TYPE_STRING;
+    bool is_string = type_holding(cell_type(&variable->value)) == HELD_IN_BUFFER;
     if (variable->global)
         CALL(emitter, is_string ? "string_store" : "long_store", emit_home(emitter, variable), value);
     else if (is_string)
@@ -128,7 +128,7 @@ static bool names_variable(const struct node *node, const void *variable)
 static bool builds_in_place(const struct emitter *emitter, const struct node *node)
 {
     const struct variable *variable = variable_of(node_child(node, 0));
-    return node->type == TYPE_STRING && node->operation == OP_NONE && !variable->global &&
+    return type_holding(node->type) == HELD_IN_BUFFER && node->operation == OP_NONE && !variable->global &&
            !emitter->try_depth && !node_any(node_child(node, 1), names_variable, variable);
 }
 
@@ -181,7 +181,7 @@ LLVMValueRef emit_assignment(struct emitter *emitter, const struct node *node)
         old = place ? emit_global_value(emitter, target, place, NULL) : emit_read(emitter, target, NULL);
         value = emit_combination(emitter, node, old, value);
     }
-    if (target->kind == NODE_INDEX && target->type == TYPE_STRING)
+    if (target->kind == NODE_INDEX && type_holding(target->type) == HELD_IN_BUFFER)
         CHECKED_CALL(emitter, target, "table_store_string", emit_home(emitter, variable), place, value);
     else if (target->kind == NODE_INDEX)
         CALL(emitter, "long_store", place, value);
@@ -228,6 +228,6 @@ void emit_delete(struct emitter *emitter, const struct node *target)
              emit_shape(emitter, variable));
     } else {
         emit_set(emitter, variable,
-                 type == TYPE_STRING ? emit_literal(emitter, "") : emit_number(emitter, 0));
+                 type_holding(type) == HELD_IN_BUFFER ? emit_literal(emitter, "") : emit_number(emitter, 0));
     }
 }

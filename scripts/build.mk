@@ -60,7 +60,7 @@ programs: $(BUILD)/tscript $(BUILD)/tscript-run $(BUILD)/lib/libtscript-tracef.a
     $(BUILD)/portable/launcher $(BUILD)/portable/own-libraries.so
 	@:
 
-$(RUNTIME_ARCHIVE): $(call objects_in,$(RUNTIME_FOLDERS)) $(call objects_of,runtime/core/format.c runtime/core/histogram.c) \
+$(RUNTIME_ARCHIVE): $(call objects_in,$(RUNTIME_FOLDERS)) $(call objects_of,runtime/core/format.c runtime/core/histogram.c runtime/core/floats/decimal.c) \
     $(BUILD)/adapters.o $(RUNTIME_FOLDERS)
 $(COMPILER_ARCHIVE): $(call objects_in,$(COMPILER_FOLDERS)) $(PARSER).o $(LEXER).o $(BUILD)/tools/tracef/announce.o \
     $(COMPILER_FOLDERS)
@@ -123,7 +123,7 @@ $(BUILD)/include/%.h: tools/tracef/%.h
 
 # ---- The core: bitcode to inline into scripts, and an object for the rest, once per target ----
 
-CORE_SOURCES := $(wildcard runtime/core/*.c runtime/core/context/*.c runtime/core/stacks/*.c arch/$(MACHINE)/image/*.c)
+CORE_SOURCES := $(wildcard runtime/core/*.c runtime/core/context/*.c runtime/core/floats/*.c runtime/core/stacks/*.c arch/$(MACHINE)/image/*.c)
 CORE_FLAGS := -std=c17 -I. -ffreestanding -fno-builtin -fno-stack-protector -fno-strict-aliasing -fwrapv \
     -fvisibility=hidden -fno-asynchronous-unwind-tables -fno-jump-tables
 NATIVE_FLAGS := -fPIE -fomit-frame-pointer $($(MACHINE)_NATIVE_FLAGS)
@@ -203,7 +203,7 @@ fuzzers: $(FUZZERS:%=$(BUILD)/fuzz/%)
 
 $(BUILD)/fuzz/front_end: $(call fuzzed,lang/*/*.c) $(addprefix $(BUILD)/fuzz/objects/,$(PARSER).o $(LEXER).o)
 $(BUILD)/fuzz/bundle: $(call fuzzed,abi/*.c runtime/control/output.c runtime/control/json.c runtime/core/format.c \
-    runtime/core/histogram.c)
+    runtime/core/histogram.c runtime/core/floats/decimal.c)
 $(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c debuginfo/code/go_table.c debuginfo/operand.c arch/*/description/operand.c)
 $(BUILD)/fuzz/markers: private override LDFLAGS += -Wl,--wrap=elf_begin
 $(BUILD)/fuzz/profiles: $(call fuzzed,$(addprefix tools/profile/,readers/*.c flame.c folded.c pprof.c profile.c table.c))

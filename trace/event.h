@@ -16,6 +16,7 @@ enum field_kind {
     FIELD_SIGNED,
     FIELD_UNSIGNED,
     FIELD_STRING,
+    FIELD_FLOAT, /* its number has the bits of a double */
 };
 
 struct field {
@@ -94,6 +95,15 @@ int event_type_field(const struct event_type *type, const char *name);
 int event_type_context(const struct event_type *type, const char *name);
 /* Takes the id as its namespace has it, such as "vpid" for "pid", where that is all there is. */
 int event_type_context_or_virtual(const struct event_type *type, const char *name);
+
+static inline double field_float(struct field_value value)
+{
+    union {
+        int64_t bits;
+        double value;
+    } both = {value.number};
+    return both.value;
+}
 
 /* 0 and "" where the field is missing, or of the other kind. */
 static inline int64_t event_number(const struct event *event, int field)

@@ -4,6 +4,7 @@
 
 enum {
     WIRE_NUMBER = 0,
+    WIRE_FIXED64 = 1,
     WIRE_BYTES = 2,
     MAX_NUMBER_BYTES = 10,
 };
@@ -27,6 +28,13 @@ static void add_pair(struct buffer *out, uint64_t key, uint64_t value)
 void protobuf_number(struct buffer *out, uint32_t field, int64_t value)
 {
     add_pair(out, field << 3 | WIRE_NUMBER, (uint64_t)value);
+}
+
+void protobuf_double(struct buffer *out, uint32_t field, double value)
+{
+    uint8_t key[MAX_NUMBER_BYTES];
+    buffer_append(out, key, encode(key, field << 3 | WIRE_FIXED64));
+    buffer_append(out, &value, sizeof value);
 }
 
 void protobuf_bytes(struct buffer *out, uint32_t field, const void *bytes, size_t size)

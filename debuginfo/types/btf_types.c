@@ -43,6 +43,7 @@ static void describe_plain(struct ctype *into, const struct btf_type *type, cons
         into->is_character = strcmp(name, "char") == 0;
     } else if (btf_is_float(type)) {
         into->kind = CTYPE_FLOAT;
+        into->float_form = ctype_float_form(name, into->size);
     } else {
         into->kind = btf_is_void(type) ? CTYPE_VOID : CTYPE_FUNCTION;
         into->name = btf_is_void(type) ? "void" : "function";

@@ -6,6 +6,15 @@ enum {
     DEEPEST_MEMBER = 16
 };
 
+enum float_form ctype_float_form(const char *name, int64_t size)
+{
+    if (size == sizeof(float))
+        return FORM_SINGLE;
+    if (size == sizeof(double))
+        return FORM_DOUBLE;
+    return strcmp(name, "long double") == 0 ? FORM_EXTENDED : FORM_NONE;
+}
+
 const struct ctype *ctype_pointer_to(const struct ctype *target)
 {
     struct arena *arena = target->source->arena;

@@ -19,8 +19,16 @@ enum ctype_kind {
     CTYPE_FUNCTION,
 };
 
+enum float_form {
+    FORM_NONE, /* no float, or one that is complex or has another size */
+    FORM_SINGLE,
+    FORM_DOUBLE,
+    FORM_EXTENDED, /* the 80 bits of x87 */
+};
+
 struct ctype {
     enum ctype_kind kind;
+    enum float_form float_form;
     const char *name; /* as the program spells it */
     const char *tag;  /* set if it is a record that is only declared */
     int64_t size;     /* in bytes, or 0 */
@@ -71,6 +79,8 @@ struct ctype_source {
     struct ctype_view (*view)(const struct ctype *record); /* may be NULL */
 };
 
+/* Of a real floating type. The name tells `long double` from `_Float128`. */
+enum float_form ctype_float_form(const char *name, int64_t size);
 const struct ctype *ctype_pointer_to(const struct ctype *target);
 /* The definition of a record that was only declared, if there is one. Otherwise the same type. */
 const struct ctype *ctype_complete(const struct ctype *type);

@@ -105,6 +105,8 @@ static void describe_base(Dwarf_Die *die, struct ctype *into)
 {
     uint64_t encoding = die_number(die, DW_AT_encoding);
     into->kind = encoding == DW_ATE_float || encoding == DW_ATE_complex_float ? CTYPE_FLOAT : CTYPE_INTEGER;
+    if (encoding == DW_ATE_float)
+        into->float_form = ctype_float_form(into->name, into->size);
     into->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
     into->is_character = strcmp(into->name, "char") == 0 && into->size == 1;
 }

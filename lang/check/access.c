@@ -153,7 +153,8 @@ static void check_loops(struct program *program, const struct node *node)
 
 static enum storage storage_for(const struct variable *global, unsigned by_events, unsigned by_timers)
 {
-    if (by_events == USE_ACCUMULATE && !global->global->wraps)
+    /* A sum of floats depends on its order. */
+    if (by_events == USE_ACCUMULATE && !global->global->wraps && cell_type(&global->value) != TYPE_FLOAT)
         return STORAGE_SHARDED;
     return by_events && (by_events | by_timers) & USE_CHANGE ? STORAGE_LOCKED : STORAGE_PLAIN;
 }

@@ -40,7 +40,7 @@ enum builtin_flag {
 struct builtin {
     const char *name;
     enum type result;
-    const char *parameters; /* 'l' for each long and 's' for each string */
+    const char *parameters; /* 'l' for each long, 'f' for each float and 's' for each string */
     unsigned flags;
 };
 

@@ -77,10 +77,14 @@ bool program_elaborate(struct program *program)
         catch_up(program, &done);
     }
     order_handlers(program);
+    if (!diagnostics->error_count)
+        find_floats(program);
     for (size_t i = 0; i < program->handlers.count && !diagnostics->error_count; i++)
         connect_entry_values(program, program->handlers.items[i]);
     if (!diagnostics->error_count)
         settle_types(program);
+    if (!diagnostics->error_count)
+        settle_floats(program);
     if (!diagnostics->error_count)
         analyse_access(program);
     diagnostics->cause = NULL;

@@ -96,6 +96,7 @@ void resolve_entry(struct resolver *resolver, struct node *node)
     struct variable *here = add_local(program, handler, name, node->span);
     here->value.parent = &there->value;
     here->assignment = capture;
+    here->source = there;
     vector_push(program->arena, &values->locals, here);
     *node = *local(program, node->span, name);
     resolve_value(resolver, node);
@@ -149,12 +150,16 @@ void connect_entry_values(struct program *program, struct routine *handler)
         const char *name = (*item)->name;
         bool is_string = cell_type(&(*item)->value) == TYPE_STRING;
         size_t index = counts[is_string]++;
+        struct node *kept = local(program, span, name);
+        struct node *taken =
+            with_slot(program, span, is_string ? "__call_string" : "__call_long", index, NULL);
+        if ((*item)->value.number == NUMBER_FLOAT) {
+            kept = node_call(arena, span, "__bits_of_float", kept, NULL);
+            taken = node_call(arena, span, "__float_of_bits", taken, NULL);
+        }
         node_add(arena, put,
-                 with_slot(program, span, is_string ? "__call_put_string" : "__call_put_long", index,
-                           local(program, span, name)));
-        node_add(arena, take,
-                 assign(program, name,
-                        with_slot(program, span, is_string ? "__call_string" : "__call_long", index, NULL)));
+                 with_slot(program, span, is_string ? "__call_put_string" : "__call_put_long", index, kept));
+        node_add(arena, take, assign(program, name, taken));
     }
     node_add(arena, put, with_slot(program, span, "__call_release", true, NULL));
     node_add(arena, take, with_slot(program, span, "__call_release", values->pairing.continues, NULL));

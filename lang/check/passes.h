@@ -41,6 +41,10 @@ void infer_statement_types(struct program *program, struct routine *routine, str
 void infer_types(struct program *program, struct routine *routine);
 /* settle.c: checks what inference left open, and writes the types onto the nodes */
 void settle_types(struct program *program);
+/* floats.c. The first finds out which numbers are floats. The second gives those their type, converts between
+ * the two, and says how a print without a format shows each value. */
+void find_floats(struct program *program);
+void settle_floats(struct program *program);
 /* unread.c: a probe that prints the globals that nothing reads, or NULL */
 const struct probe_declaration *display_unread_globals(struct program *program);
 /* access.c: effects, recursion, and the storage of each global */

@@ -33,7 +33,7 @@ static const char *read_directive(const char *text, struct directive *directive)
     text = read_amount(read_flags(text, directive), directive, &directive->width, STYLE_WIDTH_ARGUMENT);
     if (*text == '.')
         text = read_amount(text + 1, directive, &directive->precision, STYLE_PRECISION_ARGUMENT);
-    text += strspn(text, "lhz");
+    text += strspn(text, "lLhz");
     directive->style |= (unsigned char)*text;
     return text;
 }
@@ -60,10 +60,11 @@ static int parse_format(struct program *program, struct print *print, const stru
         struct directive directive = {.precision = NO_PRECISION};
         const char *start = text;
         text = read_directive(text, &directive);
-        if (!*text || !strchr("diouxXpcbsmM", *text)) {
+        if (!*text || !strchr("diouxXpcbsmMeEfFgG", *text)) {
             diagnose_error(program->diagnostics, format->span, TAG_FORMAT,
                            "'%%%.*s' is not a printf directive", (int)(text - start + 1), start)
-                ->hint = "use %d, %u, %x, %o, %p, %c, %b, %m, %M or %s, and %% for a percent sign";
+                ->hint =
+                "use %d, %u, %x, %o, %p, %c, %b, %m, %M, %f, %e, %g or %s, and %% for a percent sign";
             buffer_free(&prefix);
             return -1;
         }
@@ -160,7 +161,9 @@ void describe_plain_print(struct program *program, struct node *node)
     struct print *print = node->print;
     vector_each(value, &node->children) {
         struct directive directive = {.prefix = value > node->children.items ? print->separator : "",
-                                      .style = (*value)->type == TYPE_STRING ? 's' : 'd',
+                                      .style = (*value)->type == TYPE_STRING  ? 's'
+                                               : (*value)->type == TYPE_FLOAT ? LETTER_FLOAT
+                                                                              : 'd',
                                       .precision = NO_PRECISION};
         if ((*value)->kind == NODE_HISTOGRAM) {
             directive.style = LETTER_HISTOGRAM;

@@ -75,6 +75,7 @@ struct variable {
     size_t number;                           /* among the globals, or the routine's locals */
     unsigned uses;                           /* enum use, over the whole program */
     struct node *assignment;                 /* of a local: the last that has been resolved */
+    struct variable *source;                 /* for a value of @entry: the local that has it at the entry */
     bool is_misused;                         /* and an error has said so */
 
     int key_count; /* 0 for a scalar; -1 until a use shows which it is */

@@ -85,6 +85,14 @@ bool is_global_name(struct program *program, struct unit *from, const char *name
     return find_global(program, from, true, name);
 }
 
+static struct type_cell declared_cell(enum type type, struct span span)
+{
+    return (struct type_cell){.type = type == TYPE_FLOAT ? TYPE_LONG : type,
+                              .reason = span,
+                              .number = type == TYPE_FLOAT ? NUMBER_FLOAT : NUMBER_WHOLE,
+                              .is_declared = type};
+}
+
 static struct variable *use_global(struct program *program, struct global_declaration *global)
 {
     if (global->variable)
@@ -95,7 +103,8 @@ static struct variable *use_global(struct program *program, struct global_declar
     if (global->initial)
         variable->value =
             (struct type_cell){.type = global->initial->kind == NODE_STRING ? TYPE_STRING : TYPE_LONG,
-                               .reason = global->initial->span};
+                               .reason = global->initial->span,
+                               .number = global->initial->kind == NODE_FLOAT ? NUMBER_FLOAT : NUMBER_WHOLE};
     use_unit(program, unit_of(program, home_of(&global->span)));
     return global->variable = variable;
 }
@@ -158,13 +167,13 @@ static struct routine *instantiate(struct program *program, struct function_decl
     routine->function = function;
     routine->body = node_copy(program->arena, function->body);
     routine->cause = cause;
-    routine->result = (struct type_cell){.type = function->type, .reason = function->span};
+    routine->result = declared_cell(function->type, function->span);
     vector_each(parameter, &function->parameters) {
         if (map_get(&routine->local_names, parameter->name))
             diagnose_error(program->diagnostics, parameter->span, TAG_DUPLICATE,
                            "two parameters are named '%s'", parameter->name);
         struct variable *local = add_local(program, routine, parameter->name, parameter->span);
-        local->value = (struct type_cell){.type = parameter->type, .reason = parameter->span};
+        local->value = declared_cell(parameter->type, parameter->span);
     }
     return routine;
 }

@@ -80,7 +80,7 @@ static void settle_variable(struct program *program, struct variable *variable)
         settle_cell(&variable->keys[i]);
 }
 
-/* Whether child number `index` of `parent` must be a long or a string. */
+/* Whether child number `index` of `parent` must be a number or a string. */
 static bool needs_value(const struct node *parent, size_t index, bool parent_is_value)
 {
     switch (parent->kind) {
@@ -135,14 +135,12 @@ static void settle_node(struct program *program, struct node *node, bool is_valu
         node->type =
             node->kind == NODE_CALL && !returns_value(node->function) ? TYPE_VOID : cell_type(node->cell);
     }
-    if (is_value && node->type != TYPE_LONG && node->type != TYPE_STRING) {
+    if (is_value && type_holding(node->type) == HELD_NOWHERE) {
         report_not_value(program, node);
         return;
     }
     for (size_t i = 0; i < node->children.count; i++)
         settle_node(program, node_child(node, i), needs_value(node, i, is_value));
-    if (node->kind == NODE_PRINT && !node->print->has_format)
-        describe_plain_print(program, node);
 }
 
 void settle_types(struct program *program)

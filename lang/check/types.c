@@ -25,13 +25,15 @@ enum type cell_type(const struct type_cell *cell)
 
 static struct type_cell *new_cell(struct inference *inference, enum type type, struct span reason)
 {
-    return arena_copy(inference->program->arena, &(struct type_cell){NULL, type, reason},
+    return arena_copy(inference->program->arena,
+                      &(struct type_cell){.type = type == TYPE_FLOAT ? TYPE_LONG : type, .reason = reason},
                       sizeof(struct type_cell));
 }
 
 static const char *with_article(enum type type)
 {
-    static const char *const NAMES[] = {"?", "a long", "a string", "an aggregate", "a histogram", "nothing"};
+    static const char *const NAMES[] = {"?",           "a long", "a string", "a float", "an aggregate",
+                                        "a histogram", "nothing"};
     return NAMES[type];
 }
 
@@ -167,21 +169,15 @@ static void infer_print(struct inference *inference, struct node *node)
     }
 }
 
-/* To the language, C's `1.5` and `$point.x` are two things joined by a dot. */
+/* To the language, C's `$point.x` is two things joined by a dot. */
 static const char *dot_hint(const struct node *join)
 {
     const struct node *left = node_child(join, 0);
     const struct node *right = node_child(join, 1);
-    if (!left->span.source || left->span.source != right->span.source ||
-        left->span.end + 1 != right->span.start)
-        return NULL;
-    if (left->span.source->text[left->span.start] == '$')
-        return right->kind == NODE_VARIABLE
-                   ? "'.' joins strings; write -> for a member, also where C has a dot"
-                   : NULL;
-    return left->kind == NODE_NUMBER && right->kind == NODE_NUMBER
-               ? "numbers are whole, and '.' joins strings"
-               : NULL;
+    bool is_member = left->span.source && left->span.source == right->span.source &&
+                     left->span.end + 1 == right->span.start &&
+                     left->span.source->text[left->span.start] == '$' && right->kind == NODE_VARIABLE;
+    return is_member ? "'.' joins strings; write -> for a member, also where C has a dot" : NULL;
 }
 
 static void infer_concatenation(struct inference *inference, struct node *join)

@@ -24,8 +24,7 @@ static void add_display(struct arena *arena, struct buffer *out, const struct va
     buffer_add_text(&format, global->name);
     for (int i = 0; i < global->key_count; i++) {
         enum type type = cell_type(&global->keys[i]);
-        vector_push(arena, &keys,
-                    arena_printf(arena, "__key_%d_%s", i, type == TYPE_STRING ? "string" : "long"));
+        vector_push(arena, &keys, arena_printf(arena, "__key_%d_of_%s", i, global->name));
         buffer_add_text(&format, i ? "," : "[");
         add_value(&format, &values, type, vector_last(&keys));
     }

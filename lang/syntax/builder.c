@@ -178,6 +178,13 @@ struct node *build_foreach(struct parser *parser, struct node *loop)
         loop->text = (*source)->text;
         *source = node_child(*source, 0);
     }
+    struct node *value = node_child(loop, FOREACH_VALUE);
+    if (value && value->sort_direction && (*source)->sort_direction)
+        diagnose_error(parser->diagnostics, value->span, TAG_SYNTAX, "a foreach can sort by only one thing");
+    if (value && value->sort_direction) {
+        (*source)->sort_direction = value->sort_direction;
+        value->sort_direction = 0;
+    }
     bool sorted = (*source)->sort_direction;
     vector_each(key, &node_child(loop, FOREACH_KEYS)->children) {
         if ((*key)->sort_direction && sorted)
@@ -190,11 +197,11 @@ struct node *build_foreach(struct parser *parser, struct node *loop)
 
 enum type build_type(struct parser *parser, const struct token *name)
 {
-    for (enum type type = TYPE_LONG; type <= TYPE_STRING; type++)
+    for (enum type type = TYPE_LONG; type <= TYPE_FLOAT; type++)
         if (strcmp(name->text, type_name(type)) == 0)
             return type;
-    diagnose_error(parser->diagnostics, name->span, TAG_SYNTAX, "expected 'long' or 'string', but found '%s'",
-                   name->text);
+    diagnose_error(parser->diagnostics, name->span, TAG_SYNTAX,
+                   "expected 'long', 'float' or 'string', but found '%s'", name->text);
     return TYPE_UNKNOWN;
 }
 

@@ -127,7 +127,8 @@ token_list finish_tokens(struct diagnostics *diagnostics, const token_list *toke
             join(&finisher, &token, continues_string);
         if (finisher.in_points)
             adjust_in_points(&finisher, &token);
-        if (previous_kind(&finisher) == TOKEN_ARROW && is_word(&token) && token.kind != TOKEN_NUMBER)
+        if (previous_kind(&finisher) == TOKEN_ARROW && is_word(&token) && token.kind != TOKEN_NUMBER &&
+            token.kind != TOKEN_FLOAT)
             token.kind = TOKEN_NAME;
         if (token.kind == TOKEN_PROBE) {
             finisher.in_points = true;

@@ -35,6 +35,7 @@ static void add(struct scan *scan, int kind, enum operation operation)
 %}
 
 NAME        [A-Za-z_][A-Za-z0-9_$]*
+EXPONENT    [eE][+-]?[0-9]+
 IN_STRING   ([^"\\\r\n]|\\(.|\r\n|\n))*
 
 %%
@@ -47,6 +48,7 @@ IN_STRING   ([^"\\\r\n]|\\(.|\r\n|\n))*
 "%{"([^%]|"%"+[^%}])*"%"*       INVALID("this embedded C is never closed");
 \"{IN_STRING}\"     add_text(yyextra, TOKEN_STRING, token_unquote(yyextra->arena, yytext + 1, (size_t)yyleng - 2), 0);
 \"{IN_STRING}\\?    INVALID("this string is not closed on its line");
+[0-9]+"."[0-9]+{EXPONENT}?|[0-9]+{EXPONENT}     TOKEN(TOKEN_FLOAT);
 [0-9][0-9A-Za-z_]*  TOKEN(TOKEN_NUMBER);
 
 "probe"     TOKEN(TOKEN_PROBE);

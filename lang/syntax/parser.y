@@ -32,7 +32,7 @@ static void script_error(const struct span *span, struct parser *parser, const c
 %define parse.lac full
 %locations
 %param {struct parser *parser}
-%expect 28
+%expect 29
 
 %union {
     const struct token *token;
@@ -45,7 +45,7 @@ static void script_error(const struct span *span, struct parser *parser, const c
 
 %token END 0 "the end of the script"
 %token <token> NAME "a name" NUMBER "a number" STRING "a string" CONTEXT "a $variable" AT "an @name"
-%token <token> EMBEDDED "embedded C" DESCRIBE "'$'"
+%token <token> FLOAT "a float" EMBEDDED "embedded C" DESCRIBE "'$'"
 %token <token> ASSIGN "an assignment" ADD_ASSIGN "'+='" STEP "'++' or '--'" SHIFT "a shift" COMPARE "a comparison"
 %token <token> MATCH "'=~'" AND "'&&'" OR "'||'" '=' '+' '-' '*' '/' '%' '&' '|' '^' '.' '!' '~'
 %token PROBE "'probe'" GLOBAL "'global'" FUNCTION "'function'" PRIVATE "'private'" IF "'if'" ELSE "'else'"
@@ -109,6 +109,8 @@ globals: global | globals ',' global ;
 global
     : NAME wrapping size { declare_global(parser, $1, $2, $3, NULL); }
     | NAME '=' literal   { declare_global(parser, $1, false, 0, $3); }
+    | NAME '=' FLOAT     { declare_global(parser, $1, false, 0, node_float(ARENA, @3, $3->text)); }
+    | NAME '=' '-' FLOAT { declare_global(parser, $1, false, 0, node_float(ARENA, @4, arena_printf(ARENA, "-%s", $4->text))); }
     ;
 
 wrapping: %empty { $$ = false; } | '%' { $$ = true; } ;
@@ -169,9 +171,8 @@ statement
     | FOREACH '(' foreach_keys IN foreach_source limit ')' statement {
         $$ = build_foreach(parser, NODE(NODE_FOREACH, @1, NULL, $3, $5, $6, $8));
     }
-    | FOREACH '(' NAME '=' foreach_keys IN foreach_source limit ')' statement {
-        struct node *value = node_named(ARENA, NODE_VARIABLE, @3, $3->text);
-        $$ = build_foreach(parser, NODE(NODE_FOREACH, @1, value, $5, $7, $8, $10));
+    | FOREACH '(' sorted_key '=' foreach_keys IN foreach_source limit ')' statement {
+        $$ = build_foreach(parser, NODE(NODE_FOREACH, @1, $3, $5, $7, $8, $10));
     }
     | TRY block CATCH catch_variable block { $$ = NODE(NODE_TRY, @1, $2, $4, $5); }
     ;
@@ -252,6 +253,7 @@ postfix
 
 primary
     : NUMBER                 { $$ = node_number(ARENA, @$, $1->number); }
+    | FLOAT                  { $$ = node_float(ARENA, @$, $1->text); }
     | STRING                 { $$ = node_named(ARENA, NODE_STRING, @$, $1->text); }
     | NAME                   { $$ = node_named(ARENA, NODE_VARIABLE, @$, $1->text); }
     | CONTEXT                { $$ = node_named(ARENA, NODE_CONTEXT, @$, $1->text); }

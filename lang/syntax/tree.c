@@ -1,5 +1,7 @@
 #include "lang/syntax/tree.h"
 
+#include <locale.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct node *node_new(struct arena *arena, enum node_kind kind, struct span span)
@@ -67,6 +69,17 @@ struct node *node_call(struct arena *arena, struct span span, const char *name, 
     return call;
 }
 
+struct node *node_float(struct arena *arena, struct span span, const char *text)
+{
+    struct node *node = node_named(arena, NODE_FLOAT, span, text);
+    /* A script's point is the same in every locale. */
+    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
+    double value = strtod_l(text, NULL, plain);
+    freelocale(plain);
+    memcpy(&node->number, &value, sizeof value);
+    return node;
+}
+
 struct node *node_copy(struct arena *arena, const struct node *node)
 {
     if (!node)
@@ -120,7 +133,8 @@ bool node_is_comparison(const struct node *node)
 
 const char *type_name(enum type type)
 {
-    static const char *const names[] = {"unknown", "long", "string", "aggregate", "histogram", "nothing"};
+    static const char *const names[] = {"unknown",   "long",      "string", "float",
+                                        "aggregate", "histogram", "nothing"};
     return names[type];
 }
 

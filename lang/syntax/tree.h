@@ -10,6 +10,7 @@
 
 enum node_kind {
     NODE_NUMBER,
+    NODE_FLOAT, /* `number` has its bits, and `text` its spelling */
     NODE_STRING,
     NODE_VARIABLE,
     NODE_CONTEXT,     /* $name */
@@ -87,16 +88,51 @@ enum type {
     TYPE_UNKNOWN,
     TYPE_LONG,
     TYPE_STRING,
+    TYPE_FLOAT,
     TYPE_STAT,
     TYPE_HISTOGRAM,
     TYPE_VOID,
 };
 
-/* Things that must have one type share a root cell. */
+/* How a value is kept, passed and packed. */
+enum holding {
+    HELD_NOWHERE,
+    HELD_IN_WORD,
+    HELD_IN_BUFFER,
+};
+
+static inline enum holding type_holding(enum type type)
+{
+    switch (type) {
+    case TYPE_LONG:
+    case TYPE_FLOAT:
+        return HELD_IN_WORD;
+    case TYPE_STRING:
+        return HELD_IN_BUFFER;
+    case TYPE_UNKNOWN:
+    case TYPE_STAT:
+    case TYPE_HISTOGRAM:
+    case TYPE_VOID:
+        break;
+    }
+    return HELD_NOWHERE;
+}
+
+/* What a long or a float is known to be. Each takes the place of those before it. See lang/check/floats.c. */
+enum number_kind {
+    NUMBER_WHOLE,
+    NUMBER_BITS, /* a long with the bits of a float, as SystemTap's functions have them */
+    NUMBER_FLOAT,
+};
+
+/* Things that must have one type share a root cell. While types are inferred, TYPE_LONG stands for floats
+ * too. */
 struct type_cell {
     struct type_cell *parent;
     enum type type;
     struct span reason;
+    enum number_kind number; /* of this very variable, key or result, whatever it shares */
+    bool is_declared;
 };
 
 /* What an expression does with a variable. */
@@ -224,6 +260,7 @@ struct node *node_new(struct arena *arena, enum node_kind kind, struct span span
 /* Appends a child, which may be NULL, and returns the parent. */
 struct node *node_add(struct arena *arena, struct node *parent, struct node *child);
 struct node *node_number(struct arena *arena, struct span span, int64_t number);
+struct node *node_float(struct arena *arena, struct span span, const char *text);
 struct node *node_named(struct arena *arena, enum node_kind kind, struct span span, const char *text);
 struct node *node_operation(struct arena *arena, enum node_kind kind, enum operation operation,
                             struct node *left, struct node *right);

@@ -93,6 +93,7 @@ void unparse_expression(struct buffer *out, const struct node *node)
     case NODE_STRING:
         unparse_string(out, node->text);
         break;
+    case NODE_FLOAT:
     case NODE_VARIABLE:
     case NODE_CONTEXT:
     case NODE_EMBEDDED:

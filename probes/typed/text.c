@@ -88,6 +88,14 @@ static void add_enum(struct text *text, const struct ctype *type, struct node *n
     add_value(text, "%s", name);
 }
 
+static void add_float(struct text *text, struct typed_value value)
+{
+    const struct walker *walker = text->walker;
+    struct node *number = walker_fetch(walker, value);
+    const char *function = value.type->float_form == FORM_SINGLE ? "__single_text" : "sprint";
+    add_value(text, "%s", number ? builtin_call(walker->probes, walker->span, function, number, NULL) : NULL);
+}
+
 static void add_described(struct text *text, struct typed_value value, int levels);
 
 /* Returns whether anything has been added, here or before. */
@@ -243,6 +251,8 @@ static void add_described(struct text *text, struct typed_value value, int level
         if (type->count)
             add_described(text, walker_member(value, &(struct ctype_member){.type = type->target}), levels);
         buffer_add_text(&text->format, type->count > 1 ? ", ...]" : "]");
+    } else if (type->kind == CTYPE_FLOAT) {
+        add_float(text, value);
     } else if (type->kind == CTYPE_ENUM) {
         add_enum(text, type, walker_fetch(walker, value));
     } else if (type->size > 1 && strcmp(type->name, "char") == 0) {
@@ -294,6 +304,8 @@ static void add_variable(struct text *text, const struct typed_variable *variabl
         add_value(into, "%s", describe(walker, value, detail, text->count));
     else if (value.type->kind == CTYPE_RECORD || value.type->kind == CTYPE_ARRAY)
         buffer_add_text(&into->format, value.type->kind == CTYPE_RECORD ? "{...}" : "[...]");
+    else if (value.type->kind == CTYPE_FLOAT)
+        add_float(into, value);
     else
         add_value(into, "%p", walker_fetch(walker, value));
     if (value.guard)

@@ -166,11 +166,8 @@ static struct node *address_of(const struct walker *walker, struct typed_value v
     return place.node;
 }
 
-/* An array stands for its address. */
-struct node *walker_fetch(const struct walker *walker, struct typed_value value)
+static struct node *fetch_bits(const struct walker *walker, struct typed_value value)
 {
-    if (value.type->kind == CTYPE_ARRAY)
-        return address_of(walker, value, value.type->target);
     if (!is_number(walker, &value))
         return NULL;
     value = settle(walker, value);
@@ -196,6 +193,35 @@ struct node *walker_fetch(const struct walker *walker, struct typed_value value)
     return node;
 }
 
+/* Its first word is the significand. */
+static struct node *fetch_extended(const struct walker *walker, struct typed_value value)
+{
+    struct ctype_member low = {.type = value.type, .bit_size = WORD_BITS};
+    struct ctype_member high = {.type = value.type, .bit_offset = WORD_BITS, .bit_size = 16};
+    struct node *significand = fetch_bits(walker, walker_member(value, &low));
+    struct node *top = significand ? fetch_bits(walker, walker_member(value, &high)) : NULL;
+    return top ? builtin_call(walker->probes, walker->span, "__float_of_extended", significand, top, NULL)
+               : NULL;
+}
+
+/* An array stands for its address. */
+struct node *walker_fetch(const struct walker *walker, struct typed_value value)
+{
+    if (value.type->kind == CTYPE_ARRAY)
+        return address_of(walker, value, value.type->target);
+    enum float_form form = value.type->float_form;
+    if (form == FORM_EXTENDED)
+        return fetch_extended(walker, value);
+    if (value.type->kind == CTYPE_FLOAT && !form)
+        return fail(walker, &value, "is a kind of float that tscript cannot read; take its address with &")
+            .node;
+    struct node *bits = fetch_bits(walker, value);
+    return bits && form
+               ? builtin_call(walker->probes, walker->span,
+                              form == FORM_SINGLE ? "__float_of_single" : "__float_of_bits", bits, NULL)
+               : bits;
+}
+
 /* `old` with the value's bits replaced. */
 static struct node *merge(const struct walker *walker, const struct typed_value *value, struct node *old,
                           struct node *replacement)
@@ -218,6 +244,11 @@ static struct node *store(const struct walker *walker, struct typed_value value,
     struct typed_value place = settle(walker, value);
     if (!place.type)
         return NULL;
+    enum float_form form = value.type->float_form;
+    if (form)
+        replacement =
+            builtin_call(probes, walker->span, form == FORM_SINGLE ? "__single_of_float" : "__bits_of_float",
+                         replacement, NULL);
     uint64_t bytes = (place.bit_offset + bits_of(&place) + 7) / 8;
     bool is_register = place.node->kind == NODE_CALL && strcmp(place.node->text, "__register") == 0;
     if (place.is_place && bytes <= sizeof(uint64_t)) {

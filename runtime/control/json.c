@@ -1,8 +1,11 @@
 #include "runtime/control/json.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "runtime/core/floats/float.h"
+#include "support/memory.h"
 #include "support/printable.h"
 #include "support/utf8.h"
 
@@ -58,8 +61,23 @@ void json_histogram(struct buffer *out, const struct buckets *buckets, const int
     buffer_add_text(out, "]}\n");
 }
 
+/* JSON has no number for an infinity or a NaN, so those are strings. */
+static void put_float(struct buffer *out, uint64_t value)
+{
+    struct string *text = memory_resize(NULL, sizeof *text + LONGEST_FLOAT);
+    const char *quote = float_size(value) < FLOAT_INFINITY ? "" : "\"";
+    text->length = 0;
+    format_float(text, LONGEST_FLOAT, LETTER_FLOAT, 0, NO_PRECISION, value);
+    buffer_printf(out, "%s%.*s%s", quote, (int)text->length, text->bytes, quote);
+    free(text);
+}
+
 static void put_value(struct buffer *out, const struct directive *directive, struct values *values)
 {
+    if (directive_takes_float(directive)) {
+        put_float(out, (uint64_t)take_long(values));
+        return;
+    }
     if ((directive->style & STYLE_LETTER) != 's') {
         buffer_printf(out, "%" PRId64, take_long(values));
         return;

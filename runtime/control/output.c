@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "runtime/control/json.h"
+#include "runtime/core/floats/float.h"
 #include "runtime/core/format.h"
 #include "support/printable.h"
 #include "support/progress.h"
@@ -38,6 +39,9 @@ static void apply(struct output *output, const struct directive *directive, stru
     } else if (letter == 's') {
         format_string(output->text, output->capacity, directive->style, width, precision,
                       take_string(values));
+    } else if (directive_takes_float(directive)) {
+        format_float(output->text, output->capacity, directive->style, width, precision,
+                     (uint64_t)take_long(values));
     } else if (letter != LETTER_NONE) {
         format_long(output->text, output->capacity, directive->style, width, precision, take_long(values));
     }

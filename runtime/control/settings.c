@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/globals.h"
 #include "runtime/control/session.h"
+#include "runtime/core/floats/float.h"
 
 static bool set_global(struct session *session, const struct bundle_global *global, const char *value,
                        struct problem *problem)
@@ -11,7 +13,7 @@ static bool set_global(struct session *session, const struct bundle_global *glob
     if (!global->offset)
         return true;
     void *place = region_place(&session->region, global->offset);
-    if (global->is_string) {
+    if (global->kind == VALUE_STRING) {
         struct string *string = place;
         size_t length = strlen(value);
         if (length > session->bundle->string_limit)
@@ -20,6 +22,10 @@ static bool set_global(struct session *session, const struct bundle_global *glob
         strncpy(string->bytes, value, string_words(length) * sizeof(uint64_t));
         return true;
     }
+    if (global->kind == VALUE_FLOAT)
+        return float_parse(value, strlen(value), place) ||
+               problem_set(problem, "-G %s: this global is a float, and '%s' is not a decimal number",
+                           global->name, value);
     char *end;
     errno = 0;
     *(uint64_t *)place = strtoull(value, &end, 0);
@@ -38,8 +44,9 @@ bool settings_apply(struct session *session, struct problem *problem)
             if (!found && strcmp(global->name, name) == 0)
                 found = global;
         if (!found)
-            return problem_set(
-                problem, "-G %s: the script has no global of that name that holds a long or a string", name);
+            return problem_set(problem,
+                               "-G %s: the script has no global of that name that holds a number or a string",
+                               name);
         if (!set_global(session, found, *setting + strlen(name) + 1, problem))
             return false;
     }

@@ -57,6 +57,18 @@ void builtin_call_string(struct context *context, struct string *result, int64_t
 
 /* user_symbols.c and user_stack.c */
 void builtin_mixed_stack(struct context *context, struct string *result, int64_t depth, int64_t native);
+int64_t builtin_float_remainder(struct context *context, int64_t left, int64_t right);
+int64_t builtin_float_root(struct context *context, int64_t number);
+int64_t builtin_float_of_long(struct context *context, int64_t value);
+int64_t builtin_long_of_float(struct context *context, int64_t number, int64_t rounding);
+int64_t builtin_float_of_single(struct context *context, int64_t bits);
+int64_t builtin_single_of_float(struct context *context, int64_t number);
+int64_t builtin_float_of_extended(struct context *context, int64_t significand, int64_t top);
+int64_t builtin_float_of_bits(struct context *context, int64_t bits);
+int64_t builtin_bits_of_float(struct context *context, int64_t number);
+int64_t builtin_float_of_string(struct context *context, const struct string *text);
+void builtin_single_text(struct context *context, struct string *result, int64_t number);
+
 int64_t builtin_user_origin(struct context *context, int64_t address, int64_t part);
 int64_t builtin_interpreter_is_ending(struct context *context);
 int64_t builtin_visit(struct context *context, int64_t question);

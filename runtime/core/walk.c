@@ -3,6 +3,7 @@
  * A loop gathers the matching elements into a binary heap and takes one per turn. So `limit` needs no help:
  * the top K of N cost N + K log N. */
 #include "runtime/core/entry.h"
+#include "runtime/core/floats/float.h"
 
 struct item {
     int64_t rank; /* decides most comparisons without a visit to the entry */
@@ -74,6 +75,11 @@ static const struct string *sort_string(const struct walk *walk, offset_t elemen
                                                 : element_key(walk->shape, element, (uint64_t)walk->column));
 }
 
+static inline int64_t key_rank(const struct shape *shape, offset_t key, uint64_t column)
+{
+    return shape->float_keys >> column & 1 ? float_rank((uint64_t)long_load(key)) : long_load(key);
+}
+
 static int64_t rank_of(const struct walk *walk, offset_t element, uint64_t extractor)
 {
     int64_t rank;
@@ -82,9 +88,12 @@ static int64_t rank_of(const struct walk *walk, offset_t element, uint64_t extra
     else if (sorts_strings(walk))
         rank = (int64_t)(__builtin_bswap64(*(const word_t *)sort_string(walk, element)->bytes) >> 1);
     else if (walk->column != SORT_VALUE)
-        rank = long_load(element_key(walk->shape, element, (uint64_t)walk->column));
+        rank = key_rank(walk->shape, element_key(walk->shape, element, (uint64_t)walk->column),
+                        (uint64_t)walk->column);
     else if (walk->shape->value_kind == VALUE_STAT)
         rank = statistic_value(element, extractor);
+    else if (walk->shape->value_kind == VALUE_FLOAT)
+        rank = float_rank((uint64_t)long_load(element));
     else
         rank = long_load(element);
     return walk->descending ? ~rank : rank;
@@ -97,7 +106,8 @@ static bool key_comes_first(const struct shape *shape, offset_t left, offset_t r
         offset_t b = element_key(shape, right, column);
         int64_t order = shape->string_keys >> column & 1
                             ? string_compare(region_at(a), region_at(b))
-                            : (long_load(a) > long_load(b)) - (long_load(a) < long_load(b));
+                            : (key_rank(shape, a, column) > key_rank(shape, b, column)) -
+                                  (key_rank(shape, a, column) < key_rank(shape, b, column));
         if (order)
             return order < 0;
     }

@@ -86,8 +86,8 @@ def test_descriptions(build_target, tmp_path, compiler):
     assert re.sub(r"0x[57][0-9a-f]{11}\b", "ADDRESS", text).splitlines() == [
         request % "{...}", request % "{.x=1, .y=-2}", "ERROR", "RED", "{.x=1, .y=-2}", "request=ADDRESS index=0x2",
         "return=0xfffffffffffffffe", "return=-2", "/index",
-        "point={...} wide={...} large={...} ratio=0x3ff8000000000000 last=0xa",
-        'point={.x=-1, .y=2} wide={.first=-3, .second="four"} large={.values=[5, ...]} ratio=0x3ff8000000000000 last=10',
+        "point={...} wide={...} large={...} ratio=1.5 last=0xa",
+        'point={.x=-1, .y=2} wide={.first=-3, .second="four"} large={.values=[5, ...]} ratio=1.5 last=10',
         "calls=0x7 total=0x8", "count=3 calls=7 total=8"]
 
 

@@ -43,7 +43,7 @@ struct event_type *script_add_type(struct recording_script *script, const char *
 
 static void add_value(struct values *values, enum field_kind kind, const char *expression)
 {
-    buffer_add_text(&values->directives, kind == FIELD_STRING ? " %s" : " %d");
+    buffer_add_text(&values->directives, kind == FIELD_STRING ? " %s" : kind == FIELD_FLOAT ? " %f" : " %d");
     buffer_printf(&values->expressions, ", %s", expression);
 }
 
@@ -124,7 +124,9 @@ static void add_variable(struct recording_script *script, struct event_type *typ
         (declared && declared->kind == CTYPE_RECORD))
         return;
     const char *expression = *name == '$' ? arena_printf(arena, "@choose_defined(%s, 0)", name) : name;
-    if (!declared) {
+    if (declared ? declared->kind == CTYPE_FLOAT : variable->type == TYPE_FLOAT) {
+        field.kind = FIELD_FLOAT;
+    } else if (!declared) {
         field.kind = variable->type == TYPE_STRING ? FIELD_STRING : FIELD_SIGNED;
     } else if (is_c_string(declared)) {
         field.kind = FIELD_STRING;

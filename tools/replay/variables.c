@@ -16,7 +16,9 @@ static struct node *value_at(struct arena *arena, struct span span, bool is_stri
 
 struct node *recorded_field(struct arena *arena, struct span span, const struct event_type *type, int field)
 {
-    return value_at(arena, span, type->fields.items[field].kind == FIELD_STRING, FIRST_FIELD + field);
+    enum field_kind kind = type->fields.items[field].kind;
+    struct node *value = value_at(arena, span, kind == FIELD_STRING, FIRST_FIELD + field);
+    return kind == FIELD_FLOAT ? node_call(arena, span, "__float_of_bits", value, NULL) : value;
 }
 
 static const struct tracepoint_field *known_fields(const struct recorded_site *site)
@@ -47,7 +49,7 @@ void recorded_list_variables(struct arena *arena, struct recorded_site *site)
         const char *name = arena_printf(arena, "$%s", field->name);
         for (const struct tracepoint_field *known = known_fields(site); known->field.name; known++)
             name = known->place && strcmp(known->field.name, field->name) == 0 ? known->place : name;
-        struct probe_variable variable = {name, TYPE_LONG, NULL};
+        struct probe_variable variable = {name, field->kind == FIELD_FLOAT ? TYPE_FLOAT : TYPE_LONG, NULL};
         if (field->kind == FIELD_STRING && site->is_general)
             variable.type = TYPE_STRING;
         else if (field->kind == FIELD_STRING)
@@ -102,8 +104,12 @@ static struct node *describe_fields(struct arena *arena, struct span span, const
         const struct field *field = &type->fields.items[i];
         const char *number = field->is_hex ? "%#x" : (field->kind == FIELD_SIGNED ? "%d" : "%u");
         buffer_printf(&format, "%s%s=%s", format.length ? " " : "", field->name,
-                      field->kind == FIELD_STRING ? "\"%s\"" : number);
-        node_add(arena, call, recorded_field(arena, span, type, (int)i));
+                      field->kind == FIELD_STRING  ? "\"%s\""
+                      : field->kind == FIELD_FLOAT ? "%s"
+                                                   : number);
+        struct node *value = recorded_field(arena, span, type, (int)i);
+        node_add(arena, call,
+                 field->kind == FIELD_FLOAT ? node_call(arena, span, "sprint", value, NULL) : value);
     }
     node_child(call, 0)->text = buffer_finish(&format, arena);
     return call;
@@ -162,7 +168,7 @@ struct node *recorded_read_variable(struct probes *probes, struct site *general,
         return describe_fields(arena, span, type);
     int result = event_type_field(type, "return");
     if (strcmp(place, "$$return") == 0 && result != NO_FIELD &&
-        type->fields.items[result].kind != FIELD_STRING)
+        type->fields.items[result].kind <= FIELD_UNSIGNED)
         return node_call(arena, span, "sprintf", node_named(arena, NODE_STRING, span, "return=%#x"),
                          recorded_field(arena, span, type, result), NULL);
     if (strcmp(place, "$arg1") == 0 && strcmp(type->name, TRACEF_EVENT) == 0)

@@ -1,8 +1,7 @@
-/* Fields are flattened: `a.b` becomes `a_b`, and a short array `a_0`, `a_1` and so on. A real number becomes
- * a string. Variants, and arrays that are long or of varying length, are left out unless they are text. */
+/* Fields are flattened: `a.b` becomes `a_b`, and a short array `a_0`, `a_1` and so on. Variants, and arrays
+ * that are long or of varying length, are left out unless they are text. */
 #include "trace/ctf/reader.h"
 
-#include <float.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +13,6 @@ enum {
     MAX_DEPTH = 4,
     MAX_ELEMENTS = 16,
     MAX_FIELDS = 256,
-    REAL_TEXT_BYTES = 32,
 };
 
 enum scope {
@@ -52,7 +50,6 @@ struct reader {
     struct number_map layouts; /* by the address of the library's event class */
     int64_t time;
     struct field_value values[MAX_FIELDS];
-    char reals[MAX_FIELDS][REAL_TEXT_BYTES];
 };
 
 static void add_fields(struct arena *arena, struct layout *layout, const bt_field_class *shape,
@@ -86,8 +83,9 @@ static void add_fields(struct arena *arena, struct layout *layout, const bt_fiel
         field.size = (uint8_t)((bt.field_class_integer_get_field_value_range(shape) + 7) / 8);
         field.is_hex = bt.field_class_integer_get_preferred_display_base(shape) ==
                        BT_FIELD_CLASS_INTEGER_PREFERRED_DISPLAY_BASE_HEXADECIMAL;
-    } else if (route.kind != BT_FIELD_CLASS_TYPE_STRING &&
-               !babeltrace_is_a(route.kind, BT_FIELD_CLASS_TYPE_REAL)) {
+    } else if (babeltrace_is_a(route.kind, BT_FIELD_CLASS_TYPE_REAL)) {
+        field = (struct field){name, FIELD_FLOAT, sizeof(double), false};
+    } else if (route.kind != BT_FIELD_CLASS_TYPE_STRING) {
         return;
     }
     if (layout->routes.count < MAX_FIELDS) {
@@ -183,17 +181,7 @@ static bool find_event(struct reader *reader, struct problem *problem)
     return true;
 }
 
-/* With as many digits as it takes to give the same number again. */
-static void spell_real(char *text, double value, bool is_single)
-{
-    for (int digits = FLT_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
-        snprintf(text, REAL_TEXT_BYTES, "%.*g", digits, value);
-        if ((is_single ? strtof(text, NULL) : strtod(text, NULL)) == value)
-            return;
-    }
-}
-
-static struct field_value read_value(const bt_field *field, const struct route *route, char *real)
+static struct field_value read_value(const bt_field *field, const struct route *route)
 {
     for (unsigned i = 0; i < route->depth; i++)
         field = route->steps[i].is_element
@@ -203,14 +191,16 @@ static struct field_value read_value(const bt_field *field, const struct route *
         return (struct field_value){bt.field_integer_signed_get_value(field), NULL};
     if (babeltrace_is_a(route->kind, BT_FIELD_CLASS_TYPE_INTEGER))
         return (struct field_value){(int64_t)bt.field_integer_unsigned_get_value(field), NULL};
-    const char *text = real;
-    if (route->kind == BT_FIELD_CLASS_TYPE_STRING)
-        text = babeltrace_string(field);
-    else if (route->kind == BT_FIELD_CLASS_TYPE_SINGLE_PRECISION_REAL)
-        spell_real(real, bt.field_real_single_precision_get_value(field), true);
-    else
-        spell_real(real, bt.field_real_double_precision_get_value(field), false);
-    return (struct field_value){(int64_t)strlen(text), text};
+    if (route->kind == BT_FIELD_CLASS_TYPE_STRING) {
+        const char *text = babeltrace_string(field);
+        return (struct field_value){(int64_t)strlen(text), text};
+    }
+    double real = route->kind == BT_FIELD_CLASS_TYPE_SINGLE_PRECISION_REAL
+                      ? bt.field_real_single_precision_get_value(field)
+                      : bt.field_real_double_precision_get_value(field);
+    struct field_value value = {0};
+    memcpy(&value.number, &real, sizeof real);
+    return value;
 }
 
 static uint32_t cpu_of(const bt_event *event)
@@ -233,8 +223,7 @@ static struct event read_event(struct reader *reader)
                                       bt.event_borrow_specific_context_field_const(event),
                                       bt.event_borrow_payload_field_const(event)};
     for (size_t i = 0; i < layout->routes.count; i++)
-        reader->values[i] =
-            read_value(scopes[layout->routes.items[i].scope], &layout->routes.items[i], reader->reals[i]);
+        reader->values[i] = read_value(scopes[layout->routes.items[i].scope], &layout->routes.items[i]);
     const bt_clock_snapshot *clock =
         layout->has_clock ? bt.message_event_borrow_default_clock_snapshot_const(message) : NULL;
     int64_t time;

@@ -64,6 +64,8 @@ static void add_fields(struct buffer *text, const char *scope, const struct fiel
     for (const struct field *field = fields; field < fields + count; field++) {
         if (field->kind == FIELD_STRING)
             buffer_add_text(text, "\t\tstring _");
+        else if (field->kind == FIELD_FLOAT)
+            buffer_add_text(text, "\t\tfloating_point { exp_dig = 11; mant_dig = 53; align = 8; } _");
         else
             buffer_printf(text, "\t\tinteger { size = %d; align = 8; signed = %d; base = %d; } _",
                           8 * field->size, field->kind == FIELD_SIGNED, field->is_hex ? 16 : 10);

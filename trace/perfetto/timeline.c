@@ -38,6 +38,7 @@ enum {
     EVENT_COUNTER = 30,
     EVENT_TYPE_COUNTER = 4,
     ANNOTATION_INTEGER = 4,
+    ANNOTATION_DOUBLE = 5,
     ANNOTATION_STRING = 6,
     ANNOTATION_POINTER = 7,
     ANNOTATION_NAME = 10,
@@ -150,6 +151,8 @@ static void annotate(struct buffer *out, const struct event *event)
         protobuf_text(out, ANNOTATION_NAME, field->name);
         if (field->kind == FIELD_STRING)
             protobuf_bytes(out, ANNOTATION_STRING, event->values[i].text, (size_t)event->values[i].number);
+        else if (field->kind == FIELD_FLOAT)
+            protobuf_double(out, ANNOTATION_DOUBLE, field_float(event->values[i]));
         else
             protobuf_number(out, field->is_hex ? ANNOTATION_POINTER : ANNOTATION_INTEGER,
                             event->values[i].number);

@@ -67,6 +67,8 @@ static bool print_event(struct sink *sink, const struct event *event)
         printf("%s %s = ", i ? "," : "", field->name);
         if (field->kind == FIELD_STRING)
             print_text(event->values[i].text);
+        else if (field->kind == FIELD_FLOAT)
+            printf("%.17g", field_float(event->values[i]));
         else if (field->kind == FIELD_SIGNED)
             printf("%" PRId64, event->values[i].number);
         else

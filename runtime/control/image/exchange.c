@@ -3,6 +3,7 @@
  * whether it has that page. */
 #include "abi/exchange.h"
 #include "runtime/core/core.h"
+#include "runtime/core/floats/float.h"
 
 /* One global, during one step. */
 struct transfer {
@@ -28,7 +29,8 @@ static uint64_t signature(const struct shape *shape)
                               (uint64_t)shape->buckets.low,
                               (uint64_t)shape->buckets.step,
                               shape->key_count,
-                              shape->string_keys};
+                              shape->string_keys,
+                              shape->float_keys};
     for (uint64_t i = 0; i < sizeof parts / sizeof *parts; i++)
         hash = (hash ^ parts[i]) * 0x100000001b3;
     for (uint64_t i = 0; i < sizeof shape->name; i++)
@@ -158,7 +160,10 @@ static void take_long(const struct transfer *transfer, offset_t place, int64_t s
     if (!place || value == start)
         return;
     int64_t old = long_load(place);
-    if (transfer->is_counter || old == start)
+    if (transfer->is_counter && old != start && transfer->shape->value_kind == VALUE_FLOAT)
+        long_store(place,
+                   (int64_t)float_add((uint64_t)old, float_subtract((uint64_t)value, (uint64_t)start)));
+    else if (transfer->is_counter || old == start)
         long_store(place, old + value - start);
     else if (old != value)
         transfer->exchange->note_conflict(transfer->exchange, transfer->shape->name);
@@ -224,7 +229,7 @@ static void take_global(struct transfer *transfer)
         error_out_of_memory(transfer->context);
     } else if (shape->key_count) {
         take_array(transfer);
-    } else if (shape->value_kind != VALUE_LONG) {
+    } else if (shape->value_kind != VALUE_LONG && shape->value_kind != VALUE_FLOAT) {
         take_value(transfer, checks ? 0 : transfer->home, 0);
     } else {
         if (checks)
