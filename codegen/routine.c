@@ -205,7 +205,7 @@ static LLVMBasicBlockRef emit_lock(struct emitter *emitter, const struct variabl
     LLVMBasicBlockRef current = LLVMGetInsertBlock(emitter->builder);
     LLVMBasicBlockRef release = emit_new_block(emitter, "unlock");
     LLVMPositionBuilderAtEnd(emitter->builder, release);
-    if (gathers && (locks || emitter->build->bundle->probes.items[probe].attachment.kind == PROBE_BEGIN))
+    if (gathers && locks)
         emit_stripe_move(emitter, "stripes_scatter", global, probe);
     if (layout->is_striped && !gathers)
         CALL(emitter, "stripe_unlock", emitter->context, lock);
@@ -392,6 +392,21 @@ static void emit_merger(struct module *module)
     LLVMBuildRetVoid(emitter->builder);
 }
 
+/* Handlers that run alone leave the stripes gathered. This comes between the last of those and the first hit.
+ */
+static void emit_scatterer(struct module *module)
+{
+    struct emitter emitter;
+    emitter_start(&emitter, module, add_entry(module, "script_scatter", 0), NULL);
+    vector_each(global, &module->build->program->globals) {
+        emit_location(&emitter, &(*global)->span);
+        if (module->build->layout.globals[(*global)->number].is_striped)
+            emit_stripe_move(&emitter, "stripes_scatter", *global,
+                             first_writer(module->build->program, *global));
+    }
+    LLVMBuildRetVoid(emitter.builder);
+}
+
 static uint64_t total_demand(const struct demand *demand, uint64_t repeats)
 {
     return demand->largest_handler + demand->functions + demand->recursive * repeats;
@@ -418,6 +433,7 @@ void emit_routines(struct module *module)
     if (module->target->handlers == HANDLERS_CONTROL) {
         emit_initialiser(module);
         emit_merger(module);
+        emit_scatterer(module);
     }
     module->scratch_size = SCRATCH_STRINGS * scratch_string_size(module->settings.string_limit) +
                            total_demand(&demands.scratch, repeats);

@@ -11,7 +11,7 @@ struct frame {
 
 /* Falls back on the symbol table. */
 bool frame_find(const struct elf_file *file, uint64_t address, struct frame *frame);
-/* Where each function in .eh_frame starts, in no order. */
+/* Where each function in .eh_frame starts, in order. */
 address_list frame_starts(struct arena *arena, const struct elf_file *file);
 /* False if the function's exception table cannot be understood. */
 bool frame_landing_pads(struct arena *arena, const struct elf_file *file, const struct frame *frame,

@@ -7,6 +7,7 @@
 
 enum {
     TOP_FRAME = 1,
+    WRITES_SP = 2,
     ASSEMBLY = 4,
     WORDS_BEFORE_TEXT = 22, /* in the runtime's `moduledata` */
 };
@@ -135,6 +136,7 @@ bool go_table_function(const struct go_table *table, uint64_t number, struct go_
                                      record.lines,
                                      record.unit,
                                      flags & TOP_FRAME,
+                                     flags & WRITES_SP,
                                      flags & ASSEMBLY};
     return function->name;
 }

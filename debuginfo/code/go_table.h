@@ -20,7 +20,7 @@ struct go_function {
     uint64_t start, end;           /* with the padding behind it */
     uint32_t frames, files, lines; /* for go_values_start() */
     uint32_t unit;
-    bool is_outermost, is_assembly;
+    bool is_outermost, switches_stacks, is_assembly;
 };
 
 /* A number for each stretch of a function's code: the bytes of its frame, its file, or its line. */

@@ -74,13 +74,22 @@ static void add_functions(struct arena *arena, stretch_list *list, Dwarf_Die *sc
 
 struct source_index *source_index_of(struct debug_file *file)
 {
-    die_list units = debug_file_units(file, false);
-    if (!units.count)
+    Dwarf *dwarf = debug_file_dwarf(file);
+    if (!dwarf)
         return NULL;
     struct source_index *index = arena_new(file->arena, struct source_index);
     index->file = file;
-    vector_each(unit, &units)
-        add_ranges(file->arena, &index->units, unit, arena_new(file->arena, stretch_list));
+    Dwarf_Die top;
+    Dwarf_Die split;
+    uint8_t type;
+    for (Dwarf_CU *unit = NULL;
+         dwarf_get_units(dwarf, unit, &unit, NULL, &type, &top, &split) == 0 && top.addr;) {
+        /* A split unit leaves its ranges to its skeleton. */
+        size_t first = index->units.count;
+        add_ranges(file->arena, &index->units, &top, arena_new(file->arena, stretch_list));
+        for (size_t i = first; type == DW_UT_skeleton && split.addr && i < index->units.count; i++)
+            index->units.items[i].die = split;
+    }
     sort(&index->units);
     return index;
 }

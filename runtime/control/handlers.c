@@ -137,6 +137,11 @@ void handlers_run_for(struct session *session, const struct bundle_probe *probe,
     session->context->subject = NULL;
 }
 
+void handlers_scatter(struct session *session)
+{
+    run_named(session, "script_scatter");
+}
+
 void handlers_merge(struct session *session, offset_t worker, uint32_t side)
 {
     merge_function *merge;

@@ -68,6 +68,7 @@ void handlers_run(struct session *session, const struct bundle_probe *probe);
 /* The same for a process probe, or with no `subject` for any other. */
 void handlers_run_for(struct session *session, const struct bundle_probe *probe,
                       const struct subject *subject);
+void handlers_scatter(struct session *session);
 void handlers_merge(struct session *session, offset_t worker, uint32_t side);
 
 /* drain.c. Moves what event handlers have printed to the output. Returns whether there was any. */

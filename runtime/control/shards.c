@@ -38,6 +38,7 @@ static uint32_t wait_for_hit(struct session *session, const struct worker *worke
 
 void shards_start(struct session *session)
 {
+    handlers_scatter(session);
     session->epoch = EPOCH_FIRST;
     session->merged_at = LOAD_ACQUIRE(session->region.header->pool_next);
     STORE_RELEASE(session->region.header->epoch, session->epoch);

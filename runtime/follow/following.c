@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "debuginfo/libraries.h"
 #include "runtime/follow/obstacle.h"
 #include "runtime/follow/state.h"
+#include "runtime/maps/expected_files.h"
 #include "support/system/file.h"
 
 /* It is less than a hit waits for a lock. */
@@ -197,37 +197,6 @@ static const char *need_for_ptrace(struct supervisor *supervisor, const text_lis
     return NULL;
 }
 
-/* The command may be a wrapper, so any program that it names counts. */
-static text_list likely_files(const struct supervisor *supervisor, struct arena *arena,
-                              const text_list *named)
-{
-    enum {
-        MOST_PROGRAMS = 8
-    };
-    const struct command *command = supervisor->options->command;
-    text_list programs = {0};
-    vector_push(arena, &programs, command->program);
-    for (char **argument = command->arguments + 1; *argument; argument++) {
-        char *words = arena_printf(arena, "%s", *argument);
-        for (const char *word; programs.count < MOST_PROGRAMS && (word = strsep(&words, " ;&|()="));) {
-            const char *program = *word ? file_find_program(arena, word) : NULL;
-            if (program)
-                text_list_add(arena, &programs, program);
-        }
-    }
-    vector_each(path, named)
-        if (**path)
-            text_list_add(arena, &programs, *path);
-    text_list files = {0};
-    vector_each(program, &programs) {
-        const char *path = file_real_path(arena, *program);
-        text_list own = path ? libraries_of_program(arena, path) : (text_list){0};
-        vector_each(file, &own)
-            text_list_add(arena, &files, *file);
-    }
-    return files;
-}
-
 static void watch_family(struct supervisor *supervisor, struct arena *arena, const text_list *files)
 {
     if (supervisor->maps)
@@ -235,9 +204,8 @@ static void watch_family(struct supervisor *supervisor, struct arena *arena, con
                               supervisor->options->command ? COMMAND_PATIENCE : LONGEST_PAUSE);
     if (supervisor->options->command) {
         watcher_add_command(supervisor->watcher, supervisor->launch.pid);
-        text_list likely = supervisor->maps ? likely_files(supervisor, arena, files) : (text_list){0};
-        vector_each(path, &likely)
-            user_maps_expect(supervisor->maps, *path);
+        if (supervisor->maps)
+            user_maps_expect_command(supervisor->maps, supervisor->options->command, files);
         return;
     }
     /* The second round finds a child that was born before its parent was added. */
@@ -252,7 +220,10 @@ void following_watch(struct supervisor *supervisor)
 {
     struct arena arena = {0};
     text_list files = named_files(supervisor, &arena);
-    if (!supervisor->watcher && (supervisor->watcher = watcher_start(supervisor->maps)))
+    bool has_sites = false;
+    vector_each(probe, &supervisor->bundle->probes)
+        has_sites |= probe_traits(probe->attachment.kind)->place == RUNS_IN_PROGRAM;
+    if (!supervisor->watcher && (supervisor->watcher = watcher_start(supervisor->maps, has_sites)))
         watch_family(supervisor, &arena, &files);
     arena_free(&arena);
 }

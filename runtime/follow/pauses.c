@@ -7,6 +7,7 @@
 #include "runtime/follow/state.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
+#include "support/system/thread.h"
 
 #define READER_PATIENCE (50 * MILLISECOND)
 
@@ -50,6 +51,7 @@ static void resume(struct supervisor *supervisor, struct pause **pause)
 
 void pauses_begin(struct supervisor *supervisor, pid_t tid)
 {
+    thread_ask_short_turns();
     struct pause *pause = arena_new(NULL, struct pause);
     *pause = (struct pause){
         .thread = {.tid = tid, .pid = (pid_t)tracee_status(tid, "Tgid", 10), .space = &pause->space},

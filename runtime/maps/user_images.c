@@ -14,6 +14,7 @@
 struct tables {
     struct debug_file *file;
     uint64_t low, entry;
+    address_list starts; /* of the functions in .eh_frame, in order */
     VECTOR(struct unwind_row) rules;
     VECTOR(struct symbol_row) symbols;
     VECTOR(struct line_row) lines;
@@ -36,6 +37,12 @@ static void add_rule(struct tables *tables, uint64_t address, uint32_t rule)
         vector_push(NULL, &tables->rules, (struct unwind_row){(uint32_t)(address - tables->low), rule});
 }
 
+static bool enters_scheduler(const char *name)
+{
+    return strcmp(name, "runtime.mcall") == 0 || strcmp(name, "runtime.systemstack") == 0 ||
+           strcmp(name, "runtime.morestack") == 0;
+}
+
 /* Returns where the function that starts here ends, or else the same address. */
 static uint64_t add_go_rules(struct tables *tables, uint64_t address)
 {
@@ -44,11 +51,34 @@ static uint64_t add_go_rules(struct tables *tables, uint64_t address)
     if (!go_table_find(table, address, &function) || function.start != address)
         return address;
     struct go_values frames = go_values_start(table, &function, function.frames);
+    /* One that switches stacks starts the scheduler's, or is followed by its frame pointer. */
+    bool is_outermost =
+        function.is_outermost || (function.switches_stacks && enters_scheduler(function.name));
     while (go_values_next(&frames))
         add_rule(tables, frames.start,
-                 function.is_outermost ? RULE_OUTERMOST
-                                       : tables->file->arch->frame_rule((uint64_t)frames.value));
+                 is_outermost ? RULE_OUTERMOST
+                 : function.switches_stacks && frames.value
+                     ? RULE_NONE
+                     : tables->file->arch->frame_rule((uint64_t)frames.value));
     return frames.end > address ? function.end : address;
+}
+
+/* The next address that may have a rule. Older linkers put a file's constants in the segment of its code. */
+static uint64_t pass_gap(const struct tables *tables, uint64_t address, uint64_t end)
+{
+    const struct debug_file *file = tables->file;
+    if (!tables->starts.count || file->has_debug_frame || file->dwarf || file->go.bytes)
+        return address + 1;
+    size_t low = 0;
+    for (size_t high = tables->starts.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        *(tables->starts.items[middle] <= address ? &low : &high) =
+            middle + (tables->starts.items[middle] <= address);
+    }
+    end = low < tables->starts.count && tables->starts.items[low] < end ? tables->starts.items[low] : end;
+    return address == tables->entry                         ? address + 1
+           : address < tables->entry && tables->entry < end ? tables->entry
+                                                            : end;
 }
 
 static void add_rules(struct tables *tables, uint64_t address, uint64_t end)
@@ -68,7 +98,7 @@ static void add_rules(struct tables *tables, uint64_t address, uint64_t end)
         rule = rule == RULE_NONE && address == tables->entry ? RULE_OUTERMOST : rule;
         free(frame);
         add_rule(tables, address, rule);
-        address = next > address ? next : address + 1;
+        address = next > address ? next : pass_gap(tables, address, end);
     }
     vector_push(NULL, &tables->rules, (struct unwind_row){(uint32_t)(end - tables->low), RULE_NONE});
 }
@@ -125,11 +155,10 @@ static int compare_with_extent(const void *key, const void *row)
 
 /* A stripped file still says where its functions start. Each that has no symbol gets a row of size 0, which
  * names no address, but lets a profile keep one function's addresses together. */
-static void add_nameless(struct tables *tables, const struct elf_file *file)
+static void add_nameless(struct tables *tables)
 {
-    address_list starts = frame_starts(tables->file->arena, file);
     size_t named = tables->symbols.count;
-    vector_each(start, &starts) {
+    vector_each(start, &tables->starts) {
         uint32_t distance = (uint32_t)(*start - tables->low);
         if (distance == *start - tables->low &&
             (!named || !bsearch(&distance, tables->symbols.items, named, sizeof(struct symbol_row),
@@ -308,12 +337,13 @@ bool user_image_fill(const struct region *region, offset_t image, const struct e
     struct user_image *shared = region_place(region, image);
     STORE_RELEASE(shared->checksum, elf_file_code_checksum(file));
     add_text(&tables, "");
+    tables.starts = frame_starts(&arena, file);
     vector_each(segment, &file->segments)
         if (tables.file && needs & NEEDS_USER_STACKS && segment->p_type == PT_LOAD && segment->p_flags & PF_X)
             add_rules(&tables, segment->p_vaddr, segment->p_vaddr + segment->p_filesz);
     if (tables.file && needs & NEEDS_USER_SYMBOLS) {
         add_symbols(&tables);
-        add_nameless(&tables, file);
+        add_nameless(&tables);
         add_padding(&tables, file);
     }
     if (tables.symbols.count)

@@ -5,22 +5,31 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "runtime/region.h"
+#include "support/system/clock.h"
 #include "support/system/page.h"
+
+#define PERIOD (200 * MILLISECOND)
 
 enum {
     BUFFER_PAGES = 64,
     MOST_PASSES = 16,
+    FLOOD = 100, /* of mappings without a file, in a period */
 };
 
 struct sideband {
-    VECTOR(struct pollfd) events;
+    VECTOR(int) sources;          /* one for each CPU */
+    VECTOR(struct pollfd) events; /* of the buffers: for each CPU a prompt one, and perhaps a calm one */
     VECTOR(struct perf_event_mmap_page *) buffers;
+    bool may_calm, is_calm;
+    int64_t period_start;
+    uint64_t fileless; /* mappings in this period */
 };
 
 /* The records of perf_event_open(2), after their header. Each ends with its time. */
@@ -42,26 +51,23 @@ static size_t mapped_size(void)
     return (1 + BUFFER_PAGES) * page_size();
 }
 
-static bool add_cpu(struct sideband *sideband, int cpu)
+static int open_event(int cpu, struct perf_event_attr attributes)
 {
-    struct perf_event_attr attributes = {.size = sizeof attributes,
-                                         .type = PERF_TYPE_SOFTWARE,
-                                         .config = PERF_COUNT_SW_DUMMY,
-                                         .sample_type = PERF_SAMPLE_TIME,
-                                         .sample_id_all = true,
-                                         .use_clockid = true,
-                                         .clockid = CLOCK_MONOTONIC,
-                                         .task = true,
-                                         .comm = true,
-                                         .comm_exec = true,
-                                         .mmap = true,
-                                         .mmap2 = true,
-                                         .watermark = true,
-                                         .wakeup_watermark = 1};
-    int event = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    /* ENODEV is a CPU that is offline. */
+    attributes.size = sizeof attributes;
+    attributes.type = PERF_TYPE_SOFTWARE;
+    attributes.config = PERF_COUNT_SW_DUMMY;
+    attributes.sample_type = PERF_SAMPLE_TIME;
+    attributes.sample_id_all = attributes.use_clockid = attributes.watermark = true;
+    attributes.clockid = CLOCK_MONOTONIC;
+    return (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* It wakes its reader whenever so many bytes have come. */
+static bool add_buffer(struct sideband *sideband, int cpu, size_t bytes)
+{
+    int event = open_event(cpu, (struct perf_event_attr){.wakeup_watermark = (uint32_t)bytes});
     if (event < 0)
-        return errno == ENODEV;
+        return false;
     vector_push(NULL, &sideband->events, (struct pollfd){event, POLLIN, 0});
     void *buffer = mmap(NULL, mapped_size(), PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
     if (buffer != MAP_FAILED)
@@ -69,9 +75,31 @@ static bool add_cpu(struct sideband *sideband, int cpu)
     return buffer != MAP_FAILED;
 }
 
-struct sideband *sideband_open(void)
+static bool direct(const struct sideband *sideband, size_t source)
+{
+    size_t buffer = source * (1 + sideband->may_calm) + sideband->is_calm;
+    return ioctl(sideband->sources.items[source], PERF_EVENT_IOC_SET_OUTPUT,
+                 sideband->events.items[buffer].fd) == 0;
+}
+
+static bool add_cpu(struct sideband *sideband, int cpu)
+{
+    int source = open_event(
+        cpu,
+        (struct perf_event_attr){.task = true, .comm = true, .comm_exec = true, .mmap = true, .mmap2 = true});
+    /* ENODEV is a CPU that is offline. */
+    if (source < 0)
+        return errno == ENODEV;
+    vector_push(NULL, &sideband->sources, source);
+    return add_buffer(sideband, cpu, 1) &&
+           (!sideband->may_calm || add_buffer(sideband, cpu, mapped_size() / 4)) &&
+           direct(sideband, sideband->sources.count - 1);
+}
+
+struct sideband *sideband_open(bool may_calm)
 {
     struct sideband *sideband = arena_new(NULL, struct sideband);
+    sideband->may_calm = may_calm;
     bool ok = true;
     for (int cpu = 0, cpus = (int)sysconf(_SC_NPROCESSORS_CONF); ok && cpu < cpus; cpu++)
         ok = add_cpu(sideband, cpu);
@@ -81,6 +109,9 @@ struct sideband *sideband_open(void)
         munmap(*buffer, mapped_size());
     vector_each(event, &sideband->events)
         close(event->fd);
+    vector_each(source, &sideband->sources)
+        close(*source);
+    free(sideband->sources.items);
     free((void *)sideband->buffers.items);
     free(sideband->events.items);
     free(sideband);
@@ -160,6 +191,25 @@ static int compare_times(const void *left, const void *right)
     return (a->order > b->order) - (a->order < b->order);
 }
 
+/* A compiler of code at run time may call mprotect() thousands of times a second, and pays for each wake-up.
+ */
+static void regulate(struct sideband *sideband, const sideband_report_list *reports)
+{
+    vector_each(report, reports)
+        sideband->fileless += report->kind == SIDEBAND_MAPPING && !report->mapping.inode;
+    bool is_over = clock_now() - sideband->period_start > PERIOD;
+    bool is_calm = sideband->fileless >= FLOOD || (sideband->is_calm && !is_over);
+    if (is_over) {
+        sideband->period_start = clock_now();
+        sideband->fileless = 0;
+    }
+    if (!sideband->may_calm || is_calm == sideband->is_calm)
+        return;
+    sideband->is_calm = is_calm;
+    for (size_t i = 0; i < sideband->sources.count; i++)
+        direct(sideband, i);
+}
+
 /* A child's first report may be in one CPU's buffer, and its fork in one that was read just before. So this
  * goes on until a pass finds nothing. */
 sideband_report_list sideband_read(struct sideband *sideband, struct arena *arena)
@@ -173,5 +223,6 @@ sideband_report_list sideband_read(struct sideband *sideband, struct arena *aren
     }
     if (reports.count)
         qsort(reports.items, reports.count, sizeof *reports.items, compare_times);
+    regulate(sideband, &reports);
     return reports;
 }

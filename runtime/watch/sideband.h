@@ -24,8 +24,8 @@ struct sideband_report {
 typedef VECTOR(struct sideband_report) sideband_report_list;
 
 /* For every process, as an event for one thread would need a buffer on each CPU too. NULL if the kernel
- * refuses. */
-struct sideband *sideband_open(void);
+ * refuses. With `may_calm`, reports end no wait while there is a flood of them. */
+struct sideband *sideband_open(bool may_calm);
 /* Waits until there may be reports, or the time is up. */
 void sideband_wait(struct sideband *sideband, int milliseconds);
 /* All that have come, oldest first. */

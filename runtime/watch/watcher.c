@@ -140,9 +140,9 @@ static void *keep_watching(void *argument)
     return NULL;
 }
 
-struct watcher *watcher_start(struct maps_keeper *maps)
+struct watcher *watcher_start(struct maps_keeper *maps, bool has_sites)
 {
-    struct sideband *sideband = sideband_open();
+    struct sideband *sideband = sideband_open(maps && !has_sites);
     if (!sideband)
         return NULL;
     struct watcher *watcher = arena_new(NULL, struct watcher);

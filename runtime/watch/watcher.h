@@ -6,8 +6,9 @@
 
 #include "runtime/maps/user_maps.h"
 
-/* `maps` may be NULL. Returns NULL if the kernel refuses. It lasts as long as the process. */
-struct watcher *watcher_start(struct maps_keeper *maps);
+/* `maps` may be NULL. `has_sites` says that new files may have to be probed. Returns NULL if the kernel
+ * refuses. It lasts as long as the process. */
+struct watcher *watcher_start(struct maps_keeper *maps, bool has_sites);
 /* Adds a running process. Its later children follow by themselves. */
 void watcher_add(struct watcher *watcher, pid_t pid);
 /* The same for one that is still a copy of tscript, and whose files are of no interest. */

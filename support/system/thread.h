@@ -11,5 +11,8 @@ enum thread_priority {
 
 /* For the calling thread. Without the privilege, nothing changes. */
 void thread_ask_priority(enum thread_priority priority);
+/* Asks for short turns on a CPU, which lets the calling thread take one as soon as it wakes. Anyone may, from
+ * Linux 6.12. */
+void thread_ask_short_turns(void);
 /* The new thread blocks every signal, so that they still interrupt the main one. */
 bool thread_start(pthread_t *thread, void *(*work)(void *argument), void *argument);

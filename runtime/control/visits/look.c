@@ -16,7 +16,7 @@ enum {
 
 void look_start(struct look *look, pid_t tid)
 {
-    look->visit.has_registers = look->has_paused = look->is_waiting = false;
+    look->visit.has_registers = look->has_paused = look->is_waiting = look->is_in_call = false;
     look->tid = tid;
     look->call = -1;
     look->refusal = 0;
@@ -90,6 +90,7 @@ static bool pause_thread(struct look *look)
     memset(look->addresses, 0, sizeof look->addresses);
     look->call = report.was_waiting ? report.call : look->call;
     look->is_waiting |= report.was_waiting;
+    look->is_in_call = report.call >= 0;
     look->visit = (struct visited_thread){
         look->visit.answer,   true, report.pc, report.sp, report.frame_pointer, report.link,
         report.thread_pointer};

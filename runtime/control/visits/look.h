@@ -17,7 +17,7 @@ struct look {
     pid_t tid;
     int64_t call;      /* that the thread waits in, or -1 */
     uint64_t switches; /* how often it had left its CPU */
-    bool has_paused, is_waiting;
+    bool has_paused, is_waiting, is_in_call;
     int refusal; /* the errno with which a pause was refused, or 0 */
 
     uint64_t addresses[LOOK_BLOCKS]; /* of the blocks, or 0 */

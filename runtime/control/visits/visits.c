@@ -11,11 +11,12 @@
 #include "abi/builtin_numbers.h"
 #include "runtime/control/visits/look.h"
 #include "runtime/follow/obstacle.h"
-#include "runtime/maps/user_maps.h"
+#include "runtime/maps/expected_files.h"
 #include "runtime/tracee.h"
 #include "support/report.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
+#include "support/system/thread.h"
 
 /* A visit to a running thread stands for no more than this. */
 #define LONGEST_GAP (50 * MILLISECOND)
@@ -32,6 +33,7 @@ enum {
 struct known_thread {
     pid_t tid;
     int64_t visited_time; /* of its CPU time, what visits have stood for */
+    int64_t passed_turns; /* which its next visit stands for too */
     uint64_t switches;    /* a count of them up to which it is still in the wait of its last visit */
 };
 
@@ -48,6 +50,7 @@ struct visits {
     bool has_warned;
 
     /* Of the visit at hand */
+    struct known_thread *thread;
     enum visited_threads which;
     char state;
     int64_t turns;
@@ -68,15 +71,37 @@ static int64_t exact_cpu_time(pid_t tid)
     return time;
 }
 
+/* A thread that is ready to run may have just woken, and then it has spent no time where it stands. So one
+ * that sleeps does not count if it is in a system call and has no CPU. */
+static bool look_at_running(struct visits *visits)
+{
+    struct look *look = &visits->look;
+    struct known_thread *thread = visits->thread;
+    struct arena arena = {0};
+    const char *counts = read_entry(&arena, look->tid, "schedstat");
+    uint64_t arrivals = counts && strrchr(counts, ' ') ? strtoull(strrchr(counts, ' '), NULL, 10) : 0;
+    arena_free(&arena);
+    uint64_t switches = look_count_switches(look->tid);
+    bool may_have_woken = switches > thread->switches && arrivals &&
+                          arrivals <= switches + tracee_status(look->tid, "nonvoluntary_ctxt_switches", 10);
+    thread->switches = switches;
+    look_first(look, visits->state);
+    bool counts_here = !look->is_waiting && look->refusal != ESRCH && !(may_have_woken && look->is_in_call);
+    thread->passed_turns = counts_here ? 0 : visits->turns;
+    thread->visited_time -= thread->passed_turns * visits->periodic->attachment.visit.period;
+    return counts_here;
+}
+
 static int64_t answer(struct visited_thread *visit, int64_t question)
 {
     struct visits *visits = (struct visits *)visit;
     struct look *look = &visits->look;
     switch (question) {
     case VISIT_LOOK:
+        if (visits->which == VISIT_RUNNING)
+            return look_at_running(visits);
         look_first(look, visits->state);
-        return visits->which == VISIT_RUNNING ? !look->is_waiting && look->refusal != ESRCH
-                                              : visits->which != VISIT_WAITING || look->is_waiting;
+        return visits->which != VISIT_WAITING || look->is_waiting;
     case VISIT_LOOK_IF_MOVED:
         return look_if_moved(look);
     case VISIT_LOOK_CLOSER:
@@ -199,6 +224,7 @@ static bool is_due(struct visits *visits, struct known_thread *thread, int64_t c
         return visits->which != VISIT_WAITING || visits->state != 'R';
     int64_t period = visits->periodic->attachment.visit.period;
     int64_t owed = (cpu_time + SECOND / sysconf(_SC_CLK_TCK) - thread->visited_time) / period;
+    turns += thread->passed_turns;
     visits->turns = visits->state != 'R' ? 0 : owed < turns ? owed : turns;
     visits->turns = visits->turns > 0 ? visits->turns : 0;
     thread->visited_time += visits->turns * period;
@@ -231,11 +257,17 @@ static void visit_threads(struct visits *visits, const struct bundle_probe *prob
             if (session->maps_keeper && !pid_list_has(&visits->mapped, pid)) {
                 user_maps_look_at(session->maps_keeper, pid);
                 vector_push(NULL, &visits->mapped, pid);
+                if (!describe(&arena, &subject, &visits->state, &cpu_time)) {
+                    FETCH_AND_ADD(session->region.header->losses[LOSS_VISIT], (uint64_t)visits->turns);
+                    continue;
+                }
             }
+            visits->thread = &thread;
             visit(visits, probe, &subject);
             explain_refusal(visits, &arena, pid);
             /* A pause is one switch, and going back to the wait another. */
-            thread.switches += visits->look.has_paused && !visits->look.refusal ? 2 : 0;
+            thread.switches +=
+                visits->look.has_paused && !visits->look.refusal ? 1 + visits->look.is_waiting : 0;
         }
         vector_push(NULL, seen, thread);
     }
@@ -273,6 +305,15 @@ struct visits *visits_start(struct session *session)
         if (probe->attachment.kind == PROBE_VISIT && probe->attachment.visit.threads >= VISIT_RUNNING &&
             !bundle_has_events(session->bundle))
             visits->periodic = probe;
+    if (!visits->periodic)
+        return visits;
+    /* Or else it would get a CPU mostly where the target calls the scheduler. */
+    thread_ask_short_turns();
+    if (session->maps_keeper && session->options->command)
+        user_maps_expect_command(session->maps_keeper, session->options->command, &(text_list){0});
+    vector_each(pid, &session->options->processes)
+        if (session->maps_keeper)
+            user_maps_look_at(session->maps_keeper, *pid);
     return visits;
 }
 

@@ -180,11 +180,21 @@ def test_events_need_privilege(public_folder, tmp_path):
     assert "samples are taken in the kernel" in failure("profile", "-e", "faults", "-c", "true", **user)
 
 
-def test_inlined_functions_and_lines(build_target, tmp_path):
+def test_the_stack_of_gos_scheduler_has_no_false_frames(public_folder):
+    output("build", "-o", public_folder / "profiled", SUITE / "targets/unharmed/busy_runtime.go", program="go",
+           env={**os.environ, "GOCACHE": str(public_folder / "go-cache"), "GOPROXY": "off", "CGO_ENABLED": "0"})
+    counts, _ = profile("-F", 9999, "-c", f"{public_folder}/profiled >/dev/null")
+    assert samples_of(counts, "^profiled;runtime.systemstack[^;]*;runtime.gc") > 0
+    assert samples_of(counts, "scavenger;|truncated.*;runtime.(systemstack|mcall)[^;]*;runtime.(gc|park)") == 0
+
+
+@pytest.mark.parametrize("flags", [[], ["-gsplit-dwarf", "-ffunction-sections"]], ids=["whole", "split"])
+def test_inlined_functions_and_lines(build_target, tmp_path, monkeypatch, flags):
     """Go's own reader gives the lines."""
     source = (SUITE / "targets/tools/shares.c").read_text().splitlines()
+    monkeypatch.chdir(tmp_path)
     for compiler in ("gcc", "clang"):
-        counts, _ = profile("-o", tmp_path / "p.pprof", "-c", command(build_target("shares", "-g", compiler=compiler), "work", 5))
+        counts, _ = profile("-o", tmp_path / "p.pprof", "-c", command(build_target("shares", "-g", *flags, compiler=compiler), "work", 5))
         assert share_of(counts, ";seventy;burn(;|$)") == pytest.approx(70, abs=3)
         listing = pprof(tmp_path, "-top", "-cum", "-lines", tmp_path / "p.pprof")
         callers = {name: source[int(line) - 1] for name, line in re.findall(r" (seventy|thirty) \S*shares.c:(\d+)", listing)}

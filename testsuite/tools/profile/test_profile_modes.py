@@ -39,6 +39,21 @@ def test_waits_have_their_own_time(runtime):
 
 @needs("attach")
 @pytest.mark.parametrize("runtime", USER_AND_BPF)
+def test_the_first_and_last_waits_of_a_thread_that_wakes(runtime):
+    program = "import select\nprint('ready')\nwhile not select.select([0], [], [], 1.5)[0]: pass\nprint('unharmed')"
+    with running(PYTHON, "-uc", program) as target:
+        counts = folded(run("profile", "--off-cpu", f"--runtime={runtime}", "-T", 2, "-o", "-", "-x", target.pid).stdout)
+    assert samples_of(counts, "<module>") / 1e6 == pytest.approx(2, rel=0.15)
+
+
+def test_a_short_run_of_a_large_program_from_outside():
+    """Its libraries take longer to read than it runs."""
+    result = run("profile", "--runtime=user", "-o", "-", "-c", "clang-19 -xc++ -O2 -include regex -c /dev/null -o /dev/null")
+    assert samples_of(folded(result.stdout), ";main;.*clang::") > 10
+
+
+@needs("attach")
+@pytest.mark.parametrize("runtime", USER_AND_BPF)
 def test_a_wait_that_outlasts_the_profile(runtime, tmp_path):
     with running(PYTHON, "-uc", "import sys\ndef stuck(): sys.stdin.read()\nprint('ready'); stuck(); print('unharmed')") as target:
         text = output("profile", "--off-cpu", f"--runtime={runtime}", "-T", 1, "-o", tmp_path / "p.pprof", "-x", target.pid)
