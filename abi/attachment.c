@@ -97,6 +97,7 @@ static bool code_function(struct codec *codec, struct attachment *attachment)
     code_text(codec, &function->module);
     code_text(codec, &function->name);
     code_number(codec, &function->btf_id);
+    code_number(codec, &function->most_calls);
     code_number(codec, &function->is_placed);
     code_number(codec, &function->offset);
     code_bytes(codec, &function->build_id);
@@ -119,6 +120,14 @@ static bool code_perf(struct codec *codec, struct attachment *attachment)
     return perf->counter <= MAX_COUNTERS;
 }
 
+static bool code_netfilter(struct codec *codec, struct attachment *attachment)
+{
+    code_number(codec, &attachment->netfilter.family);
+    code_number(codec, &attachment->netfilter.hook);
+    code_number(codec, &attachment->netfilter.priority);
+    return true;
+}
+
 static const struct probe_traits TRAITS[PROBE_KINDS] = {
     [PROBE_NEVER] = {RUNS_ALONE},
     [PROBE_BEGIN] = {RUNS_ALONE, .code = code_order},
@@ -138,6 +147,8 @@ static const struct probe_traits TRAITS[PROBE_KINDS] = {
     [PROBE_RETURN] = {RUNS_IN_KERNEL, .bpf_ways = {"fentry", "kprobe"}, .code = code_function},
     [PROBE_PERF] = {RUNS_IN_KERNEL, .needed_to_name_site = NEEDS_KERNEL_SYMBOLS, .bpf_ways = {"sample"},
                     .code = code_perf},
+    [PROBE_TRACE_RECORD] = {RUNS_IN_KERNEL, .bpf_ways = {"record"}, .code = code_tracepoint},
+    [PROBE_NETFILTER] = {RUNS_IN_KERNEL, .code = code_netfilter},
 };
 
 const struct probe_traits *probe_traits(enum probe_kind kind)

@@ -22,6 +22,8 @@ enum probe_kind {
     PROBE_FUNCTION,
     PROBE_RETURN,
     PROBE_PERF,
+    PROBE_NETFILTER,
+    PROBE_TRACE_RECORD, /* of a tracepoint. Its operand is the address of the record that perf gets. */
     PROBE_KINDS,
 };
 
@@ -125,7 +127,8 @@ struct user_code_payload {
 /* A function of the kernel's, for PROBE_FUNCTION and PROBE_RETURN. */
 struct function_payload {
     const char *module, *name;
-    uint64_t btf_id; /* or 0 */
+    uint64_t btf_id;     /* or 0 */
+    uint64_t most_calls; /* that may be in progress at once, or 0 */
     /* For a place that DWARF gave: */
     uint64_t is_placed;
     uint64_t offset;              /* from the function's start */
@@ -140,6 +143,11 @@ struct perf_payload {
     const char *breakpoint_symbol; /* which stands for the address */
     uint64_t of_target;            /* it counts in the target's threads, and not on each CPU */
     uint64_t counter;              /* its number plus one, if it is only to be read */
+};
+
+/* As in struct nf_hook_ops. */
+struct netfilter_payload {
+    uint64_t family, hook, priority;
 };
 
 struct attachment {
@@ -157,6 +165,7 @@ struct attachment {
         const char *tracepoint;
         struct function_payload function;
         struct perf_payload perf;
+        struct netfilter_payload netfilter;
     };
 };
 

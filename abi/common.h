@@ -189,6 +189,7 @@ enum {
     FORMAT_WARNING, /* a string */
     FORMAT_ERROR,   /* probe, location and message of an error that did not end the run */
     FORMAT_COMMAND, /* a string for the shell */
+    FORMAT_SWITCH,  /* nothing: later output goes to a new file */
     FORMAT_FIRST_OWN = 8,
 };
 
@@ -240,6 +241,7 @@ struct control_context {
     /* Called while a lock is taken. False gives up. */
     bool (*wait)(struct control_context *self, uint64_t attempt);
     bool (*read_kernel)(struct control_context *self, void *into, uint64_t address, uint64_t size);
+    bool (*call_module)(struct control_context *self, void *call); /* with a struct tscript_call */
     void *owner;
     const struct subject *subject; /* NULL is tscript itself */
     bool (*read_user)(struct control_context *self, void *into, uint64_t address, uint64_t size);

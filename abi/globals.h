@@ -79,6 +79,7 @@ struct hit {
     uint64_t random;
     uint64_t handler;                  /* its number, if it follows tail calls */
     const struct string *point, *name; /* for pp() and pn() */
+    uint64_t call_registers;           /* the address of those of a system call */
     uint64_t fetched;                  /* receives an integer from the target */
 };
 

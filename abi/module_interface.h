@@ -16,8 +16,9 @@ struct tscript_attach {
     uint64_t handler; /* its number in the bundle's probes */
     /* Of a uprobe: two places in the file, and one in the region. A kprobe has the first. */
     uint64_t offset, semaphore_offset, site;
-    int64_t pid;    /* of a uprobe: -1 for every process, or TSCRIPT_TARGETS */
-    char name[512]; /* a tracepoint, a symbol, or a path */
+    uint64_t most_calls; /* of a kretprobe: those in progress at once, or 0 */
+    int64_t pid;         /* of a uprobe: -1 for every process, or TSCRIPT_TARGETS */
+    char name[512];      /* a tracepoint, a symbol, or a path */
 };
 
 /* A performance event on each CPU, or on one thread and those that it starts. */
@@ -27,6 +28,12 @@ struct tscript_perf {
     uint64_t type, config, period, is_frequency;
     uint64_t counter; /* its number plus one, if it is only to be read */
     uint64_t breakpoint_type, breakpoint_address, breakpoint_length;
+};
+
+/* As in struct nf_hook_ops. */
+struct tscript_netfilter {
+    uint64_t handler;
+    int64_t family, hook, priority;
 };
 
 /* A process for the uprobes that are attached from now on. */
@@ -42,6 +49,7 @@ struct tscript_read {
 enum {
     TSCRIPT_TARGETS = -2, /* those of TSCRIPT_ADD_TARGET, and their later descendants */
     TSCRIPT_MAX_READ = 8,
+    TSCRIPT_OPERANDS = 12,
     TSCRIPT_COUNTERS = 16,
     TSCRIPT_OWN_TASK = 0x7461736b /* a read of no bytes here gives the address of the caller's task */
 };
@@ -52,6 +60,8 @@ enum {
 #define TSCRIPT_ATTACH_PERF _IOW('T', 0xa3, struct tscript_perf)
 #define TSCRIPT_ADD_TARGET _IOW('T', 0xa4, struct tscript_target)
 #define TSCRIPT_FORGET_FILE _IOW('T', 0xa5, struct tscript_attach) /* removes the uprobes of `name` */
+#define TSCRIPT_ATTACH_NETFILTER _IOW('T', 0xa6, struct tscript_netfilter)
+#define TSCRIPT_CALL_C _IO('T', 0xa7) /* takes a struct tscript_call, and gives it back */
 
 struct tscript_hit {
     uint64_t handler;
@@ -59,6 +69,7 @@ struct tscript_hit {
     const void *registers;    /* a struct pt_regs, or NULL */
     uint64_t address;         /* of what is probed in the kernel, or 0 */
     uint64_t site;            /* of a uprobe */
+    uint64_t *verdict;        /* if set, receives the last operand as the handler leaves it */
 };
 
 struct tscript_sizes {
@@ -96,6 +107,7 @@ int64_t tscript_read(uint64_t is_kernel, uint64_t may_wait, void *into, uint64_t
 /* Only where a read may wait. */
 void tscript_nap(void);
 int64_t tscript_write(uint64_t address, const void *from, uint64_t size);
+int64_t tscript_raise(uint64_t signal);
 /* From `registers` if there are any, or else from the caller. Returns the number of frames. */
 uint64_t tscript_stack(const void *registers, uint64_t *into, uint64_t most);
 int64_t tscript_read_counter(uint64_t counter, uint64_t *into);

@@ -20,7 +20,9 @@ struct options {
 
     /* Only for a script or a bundle: */
     const char *script_path, *script_text, *listed_point, *bundle_name;
-    bool lists_variables;
+    text_list extra_scripts;
+    bool lists_variables, is_example;
+    enum colouring colouring;
     struct command_line given;
 };
 

@@ -68,6 +68,8 @@ static void apply(const struct parser *parser, const struct option_row *row, con
         show_help(parser);
     const char *name = row->name ? arena_printf(parser->arena, "--%s", row->name)
                                  : arena_printf(parser->arena, "-%c", row->letter);
+    if (row->refusal)
+        cli_fail("tscript has no %s: %s", option_spelling(parser->arena, row), row->refusal);
     if (row->text && *row->text)
         cli_fail("%s can be given only once", name);
     if (row->names_target && !value[strspn(value, ", \t\n")])
@@ -99,8 +101,11 @@ static const struct option *describe_rows(const struct parser *parser, const cha
         if (row->letter)
             *letters = arena_printf(parser->arena, "%s%c%s", *letters, row->letter, row->value ? ":" : "");
         if (row->name)
-            *next++ = (struct option){row->name, row->value ? required_argument : no_argument, NULL,
-                                      FIRST_LONG_OPTION + (int)i};
+            *next++ = (struct option){row->name,
+                                      row->value_is_optional ? optional_argument
+                                      : row->value           ? required_argument
+                                                             : no_argument,
+                                      NULL, FIRST_LONG_OPTION + (int)i};
     }
     return names;
 }

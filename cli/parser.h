@@ -34,7 +34,10 @@ struct option_row {
     text_list *list;   /* takes each value, split at commas */
     void (*apply)(struct options *options, const char *value);
 
-    bool names_target; /* an empty list is refused, as it would mean this whole machine */
+    const char *refusal; /* why it cannot be used, and what to do instead */
+
+    bool value_is_optional; /* and must then follow a `=` */
+    bool names_target;      /* an empty list is refused, as it would mean this whole machine */
 };
 
 struct usage {

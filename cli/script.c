@@ -86,7 +86,7 @@ static bool compile(struct options *options, struct script script, struct bundle
     struct compiled compiled;
     struct problem problem;
     bool ok = compile_script(&options->compile, script, &compiled, &problem);
-    diagnostics_show(&compiled.diagnostics, !options->run.quiet);
+    diagnostics_show(&compiled.diagnostics, !options->run.quiet, options->colouring);
     cli_require(ok, &problem);
     *bundle = compiled.bundle;
     if (goal == GOAL_BUNDLE) {
@@ -137,7 +137,7 @@ static void check_syntax(const struct options *options, struct script script)
     struct problem problem;
     if (is_bundle(script) || compile_check_syntax(&options->compile, script, &compiled, &problem))
         return;
-    diagnostics_show(&compiled.diagnostics, false);
+    diagnostics_show(&compiled.diagnostics, false, options->colouring);
     exit(cli_status(false, &problem));
 }
 
@@ -188,6 +188,15 @@ static int replay(struct options *options, struct script script)
 int script_main(struct options *options, const text_list *subcommands)
 {
     struct script script = read_script(options, subcommands);
+    if (options->extra_scripts.count && is_bundle(script))
+        cli_fail("-E adds to a script, and '%s' is a bundle", script.name);
+    vector_each(extra, &options->extra_scripts) {
+        struct buffer joined = {0};
+        buffer_append(&joined, script.text.bytes, script.text.size);
+        buffer_printf(&joined, "\n%s", *extra);
+        script.text.size = joined.length;
+        script.text.bytes = buffer_finish(&joined, options->arena);
+    }
     if (!options->trace.path)
         recipe_follow(options, &script);
     if (remote_is_asked(&options->remote))

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "cli/common.h"
+#include "cli/systemtap_options.h"
 #include "support/system/file.h"
 #include "support/version.h"
 
@@ -23,7 +24,7 @@ static void set_remote_shell(struct options *options, const char *value)
     options->remote.shell = value;
 }
 
-/* Names that mean something only to SystemTap's own runtime are accepted and ignored. */
+/* Names that mean something only to SystemTap's own runtime are only for embedded C. */
 static void set_limit(struct options *options, const char *value)
 {
     struct limits *limits = &options->compile.limits;
@@ -41,6 +42,8 @@ static void set_limit(struct options *options, const char *value)
         {"MAXSKIPPED", &limits->skipped, 0, INT64_MAX},
     };
     size_t length = strcspn(value, "=");
+    if (strncmp(value, "MAXSTRINGLEN=", length + 1) != 0)
+        vector_push(options->arena, &options->compile.definitions, value);
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (strlen(known[i].name) == length && strncmp(known[i].name, value, length) == 0)
             *known[i].place = (uint64_t)parse_c_number(
@@ -78,6 +81,24 @@ static void list_variables(struct options *options, const char *value)
     options->listed_point = value;
 }
 
+static void list_functions(struct options *options, const char *value)
+{
+    (void)value;
+    options->compile.listed_part = PART_FUNCTIONS;
+}
+
+static void list_aliases(struct options *options, const char *value)
+{
+    (void)value;
+    options->compile.listed_part = PART_ALIASES;
+}
+
+static void list_families(struct options *options, const char *value)
+{
+    (void)value;
+    options->compile.listed_part = PART_FAMILIES;
+}
+
 static void suppress_errors(struct options *options, const char *value)
 {
     (void)value;
@@ -103,6 +124,7 @@ const struct option_row *script_option_rows(struct options *options, unsigned ro
     struct compile_options *compile = &options->compile;
     const struct option_row rows[] = {
         {'e', NULL, "TEXT", "run this script", ROLE_DIRECTING, .text = &options->script_text},
+        {'E', NULL, "TEXT", "add this to the script", ROLE_DIRECTING, .each = &options->extra_scripts},
         {'c', NULL, "COMMAND", "start the command, probe it, and stop when it ends", ROLE_RUNNING,
          .text = &options->command_text},
         {'x', NULL, "PID", "probe this running process and its children; may be repeated", ROLE_RUNNING,
@@ -130,6 +152,10 @@ const struct option_row *script_option_rows(struct options *options, unsigned ro
          .apply = set_limit},
         {'l', NULL, "POINT", "list the probe points that match", ROLE_DIRECTING, .apply = list_points},
         {'L', NULL, "POINT", "the same, with their variables", ROLE_DIRECTING, .apply = list_variables},
+        {0, "dump-functions", NULL, "list the library's functions", ROLE_DIRECTING, .apply = list_functions},
+        {0, "dump-probe-aliases", NULL, "list its aliases", ROLE_DIRECTING, .apply = list_aliases},
+        {0, "dump-probe-types", NULL, "list the forms of probe points", ROLE_DIRECTING,
+         .apply = list_families},
         {'p', NULL, "1|2|3|4|5", "stop after parsing, elaboration, LLVM IR, writing NAME.tpb, or running",
          ROLE_DIRECTING, .apply = set_stage},
         {'m', NULL, "NAME", "name the bundle", ROLE_DIRECTING, .last = &options->bundle_name},
@@ -139,6 +165,12 @@ const struct option_row *script_option_rows(struct options *options, unsigned ro
          .is_given = &compile->guru},
         {'v', "verbose", NULL, "say what is being done", ROLE_RUNNING, .is_given = &options->run.verbose},
         {'w', NULL, NULL, "hide the script's warnings", ROLE_RUNNING, .is_given = &options->run.quiet},
+        {'W', NULL, NULL, "take the compiler's warnings for errors", ROLE_DIRECTING,
+         .is_given = &compile->fails_on_warnings},
+        {0, "compatible", "VERSION", "the value of systemtap_v", ROLE_COMPILING,
+         .last = &compile->systemtap_version},
+        {0, "no-global-var-display", NULL, "do not print unread globals at the end", ROLE_COMPILING,
+         .is_given = &compile->hides_unread_globals},
         {0, "runtime", "user|bpf|kmod", "where event handlers run", ROLE_COMPILING,
          .apply = option_set_runtime},
         {0, "sysroot", "FOLDER", "where that kernel's package is unpacked", ROLE_NEEDS_TRUST,
@@ -159,16 +191,16 @@ const struct option_row *script_option_rows(struct options *options, unsigned ro
          .apply = suppress_errors},
         {0, "suppress-time-limits", NULL, "lift MAXACTION", ROLE_COMPILING, .apply = suppress_time_limits},
         {'V', "version", NULL, "show the version", ROLE_RUNNING, .apply = show_version},
-        /* These are SystemTap's, and tscript has no need of them. */
-        {'d', .value = "FILE", .role = ROLE_DIRECTING},
-        {0, "ldd", .role = ROLE_DIRECTING},
-        {0, "all-modules", .role = ROLE_DIRECTING},
     };
-    struct option_row *chosen = arena_array(options->arena, struct option_row, COUNT_OF(rows) + 1);
-    size_t count = 0;
+    option_row_list all = {0};
     for (size_t i = 0; i < COUNT_OF(rows); i++)
-        if (roles >> rows[i].role & 1)
-            chosen[count++] = rows[i];
+        vector_push(options->arena, &all, rows[i]);
+    systemtap_options_add(options, &all);
+    struct option_row *chosen = arena_array(options->arena, struct option_row, all.count + 1);
+    size_t count = 0;
+    vector_each(row, &all)
+        if (roles >> row->role & 1)
+            chosen[count++] = *row;
     return chosen;
 }
 
@@ -185,6 +217,8 @@ void script_options_parse(struct options *options, unsigned roles, const char *s
     struct usage usage = {synopsis, .rows = script_option_rows(options, roles), .options = options};
     options->given = parse_program(options->arena, argc, argv, usage);
     text_list words = options->given.words;
+    if (compile->listed_part)
+        options->listed_point = "never";
     if (options->script_text && options->listed_point)
         cli_fail("-l and -L take the place of a script");
     if (options->listed_point && compile->goal != GOAL_PARSED)
@@ -192,7 +226,8 @@ void script_options_parse(struct options *options, unsigned roles, const char *s
     if (!options->script_text && !options->listed_point) {
         if (!words.count)
             cli_fail("no %s was given; --help shows the usage", roles == ALL_ROLES ? "script" : "bundle");
-        options->script_path = words.items[0];
+        options->script_path =
+            options->is_example ? systemtap_find_example(options->arena, words.items[0]) : words.items[0];
         words = (text_list){words.items + 1, words.count - 1, 0};
     }
     compile->arguments = words;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "codegen/embedded/embedded.h"
 #include "support/system/cache.h"
 
 static void add_module(struct buffer *key, const struct module *module)
@@ -23,6 +24,7 @@ void code_cache_key(const struct build *build, const struct module *modules, siz
     buffer_printf(key, "code %ju:%ju %ld.%ld %ld ", (uintmax_t)program.st_dev, (uintmax_t)program.st_ino,
                   program.st_ctim.tv_sec, program.st_ctim.tv_nsec, program.st_size);
     bundle_encode(build->bundle, key);
+    buffer_add_text(key, build->pieces.count ? embedded_source(build) : "");
     for (size_t i = 0; i < count; i++)
         add_module(key, &modules[i]);
 }

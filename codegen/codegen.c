@@ -25,7 +25,7 @@ static size_t find_first_user(struct build *build, struct map *handlers, const s
                               size_t number)
 {
     const struct attachment *attachment = &site_of(handler)->attachment;
-    if (!site_of(handler)->from_wildcard && !site_of(handler)->is_one_of_many)
+    if ((!site_of(handler)->from_wildcard && !site_of(handler)->is_one_of_many) || handler->has_own_functions)
         return number;
     struct buffer text = {0};
     if (handler->effects.builtin_flags & BUILTIN_POINT)

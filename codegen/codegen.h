@@ -30,8 +30,9 @@ struct codegen_options {
     struct limits limits;
     struct kernel *kernel;
     struct signing signing;
-    bool merges;       /* adds what --merge needs */
-    struct buffer *ir; /* if set, receives the optimised IR, and no machine code is made */
+    text_list definitions; /* NAME or NAME=VALUE, for embedded C */
+    bool merges;           /* adds what --merge needs */
+    struct buffer *ir;     /* if set, receives the optimised IR, and no machine code is made */
 };
 
 /* The bundle is built in the program's arena. Trouble goes to the program's diagnostics. */

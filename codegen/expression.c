@@ -2,6 +2,7 @@
 #include "codegen/emitter.h"
 
 #include "abi/regex.h"
+#include "codegen/embedded/embedded.h"
 #include "lang/check/builtins.h"
 #include "runtime/core/floats/float.h"
 
@@ -160,7 +161,12 @@ static LLVMValueRef emit_builtin(struct emitter *emitter, const struct node *nod
 {
     const struct builtin *builtin = node->builtin;
     if (builtin->flags & (BUILTIN_WARNS | BUILTIN_SHELL)) {
-        emit_record(emitter, node, builtin->flags & BUILTIN_WARNS ? FORMAT_WARNING : FORMAT_COMMAND);
+        bool is_switch = builtin == builtin_find("__switch_file");
+        emitter->build->bundle->needs |= is_switch ? NEEDS_NEW_FILES : 0;
+        emit_record(emitter, node,
+                    is_switch                        ? FORMAT_SWITCH
+                    : builtin->flags & BUILTIN_WARNS ? FORMAT_WARNING
+                                                     : FORMAT_COMMAND);
         return NULL;
     }
     LLVMValueRef function = module_core_function(
@@ -214,6 +220,9 @@ void emit_string_into(struct emitter *emitter, const struct node *node, LLVMValu
     case NODE_BUILTIN:
         emit_builtin(emitter, node, buffer);
         break;
+    case NODE_EMBEDDED:
+        emit_embedded(emitter, node, buffer);
+        break;
     case NODE_PRINT:
         emit_sprint(emitter, node, buffer);
         break;
@@ -262,6 +271,8 @@ LLVMValueRef emit_value(struct emitter *emitter, const struct node *node)
         return emit_script_call(emitter, node, NULL);
     case NODE_BUILTIN:
         return emit_builtin(emitter, node, NULL);
+    case NODE_EMBEDDED:
+        return emit_embedded(emitter, node, NULL);
     case NODE_PRINT:
         emit_print(emitter, node);
         return NULL;

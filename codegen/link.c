@@ -42,7 +42,7 @@ static bool place_sections(struct linker *linker, struct object *object)
             object->names = object->bytes + object->sections[section->sh_link].sh_offset;
         }
         if (section->sh_flags & SHF_WRITE && section->sh_size)
-            return problem_set(linker->problem, "internal error: the handlers have writable data");
+            return problem_set(linker->problem, "internal error: it cannot link the handlers' writable data");
         if (section->sh_type != SHT_PROGBITS || !(section->sh_flags & SHF_ALLOC))
             continue;
         buffer_align(&linker->code, section->sh_addralign);
@@ -89,13 +89,13 @@ static bool apply(struct linker *linker, const struct object *object, const Elf6
     const struct bundle_symbol *external = map_get(&linker->symbols, name);
     uint32_t type = ELF64_R_TYPE(relocation->r_info);
     if (symbol->st_shndx == SHN_UNDEF && !external)
-        return problem_set(linker->problem, "internal error: cannot link '%s', which is undefined", name);
+        return problem_set(linker->problem, "internal error: it cannot link '%s', which is undefined", name);
     uint64_t target = symbol->st_shndx == SHN_UNDEF ? external->offset
                                                     : object->places[symbol->st_shndx] + symbol->st_value;
     uint64_t place = section + relocation->r_offset;
     return linker->arch->elf.relocate(type, linker->code.bytes + place,
                                       target + (uint64_t)relocation->r_addend - place) ||
-           problem_set(linker->problem, "internal error: cannot link '%s' (relocation %u)", name, type);
+           problem_set(linker->problem, "internal error: it cannot link '%s' (relocation %u)", name, type);
 }
 
 static bool relocate(struct linker *linker, const struct object *object)

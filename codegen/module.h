@@ -31,6 +31,7 @@ struct build {
     size_t *first_user;     /* per probe: the first with the same handler, which is the one that emits it */
     unsigned builtin_flags; /* of all handlers */
     struct call_table calls;
+    node_list pieces; /* of embedded C, by their numbers */
     bool reads_tasks;
     struct task_offsets task_offsets;
 };
@@ -69,6 +70,7 @@ struct module {
     LLVMValueRef *shapes;    /* by global number */
     struct map strings;
     bool functions_use_shards;
+    bool has_c; /* its image needs the object of the script's C */
     uint64_t scratch_size, stack_size;
     bool always_allocates_registers; /* the quick way spills more than fits on a stack in the kernel */
     const struct routine *longest;

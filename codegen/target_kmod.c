@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "abi/kernel.h"
-#include "codegen/emitter.h"
+#include "codegen/embedded/embedded.h"
 
 /* Direct calls, so that the kernel's checks on indirect ones never meet our code. */
 static void emit_dispatcher(struct module *module)
@@ -99,7 +99,12 @@ static bool finish(struct module *module, struct problem *problem)
     ok = ok && machine_emit(module, machine, &object, problem);
     LLVMDisposeTargetMachine(machine);
     bundle->kernel.image.scratch_size = module->scratch_size;
-    return ok && (!object.size || kbuild_module(options->kernel, object, &options->signing, bundle, problem));
+    if (!ok || !object.size ||
+        kbuild_module(options->kernel, object, embedded_source(module->build), &options->signing, bundle,
+                      problem))
+        return ok;
+    embedded_diagnose(module->build, problem->text);
+    return false;
 }
 
 const struct target kmod_target = {"the kmod runtime", "kmod", HANDLERS_EVENTS, 10000, 32, finish};

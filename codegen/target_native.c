@@ -1,8 +1,15 @@
 /* The two targets that run in user space: the controller, and the agent inside traced processes. */
+#include <string.h>
+
 #include "codegen/agent_calls.h"
+#include "codegen/embedded/embedded.h"
 #include "codegen/link.h"
 #include "codegen/module.h"
 #include "support/system/embedded.h"
+
+enum {
+    STACK_BYTES_FOR_C = 65536
+};
 
 static bool optimise(struct module *module, LLVMTargetMachineRef machine, struct problem *problem)
 {
@@ -20,7 +27,7 @@ static bool finish_image(struct module *module, struct bundle_image *image, stru
     LLVMTargetMachineRef machine = machine_create(module, &options, problem);
     if (!machine)
         return false;
-    struct bundle_bytes objects[2];
+    struct bundle_bytes objects[3];
     bool ok = (!module_is_optimised(module) || optimise(module, machine, problem)) &&
               machine_emit(module, machine, &objects[0], problem);
     LLVMDisposeTargetMachine(machine);
@@ -31,8 +38,17 @@ static bool finish_image(struct module *module, struct bundle_image *image, stru
     const struct embedded_file *core = embedded_find(arena_printf(arena, "core-%s.o", module->target->core));
     objects[1] = (struct bundle_bytes){core->bytes, core->size};
     image->scratch_size = module->scratch_size;
-    image->stack_size = module->stack_size;
-    return link_image(arena, arch, objects, COUNT_OF(objects), image, problem);
+    image->stack_size = module->stack_size + (module->has_c ? STACK_BYTES_FOR_C : 0);
+    if (module->has_c && !embedded_compile(module->build, &objects[2], problem))
+        return false;
+    if (link_image(arena, arch, objects, 2 + (size_t)module->has_c, image, problem))
+        return true;
+    if (module->has_c)
+        problem_describe(problem,
+                         "on the user runtime, C can have no static variables and call no library, so %s; as "
+                         "root, use --runtime=kmod",
+                         strchr(problem->text, ':') + 2);
+    return false;
 }
 
 static bool finish_control(struct module *module, struct problem *problem)

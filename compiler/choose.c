@@ -26,6 +26,23 @@ static const struct routine *first_needing_kernel(const struct program *program,
     return NULL;
 }
 
+/* `*why` completes "it ...". */
+static const struct routine *first_needing_module(const struct program *program, const char **why)
+{
+    vector_each(handler, &program->handlers) {
+        enum probe_kind kind = site_of(*handler)->attachment.kind;
+        unsigned flags = kind == PROBE_NEVER ? 0 : (*handler)->effects.builtin_flags;
+        *why = kind == PROBE_NETFILTER ? "is a netfilter hook"
+               : flags & BUILTIN_SETS_REGISTER && probe_traits(kind)->place == RUNS_IN_KERNEL
+                   ? "changes the kernel's variables"
+               : flags & BUILTIN_EMBEDDED ? "runs C, its own or a library function's"
+                                          : NULL;
+        if (*why)
+            return *handler;
+    }
+    return NULL;
+}
+
 static bool has_probe(const struct program *program, enum probe_kind kind)
 {
     vector_each(handler, &program->handlers)
@@ -47,7 +64,13 @@ static enum runtime_kind choose(const struct compile_options *options, struct pr
     bool runs_now = options->goal == GOAL_RUN;
     const struct routine *handler = first_needing_kernel(program, runs_now && !run_has_target(options->run) &&
                                                                       !options->runtime_is_given);
+    const char *why;
+    const struct routine *modular = first_needing_module(program, &why);
     if (options->runtime_is_given) {
+        if (modular && options->runtime == RUNTIME_BPF)
+            diagnose_error(program->diagnostics, modular->span, TAG_UNSUPPORTED,
+                           "probe %s %s, which BPF does not allow", modular->name, why)
+                ->hint = "leave out --runtime, or use --runtime=kmod";
         if (handler && options->runtime == RUNTIME_USER)
             diagnose_error(program->diagnostics, handler->span, TAG_UNSUPPORTED,
                            "probe %s needs the kernel, and the user runtime has no part there", handler->name)
@@ -59,9 +82,15 @@ static enum runtime_kind choose(const struct compile_options *options, struct pr
         *reason = "-r builds a module";
         return RUNTIME_KMOD;
     }
+    /* C that needs nothing of the kernel can do without. */
+    if (modular && (handler || !((runs_now && fitness_obstacle(options->run, arena, RUNTIME_KMOD)) ||
+                                 kbuild_obstacle(kernel)))) {
+        *reason = arena_printf(arena, "probe %s %s", modular->name, why);
+        return RUNTIME_KMOD;
+    }
     *reason = handler ? arena_printf(arena, "probe %s needs the kernel", handler->name)
                       : "nothing in the script needs the kernel";
-    const char *fallback = runs_now && !handler && probes_programs(program)
+    const char *fallback = runs_now && !handler && !modular && probes_programs(program)
                                ? fitness_reason_for_uprobes(options->run, arena)
                                : NULL;
     if (fallback) {
@@ -104,7 +133,9 @@ enum runtime_kind choose_runtime(const struct compile_options *options, struct p
     if (obstacle)
         diagnose_error(program->diagnostics, (struct span){0}, TAG_RUNTIME, "cannot use the kmod runtime: %s",
                        obstacle)
-            ->hint = fitness_obstacle(options->run, options->arena, RUNTIME_BPF)
+            ->hint = first_needing_module(program, &(const char *){NULL})
+                         ? arena_printf(options->arena, "a module is used because %s", reason)
+                     : fitness_obstacle(options->run, options->arena, RUNTIME_BPF)
                          ? "tscript doctor lists what works here"
                          : "--runtime=bpf needs neither modules nor headers";
     return runtime;

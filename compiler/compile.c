@@ -64,6 +64,7 @@ static bool prepare_library(struct compilation *compilation, struct problem *pro
         .runtime = runtime_systemtap_name(options->runtime_is_given ? options->runtime : RUNTIME_KMOD),
         .machine = compilation->kernel.arch->name,
         .kernel_release = compilation->kernel.release,
+        .systemtap_version = options->systemtap_version,
         .guru = options->guru,
         .kernel_config = read_kernel_config,
         .kernel = &compilation->kernel,
@@ -99,6 +100,7 @@ static bool parse(struct compilation *compilation, struct script script, struct 
         .provider = &probes->provider,
         .is_listing = probes->is_listing,
         .skips_badvars = options->skips_badvars,
+        .hides_unread_globals = options->hides_unread_globals,
         .script = parse_source(&compilation->library.reader, source),
     };
     return !compilation->result->diagnostics.error_count;
@@ -115,6 +117,7 @@ static void generate(struct compilation *compilation, struct buffer *text)
         .limits = options->limits,
         .kernel = &compilation->kernel,
         .signing = options->signing,
+        .definitions = options->guru ? options->definitions : (text_list){0},
         .merges = options->merges,
         .ir = options->goal == GOAL_IR ? text : NULL,
     };
@@ -130,7 +133,17 @@ static void reach_goal(struct compilation *compilation, struct buffer *text)
         unparse_unit(text, program->script);
         return;
     }
+    if (compilation->options->listed_part) {
+        listing_write_library(program, compilation->options->listed_part, text);
+        return;
+    }
     if (!program_elaborate(program))
+        return;
+    vector_each(diagnostic, &program->diagnostics->list) {
+        (*diagnostic)->is_error = compilation->options->fails_on_warnings;
+        program->diagnostics->error_count += (*diagnostic)->is_error;
+    }
+    if (program->diagnostics->error_count)
         return;
     if (goal_is_listing(goal))
         listing_write(program, goal == GOAL_VARIABLES, text);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lang/syntax/unparse.h"
 #include "probes/probes.h"
 #include "support/printable.h"
 
@@ -83,4 +84,52 @@ bool listing_add_tracepoints(struct arena *arena, struct host *host, point_listi
                     (struct listed_point){site->attachment.tracepoint, site->variables, true, false, true});
     }
     return sites.count;
+}
+
+static void add_functions(struct arena *arena, const struct unit *unit, text_list *lines)
+{
+    vector_each(item, &unit->functions) {
+        const struct function_declaration *function = *item;
+        text_list parameters = {0};
+        vector_each(parameter, &function->parameters)
+            vector_push(arena, &parameters,
+                        arena_printf(arena, "%s:%s", parameter->name,
+                                     parameter->type ? type_name(parameter->type) : "unknown"));
+        if (!function->is_private && *function->name != '_')
+            vector_push(arena, lines,
+                        arena_printf(arena, "%s:%s (%s)", function->name,
+                                     function->type ? type_name(function->type) : "unknown",
+                                     text_list_join(arena, &parameters, ", ")));
+    }
+}
+
+static void add_aliases(struct arena *arena, const struct unit *unit, text_list *lines)
+{
+    vector_each(alias, &unit->aliases) {
+        text_list points = {0};
+        vector_each(point, &(*alias)->points)
+            if (*(*point)->components.items[0].name != '_')
+                vector_push(arena, &points, point_text(arena, *point));
+        vector_each(name, &(*alias)->names)
+            if (*(*name)->components.items[0].name != '_')
+                vector_push(arena, lines,
+                            arena_printf(arena, "%s = %s", point_text(arena, *name),
+                                         text_list_join(arena, &points, ", ")));
+    }
+}
+
+void listing_write_library(struct program *program, enum library_part part, struct buffer *out)
+{
+    text_list lines = {0};
+    unit_list units =
+        part == PART_FAMILIES
+            ? (unit_list){0}
+            : library_find(program->library, part == PART_ALIASES ? DECLARES_ALIAS : DECLARES_FUNCTION, "*");
+    if (part == PART_FAMILIES)
+        program->provider->list_points(program->provider, &lines);
+    vector_each(unit, &units)
+        (part == PART_ALIASES ? add_aliases : add_functions)(program->arena, *unit, &lines);
+    text_list_sort(&lines);
+    vector_each(line, &lines)
+        buffer_printf(out, "%s\n", *line);
 }

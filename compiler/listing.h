@@ -2,6 +2,7 @@
  * the script `probe POINT {}`, and its handlers are listed. */
 #pragma once
 
+#include "compiler/options.h"
 #include "lang/check/program.h"
 #include "probes/variable.h"
 #include "support/system/host.h"
@@ -17,6 +18,7 @@ struct listed_point {
 typedef VECTOR(struct listed_point) point_listing;
 
 void listing_write(const struct program *program, bool with_variables, struct buffer *out);
+void listing_write_library(struct program *program, enum library_part part, struct buffer *out);
 /* Leaves out `begin`, timers and the like. */
 void listing_add_events(const struct program *program, point_listing *found);
 /* All those of a host or of this machine, by the kernel's bare names. This is much faster than a compilation,

@@ -15,6 +15,14 @@ enum compile_goal {
     GOAL_VARIABLES, /* the same with their variables, as for -L */
 };
 
+/* What a listing shows in place of a point's matches. */
+enum library_part {
+    PART_NONE,
+    PART_FAMILIES,
+    PART_ALIASES,
+    PART_FUNCTIONS,
+};
+
 struct probes;
 
 /* For a script whose events do not come from a live machine, as in a replay. Its handlers run in the
@@ -32,10 +40,12 @@ struct compile_options {
     struct compile_hooks *hooks;   /* or NULL */
     enum compile_goal goal;
     const char *program; /* where points that name no file are looked for; NULL for the run's target */
-    text_list arguments, include_folders;
+    enum library_part listed_part;
+    text_list arguments, include_folders, definitions;
+    const char *systemtap_version;            /* for conditionals, or NULL */
     const char *kernel_release, *kernel_root; /* NULL for the running kernel */
     struct signing signing;
-    bool guru, skips_badvars, merges;
+    bool guru, skips_badvars, merges, hides_unread_globals, fails_on_warnings;
     bool runtime_is_given;
     enum runtime_kind runtime;
     struct limits limits;

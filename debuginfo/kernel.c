@@ -286,36 +286,77 @@ const char *kernel_config(struct kernel *kernel, const char *name)
 }
 
 /* Where tracefs is not mounted, root can have a mount that is attached nowhere and that nobody else sees. */
-static int open_event_list(void)
+static const char *read_from_tracefs(struct kernel *kernel, const char *path)
 {
-    int list = open("/sys/kernel/tracing/available_events", O_RDONLY | O_CLOEXEC);
-    int context = list < 0 ? fsopen("tracefs", FSOPEN_CLOEXEC) : -1;
+    int file = open(arena_printf(kernel->arena, "%s/sys/kernel/tracing/%s", kernel->root, path),
+                    O_RDONLY | O_CLOEXEC);
+    int context = file < 0 && kernel->is_running ? fsopen("tracefs", FSOPEN_CLOEXEC) : -1;
     int root = context >= 0 && fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0
                    ? fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY)
                    : -1;
     if (root >= 0)
-        list = openat(root, "available_events", O_RDONLY | O_CLOEXEC);
+        file = openat(root, path, O_RDONLY | O_CLOEXEC);
+    struct buffer text = {0};
+    file_read_descriptor(file, SIZE_MAX, &text);
+    file_close(&file);
     file_close(&root);
     file_close(&context);
-    return list;
+    return buffer_finish(&text, kernel->arena);
+}
+
+static const char *ask_host(struct kernel *kernel, enum host_question question, const char *argument)
+{
+    const char *answer = host_ask_one(kernel->host, kernel->arena, question, argument);
+    return answer ? answer : "";
 }
 
 const char *kernel_tracepoint_list(struct kernel *kernel)
 {
-    if (kernel->host) {
-        const char *theirs = host_ask_one(kernel->host, kernel->arena, ASK_TRACEPOINTS, "");
-        return theirs ? theirs : "";
+    return kernel->host ? ask_host(kernel, ASK_TRACEPOINTS, "")
+                        : read_from_tracefs(kernel, "available_events");
+}
+
+const char *kernel_tracepoint_format(struct kernel *kernel, const char *name)
+{
+    if (kernel->host)
+        return ask_host(kernel, ASK_TRACE_FORMAT, name);
+    const char *system = kernel_tracepoint_system(kernel, name);
+    return system
+               ? read_from_tracefs(kernel, arena_printf(kernel->arena, "events/%s/%s/format", system, name))
+               : "";
+}
+
+/* The lines are in the order of the addresses, even where those are hidden. */
+static void read_lasting_code(struct kernel *kernel)
+{
+    char *rest = file_read_text(kernel->arena, "/proc/kallsyms");
+    bool is_freed = false;
+    for (char *line; (line = strsep(&rest, "\n")) && strrchr(line, ' ');) {
+        char *name = strrchr(line, ' ') + 1;
+        name[strcspn(name, ".")] = '\0';
+        is_freed = strcmp(name, "_sinittext") == 0 || (is_freed && strcmp(name, "_einittext") != 0);
+        if (!is_freed)
+            map_put(kernel->arena, &kernel->lasting_code, name, kernel);
     }
-    struct buffer text = {0};
-    int list = open_event_list();
-    file_read_descriptor(list, SIZE_MAX, &text);
-    file_close(&list);
-    return buffer_finish(&text, kernel->arena);
+}
+
+bool kernel_can_probe(struct kernel *kernel, const char *name, bool is_built_in)
+{
+    static const char *const OF_TRACING[] = {"__bpf_trace_", "__traceiter_", "__probestub_", "perf_trace_",
+                                             "trace_event_raw_event_"};
+    for (size_t i = 0; i < COUNT_OF(OF_TRACING); i++)
+        if (strncmp(name, OF_TRACING[i], strlen(OF_TRACING[i])) == 0)
+            return false;
+    if (is_built_in && !kernel->code_is_read && kernel->is_running && !kernel->host)
+        read_lasting_code(kernel);
+    kernel->code_is_read |= is_built_in;
+    return !is_built_in || !kernel->lasting_code.count ||
+           map_get(&kernel->lasting_code, arena_text(kernel->arena, name, strcspn(name, ".")));
 }
 
 const char *kernel_tracepoint_system(struct kernel *kernel, const char *name)
 {
-    if (!kernel->systems_are_read && kernel->is_running) {
+    if (!kernel->systems_are_read && (kernel->is_running || *kernel->root)) {
         char *rest = arena_printf(kernel->arena, "%s", kernel_tracepoint_list(kernel));
         for (char *line; (line = strsep(&rest, "\n"));) {
             char *system = strsep(&line, ":");

@@ -24,7 +24,9 @@ struct kernel {
     struct map modules;     /* to struct btf */
     struct map debug_files; /* by path; see probes/kernel/code.c */
     const char *config;
-    bool systems_are_read;
+    struct map
+        lasting_code; /* the names in /proc/kallsyms, less those of the code that is freed after booting */
+    bool systems_are_read, code_is_read;
     struct map systems;     /* from a tracepoint's name to its system's */
     uint64_t counter_count; /* of the perf counters that the script has declared */
 };
@@ -51,6 +53,11 @@ text_list kernel_debug_paths(struct kernel *kernel, const char *module);
 const char *kernel_config(struct kernel *kernel, const char *name);
 /* The folder to build modules in, or NULL. */
 const char *kernel_headers(struct kernel *kernel);
+/* Whether a wildcard should match the function. Tracing's own are left out, and so is what the running kernel
+ * no longer has. */
+bool kernel_can_probe(struct kernel *kernel, const char *name, bool is_built_in);
+/* The text of a tracepoint's `format` file in tracefs, or "". */
+const char *kernel_tracepoint_format(struct kernel *kernel, const char *name);
 /* Only tracefs knows a tracepoint's system. NULL where that cannot be read. */
 const char *kernel_tracepoint_system(struct kernel *kernel, const char *name);
 

@@ -176,6 +176,8 @@ static const char *find_installed(struct arena *arena, const char *pattern)
 
 const char *library_by_name(struct arena *arena, const char *name)
 {
-    const char *path = find_installed(arena, arena_printf(arena, "%s.so.*", name));
+    /* The name without a version may be a script for the linker. */
+    int stem = (int)(strlen(name) - (fnmatch("*.so[*]", name, 0) == 0 ? strlen(".so*") : 0));
+    const char *path = find_installed(arena, arena_printf(arena, "%.*s.so.*", stem, name));
     return path || !strstr(name, ".so") ? path : find_installed(arena, name);
 }

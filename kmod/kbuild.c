@@ -23,14 +23,14 @@ enum {
 /* As in Kbuild. Every module's name is as long. */
 #define PLACEHOLDER "tscript_00000000"
 
-static const char *const SOURCES[] = {"Kbuild",   "device.c",  "attach.c",
-                                      "perf.c",   "targets.c", "stand_in.c",
-                                      "module.h", "stack.h",   "module_interface.h"};
+static const char *const SOURCES[] = {
+    "Kbuild",   "device.c", "attach.c",           "perf.c",          "targets.c",  "stand_in.c",
+    "module.h", "stack.h",  "module_interface.h", "embedded_call.h", "netfilter.c"};
 
 struct job {
     struct kernel *kernel;
     struct arena *arena;
-    const char *folder, *headers;
+    const char *folder, *headers, *c_source;
     struct problem *problem;
 };
 
@@ -69,10 +69,16 @@ static bool run_step(const char *what, const char *const *arguments, struct prob
 {
     struct buffer log = {0};
     bool ok = process_run(arguments, -1, true, &log) == 0;
+    struct buffer errors = {0};
+    for (char *rest = ok ? NULL : log.bytes, *line; rest && *rest;
+         rest += strcspn(rest, "\n"), rest += *rest != '\0')
+        if ((line = strcasestr(rest, "error:")) && line < rest + strcspn(rest, "\n"))
+            buffer_printf(&errors, "%.*s\n", (int)strcspn(rest, "\n"), rest);
+    const char *tail =
+        log.length ? log.bytes + (log.length > LOG_TAIL ? log.length - LOG_TAIL : 0) : "nothing";
     if (!ok)
-        problem_describe(problem, "cannot %s the module:\n%s", what,
-                         log.length ? log.bytes + (log.length > LOG_TAIL ? log.length - LOG_TAIL : 0)
-                                    : "nothing");
+        problem_describe(problem, "cannot %s the module:\n%s", what, errors.length ? errors.bytes : tail);
+    buffer_free(&errors);
     buffer_free(&log);
     return ok;
 }
@@ -95,6 +101,7 @@ static bool run_kbuild(const struct job *job)
     const char *make[] = {"env",
                           "-u",
                           "MAKEFLAGS",
+                          "LC_ALL=C",
                           "make",
                           "-s",
                           "-j4",
@@ -104,7 +111,8 @@ static bool run_kbuild(const struct job *job)
                           "CONFIG_DEBUG_INFO_BTF_MODULES=",
                           "modules",
                           NULL};
-    progress_begin("building the module's base, once for this kernel");
+    progress_begin(job->c_source ? "building the module"
+                                 : "building the module's base, once for this kernel");
     bool ok = run_step("build", make, job->problem);
     progress_end();
     return ok;
@@ -217,10 +225,12 @@ static bool sign(const struct job *job, const struct signing *signing, struct bu
 static bool build(const struct job *job, struct bundle_bytes object, const struct signing *signing,
                   struct bundle_kernel *result)
 {
-    bool links_bitcode = kernel_config(job->kernel, "CONFIG_LTO_CLANG");
+    /* The script's own C may import more of the kernel, which only kbuild can list. */
+    bool needs_kbuild = job->c_source || kernel_config(job->kernel, "CONFIG_LTO_CLANG");
     struct buffer module = {0};
-    bool ok = (links_bitcode ? put_file(job, "script.llvm", object.bytes, object.size) && run_kbuild(job)
-                             : link_with_base(job, object)) &&
+    bool ok = (!job->c_source || put_file(job, "embedded.c", job->c_source, strlen(job->c_source))) &&
+              (needs_kbuild ? put_file(job, "script.llvm", object.bytes, object.size) && run_kbuild(job)
+                            : link_with_base(job, object)) &&
               take_file(job, PLACEHOLDER ".ko", &module);
     size_t length = strlen(PLACEHOLDER);
     for (char *at = module.bytes;
@@ -239,8 +249,8 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-bool kbuild_module(struct kernel *kernel, struct bundle_bytes object, const struct signing *signing,
-                   struct bundle *bundle, struct problem *problem)
+bool kbuild_module(struct kernel *kernel, struct bundle_bytes object, const char *c_source,
+                   const struct signing *signing, struct bundle *bundle, struct problem *problem)
 {
     /* Kbuild cannot work in a folder whose name is special to make. */
     const char *parent = getenv("TMPDIR");
@@ -248,7 +258,7 @@ bool kbuild_module(struct kernel *kernel, struct bundle_bytes object, const stru
                                 parent && *parent == '/' && !strpbrk(parent, " :%$#") ? parent : "/tmp");
     if (!mkdtemp(folder))
         return problem_set(problem, "cannot create %s: %s", folder, strerror(errno));
-    struct job job = {kernel, kernel->arena, folder, kernel_headers(kernel), problem};
+    struct job job = {kernel, kernel->arena, folder, kernel_headers(kernel), c_source, problem};
     bool ok = build(&job, object, signing, &bundle->kernel);
     nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
     return ok;

@@ -10,6 +10,6 @@ struct signing {
 
 /* Why no module can be built for this kernel, or NULL. */
 const char *kbuild_obstacle(struct kernel *kernel);
-/* Takes the name from the bundle, and stores the module's file in it. */
-bool kbuild_module(struct kernel *kernel, struct bundle_bytes object, const struct signing *signing,
-                   struct bundle *bundle, struct problem *problem);
+/* Takes the name from the bundle, and stores the module's file in it. `c_source` may be NULL. */
+bool kbuild_module(struct kernel *kernel, struct bundle_bytes object, const char *c_source,
+                   const struct signing *signing, struct bundle *bundle, struct problem *problem);

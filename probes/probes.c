@@ -7,23 +7,72 @@
 #include "abi/kernel.h"
 #include "lang/check/builtins.h"
 #include "lang/syntax/unparse.h"
+#include "probes/prologue.h"
 #include "probes/typed/typed.h"
+#include "support/system/file.h"
 
 static const struct family *const FAMILIES[] = {
-    &lifecycle_family,        &timer_family,         &marker_family,
-    &process_family,          &user_function_family, &tracepoint_family,
-    &kernel_function_family,  &syscall_family,       &perf_family,
-    &kernel_statement_family, &channel_family,       &visit_family};
+    &lifecycle_family,  &timer_family,           &marker_family,   &process_family, &user_function_family,
+    &tracepoint_family, &kernel_function_family, &syscall_family,  &perf_family,    &kernel_statement_family,
+    &channel_family,    &visit_family,           &netfilter_family};
 
-static void resolve(struct provider *provider, const struct point *point, binding_list *found,
+static bool is_numbered(const struct point_component *component, const char *name)
+{
+    return strcmp(component->name, name) == 0 && component->argument &&
+           component->argument->kind == NODE_NUMBER;
+}
+
+/* Takes out what any family's point may have: a process by its id, and .maxactive(N). */
+static bool take_common_parts(struct probes *probes, struct point *point, pid_t *pid, uint64_t *most_calls,
+                              struct problem *problem)
+{
+    enum {
+        MOST_CALLS = 1 << 20
+    };
+    struct arena *arena = probes->arena;
+    struct point_component *parts = point->components.items =
+        arena_copy(arena, point->components.items, point->components.count * sizeof *parts);
+    size_t last = point->components.count - 1;
+    if (last && is_numbered(&parts[last], "maxactive") && strcmp(parts[last - 1].name, "return") == 0) {
+        *most_calls = (uint64_t)parts[--point->components.count].argument->number;
+        if (*most_calls > MOST_CALLS)
+            return problem_set(problem, "maxactive takes a number up to %d", MOST_CALLS);
+    }
+    if (!is_numbered(parts, "process"))
+        return true;
+    *pid = (pid_t)parts->argument->number;
+    const char *program =
+        probes->kernel->host ? NULL : file_real_path(arena, arena_printf(arena, "/proc/%d/exe", *pid));
+    if (!program)
+        return problem_set(
+            problem, "cannot find the program of process %d on this machine; name its file, and give -x",
+            *pid);
+    parts->argument = node_named(arena, NODE_STRING, parts->argument->span, program);
+    return true;
+}
+
+static void resolve(struct provider *provider, const struct point *written, binding_list *found,
                     struct problem *problem)
 {
     struct probes *probes = (struct probes *)provider;
+    struct point *point = arena_copy(probes->arena, written, sizeof *written);
+    pid_t pid = 0;
+    uint64_t most_calls = 0;
+    if (!take_common_parts(probes, point, &pid, &most_calls, problem))
+        return;
     const char *shape = point_shape(probes->arena, point);
     for (size_t i = 0; i < COUNT_OF(FAMILIES); i++)
         for (const char *const *known = FAMILIES[i]->shapes; *known; known++)
             if (fnmatch(*known, shape, 0) == 0)
                 FAMILIES[i]->resolve(probes, point, shape, found, problem);
+    vector_each(binding, found) {
+        struct site *site = (struct site *)*binding;
+        if (pid)
+            site->guard =
+                arena_printf(probes->arena, "%sif (pid() != %d) next;", site->guard ? site->guard : "", pid);
+        if (site->attachment.kind == PROBE_RETURN)
+            site->attachment.function.most_calls = most_calls;
+    }
 }
 
 static struct node *read_context(struct provider *provider, struct binding *binding, struct node *expression,
@@ -32,6 +81,11 @@ static struct node *read_context(struct provider *provider, struct binding *bind
     struct probes *probes = (struct probes *)provider;
     struct site *site = (struct site *)binding;
     const struct node *root = typed_root(expression);
+    if (node_is_named(root, "@enumname") && root->children.count == 1 &&
+        typed_root(node_child(root, 0))->kind == NODE_CONTEXT && !(site && site->is_typed)) {
+        problem_describe(problem, "this variable has no type here; write @enumname(VALUE, \"TYPE\")");
+        return NULL;
+    }
     if (root->kind != NODE_CONTEXT)
         return typed_read(probes, site, expression, problem);
     if (!site) {
@@ -58,6 +112,8 @@ static void list_points(struct provider *provider, text_list *points)
 
 static void add_prologue(struct provider *provider, struct program *program, struct routine *handler)
 {
+    if (site_of(handler)->guard)
+        prologue_add(program, handler, site_of(handler)->guard);
     if (site_of(handler)->add_prologue)
         site_of(handler)->add_prologue((struct probes *)provider, program, handler);
 }
@@ -133,9 +189,10 @@ struct attachment site_attachment(struct arena *arena, const struct site *site, 
 
 void probes_init(struct probes *probes, struct kernel *kernel)
 {
-    *probes = (struct probes){.provider = {resolve, read_context, list_points, add_prologue, pair, false},
-                              .arena = kernel->arena,
-                              .kernel = kernel};
+    *probes =
+        (struct probes){.provider = {resolve, read_context, list_points, add_prologue, pair, false, {0}},
+                        .arena = kernel->arena,
+                        .kernel = kernel};
 }
 
 struct site *site_add(struct probes *probes, const struct family *family, size_t size, const char *text,

@@ -31,6 +31,7 @@ struct site {
     struct attachment attachment;
     const char *name;              /* for $$name, or NULL */
     probe_variable_list variables; /* those that -L shows */
+    const char *guard;             /* statements that leave the hits that the point does not mean, or NULL */
     bool from_wildcard;
     bool is_one_of_many;  /* its point has other sites even with no wildcard, and they may share code */
     bool variables_known; /* false where only the run will show what the point matches */
@@ -56,7 +57,7 @@ struct family {
 
 extern const struct family lifecycle_family, timer_family, visit_family, marker_family, process_family,
     tracepoint_family, kernel_function_family, syscall_family, perf_family, kernel_statement_family,
-    channel_family, user_function_family;
+    channel_family, user_function_family, netfilter_family;
 
 void probes_init(struct probes *probes, struct kernel *kernel);
 

@@ -23,7 +23,7 @@ RUNTIME_FOLDERS := support support/system abi debuginfo debuginfo/code debuginfo
     $(addprefix runtime/programs/,$(ADAPTED))
 # What compiles a script, and the features that are built on both.
 COMPILER_FOLDERS := arch/llvm $(MACHINES:%=arch/%/llvm) \
-    lang/syntax lang/check probes $(addprefix probes/,control kernel typed user) codegen codegen/bpf compiler \
+    lang/syntax lang/check probes $(addprefix probes/,control kernel typed user) codegen codegen/bpf codegen/embedded compiler \
     trace $(addprefix trace/,ctf perfetto rtt stored) $(addprefix tools/,doctor live profile profile/readers profile/sampler record remote replay rtt top top/screen) \
     cli cli/subcommands
 
@@ -69,7 +69,7 @@ $(COMPILER_ARCHIVE): $(call objects_in,$(COMPILER_FOLDERS)) $(PARSER).o $(LEXER)
 $(RUNTIME_ARCHIVE) $(COMPILER_ARCHIVE): scripts/build.mk
 	@rm -f $@ && $(AR) rcs --thin $@ $(filter %.o,$^)
 
-$(BUILD)/tscript-run: $(call objects_of,$(addprefix cli/,main/tscript_run.c common.c options.c parser.c script_options.c)) \
+$(BUILD)/tscript-run: $(call objects_of,$(addprefix cli/,main/tscript_run.c common.c options.c parser.c script_options.c systemtap_options.c)) \
     $(ALWAYS_LINKED) $(RUNTIME_ARCHIVE)
 	@echo "LINK $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(RUNTIME_LIBRARIES)
@@ -83,6 +83,12 @@ $(BUILD)/%.o: %.c | $(PARSER).h
 	@echo "CC   $<"
 	@mkdir -p $(@D)
 	@$(CC) $(HOST_FLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/probes/library_macros.h: scripts/macros
+	@mkdir -p $(@D)
+	@scripts/macros "$(CC)" >$@
+
+$(BUILD)/probes/typed/macros.o $(BUILD)/fuzz/objects/probes/typed/macros.o $(BUILD)/tidy/probes/typed/macros.ok: $(BUILD)/probes/library_macros.h
 
 # A bundle runs only with the abi/ that it was compiled against.
 $(BUILD)/abi/checksum.h: $(sort $(wildcard abi/* arch/*/registers.h arch/*/unwind_rules.h arch/*/image/agent.S))
@@ -123,7 +129,7 @@ $(BUILD)/include/%.h: tools/tracef/%.h
 
 # ---- The core: bitcode to inline into scripts, and an object for the rest, once per target ----
 
-CORE_SOURCES := $(wildcard runtime/core/*.c runtime/core/context/*.c runtime/core/floats/*.c runtime/core/stacks/*.c arch/$(MACHINE)/image/*.c)
+CORE_SOURCES := $(wildcard runtime/core/*.c runtime/core/context/*.c runtime/core/embedded/*.c runtime/core/floats/*.c runtime/core/stacks/*.c arch/$(MACHINE)/image/*.c)
 CORE_FLAGS := -std=c17 -I. -ffreestanding -fno-builtin -fno-stack-protector -fno-strict-aliasing -fwrapv \
     -fvisibility=hidden -fno-asynchronous-unwind-tables -fno-jump-tables
 NATIVE_FLAGS := -fPIE -fomit-frame-pointer $($(MACHINE)_NATIVE_FLAGS)
@@ -187,6 +193,7 @@ include packaging/portable/portable.mk tools/remote/runner.mk
 
 TAPSETS := $(sort $(wildcard tapsets/*.tp tapsets/*/*.tp))
 EMBEDDED := $(TAPSETS) $(wildcard tapsets/*.tpm tapsets/*/*.tpm) $(wildcard arch/*/tapsets/* arch/*/kmod/* kmod/module/*) abi/module_interface.h \
+    abi/embedded_call.h $(wildcard codegen/embedded/image/*) \
     $(addprefix tools/profile/,flame.html flame.js run_dtrace.sh) $(wildcard tools/profile/sampler/*.tp.in) \
     $(TARGETS:%=$(BUILD)/core-%.bc) $(TARGETS:%=$(BUILD)/exports-%.bc) $(NATIVE_TARGETS:%=$(BUILD)/core-%.o) $(PACKED_RUNNER)
 

@@ -62,7 +62,8 @@ static void emit_program(struct module *module, size_t number, const char *way)
     emit_enter(emitter, release);
     CALL(emitter, "kernel_release", emitter->context);
     emit_enter(emitter, end);
-    LLVMBuildRet(emitter->builder, emit_number(emitter, 0));
+    /* With 0, the kernel would keep the record from perf's other users. */
+    LLVMBuildRet(emitter->builder, emit_number(emitter, probe->attachment.kind == PROBE_TRACE_RECORD));
 }
 
 static void emit_programs(struct module *module)

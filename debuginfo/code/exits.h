@@ -97,6 +97,7 @@ static inline linkage_list exits_linkage_table(struct arena *arena, const struct
 struct branch {
     bool is_call, is_return;
     uint64_t next;
+    uint64_t destination; /* of a direct call or jump, or 0 */
     uint64_t slot; /* of a call: the word with the callee's address, also if the call goes by the linkage
                       table; or 0 */
 };

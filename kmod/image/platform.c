@@ -1,5 +1,6 @@
 /* The core's platform in a kernel module. Whatever needs the kernel's headers is in kmod/module. */
 #include "runtime/core/by_words.h"
+#include "runtime/core/embedded/embedded.h"
 #include "runtime/core/process.h"
 #include "runtime/kernel/image/claim.h"
 
@@ -13,7 +14,8 @@ HOT char *platform_region(void)
     return tscript_region;
 }
 
-_Static_assert(TSCRIPT_OWN_TASK == READ_OWN_TASK && (int)TSCRIPT_COUNTERS == MAX_COUNTERS,
+_Static_assert(TSCRIPT_OWN_TASK == READ_OWN_TASK && (int)TSCRIPT_COUNTERS == MAX_COUNTERS &&
+                   (int)TSCRIPT_OPERANDS == MAX_OPERANDS,
                "the two must agree");
 
 void script_hit(const struct tscript_hit *hit, uint64_t cpu)
@@ -32,6 +34,7 @@ void script_hit(const struct tscript_hit *hit, uint64_t cpu)
     origin->is_user = registers && SAVED_MODE_IS_USER(registers[SAVED_MODE]);
     origin->own_frames = 0;
     origin->registers = registers;
+    hit_of(context)->call_registers = 0;
     if (registers)
         copy_words(context_registers(context), registers, SAVED_WORDS);
     if (hit->site)
@@ -39,6 +42,8 @@ void script_hit(const struct tscript_hit *hit, uint64_t cpu)
     else if (hit->operands)
         copy_words(context->operands, hit->operands, MAX_OPERANDS);
     script_dispatch(context, hit->handler);
+    if (hit->verdict)
+        *hit->verdict = context->operands[RETURN_OPERAND];
     kernel_release(context);
 }
 
@@ -125,4 +130,49 @@ int64_t builtin_arguments(struct context *context, int64_t wants_end)
 {
     (void)context;
     return tscript_fact(wants_end ? TSCRIPT_ARGUMENTS_END : TSCRIPT_ARGUMENTS_START);
+}
+
+/* ---- Under -g ---- */
+
+void platform_call_c(struct context *context, struct tscript_call *call, tscript_c_function *function)
+{
+    (void)function;
+    const struct origin *origin = origin_of(context);
+    call->user_mode_p = origin->is_user;
+    call->kregs = origin->is_user ? NULL : (struct pt_regs *)origin->registers;
+    call->uregs = (struct pt_regs *)tscript_fact(TSCRIPT_USER_REGISTERS);
+    tscript_embedded(call);
+}
+
+int64_t builtin_set_register(struct context *context, int64_t number, int64_t value)
+{
+    uint64_t *registers = (uint64_t *)origin_of(context)->registers;
+    if (registers && (uint64_t)number < SAVED_WORDS)
+        registers[number] = context_registers(context)[number] = (uint64_t)value;
+    else
+        error_raise(context, FAILURE_ERROR, "this probe has no registers to change");
+    return value;
+}
+
+int64_t builtin_set_operand(struct context *context, int64_t number, int64_t value)
+{
+    uint64_t *call = (uint64_t *)hit_of(context)->call_registers;
+    bool is_result = number == RETURN_OPERAND;
+    if (!is_result && (uint64_t)number >= REGISTER_ARGUMENTS) {
+        error_raise_number(context, "cannot change argument ", 'd', number + 1);
+        return value;
+    }
+    if (!context->site)
+        context->operands[number] = (uint64_t)value;
+    if (call)
+        call[is_result ? SAVED_RESULT : SAVED_CALL_ARGUMENT(number)] = (uint64_t)value;
+    else if (origin_of(context)->registers || !is_result)
+        builtin_set_register(context, is_result ? SAVED_RESULT : (int64_t)SAVED_ARGUMENT(number), value);
+    return value;
+}
+
+int64_t builtin_raise(struct context *context, int64_t signal)
+{
+    (void)context;
+    return tscript_raise((uint64_t)signal);
 }

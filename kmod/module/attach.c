@@ -11,7 +11,6 @@
 
 #include "module.h"
 
-#define OPERANDS 12
 #define FUNCTION_ARGUMENTS 6
 #define NEW_UPROBES (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0))
 
@@ -32,8 +31,8 @@ static LIST_HEAD(hooks);
 
 static notrace void hit(const struct hook *hook, const uint64_t *operands, const struct pt_regs *regs)
 {
-    run_handler(
-        &(struct tscript_hit){hook->request.handler, operands, regs, hook->address, hook->request.site});
+    run_handler(&(struct tscript_hit){hook->request.handler, operands, regs, hook->address,
+                                      hook->request.site, NULL});
 }
 
 /* ---- Tracepoints ---- */
@@ -43,7 +42,7 @@ static notrace void on_tracepoint(void *hook, uint64_t a, uint64_t b, uint64_t c
                                   uint64_t f, uint64_t g, uint64_t h, uint64_t i, uint64_t j, uint64_t k,
                                   uint64_t l)
 {
-    const uint64_t operands[OPERANDS] = {a, b, c, d, e, f, g, h, i, j, k, l};
+    const uint64_t operands[TSCRIPT_OPERANDS] = {a, b, c, d, e, f, g, h, i, j, k, l};
 
     hit(hook, operands, NULL);
 }
@@ -103,13 +102,13 @@ static void remove_tracepoint(struct hook *hook)
 
 static void take_arguments(uint64_t *operands, struct pt_regs *regs)
 {
-    for (unsigned i = 0; i < OPERANDS; i++)
+    for (unsigned i = 0; i < TSCRIPT_OPERANDS; i++)
         operands[i] = i < FUNCTION_ARGUMENTS ? regs_get_kernel_argument(regs, i) : 0;
 }
 
 static int on_call(struct kprobe *kprobe, struct pt_regs *regs)
 {
-    uint64_t operands[OPERANDS];
+    uint64_t operands[TSCRIPT_OPERANDS];
 
     take_arguments(operands, regs);
     hit(container_of(kprobe, struct hook, probe.kp), operands, regs);
@@ -127,7 +126,7 @@ static int on_return(struct kretprobe_instance *call, struct pt_regs *regs)
     struct kretprobe *probe = get_kretprobe(call);
     uint64_t *operands = (uint64_t *)call->data;
 
-    operands[OPERANDS - 1] = regs_return_value(regs);
+    operands[TSCRIPT_OPERANDS - 1] = regs_return_value(regs);
     if (probe)
         hit(container_of(probe, struct hook, probe), operands, regs);
     return 0;
@@ -169,8 +168,9 @@ static int add_kretprobe(struct hook *hook)
     hook->probe.kp.offset = hook->request.offset;
     hook->probe.entry_handler = before_return;
     hook->probe.handler = on_return;
-    hook->probe.data_size = OPERANDS * sizeof(uint64_t);
-    hook->probe.maxactive = max(256U, 8 * num_possible_cpus()); /* calls that can be asleep at once */
+    hook->probe.data_size = TSCRIPT_OPERANDS * sizeof(uint64_t);
+    /* Calls that can be asleep at once */
+    hook->probe.maxactive = max3(256U, 8 * num_possible_cpus(), (unsigned)hook->request.most_calls);
     return note_address(hook, register_kretprobe(&hook->probe));
 }
 
@@ -334,6 +334,7 @@ uint64_t attach_remove_all(void)
     uint64_t missed = 0;
 
     perf_remove_all();
+    netfilter_remove_all();
     if (list_empty(&hooks))
         return 0;
     list_for_each_entry(hook, &hooks, link)

@@ -9,6 +9,7 @@
 #include <linux/module.h>
 #include <linux/pid_namespace.h>
 #include <linux/sched.h>
+#include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
@@ -107,6 +108,13 @@ int64_t tscript_write(uint64_t address, const void *from, uint64_t size)
 {
     return !in_interrupt() && !(current->flags & (PF_KTHREAD | PF_EXITING)) &&
            copy_to_user_nofault((void __user *)address, from, size) == 0;
+}
+
+/* With interrupts off, this CPU may hold the lock of the thread's signals. */
+int64_t tscript_raise(uint64_t signal)
+{
+    return !in_interrupt() && !irqs_disabled() && !(current->flags & (PF_KTHREAD | PF_EXITING)) &&
+           signal <= _NSIG && send_sig(signal, current, 1) == 0;
 }
 
 uint64_t tscript_stack(const void *registers, uint64_t *into, uint64_t most)
@@ -230,6 +238,42 @@ static long read_for_controller(const void __user *argument)
     return 0;
 }
 
+static long netfilter_for_controller(const void __user *argument)
+{
+    struct tscript_netfilter request;
+    int result;
+
+    if (copy_from_user(&request, argument, sizeof request))
+        return -EFAULT;
+    mutex_lock(&controller_lock);
+    result = netfilter_add(&request);
+    mutex_unlock(&controller_lock);
+    return result;
+}
+
+/* Without preemption, as at a hit. */
+static long call_for_controller(struct tscript_call __user *argument)
+{
+    struct tscript_call *call;
+    uint64_t size;
+    long result;
+
+    if (get_user(size, &argument->size) || size < sizeof *call)
+        return -EFAULT;
+    call = vmemdup_user(argument, size);
+    if (IS_ERR(call))
+        return PTR_ERR(call);
+    call->size = size;
+    rcu_read_lock();
+    preempt_disable();
+    tscript_embedded(call);
+    preempt_enable();
+    rcu_read_unlock();
+    result = copy_to_user(argument, call, size) ? -EFAULT : 0;
+    kvfree(call);
+    return result;
+}
+
 static long device_ioctl(struct file *file, unsigned int command, unsigned long argument)
 {
     switch (command) {
@@ -239,6 +283,10 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
         return change_for_controller(attach_forget_file, (const void __user *)argument);
     case TSCRIPT_ATTACH_PERF:
         return perf_for_controller((const void __user *)argument);
+    case TSCRIPT_ATTACH_NETFILTER:
+        return netfilter_for_controller((const void __user *)argument);
+    case TSCRIPT_CALL_C:
+        return call_for_controller((struct tscript_call __user *)argument);
     case TSCRIPT_ADD_TARGET:
         return add_target_for_controller((const void __user *)argument);
     case TSCRIPT_DETACH_ALL:

@@ -18,7 +18,11 @@ static DEFINE_PER_CPU(struct perf_event *, counters[TSCRIPT_COUNTERS]);
 /* An event's context is its handler's number, which the events of new threads inherit. */
 static void on_overflow(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
 {
+    bool has_record = event->attr.type == PERF_TYPE_TRACEPOINT && data->raw;
+    const uint64_t operands[TSCRIPT_OPERANDS] = {has_record ? (uint64_t)data->raw->frag.data : 0};
+
     run_handler(&(struct tscript_hit){.handler = (uint64_t)event->overflow_handler_context,
+                                      .operands = operands,
                                       .registers = regs,
                                       .address = instruction_pointer(regs)});
 }
@@ -40,15 +44,17 @@ int64_t tscript_read_counter(uint64_t counter, uint64_t *into)
 
 static int open_event(const struct tscript_perf *request, int cpu, struct task_struct *task)
 {
-    struct perf_event_attr attributes = {.type = request->type,
-                                         .size = sizeof attributes,
-                                         .config = request->config,
-                                         .sample_period = request->period,
-                                         .freq = request->is_frequency != 0,
-                                         .inherit = task != NULL,
-                                         .bp_type = request->breakpoint_type,
-                                         .bp_addr = request->breakpoint_address,
-                                         .bp_len = request->breakpoint_length};
+    struct perf_event_attr attributes = {
+        .type = request->type,
+        .size = sizeof attributes,
+        .config = request->config,
+        .sample_period = request->period,
+        .sample_type = request->type == PERF_TYPE_TRACEPOINT ? PERF_SAMPLE_RAW | PERF_SAMPLE_PERIOD : 0,
+        .freq = request->is_frequency != 0,
+        .inherit = task != NULL,
+        .bp_type = request->breakpoint_type,
+        .bp_addr = request->breakpoint_address,
+        .bp_len = request->breakpoint_length};
     struct opened *opened = kzalloc(sizeof *opened, GFP_KERNEL);
     struct perf_event *event;
 

@@ -10,5 +10,9 @@ __weak void script_hit(const struct tscript_hit *hit, uint64_t cpu)
 {
 }
 
+__weak void tscript_embedded(struct tscript_call *call)
+{
+}
+
 /* LLVM may call these, so the module must list their versions. */
 static const void *const imports[] __used = {memcpy, memmove, memset};

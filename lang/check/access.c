@@ -2,6 +2,7 @@
 #include "lang/check/passes.h"
 
 #include "lang/check/builtins.h"
+#include "lang/check/embedded.h"
 
 static struct effects no_effects(struct program *program)
 {
@@ -39,7 +40,7 @@ static bool can_fail(const struct node *node)
                 (node_child(node, 0)->kind == NODE_INDEX || node_child(node, 0)->variable->has_percentiles));
     default:
         return node->kind == NODE_EXTRACT || node->kind == NODE_PERCENTILE || node->kind == NODE_HISTOGRAM ||
-               node->kind == NODE_LOOP || node->kind == NODE_FOREACH;
+               node->kind == NODE_LOOP || node->kind == NODE_FOREACH || node->kind == NODE_EMBEDDED;
     }
 }
 
@@ -55,6 +56,10 @@ static void gather(struct program *program, const struct node *node, struct effe
         vector_push(program->arena, callees, node->function);
     if (node->kind == NODE_BUILTIN)
         effects->builtin_flags |= node->builtin->flags;
+    if (node->kind == NODE_EMBEDDED) {
+        effects->builtin_flags |= embedded_flags(node);
+        effects->prints |= embedded_may_print(program, node);
+    }
     effects->can_fail |= can_fail(node);
     effects->prints |= (node->kind == NODE_PRINT && node->print->destination == TO_OUTPUT) ||
                        effects->builtin_flags & (BUILTIN_WARNS | BUILTIN_SHELL);
@@ -207,6 +212,8 @@ static bool is_public(const struct node *node, const void *data)
         return node->variable->global && (node->variable->storage != STORAGE_PLAIN || node->use & USE_CHANGE);
     if (node->kind == NODE_BUILTIN)
         return node->builtin->flags & BUILTIN_EFFECT;
+    if (node->kind == NODE_EMBEDDED)
+        return embedded_flags(node) & BUILTIN_EFFECT || embedded_may_print(program, node);
     if (node->kind != NODE_CALL)
         return node->kind == NODE_PRINT && node->print->destination == TO_OUTPUT;
     const struct effects *effects = &node->function->effects;

@@ -10,7 +10,7 @@ enum builtin_flag {
     BUILTIN_GURU = 1 << 2,
     BUILTIN_USER_MEMORY = 1 << 3,
     BUILTIN_THREAD_NAME = 1 << 4,
-    BUILTIN_WARNS = 1 << 5,  /* is no call, but a record for standard error */
+    BUILTIN_WARNS = 1 << 5,  /* is no call, but a record for the controller */
     BUILTIN_KERNEL = 1 << 6, /* needs a kernel runtime */
     BUILTIN_KERNEL_SYMBOLS = 1 << 7,
     BUILTIN_TASK_LAYOUT = 1 << 8,
@@ -31,6 +31,7 @@ enum builtin_flag {
     BUILTIN_SITE = 1 << 23,       /* reads `context.site` */
     BUILTIN_THREAD_POINTER = 1 << 25,
     BUILTIN_SCRIPT_FRAMES = 1 << 26,
+    BUILTIN_EMBEDDED = 1 << 27, /* is no builtin, but a piece of C */
     BUILTIN_STEADY_CLOCK = 1 << 28,
     BUILTIN_CYCLES = 1 << 29,
     BUILTIN_ZONES = 1 << 30,

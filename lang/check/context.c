@@ -4,6 +4,8 @@
  * the results of functions, so that `->` can be applied to those too. */
 #include "lang/check/resolver.h"
 
+#include <string.h>
+
 enum {
     LONGEST_TRAIL = 200
 };
@@ -17,7 +19,8 @@ static bool is_address(const struct node *node)
 static bool is_source(const struct node *node)
 {
     return node->kind == NODE_CONTEXT || node_is_named(node, "@cast") || node_is_named(node, "@var") ||
-           node_is_named(node, "@const");
+           node_is_named(node, "@const") || node_is_named(node, "@enum") ||
+           (node_is_named(node, "@enumname") && node->children.count);
 }
 
 bool is_context(const struct node *node)
@@ -81,6 +84,8 @@ static struct node *read_context(struct resolver *resolver, struct node *node, s
     struct program *program = resolver->program;
     struct node *root = root_of(node->kind == NODE_ASSIGN ? node_child(node, 0) : node);
     problem->text[0] = '\0';
+    if (node_is_named(root, "@enumname") && root->children.count == 1)
+        root = root_of(node_child(root, 0));
     if (!is_source(root)) {
         struct search search = {program, false};
         resolve_value(resolver, root);
@@ -96,7 +101,8 @@ static struct node *read_context(struct resolver *resolver, struct node *node, s
             return NULL;
         }
     }
-    return program->provider->read_context(program->provider, resolver->routine->binding, node, problem);
+    return program->provider->read_context(program->provider, routine_binding(resolver->routine), node,
+                                           problem);
 }
 
 void resolve_context(struct resolver *resolver, struct node *node)
@@ -177,10 +183,26 @@ bool is_defined(struct resolver *resolver, const struct node *node)
     return value && is_defined(resolver, value);
 }
 
+static bool assigns_to(const struct node *node, const void *name)
+{
+    const struct node *target = node->kind == NODE_ASSIGN || node->kind == NODE_POSTFIX
+                                    ? node_base_variable(node_child(node, 0))
+                                    : NULL;
+    return target && strcmp(target->text, name) == 0;
+}
+
 bool is_settled(struct resolver *resolver, const struct node *node, bool *holds)
 {
     if (node_is_named(node, "@defined") && node->children.count == 1) {
         *holds = is_defined(resolver, node_child(node, 0));
+        return true;
+    }
+    if (node_is_named(node, "@probewrite") && node->children.count == 1 &&
+        node_child(node, 0)->kind == NODE_VARIABLE) {
+        *holds = false;
+        vector_each(statement, &resolver->routine->body->children)
+            *holds |=
+                !(*statement)->from_alias && node_any(*statement, assigns_to, node_child(node, 0)->text);
         return true;
     }
     bool is_logical =
@@ -191,6 +213,40 @@ bool is_settled(struct resolver *resolver, const struct node *node, bool *holds)
     *holds ^= is_negation;
     return is_negation || *holds == (node->operation == OP_LOGICAL_OR) ||
            is_settled(resolver, node_child(node, 1), holds);
+}
+
+bool is_decided(struct resolver *resolver, const struct node *node, bool *holds)
+{
+    if (is_settled(resolver, node, holds))
+        return true;
+    if (node->kind == NODE_UNARY && node->operation == OP_NOT &&
+        is_decided(resolver, node_child(node, 0), holds)) {
+        *holds = !*holds;
+        return true;
+    }
+    if (node->kind != NODE_BINARY || (node->operation != OP_LOGICAL_AND && node->operation != OP_LOGICAL_OR))
+        return false;
+    vector_each(operand, &node->children)
+        if (is_decided(resolver, *operand, holds) && *holds == (node->operation == OP_LOGICAL_OR))
+            return true;
+    return false;
+}
+
+void drop_unreachable(struct resolver *resolver, struct node *node)
+{
+    bool holds;
+    bool is_logical =
+        node->kind == NODE_BINARY && (node->operation == OP_LOGICAL_AND || node->operation == OP_LOGICAL_OR);
+    if ((!is_logical && node->kind != NODE_IF && node->kind != NODE_CONDITIONAL) ||
+        !is_decided(resolver, node_child(node, 0), &holds))
+        return;
+    struct node **dead = &node->children.items[is_logical || !holds ? 1 : 2];
+    if (is_logical && holds == (node->operation == OP_LOGICAL_OR))
+        *dead = node_number(resolver->program->arena, node->span, 0);
+    else if (node->kind == NODE_IF)
+        *dead = node_new(resolver->program->arena, NODE_BLOCK, node->span);
+    else if (node->kind == NODE_CONDITIONAL)
+        *dead = node_copy(resolver->program->arena, node_child(node, holds ? 1 : 2));
 }
 
 bool choose_branch(struct resolver *resolver, struct node *node)

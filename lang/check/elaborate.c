@@ -66,16 +66,21 @@ bool program_elaborate(struct program *program)
     }
 
     vector_each(code, &program->script->embedded)
-        refuse_embedded_c(program, (*code)->span);
+        check_embedded_is_allowed(program, NULL, *code);
     struct progress done = {0};
     use_unit(program, program->script);
     catch_up(program, &done);
     const struct probe_declaration *display =
-        diagnostics->error_count ? NULL : display_unread_globals(program);
+        diagnostics->error_count || program->hides_unread_globals ? NULL : display_unread_globals(program);
     if (display) {
         expand_probe(program, program->script, display);
         catch_up(program, &done);
     }
+    struct diagnostics before = *diagnostics;
+    vector_each(routine, &program->routines)
+        vector_each(statement, &(*routine)->dead_code)
+            infer_statement_types(program, *routine, *statement);
+    *diagnostics = before;
     order_handlers(program);
     if (!diagnostics->error_count)
         find_floats(program);

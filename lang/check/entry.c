@@ -142,6 +142,9 @@ void connect_entry_values(struct program *program, struct routine *handler)
     struct node *take = node_new(arena, NODE_BLOCK, span);
     node_add(arena, put, take_slot(program, handler, "__call_open", values->pairing.entry_key));
     node_add(arena, take, take_slot(program, handler, "__call_find", values->pairing.key));
+    if (values->pairing.is_certain)
+        node_add(arena, take,
+                 node_call(arena, span, "__count_as_dropped_unless", local(program, span, SLOT), NULL));
     if (!values->pairing.continues)
         node_add(arena, take, node_next_unless(arena, span, local(program, span, SLOT)));
 

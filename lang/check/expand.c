@@ -101,7 +101,29 @@ static bool reads_variables(const struct expansion *expansion, const struct trai
             (trail->alias && (node_any(trail->alias->body, is_target_variable, NULL) ||
                               node_any(trail->alias->epilogue, is_target_variable, NULL))))
             return true;
-    return node_any(expansion->probe->body, is_target_variable, NULL);
+    return node_any(expansion->probe->body, is_target_variable, NULL) ||
+           reaches_target_variables(expansion->program, expansion->probe->body);
+}
+
+static void note_changes(struct arena *arena, text_list *names, const struct node *node)
+{
+    if (!node)
+        return;
+    if (node->kind == NODE_ASSIGN && node_child(node, 0)->kind == NODE_CONTEXT)
+        text_list_add(arena, names, node_child(node, 0)->text);
+    vector_each(child, &node->children)
+        note_changes(arena, names, *child);
+}
+
+static text_list changed_variables(const struct expansion *expansion, const struct trail *trail)
+{
+    text_list names = {0};
+    note_changes(expansion->program->arena, &names, expansion->probe->body);
+    for (; trail->alias; trail = trail->outer) {
+        note_changes(expansion->program->arena, &names, trail->alias->body);
+        note_changes(expansion->program->arena, &names, trail->alias->epilogue);
+    }
+    return names;
 }
 
 static void add_handler(struct expansion *expansion, const struct trail *trail, struct binding *binding)
@@ -258,6 +280,7 @@ static size_t expand_point(struct expansion *expansion, const struct trail *trai
     if (!is_alias || has_wildcard(point)) {
         binding_list bindings = {0};
         program->provider->reads_variables = reads_variables(expansion, trail);
+        program->provider->changed_variables = changed_variables(expansion, trail);
         program->provider->resolve(program->provider, point, &bindings, &problem);
         vector_each(binding, &bindings) {
             if (expansion->preferred.count && !(*binding)->is_provisional)

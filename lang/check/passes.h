@@ -16,6 +16,8 @@ typedef VECTOR(struct function_declaration *) overload_list;
 overload_list find_functions(struct program *program, const struct source *from, const char *name);
 /* The first overload to try, or NULL after an error. */
 struct routine *use_function(struct program *program, struct routine *caller, const struct node *call);
+/* Whether it names a $variable, or calls a function that does. */
+bool reaches_target_variables(struct program *program, const struct node *body);
 struct unit *unit_of(const struct program *program, const struct source *source);
 /* Errors in library code will point back at whatever needed this routine. */
 void blame_routine(struct program *program, const struct routine *routine);
@@ -30,7 +32,9 @@ void prune_alias_variables(struct program *program, struct routine *handler);
 void defer_alias_variables(struct program *program, struct routine *handler);
 /* resolve.c: binds names, and notes how each variable is used */
 void resolve_routine(struct program *program, struct routine *routine);
-void refuse_embedded_c(struct program *program, struct span span);
+/* embedded.c. `routine` is NULL at the top level. */
+bool check_embedded_is_allowed(struct program *program, const struct routine *routine,
+                               const struct node *code);
 /* entry.c: once types are known, adds the statements that carry @entry's values from a call's start */
 void connect_entry_values(struct program *program, struct routine *handler);
 /* print.c: the print family. False if `call` is not one of them. */

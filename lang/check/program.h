@@ -35,6 +35,7 @@ struct pairing {
     struct binding *entry;
     struct node *entry_key[3], *key[3]; /* which give those three numbers there, and here */
     bool nests;                         /* calls in progress may have one key, and the innermost ends first */
+    bool is_certain;                    /* every hit has an entry, so one without counts as lost */
     bool continues;                     /* the call goes on after this hit */
 };
 
@@ -60,6 +61,7 @@ struct provider {
     bool (*pair)(struct provider *self, struct binding *binding, struct span span, struct pairing *pairing);
     /* Set for resolve(): the handler names $variables. If not, one binding can serve many places. */
     bool reads_variables;
+    text_list changed_variables; /* likewise: the $variables that it assigns to */
 };
 
 enum storage {
@@ -114,19 +116,26 @@ struct routine {
     struct type_cell result;
     struct routine *fallback; /* the overload that `next` goes on to */
     node_list results;        /* the values of its `return` statements */
+    struct binding *caller;   /* whose $variables it reads, or NULL. It then serves only that one. */
+    node_list dead_code;
     bool returns_value, is_recursive, is_resolved;
 
     struct binding *binding;
     size_t origin;     /* handlers that stem from one written point share this */
     size_t group;      /* and those that stem from one point with its aliases expanded share this */
     size_t gate_count; /* of the provider's statements that must come even before @entry's */
-    struct entry_values *entry_values; /* NULL without @entry */
-    bool is_optional;
-    text_list alias_names; /* of all that its aliases offer, for hints */
+    struct entry_values *entry_values;   /* NULL without @entry */
+    bool is_optional, has_own_functions; /* the second: some have it as their `caller` */
+    text_list alias_names;               /* of all that its aliases offer, for hints */
 
     routine_list callees;
     struct effects effects;
 };
+
+static inline struct binding *routine_binding(const struct routine *routine)
+{
+    return routine->binding ? routine->binding : routine->caller;
+}
 
 static inline size_t routine_parameter_count(const struct routine *routine)
 {
@@ -140,6 +149,8 @@ struct program {
     struct provider *provider;
     bool is_listing;    /* keeps alias variables that nothing reads, and lets a point match nothing */
     bool skips_badvars; /* a missing $variable reads as 0 */
+    bool hides_unread_globals;
+    bool has_functions_with_variables; /* some file in use has one that reads a $variable */
 
     struct unit *script;
     unit_list units; /* those in use */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "lang/check/builtins.h"
+#include "lang/check/embedded.h"
 
 enum {
     MAX_CALL_DEPTH = 8
@@ -46,6 +47,8 @@ static bool has_effect(const struct node *node, const void *data)
     const struct inspection *inspection = data;
     if (node->kind == NODE_CALL)
         return call_has_effect(inspection, node);
+    if (node->kind == NODE_EMBEDDED)
+        return embedded_flags(node) & BUILTIN_EFFECT;
     if (node->kind != NODE_ASSIGN && node->kind != NODE_POSTFIX && node->kind != NODE_DELETE)
         return node->kind == NODE_MATCH;
     const struct node *target = node_child(node, 0);

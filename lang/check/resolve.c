@@ -208,7 +208,7 @@ static void report_unknown_operator(struct resolver *resolver, struct node *node
 {
     static const char *const OTHERS[] = {"@percentile",     "@hist_log", "@hist_linear", "@defined",
                                          "@choose_defined", "@cast",     "@entry",       "@var",
-                                         "@const"};
+                                         "@const",          "@enum",     "@enumname",    "@probewrite"};
     struct arena *arena = resolver->program->arena;
     text_list names = {0};
     for (size_t i = 0; i < COUNT_OF(EXTRACTORS) + COUNT_OF(OTHERS); i++)
@@ -233,6 +233,12 @@ static void resolve_at(struct resolver *resolver, struct node *node)
         if (has_arguments(resolver, node, 1))
             *node =
                 *node_number(resolver->program->arena, node->span, is_defined(resolver, node_child(node, 0)));
+    } else if (node_is_named(node, "@probewrite")) {
+        bool holds;
+        if (is_settled(resolver, node, &holds))
+            *node = *node_number(resolver->program->arena, node->span, holds);
+        else
+            resolver_reject(resolver, node, TAG_ARGUMENT_COUNT, "@probewrite takes the name of one variable");
     } else if (node_is_named(node, "@choose_defined")) {
         if (!has_arguments(resolver, node, 2))
             return;
@@ -256,7 +262,9 @@ static void resolve_builtin(struct resolver *resolver, struct node *node, const 
     if (!has_arguments(resolver, node, strlen(builtin->parameters)))
         return;
     if (builtin->flags & BUILTIN_GURU && !resolver->program->library->reader.environment->guru) {
-        REJECT(resolver, node, TAG_GURU, "%s() can affect the system, so it needs -g", builtin->name);
+        REJECT(resolver, node, TAG_GURU, "%s() can affect the system, so it needs -g",
+               resolver->routine->function && !span_in_script(&node->span) ? resolver->routine->name
+                                                                           : builtin->name);
         return;
     }
     node->kind = NODE_BUILTIN;
@@ -313,8 +321,7 @@ void resolve_value(struct resolver *resolver, struct node *node)
         bind(resolver, node, USE_READ);
         break;
     case NODE_EMBEDDED:
-        refuse_embedded_c(resolver->program, node->span);
-        node->kind = NODE_WILDCARD;
+        resolve_embedded(resolver, node);
         break;
     case NODE_WILDCARD:
         resolver_reject(resolver, node, TAG_SLICE,
@@ -344,8 +351,10 @@ void resolve_value(struct resolver *resolver, struct node *node)
             resolve_value(resolver, node);
         else if (node->kind == NODE_BINARY && is_settled(resolver, node, &holds))
             *node = *node_number(resolver->program->arena, node->span, holds);
-        else
+        else {
+            drop_unreachable(resolver, node);
             resolve_children(resolver, node);
+        }
     }
 }
 
@@ -428,6 +437,22 @@ static void resolve_jump(struct resolver *resolver, struct node *node)
                node->kind == NODE_BREAK ? "break" : "continue");
 }
 
+/* The branch that a literal rules out may be wrong in any way. It can still give a type to what nothing else
+ * does. */
+static void set_aside_dead_branch(struct resolver *resolver, struct node *choice)
+{
+    const struct node *condition = node_child(choice, 0);
+    struct node **branch = &choice->children.items[condition->number ? 2 : 1];
+    if (condition->kind != NODE_NUMBER || !*branch)
+        return;
+    struct diagnostics before = *resolver->program->diagnostics;
+    resolve_statement(resolver, *branch);
+    if (before.error_count == resolver->program->diagnostics->error_count)
+        vector_push(resolver->program->arena, &resolver->routine->dead_code, *branch);
+    *resolver->program->diagnostics = before;
+    *branch = node_new(resolver->program->arena, NODE_BLOCK, choice->span);
+}
+
 void resolve_statement(struct resolver *resolver, struct node *node)
 {
     if (!node)
@@ -442,6 +467,8 @@ void resolve_statement(struct resolver *resolver, struct node *node)
             resolve_statement(resolver, node);
             break;
         }
+        drop_unreachable(resolver, node);
+        set_aside_dead_branch(resolver, node);
         resolve_value(resolver, node_child(node, 0));
         resolve_statement(resolver, node_child(node, 1));
         resolve_statement(resolver, node_child(node, 2));
@@ -482,13 +509,6 @@ void resolve_statement(struct resolver *resolver, struct node *node)
         else
             resolve_value(resolver, node);
     }
-}
-
-void refuse_embedded_c(struct program *program, struct span span)
-{
-    diagnose_error(program->diagnostics, span, TAG_EMBEDDED_C, "tscript does not run embedded C")->hint =
-        "write it in the script language; @cast reads the kernel's structures, and -L lists a probe's "
-        "variables";
 }
 
 void resolve_routine(struct program *program, struct routine *routine)

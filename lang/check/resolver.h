@@ -25,8 +25,15 @@ void resolve_context_assignment(struct resolver *resolver, struct node *node);
 bool is_defined(struct resolver *resolver, const struct node *node);
 /* Whether the condition is settled by @defined alone. The branch that it rules out may then name anything. */
 bool is_settled(struct resolver *resolver, const struct node *node, bool *holds);
+/* The same where other parts of the condition must still be evaluated, as in `f() && @defined($x)`. */
+bool is_decided(struct resolver *resolver, const struct node *node, bool *holds);
+/* Drops what such a condition rules out, from an `if`, `?:`, `&&` or `||`. */
+void drop_unreachable(struct resolver *resolver, struct node *node);
 /* Replaces an `if` or `?:` that @defined settles by the branch that remains. */
 bool choose_branch(struct resolver *resolver, struct node *node);
+
+/* embedded.c */
+void resolve_embedded(struct resolver *resolver, struct node *piece);
 
 /* entry.c. `node` is an @entry. */
 void resolve_entry(struct resolver *resolver, struct node *node);

@@ -10,6 +10,8 @@ void use_unit(struct program *program, struct unit *unit)
 {
     if (!unit->is_used)
         vector_push(program->arena, &program->units, unit);
+    for (size_t i = 0; !unit->is_used && i < unit->functions.count; i++)
+        program->has_functions_with_variables |= node_contains(unit->functions.items[i]->body, NODE_CONTEXT);
     unit->is_used = true;
 }
 
@@ -157,14 +159,52 @@ overload_list find_functions(struct program *program, const struct source *from,
     return found;
 }
 
-static struct routine *instantiate(struct program *program, struct function_declaration *function,
-                                   struct span cause)
+struct reach {
+    struct program *program;
+    overload_list *seen;
+};
+
+static bool reaches(const struct node *node, const void *data)
 {
-    if (function->routine)
+    const struct reach *reach = data;
+    if (node->kind != NODE_CALL || !node->span.source || node->span.source->kind == SOURCE_BUILTIN)
+        return node->kind == NODE_CONTEXT;
+    overload_list functions = find_functions(reach->program, home_of(&node->span), node->text);
+    vector_each(function, &functions) {
+        bool is_seen = (*function)->span.source->kind == SOURCE_BUILTIN;
+        vector_each(other, reach->seen)
+            is_seen |= *other == *function;
+        if (is_seen)
+            continue;
+        vector_push(reach->program->arena, reach->seen, *function);
+        if (node_any((*function)->body, reaches, data))
+            return true;
+    }
+    return false;
+}
+
+bool reaches_target_variables(struct program *program, const struct node *body)
+{
+    return program->has_functions_with_variables &&
+           node_any(body, reaches, &(struct reach){program, &(overload_list){0}});
+}
+
+static struct routine *instantiate(struct program *program, struct function_declaration *function,
+                                   struct span cause, struct routine *caller)
+{
+    use_unit(program, unit_of(program, home_of(&function->span)));
+    struct binding *binding =
+        reaches_target_variables(program, function->body) ? routine_binding(caller) : NULL;
+    caller->has_own_functions |= binding != NULL;
+    if (function->routine && function->routine->caller == binding)
         return function->routine;
+    for (size_t i = program->routines.count; binding && i-- > 0;)
+        if (program->routines.items[i]->function == function && program->routines.items[i]->caller == binding)
+            return program->routines.items[i];
     struct unit *unit = unit_of(program, home_of(&function->span));
     struct routine *routine = function->routine = add_routine(program, unit, function->name, function->span);
     routine->function = function;
+    routine->caller = binding;
     routine->body = node_copy(program->arena, function->body);
     routine->cause = cause;
     routine->result = declared_cell(function->type, function->span);
@@ -237,7 +277,7 @@ struct routine *use_function(struct program *program, struct routine *caller, co
     struct routine **link = &first;
     for (size_t i = 0; i < ordered.count; i++) {
         if (!*link)
-            *link = instantiate(program, ordered.items[i], in_script ? *in_script : caller->cause);
+            *link = instantiate(program, ordered.items[i], in_script ? *in_script : caller->cause, caller);
         if (!node_contains(ordered.items[i]->body, NODE_NEXT))
             break;
         link = &(*link)->fallback;

@@ -148,6 +148,8 @@ void settle_types(struct program *program)
     vector_each(routine, &program->routines) {
         blame_routine(program, *routine);
         check_locals(program, *routine);
+        /* Where its callers want a value all the same, it gives 0 or "". */
+        (*routine)->returns_value |= (*routine)->function && cell_type(&(*routine)->result);
     }
     vector_each(global, &program->globals)
         settle_variable(program, *global);

@@ -2,6 +2,8 @@
  * the first type that anything gives it. Functions have one type for all their callers. */
 #include "lang/check/passes.h"
 
+#include <string.h>
+
 #include "lang/check/builtins.h"
 
 struct inference {
@@ -224,6 +226,12 @@ static enum type infer_fixed(struct inference *inference, struct node *node)
         infer(inference, node_child(node, 0));
         expect(inference, node_child(node, 1), TYPE_LONG);
         return TYPE_LONG;
+    case NODE_EMBEDDED:
+        vector_each(variable, &node->children)
+            infer(inference, *variable);
+        if (node->number == EMBEDDED_BODY)
+            return TYPE_UNKNOWN;
+        return strstr(node->text, "/* string */") ? TYPE_STRING : TYPE_LONG;
     case NODE_WILDCARD:
         return TYPE_UNKNOWN;
     default:
@@ -288,6 +296,26 @@ static void infer_foreach(struct inference *inference, struct node *loop)
     }
 }
 
+static bool is_dead_store(const struct node *node)
+{
+    const struct node *target =
+        node->kind == NODE_ASSIGN && node->operation == OP_NONE ? node_child(node, 0) : NULL;
+    return target && target->kind == NODE_VARIABLE && !target->variable->global &&
+           target->variable->uses == USE_WRITE;
+}
+
+/* A local that nothing reads may be given values of any type. */
+static void infer_dead_store(struct inference *inference, struct node *store)
+{
+    struct type_cell *wanted = infer(inference, node_child(store, 0));
+    struct node *value = node_child(store, 1);
+    store->cell = infer(inference, value);
+    if (cell_type(wanted) && cell_type(store->cell) && cell_type(wanted) != cell_type(store->cell))
+        *store = *value;
+    else
+        unify(inference, wanted, store->cell, value->span);
+}
+
 static void infer_statement(struct inference *inference, struct node *node)
 {
     if (!node)
@@ -324,7 +352,10 @@ static void infer_statement(struct inference *inference, struct node *node)
     case NODE_CONTINUE:
         break;
     default:
-        infer(inference, node);
+        if (is_dead_store(node))
+            infer_dead_store(inference, node);
+        else
+            infer(inference, node);
     }
 }
 

@@ -167,10 +167,10 @@ void diagnostics_print(const struct diagnostics *diagnostics, FILE *stream, bool
         fprintf(stream, "tscript: stopped after %d errors\n", MAX_SHOWN);
 }
 
-void diagnostics_show(const struct diagnostics *diagnostics, bool warnings)
+void diagnostics_show(const struct diagnostics *diagnostics, bool warnings, enum colouring colouring)
 {
     const char *terminal = getenv("TERM");
     bool colour =
         isatty(STDERR_FILENO) && !getenv("NO_COLOR") && !(terminal && strcmp(terminal, "dumb") == 0);
-    diagnostics_print(diagnostics, stderr, warnings, colour);
+    diagnostics_print(diagnostics, stderr, warnings, colouring ? colouring == COLOUR_ALWAYS : colour);
 }

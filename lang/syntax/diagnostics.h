@@ -38,5 +38,12 @@ void diagnostic_add_note(struct diagnostics *diagnostics, struct diagnostic *dia
                          const char *text);
 
 void diagnostics_print(const struct diagnostics *diagnostics, FILE *stream, bool warnings, bool colour);
-/* The same on standard error, in colour if that suits it. */
-void diagnostics_show(const struct diagnostics *diagnostics, bool warnings);
+
+enum colouring {
+    COLOUR_IF_IT_SUITS,
+    COLOUR_NEVER,
+    COLOUR_ALWAYS,
+};
+
+/* The same on standard error. */
+void diagnostics_show(const struct diagnostics *diagnostics, bool warnings, enum colouring colouring);

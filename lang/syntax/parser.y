@@ -99,7 +99,13 @@ declaration
     }
     ;
 
-function_body: block | embedded { $$ = NODE(NODE_BLOCK, @$, $1); } ;
+function_body
+    : block
+    | embedded {
+        $1->number = EMBEDDED_BODY;
+        $$ = NODE(NODE_BLOCK, @$, NODE(NODE_RETURN, @$, $1));
+    }
+    ;
 embedded: EMBEDDED { $$ = node_named(ARENA, NODE_EMBEDDED, @$, $1->text); } ;
 
 privacy: %empty { $$ = false; } | PRIVATE { $$ = true; } ;

@@ -14,7 +14,7 @@
     TAG(MACRO, "macro", "A macro is malformed, is given the wrong arguments, or expands without end") \
     TAG(CONDITIONAL, "conditional", "A `%( ... %)` is malformed, or tests something unknown") \
     TAG(SYNTAX, "syntax", "The text does not follow the grammar") \
-    TAG(EMBEDDED_C, "embedded-c", "The script has embedded C, which tscript does not run") \
+    TAG(EMBEDDED_C, "embedded-c", "The script's embedded C does not compile") \
     TAG(TOO_DEEP, "too-deep", "Expressions, statements or calls are nested beyond the limit") \
     TAG(TOO_LARGE, "too-large", "A probe point or an alias expands beyond the limit") \
     /* Probes */ \

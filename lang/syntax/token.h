@@ -24,6 +24,7 @@ struct environment {
     text_list arguments;
     const char *machine, *runtime;
     const char *kernel_release;
+    const char *systemtap_version; /* or NULL for tscript's own level */
     bool guru;
     /* The value of a kernel CONFIG_ option, or NULL. */
     const char *(*kernel_config)(void *kernel, const char *name);

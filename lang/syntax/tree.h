@@ -16,7 +16,8 @@ enum node_kind {
     NODE_CONTEXT,     /* $name */
     NODE_MEMBER,      /* base; `text` is the member, or `$` or `$$` to describe the base */
     NODE_INDEX,       /* base, keys... */
-    NODE_EMBEDDED,    /* C, which can be parsed but not run */
+    NODE_EMBEDDED,    /* variables... that the C in `text` may use; `number` is EMBEDDED_BODY for a function's
+                         body */
     NODE_WILDCARD,    /* the `*` of a slice */
     NODE_CALL,        /* arguments... */
     NODE_AT,          /* arguments... of @name */
@@ -46,6 +47,10 @@ enum node_kind {
     NODE_NEXT,
     NODE_BREAK,
     NODE_CONTINUE,
+};
+
+enum {
+    EMBEDDED_BODY = 1
 };
 
 enum foreach_child {

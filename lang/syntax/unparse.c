@@ -292,7 +292,12 @@ static void put_function(struct buffer *out, const struct function_declaration *
     buffer_add_text(out, ") ");
     if (function->priority != 1)
         buffer_printf(out, ":%" PRId64 " ", function->priority);
-    put_block(out, function->body, 0);
+    const struct node *first = function->body->children.count ? node_child(function->body, 0) : NULL;
+    const struct node *value = first && first->kind == NODE_RETURN ? node_child(first, 0) : NULL;
+    if (value && value->kind == NODE_EMBEDDED && value->number == EMBEDDED_BODY)
+        buffer_add_text(out, value->text);
+    else
+        put_block(out, function->body, 0);
     buffer_add_text(out, "\n");
 }
 

@@ -61,7 +61,7 @@ static void resolve(struct probes *probes, const struct point *point, const char
     struct site *site = site_add(probes, &channel_family, sizeof *site, point_text(probes->arena, point),
                                  PROBE_CHANNEL, found);
     for (size_t way = 0; way < CHANNEL_WAYS; way++)
-        if (strcmp(WAYS[way], point->components.items[1].name) == 0)
+        if (strcmp(WAYS[way], point->components.items[point_argument(point, "umask") ? 2 : 1].name) == 0)
             site->attachment.channel.way = way;
     site->attachment.channel.file = is_input ? "" : file ? file->text : "command";
     site->add_prologue = add_prologue;
@@ -69,7 +69,9 @@ static void resolve(struct probes *probes, const struct point *point, const char
         vector_push(probes->arena, &site->variables, (struct probe_variable){"$value", TYPE_STRING, NULL});
 }
 
-#define FORMS(file) file ".read", file ".read.maxsize(...)", file ".write"
+/* The files are in a private folder, so a umask changes nothing. */
+#define WAYS_OF(file) file ".read", file ".read.maxsize(...)", file ".write"
+#define FORMS(file) WAYS_OF(file), WAYS_OF(file ".umask(...)")
 
 static const char *const SHAPES[] = {FORMS("procfs(...)"), FORMS("procfs"), "input.char", "input.line", NULL};
 

@@ -54,13 +54,15 @@ static struct typed_site *add_typed_site(const struct search *search, const stru
 
 static void search_btf(struct search *search, const struct btf *btf, const char *module)
 {
+    bool is_wildcard = text_is_glob(search->glob);
     for (uint32_t id = kernel_btf_first_id(btf); btf && id < btf__type_cnt(btf); id++) {
         const struct btf_type *function = btf__type_by_id(btf, id);
         if (!btf_is_func(function))
             continue;
         const char *name = btf__name_by_offset(btf, function->name_off);
         vector_push(search->probes->arena, &search->names, name);
-        if (fnmatch(search->glob, name, 0) == 0)
+        if (fnmatch(search->glob, name, 0) == 0 &&
+            (!is_wildcard || kernel_can_probe(search->probes->kernel, name, !*module)))
             add_typed_site(search, btf, module, id);
     }
 }
@@ -83,6 +85,12 @@ static bool search_dwarf(const struct search *search, const char *module, const 
     const struct btf *btf =
         *module ? kernel_module_btf(probes->kernel, module, &ignored) : kernel_btf(probes->kernel, &ignored);
     for (size_t i = 0; i < places.count && !request.file->damage; i++) {
+        if (text_is_glob(search->glob) && !kernel_can_probe(probes->kernel,
+                                                            places.items[i].function->host->symbol
+                                                                ? places.items[i].function->host->symbol->name
+                                                                : "",
+                                                            !*module))
+            continue;
         const char *symbol = btf ? kernel_code_own_symbol(probes, request.file, &places.items[i]) : NULL;
         int32_t id = symbol ? btf__find_by_name_kind(btf, symbol, BTF_KIND_FUNC) : 0;
         if (id >= (int32_t)kernel_btf_first_id(btf))
@@ -145,14 +153,16 @@ static void resolve(struct probes *probes, const struct point *point, const char
         {0},    point->span.source->kind == SOURCE_BUILTIN};
     bool is_raw = strcmp(point->components.items[0].name, "kprobe") == 0;
     const char *owner = module ? module->text : "";
+    bool has_copies =
+        text_is_glob(search.glob) && !*search.suffix && !search.is_built_in && !text_is_glob(owner);
     if (is_raw && text_is_glob(search.glob))
-        problem_describe(problem, "kprobe.function takes one whole name; kernel.function takes wildcards");
+        resolve_typed(&search, module, problem);
     else if (is_raw)
         add_site(&search, point_text(probes->arena, point), owner, search.glob);
     else if (strchr(owner, '/') || strcmp(search.suffix, ".inline") == 0 ||
              (strchr(text, '@') && text_is_glob(search.glob)))
         search_dwarf(&search, owner, text, problem);
-    else if (!strchr(text, '@') || !search_dwarf(&search, owner, text, problem))
+    else if (!(strchr(text, '@') || has_copies) || !search_dwarf(&search, owner, text, problem))
         resolve_by_name(&search, module, problem);
 }
 

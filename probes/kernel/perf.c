@@ -198,11 +198,17 @@ static void resolve_data(struct request *request, struct problem *problem)
         return;
     }
     bool is_write = strcmp(vector_last(&request->point->components).name, "write") == 0;
-    request->event = (struct perf_payload){.period = 1,
-                                           .breakpoint_symbol = place->kind == NODE_STRING ? place->text : "",
-                                           .breakpoint_type = is_write ? HW_BREAKPOINT_W : HW_BREAKPOINT_RW,
-                                           .breakpoint_address = (uint64_t)place->number,
-                                           .breakpoint_length = (uint64_t)size};
+    request->event =
+        (struct perf_payload){.period = 1,
+                              .breakpoint_symbol = place->kind == NODE_STRING ? place->text : "",
+                              .breakpoint_type = is_write ? HW_BREAKPOINT_W : HW_BREAKPOINT_RW,
+                              .breakpoint_address = (uint64_t)place->number,
+                              .breakpoint_length = (uint64_t)size,
+                              .of_target = strcmp(request->point->components.items[0].name, "process") == 0};
+    if (request->event.of_target && place->kind != NODE_NUMBER) {
+        problem_describe(problem, "process.data takes an address in the target");
+        return;
+    }
     add_event(request, point_text(request->probes->arena, request->point), PERF_TYPE_BREAKPOINT, 0);
 }
 
@@ -241,6 +247,10 @@ static const char *const SHAPES[] = {"perf.*",
                                      "kernel.data(...).rw",
                                      "kernel.data(...).length(...).write",
                                      "kernel.data(...).length(...).rw",
+                                     "process.data(...).write",
+                                     "process.data(...).rw",
+                                     "process.data(...).length(...).write",
+                                     "process.data(...).length(...).rw",
                                      "timer.profile",
                                      "timer.profile.tick",
                                      "timer.profile.freq.hz(...)",

@@ -5,9 +5,11 @@
  * handler reads. */
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "lang/syntax/unparse.h"
+#include "probes/files.h"
 #include "probes/kernel/syscall_variables.h"
 #include "probes/prologue.h"
 
@@ -211,9 +213,29 @@ static void add_prologue(struct probes *probes, struct program *program, struct 
     }
 }
 
+static struct node *change_variable(struct probes *probes, struct syscall_site *site, struct node *change,
+                                    struct problem *problem)
+{
+    const char *name = node_child(change, 0)->text;
+    const char *value = value_of(probes->arena, site, name);
+    const char *operand = value && !strchr(value, '?') ? strstr(value, "__operand(") : NULL;
+    long number = operand ? strtol(operand + strlen("__operand("), NULL, 10) : -1;
+    if (site->has_returned ? number == RETURN_OPERAND : number >= 0 && number < FUNCTION_ARGUMENTS)
+        return builtin_call(probes, change->span, "__set_operand",
+                            node_number(probes->arena, change->span, number), node_child(change, 1), NULL);
+    if (value)
+        problem_describe(
+            problem,
+            "%s cannot be changed here; one call's arguments can be at its start, and $return at its end",
+            name);
+    return NULL;
+}
+
 static struct node *read_variable(struct probes *probes, struct site *site, struct node *expression,
                                   struct problem *problem)
 {
+    if (expression->kind == NODE_ASSIGN && node_child(expression, 0)->kind == NODE_CONTEXT)
+        return change_variable(probes, (struct syscall_site *)site, expression, problem);
     if (expression->kind != NODE_CONTEXT) {
         problem_describe(problem, "a system call's arguments are plain numbers; read what one points to with "
                                   "user_long() and its kin");
@@ -221,6 +243,16 @@ static struct node *read_variable(struct probes *probes, struct site *site, stru
     }
     struct syscall_site *own = (struct syscall_site *)site;
     const char *value = value_of(probes->arena, own, expression->text);
+    /* `$flags$` is the argument as strace writes it. */
+    size_t length = strcspn(expression->text + 1, "$");
+    const char *plain = arena_text(probes->arena, expression->text, 1 + length);
+    if (!value && length)
+        value = value_of(probes->arena, own, arena_printf(probes->arena, "%s_str", plain + 1));
+    if (!value && length && value_of(probes->arena, own, plain))
+        value = arena_printf(probes->arena, "sprint(%s)", value_of(probes->arena, own, plain));
+    if (!value && !length && expression->text[strlen(expression->text) - 1] == '$')
+        value = value_of(probes->arena, own,
+                         arena_text(probes->arena, expression->text, 2 + strcspn(expression->text + 2, "$")));
     return value ? node_child(prologue_parse(own->program, site->binding.text, value), 0) : NULL;
 }
 
@@ -287,11 +319,38 @@ static syscall_list find_calls(struct arena *arena, const struct arch *arch, con
     return calls;
 }
 
+/* process.syscall is syscall_any for the targets, or for one program. */
+static void resolve_for_process(struct probes *probes, const struct point *point, binding_list *found,
+                                struct problem *problem)
+{
+    const struct node *name = point_argument(point, "process");
+    const char *program = name ? probes_find_program(probes, name->text) : NULL;
+    if (name && !program) {
+        problem_describe(problem, "cannot find the program '%s'", name->text);
+        return;
+    }
+    struct point start = *point;
+    start.components.count = 2;
+    add_site(probes,
+             (struct syscall_site){.prefix = point_text(probes->arena, &start),
+                                   .is_any = true,
+                                   .has_returned = point->components.count > 2},
+             "", found);
+    ((struct site *)vector_last(found))->guard = arena_printf(
+        probes->arena, "if (target() && !target_set_pid(pid())) next; if (%s) next;",
+        program ? arena_printf(probes->arena, "!__runs_program(%s)", prologue_quote(probes->arena, program))
+                : "0");
+}
+
 static void resolve(struct probes *probes, const struct point *point, const char *shape, binding_list *found,
                     struct problem *problem)
 {
     const struct point_component *parts = point->components.items;
     struct syscall_site plan = {.prefix = parts[0].name, .is_any = strcmp(parts[0].name, "syscall_any") == 0};
+    if (strcmp(parts[0].name, "process") == 0) {
+        resolve_for_process(probes, point, found, problem);
+        return;
+    }
     size_t length = plan.is_any ? 1 : 2;
     if (strchr(shape, '(') || point->components.count > length + 1)
         return;
@@ -312,7 +371,16 @@ static void resolve(struct probes *probes, const struct point *point, const char
         add_sites(probes, plan, glob, found);
 }
 
-static const char *const SHAPES[] = {
-    "syscall.*", "nd_syscall.*", "tp_syscall.*", "dw_syscall.*", "syscall_any", "syscall_any.return", NULL};
+static const char *const SHAPES[] = {"syscall.*",
+                                     "nd_syscall.*",
+                                     "tp_syscall.*",
+                                     "dw_syscall.*",
+                                     "syscall_any",
+                                     "syscall_any.return",
+                                     "process.syscall",
+                                     "process.syscall.return",
+                                     "process(...).syscall",
+                                     "process(...).syscall.return",
+                                     NULL};
 
 const struct family syscall_family = {SHAPES, resolve, read_variable};

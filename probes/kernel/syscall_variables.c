@@ -126,11 +126,13 @@ syscall_variable_list syscall_common_variables(struct arena *arena, bool is_any,
     add(&offer, "syscall_nr", "", number, false, is_any);
     add(&offer, "$id", "", number, false, false);
     add(&offer, "$regs", "", registers, false, false);
-    for (int i = 0; is_any && i < FUNCTION_ARGUMENTS; i++)
-        add(&offer, arena_printf(arena, "arg%d", i + 1), "",
-            arena_printf(arena, "(__is_32_bit_call() ? __32_bit_argument(%s, %d) : __operand(%d))", registers,
-                         i, i),
-            false, true);
+    add(&offer, "$syscall", "", own, false, false);
+    for (int i = 0; is_any && i < FUNCTION_ARGUMENTS; i++) {
+        const char *value = arena_printf(
+            arena, "(__is_32_bit_call() ? __32_bit_argument(%s, %d) : __operand(%d))", registers, i, i);
+        add(&offer, arena_printf(arena, "arg%d", i + 1), "", value, false, true);
+        add(&offer, arena_printf(arena, "$arg%d", i + 1), "", value, false, false);
+    }
     static const char *const SUMMARIES[] = {"argstr", "$$parms", "$$vars"};
     for (size_t i = 0; i < COUNT_OF(SUMMARIES) && !is_any; i++)
         add(&offer, SUMMARIES[i], "", "__syscall_arguments()", true, i == 0);

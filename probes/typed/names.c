@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "probes/kernel/code.h"
 #include "probes/user/code.h"
 
 typedef VECTOR(struct ctype_source *) source_list;
@@ -162,13 +163,77 @@ struct node *walker_constant(const struct walker *walker, const struct node *con
         int64_t value;
         if ((*source)->find_constant(*source, name, &value))
             return walker_number(walker, value);
-        problem_describe(walker->problem, "no enum of %s has a constant '%s', and macros are not recorded",
-                         (*source)->name, name);
     }
+    problem_describe(walker->problem,
+                     "no enum of %s has a constant '%s', and it is none of the common macros; with -g, %%{ "
+                     "%s %%} gives any of the kernel's",
+                     sources.count ? sources.items[0]->name : "the target", name, name);
+    return walker_macro(walker, name);
+}
+
+struct node *walker_enum_name(const struct walker *walker, const struct node *request,
+                              struct typed_value value)
+{
+    source_list sources =
+        has_names(request, 1) ? sources_for(walker, places_of(request, 1)) : (source_list){0};
+    for (size_t i = 0; i < sources.count && !value.type; i++)
+        value.type = find_type(sources.items[i], node_child(request, 1)->text);
+    if (value.type && value.type->kind == CTYPE_ENUM)
+        return walker_describe(walker, value, 1);
+    problem_describe(walker->problem,
+                     "@enumname takes a variable of an enum's type, or a number and the name of such a type");
     return NULL;
 }
 
-/* BTF describes few variables. Any other is taken to be a word. */
+/* The types of the variables that scripts most often want, for kernels without DWARF. */
+static const char *const COMMON_GLOBALS[][2] = {
+    {"init_task", "task_struct"},
+    {"init_mm", "mm_struct"},
+    {"init_net", "net"},
+    {"init_uts_ns", "uts_namespace"},
+    {"init_pid_ns", "pid_namespace"},
+    {"init_user_ns", "user_namespace"},
+    {"init_cred", "cred"},
+    {"init_files", "files_struct"},
+    {"files_stat", "files_stat_struct"},
+    {"modules", "list_head"},
+    {"super_blocks", "list_head"},
+    {"tcp_hashinfo", "inet_hashinfo"},
+    {"jiffies", "long unsigned int"},
+    {"jiffies_64", "u64"},
+    {"max_pfn", "long unsigned int"},
+    {"nr_threads", "int"},
+    {"max_threads", "int"},
+    {"vm_swappiness", "int"},
+    {"nr_cpu_ids", "unsigned int"},
+    {"total_forks", "long unsigned int"},
+    {"sysctl_nr_open", "unsigned int"},
+    {"sysctl_overcommit_memory", "int"},
+    {"panic_timeout", "int"},
+    {"min_free_kbytes", "int"},
+};
+
+/* BTF describes few variables. NULL if nothing describes this one. */
+static const struct ctype *type_of_kernel_global(const struct walker *walker, struct ctype_source *source,
+                                                 const char *name, const char *module)
+{
+    const struct btf *btf = walker->probes->kernel->btf;
+    int32_t id = btf__find_by_name_kind(btf, name, BTF_KIND_VAR);
+    if (id > 0)
+        return ctype_of_btf(source, btf__type_by_id(btf, (uint32_t)id)->type);
+    for (size_t i = 0; i < COUNT_OF(COMMON_GLOBALS); i++)
+        if (strcmp(COMMON_GLOBALS[i][0], name) == 0)
+            return source->find(source, COMMON_GLOBALS[i][1]);
+    /* The library's tapsets behave the same with and without DWARF. */
+    struct debug_file *file = walker->span.source->kind == SOURCE_BUILTIN
+                                  ? NULL
+                                  : kernel_code_open(walker->probes, strcmp(module, "kernel") ? module : "",
+                                                     &(struct problem){{0}});
+    die_list found = file ? dwarf_find_globals(file, name) : (die_list){0};
+    return found.count ? dwarf_type_of(file, found.items) : NULL;
+}
+
+/* One that has no known type is taken to be a word. */
 static struct typed_value kernel_global(const struct walker *walker, const char *name, const char *module)
 {
     struct probes *probes = walker->probes;
@@ -176,14 +241,20 @@ static struct typed_value kernel_global(const struct walker *walker, const char 
     if (!source)
         return (struct typed_value){0};
     name = arena_text(probes->arena, name, strcspn(name, "@"));
-    const struct btf *btf = probes->kernel->btf;
-    int32_t id = btf__find_by_name_kind(btf, name, BTF_KIND_VAR);
+    const struct ctype *type = type_of_kernel_global(walker, source, name, module);
     return (struct typed_value){
-        .type = id > 0 ? ctype_of_btf(source, btf__type_by_id(btf, (uint32_t)id)->type)
-                       : source->find(source, "long int"),
+        .type = type ? type : source->find(source, "long int"),
         .node = builtin_call(probes, walker->span, "__kernel_symbol",
                              node_named(probes->arena, NODE_STRING, walker->span, name), NULL),
         .is_place = true};
+}
+
+struct typed_value walker_kernel_variable(const struct walker *walker, const char *name)
+{
+    struct ctype_source *source = kernel_types(
+        &(struct walker){walker->probes, walker->site, walker->span, &(struct problem){{0}}}, "kernel");
+    return source && type_of_kernel_global(walker, source, name, "") ? kernel_global(walker, name, "")
+                                                                     : (struct typed_value){0};
 }
 
 struct typed_value walker_global(const struct walker *walker, const struct node *var)

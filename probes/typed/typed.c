@@ -2,8 +2,11 @@
 
 #include <string.h>
 
+#include "abi/kernel.h"
+
 enum {
-    WORD_BITS = 64
+    WORD_BITS = 64,
+    FIRST_STACK_OPERAND = 64, /* stands for the first word of a kernel function's arguments on the stack */
 };
 
 struct ctype_source *typed_source_of_btf(struct probes *probes, const struct btf *btf)
@@ -43,12 +46,12 @@ void typed_add_parameters(struct probes *probes, struct typed_site *site, const 
                           unsigned first, unsigned most)
 {
     const struct btf_type *prototype = btf__type_by_id(site->btf, function->type);
-    for (unsigned i = first; i < btf_vlen(prototype) && i - first < most; i++) {
+    for (unsigned i = first; i < btf_vlen(prototype); i++) {
         const struct btf_param *parameter = &btf_params(prototype)[i];
         if (!parameter->type || btf__resolve_size(site->btf, parameter->type) > (int64_t)sizeof(uint64_t))
             return;
         typed_add_variable(probes, site, btf__name_by_offset(site->btf, parameter->name_off), parameter->type,
-                           i - first);
+                           i - first < most ? i - first : FIRST_STACK_OPERAND + i - first - most);
     }
 }
 
@@ -232,11 +235,19 @@ static struct node *merge(const struct walker *walker, const struct typed_value 
         apply(walker, OP_AND, apply(walker, OP_SHIFT_LEFT, replacement, value->bit_offset), mask));
 }
 
+/* Whether the kernel will go on to use what the operand was taken from. */
+static bool is_live_operand(const struct walker *walker, const struct node *node)
+{
+    if (node->kind != NODE_CALL || strcmp(node->text, "__operand") != 0)
+        return false;
+    enum probe_kind kind = walker->site->attachment.kind;
+    return node_child(node, 0)->number == RETURN_OPERAND ? kind == PROBE_RETURN || kind == PROBE_NETFILTER
+                                                         : kind == PROBE_FUNCTION;
+}
+
 static struct node *store(const struct walker *walker, struct typed_value value, struct node *replacement)
 {
     struct probes *probes = walker->probes;
-    if (!value.type->source->is_user)
-        return fail(walker, &value, "belongs to the kernel, which tscript does not change").node;
     if (value.type->kind == CTYPE_ARRAY)
         return fail(walker, &value, "can be changed only an element at a time").node;
     if (!is_number(walker, &value))
@@ -251,18 +262,20 @@ static struct node *store(const struct walker *walker, struct typed_value value,
                          replacement, NULL);
     uint64_t bytes = (place.bit_offset + bits_of(&place) + 7) / 8;
     bool is_register = place.node->kind == NODE_CALL && strcmp(place.node->text, "__register") == 0;
+    bool is_operand = is_live_operand(walker, place.node);
     if (place.is_place && bytes <= sizeof(uint64_t)) {
         if (place.bit_size)
             replacement = merge(walker, &place, load(walker, &place, 0, bytes), replacement);
-        return builtin_call(probes, walker->span, "__user_store", place.node,
+        return builtin_call(probes, walker->span,
+                            value.type->source->is_user ? "__user_store" : "__kernel_store", place.node,
                             walker_number(walker, (int64_t)bytes), replacement, NULL);
     }
-    if (place.is_place || !is_register)
+    if (place.is_place || !(is_register || is_operand))
         return fail(walker, &value,
                     "is not kept in memory or a general register here, so it cannot be changed")
             .node;
     struct node *number = node_copy(probes->arena, node_child(place.node, 0));
-    return builtin_call(probes, walker->span, "__set_register", number,
+    return builtin_call(probes, walker->span, is_operand ? "__set_operand" : "__set_register", number,
                         place.is_member ? merge(walker, &place, place.node, replacement) : replacement, NULL);
 }
 
@@ -341,11 +354,35 @@ static struct typed_value take_element(const struct walker *walker, struct typed
         .is_place = true};
 }
 
+/* At a return, the word may have been overwritten. */
+static struct typed_value on_stack(const struct walker *walker, const struct typed_variable *variable)
+{
+    const struct arch *arch = walker->site->arch;
+    if (walker->site->attachment.kind == PROBE_RETURN) {
+        struct node *name = node_named(walker->probes->arena, NODE_CONTEXT, walker->span, variable->name);
+        return (struct typed_value){
+            .type = variable->type,
+            .node = node_add(walker->probes->arena,
+                             node_named(walker->probes->arena, NODE_AT, walker->span, "@entry"), name)};
+    }
+    walker->site->attachment.operands |= UINT64_C(1) << (FIRST_REGISTER_BIT + arch->registers.sp);
+    struct node *sp = builtin_call(walker->probes, walker->span, "__register",
+                                   walker_number(walker, arch->registers.sp), NULL);
+    return (struct typed_value){
+        .type = variable->type,
+        .is_place = true,
+        .node =
+            apply(walker, OP_ADD, sp,
+                  arch->calls.pushed_bytes + (variable->operand - FIRST_STACK_OPERAND) * sizeof(uint64_t))};
+}
+
 struct typed_value walker_variable(const struct walker *walker, const struct typed_variable *variable)
 {
     struct typed_site *site = (struct typed_site *)walker->site;
     if (site->locate)
         return site->locate(walker->probes, site, variable, walker->span, walker->problem);
+    if (variable->operand >= FIRST_STACK_OPERAND)
+        return on_stack(walker, variable);
     site->site.attachment.operands |= UINT64_C(1) << variable->operand;
     return (struct typed_value){.type = variable->type,
                                 .node = builtin_call(walker->probes, walker->span, "__operand",
@@ -363,6 +400,8 @@ static struct typed_value take_variable(const struct walker *walker, const char 
     struct typed_value value = {0};
     if (site->find_global)
         value = site->find_global(walker->probes, site, name + 1, walker->span, &reason);
+    else if (site->btf)
+        value = walker_kernel_variable(walker, name + 1);
     if (reason.text[0])
         *walker->problem = reason;
     return value;
@@ -432,8 +471,14 @@ struct node *typed_read(struct probes *probes, struct site *site, struct node *e
         const char *name = plain_name(&walker, expression->text, &detail);
         return walker_describe_all(&walker, name, detail);
     }
-    if (node_is_named(expression, "@const"))
+    if (node_is_named(expression, "@const") || node_is_named(expression, "@enum"))
         return walker_constant(&walker, expression);
+    if (node_is_named(expression, "@enumname")) {
+        struct node *number = node_child(expression, 0);
+        return walker_enum_name(&walker, expression,
+                                expression->children.count > 1 ? (struct typed_value){.node = number}
+                                                               : evaluate(&walker, number, &detail));
+    }
     bool is_change = expression->kind == NODE_ASSIGN;
     struct typed_value value = evaluate(&walker, is_change ? node_child(expression, 0) : expression, &detail);
     if (!value.type)

@@ -58,7 +58,8 @@ void typed_offer(struct probes *probes, struct typed_site *site, struct typed_va
 /* Offers an operand with a type from the site's BTF. */
 void typed_add_variable(struct probes *probes, struct typed_site *site, const char *name, uint32_t type,
                         unsigned operand);
-/* Offers a function's parameters from `first` on, for as long as each is in the operand of its position. */
+/* Offers a function's parameters from `first` on, for as long as each is one word. All after `most` are on
+ * the stack. */
 void typed_add_parameters(struct probes *probes, struct typed_site *site, const struct btf_type *function,
                           unsigned first, unsigned most);
 /* A copy of a return's typed_site, with another kind and without $return. */

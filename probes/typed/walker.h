@@ -20,12 +20,19 @@ struct typed_value walker_follow(const struct walker *walker, struct typed_value
 struct typed_value walker_member(struct typed_value record, const struct ctype_member *member);
 struct typed_value walker_variable(const struct walker *walker, const struct typed_variable *variable);
 
-/* typed_names.c: what @cast, @var and @const name */
+/* names.c: what @cast, @var and @const name */
 struct typed_value walker_cast(const struct walker *walker, const struct node *cast);
 struct typed_value walker_global(const struct walker *walker, const struct node *var);
+/* A global of the kernel's as `$name`, if its type is known. */
+struct typed_value walker_kernel_variable(const struct walker *walker, const char *name);
 struct node *walker_constant(const struct walker *walker, const struct node *constant);
+struct node *walker_enum_name(const struct walker *walker, const struct node *request,
+                              struct typed_value value);
 
-/* typed_text.c. `detail` is the number of `$` that follow. */
+/* macros.c. NULL for a name that it lacks. */
+struct node *walker_macro(const struct walker *walker, const char *name);
+
+/* text.c. `detail` is the number of `$` that follow. */
 struct node *walker_describe(const struct walker *walker, struct typed_value value, size_t detail);
 /* The text of a string of Go, Rust or C++. NULL for any other value. */
 struct node *walker_string(const struct walker *walker, struct typed_value value);

@@ -5,6 +5,7 @@
  * jumps, the handler starts with a gate from runtime/core/context/tail_calls.c. */
 #include "probes/user/code.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "abi/kernel.h"
@@ -52,11 +53,31 @@ static void add_overrun(struct probes *probes, const struct user_file *file, str
     found->exits.count *= found->is_decoded;
 }
 
+/* An entry of the linkage table is one tail call. What follows that is only for binding it. */
+static void add_linkage_exit(struct probes *probes, struct user_site *site, const struct user_place *place)
+{
+    const struct user_file *file = site->request.file;
+    struct function_outline outline = {.entry = place->place.address, .debug = file->debug};
+    struct function_exits found = {0};
+    struct branch step = {.next = outline.entry};
+    while (!found.exits.count && exits_read_branch(file->elf, step.next, &step)) {
+        outline.ranges.count = 0;
+        vector_push(probes->arena, &outline.ranges, (struct code_range){outline.entry, step.next});
+        found = exits_find(probes->arena, file->elf, &outline);
+    }
+    if (found.exits.count)
+        add_code(probes, site, place, &outline, found.exits.items);
+}
+
 static void add_place(struct probes *probes, struct user_site *site, const struct user_place *place)
 {
     struct instance *function = place->place.function;
     const struct user_file *file = site->request.file;
     struct function_exit own = {.address = place->place.address};
+    if (site->request.moment == TURN_EXIT && !function) {
+        add_linkage_exit(probes, site, place);
+        return;
+    }
     if (site->request.moment == TURN_STATEMENT || !function || instance_is_inlined(function)) {
         add_code(probes, site, place, &(struct function_outline){.convention = site->dwarf.convention}, &own);
         return;
@@ -186,6 +207,23 @@ static enum convention convention_at(const struct user_file *file, const struct 
     return place->function ? instance_convention(file->debug, place->function->host) : CONVENTION_C;
 }
 
+/* At a function's entry and at its exits, the stack has the return address on top. */
+static const char *guard_for_callers(struct probes *probes, struct user_site *site,
+                                     const address_list *callers)
+{
+    const struct elf_file *elf = site->request.file->elf;
+    unsigned sp = elf->arch->registers.sp;
+    struct buffer text = {0};
+    site->dwarf.typed.site.attachment.operands |=
+        UINT64_C(1) << (FIRST_REGISTER_BIT + sp) | 1 << USER_BIAS_OPERAND;
+    buffer_printf(&text, "_caller = __user_integer(__register(%u), 8) - __operand(%d); if (1", sp,
+                  USER_BIAS_OPERAND);
+    vector_each(address, callers)
+        buffer_printf(&text, " && _caller != %" PRIu64, *address);
+    buffer_add_text(&text, ") next;");
+    return buffer_finish(&text, probes->arena);
+}
+
 static struct user_site *new_site(struct probes *probes, const struct user_request *request,
                                   user_place_list places, bool has_variables, binding_list *found)
 {
@@ -220,6 +258,8 @@ static struct user_site *new_site(struct probes *probes, const struct user_reque
                                                        .checksum = file->checksum,
                                                        .sites = site->code};
     base->from_wildcard = request->from_wildcard;
+    base->guard =
+        places.items[0].callers.count ? guard_for_callers(probes, site, &places.items[0].callers) : NULL;
     base->add_prologue = add_prologue;
     base->pair = pair;
     /* A function that never returns gives a return probe nothing to sit on. */
@@ -269,7 +309,8 @@ static void pair(struct probes *probes, struct site *base, struct span span, str
     if (pairing->continues) {
         struct user_place host = {
             {place->function->host, place->name, place->function->host->entry, NULL, 0, NULL},
-            places.items[0].point};
+            places.items[0].point,
+            {0}};
         places = (user_place_list){arena_copy(probes->arena, &host, sizeof host), 1, 1};
     }
     name_call(probes, site, !pairing->continues, span, pairing->key);
@@ -289,7 +330,7 @@ void user_code_bind(struct probes *probes, const struct user_request *request, c
 {
     user_place_list groups[CONVENTIONS] = {0};
     vector_each(place, places) {
-        if (probes->is_listing || probes->provider.reads_variables)
+        if (probes->is_listing || probes->provider.reads_variables || place->callers.count)
             new_site(probes, request, (user_place_list){place, 1, 1}, true, found);
         else
             vector_push(probes->arena, &groups[convention_at(request->file, &place->place)], *place);

@@ -8,7 +8,8 @@
 
 struct user_place {
     struct code_place place;
-    const char *point; /* as pp() and -l give it */
+    const char *point;    /* as pp() and -l give it */
+    address_list callers; /* if there are any, only calls that return to these count */
 };
 
 typedef VECTOR(struct user_place) user_place_list;
@@ -21,6 +22,10 @@ struct user_request {
     const char *library; /* the name by which the file was found among a program's, or NULL */
 };
 
+/* callees.c: the functions of its own file that a function calls by name, and those that are inlined into it.
+ */
+user_place_list user_callees_of(struct user_file *file, const struct code_place *caller, const char *glob,
+                                bool only_called);
 /* One binding for all the places, or one for each where the handler reads their variables. */
 void user_code_bind(struct probes *probes, const struct user_request *request, const user_place_list *places,
                     binding_list *found);

@@ -9,6 +9,7 @@
 #include "debuginfo/code/exits.h"
 #include "debuginfo/symbol_names.h"
 #include "lang/syntax/unparse.h"
+#include "probes/prologue.h"
 #include "support/system/file.h"
 
 struct search {
@@ -29,6 +30,11 @@ static bool has_part(const struct search *search, const char *name)
         if (strcmp(component->name, name) == 0)
             return true;
     return false;
+}
+
+static bool wants_callees(const struct search *search)
+{
+    return has_part(search, "callee") || has_part(search, "callees");
 }
 
 static const char *describe(const struct search *search, const char *path, const struct code_place *place)
@@ -52,7 +58,10 @@ static const char *describe(const struct search *search, const char *path, const
         buffer_add_text(&text, ").label(");
         unparse_string(&text, place->label);
     }
-    buffer_printf(&text, ")%s", search->argument ? strrchr(search->shape, ')') + 1 : "");
+    buffer_printf(&text, ")%s",
+                  search->argument             ? strrchr(search->shape, ')') + 1
+                  : has_part(search, "return") ? ".return"
+                                               : "");
     return buffer_finish(&text, arena);
 }
 
@@ -146,7 +155,7 @@ static enum place_filter filter_of(const struct search *search)
 {
     if (has_part(search, "exported"))
         return PLACES_EXPORTED;
-    if (has_part(search, "call") || has_part(search, "return"))
+    if (has_part(search, "call") || has_part(search, "return") || wants_callees(search))
         return PLACES_CALLED;
     return has_part(search, "inline") ? PLACES_INLINED : PLACES_ALL;
 }
@@ -258,6 +267,8 @@ static const char *advise(const struct search *search, struct user_file *file)
         return "list its labels with -l and label(\"*\")";
     if (!places_of_functions(file->debug, &by_name, PLACES_CALLED).count)
         return "it exists only as inlined copies, which have no call and no return";
+    if (wants_callees(search))
+        return "it calls no such function of its own file by name; for a library's, use .plt";
     if (has_part(search, "return"))
         return "it never returns";
     return has_part(search, "inline") ? "it is not inlined anywhere" : "it is not exported";
@@ -294,6 +305,24 @@ static bool is_code(const struct user_file *file, const struct code_place *place
            !(from_wildcard && is_bare && !frame_find(file->elf, place->address, &(struct frame){0}));
 }
 
+static void add_callees(const struct search *search, struct user_file *file, const char *path,
+                        const struct code_place *caller, user_place_list *into)
+{
+    struct arena *arena = search->probes->arena;
+    const struct node *name = point_argument(search->point, "callee");
+    user_place_list callees = user_callees_of(file, caller, name ? name->text : "*",
+                                              has_part(search, "call") || has_part(search, "return"));
+    const char *outer = describe(search, path, caller);
+    vector_each(callee, &callees) {
+        callee->point = arena_printf(arena, "%.*s.callee(%s)%s", (int)(strrchr(outer, ')') + 1 - outer),
+                                     outer, prologue_quote(arena, callee->place.name),
+                                     has_part(search, "return") ? ".return"
+                                     : has_part(search, "call") ? ".call"
+                                                                : "");
+        vector_push(arena, into, *callee);
+    }
+}
+
 /* False if the file cannot be used. */
 static bool search_file(const struct search *search, const char *path, binding_list *found)
 {
@@ -309,9 +338,15 @@ static bool search_file(const struct search *search, const char *path, binding_l
     struct user_request request = {file, moment_of(search), text, is_glob || strstr(text, ":*"),
                                    search->library};
     user_place_list named = {0};
-    vector_each(place, &places)
-        if (is_code(file, place, request.from_wildcard))
-            vector_push(probes->arena, &named, (struct user_place){*place, describe(search, path, place)});
+    vector_each(place, &places) {
+        if (!is_code(file, place, request.from_wildcard))
+            continue;
+        if (wants_callees(search))
+            add_callees(search, file, path, place, &named);
+        else
+            vector_push(probes->arena, &named,
+                        (struct user_place){*place, describe(search, path, place), {0}});
+    }
     user_code_bind(probes, &request, &named, found);
     if (!found->count)
         explain_absence(search, file);
@@ -356,8 +391,13 @@ static bool read_point(struct search *search)
         search->keyword = "statement";
     search->argument = point_argument(point, search->keyword);
     bool may_be_address = !has_part(search, "plt") && !has_part(search, "label");
+    const struct node *depth = point_argument(point, "callees");
+    if (depth && (depth->kind != NODE_NUMBER || depth->number != 1))
+        return problem_set(
+            search->problem,
+            "callees goes one call deep; for more, probe the functions by a wildcard and test ucallers()");
     vector_each(component, &point->components)
-        if (component->argument && component->argument->kind != NODE_STRING &&
+        if (component->argument && component->argument != depth && component->argument->kind != NODE_STRING &&
             (component->argument != search->argument || !may_be_address))
             return problem_set(search->problem, "the argument of %s must be a string", component->name);
     const char *text = search->argument ? search->argument->text : "*";
@@ -412,7 +452,10 @@ static void resolve(struct probes *probes, const struct point *point, const char
     owner ".function(...)", owner ".function(...).call", owner ".function(...).inline",                     \
         owner ".function(...).return", owner ".function(...).exported",                                     \
         owner ".function(...).exported.return", owner ".function(...).label(...)", owner ".statement(...)", \
-        owner ".statement(...).nearest", owner ".plt", owner ".plt(...)"
+        owner ".statement(...).nearest", owner ".plt", owner ".plt(...)", owner ".plt.return",              \
+        owner ".plt(...).return", owner ".function(...).callee(...)",                                       \
+        owner ".function(...).callee(...).call", owner ".function(...).callee(...).return",                 \
+        owner ".function(...).callees", owner ".function(...).callees(...)"
 
 static const char *const SHAPES[] = {FORMS("process"), FORMS("process(...)"), FORMS("process.library(...)"),
                                      FORMS("process(...).library(...)"), NULL};

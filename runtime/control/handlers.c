@@ -39,6 +39,12 @@ static bool read_kernel(struct control_context *context, void *into, uint64_t ad
     return session->backend->read_kernel && session->backend->read_kernel(session, into, address, size);
 }
 
+static bool call_module(struct control_context *context, void *call)
+{
+    struct session *session = context->owner;
+    return session->backend->call_module && session->backend->call_module(session, call);
+}
+
 static bool read_user(struct control_context *context, void *into, uint64_t address, uint64_t size)
 {
     int memory = tracee_open_memory((pid_t)context->subject->tid);
@@ -98,6 +104,7 @@ bool handlers_load(struct session *session, struct problem *problem)
         .emit = emit,
         .wait = wait_for_lock,
         .read_kernel = read_kernel,
+        .call_module = call_module,
         .owner = session,
         .read_user = read_user,
     };

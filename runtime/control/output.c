@@ -1,12 +1,14 @@
 #include "runtime/control/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -214,6 +216,20 @@ static void start_command(struct output *output, char *text)
     free(text);
 }
 
+static void switch_file(struct output *output)
+{
+    char *path = arena_printf(NULL, "%s.%u", output->options->output_path, ++output->switches);
+    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE);
+    if (file < 0 || dup3(file, output->options->output, O_CLOEXEC) < 0) {
+        report_warning("the output stays where it is, as '%s' cannot be created: %s", path, strerror(errno));
+        free(path);
+    } else {
+        free(output->later_path);
+        output->later_path = path;
+    }
+    file_close(&file);
+}
+
 static void show_message(struct output *output, const uint64_t *words, uint64_t count)
 {
     struct values values = {words + RECORD_HEAD_WORDS, words + count};
@@ -222,6 +238,9 @@ static void show_message(struct output *output, const uint64_t *words, uint64_t 
         show_warning(output, take_text(&values));
     } else if (format == FORMAT_COMMAND && output->bundle->needs & NEEDS_SHELL) {
         start_command(output, take_text(&values));
+    } else if (format == FORMAT_SWITCH && output->bundle->needs & NEEDS_NEW_FILES &&
+               output->options->output_path) {
+        switch_file(output);
     } else if (format == FORMAT_ERROR && !output->options->hides_errors) {
         uint64_t probe = (uint64_t)take_long(&values);
         uint64_t location = (uint64_t)take_long(&values);
@@ -263,7 +282,8 @@ static void write_text(struct output *output, uint64_t *written, uint64_t end)
 {
     if (end > *written) {
         progress_yield_to(output->options->output);
-        rotation_follow(output->options->output, output->options->output_path);
+        rotation_follow(output->options->output,
+                        output->later_path ? output->later_path : output->options->output_path);
     }
     if (!output->error && !write_all(output->options->output, ready(output).bytes + *written, end - *written))
         output->error = errno;
@@ -302,6 +322,7 @@ void output_close(struct output *output)
     buffer_free(&output->messages);
     buffer_free(&output->json);
     free(output->commands.items);
+    free(output->later_path);
     free(output->text);
 }
 

@@ -15,8 +15,10 @@ struct output {
     struct buffer json;
     VECTOR(pid_t) commands; /* of system(), while they run */
     struct buffer messages; /* records for standard error */
-    text_list warnings;     /* those already shown */
-    int error;              /* errno of the first write that failed */
+    unsigned switches;
+    char *later_path;   /* once there has been one */
+    text_list warnings; /* those already shown */
+    int error;          /* errno of the first write that failed */
 };
 
 void output_open(struct output *output, const struct bundle *bundle, const struct run_options *options);

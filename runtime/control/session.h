@@ -21,6 +21,7 @@ struct backend {
     void (*disarm)(struct session *session);
     /* NULL where there is no way to. */
     bool (*read_kernel)(struct session *session, void *into, uint64_t address, uint64_t size);
+    bool (*call_module)(struct session *session, void *call);
     /* Also after a failed open(). */
     void (*close)(struct session *session);
 };

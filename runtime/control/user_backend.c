@@ -73,4 +73,5 @@ static void close_region(struct session *session)
         shared_memory_release(session->backend_state);
 }
 
-const struct backend user_backend = {open_region, prepare, arm, NULL, barrier, disarm, NULL, close_region};
+const struct backend user_backend = {open_region, prepare, arm,  NULL,        barrier,
+                                     disarm,      NULL,    NULL, close_region};

@@ -139,6 +139,20 @@ int64_t builtin_user_store(struct context *context, int64_t address, int64_t siz
     return value;
 }
 
+HOT void builtin_count_as_dropped_unless(struct context *context, int64_t condition)
+{
+    (void)context;
+    if (!condition)
+        FETCH_AND_ADD(region_header()->losses[LOSS_KERNEL], 1);
+}
+
+COLD void builtin_delay(struct context *context, int64_t nanoseconds)
+{
+    int64_t start = builtin_steady_clock(context);
+    while (builtin_steady_clock(context) - start < nanoseconds)
+        continue;
+}
+
 HOT int64_t builtin_kernel_integer(struct context *context, int64_t address, int64_t size)
 {
     return read_integer(context, SPACE_KERNEL, address, size);

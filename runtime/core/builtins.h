@@ -23,6 +23,11 @@ void builtin_user_string(struct context *context, struct string *result, int64_t
 int64_t builtin_kernel_integer(struct context *context, int64_t address, int64_t size);
 void builtin_kernel_string(struct context *context, struct string *result, int64_t address, int64_t limit);
 int64_t builtin_has_operand(struct context *context, int64_t number);
+int64_t builtin_set_operand(struct context *context, int64_t number, int64_t value);
+/* False if the thread cannot take a signal here. */
+int64_t builtin_raise(struct context *context, int64_t signal);
+void builtin_count_as_dropped_unless(struct context *context, int64_t condition);
+void builtin_delay(struct context *context, int64_t nanoseconds);
 int64_t builtin_user_store(struct context *context, int64_t address, int64_t size, int64_t value);
 
 /* arguments.c */

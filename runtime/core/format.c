@@ -70,8 +70,11 @@ void format_escaped(struct string *out, uint64_t limit, uint8_t byte)
 static void put_character(struct string *out, uint64_t limit, struct field field, uint8_t byte)
 {
     bool escaped = field.style & STYLE_ALTERNATE && byte != '"';
-    int64_t length = escaped ? escaped_length(byte) : 1;
+    bool is_quote = escaped && byte == '\'';
+    int64_t length = escaped ? escaped_length(byte) + is_quote : 1;
     pad_before(out, limit, field, length);
+    if (is_quote)
+        format_byte(out, limit, '\\');
     if (escaped)
         format_escaped(out, limit, byte);
     else

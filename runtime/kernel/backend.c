@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -199,6 +200,11 @@ static bool read_kernel(struct session *session, void *into, uint64_t address, u
     return run_of(session)->driver->read(run_of(session), into, address, size);
 }
 
+static bool call_module(struct session *session, void *call)
+{
+    return ioctl(run_of(session)->device, TSCRIPT_CALL_C, call) == 0;
+}
+
 static void close_region(struct session *session)
 {
     struct kernel_run *run = session->backend_state;
@@ -209,5 +215,5 @@ static void close_region(struct session *session)
     run->driver->unload(run);
 }
 
-const struct backend kernel_backend = {open_region, prepare, arm,         serve,
-                                       barrier,     disarm,  read_kernel, close_region};
+const struct backend kernel_backend = {open_region, prepare,     arm,         serve,       barrier,
+                                       disarm,      read_kernel, call_module, close_region};

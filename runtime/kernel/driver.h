@@ -3,6 +3,7 @@
 #pragma once
 
 #include "abi/kernel.h"
+#include "debuginfo/kernel.h"
 #include "runtime/control/session.h"
 
 struct kernel_run {
@@ -13,6 +14,7 @@ struct kernel_run {
     struct kmod_run *kmod; /* NULL on bpf */
     int device;            /* the module's, which takes the requests of abi/module_interface.h */
     struct btf *types;     /* the kernel's, if attaching has needed them */
+    struct kernel kernel;  /* likewise, its description */
     VECTOR(struct probed_file) files;
     bool hands_uprobes_on;
     struct inherited *inherited; /* how bpf does that, or NULL */

@@ -43,8 +43,17 @@ static int open_named_by(const char *variable)
     return path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 }
 
+static bool is_turned_off;
+
+void cache_turn_off(void)
+{
+    is_turned_off = true;
+}
+
 static int open_folder(void)
 {
+    if (is_turned_off)
+        return -1;
     const char *chosen = getenv("TSCRIPT_CACHE");
     int folder;
     if (chosen) {

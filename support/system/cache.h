@@ -9,6 +9,7 @@
 #include "support/buffer.h"
 
 bool cache_is_on(void);
+void cache_turn_off(void);
 /* `key` must spell out everything that the content depends on. Appends to `content`. */
 bool cache_read(const char *key, struct buffer *content);
 /* Makes room by dropping the entries that were used longest ago. */

@@ -23,6 +23,7 @@ enum host_question {
     ASK_KERNEL_DEBUG,  /* the files that may have DWARF: a module, or "" */
     ASK_KERNEL_CONFIG,
     ASK_TRACEPOINTS,   /* tracefs's list */
+    ASK_TRACE_FORMAT,  /* its description of one: a name */
     ASK_OBSTACLE,      /* why it cannot be used: a runtime's name */
     ASK_UPROBE_REASON, /* why uprobes must stand in for the user runtime */
     ASK_FOREIGN,       /* something, if a target belongs to another user */

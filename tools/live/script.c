@@ -7,12 +7,15 @@
 #include <sys/syscall.h>
 
 #include "arch/core.h"
+#include "debuginfo/trace_format.h"
 #include "lang/syntax/unparse.h"
 #include "trace/lttng_names.h"
 
 enum {
     MAX_GENERATIONS = 64,
-    CALL_STRINGS = 3, /* the most that one system call takes */
+    MOST_WITH_FIELDS = 200, /* of one rule's tracepoints. The kernel takes tens of milliseconds to let go of
+                               each one's record. */
+    CALL_STRINGS = 3,       /* the most that one system call takes */
 };
 
 /* The arguments of one printf call. */
@@ -155,7 +158,7 @@ static const char *expression_for(struct arena *arena, const struct tracepoint_f
 }
 
 static void add_tracepoint(struct recording_script *script, const struct listed_point *tracepoint,
-                           const char *name, const struct rule *rule)
+                           const char *name, const struct rule *rule, struct kernel *kernel)
 {
     const struct tracepoint *known = lttng_tracepoint(tracepoint->name);
     struct event_type *type = script_add_type(script, name, DOMAIN_KERNEL);
@@ -165,11 +168,34 @@ static void add_tracepoint(struct recording_script *script, const struct listed_
         add_field(script, type, &values, field->field, expression_for(arena_of(script), field));
     for (size_t i = 0; !known && i < tracepoint->variables.count; i++)
         add_variable(script, type, &values, &tracepoint->variables.items[i]);
+    trace_field_list own =
+        kernel && !known
+            ? trace_format_fields(arena_of(script), kernel_tracepoint_format(kernel, tracepoint->name))
+            : (trace_field_list){0};
+    vector_each(field, &own) {
+        enum field_kind kind = field->form >= TRACE_TEXT ? FIELD_STRING
+                               : field->is_signed        ? FIELD_SIGNED
+                                                         : FIELD_UNSIGNED;
+        const char *variable = arena_printf(arena_of(script), "$%s", field->name);
+        if (event_type_field(type, field->name) == NO_FIELD &&
+            !probe_variables_have(&tracepoint->variables, variable))
+            add_field(script, type, &values,
+                      (struct field){field->name, kind, sizeof(int64_t), field->form == TRACE_POINTER},
+                      variable);
+    }
     /* Of those that a wildcard matches, the kernel may refuse some. */
     buffer_printf(&script->text, "probe kernel.trace(\"%s\")%s {\n", tracepoint->name,
                   text_is_glob(rule->pattern) ? "?" : "");
     add_filter(script, known ? known->tasks : NULL);
     emit_fields(script, type, true, &values);
+}
+
+static size_t count_matches(const point_listing *all, const struct rule *rule)
+{
+    size_t count = 0;
+    vector_each(tracepoint, all)
+        count += fnmatch(rule->pattern, tracepoint->name, 0) == 0;
+    return count;
 }
 
 static bool add_tracepoints(struct recording_script *script, struct problem *problem)
@@ -181,12 +207,16 @@ static bool add_tracepoints(struct recording_script *script, struct problem *pro
         has_rules ? catalogue_tracepoints(script->catalogue, problem) : &(point_listing){0};
     if (!all)
         return false;
+    struct kernel kernel;
+    kernel_init(&kernel, arena_of(script), NULL, NULL);
+    kernel_set_host(&kernel, script->host);
     vector_each(tracepoint, all) {
         const char *name = lttng_event_name(arena_of(script), tracepoint->name);
         const struct rule *rule = plan_find(script->plan, RULE_TRACEPOINT, name, tracepoint->name);
         /* System calls have events of their own. */
         if (rule && (fnmatch("sys_e[nx]*", name, 0) != 0 || strcmp(rule->pattern, name) == 0))
-            add_tracepoint(script, tracepoint, name, rule);
+            add_tracepoint(script, tracepoint, name, rule,
+                           count_matches(all, rule) <= MOST_WITH_FIELDS ? &kernel : NULL);
     }
     return true;
 }

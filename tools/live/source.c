@@ -329,7 +329,7 @@ static bool compile(struct live_source *live, struct problem *problem)
     bool ok =
         compile_script(&options, (struct script){"<recording>", {script->text.bytes, script->text.length}},
                        &compiled, problem);
-    diagnostics_show(&compiled.diagnostics, false);
+    diagnostics_show(&compiled.diagnostics, false, COLOUR_IF_IT_SUITS);
     live->bundle = compiled.bundle;
     return ok;
 }

@@ -51,7 +51,7 @@ enum taking take_with_script(const struct compile_options *options, const struct
     struct compiled compiled;
     bool ok =
         compile_script(&limited, (struct script){"<profile>", {script, strlen(script)}}, &compiled, problem);
-    diagnostics_show(&compiled.diagnostics, true);
+    diagnostics_show(&compiled.diagnostics, true, COLOUR_IF_IT_SUITS);
     if (!ok)
         return NOT_TAKEN;
 

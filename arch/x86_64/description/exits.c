@@ -270,7 +270,10 @@ bool x86_64_read_branch(const struct elf_file *elf, uint64_t address, struct bra
     const ZydisDecodedInstruction *instruction = &reader.instruction;
     *branch = (struct branch){.is_call = instruction->mnemonic == ZYDIS_MNEMONIC_CALL,
                               .is_return = instruction->mnemonic == ZYDIS_MNEMONIC_RET,
-                              .next = reader.next};
+                              .next = reader.next,
+                              .destination = instruction->raw.imm[0].is_relative
+                                                 ? reader.next + (uint64_t)instruction->raw.imm[0].value.s
+                                                 : 0};
     if (branch->is_call)
         branch->slot = instruction->raw.imm[0].is_relative
                            ? exits_linkage_slot(elf, reader.next + (uint64_t)instruction->raw.imm[0].value.s)

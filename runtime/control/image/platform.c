@@ -4,6 +4,7 @@
 #include "abi/recorded.h"
 #include "runtime/core/builtins.h"
 #include "runtime/core/by_words.h"
+#include "runtime/core/embedded/embedded.h"
 #include "runtime/core/native.h"
 #include "runtime/core/process.h"
 
@@ -27,6 +28,15 @@ void platform_emit(struct context *context, const struct record *record)
 {
     struct control_context *control = (struct control_context *)context;
     control->emit(control, record);
+}
+
+void platform_call_c(struct context *context, struct tscript_call *call, tscript_c_function *function)
+{
+    struct control_context *control = (struct control_context *)context;
+    if (function)
+        function(call);
+    else if (!control->call_module(control, call))
+        error_raise(context, FAILURE_FATAL, "the module cannot run the script's C");
 }
 
 bool platform_wait_for_room(struct context *context)

@@ -93,7 +93,7 @@ HOT int64_t builtin_syscall_take(struct context *context, int64_t has_returned)
         return -1;
     int64_t number = (int32_t)(has_returned ? saved_number : second);
     operands[SYSCALL_NUMBER_OPERAND] = (uint64_t)number;
-    operands[SYSCALL_REGISTERS_OPERAND] = registers;
+    operands[SYSCALL_REGISTERS_OPERAND] = hit_of(context)->call_registers = registers;
     operands[SYSCALL_RETURNED_OPERAND] = (uint64_t)has_returned;
     operands[RETURN_OPERAND] = has_returned ? second : 0;
     return number;

@@ -11,15 +11,24 @@
 #include "support/report.h"
 #include "support/system/interrupt.h"
 
+enum round {
+    ROUND_FIRST,
+    ROUND_FORWARD,
+    ROUND_BACKWARD, /* where the kernel runs the handlers of one place in the reverse of the order of
+                       attaching */
+    ROUNDS,
+};
+
 static const struct attacher {
     bool (*attach)(struct kernel_run *run, size_t probe, struct problem *problem);
-    /* The kernel runs the handlers of one place in the reverse of the order of attaching. */
-    bool runs_newest_first;
+    enum round round;
 } ATTACHERS[PROBE_KINDS] = {
-    [PROBE_TRACEPOINT] = {tracepoint_attach, false},
-    [PROBE_FUNCTION] = {function_attach, true},
-    [PROBE_RETURN] = {function_attach, true},
-    [PROBE_PERF] = {perf_attach, false},
+    [PROBE_TRACE_RECORD] = {trace_record_attach, ROUND_FIRST},
+    [PROBE_TRACEPOINT] = {tracepoint_attach, ROUND_FORWARD},
+    [PROBE_FUNCTION] = {function_attach, ROUND_BACKWARD},
+    [PROBE_RETURN] = {function_attach, ROUND_BACKWARD},
+    [PROBE_PERF] = {perf_attach, ROUND_FORWARD},
+    [PROBE_NETFILTER] = {netfilter_attach, ROUND_BACKWARD},
 };
 
 /* Of the points that one wildcard gave, some may be impossible. It is an error only if all are. */
@@ -30,13 +39,13 @@ bool attach_in_kernel(struct kernel_run *run, struct problem *problem)
     size_t failures = 0;
     size_t wildcards = 0;
     size_t tried = 0;
-    for (size_t turn = 0; turn < 2 * bundle->probes.count && !interrupt_has_come(); turn++) {
-        bool is_forward = turn < bundle->probes.count;
-        size_t number = is_forward ? turn : 2 * bundle->probes.count - 1 - turn;
+    for (size_t turn = 0; turn < ROUNDS * bundle->probes.count && !interrupt_has_come(); turn++) {
+        size_t round = turn / bundle->probes.count;
+        size_t number =
+            round == ROUND_BACKWARD ? ROUNDS * bundle->probes.count - 1 - turn : turn % bundle->probes.count;
         const struct bundle_probe *probe = &bundle->probes.items[number];
         const struct attacher *attacher = &ATTACHERS[probe->attachment.kind];
-        if (!attacher->attach || probe->runtime != bundle->runtime ||
-            is_forward == attacher->runs_newest_first)
+        if (!attacher->attach || probe->runtime != bundle->runtime || round != attacher->round)
             continue;
         wildcards += probe->from_wildcard;
         progress_count(tried++, bundle->probes.count);

@@ -13,8 +13,10 @@ bool attach_in_kernel(struct kernel_run *run, struct problem *problem);
 
 /* Each attaches the bundle's probe of this number, or says why it cannot. */
 bool tracepoint_attach(struct kernel_run *run, size_t probe, struct problem *problem);
+bool trace_record_attach(struct kernel_run *run, size_t probe, struct problem *problem);
 bool function_attach(struct kernel_run *run, size_t probe, struct problem *problem);
 bool perf_attach(struct kernel_run *run, size_t probe, struct problem *problem);
+bool netfilter_attach(struct kernel_run *run, size_t probe, struct problem *problem);
 
 /* For families, on kmod. `name` completes the request. On failure, errno is set too. */
 bool attach_by_module(const struct kernel_run *run, struct tscript_attach request, const char *name,

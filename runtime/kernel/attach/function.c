@@ -114,6 +114,7 @@ static bool attach_kprobe(struct kernel_run *run, size_t number, const char *nam
     struct tscript_attach request = {.way = attachment->kind == PROBE_RETURN ? TSCRIPT_KRETPROBE
                                                                              : TSCRIPT_KPROBE,
                                      .handler = number,
+                                     .most_calls = function->most_calls,
                                      .offset = function->offset};
     return attach_by_module(run, request, symbol, problem);
 }

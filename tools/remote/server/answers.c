@@ -81,6 +81,8 @@ static text_list find_answers(const struct run_options *target, struct arena *ar
         return one(arena, kernel_config_text(&kernel));
     case ASK_TRACEPOINTS:
         return one(arena, kernel_tracepoint_list(&kernel));
+    case ASK_TRACE_FORMAT:
+        return one(arena, kernel_tracepoint_format(&kernel, subject));
     case ASK_OBSTACLE:
         return one(arena,
                    fitness_obstacle(target, arena,

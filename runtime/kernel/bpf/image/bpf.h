@@ -34,6 +34,7 @@ int64_t bpf_probe_read_user(void *, uint64_t, uint64_t) HELPER(112);
 int64_t bpf_probe_read_kernel(void *, uint64_t, uint64_t) HELPER(113);
 int64_t bpf_probe_read_user_str(void *, uint64_t, uint64_t) HELPER(114);
 int64_t bpf_probe_read_kernel_str(void *, uint64_t, uint64_t) HELPER(115);
+int64_t bpf_send_signal_thread(uint64_t) HELPER(117);
 int64_t bpf_get_ns_current_pid_tgid(uint64_t, uint64_t, void *, uint64_t) HELPER(120);
 /* In a program that may not sleep, the loader puts bpf_probe_read_user in its place. */
 int64_t bpf_copy_from_user(void *, uint64_t, uint64_t) HELPER(148);
@@ -50,6 +51,7 @@ int64_t bpf_ktime_get_tai_ns(void) HELPER(208);
 /* entry.c: one per way of attaching. Each claims a context and gives it the operands in `wanted`, or returns
  * NULL. `program` is what the kernel passes to the program. */
 struct context *bpf_enter_tracepoint(void *program, uint64_t wanted);
+struct context *bpf_enter_record(void *program, uint64_t wanted);
 struct context *bpf_enter_fentry(void *program, uint64_t wanted);
 struct context *bpf_enter_kprobe(void *program, uint64_t wanted);
 struct context *bpf_enter_uprobe(void *program, uint64_t wanted);

@@ -89,6 +89,15 @@ HOT struct context *bpf_enter_tracepoint(void *program, uint64_t wanted)
     return context;
 }
 
+HOT struct context *bpf_enter_record(void *program, uint64_t wanted)
+{
+    (void)wanted;
+    struct context *context = enter();
+    if (context)
+        __asm__ volatile("%0 = %1" : "=r"(context->operands[0]) : "r"(program));
+    return context;
+}
+
 HOT struct context *bpf_enter_fentry(void *program, uint64_t wanted)
 {
     struct context *context = enter();

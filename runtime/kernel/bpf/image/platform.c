@@ -199,3 +199,9 @@ int64_t builtin_arguments(struct context *context, int64_t wants_end)
     uint64_t memory = kernel_word(context, (uint64_t)bpf_get_current_task() + argument_offsets[0]);
     return memory ? (int64_t)kernel_word(context, memory + argument_offsets[wants_end ? 2 : 1]) : 0;
 }
+
+int64_t builtin_raise(struct context *context, int64_t signal)
+{
+    (void)context;
+    return (uint64_t)signal <= UINT8_MAX && bpf_send_signal_thread((uint64_t)signal) == 0;
+}

@@ -1,0 +1,54 @@
+/* Compiles a script's C for the user runtime, with the system's compiler. */
+#include "codegen/embedded/embedded.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "support/system/file.h"
+#include "support/system/process.h"
+
+bool embedded_compile(const struct build *build, struct bundle_bytes *object, struct problem *problem)
+{
+    if (!file_find_program(build->arena, "cc"))
+        return problem_set(problem, "embedded C needs a C compiler, and cc is not installed");
+    const char *source = embedded_source(build);
+    int input = memfd_create("source", MFD_CLOEXEC);
+    int output = memfd_create("object", 0);
+    const char *path = arena_printf(build->arena, "/proc/self/fd/%d", output);
+    /* A hit saves only the general registers. */
+    const char *command[] = {"env",
+                             "LC_ALL=C",
+                             "cc",
+                             "-xc",
+                             "-std=gnu11",
+                             "-O2",
+                             "-c",
+                             "-ffreestanding",
+                             "-fPIE",
+                             "-mgeneral-regs-only",
+                             "-fno-stack-protector",
+                             "-fno-strict-aliasing",
+                             "-fwrapv",
+                             "-fno-jump-tables",
+                             "-fno-asynchronous-unwind-tables",
+                             "-fvisibility=hidden",
+                             "-Werror=implicit-function-declaration",
+                             "-Werror=undef",
+                             "-o",
+                             path,
+                             "-",
+                             NULL};
+    struct buffer log = {0};
+    struct buffer bytes = {0};
+    bool ok = file_write_descriptor(input, source, strlen(source)) && lseek(input, 0, SEEK_SET) == 0 &&
+              process_run(command, input, true, &log) == 0 && file_read(path, SIZE_MAX, &bytes);
+    const char *said = buffer_finish(&log, build->arena);
+    if (!ok && !embedded_diagnose(build, said))
+        problem_describe(problem, "cannot compile the script's C:\n%s", said);
+    object->size = bytes.length;
+    object->bytes = buffer_finish(&bytes, build->arena);
+    file_close(&input);
+    file_close(&output);
+    return ok;
+}
