@@ -5,6 +5,7 @@
 /* For __host() */
 enum host_fact {
     HOST_PID,          /* tscript's */
+    HOST_USER,         /* its effective user id */
     HOST_TICK_RATE,    /* the kernel's HZ */
     HOST_STRING_LIMIT, /* the most bytes that a string holds */
 };

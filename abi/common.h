@@ -139,7 +139,8 @@ struct region_header {
     uint64_t namespace_device, namespace_inode; /* of tscript's pid namespace; 0 for the first one */
     uint32_t symbols, symbol_count;             /* struct kernel_symbol, by address */
     int32_t controller;                         /* its pid */
-    uint32_t target_set;                        /* offset of a bit for each of PID_LIMIT process ids, or 0 */
+    int64_t controller_user;
+    uint32_t target_set; /* offset of a bit for each of PID_LIMIT process ids, or 0 */
 
     _Alignas(CACHE_LINE_BYTES) uint64_t pool_next; /* memory from here to the region's end is free and zero */
     uint64_t stamp;                                /* orders insertions across shards */

@@ -101,7 +101,6 @@ static bool run_kbuild(const struct job *job)
     const char *make[] = {"env",
                           "-u",
                           "MAKEFLAGS",
-                          "LC_ALL=C",
                           "make",
                           "-s",
                           "-j4",

@@ -1,13 +1,14 @@
 """Prints docs/library.md from the /// comments in the tapsets. Usage: describe_library.py TSCRIPT TAPSET...
 
 A comment describes the declarations that follow it, up to the next blank line. tscript itself says which
-variables an alias has, except in tapsets/kernel/, where the answer would depend on this machine's kernel."""
+variables an alias has, except in the kernel's folders, where the answer would depend on this machine's kernel."""
 import pathlib
 import re
 import subprocess
 import sys
 
-DECLARATION = re.compile(r"^(?:function (\w+(?::\w+)?\(.*?\))|probe ([\w.]+) =|global (\w+))", re.M)
+DECLARATION = re.compile(r"^(?:function (\w+(?::\w+)?\(.*?\))|probe ([a-z][\w., ]+) =|global (\w+(?:,\s+\w+)*))", re.M)
+KERNEL_FOLDERS = ("kernel", "network", "devices")
 TABLE_HEAD = ["", "| Name | Meaning |", "|---|---|"]
 
 
@@ -20,7 +21,7 @@ def describe_alias(tscript: str, name: str) -> str:
 def assigned_in(text: str, folder: str) -> set[str]:
     """The variables that an alias's text sets: itself, by its macros, or by the aliases that it stands for."""
     text = re.sub(r'"[^"]*"|#.*', "", text)
-    names = set(re.findall(r"(?<![\w.$@])([a-z]\w*) = ", re.sub(r"^probe \S+ =", "", text)))
+    names = set(re.findall(r"(?<![\w.$@])([a-z]\w*) = ", re.sub(r"^probe [^=]+ =", "", text)))
     for macro in re.findall(r"@(\w+)", text):
         for body in re.findall(rf"^@define {macro}\b[^%]*%\((.*?)%\)", folder, re.M | re.S)[:1]:
             names |= assigned_in(body, folder)
@@ -31,7 +32,7 @@ def assigned_in(text: str, folder: str) -> set[str]:
 
 
 def describe_kernel_aliases(paragraph: str, path: pathlib.Path) -> str:
-    folder = "\n".join(file.read_text() for file in [path, *sorted(path.parent.glob("*.tpm"))])
+    folder = "\n".join(file.read_text() for file in [path, *sorted(path.parents[1].glob("kernel/*.tpm"))])
     aliases = [assigned_in(alias, folder) for alias in re.split(r"^(?=probe )", paragraph, flags=re.M)[1:]]
     common = set.intersection(*aliases)
     lists = [("Variables", common), ("In some", set.union(*aliases) - common)]
@@ -50,8 +51,8 @@ def describe_file(tscript: str, path: pathlib.Path) -> list[str]:
         elif found and not comment:
             sys.exit(f"{path}: {''.join(found[0])} has no /// comment")
         elif found:
-            names = "<br>".join(f"`{'probe ' if alias else ''}{function}{alias}{name}`" for function, alias, name in found)
-            if found[0][1] and path.parent.name == "kernel":
+            names = "<br>".join(f"`{'probe ' if alias else ''}{function}{alias}{' '.join(name.split())}`" for function, alias, name in found)
+            if found[0][1] and path.parent.name in KERNEL_FOLDERS:
                 comment += describe_kernel_aliases(paragraph, path)
             elif found[0][1]:
                 comment += describe_alias(tscript, found[0][1])

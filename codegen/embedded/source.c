@@ -93,7 +93,7 @@ static void add_piece(struct buffer *out, const struct build *build, size_t numb
                   embedded_prints(build, piece) ? "    char output[TSCRIPT_OUTPUT_BYTES];\n" : "");
     add_names(out, piece);
     buffer_printf(out,
-                  "static __attribute__((noinline)) void tscript_piece_%zu(struct tscript_call "
+                  "static __attribute__((__noinline__)) void tscript_piece_%zu(struct tscript_call "
                   "*tscript_call, struct tscript_piece_%zu *THIS)\n{\n{\n",
                   number, number);
     if (piece->number != EMBEDDED_BODY)

@@ -243,6 +243,9 @@ static size_t expand_aliases(struct expansion *expansion, const struct trail *tr
     vector_push(program->arena, &units, program->script);
     size_t total = 0;
     vector_each(unit, &units) {
+        if (has_wildcard(trail->point) && is_built_in((*unit)->source) &&
+            strstr((*unit)->source->name, "synonyms"))
+            continue;
         vector_each(alias, &(*unit)->aliases) {
             vector_each(name, &(*alias)->names) {
                 if (is_inside(trail, *alias) ||

@@ -1,9 +1,11 @@
 /* Which declaration a name means.
  *
  * A file sees its own declarations first, then the script's, then the library's. The functions that ship with
- * tscript do not see the script's at all, so that no choice of names in a script can break them. */
+ * tscript do not see the script's, so that no choice of names in a script can break them. Only their filters
+ * can be replaced. */
 #include "lang/check/passes.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 void use_unit(struct program *program, struct unit *unit)
@@ -144,7 +146,8 @@ overload_list find_functions(struct program *program, const struct source *from,
     struct unit *home = unit_of(program, from);
     unit_list units = {0};
     vector_push(program->arena, &units, home);
-    if (home != program->script && home->source->kind != SOURCE_BUILTIN)
+    if (home != program->script &&
+        (home->source->kind != SOURCE_BUILTIN || fnmatch("*mib_filter_key", name, 0) == 0))
         vector_push(program->arena, &units, program->script);
     unit_list library = library_find(program->library, DECLARES_FUNCTION, name);
     vector_each(unit, &library)

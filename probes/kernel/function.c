@@ -116,6 +116,9 @@ static void resolve_typed(struct search *search, const struct node *module, stru
         return;
     text_list modules = module ? kernel_modules(kernel, module->text) : (text_list){0};
     if (module && !modules.count) {
+        /* The library's modules may be built into the kernel. */
+        if (search->is_built_in)
+            search_btf(search, kernel->btf, "");
         kernel_module_btf(kernel, module->text, problem);
         return;
     }

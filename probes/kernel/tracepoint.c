@@ -152,7 +152,8 @@ static void resolve(struct probes *probes, const struct point *point, const char
     struct search search = {.probes = probes, .name = colon ? colon + 1 : text, .found = found};
     search.system = colon ? arena_text(probes->arena, text, (size_t)(colon - text)) : NULL;
     const struct node *module = point_argument(point, "module");
-    if (!module)
+    /* The library's modules may be built into the kernel. */
+    if (!module || point->span.source->kind == SOURCE_BUILTIN)
         search_btf(&search, kernel->btf);
     if (module || (kernel->is_running && (!found->count || text_is_glob(text)))) {
         text_list modules = kernel_modules(kernel, module ? module->text : "*");
@@ -161,7 +162,9 @@ static void resolve(struct probes *probes, const struct point *point, const char
     }
 
     const char *suggestion = found->count ? NULL : suggest_name(probes->arena, search.name, &search.names);
-    if (search.lacks_systems)
+    if (module && !kernel_modules(kernel, module->text).count)
+        kernel_module_btf(kernel, module->text, problem);
+    else if (search.lacks_systems)
         problem_describe(
             problem,
             "a wildcard within a system needs the running kernel's tracefs, which cannot be read; match by "

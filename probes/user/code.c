@@ -57,7 +57,7 @@ static void add_overrun(struct probes *probes, const struct user_file *file, str
 static void add_linkage_exit(struct probes *probes, struct user_site *site, const struct user_place *place)
 {
     const struct user_file *file = site->request.file;
-    struct function_outline outline = {.entry = place->place.address, .debug = file->debug};
+    struct function_outline outline = {.entry = place->place.address};
     struct function_exits found = {0};
     struct branch step = {.next = outline.entry};
     while (!found.exits.count && exits_read_branch(file->elf, step.next, &step)) {

@@ -96,6 +96,7 @@ bool handlers_load(struct session *session, struct problem *problem)
         return false;
     session->region.header->pool_next = ROUND_UP(bundle->static_size, LOCK_BYTES);
     session->region.header->controller = getpid();
+    session->region.header->controller_user = geteuid();
     if (!clocks_describe(session, problem))
         return false;
     session->context = arena_alloc(&session->arena, CONTEXT_BYTES + bundle->control.scratch_size);

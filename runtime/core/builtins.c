@@ -29,8 +29,8 @@ HOT int64_t builtin_host(struct context *context, int64_t fact)
 {
     (void)context;
     const struct region_header *header = region_header();
-    if (fact == HOST_PID)
-        return header->controller;
+    if (fact == HOST_PID || fact == HOST_USER)
+        return fact == HOST_PID ? (int64_t)header->controller : header->controller_user;
     return fact == HOST_TICK_RATE ? header->clocks.tick_rate : (int64_t)core_settings.string_limit;
 }
 

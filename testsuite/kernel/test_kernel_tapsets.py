@@ -11,9 +11,11 @@ from harness import MINE, ROOT, TIMEOUT, command, failure, output, run, start, s
 from needs import needs
 from workloads import rows, succeeded_among_others
 
-TAPSETS = "".join(path.read_text() for path in (ROOT / "tapsets" / "kernel").glob("*.tp"))
-ALIASES = set(re.findall(r"^probe (\S+) =", TAPSETS, re.M))
+TAPSETS = "".join(path.read_text() for folder in ("kernel", "network", "devices") for path in (ROOT / "tapsets" / folder).glob("*.tp")
+                  if path.stem not in ("synonyms", "kernel_guru"))
+ALIASES = set(re.findall(r"^probe ([a-z]\S+) =", TAPSETS, re.M))
 FAMILIES = sorted({name.split(".")[0] for name in ALIASES})
+IN_MODULES = "nfs|sunrpc|scsi"  # test_subsystems.py runs these
 FAULTS_AT_EXIT = 20  # the most that the workload takes after it has asked the kernel how many it took
 
 
@@ -33,10 +35,11 @@ def test_every_variable_and_function_compiles(kernel, request):
     """-L resolves them all, and fails at one that this kernel's types lack."""
     guest = request.getfixturevalue("guest") if kernel == "guest" else None
     options = ["-r", guest.release, "--sysroot", guest.root] if guest else []
-    listed = set(re.findall(r"^\S+", output(*options, "-L", ",".join(f"{family}.**" for family in FAMILIES)), re.M))
-    assert not [name for name in ALIASES - listed if guest or not re.search("bounce|bridge", name)]
+    listed = set(re.findall(r"^\S+", output(*options, "-L", ",".join(f"{family}.** ?" for family in FAMILIES)), re.M))
+    assert not [name for name in ALIASES - listed if guest or not re.search(f"bounce|bridge|{IN_MODULES}", name)]
     calls = [f"{name}({', '.join('execname()' if 'string' in word else '0' for word in words.split(',') if word)});"
-             for name, words in re.findall(r"^function (\w+)[:\w]*\((.*?)\)", TAPSETS, re.M)]
+             for name, words in re.findall(r"^function (\w+)[:\w]*\((.*?)\)", TAPSETS, re.M)
+             if guest or not re.search("nfs|rqst|device_state", name)]
     assert "function task_pid:" in output(*options, "-p2", "-e", f"probe timer.profile {{ {''.join(calls)} }}")
 
 
@@ -49,7 +52,7 @@ def test_every_alias_attaches_and_reads_its_variables(guest, runtime, workload):
     aliases = {name: re.findall(r" ([a-z]\w*):", rest) for name, rest in re.findall(r"^(\S+)(.*)", listing, re.M)}
     script = "global seen " + "".join(f'probe {name} {{ if (randint(8) && execname() != "workload") next; '
                                       f'{"".join(f"{variable};" for variable in variables)} seen["{name}"]++ }}\n'
-                                      for name, variables in aliases.items() if not name.startswith("netfilter.ip."))
+                                      for name, variables in aliases.items() if not re.match(f"netfilter.(ip[.]|arp.forward)|{IN_MODULES}", name))
     (guest.folder / "all.tp").write_text(script)
     line = command(workload, "signals", "variety", "rare", "files", "processes", "tcp", "udp", "udp6", "disk", "/dev/vda")
     result = guest.shell(command(guest.runner, guest.compile(runtime, guest.folder / "all.tp"), "-c", line), seconds=600)

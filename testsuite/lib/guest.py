@@ -142,10 +142,11 @@ class Guest:
         return self.shell(command(self.runner, bundle, *arguments))
 
     def load_modules(self, *names):
-        """Debian's own, in the order given. They stay loaded."""
-        for name in names:
+        """Debian's own, each with any options, and with those that they need. They stay loaded."""
+        for name, _, options in (name.partition(" ") for name in names):
             path = copy_module(next(self.root.rglob(f"{name}.ko*")), self.folder / f"{name}.ko")
-            assert not self.shell(f"test -e /sys/module/{name} || busybox insmod {path}").stderr
+            self.load_modules(*filter(None, re.search(rb"\0depends=([^\0]*)", path.read_bytes())[1].decode().split(",")))
+            assert not self.shell(f"test -e /sys/module/{name.replace('-', '_')} || busybox insmod {path} {options}").stderr
 
     def check_log(self):
         log = self.console()

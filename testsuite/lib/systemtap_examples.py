@@ -1,7 +1,7 @@
-"""Compiles SystemTap's own examples, in place and unchanged, and loads each in the guest, which has no kernel debuginfo.
+"""Compiles all of SystemTap's own examples, in place and unchanged, and loads each in the guest, which has no kernel debuginfo.
 
-Usage: systemtap_examples.py [RUNTIME [WORD...]]. With words, only the examples whose paths have one.
-Prints the share that work and the causes of the rest, and fails below the goal."""
+Usage: systemtap_examples.py [RUNTIME [WORD...]]. With words, only the examples whose paths have one. One that needs a module gets kmod.
+Prints a cause for each that does not load, and fails if too few of those that SystemTap itself resolves do."""
 import collections
 import pathlib
 import re
@@ -14,13 +14,19 @@ from harness import SUITE, command, run
 
 FOLDER = pathlib.Path("/usr/share/systemtap/examples")
 LIST = SUITE / "lib/systemtap-examples.tsv"
-GOAL = 0.8
+GOAL = 118 / 130
+OTHER_ARGUMENTS = {
+    "general/sizeof.stp": ["task_struct"], "io/iostat-scsi.stp": ["1"], "locks/bkl.stp": ["1"], "general/pyexample.stp": ["python3"],
+    "memory/hw_watch_addr.stp": ["0xffffffff81000000"], "process/pfiles.stp": ["-x", "1"], "process/plimit.stp": ["1"],
+    "process/psig.stp": ["-x", "1"], "profiling/graphcall.stp": ['kernel.function("vfs_read")', 'kernel.function("vfs_write")']}
 CAUSES = {
-    "needs the DWARF|If it was inlined": "it needs the kernel's DWARF",
-    "needs -g": "it needs -g",
+    "needs the DWARF of|\\.label\\(": "it needs the kernel's DWARF, or a function that this kernel has inlined or lost",
+    "in C:|cannot build the module": "its C does not compile against this kernel",
+    "has no tracepoint|has no member|no variable '\\$|kernel has no": "this kernel lacks what it names",
+    "cannot find|no running process|match(ed|es) no|not loaded|not installed": "what it probes is not there",
+    "has no probes|syntax": "it is a tapset or a template, and no script",
     "no probe point": "a probe family is missing",
     "no function '": "a library function is missing",
-    "cannot find|no running process|matched no|not loaded|not installed": "what it probes is not there",
 }
 
 
@@ -37,8 +43,11 @@ def first_error(text: str) -> str:
 def attempt(guest: Guest, runtime: str, name: str, arguments: list[str]) -> str:
     """Why the example does not work, or an empty string."""
     bundle = guest.folder / "example.tpb"
-    compiled = run("-w", f"--runtime={runtime}", "-r", guest.release, "--sysroot", guest.root, "-p4", "-m", bundle,
+    tapsets = ["-I", FOLDER / "stapgames/tapset"] if re.fullmatch(r"stapgames/\w+.stp", name) else []
+    compiled = run("-g", "-w", f"--runtime={runtime}", "-r", guest.release, "--sysroot", guest.root, "-p4", "-m", bundle, *tapsets,
                    FOLDER / name, *arguments)
+    if "BPF does not allow" in compiled.stderr:
+        return attempt(guest, "kmod", name, arguments)
     if compiled.returncode:
         return first_error(compiled.stderr)
     target = next((arguments[at:at + 2] for at, word in enumerate(arguments) if word in ("-c", "-x")), ["-c", "sleep 0.2"])
@@ -49,25 +58,31 @@ def attempt(guest: Guest, runtime: str, name: str, arguments: list[str]) -> str:
 
 def main() -> int:
     runtime, *words = sys.argv[1:] or ["bpf"]
-    examples = {name: arguments for name, arguments in listed().items() if not words or any(word in name for word in words)}
+    arguments = OTHER_ARGUMENTS | listed()
+    names = [str(path.relative_to(FOLDER)) for path in sorted(FOLDER.rglob("*.stp"))]
+    names = [name for name in names if not words or any(word in name for word in words)]
     failures = collections.defaultdict(list)
+    working = set()
     with tempfile.TemporaryDirectory(prefix="tscript-") as folder:
         guest = Guest(pathlib.Path(folder))
         try:
-            guest.load_modules("llc", "stp", "bridge")
-            for name, arguments in examples.items():
-                error = attempt(guest, runtime, name, arguments)
+            guest.load_modules("bridge", "nfsd", "nfsv3", "nfsv4", "crct10dif_generic", "crc64_rocksoft_generic", "sd_mod", "st")
+            for name in names:
+                error = attempt(guest, runtime, name, arguments.get(name, []))
                 print("F" if error else ".", end="", flush=True)
                 if error:
                     cause = next((cause for pattern, cause in CAUSES.items() if re.search(pattern, error)), "other")
-                    failures[cause].append(f"{name}: {error}")
+                    failures[cause].append(f"{name}{'*' * (name in listed())}: {error}")
+                else:
+                    working.add(name)
         finally:
             guest.stop()
-    working = len(examples) - sum(map(len, failures.values()))
     for cause, lines in sorted(failures.items(), key=lambda item: -len(item[1])):
         print(f"\n{len(lines)}: {cause}", *(f"    {line[:160]}" for line in lines), sep="\n", end="")
-    print(f"\n\n{working} of {len(examples)} ({working / len(examples):.0%}) compile and load on {runtime}; the goal is {GOAL:.0%}")
-    return working < GOAL * len(examples)
+    resolved = set(names) & set(listed())
+    print(f"\n\n{len(working)} of {len(names)} load, and {len(working & resolved)} of the {len(resolved)} that SystemTap resolves here, "
+          f"which have a *; the goal for those is {GOAL:.0%}")
+    return len(working & resolved) < GOAL * len(resolved)
 
 
 if __name__ == "__main__":

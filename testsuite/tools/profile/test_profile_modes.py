@@ -76,15 +76,16 @@ def test_each_way_to_allocate_is_counted_once(build_target, ordinary_user, compi
 
 
 def test_what_python_frees_as_it_ends_was_held(python, tmp_path):
+    """The blocks are larger than the longest distance between samples, which leaves a standard error under 3%. They are never touched."""
     work = """kept = []
-def leak(): kept.append(bytearray(1 << 20))
-def churn(): bytearray(1 << 22)
+def leak(): kept.append(bytes(1 << 25))
+def churn(): bytes(1 << 26)
 for _ in range(200): leak(), churn()"""
     text = output("profile", "--alloc", "-o", tmp_path / "p.pprof", "-c", command(*python.command, "-c", work))
     assert [names[0] for names in tables(text)] == ["churn", "leak"]
-    for kind, name, megabytes in [("alloc_space", "churn", 800), ("inuse_space", "leak", 200)]:
+    for kind, name, megabytes in [("alloc_space", "churn", 12800), ("inuse_space", "leak", 6400)]:
         listing = pprof(tmp_path, "-top", "-cum", "-unit=MB", f"-sample_index={kind}", tmp_path / "p.pprof")
-        assert float(re.search(rf"([\d.]+)MB +[\d.]+%  {name}$", listing, re.M)[1]) == pytest.approx(megabytes, rel=0.2)
+        assert float(re.search(rf"([\d.]+)MB +[\d.]+%  {name}$", listing, re.M)[1]) == pytest.approx(megabytes, rel=0.15)
 
 
 @needs("attach")

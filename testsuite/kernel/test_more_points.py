@@ -1,0 +1,74 @@
+"""A tracepoint's own fields, and the kernel's rarer variables, points and functions."""
+import re
+
+import pytest
+
+from guest import IN_THE_GUEST
+from harness import MINE, command, output, run, succeeded
+from needs import needs
+
+CONNECT = command("/usr/bin/python3", "-Sc", "from socket import *; s = create_server(('127.0.0.1', 0)); print(s.getsockname()[1]); "
+                  "create_connection(s.getsockname())")
+
+
+@pytest.fixture
+def formats(request):
+    """A script for the guest is compiled here, with a copy of its tracefs's descriptions."""
+    if "guest" in request.node.name:
+        guest = request.getfixturevalue("guest")
+        text = succeeded(guest.shell("""busybox mount -t tracefs none /sys/kernel/tracing; cd /sys/kernel/tracing
+            for name in available_events events/{sock/inet_sock_set_state,sched/sched_process_exec}/format; do echo "== $name"; cat $name; done
+            cd /; busybox umount /sys/kernel/tracing"""))
+        for name, content in re.findall(r"^== (\S+)\n(.*?)(?=^== |\Z)", text, re.M | re.S):
+            path = guest.root / "sys/kernel/tracing" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            (fresh := path.with_suffix(f".{guest.folder.name}")).write_text(content)
+            fresh.rename(path)
+
+
+def test_fields_beside_arguments(in_kernel, formats):
+    script = f"""probe kernel.tracepoint("inet_sock_set_state") {{
+            {MINE} if ($newstate == 1 && $oldstate == 2) printdln(" ", $dport, $daddr_0, $daddr_3, $family, $skaddr == $sk) }}
+        probe kernel.trace("sched_process_exec") {{ {MINE} log($filename) }}"""
+    lines = succeeded(in_kernel(script, "-c", CONNECT)).splitlines()
+    port, = [line for line in lines if line.isdigit()]
+    assert sorted(lines) == sorted([port, f"{port} 127 1 2 1", "/usr/bin/python3"])
+
+
+@needs("bpf")
+def test_a_recording_has_them(tmp_path):
+    port = run("record", "-e", "inet_sock_set_state", "-o", tmp_path / "trace", "-c", CONNECT).stdout.split()[0]
+    assert re.search(rf"sk = 0x\w+, oldstate = 2, newstate = 1, .*dport = {port}, .*saddr_0 = 127", output("view", tmp_path / "trace"))
+    replayed = output("--replay", tmp_path / "trace", "-e", 'probe kernel.trace("inet_sock_set_state") { println($dport) }')
+    assert port in replayed.split()
+
+
+def test_system_calls_of_a_program(in_kernel):
+    script = 'probe process("/usr/bin/false").syscall { if ($syscall == 231) println("exit ", $arg1) }'
+    assert succeeded(in_kernel(script, "-c", "sh -c '/usr/bin/false; /usr/bin/true'")) == "exit 1\n"
+
+
+@IN_THE_GUEST
+def test_later_parameters_and_typed_globals(in_kernel):
+    script = f"""probe kernel.function("do_mmap") {{ {MINE} if ($len == 12288) printdln(" ", kernel_long($populate) * 0, $uf != $populate,
+                                                                                  $uf < 0, $init_task->comm$) }}
+        probe kprobe.function("user_statf*") {{ {MINE} log(ppfunc()) }}
+        probe syscall.umask {{ {MINE} printdln(" ", env_var("ANSWER"), env_var("ANSW") == "", $mask$, @var("nr_threads") < 999) }}
+        probe begin {{ println(sprint_loadavg() =~ "^([0-9]+\\\\.[0-9][0-9] ?){{3}}$", get_loadavg_index(2) < 99) }}"""
+    program = "import mmap, os; mmap.mmap(-1, 12288); os.statvfs('/'); os.umask(0o27)"
+    lines = succeeded(in_kernel(script, "-c", command("env", "ANSWER=42", "python3", "-Sc", program))).splitlines()
+    assert {"11", '0 1 1 "swapper/0"', "user_statfs", "42 1 027 1"} == set(lines)
+
+
+@IN_THE_GUEST
+def test_a_watchpoint_in_a_program(in_kernel, build_target):
+    program = build_target("floats", "-g", "-no-pie", "-Wl,--no-as-needed", "-lm")
+    address, = re.findall(r"(\w+) d state", output(program, program="nm"))
+    script = f"global n probe process.data(0x{address}).length(8).write {{ n++ }} probe end {{ println(n > 0) }}"
+    assert succeeded(in_kernel(script, "-c", command(program, 3))) == "1\n"
+
+
+@needs("bpf")
+def test_a_wildcard_leaves_out_what_cannot_be_probed():
+    names = set(re.findall(r'"(.*)"', output("-l", 'kernel.function("*").call')))
+    assert "vfs_read" in names and not [name for name in names if re.match("__bpf_trace_|start_kernel$", name)]
