@@ -37,7 +37,8 @@ def python_profile(build: pathlib.Path) -> bool:
             return float(target.communicate()[0]), own * 1000
 
     title = f"Python 3.13, 30 frames deep, profiled at {RATE} Hz"
-    lost = measure(f"{title}: the time that it loses, in each second", "ms", {"tscript": lambda: take(tscript, "paired")[0] * 1000}, 3)["tscript"]
+    lost = measure(f"{title}: the time that it loses, in each second", "ms",
+                   {"tscript": lambda: take(tscript, "paired")[0] * 1000}, 3)["tscript"]
     is_light = judge(lost / 10, at_most=1, name="per cent")
     median = measure(f"{title}: CPU time in {SECONDS} s, with native frames", "ms", {
         "tscript": lambda: take([*tscript[:-1], "--native", "-x"])[1] + lost * SECONDS, "py-spy": lambda: take(py_spy)[1]}, 3)
@@ -50,7 +51,8 @@ def allocations(build: pathlib.Path) -> bool:
 
     def profiled() -> float:
         text = capture(build / "tscript", "profile", "--alloc", "-c", f"{target} {turns}")
-        check_count("tscript", int(float(re.findall(r"([\d.]+) GiB allocated", text)[0]) * 2**30 / 527.5), int(0.9 * turns), spare=turns // 5)
+        check_count("tscript", int(float(re.findall(r"([\d.]+) GiB allocated", text)[0]) * 2**30 / 527.5), int(0.9 * turns),
+                    spare=turns // 5)
         return time_per_hit(text, turns)
 
     print("A malloc() and a free(), under profile --alloc", flush=True)

@@ -51,7 +51,8 @@ def describe_file(tscript: str, path: pathlib.Path) -> list[str]:
         elif found and not comment:
             sys.exit(f"{path}: {''.join(found[0])} has no /// comment")
         elif found:
-            names = "<br>".join(f"`{'probe ' if alias else ''}{function}{alias}{' '.join(name.split())}`" for function, alias, name in found)
+            names = "<br>".join(f"`{'probe ' if alias else ''}{function}{alias}{' '.join(name.split())}`"
+                                for function, alias, name in found)
             if found[0][1] and path.parent.name in KERNEL_FOLDERS:
                 comment += describe_kernel_aliases(paragraph, path)
             elif found[0][1]:

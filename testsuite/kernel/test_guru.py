@@ -26,7 +26,8 @@ def refusal(guest, script, *options):
 def test_every_tenth_open_fails_and_strace_agrees(guest):
     script = """global who, count
         probe syscall.access { if (pathname_unquoted == "/start") who = pid() }
-        probe syscall.openat.return { if (pid() == who && filename_unquoted == "/dev/null" && ++count % 10 == 0) $return = -@const("EIO") }"""
+        probe syscall.openat.return {
+            if (pid() == who && filename_unquoted == "/dev/null" && ++count % 10 == 0) $return = -@const("EIO") }"""
     result = guru(guest, script, "-c", f"strace -e openat {OPENS}")
     assert result.stdout == ("." * 9 + "5") * 3
     assert [at for at, line in enumerate(re.findall('"/dev/null".*', result.stderr), 1) if "= -1 EIO" in line] == [10, 20, 30]

@@ -52,7 +52,8 @@ def test_every_alias_attaches_and_reads_its_variables(guest, runtime, workload):
     aliases = {name: re.findall(r" ([a-z]\w*):", rest) for name, rest in re.findall(r"^(\S+)(.*)", listing, re.M)}
     script = "global seen " + "".join(f'probe {name} {{ if (randint(8) && execname() != "workload") next; '
                                       f'{"".join(f"{variable};" for variable in variables)} seen["{name}"]++ }}\n'
-                                      for name, variables in aliases.items() if not re.match(f"netfilter.(ip[.]|arp.forward)|{IN_MODULES}", name))
+                                      for name, variables in aliases.items()
+                                      if not re.match(f"netfilter.(ip[.]|arp.forward)|{IN_MODULES}", name))
     (guest.folder / "all.tp").write_text(script)
     line = command(workload, "signals", "variety", "rare", "files", "processes", "tcp", "udp", "udp6", "disk", "/dev/vda")
     result = guest.shell(command(guest.runner, guest.compile(runtime, guest.folder / "all.tp"), "-c", line), seconds=600)

@@ -17,7 +17,8 @@ def formats(request):
     if "guest" in request.node.name:
         guest = request.getfixturevalue("guest")
         text = succeeded(guest.shell("""busybox mount -t tracefs none /sys/kernel/tracing; cd /sys/kernel/tracing
-            for name in available_events events/{sock/inet_sock_set_state,sched/sched_process_exec}/format; do echo "== $name"; cat $name; done
+            for name in available_events events/{sock/inet_sock_set_state,sched/sched_process_exec}/format; do
+                echo "== $name"; cat $name; done
             cd /; busybox umount /sys/kernel/tracing"""))
         for name, content in re.findall(r"^== (\S+)\n(.*?)(?=^== |\Z)", text, re.M | re.S):
             path = guest.root / "sys/kernel/tracing" / name

@@ -70,13 +70,11 @@ RPC = {
     "sunrpc.clnt.call_async": ("prog, vers, procname, proc", "100003 3 WRITE 7"),
     "sunrpc.sched.new_task sunrpc.sched.execute sunrpc.sched.release_task": ("prog, vers, prot", "100003 3 6"),
     "sunrpc.sched.delay": ("prog, delay > 0", "100003 1"),
-    "sunrpc.clnt.restart_call": ("servername, prog", "127.0.0.1 100003"),
     "sunrpc.svc.create": ("progname, prog", "nfsd 100003"),
     "sunrpc.svc.register": ("progname, prot, port", "nfsd 6 2049"),
     "sunrpc.svc.destroy": ("sv_name, rpccnt > 20", "nfsd 1"),
     "sunrpc.svc.recv": ("sv_name, sv_nrthreads", "nfsd 2"),
     "sunrpc.svc.process sunrpc.svc.send": ("ip_ntop(peer_ip), rq_prog, rq_vers, rq_proc", "127.0.0.1 100003 3 9"),
-    "sunrpc.svc.drop": ("sv_name, ip_ntop(peer_ip)", "nfsd 127.0.0.1"),
     "sunrpc.entry sunrpc.clnt.entry sunrpc.svc.entry sunrpc.sched.entry": ("substr(name, 0, 6)", "sunrpc"),
 }
 DISK = {

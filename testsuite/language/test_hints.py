@@ -24,7 +24,8 @@ def test_a_missing_target_is_named_only_where_one_would_help(as_user):
     assert "needs root" in text and "add -c" not in text
 
 
-@pytest.mark.parametrize("value, hint", [('substr("a", 1.5, 1)', "float_to_long() gives its whole part"), ("$argv.first", "write -> for a member"),
+@pytest.mark.parametrize("value, hint", [('substr("a", 1.5, 1)', "float_to_long() gives its whole part"),
+                                         ("$argv.first", "write -> for a member"),
                                          ('1 . "a"', "sprint() makes a string"), ("execname", "did you mean 'execname()'?"),
                                          ("$return", "only in a .return probe")])
 def test_habits_from_other_languages(build_target, value, hint):

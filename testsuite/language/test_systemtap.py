@@ -23,7 +23,8 @@ def seen(script, program, tmp_path, *options):
 @pytest.mark.parametrize("runtime", USER_AND_BPF)
 def test_wide_strings(program, tmp_path, runtime):
     script = """probe process.function("say") {
-        printdln("|", user_string_utf32($wide), user_string_utf16($narrow), user_string_quoted_utf16($narrow), user_string_utf32(8, "bad")) }"""
+        printdln("|", user_string_utf32($wide), user_string_utf16($narrow), user_string_quoted_utf16($narrow),
+            user_string_utf32(8, "bad")) }"""
     assert seen(script, program, tmp_path, f"--runtime={runtime}") == [
         'caf\u00e9 \U0001f600|\u20ac\U0001f600|"\\u20AC\\U0001F600"|bad', 'x|\ufffdy|"\\uFFFDy"|bad']
 
@@ -71,10 +72,12 @@ def test_common_macros():
 
 def test_strftime_agrees_with_c():
     form = "%a %A %b %B %c|%C %d %D %e %F %H %I %j %m %M %p %R %s %S %T %u %w %x %X %y %Y %z %Z %%"
-    moments = [0, calendar.timegm((2024, 2, 29, 18, 30, 5)), calendar.timegm((2024, 12, 31, 6, 30, 0)), calendar.timegm((2100, 3, 1, 0, 0, 0))]
+    moments = [0, calendar.timegm((2024, 2, 29, 18, 30, 5)), calendar.timegm((2024, 12, 31, 6, 30, 0)),
+               calendar.timegm((2100, 3, 1, 0, 0, 0))]
     script = "probe oneshot {" + "".join(f'log(strftime("{form}", {moment}));' for moment in moments) + "}"
     zone = {"TZ": "ABC-5:30", "LC_ALL": "C"}
-    assert output("-e", script, env=zone) == "".join(output(f"-d@{moment}", f"+{form}", program="/usr/bin/date", env=zone) for moment in moments)
+    assert output("-e", script, env=zone) == "".join(
+        output(f"-d@{moment}", f"+{form}", program="/usr/bin/date", env=zone) for moment in moments)
 
 
 def test_small_functions_and_macros(hits):
@@ -82,7 +85,8 @@ def test_small_functions_and_macros(hits):
             @try_assign(x, 1 / (pid() - pid()), 9) printdln(" ", x, probe_type(), is_myproc(), registers_valid(), big_endian2(1)) }
         probe process.function("main") { log(probe_type()); print_regs() }"""
     lines = run("-e", script, "-c", command(hits, 1, 1)).stdout.splitlines()
-    assert lines[:4] == ["@count=2 @min=2 @max=4 @sum=6 @avg=3", "[a,1] @count=1 @min=7 @max=7 @sum=7 @avg=7", "9 begin_end_error 1 0 256", "uprobe"]
+    assert lines[:4] == ["@count=2 @min=2 @max=4 @sum=6 @avg=3", "[a,1] @count=1 @min=7 @max=7 @sum=7 @avg=7",
+                         "9 begin_end_error 1 0 256", "uprobe"]
     assert "rdi: 0000000000000003" in "".join(lines)
 
 
@@ -94,7 +98,8 @@ def test_switching_files(tmp_path):
 def test_options_that_work():
     script = 'global unread probe oneshot { unread++; log(%( systemtap_v < "2.0" %? "old" %: "new" %)) }'
     assert output("-e", script, "--compatible=1.8", "--no-global-var-display", "-E", 'probe end { log("extra") }') == "old\nextra\n"
-    assert output("-k", "-u", "-P", "-s", 16, "--dyninst", "--disable-cache", "--prologue-searching=never", "--example", "helloworld.stp") == (
+    assert output("-k", "-u", "-P", "-s", 16, "--dyninst", "--disable-cache", "--prologue-searching=never",
+                  "--example", "helloworld.stp") == (
         "hello world\n")
     assert "never-assigned" in failure("-W", "-e", "probe oneshot { println(x + 1) }")
     assert "\x1b[" in run("--color", "-e", "probe").stderr

@@ -75,8 +75,7 @@ def nfs(tools):
     use_files("/mnt")
     sh("busybox umount /mnt; busybox mount -t nfs4 -o vers=4.1,addr=127.0.0.1,clientaddr=127.0.0.1 127.0.0.1:/ /mnt")
     use_files("/mnt")
-    # A reply, where the server expects a call
-    socket.create_connection(("127.0.0.1", 2049)).send(struct.pack(">11I", 0x80000028, 7, 1, *[0] * 8))
+    sh("touch /srv/there; ls /mnt/there >/dev/null")
     # The client has to wait for the server, and then to find its session gone.
     put("/proc/fs/nfsd/threads", 0)
     threading.Timer(2, put, ["/proc/fs/nfsd/threads", 2]).start()

@@ -166,7 +166,8 @@ def test_the_names_that_perf_uses(event, point):
     (["-o", ".", "--format", "html"], "Is a directory"), (["-e", "cylces"], "no event 'cylces'"), (["-F", "0"], "from 1 to 10000"),
     (["-e", "faults", "-F", "99"], "-F is for the timer"), (["--period", "9"], "-F is for the timer"), (["--depth", "x"], "from 1 to"),
     (["--runtime", "user", "-a"], "takes bpf or kmod"), (["--import", "x"], "takes no target"), (["ls"], "give a command to -c"),
-    (["-x", "1"], "cannot be combined"), (["-n", "-1"], "-n takes"), (["--alloc", "--off-cpu"], "one subject"), (["--alloc", "-a"], "inside a process"),
+    (["-x", "1"], "cannot be combined"), (["-n", "-1"], "-n takes"), (["--alloc", "--off-cpu"], "one subject"),
+    (["--alloc", "-a"], "inside a process"),
     (["--alloc", "-F", "9"], "its own rate"), (["--off-cpu", "-e", "faults"], "one subject")])
 def test_a_mistake_is_found_before_the_command_runs(tmp_path, arguments, message):
     assert message in failure("profile", "-c", "touch ran", *arguments, cwd=tmp_path)

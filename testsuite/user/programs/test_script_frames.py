@@ -70,7 +70,8 @@ ctypes.CDLL(None).qsort(ctypes.create_string_buffer(2), 2, 1, ctypes.CFUNCTYPE(c
 def test_an_unknown_version_has_only_native_frames(tmp_path):
     library, = re.findall(r"/\S*libruby\S*", output(RUBY, program="ldd"))
     version = output("-e", "print RUBY_VERSION", program=RUBY).encode()
-    (tmp_path / os.path.basename(library)).write_bytes(pathlib.Path(library).read_bytes().replace(version + b"\0", b"9" + version[1:] + b"\0"))
+    (tmp_path / os.path.basename(library)).write_bytes(
+        pathlib.Path(library).read_bytes().replace(version + b"\0", b"9" + version[1:] + b"\0"))
     script = 'probe process("libc").function("getppid").call { printdln(" ", script_backtrace() == "", mixed_backtrace() == ubacktrace()) }'
     result = run("-e", script, "-c", command("env", f"LD_LIBRARY_PATH={tmp_path}", RUBY, "--disable-gems", "-e", "Process.ppid"))
     assert result.stdout == "1 1\n" and "has only native frames, as tscript reads those of the usual builds of Ruby" in result.stderr
