@@ -19,6 +19,7 @@
  *   THREAD_MODULES_AT           from it to where the C library lists each module's thread-local variables
  *   SAVED_GO_ARGUMENT(number)   as SAVED_ARGUMENT, in Go, and below GO_REGISTER_ARGUMENTS
  *   BREAKPOINT_PC_OFFSET        from a kprobe's address to the pc that its handler sees
+ *   MACHINE_MACROS              rows of name and value: the kernel's macros for its words and pages
  *   SMALLEST_PAGE_BYTES         bytes within one such aligned span can all be read, or none can
  *   SYSCALL_TABLE               the file with the system calls
  *   SYSCALL_32_BIT_PREFIX       names a call that was made by the 32-bit convention

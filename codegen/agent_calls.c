@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "abi/agent.h"
+#include "abi/inprocess/agent.h"
 #include "codegen/emitter.h"
 #include "lang/check/builtins.h"
 

@@ -91,7 +91,7 @@ $(BUILD)/probes/library_macros.h: scripts/macros
 $(BUILD)/probes/typed/macros.o $(BUILD)/fuzz/objects/probes/typed/macros.o $(BUILD)/tidy/probes/typed/macros.ok: $(BUILD)/probes/library_macros.h
 
 # A bundle runs only with the abi/ that it was compiled against.
-$(BUILD)/abi/checksum.h: $(sort $(wildcard abi/* arch/*/registers.h arch/*/unwind_rules.h arch/*/image/agent.S))
+$(BUILD)/abi/checksum.h: $(sort $(wildcard abi/*.[ch] abi/*/*.h arch/*/registers.h arch/*/unwind_rules.h arch/*/image/agent.S))
 	@mkdir -p $(@D)
 	@cat $^ | cksum | sed 's/^\([0-9]*\).*/#define ABI_CHECKSUM \1/' >$@
 
@@ -180,7 +180,7 @@ ADAPTER_LINK_FLAGS := -nostdlib -static-pie -Wl,-T,$(ADAPTER_SCRIPT),--build-id,
 
 # Each is compiled as one file, so that a hit makes no calls within it.
 $(BUILD)/adapters/%: $(wildcard runtime/programs/image/* runtime/programs/*/image/* runtime/programs/*/interface.h) \
-    runtime/programs/adapter_abi.h abi/agent.h abi/common.h arch/order.h
+    runtime/programs/adapter_abi.h abi/inprocess/agent.h abi/common.h arch/order.h
 	@echo "LINK $@"
 	@mkdir -p $(@D)
 	@printf '#include "%s"\n' runtime/programs/image/*.c runtime/programs/$*/image/*.c | \

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "abi/bundle.h"
-#include "abi/heap_gate.h"
+#include "abi/inprocess/heap_gate.h"
 #include "arch/patch/room.h"
 
 /* A function of the adapter that runs on each entry to one of the interpreter's. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lang/check/embedded.h"
+#include "lang/check/program.h"
 #include "support/system/embedded.h"
 
 /* The compiler knows each place that has C as PLACE_PREFIX and a number, so no file's name need be quoted for

@@ -2,7 +2,7 @@
 #include "lang/check/passes.h"
 
 #include "lang/check/builtins.h"
-#include "lang/check/embedded.h"
+#include "lang/check/program.h"
 
 static struct effects no_effects(struct program *program)
 {

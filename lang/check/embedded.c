@@ -1,6 +1,6 @@
 /* The C is not parsed. A piece gets the script's variables that it may use as its children, and its comments
  * say the rest. */
-#include "lang/check/embedded.h"
+#include "lang/check/program.h"
 
 #include <string.h>
 

@@ -169,3 +169,8 @@ void program_describe(const struct program *program, struct buffer *out);
  * handler. */
 bool node_is_private(const struct program *program, const struct node *node);
 enum type cell_type(const struct type_cell *cell);
+
+/* embedded.c: what the language knows of a piece of embedded C */
+bool embedded_may_print(const struct program *program, const struct node *piece);
+/* enum builtin_flag */
+unsigned embedded_flags(const struct node *piece);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "lang/check/builtins.h"
-#include "lang/check/embedded.h"
+#include "lang/check/program.h"
 
 enum {
     MAX_CALL_DEPTH = 8

@@ -4,13 +4,11 @@
 #include <string.h>
 
 #include "abi/builtin_numbers.h"
+#include "arch/core.h"
 #include "probes/library_macros.h"
 
 static const struct named_number KERNEL_MACROS[] = {
-    {"BITS_PER_LONG", 64},
-    {"PAGE_SHIFT", 12},
-    {"PAGE_SIZE", 4096},
-    {"PAGE_MASK", -4096},
+    MACHINE_MACROS,
     {"PATH_MAX", 4096},
     {"NAME_MAX", 255},
     {"INT_MAX", INT32_MAX},

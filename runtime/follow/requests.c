@@ -1,4 +1,4 @@
-/* Hearing the requests of abi/agent.h, and seeing hits out that have a signal waiting for them.
+/* Hearing the requests of abi/inprocess/agent.h, and seeing hits out that have a signal waiting for them.
  *
  * No thread can wake the supervisor without a system call, so it polls: often when something has just
  * happened, and seldom after a long quiet. A thread that has to wait is parked in a ptrace stop, so that it

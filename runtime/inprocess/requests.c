@@ -1,4 +1,4 @@
-/* The answers to a thread's requests that need nothing but its process. abi/agent.h lists them. */
+/* The answers to a thread's requests that need nothing but its process. abi/inprocess/agent.h lists them. */
 #include <stdlib.h>
 #include <sys/uio.h>
 

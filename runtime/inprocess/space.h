@@ -13,7 +13,7 @@
 
 #include <signal.h>
 
-#include "abi/agent.h"
+#include "abi/inprocess/agent.h"
 #include "arch/patch/trampoline.h"
 #include "runtime/inprocess/injection/inject.h"
 #include "runtime/inprocess/interruption.h"

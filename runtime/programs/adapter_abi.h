@@ -7,7 +7,7 @@
  * not of a bundle, so this layout can change freely. */
 #pragma once
 
-#include "abi/agent.h"
+#include "abi/inprocess/agent.h"
 
 enum {
     ADAPTER_SERVICES = 32,

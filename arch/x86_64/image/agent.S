@@ -1,7 +1,7 @@
 /* The agent's ways in and out. Trampolines reach the first through the thread's gs base. */
 #include <asm/unistd_64.h>
 
-#include "abi/agent.h"
+#include "abi/inprocess/agent.h"
 
 #define SIG_UNBLOCK 1
 #define SIG_SETMASK 2

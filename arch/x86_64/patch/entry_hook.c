@@ -1,7 +1,7 @@
 /* At a function's entry, the flags and %r11 are free. At those of the heap, so are %rax and %r10. */
 #include "arch/x86_64/patch/entry_hook.h"
 
-#include "abi/agent.h"
+#include "abi/inprocess/agent.h"
 
 #define AL asm_register(ZYDIS_REGISTER_AL)
 #define RBP asm_register(ZYDIS_REGISTER_RBP)
@@ -32,7 +32,7 @@ static struct argument through_r11(struct assembler *assembler, uint64_t address
     return asm_memory(ZYDIS_REGISTER_R11, 0, size);
 }
 
-/* Turns %r11 into the number that abi/heap_gate.h says, and that into a place in the table. */
+/* Turns %r11 into the number that abi/inprocess/heap_gate.h says, and that into a place in the table. */
 static struct argument hashed_place(struct assembler *assembler, uint64_t table, int bits, int shift,
                                     int size)
 {

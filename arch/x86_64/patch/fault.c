@@ -2,7 +2,7 @@
 
 #include <x86intrin.h>
 
-#include "abi/agent.h"
+#include "abi/inprocess/agent.h"
 #include "arch/x86_64/patch/flow.h"
 #include "arch/x86_64/threads/layout.h"
 

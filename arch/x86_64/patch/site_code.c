@@ -1,6 +1,6 @@
 #include "arch/x86_64/patch/site_code.h"
 
-#include "abi/agent.h"
+#include "abi/inprocess/agent.h"
 #include "abi/kernel.h"
 #include "arch/x86_64/patch/entry_hook.h"
 #include "arch/x86_64/patch/liveness.h"

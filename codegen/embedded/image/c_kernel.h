@@ -19,9 +19,6 @@
 #include <linux/uaccess.h>
 #include <linux/version.h>
 #include <linux/vmalloc.h>
-#if __has_include(<asm/unwind.h>)
-#include <asm/unwind.h>
-#endif
 
 /* SystemTap finds these out by trials. They hold for every kernel that tscript runs on. */
 #define STAPCONF_DPATH_PATH 1

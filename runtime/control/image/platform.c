@@ -1,6 +1,6 @@
 /* The core's platform for handlers that run in the controller. Context functions describe tscript itself,
  * except in a process probe. */
-#include "abi/agent.h"
+#include "abi/inprocess/agent.h"
 #include "abi/recorded.h"
 #include "runtime/core/builtins.h"
 #include "runtime/core/by_words.h"

@@ -194,7 +194,7 @@ HOT int64_t builtin_float_of_long(struct context *context, int64_t value)
                                : pack(false, (uint64_t)value, 0));
 }
 
-/* `rounding` is an enum rounding. As in C on x86-64, what does not fit gives the smallest long. */
+/* `rounding` is an enum rounding. What does not fit gives the smallest long. */
 COLD int64_t builtin_long_of_float(struct context *context, int64_t number, int64_t rounding)
 {
     (void)context;

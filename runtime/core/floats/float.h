@@ -1,6 +1,5 @@
 /* Floats: IEEE 754's 64-bit numbers, kept as their bits. They are computed in integers, since neither BPF nor
- * the kernel may use the processor's own, and so that every machine gives the same result. That is x86-64's,
- * down to the sign of a NaN. */
+ * the kernel may use the processor's own, and so that every machine gives the same result. */
 #pragma once
 
 #include "abi/common.h"

@@ -2,7 +2,7 @@
  * call, and touches neither the C library nor thread-local storage nor any vector register. */
 #pragma once
 
-#include "abi/agent.h"
+#include "abi/inprocess/agent.h"
 #include "runtime/core/builtins.h"
 #include "runtime/core/native.h"
 

@@ -1,4 +1,4 @@
-/* Asking the supervisor, which abi/agent.h explains. */
+/* Asking the supervisor, which abi/inprocess/agent.h explains. */
 #include "runtime/inprocess/agent/agent.h"
 
 enum {

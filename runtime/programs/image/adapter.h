@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <sys/sdt.h>
 
-#include "abi/agent.h"
+#include "abi/inprocess/agent.h"
 #include "arch/order.h"
 #include "runtime/programs/adapter_abi.h"
 

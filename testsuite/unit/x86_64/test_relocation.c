@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "abi/agent.h"
+#include "abi/inprocess/agent.h"
 #include "arch/patch/trampoline.h"
 #include "runtime/inprocess/relays.h"
 #include "testsuite/unit/unit.h"

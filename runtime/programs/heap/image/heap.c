@@ -5,7 +5,7 @@
  * always a sample, and stands for itself. The distance grows while samples take more than a small share of
  * the time.
  */
-#include "abi/heap_gate.h"
+#include "abi/inprocess/heap_gate.h"
 #include "arch/core.h"
 #include "runtime/programs/heap/interface.h"
 #include "runtime/programs/image/adapter.h"
