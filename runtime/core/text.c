@@ -103,10 +103,6 @@ static uint64_t escape_character(struct string *out, uint64_t room, const struct
                                  uint64_t place)
 {
     uint64_t point = code_point_at(string, place);
-    if (!string->bytes[place]) {
-        format_text(out, room, "\\0");
-        return 1;
-    }
     if (!point) {
         format_escaped(out, room, (uint8_t)string->bytes[place]);
         return 1;

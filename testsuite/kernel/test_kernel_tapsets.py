@@ -16,6 +16,7 @@ TAPSETS = "".join(path.read_text() for folder in ("kernel", "network", "devices"
 ALIASES = set(re.findall(r"^probe ([a-z]\S+) =", TAPSETS, re.M))
 FAMILIES = sorted({name.split(".")[0] for name in ALIASES})
 IN_MODULES = "nfs|sunrpc|scsi"  # test_subsystems.py runs these
+OLDER_KERNELS = "send_sig_queue|write_shared_copy"  # newer kernels have dropped or inlined their functions
 FAULTS_AT_EXIT = 20  # the most that the workload takes after it has asked the kernel how many it took
 
 
@@ -36,7 +37,7 @@ def test_every_variable_and_function_compiles(kernel, request):
     guest = request.getfixturevalue("guest") if kernel == "guest" else None
     options = ["-r", guest.release, "--sysroot", guest.root] if guest else []
     listed = set(re.findall(r"^\S+", output(*options, "-L", ",".join(f"{family}.** ?" for family in FAMILIES)), re.M))
-    assert not [name for name in ALIASES - listed if guest or not re.search(f"bounce|bridge|{IN_MODULES}", name)]
+    assert not [name for name in ALIASES - listed if guest or not re.search(f"bounce|bridge|{IN_MODULES}|{OLDER_KERNELS}", name)]
     calls = [f"{name}({', '.join('execname()' if 'string' in word else '0' for word in words.split(',') if word)});"
              for name, words in re.findall(r"^function (\w+)[:\w]*\((.*?)\)", TAPSETS, re.M)
              if guest or not re.search("nfs|rqst|device_state", name)]

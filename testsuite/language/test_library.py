@@ -27,7 +27,7 @@ def test_forms_of_reading(build_target):
                                 user_string_quoted($arg1)) }"""
     result = run("-e", script, "-c", build_target("memory"))
     assert result.stdout.replace("survived\n", "").splitlines() == [
-        '"edge" "ed" "edge\\0" edg|  6564|6564676500', '|"edge"|"ed"...', "0|0|none||0x0"]
+        '"edge" "ed" "edge\\000" edg|  6564|6564676500', '|"edge"|"ed"...', "0|0|none||0x0"]
     assert result.stderr == "tscript: warning: user copy fault at 0x0\ntscript: warning: user string copy fault at 0x0\n"
 
 
