@@ -30,7 +30,8 @@ static COLD uint64_t pack(uint64_t is_single, uint64_t significand, int64_t expo
     if (field >= largest - 1)
         return (uint64_t)largest << format.fraction_bits;
     int64_t excess = unit - exponent - 2;
-    uint64_t quarters = excess < 0 ? significand << -excess : shift_out(significand, excess);
+    /* -excess is at most 54, which the analyser cannot tell. */
+    uint64_t quarters = excess < 0 ? significand << (-excess & 63) : shift_out(significand, excess);
     /* A leading one, or a carry, adds itself to the exponent. */
     return ((uint64_t)field << format.fraction_bits) + ((quarters + 1 + (quarters >> 2 & 1)) >> 2);
 }
