@@ -1,4 +1,8 @@
+# frozen_string_literal: true
+
 # Calls getppid() from many kinds of frames, and each time prints Ruby's own backtrace.
+# Its odd names and loops are the frames under test.
+# rubocop:disable Naming/AsciiIdentifiers, Naming/MethodName, Lint/UselessTimes, Lint/UnreachableLoop
 require 'set'
 
 def look
@@ -88,7 +92,8 @@ Enumerator.new { |items| items << look }.next
 [1].lazy.map { look }.each_slice(1).to_a
 50.times do |number|
   filler = "x = [x, #{number}].size\n" * (number * 37 % 400)
-  TOPLEVEL_BINDING.eval(["def made_#{number}(x = 0)", filler, 'look', 'end', "made_#{number}"].join("\n"), "made \u{1f48e} #{number % 7}")
+  TOPLEVEL_BINDING.eval(["def made_#{number}(x = 0)", filler, 'look', 'end', "made_#{number}"].join("\n"),
+                        "made \u{1f48e} #{number % 7}")
   Object.remove_method(:"made_#{number}")
   GC.start
 end
@@ -97,3 +102,4 @@ Shop.open
 $stdout.flush
 Process.wait(fork { look })
 at_exit { look }
+# rubocop:enable Naming/AsciiIdentifiers, Naming/MethodName, Lint/UselessTimes, Lint/UnreachableLoop

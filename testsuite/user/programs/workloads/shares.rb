@@ -1,3 +1,5 @@
+# frozen_string_literal: true
+
 # Spends 70% and 30% of its time in two methods. It goes by the clock, as the machine's speed varies.
 def now
   Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID)
