@@ -62,7 +62,7 @@ def test_systemtaps_examples_parse():
         assert result.returncode == 0, result.stderr
 
 
-def test_embedded_c_is_parsed_and_then_refused():
+def test_embedded_c_is_parsed_and_needs_g():
     script = "%{ #include <linux/sched.h> %} probe oneshot { }"
     assert "#include" in output("-p1", "-e", script)
-    assert "[embedded-c]" in failure("-e", script)
+    assert "[guru]" in failure("-e", script)

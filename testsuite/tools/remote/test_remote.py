@@ -139,9 +139,9 @@ def test_a_kernel_probe_through_a_login_that_is_not_root(hosts, host_bpf):
     assert leftovers(hosts, "admin") == []
 
 
-@pytest.mark.parametrize("subcommand", ["top", "profile"])
+@pytest.mark.parametrize("subcommand", [["top"], ["profile", "-e", "page-faults"]], ids=" ".join)
 def test_a_login_that_is_not_root_is_told_of_sudo(hosts, subcommand):
-    assert "--remote-sudo gives root" in failure(subcommand, "--remote", "one", "-c", "true", env=hosts.env)
+    assert "--remote-sudo gives root" in failure(*subcommand, "--remote", "one", "-c", "true", env=hosts.env)
 
 
 def test_sudo_with_a_password(hosts):
