@@ -70,17 +70,17 @@ bool program_elaborate(struct program *program)
     struct progress done = {0};
     use_unit(program, program->script);
     catch_up(program, &done);
+    struct diagnostics before = *diagnostics;
+    vector_each(routine, &program->routines)
+        vector_each(statement, &(*routine)->dead_code)
+            infer_statement_types(program, *routine, *statement);
+    *diagnostics = before;
     const struct probe_declaration *display =
         diagnostics->error_count || program->hides_unread_globals ? NULL : display_unread_globals(program);
     if (display) {
         expand_probe(program, program->script, display);
         catch_up(program, &done);
     }
-    struct diagnostics before = *diagnostics;
-    vector_each(routine, &program->routines)
-        vector_each(statement, &(*routine)->dead_code)
-            infer_statement_types(program, *routine, *statement);
-    *diagnostics = before;
     order_handlers(program);
     if (!diagnostics->error_count)
         find_floats(program);
