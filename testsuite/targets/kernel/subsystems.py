@@ -96,8 +96,10 @@ def disk():
     put(f"{found[0]}/queue/scheduler", "mq-deadline")
     file, block = os.open(path, os.O_RDWR | os.O_DIRECT), mmap.mmap(-1, 12288)
     os.pwritev(file, [block], 4096)
+    # Reading ahead holds requests back, and lets them go by choice. The search for partitions may have left other blocks in the cache.
     with open(path, "rb") as cached:
-        cached.read(100)
+        for megabytes in 2, 3, 4:
+            os.pread(cached.fileno(), 100, megabytes << 20)
     # The host is busy at every other command, and then one sector is bad.
     put(f"{driver}/opts", 0x8000)
     put(f"{driver}/every_nth", 2)
