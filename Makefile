@@ -14,6 +14,8 @@
 # make sanitize   runs the tests on a build with ASan and UBSan
 # All but make, make install and make uninstall fetch whichever Debian packages they lack.
 
+# Other projects' builds leave ARCH in the environment, so only the command line sets it.
+ARCH :=
 BUILD ?= build
 PREFIX ?= /usr/local
 DEB_FOLDER ?= $(BUILD)
@@ -26,7 +28,7 @@ PARTS ?= default slow interpreters cpython 6.12 debian-13 sanitizers
 ifeq ($(filter -j%,$(MAKEFLAGS)),)
 JOBS := -j$(shell nproc)
 endif
-BUILD_RULES = @$(MAKE) --no-print-directory $(JOBS) -f scripts/build.mk BUILD=$(BUILD) LLVM=$(LLVM) PYTHON=$(PYTHON)
+BUILD_RULES = @$(MAKE) --no-print-directory $(JOBS) -f scripts/build.mk ARCH=$(ARCH) BUILD=$(BUILD) LLVM=$(LLVM) PYTHON=$(PYTHON)
 # With another kernel in the guest, the tests that do not use it have nothing new to say.
 PYTEST = $(PYTHON) -B -m pytest -n $(TEST_JOBS) $(if $(TSCRIPT_GUEST_SERIES),--needing guest)
 

@@ -96,7 +96,7 @@ enum scratch_string {
 };
 
 enum {
-    MIN_STRING_LIMIT = 167 /* which leaves room for the registers */
+    MIN_STRING_LIMIT = 279 /* which leaves room for the registers */
 };
 
 /* A buffer for any string. Its spare word lets strings be copied a word at a time. */

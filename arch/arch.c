@@ -12,6 +12,8 @@ const struct arch *arch_native(void)
 {
 #if defined(__x86_64__)
     return &arch_x86_64;
+#elif defined(__aarch64__)
+    return &arch_arm64;
 #else
 #error "tscript has no Description of this machine"
 #endif
@@ -20,7 +22,7 @@ const struct arch *arch_native(void)
 const struct arch *arch_by_name(const char *name)
 {
     const struct arch *const *arch = ARCHES;
-    while (*arch && strcmp((*arch)->name, name) != 0)
+    while (*arch && strcmp((*arch)->name, name) != 0 && strcmp((*arch)->uname, name) != 0)
         arch++;
     return *arch;
 }

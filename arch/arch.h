@@ -33,14 +33,16 @@ struct arch_elf {
     /* From the thread pointer to the program's own thread-local variables, which this segment describes */
     int64_t (*thread_block)(const GElf_Phdr *segment);
     const char *library_folders; /* where the loader looks, with colons in between */
-    /* Makes the code at `place` refer to `distance` bytes from there. False if the type is unknown. */
-    bool (*relocate)(uint32_t type, char *place, uint64_t distance);
+    /* Makes the code at `place`, whose offset in an image is `at`, refer to the offset `target`. An image
+     * starts on a page. False if the type is unknown. */
+    bool (*relocate)(uint32_t type, char *place, uint64_t at, uint64_t target);
 };
 
 struct arch_llvm {
     const char *cpu, *features;
     /* The address space whose 0 is the thread's block, and the attributes of a function that trampolines
-     * call. NULL ends that list. */
+     * call. NULL ends that list. Without such a space, trampolines pass the block as an argument, and save
+     * what the callee may change. */
     unsigned block_address_space;
     const char *const *entry_attributes;
     unsigned stack_alignment; /* that code without vector registers needs */
@@ -128,7 +130,8 @@ struct event_prefix {
 };
 
 struct arch {
-    const char *name;  /* as `uname -m` has it. It is also that of its folder. */
+    const char *name;  /* of its folder */
+    const char *uname; /* as `uname -m` has it */
     const char *title; /* for messages */
     bool keeps_order;  /* its processors make every load acquire, and every store release */
     struct arch_elf elf;
@@ -152,14 +155,14 @@ struct arch {
 };
 
 /* Every machine. Each defines `const struct arch arch_NAME`, and `void arch_start_llvm_NAME(void)`. */
-#define EACH_ARCH(X) X(x86_64)
+#define EACH_ARCH(X) X(x86_64) X(arm64)
 
 /* Ends with NULL. */
 extern const struct arch *const ARCHES[];
 
 /* The machine that this program runs on. */
 const struct arch *arch_native(void);
-/* These give NULL for one that tscript does not know. */
+/* These give NULL for one that tscript does not know. Either of a machine's names will do. */
 const struct arch *arch_by_name(const char *name);
 const struct arch *arch_by_elf_machine(unsigned machine);
 /* For messages: all that it knows, as "A or B". */

@@ -27,6 +27,8 @@
  */
 #if defined(__x86_64__) || defined(BPF_FOR_X86_64)
 #include "arch/x86_64/core/numbers.h"
+#elif defined(__aarch64__) || defined(BPF_FOR_ARM64)
+#include "arch/arm64/core/numbers.h"
 #else
 #error "tscript has no Core part for this machine"
 #endif
@@ -61,8 +63,14 @@ bool system_call_read(struct context *context, uint64_t registers, uint64_t *num
 static inline void cpu_pause(void);
 static inline void cpu_prefetch_for_writing(const void *address);
 
-/* The result, or minus the error. `number` is one of the machine's __NR_ names, which come with this header.
- */
+/* The system calls' numbers, as CALL_getpid and so on */
+#define SYSCALL(number, name, kinds, names) CALL_##name = (number),
+enum {
+#include SYSCALL_TABLE
+};
+#undef SYSCALL
+
+/* The result, or minus the error */
 static inline int64_t cpu_system_call(int64_t number, uint64_t first, uint64_t second, uint64_t third,
                                       uint64_t fourth, uint64_t fifth, uint64_t sixth);
 
@@ -99,6 +107,8 @@ static inline int64_t cpu_number_way(void);
  */
 #if defined(__x86_64__)
 #include "arch/x86_64/core/instructions.h"
+#else
+#include "arch/arm64/core/instructions.h"
 #endif
 
 #endif

@@ -31,6 +31,8 @@ static LLVMValueRef add_keeping_registers(struct module *module, const char *nam
 
 static void add_entry(struct module *module, const char *name, LLVMValueRef handler)
 {
+    if (!module->build->arch->llvm.block_address_space)
+        return;
     LLVMSetValueName2(handler, "", 0);
     LLVMSetVisibility(handler, LLVMDefaultVisibility);
     LLVMSetLinkage(handler, LLVMInternalLinkage);
@@ -91,9 +93,10 @@ static void add_callee_exit(struct module *module)
         LLVMAddCase(choice, emit_number(emitter, (int64_t)i + 1), block);
         emit_enter(emitter, block);
         LLVMValueRef handler = LLVMGetNamedFunction(module->ir, build->bundle->probes.items[i].handler);
-        module_add_call_attribute(
-            module, LLVMBuildCall2(emitter->builder, LLVMGlobalGetValueType(handler), handler, NULL, 0, ""),
-            "noinline");
+        module_add_call_attribute(module,
+                                  LLVMBuildCall2(emitter->builder, LLVMGlobalGetValueType(handler), handler,
+                                                 &emitter->context, LLVMCountParams(handler), ""),
+                                  "noinline");
         LLVMBuildBr(emitter->builder, again);
     }
     emit_enter(emitter, done);

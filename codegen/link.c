@@ -93,8 +93,8 @@ static bool apply(struct linker *linker, const struct object *object, const Elf6
     uint64_t target = symbol->st_shndx == SHN_UNDEF ? external->offset
                                                     : object->places[symbol->st_shndx] + symbol->st_value;
     uint64_t place = section + relocation->r_offset;
-    return linker->arch->elf.relocate(type, linker->code.bytes + place,
-                                      target + (uint64_t)relocation->r_addend - place) ||
+    return linker->arch->elf.relocate(type, linker->code.bytes + place, place,
+                                      target + (uint64_t)relocation->r_addend) ||
            problem_set(linker->problem, "internal error: it cannot link '%s' (relocation %u)", name, type);
 }
 

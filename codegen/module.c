@@ -7,7 +7,8 @@
 
 LLVMModuleRef module_read_core(const struct module *module, const char *part, struct problem *problem)
 {
-    const char *name = arena_printf(module->build->arena, "%s-%s.bc", part, module->target->core);
+    const char *name = arena_printf(module->build->arena, "%s-%s-%s.bc", part, module->target->core,
+                                    module->build->arch->name);
     const struct embedded_file *file = embedded_find(name);
     LLVMModuleRef core;
     /* Function bodies are read only if they are linked. */

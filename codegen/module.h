@@ -46,7 +46,7 @@ enum handler_set {
 
 struct target {
     const char *name; /* in messages */
-    const char *core; /* the embedded files are exports-CORE.bc, core-CORE.bc and core-CORE.o */
+    const char *core; /* the embedded files are exports-CORE-MACHINE.bc, and core-CORE-MACHINE.bc and .o */
     enum handler_set handlers;
     uint64_t actions, nesting; /* default limits */
     /* Makes the machine code. */

@@ -15,7 +15,8 @@ static bool optimise(struct module *module, LLVMTargetMachineRef machine, struct
 {
     if (!machine_link_core(module, false, problem) || !machine_optimise(module, machine, problem))
         return false;
-    agent_spare_registers(module);
+    if (module->build->arch->llvm.block_address_space)
+        agent_spare_registers(module);
     return true;
 }
 
@@ -35,7 +36,8 @@ static bool finish_image(struct module *module, struct bundle_image *image, stru
         return ok;
 
     struct arena *arena = module->build->arena;
-    const struct embedded_file *core = embedded_find(arena_printf(arena, "core-%s.o", module->target->core));
+    const struct embedded_file *core =
+        embedded_find(arena_printf(arena, "core-%s-%s.o", module->target->core, arch->name));
     objects[1] = (struct bundle_bytes){core->bytes, core->size};
     image->scratch_size = module->scratch_size;
     image->stack_size = module->stack_size + (module->has_c ? STACK_BYTES_FOR_C : 0);

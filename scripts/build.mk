@@ -1,13 +1,23 @@
 # The build proper. The top Makefile runs it, once the packages are there.
 
-# The machine to build for, and all those that tscript knows
-MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+# All the machines that tscript knows, the one that builds, and the one to build for
 MACHINES := $(patsubst arch/%/arch.mk,%,$(wildcard arch/*/arch.mk))
 include $(MACHINES:%=arch/%/arch.mk)
+BUILDER := $(strip $(foreach machine,$(MACHINES),$(if $(filter $(shell uname -m)-%,$($(machine)_TRIPLE)),$(machine))))
+MACHINE := $(or $(ARCH),$(BUILDER))
+ifeq ($(filter $(MACHINE),$(MACHINES)),)
+$(error tscript builds for $(MACHINES), and not for $(or $(ARCH),$(shell uname -m)))
+endif
+
+# The images of the core are the same whatever tscript runs on, so a build for another machine shares them.
+IMAGES := $(BUILD)
+ifneq ($(MACHINE),$(BUILDER))
+include scripts/cross.mk
+endif
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wconversion -Wvla
-HOST_FLAGS := -std=c17 -D_GNU_SOURCE -I. -Itools/tracef -I$(BUILD) -isystem $(LLVM)/../include \
+HOST_FLAGS := -std=c17 -D_GNU_SOURCE -I. -Itools/tracef -I$(BUILD) -isystem $(SYSROOT)$(LLVM)/../include \
     -DLOADER_NAME='"$($(MACHINE)_LOADER)"'
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # Each allocation from an arena gets a block of its own, so that ASan sees its bounds.
@@ -39,7 +49,7 @@ ALWAYS_LINKED :=
 RUNTIME_LIBRARIES := -l:libbpf.a -ldw -lelf $(ARCH_LIBRARIES) -lz -lzstd -l:libsupc++.a -l:libiberty.a
 TERMINAL_LIBRARIES := -l:libncursesw.a -l:libtinfo.a
 # Linked statically and at a fixed address, LLVM needs no relocation at start-up.
-LLVM_LIBRARIES = $(shell $(LLVM)/llvm-config --link-static --ldflags --libs $(ARCH_LLVM_COMPONENTS) bpfcodegen \
+LLVM_LIBRARIES = -L$(SYSROOT)$(LLVM)/../lib $(shell $(LLVM)/llvm-config --link-static --libs $(ARCH_LLVM_COMPONENTS) bpfcodegen \
     bpfasmparser passes linker bitreader) -lm
 
 # With REPORT_PREFIX, the build has ASan and UBSan, which report to files whose names start with it.
@@ -127,43 +137,49 @@ $(BUILD)/lib/pkgconfig/%.pc: tools/tracef/%.pc
 $(BUILD)/include/%.h: tools/tracef/%.h
 	@install -D -m 644 $< $@
 
-# ---- The core: bitcode to inline into scripts, and an object for the rest, once per target ----
+# ---- The core: bitcode to inline into scripts, and an object for the rest, once per target and machine ----
 
-CORE_SOURCES := $(wildcard runtime/core/*.c runtime/core/context/*.c runtime/core/embedded/*.c runtime/core/floats/*.c runtime/core/stacks/*.c arch/$(MACHINE)/image/*.c)
+CORE_SOURCES := $(wildcard runtime/core/*.c runtime/core/context/*.c runtime/core/embedded/*.c runtime/core/floats/*.c runtime/core/stacks/*.c)
 CORE_FLAGS := -std=c17 -I. -ffreestanding -fno-builtin -fno-stack-protector -fno-strict-aliasing -fwrapv \
     -fvisibility=hidden -fno-asynchronous-unwind-tables -fno-jump-tables
-NATIVE_FLAGS := -fPIE -fomit-frame-pointer $($(MACHINE)_NATIVE_FLAGS)
+NATIVE_FLAGS = --target=$($(1)_TRIPLE) -fPIE -fomit-frame-pointer $($(1)_NATIVE_FLAGS)
 
+# A target's flags are a function of the machine.
 NATIVE_TARGETS := control user
 TARGETS := $(NATIVE_TARGETS) bpf kmod
 control_SOURCES := $(wildcard runtime/control/image/*.c)
-control_FLAGS := $(NATIVE_FLAGS)
+control_FLAGS = $(NATIVE_FLAGS)
 user_SOURCES := $(wildcard runtime/inprocess/agent/*.c)
-user_FLAGS := $(NATIVE_FLAGS)
-user_OBJECTS := $(BUILD)/arch/$(MACHINE)/image/agent.o
+user_FLAGS = $(NATIVE_FLAGS) $($(1)_AGENT_FLAGS)
+user_OBJECTS = $(IMAGES)/core-user-$(1)/agent.o
 bpf_SOURCES := $(wildcard runtime/kernel/image/*.c runtime/kernel/bpf/image/*.c)
-bpf_FLAGS := --target=bpfel -mcpu=v2 $($(MACHINE)_BPF_FLAGS)
+bpf_FLAGS = --target=bpfel -mcpu=v2 $($(1)_BPF_FLAGS)
 kmod_SOURCES := $(wildcard runtime/kernel/image/*.c kmod/image/*.c)
-kmod_FLAGS := -fno-pic -fomit-frame-pointer $($(MACHINE)_KMOD_FLAGS)
+kmod_FLAGS = --target=$($(1)_TRIPLE) -fno-pic -fomit-frame-pointer $($(1)_KMOD_FLAGS)
+images_of = $(foreach machine,$(MACHINES),$(patsubst %,$(IMAGES)/$(1)-%-$(machine).$(2),$(3)))
 
 define core_rules
-$(BUILD)/core-$(1)/%.bc: %.c
+$(IMAGES)/core-$(1)-$(2)/%.bc: %.c
 	@mkdir -p $$(@D)
-	@$(LLVM)/clang $(CORE_FLAGS) $$($(1)_FLAGS) $(WARNINGS) -O2 -Xclang -disable-llvm-passes -MMD -MP -emit-llvm -c -o $$@ $$<
+	@$(LLVM)/clang $(CORE_FLAGS) $(call $(1)_FLAGS,$(2)) $(WARNINGS) -O2 -Xclang -disable-llvm-passes -MMD -MP -emit-llvm -c -o $$@ $$<
 
-$(BUILD)/core-$(1).bc: $$(patsubst %.c,$(BUILD)/core-$(1)/%.bc,$(CORE_SOURCES) $$($(1)_SOURCES))
-	@echo "CORE $(1)"
+$(IMAGES)/core-$(1)-$(2)/%.o: arch/$(2)/image/%.S
+	@mkdir -p $$(@D)
+	@$(LLVM)/clang --target=$($(2)_TRIPLE) -I. -MMD -MP -c -o $$@ $$<
+
+$(IMAGES)/core-$(1)-$(2).bc: $(patsubst %.c,$(IMAGES)/core-$(1)-$(2)/%.bc,$(CORE_SOURCES) $(wildcard arch/$(2)/image/*.c) $($(1)_SOURCES))
+	@echo "CORE $(1) $(2)"
 	@$(LLVM)/llvm-link $$^ | $(LLVM)/opt -passes='default<O2>' -disable-loop-unrolling \
 	    -bpf-disable-serialize-icmp -bpf-disable-avoid-speculation -o $$@
 
-$(BUILD)/core-$(1).o: $(BUILD)/core-$(1).bc $$($(1)_OBJECTS)
-	@$(LLVM)/llc -O2 -relocation-model=pic -filetype=obj -o $(BUILD)/core-$(1)/core.o $$<
-	@$(LD) -r -o $$@ $(BUILD)/core-$(1)/core.o $$($(1)_OBJECTS)
+$(IMAGES)/core-$(1)-$(2).o: $(IMAGES)/core-$(1)-$(2).bc $(call $(1)_OBJECTS,$(2))
+	@$(LLVM)/llc -O2 -relocation-model=pic -filetype=obj -o $(IMAGES)/core-$(1)-$(2)/core.o $$<
+	@$(LLVM)/ld.lld -r -o $$@ $(IMAGES)/core-$(1)-$(2)/core.o $(call $(1)_OBJECTS,$(2))
 endef
-$(foreach target,$(TARGETS),$(eval $(call core_rules,$(target))))
+$(foreach machine,$(MACHINES),$(foreach target,$(TARGETS),$(eval $(call core_rules,$(target),$(machine)))))
 
 # A script whose code is in the cache needs only the core's declarations, and the machine options of one function.
-$(BUILD)/exports-%.bc: $(BUILD)/core-%.bc scripts/build.mk
+$(IMAGES)/exports-%.bc: $(IMAGES)/core-%.bc scripts/build.mk
 	@$(LLVM)/llvm-dis -o $@.ll $<
 	@sed -En '/^(target |attributes |%)/p; /^define internal/d; /@hit_enter[(]/!s/ #[0-9]+//; s/^define (weak )?(.*) [{]$$/declare \2/p' \
 	    $@.ll | $(LLVM)/llvm-as -o $@
@@ -173,7 +189,7 @@ $(BUILD)/exports-%.bc: $(BUILD)/core-%.bc scripts/build.mk
 ADAPTERS := $(addprefix $(BUILD)/adapters/,$(ADAPTED))
 ADAPTER_SCRIPT := runtime/programs/image/adapter.ld
 # Debuggers and ubacktrace() unwind through an adapter.
-ADAPTER_FLAGS := -std=c17 -I. -O2 -fPIE -ffreestanding -fno-stack-protector -fno-strict-aliasing -fno-jump-tables \
+ADAPTER_FLAGS := --target=$($(MACHINE)_TRIPLE) $($(MACHINE)_ADAPTER_FLAGS) -std=c17 -I. -O2 -fPIE -ffreestanding -fno-stack-protector -fno-strict-aliasing -fno-jump-tables \
     -fvisibility=hidden -fasynchronous-unwind-tables
 # The page size is MAPPING_ALIGNMENT.
 ADAPTER_LINK_FLAGS := -nostdlib -static-pie -Wl,-T,$(ADAPTER_SCRIPT),--build-id,--eh-frame-hdr,-z,max-page-size=65536
@@ -195,7 +211,7 @@ TAPSETS := $(sort $(wildcard tapsets/*.tp tapsets/*/*.tp))
 EMBEDDED := $(TAPSETS) $(wildcard tapsets/*.tpm tapsets/*/*.tpm) $(wildcard arch/*/tapsets/* arch/*/kmod/* kmod/module/*) abi/module_interface.h \
     abi/embedded_call.h $(wildcard codegen/embedded/image/*) \
     $(addprefix tools/profile/,flame.html flame.js run_dtrace.sh) $(wildcard tools/profile/sampler/*.tp.in) \
-    $(TARGETS:%=$(BUILD)/core-%.bc) $(TARGETS:%=$(BUILD)/exports-%.bc) $(NATIVE_TARGETS:%=$(BUILD)/core-%.o) $(PACKED_RUNNER)
+    $(call images_of,core,bc,$(TARGETS)) $(call images_of,exports,bc,$(TARGETS)) $(call images_of,core,o,$(NATIVE_TARGETS)) $(PACKED_RUNNER)
 
 $(BUILD)/embedded.o: $(EMBEDDED) tapsets $(wildcard tapsets/*/ arch/*/tapsets/) scripts/embed
 	@scripts/embed embedded_files $(EMBEDDED) | $(CC) -x assembler -c -o $@ -
@@ -228,4 +244,5 @@ $(BUILD)/fuzz/objects/%.o: %.c | $(PARSER).h
 	@$(LLVM)/clang $(HOST_FLAGS) $(SANITIZED_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
 include testsuite/unit/unit.mk scripts/lint.mk
--include $(shell find $(BUILD) \( -path $(BUILD)/sanitize -o -path '$(BUILD)/debian-*' \) -prune -o -type f -name '*.d' -print 2>/dev/null)
+-include $(shell find $(BUILD) $(wildcard $(IMAGES)/core-*/) \( -path $(BUILD)/sanitize -o -path '$(BUILD)/debian-*' -o -path '$(BUILD)/sysroot-*' \
+    -o -path $(BUILD)/guest -o -path $(BUILD)/releases $(MACHINES:%=-o -path $(BUILD)/%) \) -prune -o -type f -name '*.d' -print 2>/dev/null)

@@ -1,5 +1,8 @@
 # What the build must know of x86-64. scripts/build.mk includes every machine's, and uses those of $(MACHINE).
 
+x86_64_TRIPLE := x86_64-linux-gnu
+x86_64_PACKAGES := amd64
+
 # Each program links these for every machine, for the sake of its Description.
 ARCH_LIBRARIES += -lZydis
 ARCH_LLVM_COMPONENTS += x86codegen x86asmparser

@@ -1,7 +1,6 @@
 /* arch/core.h says what these do. */
 #pragma once
 
-#include <asm/unistd_64.h>
 #include <cpuid.h>
 #include <stdbool.h>
 #include <stdint.h>

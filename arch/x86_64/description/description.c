@@ -5,9 +5,9 @@
 
 #define BIT(name) (UINT64_C(1) << SAVED_##name)
 
-static bool relocate(uint32_t type, char *place, uint64_t distance)
+static bool relocate(uint32_t type, char *place, uint64_t at, uint64_t target)
 {
-    uint32_t field = (uint32_t)distance;
+    uint32_t field = (uint32_t)(target - at);
     if (type != R_X86_64_PC32 && type != R_X86_64_PLT32)
         return false;
     memcpy(place, &field, sizeof field);
@@ -81,6 +81,7 @@ static int64_t thread_block(const GElf_Phdr *segment)
 
 const struct arch arch_x86_64 = {
     .name = "x86_64",
+    .uname = "x86_64",
     .title = "x86-64",
     .keeps_order = true,
     .elf =

@@ -1,8 +1,8 @@
 /* The agent's ways in and out. Trampolines reach the first through the thread's gs base. */
-#include <asm/unistd_64.h>
-
 #include "abi/inprocess/agent.h"
 
+#define CALL_rt_sigprocmask 14
+#define CALL_prctl 157
 #define SIG_UNBLOCK 1
 #define SIG_SETMASK 2
 #define PR_SET_DUMPABLE 4
@@ -49,7 +49,7 @@ entry agent_finish_hit
         xor %eax, %eax
         xchg %rax, AGENT_DEFERRED(%rcx)
         push %rax
-        mov $__NR_rt_sigprocmask, %eax
+        mov $CALL_rt_sigprocmask, %eax
         mov $SIG_UNBLOCK, %edi
         mov %rsp, %rsi
         xor %edx, %edx
@@ -80,12 +80,12 @@ entry agent_show_memory
         lea -RED_ZONE(%rsp), %rsp
         push_all rcx, rax, rdx, rsi, rdi, r10, r11
 .irp dumpable, 1, 0
-        mov $__NR_prctl, %eax
+        mov $CALL_prctl, %eax
         mov $PR_SET_DUMPABLE, %edi
         mov $\dumpable, %esi
         syscall
 .endr
-        mov $__NR_rt_sigprocmask, %eax
+        mov $CALL_rt_sigprocmask, %eax
         mov $SIG_SETMASK, %edi
         mov %rsp, %rsi
         mov $0, %edx

@@ -87,7 +87,7 @@ int64_t platform_read_text(struct context *context, uint64_t space, char *into, 
 int64_t builtin_pid(struct context *context)
 {
     const struct subject *subject = ((struct control_context *)context)->subject;
-    return subject ? subject->pid : system_call(__NR_getpid, 0, 0, 0, 0);
+    return subject ? subject->pid : system_call(CALL_getpid, 0, 0, 0, 0);
 }
 
 int64_t builtin_tid(struct context *context)
@@ -109,7 +109,7 @@ void builtin_execname(struct context *context, struct string *result)
     const struct subject *subject = ((struct control_context *)context)->subject;
     char name[AGENT_NAME_BYTES] = {0};
     if (!subject)
-        system_call(__NR_prctl, GET_NAME, (uint64_t)name, 0, 0);
+        system_call(CALL_prctl, GET_NAME, (uint64_t)name, 0, 0);
     string_set_text(result, subject ? subject->name : name, sizeof name);
 }
 
@@ -117,7 +117,7 @@ int64_t builtin_wall_clock(struct context *context)
 {
     (void)context;
     struct kernel_time now = {0};
-    system_call(__NR_clock_gettime, CLOCK_WALL, (uint64_t)&now, 0, 0);
+    system_call(CALL_clock_gettime, CLOCK_WALL, (uint64_t)&now, 0, 0);
     return nanoseconds_of(&now);
 }
 
@@ -126,7 +126,7 @@ int64_t builtin_steady_clock(struct context *context)
     const struct recorded_value *recorded = ((struct control_context *)context)->recorded;
     struct kernel_time now = {0};
     if (!recorded)
-        system_call(__NR_clock_gettime, CLOCK_STEADY, (uint64_t)&now, 0, 0);
+        system_call(CALL_clock_gettime, CLOCK_STEADY, (uint64_t)&now, 0, 0);
     return (recorded ? recorded[FACT_TIME].number : nanoseconds_of(&now)) -
            region_header()->clocks.controller_lead;
 }

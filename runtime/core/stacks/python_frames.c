@@ -17,7 +17,7 @@ enum {
     STATE_WIDTH_SHIFT = 2,
     STATE_IS_ASCII = 1 << 6,
     CODE_TAG_BITS = 3,
-    INSTRUCTION_BYTES = 2,
+    CODE_UNIT_BYTES = 2,
 
     OWNED_BY_GENERATOR = 1,
     OWNED_BY_C = 3, /* and above */
@@ -149,7 +149,7 @@ static COLD int64_t line_by_locations(struct context *context, uint64_t table, u
         if (word & 0x80 && address > wanted)
             break;
         if (word & 0x80) {
-            address += ((word & 7) + 1) * INSTRUCTION_BYTES;
+            address += ((word & 7) + 1) * CODE_UNIT_BYTES;
             line += form == 11 || form == 12 ? (int64_t)form - 10 : 0;
             shift = form == 13 || form == 14 ? 0 : UINT64_MAX;
             number = 0;
@@ -172,9 +172,9 @@ static inline HOT int64_t find_instruction(offset_t layout, const struct excerpt
     uint64_t instruction = excerpt_word(frame, at->frame_instruction);
     if (version_at(layout) < FIRST_WITH_LOCATIONS)
         return (int64_t)(int32_t)instruction *
-               (version_at(layout) < FIRST_WITH_LINE_RANGES ? 1 : INSTRUCTION_BYTES);
+               (version_at(layout) < FIRST_WITH_LINE_RANGES ? 1 : CODE_UNIT_BYTES);
     int64_t place = (int64_t)(instruction - code->address - at->code_instructions);
-    int64_t first = (int64_t)(uint32_t)excerpt_word(code, at->code_first_traced) * INSTRUCTION_BYTES;
+    int64_t first = (int64_t)(uint32_t)excerpt_word(code, at->code_first_traced) * CODE_UNIT_BYTES;
     return (uint8_t)excerpt_word(frame, at->frame_owner) != OWNED_BY_GENERATOR && place < first ? INT64_MIN
                                                                                                 : place;
 }

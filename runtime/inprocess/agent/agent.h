@@ -44,7 +44,7 @@ static inline HOT int64_t read_clock(struct context *context, uint64_t clock)
     if (LIKELY(function))
         agent_call_vdso(clock, &now, function);
     else
-        system_call(__NR_clock_gettime, clock, (uint64_t)&now, 0, 0);
+        system_call(CALL_clock_gettime, clock, (uint64_t)&now, 0, 0);
     return nanoseconds_of(&now);
 }
 

@@ -113,18 +113,18 @@ static void on_syscall(struct context *context)
 {
     const uint64_t *operands = context->operands;
     uint64_t call = operands[0];
-    if (call == __NR_setuid || call == __NR_setreuid || call == __NR_setresuid)
+    if (call == CALL_setuid || call == CALL_setreuid || call == CALL_setresuid)
         before_new_user(context, (uint32_t)operands[1]);
-    if (call == __NR_prctl)
+    if (call == CALL_prctl)
         note_control(context, (uint32_t)operands[1], operands[2]);
-    else if (call == __NR_seccomp)
+    else if (call == CALL_seccomp)
         before_filter(context);
-    else if (call == __NR_setns)
+    else if (call == CALL_setns)
         on_setns(context);
-    else if (call == __NR_rt_sigaction)
+    else if (call == CALL_rt_sigaction)
         note_action(context, (uint32_t)operands[1], operands[2], KERNEL_FLAGS_OFFSET);
-    else if (call == __NR_setuid || call == __NR_setreuid || call == __NR_setresuid || call == __NR_setgid ||
-             call == __NR_setregid || call == __NR_setresgid)
+    else if (call == CALL_setuid || call == CALL_setreuid || call == CALL_setresuid || call == CALL_setgid ||
+             call == CALL_setregid || call == CALL_setresgid)
         on_new_ids(context);
 }
 

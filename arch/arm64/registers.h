@@ -1,0 +1,22 @@
+/* arm64's registers. struct pt_regs, DWARF, instructions and a struct operand all give x0 to x30 their own
+ * numbers, and the stack pointer 31. It is freestanding. */
+#pragma once
+
+enum saved_register {
+    SAVED_X0 = 0,
+    SAVED_X8 = 8,   /* a system call's number, or the address of a result in memory */
+    SAVED_X19 = 19, /* the first that a function must keep */
+    SAVED_X28 = 28, /* the last of those, and Go's goroutine */
+    SAVED_X29 = 29, /* the frame pointer */
+    SAVED_X30 = 30, /* the link register */
+    SAVED_STACK_POINTER = 31,
+    SAVED_PROGRAM_COUNTER = 32,
+    SAVED_PSTATE = 33,
+};
+
+enum {
+    REGISTER_SP = SAVED_STACK_POINTER,
+    REGISTER_COUNT = 32,
+    DWARF_V0 = 64,
+    INSTRUCTION_BYTES = 4,
+};
