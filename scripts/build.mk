@@ -9,6 +9,8 @@ ifeq ($(filter $(MACHINE),$(MACHINES)),)
 $(error tscript builds for $(MACHINES), and not for $(or $(ARCH),$(shell uname -m)))
 endif
 
+SYSROOT :=
+LLVM_ROOT := $(LLVM)/..
 # The images of the core are the same whatever tscript runs on, so a build for another machine shares them.
 IMAGES := $(BUILD)
 ifneq ($(MACHINE),$(BUILDER))
@@ -17,7 +19,7 @@ endif
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wconversion -Wvla
-HOST_FLAGS := -std=c17 -D_GNU_SOURCE -I. -Itools/tracef -I$(BUILD) -isystem $(SYSROOT)$(LLVM)/../include \
+HOST_FLAGS := -std=c17 -D_GNU_SOURCE -I. -Itools/tracef -I$(BUILD) -isystem $(LLVM_ROOT)/include \
     -DLOADER_NAME='"$($(MACHINE)_LOADER)"'
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # Each allocation from an arena gets a block of its own, so that ASan sees its bounds.
@@ -49,7 +51,7 @@ ALWAYS_LINKED :=
 RUNTIME_LIBRARIES := -l:libbpf.a -ldw -lelf $(ARCH_LIBRARIES) -lz -lzstd -l:libsupc++.a -l:libiberty.a
 TERMINAL_LIBRARIES := -l:libncursesw.a -l:libtinfo.a
 # Linked statically and at a fixed address, LLVM needs no relocation at start-up.
-LLVM_LIBRARIES = -L$(SYSROOT)$(LLVM)/../lib $(shell $(LLVM)/llvm-config --link-static --libs $(ARCH_LLVM_COMPONENTS) bpfcodegen \
+LLVM_LIBRARIES = -L$(LLVM_ROOT)/lib $(shell $(LLVM)/llvm-config --link-static --libs $(ARCH_LLVM_COMPONENTS) bpfcodegen \
     bpfasmparser passes linker bitreader) -lm
 
 # With REPORT_PREFIX, the build has ASan and UBSan, which report to files whose names start with it.

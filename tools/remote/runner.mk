@@ -14,7 +14,7 @@ $(BUILD)/remote/own-libraries.so: packaging/portable/own_libraries.c
 # `origins` lists the files of this machine that are inside, for their licences.
 $(BUILD)/remote/files.o: $(BUILD)/remote/tscript-run $(BUILD)/remote/own-libraries.so packaging/portable/gather scripts/embed
 	@rm -rf $(@D)/files
-	@packaging/portable/gather $(@D)/files $(filter $(BUILD)/%,$^) >$(@D)/origins
+	@SYSROOT=$(SYSROOT) packaging/portable/gather $(@D)/files $(filter $(BUILD)/%,$^) >$(@D)/origins
 	@for file in $(@D)/files/*; do gzip -n "$$file" && mv "$$file.gz" "$$file" || exit; done
 	@scripts/embed embedded_files $(@D)/files/* | $(CC) -x assembler -c -o $@ -
 
