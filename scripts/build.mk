@@ -191,7 +191,7 @@ $(IMAGES)/exports-%.bc: $(IMAGES)/core-%.bc scripts/build.mk
 ADAPTERS := $(addprefix $(BUILD)/adapters/,$(ADAPTED))
 ADAPTER_SCRIPT := runtime/programs/image/adapter.ld
 # Debuggers and ubacktrace() unwind through an adapter.
-ADAPTER_FLAGS := --target=$($(MACHINE)_TRIPLE) $($(MACHINE)_ADAPTER_FLAGS) -std=c17 -I. -O2 -fPIE -ffreestanding -fno-stack-protector -fno-strict-aliasing -fno-jump-tables \
+ADAPTER_FLAGS := --target=$($(MACHINE)_TRIPLE) $(SYSROOT:%=--sysroot=%) $($(MACHINE)_ADAPTER_FLAGS) -std=c17 -I. -O2 -fPIE -ffreestanding -fno-stack-protector -fno-strict-aliasing -fno-jump-tables \
     -fvisibility=hidden -fasynchronous-unwind-tables
 # The page size is MAPPING_ALIGNMENT.
 ADAPTER_LINK_FLAGS := -nostdlib -static-pie -Wl,-T,$(ADAPTER_SCRIPT),--build-id,--eh-frame-hdr,-z,max-page-size=65536

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 
 /* Takes the call's number. Returns the place of its types, and how many fields it has filled. */
 static size_t take_place(const struct call_record *record, bool is_exit, size_t *filled)
@@ -48,7 +47,8 @@ const struct event_type *calls_take_entry(const struct call_record *record, stru
         record->fields[first + i].number = take_long(record->values);
     pid_t tid = (pid_t)take_long(record->values);
     /* At any moment, an exec may have put another program's memory at the address. */
-    unread->tid = record->script->host || place == SYS_execve || place == SYS_execveat ? 0 : tid;
+    bool is_exec = (int)place == record->script->numbers.execve || (int)place == record->script->numbers.execveat;
+    unread->tid = record->script->host || is_exec ? 0 : tid;
     for (size_t i = first; i < own_count(type); i++) {
         struct field_value *value = &record->fields[i];
         int64_t number = value->number = narrow(own_field(type, i), value->number);
@@ -105,9 +105,9 @@ void calls_take_exec_path(const struct call_record *record)
     if (!entry)
         return;
     const char *path = take_text(record->values).text;
-    if (entry->type == record->script->calls[SYS_execve][false])
+    if (entry->type == record->script->calls[record->script->numbers.execve][false])
         backlog_supply(record->backlog, record->task, 0, path);
-    else if (entry->type == record->script->calls[SYS_execveat][false])
+    else if (entry->type == record->script->calls[record->script->numbers.execveat][false])
         backlog_supply(record->backlog, record->task, 1,
                        without_folder(path, entry->values[entry->type->context_count].number));
     backlog_settle(record->backlog, record->task, false);

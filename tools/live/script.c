@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include "arch/core.h"
 #include "debuginfo/trace_format.h"
@@ -246,7 +245,7 @@ static unsigned add_call(struct recording_script *script, const struct syscall *
         add_call_type(script, (size_t)call->number, false, lttng_call_name(call->name));
     struct event_type *leaving =
         add_call_type(script, (size_t)call->number, true, lttng_call_name(call->name));
-    if (call->number == SYS_sendmmsg || call->number == SYS_recvmmsg)
+    if (call->number == script->numbers.sendmmsg || call->number == script->numbers.recvmmsg)
         vector_push(arena_of(script), &leaving->fields,
                     (struct field){"bytes", FIELD_SIGNED, sizeof(int64_t), false});
     unsigned strings = 0;
@@ -332,6 +331,7 @@ static struct values begin_call_exit(struct recording_script *script, const char
 static void add_call_exits(struct recording_script *script)
 {
     struct arena *arena = arena_of(script);
+    const struct call_numbers *numbers = &script->numbers;
     struct values values = begin_call_exit(script, "_strings");
     add_call_strings(script, &values);
     emit_for_call(script, EMITS_CALL_EXIT, &values);
@@ -339,17 +339,17 @@ static void add_call_exits(struct recording_script *script)
     buffer_add_text(&script->text, "else ");
     values = begin_call_exit(script,
                              arena_printf(arena, "syscall_nr == %d || syscall_nr == %d || syscall_nr == %d",
-                                          SYS_pipe, SYS_pipe2, SYS_socketpair));
+                                          numbers->pipe, numbers->pipe2, numbers->socketpair));
     for (size_t end = 0; end < 2; end++)
         add_value(&values, FIELD_SIGNED,
                   arena_printf(arena, "retval ? -1 : user_int((syscall_nr == %d ? arg4 : arg1) + %zu)",
-                               SYS_socketpair, end * sizeof(int32_t)));
+                               numbers->socketpair, end * sizeof(int32_t)));
     emit_for_call(script, EMITS_CALL_EXIT, &values);
 
-    if (script->calls[SYS_sendmmsg][true] || script->calls[SYS_recvmmsg][true]) {
+    if (script->calls[numbers->sendmmsg][true] || script->calls[numbers->recvmmsg][true]) {
         buffer_add_text(&script->text, "else ");
         values = begin_call_exit(
-            script, arena_printf(arena, "syscall_nr == %d || syscall_nr == %d", SYS_sendmmsg, SYS_recvmmsg));
+            script, arena_printf(arena, "syscall_nr == %d || syscall_nr == %d", numbers->sendmmsg, numbers->recvmmsg));
         buffer_printf(&script->text,
                       "for (_i = 0; _i < retval; _i++) _bytes += user_uint32(arg2 + %zu * _i + %zu);\n",
                       sizeof(struct mmsghdr), offsetof(struct mmsghdr, msg_len));
@@ -372,6 +372,21 @@ static void add_exec_path(struct recording_script *script)
     emit_for_call(script, EMITS_EXEC_PATH, &values);
 }
 
+static struct call_numbers find_call_numbers(const struct arch *arch)
+{
+    const struct syscall *pipe = syscall_by_name(arch, "pipe");
+    const struct syscall *pipe2 = syscall_by_name(arch, "pipe2");
+    return (struct call_numbers){
+        .pipe = (pipe ? pipe : pipe2)->number,
+        .pipe2 = pipe2->number,
+        .socketpair = syscall_by_name(arch, "socketpair")->number,
+        .sendmmsg = syscall_by_name(arch, "sendmmsg")->number,
+        .recvmmsg = syscall_by_name(arch, "recvmmsg")->number,
+        .execve = syscall_by_name(arch, "execve")->number,
+        .execveat = syscall_by_name(arch, "execveat")->number,
+    };
+}
+
 /* Two handlers serve all calls. They look each one up in a string, whose letters count from '#': 0 if the
  * call is not wanted, and otherwise 1 more than its bits for strings. */
 static void add_calls(struct recording_script *script)
@@ -379,6 +394,7 @@ static void add_calls(struct recording_script *script)
     char table[CALL_UNKNOWN + 2] = {0};
     bool wants_unknown = plan_find(script->plan, RULE_SYSCALL, "unknown", "unknown");
     bool wants_any = wants_unknown;
+    script->numbers = find_call_numbers(arch_of_host(script->host));
     memset(table, '#' + wants_unknown, CALL_UNKNOWN + 1);
     for (const struct syscall *call = arch_of_host(script->host)->syscalls; call->name; call++) {
         bool is_wanted = plan_find(script->plan, RULE_SYSCALL, call->name, lttng_call_name(call->name));
@@ -399,7 +415,7 @@ static void add_calls(struct recording_script *script)
     begin_call_probe(script, ".return", table);
     add_call_exits(script);
     buffer_add_text(&script->text, "}\n");
-    if (script->calls[SYS_execve][false] || script->calls[SYS_execveat][false])
+    if (script->calls[script->numbers.execve][false] || script->calls[script->numbers.execveat][false])
         add_exec_path(script);
 }
 

@@ -37,6 +37,11 @@ enum {
     CALL_PLACES,
 };
 
+/* The calls that need more than their arguments, as the host numbers them. One without `pipe` repeats `pipe2`. */
+struct call_numbers {
+    int pipe, pipe2, socketpair, sendmmsg, recvmmsg, execve, execveat;
+};
+
 struct recording_script {
     /* Given: */
     const struct plan *plan;
@@ -53,6 +58,7 @@ struct recording_script {
     struct buffer text;
     VECTOR(struct emission) emissions;
     field_list contexts[DOMAINS];
+    struct call_numbers numbers;
     const struct event_type *calls[CALL_PLACES][2]; /* entry and exit; NULL if it is not recorded */
     const struct event_type *dump[DUMP_EVENTS];
 };
