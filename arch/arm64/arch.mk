@@ -11,7 +11,8 @@ arm64_NATIVE_FLAGS := -mgeneral-regs-only -mno-outline-atomics
 # A trampoline need not save the registers that the agent never uses. x18 leads to the thread's block.
 arm64_AGENT_FLAGS := $(addprefix -ffixed-x,9 10 11 12 13 14 15 18)
 arm64_KMOD_FLAGS := $(arm64_NATIVE_FLAGS) -ffixed-x18
-arm64_ADAPTER_FLAGS := -mno-outline-atomics
+# <sys/sdt.h> names a whole register for an operand of any size.
+arm64_ADAPTER_FLAGS := -mno-outline-atomics -Wno-asm-operand-widths
 arm64_BPF_FLAGS := -DBPF_FOR_ARM64
 
 # glibc's, which a portable tscript carries
