@@ -1,7 +1,9 @@
 """Debian's kernel under QEMU, for what must not touch this machine: modules, and probes of the whole system.
 
 The guest sees this machine's /usr read-only, one shared folder, and an empty disk, /dev/vda. Scripts are compiled here, where that is fast,
-and their bundles are run there."""
+and their bundles are run there. A guest of another machine sees that machine's /usr, which foreign.py unpacks."""
+import dataclasses
+import functools
 import itertools
 import lzma
 import os
@@ -15,7 +17,8 @@ import tempfile
 
 import pytest
 
-from harness import BUILD, SUITE, TIMEOUT, TSCRIPT, command, made_once, output, unpack_debs, words
+import foreign
+from harness import BUILD, GUEST_MACHINE, MACHINE, SUITE, TIMEOUT, command, download_debs, made_once, output, unpack_debs, words
 from needs import needs
 
 SERIES = os.environ.get("TSCRIPT_GUEST_SERIES")  # such as 6.12, in place of Debian's default
@@ -23,7 +26,27 @@ MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_
            "9pnet", "9pnet_virtio", "9p", "virtio_blk"]
 GUEST_RUNTIMES = [pytest.param(f"guest-{runtime}", marks=needs("guest")) for runtime in ("bpf", "kmod")]
 IN_THE_GUEST = pytest.mark.parametrize("in_kernel", GUEST_RUNTIMES, indirect=True)
-TROUBLE = re.compile(r"WARNING:|BUG:|Oops|Call Trace|general protection|detected stall|soft lockup|Unpatched return")
+TROUBLE = re.compile(r"WARNING:|BUG:|Oops|Call Trace|general protection|detected stall|soft lockup|Unpatched return|"
+                     r"Call trace|Internal error")
+
+
+@dataclasses.dataclass(frozen=True)
+class Board:
+    """How QEMU emulates a machine."""
+    debian_name: str
+    qemu: list
+    console: str
+    job_port: str  # the guest's name for the character device "jobs"
+
+
+# By default it has BTI, and pointer authentication with a cipher that is quick to emulate. A cortex-a72 has neither, nor LSE's atomics.
+ARM64_CPU = os.environ.get("TSCRIPT_GUEST_CPU", "max,pauth-impdef=on,sve=off")
+BOARDS = {
+    "x86_64": Board("amd64", ["qemu-system-x86_64", "-cpu", "max,la57=off", "-device", "isa-serial,index=1,chardev=jobs"],
+                    "ttyS0", "ttyS1"),
+    "arm64": Board("arm64", ["qemu-system-aarch64", "-M", "virt", "-cpu", ARM64_CPU, "-device", "pci-serial,chardev=jobs"],
+                   "ttyAMA0", "ttyS0"),
+}
 
 
 def guest_release():
@@ -40,19 +63,25 @@ def decompress_image(image):
     return subprocess.run([program, "-dc"], input=payload, stdout=subprocess.PIPE, check=True).stdout
 
 
+def move_headers(root, release, place):
+    """Points the headers under `root` at `place`, where that folder is going to be."""
+    folder = f"usr/src/linux-headers-{release}"
+    link, makefile = root / f"lib/modules/{release}/build", root / folder / "Makefile"
+    link.unlink()
+    link.symlink_to(place.resolve() / folder)
+    makefile.write_text(makefile.read_text().replace("/usr/src", f"{place.resolve()}/usr/src"))
+
+
 def unpack_kernel(release):
     """The kernel's package is unpacked and never installed, so this machine's boot files stay as they are. The headers of a later
-    series depend on that package, so they are unpacked too, and pointed at their new place."""
+    series depend on that package, so they are unpacked too."""
     place, version = BUILD / "guest" / release, release.removesuffix("-amd64")
 
     def unpack(folder):
         headers = [f"linux-headers-{release}", f"linux-headers-{version}-common", f"linux-kbuild-{version}"] if SERIES else []
         root = unpack_debs(folder, f"linux-image-{release}", *headers)
         if headers:
-            link, makefile = root / f"lib/modules/{release}/build", root / f"usr/src/{headers[0]}/Makefile"
-            link.unlink()
-            link.symlink_to(place / "usr/src" / headers[0])
-            makefile.write_text(makefile.read_text().replace("/usr/src", f"{place}/usr/src"))
+            move_headers(root, release, place)
         # tscript reads the compressed image too, but that takes it a second each time.
         plain = root / f"usr/lib/debug/boot/vmlinux-{release}"
         plain.parent.mkdir(parents=True)
@@ -61,16 +90,35 @@ def unpack_kernel(release):
     return made_once(place, unpack)
 
 
+def unpack_foreign_kernel(machine):
+    """Returns its release and its folder. Its headers get this machine's kbuild tools, to build modules here."""
+    flavour = BOARDS[machine].debian_name
+    place = BUILD / "guest" / f"kernel-{SERIES or 'default'}-{machine}"
+
+    def unpack(scratch):
+        archive = foreign.Archive(flavour, scratch)
+        needed = archive.with_dependencies(f"linux-headers-{SERIES}-{flavour}" if SERIES else f"linux-headers-{flavour}")
+        headers = sorted(name for name in needed if re.match(r"linux-headers-\d+\.\d+\.", name))
+        own, = [name for name in headers if name.endswith(flavour)]
+        release = own.removeprefix("linux-headers-")
+        download_debs(scratch, *(name for name in needed if name.startswith("linux-kbuild-")))
+        root = archive.unpack(f"linux-image-{release}", *headers)
+        move_headers(root, release, place)
+        return root
+    root = made_once(place, unpack)
+    return next((root / "lib/modules").iterdir()).name, root
+
+
 def copy_module(path, into):
     into.write_bytes(lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes())
     return into
 
 
-def make_initramfs(kernel_root, folder):
+def make_initramfs(kernel_root, system, folder):
     tree = folder / "initramfs"
     (tree / "bin").mkdir(parents=True)
     (tree / "modules").mkdir()
-    shutil.copy("/bin/busybox", tree / "bin")
+    shutil.copy(system / "bin/busybox", tree / "bin")
     shutil.copy(SUITE / "lib/guest-init", tree / "init")
     files = {path.name.split(".")[0]: path for path in kernel_root.rglob("*.ko*")}
     for number, name in enumerate(name for name in MODULES if name in files):
@@ -80,34 +128,54 @@ def make_initramfs(kernel_root, folder):
 
 
 class Guest:
-    def __init__(self, shared, parallel=False):
+    def __init__(self, shared, parallel=False, machine=GUEST_MACHINE, packages=foreign.FULL, checkout=None):
         """With its CPUs in parallel, QEMU can keep a stale translation of code that the kernel patches while the other
-        CPU runs it, and then loops on a breakpoint that is gone. So by default they take turns."""
-        self.release = guest_release()
-        self.root = unpack_kernel(self.release)
-        self.headers = (self.root if SERIES else pathlib.Path("/")) / f"lib/modules/{self.release}/build"
+        CPU runs it, and then loops on a breakpoint that is gone. So by default they take turns.
+
+        `packages` are what a guest of another machine has. `checkout` is a further folder to share, which the guest may cache."""
+        board = BOARDS[machine]
+        self.is_foreign = machine != MACHINE
+        if self.is_foreign:
+            self.release, self.root = unpack_foreign_kernel(machine)
+            self.system, self.build = foreign.unpack_system(board.debian_name, packages), BUILD / machine
+        else:
+            self.release = guest_release()
+            self.root = unpack_kernel(self.release)
+            self.system, self.build = pathlib.Path("/"), BUILD
+        self.headers = (self.root if SERIES or self.is_foreign else self.system) / f"lib/modules/{self.release}/build"
+        # The options of tscript that compile for this guest
+        self.options = [*["-a", machine] * self.is_foreign, "-r", self.release, "--sysroot", self.root]
         self.folder = pathlib.Path(tempfile.mkdtemp(dir=shared))
         self.folder.chmod(0o755)
         self.numbers = itertools.count()
         self.log_seen = 0
-        self.tscript = shutil.copy(TSCRIPT, self.folder)
-        self.runner = shutil.copy(BUILD / "tscript-run", self.folder)
+        # The kernel panics if a timer tick is late as it boots, which on a busy host it may be.
+        settings = f"console={board.console} loglevel=5 panic=-1 no_timer_check port={board.job_port} shared={shared} jobs={self.folder}"
+        shares = {"usr": f"{self.system / 'usr'},readonly=on", "shared": shared}
+        if checkout:
+            settings += f" checkout={checkout}"
+            shares["checkout"] = checkout
         line = words(
-            "qemu-system-x86_64", "-accel", f"tcg,thread={'multi' if parallel else 'single'}",
-            "-cpu", "max,la57=off", "-smp", 2, "-m", 2048, "-nic", "none", "-display", "none",
-            "-monitor", "none", "-no-reboot", "-serial", f"file:{self.folder}/console", "-serial", "stdio",
-            "-kernel", self.root / "boot" / f"vmlinuz-{self.release}", "-initrd", make_initramfs(self.root, self.folder),
-            # The kernel panics if a timer tick is late as it boots, which on a busy host it may be.
-            "-append", f"console=ttyS0 loglevel=5 panic=-1 no_timer_check shared={shared} jobs={self.folder}",
-            "-drive", "driver=null-co,read-zeroes=on,size=64M,if=virtio",
-            "-virtfs", "local,path=/usr,mount_tag=usr,security_model=none,readonly=on,multidevs=remap",
-            "-virtfs", f"local,path={shared},mount_tag=shared,security_model=none")
+            *board.qemu, "-accel", f"tcg,thread={'multi' if parallel else 'single'}", "-smp", 2, "-m", 2048, "-nic", "none",
+            "-display", "none", "-monitor", "none", "-no-reboot", "-serial", f"file:{self.folder}/console", "-chardev", "stdio,id=jobs",
+            "-kernel", self.root / "boot" / f"vmlinuz-{self.release}", "-initrd", make_initramfs(self.root, self.system, self.folder),
+            "-append", settings, "-drive", "driver=null-co,read-zeroes=on,size=64M,if=virtio")
+        for tag, path in shares.items():
+            line += ["-virtfs", f"local,path={path},mount_tag={tag},security_model=none,multidevs=remap"]
         # The kernel also patches itself as it boots, before anything of ours has run.
         for _ in range(3 if parallel else 1):
             self.qemu = subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
             if greeting := self.read_line(TIMEOUT * 2):
                 break
         assert greeting == "ready", "the guest does not boot:\n" + self.console()[-5000:]
+
+    @functools.cached_property
+    def tscript(self):
+        return shutil.copy(self.build / "tscript", self.folder)
+
+    @functools.cached_property
+    def runner(self):
+        return shutil.copy(self.build / "tscript-run", self.folder)
 
     def console(self):
         return (self.folder / "console").read_text(errors="replace")
@@ -124,10 +192,15 @@ class Guest:
         assert line, "the guest does not answer:\n" + self.console()[-5000:]
         return line
 
-    def shell(self, text, seconds=TIMEOUT):
+    def submit(self, text, seconds):
+        """Starts a shell script. Its output goes beside the file that this returns, and its status is the guest's next answer."""
         job = self.folder / str(next(self.numbers))
         job.write_text(text)
         print(seconds, job.name, file=self.qemu.stdin, flush=True)
+        return job
+
+    def shell(self, text, seconds=TIMEOUT):
+        job = self.submit(text, seconds)
         status = int(self.answer(seconds + 20))
         assert job.with_suffix(".err").exists(), self.console()[-2000:]
         streams = [job.with_suffix(suffix).read_text(errors="replace") for suffix in (".out", ".err")]
@@ -135,7 +208,7 @@ class Guest:
 
     def compile(self, runtime, *arguments):
         name = self.folder / f"bundle-{next(self.numbers)}"
-        return output("-w", f"--runtime={runtime}", "-r", self.release, "--sysroot", self.root, "-p4", "-m", name, *arguments,
+        return output("-w", f"--runtime={runtime}", *self.options, "-p4", "-m", name, *arguments,
                       env={**os.environ, "KCFLAGS": "-Wextra -Wno-unused-parameter -Wno-sign-compare -Wno-type-limits -Werror"}).strip()
 
     def run_bundle(self, bundle, *arguments):

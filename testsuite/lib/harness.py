@@ -17,8 +17,12 @@ SUITE = pathlib.Path(__file__).resolve().parents[1]
 ROOT = SUITE.parent
 BUILD = pathlib.Path(os.environ.get("TSCRIPT_BUILD", ROOT / "build"))
 TSCRIPT = BUILD / "tscript"
+# By tscript's names: the machine that runs the tests, and the one that the guest emulates
+MACHINE = os.uname().machine.replace("aarch64", "arm64")
+GUEST_MACHINE = os.environ.get("TSCRIPT_GUEST_MACHINE", MACHINE)
+TRIPLES = {"x86_64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu"}
 RUBY = "/usr/bin/ruby"
-LIBRUBY = os.path.realpath("/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1")  # on Debian 12
+LIBRUBY = os.path.realpath(f"/usr/lib/{TRIPLES[MACHINE]}/libruby-3.1.so.3.1")  # on Debian 12
 NOBODY = 65534
 TIMEOUT = int(os.environ.get("TSCRIPT_TEST_TIMEOUT", "120"))
 MINE = "if (pid() != target()) next;"
@@ -85,12 +89,16 @@ def made_once(place, make):
     return place.resolve()
 
 
-def unpack_debs(folder, *names):
-    """Downloads Debian's packages, and returns a folder with their files. Nothing is installed."""
+def download_debs(folder, *names):
     download = ["apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", *names]
     if subprocess.run(download, cwd=folder).returncode:
         subprocess.run(["apt-get", "-qq", "update"], check=True)
         subprocess.run(download, cwd=folder, check=True)
+
+
+def unpack_debs(folder, *names):
+    """Downloads Debian's packages, and returns a folder with their files. Nothing is installed."""
+    download_debs(folder, *names)
     for package in folder.glob("*.deb"):
         subprocess.run(words("dpkg-deb", "-x", package, folder / "root"), check=True)
     # From Debian 13 on, packages count on the link that a system has.

@@ -12,7 +12,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, LIBRUBY, ROOT, run
+from harness import BUILD, LIBRUBY, MACHINE, ROOT, run
 
 LTTNG_TRACES = pathlib.Path(os.environ.get("TSCRIPT_LTTNG_TRACES", ROOT.parent / "shared" / "traces"))
 needs = pytest.mark.needs
@@ -64,6 +64,8 @@ def build_device():
 
 # For each need, how to tell that it is met, and what to say if it is not.
 NEEDS = {
+    "x86_64": (lambda: MACHINE == "x86_64", "this is about x86-64's own instructions or interfaces"),
+    "arm64": (lambda: MACHINE == "arm64", "this is about arm64's own instructions or interfaces"),
     "root": (is_root, "the tests are not running as root"),
     "attach": (lambda: is_root() or not yama_restricts(), "Yama lets only root attach to a running process"),
     "attach-unprivileged": (lambda: not yama_restricts(), "Yama keeps -x for those with CAP_SYS_PTRACE"),
