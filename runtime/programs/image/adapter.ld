@@ -14,9 +14,11 @@ SECTIONS {
     .stapsdt.base : { *(.stapsdt.base) }
     .eh_frame_hdr : { *(.eh_frame_hdr) } :code :frames
     .eh_frame : { *(.eh_frame) } :code
-    .unwanted : { *(.data .data.* .got .rela.*) }
+    /* Some linkers insist on the tables' reserved words. Any other entry would come with a relocation. */
+    .got : { *(.got .got.plt) }
+    .unwanted : { *(.data .data.* .rela.*) }
     .bss ALIGN(CONSTANT(MAXPAGESIZE)) : { *(.bss .bss.*) } :variables
-    /DISCARD/ : { *(.dynamic .dynsym .dynstr .gnu.hash .hash .interp .comment .got.plt) }
+    /DISCARD/ : { *(.dynamic .dynsym .dynstr .gnu.hash .hash .interp .comment) }
 }
 
 ASSERT(SIZEOF(.unwanted) == 0, "an adapter can have no initialised variables, and no pointers in its constants")
