@@ -120,6 +120,17 @@ static bool makes_coroutines(const struct user_file *file)
            !elf_file_import_slot(file->elf, "__sigsetjmp");
 }
 
+/* Whether it is Python or an extension, or has Python in a library. Any of them can load greenlet later. */
+static bool runs_python(const struct user_file *file)
+{
+    static const char *const SIGNS[] = {"_Py_Dealloc", "Py_BytesMain", "PyModule_Create2",
+                                        "PyModuleDef_Init"};
+    for (size_t i = 0; i < COUNT_OF(SIGNS); i++)
+        if (elf_file_export(file->elf, SIGNS[i]) || elf_file_import_slot(file->elf, SIGNS[i]))
+            return true;
+    return false;
+}
+
 /* The same value, but with the probes that a call's identity needs in this program. */
 static struct node *among_coroutines(struct probes *probes, struct user_file *file, struct node *value)
 {
@@ -128,8 +139,11 @@ static struct node *among_coroutines(struct probes *probes, struct user_file *fi
         const struct user_file *program =
             target ? user_file_open(probes, target, &(struct problem){0}) : NULL;
         file->has_coroutines = makes_coroutines(file) || (program && makes_coroutines(program));
+        file->may_have_greenlets = runs_python(file) || (program && runs_python(program));
         file->is_examined = true;
     }
+    if (file->may_have_greenlets)
+        value = builtin_call(probes, value->span, "__among_greenlets", value, NULL);
     return file->has_coroutines ? builtin_call(probes, value->span, "__among_coroutines", value, NULL)
                                 : value;
 }

@@ -7,6 +7,7 @@
 
 #include "runtime/programs/advice.h"
 #include "runtime/programs/interpreter.h"
+#include "runtime/programs/python/greenlet.h"
 #include "support/system/embedded.h"
 #include "support/system/page.h"
 
@@ -114,6 +115,8 @@ static bool has_own_marker(const struct elf_file *file, const struct marker *wan
 
 void programs_supply(struct elf_file *file, const struct bundle *bundle)
 {
+    if (bundle)
+        greenlet_supply(file, bundle);
     uint32_t version;
     const struct interpreter *interpreter = identify(file, bundle, &version);
     if (!interpreter || version < interpreter->oldest_version ||
@@ -208,6 +211,9 @@ bool programs_find_needs(struct elf_file *file, const struct bundle *bundle, con
 {
     *needs = (struct program_needs){0};
     advice_find(file, matches, needs);
+    const struct advice *on_greenlets = greenlet_advice(file, bundle);
+    if (on_greenlets)
+        vector_push(&file->arena, &needs->advice, on_greenlets);
     struct survey survey = {
         .file = file, .matches = matches, .may_be_running = may_be_running, .needs = needs};
     survey.interpreter = matches->count ? identify(file, bundle, &survey.version) : NULL;

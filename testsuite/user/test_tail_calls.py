@@ -1,6 +1,7 @@
 """A return probe fires when its call really ends, with its result and its own @entry."""
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -71,6 +72,40 @@ def test_greenlets(runtime):
     script = """global right probe end { println(right) }
         probe process.function("PyNumber_MatrixMultiply").return { right += returnval() == @entry(pointer_arg(2)) }"""
     assert output(f"--runtime={runtime}", "-e", script, "-c", command(PYTHON, "-c", GREENLETS)) == "200\n200\n"
+
+
+# No Python frame is below these calls and their arguments are the same, so no register tells them apart. The mask says whose turn it is.
+ALIKE_GREENLETS = """
+import greenlet, operator, os
+class Pause:
+    __matmul__ = staticmethod(greenlet.getcurrent().switch)
+pause = Pause()
+lets = [greenlet.greenlet(operator.matmul) for _ in range(200)]
+for number, let in enumerate(lets):
+    os.umask(number)
+    let.switch(pause, pause)
+for turn in range(200):
+    os.umask(7 * turn % 200)
+    lets[7 * turn % 200].switch()
+"""
+TURNS = """global turn, right, wrong, outer probe end { printdln(" ", right, wrong, outer) }
+    probe process("libc").function("umask") { turn = int_arg(1) }
+    probe process.function("PyNumber_MatrixMultiply").return { right += @entry(turn) == turn }
+    probe process.function("_PyObject_MakeTpCall").return { wrong += @entry(turn) != turn }
+    probe process.function("Py_RunMain").return { outer = @entry(7) }"""
+
+
+@pytest.mark.parametrize("runtime", USER_AND_BPF)
+def test_greenlets_that_are_alike(runtime):
+    assert succeeded(run(f"--runtime={runtime}", "-e", TURNS, "-c", command(PYTHON, "-c", ALIKE_GREENLETS))) == "200 0 7\n"
+
+
+def test_a_greenlet_that_hides_its_switches_gets_a_warning(tmp_path):
+    shutil.copytree(output("-c", "import greenlet; print(*greenlet.__path__, end='')", program=PYTHON), tmp_path / "greenlet")
+    library, = tmp_path.glob("greenlet/_greenlet.*.so")
+    library.write_bytes(library.read_bytes().replace(b"14ExceptionStatels", b"14SomethingElse_ls"))
+    result = run("-e", TURNS, "-c", command(PYTHON, "-c", ALIKE_GREENLETS), env={**os.environ, "PYTHONPATH": str(tmp_path)})
+    assert result.stderr.count("this build of greenlet does not show its switches") == 1
 
 
 def test_the_program_makes_tail_calls(tails):

@@ -1,8 +1,9 @@
-/* Which of the C library's coroutines a thread is running. Those that copy one stack can make calls that are
- * alike in every register.
+/* Which coroutine a thread is running: one of the C library's, or a greenlet. Those that copy one stack can
+ * make calls that are alike in every register.
  *
- * A coroutine is known by the address of the ucontext_t that started it. The table of calls keeps that, as an
- * identity, for each thread and for each ucontext_t that a coroutine has been saved in. */
+ * A coroutine is known by the address of the ucontext_t, or of the greenlet's state, that started it. The one
+ * that ran before any switch was seen is 0. The table of calls keeps that, as an identity, for each thread
+ * and for each such place that a coroutine has been saved in. */
 #include "runtime/core/context/calls.h"
 
 static inline uint64_t thread_tag(struct context *context)
