@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "arch/order.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
 
@@ -65,11 +66,14 @@ int tracee_open_memory(pid_t tid)
 
 bool tracee_read(int memory, uint64_t address, void *into, size_t size)
 {
-    return pread(memory, into, size, (off_t)address) == (ssize_t)size;
+    ssize_t count = pread(memory, into, size, (off_t)address);
+    ACQUIRE_BARRIER();
+    return count == (ssize_t)size;
 }
 
 bool tracee_write(int memory, uint64_t address, const void *from, size_t size)
 {
+    RELEASE_BARRIER();
     ssize_t count = pwrite(memory, from, size, (off_t)address);
     if (count >= 0 && count != (ssize_t)size)
         errno = count ? EIO : ESRCH;

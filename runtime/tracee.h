@@ -35,7 +35,8 @@ char tracee_state(pid_t tid);
 uint64_t tracee_get_mask(pid_t tid);
 void tracee_set_mask(pid_t tid, uint64_t mask);
 
-/* A descriptor for the next two. It can write even to code. */
+/* A descriptor for the next two. It can write even to code. A read acquires and a write releases, but the
+ * bytes of one call come in any order. */
 MUST_CHECK int tracee_open_memory(pid_t tid);
 bool tracee_read(int memory, uint64_t address, void *into, size_t size);
 /* On failure, errno is ESRCH if the process has gone. */

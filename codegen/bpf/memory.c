@@ -233,6 +233,9 @@ static void confine_instruction(struct confiner *confiner, LLVMValueRef instruct
         spell_out_ordering(confiner, instruction);
     } else if (LLVMIsAAtomicRMWInst(instruction) || LLVMIsAAtomicCmpXchgInst(instruction)) {
         confine_operand(confiner, instruction, 0, true);
+        /* An addition whose value is not used becomes an instruction that does not release. */
+        if (!LLVMGetFirstUse(instruction))
+            add_barrier_before(confiner, instruction);
     } else if (LLVMIsACallInst(instruction)) {
         confine_call(confiner, instruction);
     } else if (LLVMIsAUnreachableInst(instruction)) {

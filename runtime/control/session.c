@@ -50,7 +50,8 @@ static bool take_fatal_error(struct session *session)
     fatal.message[sizeof fatal.message - 1] = '\0';
     drain_flush(session);
     output_script_error(session->bundle, fatal.probe, fatal.location, fatal.message);
-    shared->ready = shared->claimed = false;
+    STORE_UNORDERED(shared->ready, false);
+    STORE_RELEASE(shared->claimed, false);
     return true;
 }
 

@@ -379,6 +379,8 @@ COLD void tail_calls_pass(struct context *context)
     }
 }
 
+/* Taking the slot also does for the next run of the handler what kernel_claim() did for the first: it keeps
+ * the load of the epoch behind the end of the last run. */
 static COLD uint64_t find_next(struct context *context)
 {
     uint64_t slot = calls_find(chain_tag(context), chain_identity(context));

@@ -140,7 +140,7 @@ static COLD const struct user_mapping *find_interpreter_on_stack(struct context 
     struct walk_of_stack walk = *start;
     for (uint64_t i = 0; i < MOST_FOREIGN_FRAMES && has_native_frame(&walk); i++) {
         leave_native_frame(context, &walk);
-        if (walk.mapping && image_of(walk.mapping)->interpreter)
+        if (walk.mapping && LOAD_ACQUIRE(image_of(walk.mapping)->interpreter))
             return walk.mapping;
     }
     return NULL;
