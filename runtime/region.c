@@ -6,7 +6,8 @@ offset_t region_allocate(const struct region *region, uint64_t size)
     if (size > region->size || LOAD_ACQUIRE(region->header->pool_next) > region->size - size)
         return 0;
     offset_t block = FETCH_AND_ADD(region->header->pool_next, size);
-    return block <= region->size - size ? block : 0;
+    /* It is aligned already, unless a target has written over the pool. */
+    return block <= region->size - size ? block & -sizeof block : 0;
 }
 
 offset_t region_add_worker(const struct region *region, uint64_t size)

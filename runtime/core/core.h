@@ -77,6 +77,12 @@ static inline void *region_at(offset_t offset)
     return platform_region() + region_mask(offset);
 }
 
+/* For what arch/order.h is used on, if its offset has come from the region. */
+static inline void *region_aligned_at(offset_t offset)
+{
+    return region_at(offset & -sizeof(uint64_t));
+}
+
 static inline struct region_header *region_header(void)
 {
     return (struct region_header *)platform_region();

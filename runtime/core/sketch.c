@@ -50,7 +50,8 @@ static offset_t obtain_page(struct context *context, offset_t table, offset_t sk
         return 0;
     }
     clear_words(region_at(page), SKETCH_BUCKETS);
-    STORE_RELEASE(*page_at(sketch, number), (uint32_t)page);
+    COMPILER_BARRIER();
+    STORE_UNORDERED(*page_at(sketch, number), (uint32_t)page);
     return page;
 }
 

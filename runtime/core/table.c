@@ -137,7 +137,8 @@ static bool rebuild(struct context *context, struct table *table)
             count++;
         }
     }
-    STORE_RELEASE(table->index, index);
+    COMPILER_BARRIER();
+    STORE_UNORDERED(table->index, index);
     COMPILER_BARRIER();
     table->count = table->used = count;
     if (old)
@@ -283,7 +284,8 @@ COLD offset_t table_search_or_add(struct context *context, offset_t table_offset
         link_newest(table, shape, element);
     table->used += *slot == SLOT_EMPTY;
     table->count++;
-    STORE_RELEASE(*slot, (uint32_t)element);
+    COMPILER_BARRIER();
+    STORE_UNORDERED(*slot, (uint32_t)element);
     return element;
 }
 

@@ -88,7 +88,7 @@ static inline uint64_t *link_at(offset_t bucket, uint64_t tag, uint64_t level)
 static inline offset_t bucket_below(offset_t bucket, uint64_t tag, uint64_t level)
 {
     offset_t below = level < LEVELS ? LOAD_ACQUIRE(*link_at(bucket, tag, level)) : 0;
-    return below && platform_catch_up() ? region_mask(below) : 0;
+    return below && platform_catch_up() ? region_mask(below & -sizeof below) : 0;
 }
 
 /* The slot of the bucket that has this tag, or 0. It is take() that acquires the slot. */

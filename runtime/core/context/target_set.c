@@ -3,7 +3,7 @@
 
 static inline uint64_t *word_for(int64_t pid)
 {
-    return region_at(region_header()->target_set + (uint64_t)pid / 64 * sizeof(uint64_t));
+    return region_aligned_at(region_header()->target_set + (uint64_t)pid / 64 * sizeof(uint64_t));
 }
 
 HOT int64_t builtin_is_target(struct context *context, int64_t pid)

@@ -12,7 +12,7 @@ static inline struct user_maps *user_maps(void)
 
 static inline const struct user_image *image_of(const struct user_mapping *mapping)
 {
-    return region_at(mapping->image);
+    return region_aligned_at(mapping->image);
 }
 
 static inline uint64_t maps_untagged(uint64_t address)

@@ -20,7 +20,7 @@ struct span {
 
 static inline struct ruby_layout *layout_of(const struct script_walk *script)
 {
-    return &((struct interpreter_layout *)region_at(script->layout))->ruby;
+    return &((struct interpreter_layout *)region_aligned_at(script->layout))->ruby;
 }
 
 static inline uint64_t version_of(const struct script_walk *script)

@@ -9,7 +9,7 @@ enum {
 
 static inline struct script_frames *table(void)
 {
-    return region_at(LOAD_ACQUIRE(user_maps()->script_frames));
+    return region_aligned_at(LOAD_ACQUIRE(user_maps()->script_frames));
 }
 
 /* tapsets/typed.tp does the same for scripts, and says how the C libraries list their blocks. */
