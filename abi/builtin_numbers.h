@@ -76,7 +76,7 @@ enum origin_part {
 /* For __operand(), at a site on a program's own code */
 enum {
     USER_BIAS_OPERAND,
-    USER_EXIT_OPERAND,   /* the site's condition and kind, and the function's second part */
+    USER_EXIT_OPERAND,   /* the site's kind, and its condition or the function's second part */
     USER_TARGET_OPERAND, /* of a jump; or at a call site, where the call returns to */
     USER_BOUNDS_OPERAND, /* the function's convention, and its first part */
     USER_VECTORS_OPERAND,
@@ -103,11 +103,11 @@ enum exit_kind {
     EXIT_RESUMED,  /* it has, and more may be pending */
 };
 
-/* The fields of USER_EXIT_OPERAND. USER_BOUNDS_OPERAND has the convention in place of the first two. */
+/* The fields of USER_EXIT_OPERAND, which has a part for EXIT_INDIRECT, and otherwise a condition.
+ * USER_BOUNDS_OPERAND has the convention in place of the kind. */
 enum {
-    EXIT_CONDITION_MASK = 0x1f,
-    EXIT_KIND_SHIFT = 5,
     EXIT_KIND_MASK = 0xf,
+    EXIT_CONDITION_SHIFT = 4,
     CONVENTION_MASK = 3,
     PART_SIZE_SHIFT = 9,
     PART_SIZE_MASK = 0x7fffff,

@@ -42,6 +42,13 @@ enum {
     WRITES_REGISTERS_BIT = 56,
 };
 
+/* How much of its register the index in a marker's operand takes */
+enum index_width {
+    INDEX_WHOLE,
+    INDEX_SIGNED_32,
+    INDEX_UNSIGNED_32,
+};
+
 /* Values of `region_header.epoch` and `worker.busy`. A running epoch's low bit picks the shard. */
 enum {
     EPOCH_IDLE = 0,

@@ -22,7 +22,7 @@ struct site_operand {
     int64_t number;
     uint8_t base, index, scale; /* the first two are saved registers */
     uint8_t is_memory, size, is_signed, shift;
-    uint8_t unused;
+    uint8_t index_width;
 };
 
 /* A marker site that a uprobe sits on, in the region. Its name and provider follow, as `context.site` has

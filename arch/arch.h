@@ -70,10 +70,9 @@ struct arch_registers {
     unsigned pc, sp;
     uint64_t arguments, go_arguments; /* those that pass a function's */
     uint64_t result;
-    uint64_t unwinding;  /* those that a stack's unwinding starts from */
-    uint64_t conditions; /* those that branch_is_taken() reads */
-    uint64_t kept;       /* those that a C function leaves as it found them, and Go's goroutine */
-    uint64_t named;      /* those that a script can ask for by name */
+    uint64_t unwinding; /* those that a stack's unwinding starts from */
+    uint64_t kept;      /* those that a C function leaves as it found them, and Go's goroutine */
+    uint64_t named;     /* those that a script can ask for by name */
 
     /* In DWARF's numbers */
     int dwarf_sp, dwarf_frame_pointer, dwarf_goroutine, dwarf_first_vector;
@@ -94,6 +93,10 @@ struct arch_calls {
     struct passing (*parameter)(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter);
     struct passing (*go_parameter)(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter,
                                    bool uses_registers);
+    const uint8_t *go_integers; /* by DWARF's numbers, in the order that Go fills them */
+    size_t go_integer_count, go_vector_count;
+    bool has_quadruple_floats;   /* `long double` is IEEE 754's of 128 bits, and not x87's of 80 */
+    bool returns_result_address; /* a function hands back the address of a result in memory */
     struct passing (*result)(struct debug_file *file, Dwarf_Die *function);
     bool (*result_is_read)(const struct elf_file *elf, uint64_t entry);
     struct prologue (*read_prologue)(struct arena *arena, const struct elf_file *elf, uint64_t entry,
@@ -129,6 +132,14 @@ struct event_prefix {
     const char *glob, *prefix;
 };
 
+/* An unwinding rule, and the code that it holds for. */
+struct known_rule {
+    uint64_t start, end;
+    uint32_t rule;
+};
+
+typedef VECTOR(struct known_rule) known_rule_list;
+
 struct arch {
     const char *name;  /* of its folder */
     const char *uname; /* as `uname -m` has it */
@@ -147,6 +158,8 @@ struct arch {
     /* The same where a function has lowered the stack pointer by so many bytes, and saved nothing that
      * matters. */
     uint32_t (*frame_rule)(uint64_t bytes);
+    /* The rules, by address, of code that linkers and the kernel leave without any. May be NULL. */
+    known_rule_list (*known_rules)(struct arena *arena, const struct elf_file *elf);
 
     /* The last row of each is all zeros. */
     const struct syscall *syscalls;            /* by rising number */

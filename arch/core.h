@@ -39,8 +39,9 @@ struct context;
 
 struct unwind_frame {
     uint64_t pc, sp, frame_pointer;
-    uint64_t link; /* known only in the innermost frame, and 0 in the others */
+    uint64_t link; /* known only in a frame that was interrupted, and 0 in the others */
     bool has_failed;
+    bool is_sp_guessed;  /* the last step followed a frame pointer, which may not show where its frame ends */
     bool is_interrupted; /* so the pc is not a return address, which may lie past its function */
 };
 

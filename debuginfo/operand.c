@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "abi/common.h"
-
 /* Operands are separated by spaces, and have none of their own but after a comma. A colon stands for an empty
  * list. */
 static const char *first_operand(const char *text)

@@ -1,7 +1,8 @@
 /* Where a marker's argument is at one site, read from text such as `-4@PLACE`: a signed value of four bytes.
- * PLACE is in the machine's assembler syntax. */
+ * PLACE is in the machine's assembler syntax. On every machine, a `$` marks a constant. */
 #pragma once
 
+#include "abi/common.h"
 #include "debuginfo/elf_file.h"
 #include "support/buffer.h"
 
@@ -25,9 +26,10 @@ struct operand {
     enum operand_kind kind;
     int size; /* 1, 2, 4 or 8 */
     bool is_signed;
-    bool is_high_byte; /* the value is bits 8 to 15 of the register */
-    bool in_file;      /* `number` is an address in the file, which the loader moves */
-    int base, index, scale;
+    bool is_high_byte;      /* the value is bits 8 to 15 of the register */
+    bool in_file;           /* `number` is an address in the file, which the loader moves */
+    int base, index, scale; /* the last is a power of two, up to 16 */
+    enum index_width index_width;
     int64_t number; /* the constant or displacement */
 };
 

@@ -30,7 +30,7 @@ SANITIZED_FLAGS := -O1 -g -fno-omit-frame-pointer $(SANITIZERS) -DARENA_BLOCK_SI
 ADAPTED := ruby python heap
 # What runs a bundle. Only this is linked into tscript-run.
 RUNTIME_FOLDERS := support support/system abi debuginfo debuginfo/code debuginfo/types kmod runtime \
-    arch $(MACHINES:%=arch/%/description) $(addprefix arch/$(MACHINE)/,patch threads) \
+    arch arch/description $(MACHINES:%=arch/%/description) $(addprefix arch/$(MACHINE)/,patch threads) \
     $(addprefix runtime/,control control/visits follow follow/reporting follow/succession inprocess inprocess/calls inprocess/injection kernel kernel/attach kernel/bpf maps programs programs/lttng replay watch) \
     $(addprefix runtime/programs/,$(ADAPTED))
 # What compiles a script, and the features that are built on both.
@@ -229,7 +229,8 @@ fuzzers: $(FUZZERS:%=$(BUILD)/fuzz/%)
 $(BUILD)/fuzz/front_end: $(call fuzzed,lang/*/*.c) $(addprefix $(BUILD)/fuzz/objects/,$(PARSER).o $(LEXER).o)
 $(BUILD)/fuzz/bundle: $(call fuzzed,abi/*.c runtime/control/output.c runtime/control/json.c runtime/core/format.c \
     runtime/core/histogram.c runtime/core/floats/decimal.c)
-$(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c debuginfo/code/go_table.c debuginfo/operand.c arch/*/description/operand.c)
+$(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c debuginfo/code/go_table.c debuginfo/operand.c arch/description/operand_text.c \
+    arch/*/description/operand.c)
 $(BUILD)/fuzz/markers: private override LDFLAGS += -Wl,--wrap=elf_begin
 $(BUILD)/fuzz/profiles: $(call fuzzed,$(addprefix tools/profile/,readers/*.c flame.c folded.c pprof.c profile.c table.c))
 $(BUILD)/fuzz/rtt: $(call fuzzed,$(addprefix trace/,rtt/channel.c rtt/phoenix.c rtt/reader.c rtt/tsdl.c perfetto/*.c \

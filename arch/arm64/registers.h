@@ -20,3 +20,25 @@ enum {
     DWARF_V0 = 64,
     INSTRUCTION_BYTES = 4,
 };
+
+/* Pointer authentication keeps a signature in the bits that addresses do not use. */
+#define WITHOUT_SIGNATURE(address) ((address) & 0xffffffffffffU)
+
+/* What a conditional branch asks. The *detail* says more. */
+enum condition_test {
+    TEST_NOTHING,
+    TEST_FLAGS, /* by bits 1 to 3 of the instruction's condition */
+    TEST_ZERO,  /* whether a register is 0, but for so many of its high bits */
+    TEST_BIT,   /* whether that bit of it is 0 */
+};
+
+/* The fields of an exit's condition */
+enum {
+    CONDITION_IS_NEGATED = 1,
+    CONDITION_TEST_SHIFT = 1,
+    CONDITION_TEST_MASK = 3,
+    CONDITION_DETAIL_SHIFT = 3,
+    CONDITION_DETAIL_MASK = 63,
+    CONDITION_REGISTER_SHIFT = 9,
+    CONDITION_REGISTER_MASK = 31,
+};

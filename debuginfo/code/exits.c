@@ -1,6 +1,8 @@
 #include "debuginfo/code/exits.h"
 
+#include <dwarf.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "abi/common.h"
 #include "debuginfo/operand.h"
@@ -34,12 +36,51 @@ struct code_range exits_go_text(const struct elf_file *elf)
     return (struct code_range){elf_file_symbol(elf, GO_TEXT_START), elf_file_symbol(elf, GO_TEXT_END)};
 }
 
-Dwarf_Frame *exits_frame_at(const struct function_outline *outline, uint64_t address)
+/* For the caller to free, or NULL. */
+static Dwarf_Frame *frame_at(const struct function_outline *outline, uint64_t address)
 {
     Dwarf_Frame *frame;
     if (outline->debug)
         return debug_file_frame(outline->debug, address);
     return outline->rules && dwarf_cfi_addrframe(outline->rules, address, &frame) == 0 ? frame : NULL;
+}
+
+bool exits_has_frame(const struct elf_file *elf, const struct function_outline *outline, uint64_t address)
+{
+    Dwarf_Frame *frame = frame_at(outline, address);
+    Dwarf_Op *rule;
+    size_t count;
+    bool has = frame && dwarf_frame_cfa(frame, &rule, &count) == 0 && count &&
+               !(count == 1 && rule->atom == DW_OP_bregx &&
+                 rule->number == (Dwarf_Word)elf->arch->registers.dwarf_sp &&
+                 rule->number2 == elf->arch->calls.pushed_bytes);
+    free(frame);
+    return has;
+}
+
+const char *exits_direct_target(struct arena *arena, uint64_t address)
+{
+    return arena_printf(arena, "$" LOAD_BIAS "+%" PRIu64, address);
+}
+
+void exits_note_overrun(struct arena *arena, struct function_exits *found, struct function_exit last,
+                        uint64_t destination)
+{
+    vector_push(arena, &found->parts, destination);
+    found->overrun = last;
+    found->overrun.destination = destination;
+    found->overrun.target = exits_direct_target(arena, destination);
+}
+
+void exits_note_choice(struct arena *arena, const struct elf_file *elf, address_list *choices,
+                       uint64_t address)
+{
+    struct frame frame;
+    vector_each(known, choices)
+        if (*known == address)
+            return;
+    if (address && frame_find(elf, address, &frame) && frame.start == address)
+        vector_push(arena, choices, address);
 }
 
 static uint64_t pack_part(const struct function_outline *outline, size_t number, uint64_t site)
@@ -54,20 +95,19 @@ static uint64_t pack_part(const struct function_outline *outline, size_t number,
 const char *exits_operands(struct arena *arena, const struct function_outline *outline,
                            const struct function_exit *exit, const char *vectors)
 {
-    bool jumps = exit->kind == EXIT_TAIL_CALL || exit->kind == EXIT_INDIRECT;
-    uint64_t word = (jumps ? pack_part(outline, 1, exit->address) : 0) |
-                    (uint64_t)exit->kind << EXIT_KIND_SHIFT | exit->condition;
+    uint64_t word =
+        exit->kind | (exit->kind == EXIT_INDIRECT ? pack_part(outline, 1, exit->address)
+                                                  : (uint64_t)exit->condition << EXIT_CONDITION_SHIFT);
     return arena_printf(arena, "$" LOAD_BIAS " $%" PRId64 " %s $%" PRId64 " %s", (int64_t)word,
                         exit->target ? exit->target : "$0",
                         (int64_t)(pack_part(outline, 0, exit->address) | outline->convention), vectors);
 }
 
-uint64_t exits_wanted(const struct arch *arch)
+uint64_t exits_wanted(const struct arch *arch, uint64_t tested)
 {
     const struct arch_registers *registers = &arch->registers;
     return 1 << USER_EXIT_OPERAND | 1 << USER_TARGET_OPERAND | 1 << USER_BOUNDS_OPERAND |
-           (registers->conditions | registers->kept | UINT64_C(1) << registers->pc |
-            UINT64_C(1) << registers->sp)
+           (tested | registers->kept | UINT64_C(1) << registers->pc | UINT64_C(1) << registers->sp)
                << FIRST_REGISTER_BIT;
 }
 

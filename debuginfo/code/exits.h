@@ -23,6 +23,7 @@ struct function_exit {
     uint64_t address;
     enum exit_kind kind;
     unsigned condition;   /* ALWAYS, or whatever the machine's branch_is_taken() understands */
+    uint64_t tested;      /* the saved registers that the condition reads */
     const char *target;   /* of a jump, as a marker's operand */
     uint64_t destination; /* of a direct jump */
     uint64_t slot;        /* the word that has the target, if the jump goes by one or by the linkage table */
@@ -42,8 +43,8 @@ struct function_outline exits_outline(struct debug_file *file, const struct elf_
                                       struct instance *host);
 /* Where a file has Go's own code. */
 struct code_range exits_go_text(const struct elf_file *elf);
-/* The unwinding rules at an address, for the caller to free, or NULL. */
-Dwarf_Frame *exits_frame_at(const struct function_outline *outline, uint64_t address);
+/* The `target` of a jump to an address in the file. */
+const char *exits_direct_target(struct arena *arena, uint64_t address);
 
 static inline struct function_exits exits_find(struct arena *arena, const struct elf_file *elf,
                                                const struct function_outline *outline)
@@ -54,8 +55,9 @@ static inline struct function_exits exits_find(struct arena *arena, const struct
 /* The operands of a site at an exit, as abi/builtin_numbers.h lists them. */
 const char *exits_operands(struct arena *arena, const struct function_outline *outline,
                            const struct function_exit *exit, const char *vectors);
-/* What a site must store for a tail call to be followed, as bits of `attachment.operands`. */
-uint64_t exits_wanted(const struct arch *arch);
+/* What a site must store for a tail call to be followed, as bits of `attachment.operands`. `tested` is that
+ * of its exit. */
+uint64_t exits_wanted(const struct arch *arch, uint64_t tested);
 
 bool exits_is_instruction(const struct elf_file *elf, const struct function_outline *outline,
                           uint64_t address);
@@ -107,3 +109,14 @@ static inline bool exits_read_branch(const struct elf_file *elf, uint64_t addres
 {
     return elf->arch->code.read_branch(elf, address, branch);
 }
+
+/* ---- For the Descriptions ---- */
+
+/* A jump that leaves a frame behind is no call. Without unwinding rules there is no telling, and this is
+ * false. */
+bool exits_has_frame(const struct elf_file *elf, const struct function_outline *outline, uint64_t address);
+void exits_note_overrun(struct arena *arena, struct function_exits *found, struct function_exit last,
+                        uint64_t destination);
+/* Adds an address that a resolver computes, if a function starts there. */
+void exits_note_choice(struct arena *arena, const struct elf_file *elf, address_list *choices,
+                       uint64_t address);

@@ -23,7 +23,7 @@ enum float_form {
     FORM_NONE, /* no float, or one that is complex or has another size */
     FORM_SINGLE,
     FORM_DOUBLE,
-    FORM_EXTENDED, /* the 80 bits of x87 */
+    FORM_EXTENDED, /* `long double`, whose format depends on the machine */
 };
 
 struct ctype {
@@ -33,6 +33,8 @@ struct ctype {
     const char *tag;  /* set if it is a record that is only declared */
     int64_t size;     /* in bytes, or 0 */
     bool is_signed, is_character, is_const;
+    bool is_complex;
+    bool is_vector;             /* an array that the processor works on as a whole */
     bool is_reference;          /* a pointer that C++ follows by itself */
     const struct ctype *target; /* of a pointer or array */
     int64_t count;              /* of an array's elements, or 0 */

@@ -94,6 +94,7 @@ static void describe_array(struct debug_file *file, Dwarf_Die *die, struct ctype
         *into = (struct ctype){.kind = CTYPE_ARRAY,
                                .name = arena_printf(file->arena, "%s[]", element->name),
                                .size = count * element->size,
+                               .is_vector = dwarf_hasattr(die, DW_AT_GNU_vector),
                                .target = element,
                                .count = count,
                                .source = &file->types};
@@ -107,6 +108,8 @@ static void describe_base(Dwarf_Die *die, struct ctype *into)
     into->kind = encoding == DW_ATE_float || encoding == DW_ATE_complex_float ? CTYPE_FLOAT : CTYPE_INTEGER;
     if (encoding == DW_ATE_float)
         into->float_form = ctype_float_form(into->name, into->size);
+    into->is_complex =
+        encoding == DW_ATE_complex_float || encoding == DW_ATE_lo_user; /* GCC's, of integers */
     into->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
     into->is_character = strcmp(into->name, "char") == 0 && into->size == 1;
 }

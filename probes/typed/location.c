@@ -116,14 +116,16 @@ static bool may_lack_result(const struct dwarf_site *site)
     return is_changed && site->elf && !site->elf->arch->calls.result_is_read(site->elf, function->entry);
 }
 
-/* Where LLVM sees all of a function's callers, it does not hand back the address of a result in memory. */
+/* Even on a machine whose functions hand back the address of a result in memory, LLVM's do not where it sees
+ * all their callers. */
 static bool may_lose_result_address(const struct dwarf_site *site)
 {
     Dwarf_Die *function = &site->place.function->die;
     Dwarf_Die unit;
     const char *producer = dwarf_diecu(function, &unit, NULL, NULL) ? die_text(&unit, DW_AT_producer) : NULL;
-    return producer && strstr(producer, "clang") &&
-           !(site->place.function->symbol && site->place.function->symbol->is_exported);
+    return !site->file->arch->calls.returns_result_address ||
+           (producer && strstr(producer, "clang") &&
+            !(site->place.function->symbol && site->place.function->symbol->is_exported));
 }
 
 static struct typed_value find_result_value(struct machine *machine, const struct typed_variable *variable)

@@ -199,11 +199,15 @@ static struct node *fetch_bits(const struct walker *walker, struct typed_value v
 /* Its first word is the significand. */
 static struct node *fetch_extended(const struct walker *walker, struct typed_value value)
 {
+    bool is_quadruple = walker->site->arch->calls.has_quadruple_floats;
     struct ctype_member low = {.type = value.type, .bit_size = WORD_BITS};
-    struct ctype_member high = {.type = value.type, .bit_offset = WORD_BITS, .bit_size = 16};
+    struct ctype_member high = {
+        .type = value.type, .bit_offset = WORD_BITS, .bit_size = is_quadruple ? WORD_BITS : 16};
     struct node *significand = fetch_bits(walker, walker_member(value, &low));
     struct node *top = significand ? fetch_bits(walker, walker_member(value, &high)) : NULL;
-    return top ? builtin_call(walker->probes, walker->span, "__float_of_extended", significand, top, NULL)
+    return top ? builtin_call(walker->probes, walker->span,
+                              is_quadruple ? "__float_of_quadruple" : "__float_of_extended", significand, top,
+                              NULL)
                : NULL;
 }
 

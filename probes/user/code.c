@@ -17,6 +17,7 @@ struct user_site {
     user_place_list places;
     code_site_list code;
     bool has_gate;
+    uint64_t tested;     /* by any of its exits */
     text_list undecoded; /* functions whose exits cannot be found */
 };
 
@@ -27,6 +28,7 @@ static void add_code(struct probes *probes, struct user_site *site, const struct
         site->places.count == 1 ? site->request.file->elf->arch->calls.vector_arguments : "";
     enum code_turn turn = exit->kind == EXIT_LOOP ? TURN_EXIT : site->request.moment;
     site->has_gate |= exit->kind != EXIT_RETURN;
+    site->tested |= exit->tested;
     vector_push(probes->arena, &site->code,
                 (struct code_site){
                     exit->address,
@@ -160,7 +162,7 @@ static void add_prologue(struct probes *probes, struct program *program, struct 
     if (!site->has_gate || probes->is_listing)
         return;
     struct attachment *attachment = &site->dwarf.typed.site.attachment;
-    attachment->operands |= exits_wanted(site->request.file->elf->arch);
+    attachment->operands |= exits_wanted(site->request.file->elf->arch, site->tested);
     if (site->request.moment == TURN_EXIT)
         attachment->code.callees = find_callees(site);
     struct node *gate =
@@ -221,17 +223,14 @@ static enum convention convention_at(const struct user_file *file, const struct 
     return place->function ? instance_convention(file->debug, place->function->host) : CONVENTION_C;
 }
 
-/* At a function's entry and at its exits, the stack has the return address on top. */
 static const char *guard_for_callers(struct probes *probes, struct user_site *site,
                                      const address_list *callers)
 {
-    const struct elf_file *elf = site->request.file->elf;
-    unsigned sp = elf->arch->registers.sp;
+    const struct arch_registers *registers = &site->request.file->elf->arch->registers;
     struct buffer text = {0};
     site->dwarf.typed.site.attachment.operands |=
-        UINT64_C(1) << (FIRST_REGISTER_BIT + sp) | 1 << USER_BIAS_OPERAND;
-    buffer_printf(&text, "_caller = __user_integer(__register(%u), 8) - __operand(%d); if (1", sp,
-                  USER_BIAS_OPERAND);
+        registers->unwinding << FIRST_REGISTER_BIT | 1 << USER_BIAS_OPERAND;
+    buffer_printf(&text, "_caller = __return_address() - __operand(%d); if (1", USER_BIAS_OPERAND);
     vector_each(address, callers)
         buffer_printf(&text, " && _caller != %" PRIu64, *address);
     buffer_add_text(&text, ") next;");

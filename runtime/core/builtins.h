@@ -48,6 +48,7 @@ int64_t builtin_zone_west(struct context *context, int64_t moment);
 void builtin_zone_name(struct context *context, struct string *result, int64_t moment);
 
 /* calls.c. A call is named by its first three numbers. A slot is held from open or find until release. */
+int64_t builtin_return_address(struct context *context);
 int64_t builtin_call_identity(struct context *context, int64_t convention);
 int64_t builtin_call_open(struct context *context, int64_t group, int64_t owner, int64_t place,
                           int64_t identity, int64_t nests);
@@ -69,6 +70,7 @@ int64_t builtin_long_of_float(struct context *context, int64_t number, int64_t r
 int64_t builtin_float_of_single(struct context *context, int64_t bits);
 int64_t builtin_single_of_float(struct context *context, int64_t number);
 int64_t builtin_float_of_extended(struct context *context, int64_t significand, int64_t top);
+int64_t builtin_float_of_quadruple(struct context *context, int64_t low, int64_t high);
 int64_t builtin_float_of_bits(struct context *context, int64_t bits);
 int64_t builtin_bits_of_float(struct context *context, int64_t number);
 int64_t builtin_float_of_string(struct context *context, const struct string *text);

@@ -65,8 +65,9 @@ void callee_sites_add(struct file_plan *plan, const struct bundle *bundle, const
                                               .order = plan->sites.count,
                                               .marker = marker,
                                               .handlers = handlers,
-                                              .operands = exit->kind == EXIT_RETURN ? for_handlers
-                                                                                    : exits_wanted(arch),
+                                              .operands = exit->kind == EXIT_RETURN
+                                                              ? for_handlers
+                                                              : exits_wanted(arch, exit->tested),
                                               .ends_pending_calls = true});
         }
     }

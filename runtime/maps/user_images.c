@@ -81,7 +81,7 @@ static uint64_t pass_gap(const struct tables *tables, uint64_t address, uint64_t
                                                             : end;
 }
 
-static void add_rules(struct tables *tables, uint64_t address, uint64_t end)
+static void add_described_rules(struct tables *tables, uint64_t address, uint64_t end)
 {
     while (address < end) {
         Dwarf_Addr next = add_go_rules(tables, address);
@@ -100,6 +100,20 @@ static void add_rules(struct tables *tables, uint64_t address, uint64_t end)
         add_rule(tables, address, rule);
         address = next > address ? next : pass_gap(tables, address, end);
     }
+}
+
+static void add_rules(struct tables *tables, const struct elf_file *elf, uint64_t address, uint64_t end)
+{
+    known_rule_list known =
+        elf->arch->known_rules ? elf->arch->known_rules(tables->file->arena, elf) : (known_rule_list){0};
+    vector_each(range, &known) {
+        if (range->start < address || range->end > end)
+            continue;
+        add_described_rules(tables, address, range->start);
+        add_rule(tables, range->start, range->rule);
+        address = range->end;
+    }
+    add_described_rules(tables, address, end);
     vector_push(NULL, &tables->rules, (struct unwind_row){(uint32_t)(end - tables->low), RULE_NONE});
 }
 
@@ -340,7 +354,7 @@ bool user_image_fill(const struct region *region, offset_t image, const struct e
     tables.starts = frame_starts(&arena, file);
     vector_each(segment, &file->segments)
         if (tables.file && needs & NEEDS_USER_STACKS && segment->p_type == PT_LOAD && segment->p_flags & PF_X)
-            add_rules(&tables, segment->p_vaddr, segment->p_vaddr + segment->p_filesz);
+            add_rules(&tables, file, segment->p_vaddr, segment->p_vaddr + segment->p_filesz);
     if (tables.file && needs & NEEDS_USER_SYMBOLS) {
         add_symbols(&tables);
         add_nameless(&tables);

@@ -2,6 +2,7 @@
 
 #include "arch/arm64/core/numbers.h"
 #include "arch/arm64/description/parts.h"
+#include "arch/description/conventions.h"
 
 #define BIT(name) (UINT64_C(1) << SAVED_##name)
 /* x0 and those after it, so many in all */
@@ -126,7 +127,6 @@ const struct arch arch_arm64 = {
             .go_arguments = FIRST(GO_REGISTER_ARGUMENTS),
             .result = BIT(X0),
             .unwinding = BIT(PC) | BIT(SP) | BIT(X29) | BIT(X30),
-            .conditions = BIT(PSTATE),
             .kept = FIRST(SAVED_X30 + 1) - FIRST(SAVED_X19),
             .named = FIRST(SAVED_WORDS),
             .dwarf_sp = SAVED_SP,
@@ -143,7 +143,28 @@ const struct arch arch_arm64 = {
         {
             .first_argument = "8@x0",
             .vector_arguments = "d0 d1 d2 d3 d4 d5 d6 d7",
+            .parameter = arm64_parameter,
+            .go_parameter = convention_go_parameter,
+            .go_integers = SAVED_BY_NUMBER,
+            .go_integer_count = GO_REGISTER_ARGUMENTS,
+            .go_vector_count = 16,
+            .has_quadruple_floats = true,
+            .result = arm64_result,
+            .result_is_read = arm64_result_is_read,
+            .read_prologue = arm64_read_prologue,
         },
+    .code =
+        {
+            .find_exits = arm64_find_exits,
+            .resolver_choices = arm64_resolver_choices,
+            .linkage_slot = arm64_linkage_slot,
+            .linkage_table = arm64_linkage_table,
+            .read_branch = arm64_read_branch,
+        },
+    .read_operand = arm64_read_operand,
+    .unwind_rule = arm64_unwind_rule,
+    .frame_rule = arm64_frame_rule,
+    .known_rules = arm64_known_rules,
     .syscalls = SYSCALLS,
     .numbers = NUMBERS,
     .event_prefixes = EVENT_PREFIXES,

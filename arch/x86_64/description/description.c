@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "arch/description/conventions.h"
 #include "arch/x86_64/core/numbers.h"
 #include "arch/x86_64/description/parts.h"
 
@@ -49,6 +50,9 @@ static const uint8_t SAVED_BY_DWARF[] = {SAVED_RAX, SAVED_RDX, SAVED_RCX, SAVED_
 static const uint8_t SAVED_BY_OPERAND[REGISTER_COUNT] = {
     SAVED_RAX, SAVED_RCX, SAVED_RDX, SAVED_RBX, SAVED_RSP, SAVED_RBP, SAVED_RSI, SAVED_RDI,
     SAVED_R8,  SAVED_R9,  SAVED_R10, SAVED_R11, SAVED_R12, SAVED_R13, SAVED_R14, SAVED_R15};
+
+static const uint8_t GO_INTEGERS[] = {DWARF_RAX, DWARF_RBX, DWARF_RCX, DWARF_RDI, DWARF_RSI,
+                                      DWARF_R8,  DWARF_R9,  DWARF_R10, DWARF_R11};
 
 #define SYSCALL(number, name, kinds, names) {number, #name, kinds, names},
 static const struct syscall SYSCALLS[] = {
@@ -125,7 +129,6 @@ const struct arch arch_x86_64 = {
                             BIT(R10) | BIT(R11),
             .result = BIT(RAX),
             .unwinding = BIT(RIP) | BIT(RSP) | BIT(RBP),
-            .conditions = BIT(FLAGS),
             .kept = BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15),
             .named = 2 * BIT(RSP) - BIT(R15) - BIT(ORIG_RAX) - BIT(CS),
             .dwarf_sp = DWARF_RSP,
@@ -144,7 +147,11 @@ const struct arch arch_x86_64 = {
             .first_argument = "8@%rdi",
             .vector_arguments = "%xmm0 %xmm1 %xmm2 %xmm3 %xmm4 %xmm5 %xmm6 %xmm7",
             .parameter = x86_64_parameter,
-            .go_parameter = x86_64_go_parameter,
+            .go_parameter = convention_go_parameter,
+            .go_integers = GO_INTEGERS,
+            .go_integer_count = COUNT_OF(GO_INTEGERS),
+            .go_vector_count = 15,
+            .returns_result_address = true,
             .result = x86_64_result,
             .result_is_read = x86_64_result_is_read,
             .read_prologue = x86_64_read_prologue,

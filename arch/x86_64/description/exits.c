@@ -1,9 +1,6 @@
 /* Reading a function's instructions, for debuginfo/code/exits.h. */
 #include <Zydis/Zydis.h>
-#include <dwarf.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "arch/x86_64/description/parts.h"
 
@@ -55,18 +52,6 @@ static uint64_t referent(const struct reader *reader, size_t index)
                : 0;
 }
 
-/* A jump that leaves a frame behind is no call. Without unwinding rules, there is no telling. */
-static bool has_frame(const struct function_outline *outline, uint64_t address)
-{
-    Dwarf_Frame *frame = exits_frame_at(outline, address);
-    Dwarf_Op *rule;
-    size_t count;
-    bool has = frame && dwarf_frame_cfa(frame, &rule, &count) == 0 && count &&
-               !(count == 1 && rule->atom == DW_OP_bregx && rule->number == DWARF_RSP && rule->number2 == 8);
-    free(frame);
-    return has;
-}
-
 static const char *describe_target(struct arena *arena, const struct reader *reader)
 {
     ZydisDecodedOperand operand = operand_of(reader, 0);
@@ -81,6 +66,12 @@ static const char *describe_target(struct arena *arena, const struct reader *rea
     return arena_printf(arena, "8@%" PRId64 "(%s%s)", (int64_t)operand.mem.disp.value, base, index);
 }
 
+static void set_condition(struct function_exit *exit, unsigned opcode)
+{
+    exit->condition = CONDITIONAL | (opcode & 0xfU);
+    exit->tested = UINT64_C(1) << SAVED_FLAGS;
+}
+
 static void note_branch(struct arena *arena, const struct reader *reader,
                         const struct function_outline *outline, struct function_exits *found)
 {
@@ -90,7 +81,7 @@ static void note_branch(struct arena *arena, const struct reader *reader,
         /* The others are `loop`, `jrcxz` and `xbegin`, which no compiler aims at a function. */
         if (instruction->opcode >> 4 != 7 && instruction->opcode >> 4 != 8)
             return;
-        exit.condition = CONDITIONAL | (instruction->opcode & 0xfU);
+        set_condition(&exit, instruction->opcode);
     }
     if (instruction->raw.imm[0].is_relative) {
         exit.destination = reader->next + (uint64_t)instruction->raw.imm[0].value.s;
@@ -105,7 +96,7 @@ static void note_branch(struct arena *arena, const struct reader *reader,
     } else if (!(exit.slot = referent(reader, 0))) {
         exit.kind = EXIT_INDIRECT;
     }
-    if (exit.kind != EXIT_LOOP && has_frame(outline, exit.address)) {
+    if (exit.kind != EXIT_LOOP && exits_has_frame(reader->elf, outline, exit.address)) {
         if (exit.destination && !exit.slot)
             vector_push(arena, &found->parts, exit.destination);
         return;
@@ -115,7 +106,7 @@ static void note_branch(struct arena *arena, const struct reader *reader,
     else if (exit.slot)
         exit.target = arena_printf(arena, "8@" LOAD_BIAS "+%" PRIu64 "(%%rip)", exit.slot);
     else
-        exit.target = arena_printf(arena, "$" LOAD_BIAS "+%" PRIu64, exit.destination);
+        exit.target = exits_direct_target(arena, exit.destination);
     vector_push(arena, &found->exits, exit);
 }
 
@@ -151,10 +142,7 @@ static void note_overrun(struct arena *arena, struct reader *reader, struct func
 {
     for (reader->end = UINT64_MAX; advance(reader);) {
         if (reader->instruction.mnemonic != ZYDIS_MNEMONIC_NOP) {
-            vector_push(arena, &found->parts, reader->address);
-            found->overrun = last;
-            found->overrun.destination = reader->address;
-            found->overrun.target = arena_printf(arena, "$" LOAD_BIAS "+%" PRIu64, reader->address);
+            exits_note_overrun(arena, found, last, reader->address);
             return;
         }
     }
@@ -163,14 +151,10 @@ static void note_overrun(struct arena *arena, struct reader *reader, struct func
 /* The lowest bit of a branch's condition negates it. */
 static struct function_exit exit_by_going_on(const struct reader *reader)
 {
-    bool is_branch = reader->instruction.meta.category == ZYDIS_CATEGORY_COND_BR;
-    return (struct function_exit){reader->address,
-                                  EXIT_TAIL_CALL,
-                                  is_branch ? CONDITIONAL | ((reader->instruction.opcode & 0xfU) ^ 1)
-                                            : ALWAYS,
-                                  NULL,
-                                  0,
-                                  0};
+    struct function_exit exit = {.address = reader->address, .kind = EXIT_TAIL_CALL};
+    if (reader->instruction.meta.category == ZYDIS_CATEGORY_COND_BR)
+        set_condition(&exit, reader->instruction.opcode ^ 1U);
+    return exit;
 }
 
 struct function_exits x86_64_find_exits(struct arena *arena, const struct elf_file *elf,
@@ -186,7 +170,7 @@ struct function_exits x86_64_find_exits(struct arena *arena, const struct elf_fi
             ZydisInstructionCategory category = reader.instruction.meta.category;
             if (category == ZYDIS_CATEGORY_RET) {
                 vector_push(arena, &found.exits, (struct function_exit){.address = reader.address});
-                found.jumps_by_return |= has_frame(outline, reader.address);
+                found.jumps_by_return |= exits_has_frame(elf, outline, reader.address);
             } else if (category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR) {
                 note_branch(arena, &reader, outline, &found);
             }
@@ -194,18 +178,12 @@ struct function_exits x86_64_find_exits(struct arena *arena, const struct elf_fi
                 last = goes_on(&reader.instruction) ? exit_by_going_on(&reader) : (struct function_exit){0};
         }
         found.is_decoded &= reader.next == range->end;
-        if (found.is_decoded && last.address && !has_frame(outline, reader.address))
+        if (found.is_decoded && last.address && !exits_has_frame(elf, outline, reader.address))
             note_overrun(arena, &reader, last, &found);
     }
     if (!found.is_decoded)
         found.exits.count = 0;
     return found;
-}
-
-static bool starts_function(const struct elf_file *elf, uint64_t address)
-{
-    struct frame frame;
-    return address && frame_find(elf, address, &frame) && frame.start == address;
 }
 
 /* Running the resolver would run the library's code in tscript, and choose for this machine only. */
@@ -222,8 +200,7 @@ address_list x86_64_resolver_choices(struct arena *arena, const struct elf_file 
                 address = reader.instruction.raw.imm[0].value.u;
             ZydisInstructionCategory category = reader.instruction.meta.category;
             decides |= category == ZYDIS_CATEGORY_CMOV || category == ZYDIS_CATEGORY_COND_BR;
-            if (starts_function(elf, address) && (!choices.count || vector_last(&choices) != address))
-                vector_push(arena, &choices, address);
+            exits_note_choice(arena, elf, &choices, address);
         }
     }
     return decides && choices.count == 1 ? (address_list){0} : choices;

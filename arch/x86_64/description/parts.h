@@ -10,13 +10,6 @@
 struct passing x86_64_parameter(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter);
 struct passing x86_64_result(struct debug_file *file, Dwarf_Die *function);
 
-/* convention_go.c */
-struct passing x86_64_go_parameter(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter,
-                                   bool uses_registers);
-
-/* convention_rust.c */
-struct passing x86_64_rust_result(const struct ctype *type);
-
 /* prologue.c */
 struct prologue x86_64_read_prologue(struct arena *arena, const struct elf_file *elf, uint64_t entry,
                                      uint64_t end);

@@ -2,41 +2,18 @@
  * instruction that is not a plain copy makes what it writes unknown. */
 #include <Zydis/Zydis.h>
 
+#include "arch/description/tracking.h"
 #include "arch/x86_64/description/parts.h"
 
 enum {
     WORD = 8,
-    VECTOR_BYTES = 16,
     VECTOR_ARGUMENTS = 8,
-    MOST_INSTRUCTIONS = 500,
-};
-
-/* The `offset` of a byte is not used here. */
-struct contents {
-    struct spilled_byte bytes[VECTOR_BYTES];
 };
 
 struct state {
-    struct arena *arena;
     struct contents general[REGISTER_COUNT], vectors[REGISTER_COUNT];
-    /* The registers that point into the stack, and where */
-    bool is_address[REGISTER_COUNT];
-    int64_t addresses[REGISTER_COUNT];
-    struct prologue found;
+    struct tracking stack;
 };
-
-static struct contents from_place(int place, uint64_t known)
-{
-    struct contents contents;
-    for (uint64_t i = 0; i < VECTOR_BYTES; i++)
-        contents.bytes[i] = (struct spilled_byte){0, i < known ? place : PASSED_NOWHERE, i};
-    return contents;
-}
-
-static struct contents unknown(void)
-{
-    return from_place(PASSED_NOWHERE, 0);
-}
 
 /* Negative for any other. */
 static int general_number(ZydisRegister name)
@@ -65,32 +42,22 @@ static bool stack_offset(const struct state *state, const ZydisDecodedOperand *o
     int base = operand->type == ZYDIS_OPERAND_TYPE_MEMORY && !operand->mem.index
                    ? general_number(operand->mem.base)
                    : -1;
-    if (base < 0 || !state->is_address[base])
+    if (base < 0 || !state->stack.is_address[base])
         return false;
-    *offset = state->addresses[base] + operand->mem.disp.value;
+    *offset = state->stack.addresses[base] + operand->mem.disp.value;
     return true;
-}
-
-static struct spilled_byte stack_byte(const struct state *state, int64_t offset)
-{
-    for (size_t i = state->found.bytes.count; i-- > 0;)
-        if (state->found.bytes.items[i].offset == offset)
-            return state->found.bytes.items[i];
-    return (struct spilled_byte){0, offset >= WORD ? PASSED_ON_STACK : PASSED_NOWHERE, (uint64_t)offset};
 }
 
 static struct contents load(struct state *state, const ZydisDecodedOperand *operand)
 {
-    struct contents contents = unknown();
-    int64_t offset = 0;
-    bool is_on_stack = stack_offset(state, operand, &offset);
+    int64_t offset;
+    if (stack_offset(state, operand, &offset))
+        return tracking_load(&state->stack, offset, operand->size / 8U);
     const struct contents *source =
         operand->type == ZYDIS_OPERAND_TYPE_REGISTER && !is_high_byte(operand->reg.value)
             ? register_contents(state, operand->reg.value)
             : NULL;
-    for (int i = 0; (source || is_on_stack) && i < operand->size / 8 && i < VECTOR_BYTES; i++)
-        contents.bytes[i] = source ? source->bytes[i] : stack_byte(state, offset + i);
-    return contents;
+    return source ? contents_cut(*source, operand->size / 8U) : contents_unknown();
 }
 
 static void store(struct state *state, const ZydisDecodedOperand *operand, struct contents contents)
@@ -99,15 +66,11 @@ static void store(struct state *state, const ZydisDecodedOperand *operand, struc
     if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
         struct contents *place = register_contents(state, operand->reg.value);
         if (place)
-            *place = is_high_byte(operand->reg.value) ? unknown() : contents;
+            *place = is_high_byte(operand->reg.value) ? contents_unknown() : contents;
         if (general_number(operand->reg.value) >= 0)
-            state->is_address[general_number(operand->reg.value)] = false;
+            state->stack.is_address[general_number(operand->reg.value)] = false;
     } else if (stack_offset(state, operand, &offset)) {
-        for (int i = 0; i < operand->size / 8; i++) {
-            struct spilled_byte byte = i < VECTOR_BYTES ? contents.bytes[i] : unknown().bytes[0];
-            vector_push(state->arena, &state->found.bytes,
-                        (struct spilled_byte){offset + i, byte.place, byte.from});
-        }
+        tracking_store(&state->stack, offset, operand->size / 8U, contents);
     }
 }
 
@@ -136,15 +99,15 @@ static bool move_address(struct state *state, const ZydisDecodedInstruction *ins
     if (into < 0)
         return false;
     if (instruction->mnemonic == ZYDIS_MNEMONIC_SUB && operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
-        state->is_address[into])
-        address = state->addresses[into] - operands[1].imm.value.s;
-    else if (instruction->mnemonic == ZYDIS_MNEMONIC_MOV && from >= 0 && state->is_address[from])
-        address = state->addresses[from];
+        state->stack.is_address[into])
+        address = state->stack.addresses[into] - operands[1].imm.value.s;
+    else if (instruction->mnemonic == ZYDIS_MNEMONIC_MOV && from >= 0 && state->stack.is_address[from])
+        address = state->stack.addresses[from];
     else if (instruction->mnemonic != ZYDIS_MNEMONIC_LEA || !stack_offset(state, &operands[1], &address))
         return false;
-    state->general[into] = unknown();
-    state->is_address[into] = true;
-    state->addresses[into] = address;
+    state->general[into] = contents_unknown();
+    state->stack.is_address[into] = true;
+    state->stack.addresses[into] = address;
     return true;
 }
 
@@ -155,18 +118,15 @@ static void run(struct state *state, const ZydisDecodedInstruction *instruction,
     bool keeps_bool = instruction->mnemonic == ZYDIS_MNEMONIC_AND && operands[0].size == 8 &&
                       operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operands[1].imm.value.u == 1;
     if (instruction->mnemonic == ZYDIS_MNEMONIC_PUSH) {
-        state->addresses[REGISTER_RSP] -= WORD;
+        state->stack.addresses[REGISTER_RSP] -= WORD;
     } else if (move_address(state, instruction, operands) || keeps_bool) {
         return;
     } else if (is_copy(instruction)) {
-        struct contents contents = load(state, &operands[1]);
-        for (int i = operands[0].size / 8; i < VECTOR_BYTES; i++)
-            contents.bytes[i].place = PASSED_NOWHERE;
-        store(state, &operands[0], contents);
+        store(state, &operands[0], contents_cut(load(state, &operands[1]), operands[0].size / 8U));
     } else {
         for (size_t i = 0; i < instruction->operand_count; i++)
             if (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-                store(state, &operands[i], unknown());
+                store(state, &operands[i], contents_unknown());
     }
 }
 
@@ -179,46 +139,29 @@ static void start(struct state *state)
                      {ZYDIS_REGISTER_RDX, DWARF_RDX}, {ZYDIS_REGISTER_RCX, DWARF_RCX},
                      {ZYDIS_REGISTER_R8, DWARF_R8},   {ZYDIS_REGISTER_R9, DWARF_R9}};
     for (int i = 0; i < REGISTER_COUNT; i++) {
-        state->general[i] = unknown();
-        state->vectors[i] = from_place(DWARF_XMM0 + i, i < VECTOR_ARGUMENTS ? WORD : 0);
+        state->general[i] = contents_unknown();
+        state->vectors[i] = i < VECTOR_ARGUMENTS ? contents_of(DWARF_XMM0 + i) : contents_unknown();
     }
     for (size_t i = 0; i < COUNT_OF(ARGUMENTS); i++)
-        state->general[general_number(ARGUMENTS[i].name)] = from_place(ARGUMENTS[i].dwarf_number, WORD);
-    state->is_address[REGISTER_RSP] = true;
-}
-
-static void note_frame(struct state *state)
-{
-    int frame_pointer = general_number(ZYDIS_REGISTER_RBP);
-    state->found.is_complete = state->is_address[REGISTER_RSP];
-    state->found.sp = state->addresses[REGISTER_RSP];
-    state->found.has_frame_pointer = state->is_address[frame_pointer];
-    state->found.frame_pointer = state->addresses[frame_pointer];
-}
-
-static bool has_stored_argument(const struct state *state)
-{
-    vector_each(byte, &state->found.bytes)
-        if (byte->place != PASSED_NOWHERE)
-            return true;
-    return false;
+        state->general[general_number(ARGUMENTS[i].name)] = contents_of(ARGUMENTS[i].dwarf_number);
 }
 
 struct prologue x86_64_read_prologue(struct arena *arena, const struct elf_file *elf, uint64_t entry,
                                      uint64_t end)
 {
-    struct state state = {.arena = arena};
+    struct state state = {
+        .stack = tracking_start(arena, elf->arch, REGISTER_RSP, general_number(ZYDIS_REGISTER_RBP))};
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     start(&state);
     uint64_t address = entry;
-    for (int i = 0; i < MOST_INSTRUCTIONS; i++) {
+    for (int i = 0; i < LONGEST_PROLOGUE; i++) {
         ZydisDecodedInstruction instruction;
         ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT] = {0};
         size_t available;
         const uint8_t *bytes = elf_file_bytes_at(elf, address, &available);
         if (address == end)
-            note_frame(&state);
+            tracking_note_frame(&state.stack);
         if (!bytes ||
             ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, available, &instruction, operands)) ||
             instruction.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
@@ -226,8 +169,5 @@ struct prologue x86_64_read_prologue(struct arena *arena, const struct elf_file 
         run(&state, &instruction, operands);
         address += instruction.length;
     }
-    /* The line table can put the end behind a loop. No argument is stored before there is a frame. */
-    if (address < end && has_stored_argument(&state))
-        note_frame(&state);
-    return state.found;
+    return tracking_finish(&state.stack, address < end);
 }

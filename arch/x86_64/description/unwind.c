@@ -2,6 +2,7 @@
 #include <dwarf.h>
 
 #include "abi/user_maps.h"
+#include "arch/description/rules.h"
 #include "arch/x86_64/description/parts.h"
 #include "arch/x86_64/unwind_rules.h"
 
@@ -12,22 +13,6 @@ enum {
 
 _Static_assert((int)UNWIND_NO_RULE == RULE_NONE && (int)UNWIND_OUTERMOST == RULE_OUTERMOST,
                "the two must agree");
-
-/* How far below the caller's stack pointer the register is saved. 0 if it is not, and -1 if it is elsewhere.
- */
-static int64_t saved_below(Dwarf_Frame *frame, int number, bool *is_undefined)
-{
-    Dwarf_Op storage[3];
-    Dwarf_Op *rule = NULL;
-    size_t count = 0;
-    if (dwarf_frame_register(frame, number, storage, &rule, &count) != 0)
-        return -1;
-    *is_undefined = !count && rule;
-    if (!count)
-        return 0;
-    bool is_offset = count == 2 && rule[0].atom == DW_OP_call_frame_cfa && rule[1].atom == DW_OP_plus_uconst;
-    return is_offset ? -(int64_t)rule[1].number : -1;
-}
 
 /* As vfork does, whose child may write over the stack. */
 static bool returns_through_rdi(Dwarf_Frame *frame)
@@ -61,8 +46,8 @@ uint32_t x86_64_unwind_rule(Dwarf_Frame *frame, bool is_signal)
     Dwarf_Op *top;
     size_t count;
     bool is_undefined = false;
-    int64_t rbp_below = saved_below(frame, DWARF_RBP, &is_undefined);
-    int64_t return_below = saved_below(frame, DWARF_RETURN_ADDRESS, &is_undefined);
+    int64_t rbp_below = rules_saved_below(frame, DWARF_RBP, &is_undefined);
+    int64_t return_below = rules_saved_below(frame, DWARF_RETURN_ADDRESS, &is_undefined);
     if (is_signal)
         return UNWIND_SIGNAL;
     if (is_undefined)

@@ -57,6 +57,11 @@ HOT uint64_t call_identity(struct context *context, uint64_t convention, uint64_
     return (kept * 0x9fb21c651e98df25 & ~RETURN_ADDRESS_BITS) | (return_address & RETURN_ADDRESS_BITS);
 }
 
+HOT int64_t builtin_return_address(struct context *context)
+{
+    return (int64_t)call_return_address(context);
+}
+
 HOT int64_t builtin_call_identity(struct context *context, int64_t convention)
 {
     return (int64_t)call_identity(context, (uint64_t)convention, call_return_address(context));

@@ -48,12 +48,12 @@ static inline void count_skipped(uint64_t calls)
 
 static inline uint64_t kind_of(const struct context *context)
 {
-    return context->operands[USER_EXIT_OPERAND] >> EXIT_KIND_SHIFT & EXIT_KIND_MASK;
+    return context->operands[USER_EXIT_OPERAND] & EXIT_KIND_MASK;
 }
 
 static inline void set_kind(struct context *context, enum exit_kind kind)
 {
-    context->operands[USER_EXIT_OPERAND] = (uint64_t)kind << EXIT_KIND_SHIFT;
+    context->operands[USER_EXIT_OPERAND] = kind;
 }
 
 static inline uint64_t convention_of(const struct context *context)
@@ -81,7 +81,7 @@ static inline uint64_t entry_of_function(struct context *context)
 static inline bool is_taken(struct context *context)
 {
     return branch_is_taken(context_registers(context),
-                           context->operands[USER_EXIT_OPERAND] & EXIT_CONDITION_MASK);
+                           context->operands[USER_EXIT_OPERAND] >> EXIT_CONDITION_SHIFT);
 }
 
 static bool jumps_away(struct context *context)

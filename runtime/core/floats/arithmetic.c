@@ -245,6 +245,15 @@ COLD int64_t builtin_float_of_extended(struct context *context, int64_t signific
     return (int64_t)(sign | pack(false, (uint64_t)significand, (top & EXTENDED_EXPONENT) - EXTENDED_BIAS));
 }
 
+/* It has the same sign and exponent. Of the bits that do not fit, rounding needs to know only whether any is
+ * set. */
+COLD int64_t builtin_float_of_quadruple(struct context *context, int64_t low, int64_t high)
+{
+    uint64_t significand =
+        FLOAT_SIGN | (uint64_t)high << 15 | (uint64_t)low >> 49 | ((uint64_t)low << 15 != 0);
+    return builtin_float_of_extended(context, (int64_t)significand, (int64_t)((uint64_t)high >> 48));
+}
+
 /* These two change only the type. */
 HOT int64_t builtin_float_of_bits(struct context *context, int64_t bits)
 {

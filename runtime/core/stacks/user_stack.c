@@ -50,12 +50,11 @@ static inline HOT struct walk_of_stack start_walk(struct context *context, int64
     struct walk_of_stack walk = {.pid = (uint64_t)builtin_pid(context),
                                  .left = depth > 0 ? (uint64_t)depth : core_settings.backtrace_limit};
     if (registers)
-        walk.frame = (struct unwind_frame){registers[SAVED_PC],
-                                           registers[SAVED_SP],
-                                           registers[SAVED_FRAME_POINTER],
-                                           registers[SAVED_LINK],
-                                           false,
-                                           true};
+        walk.frame = (struct unwind_frame){.pc = registers[SAVED_PC],
+                                           .sp = registers[SAVED_SP],
+                                           .frame_pointer = registers[SAVED_FRAME_POINTER],
+                                           .link = registers[SAVED_LINK],
+                                           .is_interrupted = true};
     walk.may_wait = walk.pid && user_maps()->patience;
     return walk;
 }

@@ -1,10 +1,7 @@
 #include "runtime/kernel/attach/call_sites.h"
 
-#include <inttypes.h>
-
 #include "abi/tail_calls.h"
 #include "debuginfo/code/exits.h"
-#include "debuginfo/operand.h"
 #include "runtime/kernel/attach/uprobes.h"
 #include "support/system/mappings.h"
 
@@ -30,7 +27,7 @@ marker_match_list call_sites_matches(struct arena *arena, const struct elf_file 
     uint64_t call = exits_call_before(file, return_address);
     struct function_outline outline = {
         .convention = code_range_has(exits_go_text(file), call) ? CONVENTION_GO : CONVENTION_C};
-    const char *target = arena_printf(arena, "$" LOAD_BIAS "+%" PRIu64, return_address);
+    const char *target = exits_direct_target(arena, return_address);
     const struct function_exit exits[] = {
         {.address = call, .kind = EXIT_BEFORE_CALL, .target = target},
         {.address = return_address, .kind = EXIT_AFTER_CALL, .target = target}};

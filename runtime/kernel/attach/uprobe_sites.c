@@ -35,6 +35,7 @@ static void describe_operand(const struct elf_file *file, const struct marker *m
         .number = operand.number - (moves ? (int64_t)place : 0),
         .base = moves ? (uint8_t)file->arch->registers.pc : saved_register(file->arch, operand.base),
         .index = saved_register(file->arch, operand.index),
+        .index_width = (uint8_t)operand.index_width,
         .scale = (uint8_t)operand.scale,
         .is_memory = operand.kind == OPERAND_MEMORY,
         .size = (uint8_t)operand.size,

@@ -33,6 +33,14 @@ static uint64_t register_value(const uint64_t *registers, uint64_t number)
     return number < SAVED_WORDS ? registers[number] : 0;
 }
 
+static uint64_t index_value(const uint64_t *registers, const struct site_operand *operand)
+{
+    uint64_t value = register_value(registers, operand->index);
+    if (operand->index_width == INDEX_WHOLE)
+        return value;
+    return operand->index_width == INDEX_SIGNED_32 ? (uint64_t)(int32_t)value : (uint32_t)value;
+}
+
 HOT offset_t kernel_find_site(uint64_t cookie, uint64_t address)
 {
     uint64_t rows = cookie >> SITE_ROWS_SHIFT;
@@ -53,7 +61,7 @@ void kernel_fetch_operands(struct context *context, offset_t site_offset, const 
         uint64_t *value = &context->operands[i];
         *value = (uint64_t)operand->number +
                  (register_value(registers, operand->base) >> operand->shift % 64) +
-                 register_value(registers, operand->index) * operand->scale;
+                 index_value(registers, operand) * operand->scale;
         if (operand->is_memory &&
             !platform_read(context, SPACE_USER, value, *value, smaller(operand->size, sizeof *value)))
             context->bad_operands |= UINT64_C(1) << i;

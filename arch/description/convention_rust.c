@@ -1,10 +1,11 @@
 /* Where a function of Rust's puts its result. The language promises nothing, so this knows only the cases
- * that its compiler has never changed. Its parameters are found by prologue.c. */
-#include "arch/x86_64/description/parts.h"
+ * that its compiler has never changed. Its parameters are found by reading its prologue. */
+#include "arch/description/conventions.h"
 
 enum {
     WORD = 8,
     PAIR = 2,
+    FIRST_RESULT = 0, /* a register */
     DEEPEST = 16,
 };
 
@@ -54,7 +55,7 @@ static bool is_plain_pair(const struct scalars *scalars, uint64_t size)
            size == 2 * larger;
 }
 
-struct passing x86_64_rust_result(const struct ctype *type)
+struct passing convention_rust_result(const struct arch *arch, const struct ctype *type)
 {
     struct scalars scalars = {0};
     struct passing passing = {.is_known = true};
@@ -62,9 +63,9 @@ struct passing x86_64_rust_result(const struct ctype *type)
     gather(type, 0, &scalars, 0);
     bool is_aggregate = scalars.has_array || scalars.count > PAIR;
     if (size > 2 * (uint64_t)WORD && (is_aggregate || scalars.is_opaque))
-        return (struct passing){true, true, 1, {{0, WORD, DWARF_RAX, 0}}};
+        return (struct passing){true, true, 1, {{0, WORD, FIRST_RESULT, 0}}};
     if (size <= WORD && is_aggregate)
-        return (struct passing){true, false, 1, {{0, WORD, DWARF_RAX, 0}}};
+        return (struct passing){true, false, 1, {{0, WORD, FIRST_RESULT, 0}}};
     if (is_aggregate || scalars.is_opaque || !scalars.count || size > 2 * (uint64_t)WORD)
         return (struct passing){0};
     /* A lone float in a struct goes where its `repr` says. */
@@ -72,8 +73,8 @@ struct passing x86_64_rust_result(const struct ctype *type)
             ? !is_plain_pair(&scalars, size)
             : size > WORD || (type->kind == CTYPE_RECORD && scalars.items[0].type->kind == CTYPE_FLOAT))
         return (struct passing){0};
-    int integer = DWARF_RAX;
-    int vector = DWARF_XMM0;
+    int integer = FIRST_RESULT;
+    int vector = arch->registers.dwarf_first_vector;
     for (size_t i = 0; i < scalars.count; i++)
         passing_add(&passing, (struct passed_part){
                                   scalars.items[i].offset, size_at(&scalars, i),

@@ -3,18 +3,15 @@
 #include <dwarf.h>
 #include <string.h>
 
-#include "arch/x86_64/description/parts.h"
+#include "arch/description/conventions.h"
 
 enum {
     WORD = 8,
-    VECTOR_REGISTERS = 15,
     DEEPEST = 16,
 };
 
-static const int INTEGERS[] = {DWARF_RAX, DWARF_RBX, DWARF_RCX, DWARF_RDI, DWARF_RSI,
-                               DWARF_R8,  DWARF_R9,  DWARF_R10, DWARF_R11};
-
 struct allocation {
+    const struct arch *arch;
     size_t integers, vectors;
     uint64_t stack;
 };
@@ -28,7 +25,7 @@ static uint64_t size_of(const struct ctype *type)
 /* A complex number has two. */
 static uint64_t scalar_count(const struct ctype *type)
 {
-    return type->kind == CTYPE_FLOAT && strstr(type->name, "complex") ? 2 : 1;
+    return type->is_complex ? 2 : 1;
 }
 
 static uint64_t alignment_of(const struct ctype *type, int depth)
@@ -63,18 +60,21 @@ static bool give_registers(struct allocation *used, const struct ctype *type, ui
                 return false;
         return true;
     }
+    const struct arch_calls *calls = &used->arch->calls;
     uint64_t size = size_of(type) / scalar_count(type);
     for (uint64_t i = 0; i < scalar_count(type); i++) {
-        if (type->kind == CTYPE_FLOAT ? used->vectors >= VECTOR_REGISTERS
-                                      : used->integers >= COUNT_OF(INTEGERS))
+        if (type->kind == CTYPE_FLOAT ? used->vectors >= calls->go_vector_count
+                                      : used->integers >= calls->go_integer_count)
             return false;
-        int place =
-            type->kind == CTYPE_FLOAT ? DWARF_XMM0 + (int)used->vectors++ : INTEGERS[used->integers++];
+        int place = type->kind == CTYPE_FLOAT
+                        ? used->arch->registers.dwarf_first_vector + (int)used->vectors++
+                        : calls->go_integers[used->integers++];
         passing_add(passing, (struct passed_part){offset + i * size, size, place, 0});
     }
     return true;
 }
 
+/* The word at the stack pointer is for a return address, whether or not a call puts it there. */
 static struct passing allocate(struct allocation *used, const struct ctype *type)
 {
     struct passing passing = {.is_known = true};
@@ -102,11 +102,11 @@ static bool lacks_dictionary(Dwarf_Die *function)
 }
 
 /* Results start again with the first registers. One can be listed twice, in a function with `defer`. */
-struct passing x86_64_go_parameter(struct debug_file *file, Dwarf_Die *function, const Dwarf_Die *parameter,
-                                   bool uses_registers)
+struct passing convention_go_parameter(struct debug_file *file, Dwarf_Die *function,
+                                       const Dwarf_Die *parameter, bool uses_registers)
 {
-    const struct allocation first = {uses_registers ? 0 : COUNT_OF(INTEGERS),
-                                     uses_registers ? 0 : VECTOR_REGISTERS, 0};
+    const struct allocation first = {file->arch, uses_registers ? 0 : file->arch->calls.go_integer_count,
+                                     uses_registers ? 0 : file->arch->calls.go_vector_count, 0};
     struct allocation used = first;
     text_list results = {0};
     die_each_child(die, function) {
@@ -116,7 +116,7 @@ struct passing x86_64_go_parameter(struct debug_file *file, Dwarf_Die *function,
             (is_result && *name != '_' && text_list_has(&results, name)))
             continue;
         if (is_result && !results.count)
-            used = (struct allocation){first.integers, first.vectors, ROUND_UP(used.stack, WORD)};
+            used = (struct allocation){first.arch, first.integers, first.vectors, ROUND_UP(used.stack, WORD)};
         if (is_result)
             vector_push(file->arena, &results, name);
         struct passing passing = allocate(&used, dwarf_type_of(file, die));
