@@ -8,6 +8,7 @@ enum host_fact {
     HOST_USER,         /* its effective user id */
     HOST_TICK_RATE,    /* the kernel's HZ */
     HOST_STRING_LIMIT, /* the most bytes that a string holds */
+    HOST_PAGE_SHIFT,   /* a page has 1 << this many bytes */
 };
 
 /* For __site() */

@@ -147,6 +147,7 @@ struct region_header {
     uint32_t symbols, symbol_count;             /* struct kernel_symbol, by address */
     int32_t controller;                         /* its pid */
     int64_t controller_user;
+    uint32_t page_shift;
     uint32_t target_set; /* offset of a bit for each of PID_LIMIT process ids, or 0 */
 
     _Alignas(CACHE_LINE_BYTES) uint64_t pool_next; /* memory from here to the region's end is free and zero */

@@ -7,7 +7,7 @@ enum {
     /* A task, a soft interrupt, an interrupt and an NMI can each be in a handler on one CPU. Worker number
      * CPU * WORKERS_PER_CPU + N is the Nth that a hit on that CPU tries to claim. */
     WORKERS_PER_CPU = 4,
-    FUNCTION_ARGUMENTS = 6, /* those that are passed in registers */
+    FUNCTION_ARGUMENTS = 6, /* those that every machine passes in registers */
     RETURN_OPERAND = MAX_OPERANDS - 1,
     TASK_NAME_BYTES = 16,
 };

@@ -52,6 +52,7 @@ struct arch_llvm {
 struct arch_mitigation {
     const char *option;              /* without CONFIG_ */
     const char *attribute, *feature; /* LLVM's. Either may be NULL. */
+    const char *value;               /* of an attribute that LLVM takes as text; NULL for any other */
 };
 
 struct arch_kernel {
@@ -61,6 +62,12 @@ struct arch_kernel {
     const char *thread_pointer;                /* the member of its thread_struct */
     bool has_code_model;                       /* LLVM has one for this kernel */
     const struct arch_mitigation *mitigations; /* the last has no option */
+    int64_t large_file_flag;                   /* its O_LARGEFILE, which the C library hides */
+    /* How many of a function's arguments after the sixth are in saved registers, and the first of those */
+    unsigned later_arguments, later_register;
+    /* A watchpoint stops an access before it happens. The kernel lets it go on after a BPF program, but not
+     * after a module's handler. */
+    bool watches_before;
     /* Where the compressed kernel starts in a bootable file. 0 for any other file. */
     size_t (*payload_offset)(const char *bytes, size_t size);
 };

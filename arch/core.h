@@ -19,7 +19,6 @@
  *   THREAD_MODULES_AT           from it to where the C library lists each module's thread-local variables
  *   SAVED_GO_ARGUMENT(number)   as SAVED_ARGUMENT, in Go, and below GO_REGISTER_ARGUMENTS
  *   BREAKPOINT_PC_OFFSET        from a kprobe's address to the pc that its handler sees
- *   MACHINE_MACROS              rows of name and value: the kernel's macros for its words and pages
  *   SMALLEST_PAGE_BYTES         bytes within one such aligned span can all be read, or none can
  *   SYSCALL_TABLE               the file with the system calls
  *   SYSCALL_32_BIT_PREFIX       names a call that was made by the 32-bit convention
@@ -56,6 +55,8 @@ uint64_t call_return_address(struct context *context);
 /* Reads a system call's number, and its arguments into the first operands, from a struct pt_regs in the
  * kernel. It may change any operand. */
 bool system_call_read(struct context *context, uint64_t registers, uint64_t *number);
+/* Changes one of those arguments, from 0, before the call is made. Only a module can reach `registers`. */
+void system_call_set_argument(uint64_t *registers, uint64_t number, uint64_t value);
 
 /* ---- core/instructions.h, which BPF code goes without ---- */
 #ifndef __bpf__

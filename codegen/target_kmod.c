@@ -49,22 +49,26 @@ static void follow_kernel_options(struct module *module, struct kernel *kernel)
 {
     struct arena *arena = module->build->arena;
     const char *features = kernel->arch->kernel.llvm_features;
-    text_list attributes = {0};
-    vector_push(arena, &attributes, "noredzone");
+    VECTOR(const struct arch_mitigation *) marks = {0};
     for (const struct arch_mitigation *mitigation = kernel->arch->kernel.mitigations; mitigation->option;
          mitigation++) {
         if (!has_mitigation(kernel, mitigation->option))
             continue;
         if (mitigation->attribute)
-            vector_push(arena, &attributes, mitigation->attribute);
+            vector_push(arena, &marks, mitigation);
         if (mitigation->feature)
             features = arena_printf(arena, "%s,%s", features, mitigation->feature);
     }
     each_function(function, module->ir) {
         if (LLVMIsDeclaration(function))
             continue;
-        vector_each(attribute, &attributes)
-            module_add_attribute(module, function, WHOLE_FUNCTION, *attribute);
+        module_add_attribute(module, function, WHOLE_FUNCTION, "noredzone");
+        vector_each(mark, &marks) {
+            if ((*mark)->value)
+                module_add_text_attribute(module, function, (*mark)->attribute, (*mark)->value);
+            else
+                module_add_attribute(module, function, WHOLE_FUNCTION, (*mark)->attribute);
+        }
         if (kernel_config(kernel, "CONFIG_FRAME_POINTER"))
             module_add_text_attribute(module, function, "frame-pointer", "all");
         module_add_text_attribute(module, function, "target-features", features);

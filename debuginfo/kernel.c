@@ -66,7 +66,26 @@ static size_t payload_offset(const struct buffer *file)
     return offset;
 }
 
-static struct btf *parse_compressed(struct arena *arena, const char *path, struct btf *base)
+/* A bootable image need not be ELF. Its BTF is then known by its header, where the strings follow the types. */
+static struct btf *search_image(const struct buffer *image)
+{
+    const struct btf_header start = {.magic = BTF_MAGIC, .version = BTF_VERSION, .hdr_len = sizeof start};
+    struct btf *btf = NULL;
+    for (size_t at = 0; !btf && image->length - at > sizeof start; at++) {
+        const char *found = memmem(image->bytes + at, image->length - at - sizeof start, &start, offsetof(struct btf_header, type_len));
+        if (!found)
+            break;
+        struct btf_header header;
+        memcpy(&header, found, sizeof header);
+        at = (size_t)(found - image->bytes);
+        uint64_t size = sizeof header + (uint64_t)header.str_off + header.str_len;
+        if (header.type_len && header.str_off == header.type_len && size <= image->length - at)
+            btf = btf__new(found, (uint32_t)size);
+    }
+    return btf;
+}
+
+static struct btf *parse_packed(struct arena *arena, const char *path, struct btf *base)
 {
     static const struct {
         const char *magic, *program;
@@ -85,6 +104,8 @@ static struct btf *parse_compressed(struct arena *arena, const char *path, struc
     int image = plain.length ? memory_file(plain.bytes, plain.length) : -1;
     struct btf *btf =
         image >= 0 ? btf__parse_split(arena_printf(arena, "/proc/self/fd/%d", image), base) : NULL;
+    if (!btf && !base)
+        btf = search_image(plain.length ? &plain : &file);
     file_close(&image);
     buffer_free(&file);
     buffer_free(&plain);
@@ -99,7 +120,7 @@ static void release_btf(void *btf)
 static struct btf *parse(struct arena *arena, const char *path, struct btf *base)
 {
     struct btf *btf = btf__parse_split(path, base);
-    btf = btf ? btf : parse_compressed(arena, path, base);
+    btf = btf ? btf : parse_packed(arena, path, base);
     if (btf)
         arena_adopt(arena, btf, release_btf);
     return btf;

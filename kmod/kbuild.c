@@ -34,6 +34,12 @@ struct job {
     struct problem *problem;
 };
 
+/* GNU's name for a tool that builds for the kernel's machine */
+static const char *tool(const struct kernel *kernel, const char *name)
+{
+    return kernel->arch == arch_native() ? name : arena_printf(kernel->arena, "%s-linux-gnu-%s", kernel->arch->uname, name);
+}
+
 const char *kbuild_obstacle(struct kernel *kernel)
 {
     const char *modules = kernel_config(kernel, "CONFIG_MODULES");
@@ -43,6 +49,8 @@ const char *kbuild_obstacle(struct kernel *kernel)
         return arena_printf(kernel->arena,
                             "the headers of kernel %s are not installed; on Debian, install linux-headers-%s",
                             kernel->release, kernel->release);
+    if (kernel->arch != arch_native() && !file_find_program(kernel->arena, tool(kernel, "gcc")))
+        return arena_printf(kernel->arena, "building a module for %s needs %s, which is not installed", kernel->arch->title, tool(kernel, "gcc"));
     return file_find_program(kernel->arena, "make")
                ? NULL
                : "building a module needs make and gcc, which are not installed";
@@ -107,6 +115,8 @@ static bool run_kbuild(const struct job *job)
                           "-C",
                           job->headers,
                           arena_printf(job->arena, "M=%s", job->folder),
+                          arena_printf(job->arena, "ARCH=%s", job->kernel->arch->kernel.source_folder),
+                          arena_printf(job->arena, "CROSS_COMPILE=%s", tool(job->kernel, "")),
                           "CONFIG_DEBUG_INFO_BTF_MODULES=",
                           "modules",
                           NULL};
@@ -189,7 +199,7 @@ static bool link_with_base(const struct job *job, struct bundle_bytes object)
     struct buffer base = {0};
     bool ok = obtain_base(job, &base);
     size_t start = ok ? strlen(base.bytes) + 1 : 0;
-    const char *link[] = {"ld",
+    const char *link[] = {tool(job->kernel, "ld"),
                           "-r",
                           "-z",
                           "noexecstack",

@@ -164,8 +164,10 @@ int64_t builtin_set_operand(struct context *context, int64_t number, int64_t val
     }
     if (!context->site)
         context->operands[number] = (uint64_t)value;
-    if (call)
-        call[is_result ? SAVED_RESULT : SAVED_CALL_ARGUMENT(number)] = (uint64_t)value;
+    if (call && is_result)
+        call[SAVED_RESULT] = (uint64_t)value;
+    else if (call)
+        system_call_set_argument(call, (uint64_t)number, (uint64_t)value);
     else if (origin_of(context)->registers || !is_result)
         builtin_set_register(context, is_result ? SAVED_RESULT : (int64_t)SAVED_ARGUMENT(number), value);
     return value;

@@ -36,8 +36,9 @@ static const char *test_of(struct arena *arena, const syscall_list *calls, const
     uint64_t words[SET_WORDS] = {0};
     if (calls->count <= FEW_CALLS) {
         vector_each(call, calls)
-            buffer_printf(&text, "%s%s == %d", text.length ? " || " : "", number, (*call)->number);
-        return arena_printf(arena, "(%s)", buffer_finish(&text, arena));
+            if ((*call)->number >= 0)
+                buffer_printf(&text, "%s%s == %d", text.length ? " || " : "", number, (*call)->number);
+        return text.length ? arena_printf(arena, "(%s)", buffer_finish(&text, arena)) : "0";
     }
     vector_each(call, calls)
         words[(*call)->number / 64] |= UINT64_C(1) << (*call)->number % 64;
@@ -187,7 +188,7 @@ static void add_prologue(struct probes *probes, struct program *program, struct 
     struct syscall_site *site = (struct syscall_site *)site_of(handler);
     site->program = program;
     list_variables(arena, &site->common, handler);
-    if (site->calls.count == 1)
+    if (site->calls.count == 1 || (site->calls.count == 2 && site->calls.items[1]->number < 0))
         list_variables(arena, own_variables(arena, site, 0), handler);
 
     struct usage usage = {.arena = arena};
@@ -311,8 +312,10 @@ static syscall_list find_calls(struct arena *arena, const struct arch *arch, con
         if (syscall_matches(call, glob))
             vector_push(arena, &calls, call);
     }
-    if (syscall_of_others(glob))
-        vector_push(arena, &calls, syscall_of_others(glob));
+    /* It comes last, and never matches. It is there for its variables. */
+    const struct syscall *absent = syscall_of_others(arena, arch, glob);
+    if (absent)
+        vector_push(arena, &calls, absent);
     const char *suggestion = calls.count ? NULL : suggest_name(arena, glob, &names);
     problem_describe(problem, "%s has no system call \"%s\"; %s", arch->title, glob,
                      suggestion ? suggestion : "list them with -l 'syscall.*'");

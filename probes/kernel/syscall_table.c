@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-/* Portable scripts name these. */
+/* Portable scripts name these, which none of our machines has. */
 static const struct syscall OF_OTHERS[] = {
     {-1, "send", "dbzG", "s buf len flags"},
     {-1, "recv", "dBzG", "s buf len flags"},
@@ -41,8 +41,15 @@ const struct syscall *syscall_by_name(const struct arch *arch, const char *name)
     return find(arch->syscalls, name);
 }
 
-const struct syscall *syscall_of_others(const char *name)
+const struct syscall *syscall_of_others(struct arena *arena, const struct arch *arch, const char *name)
 {
+    if (syscall_by_name(arch, name))
+        return NULL;
+    for (const struct arch *const *other = ARCHES; *other; other++) {
+        const struct syscall *call = syscall_by_name(*other, name);
+        if (call)
+            return arena_copy(arena, &(struct syscall){-1, call->name, call->kinds, call->names}, sizeof *call);
+    }
     return find(OF_OTHERS, name);
 }
 

@@ -14,8 +14,8 @@ struct syscall_argument {
 const struct syscall *syscall_by_name(const struct arch *arch, const char *name);
 /* Whether the glob matches the call's name, or the one that SystemTap has for it, such as "pread". */
 bool syscall_matches(const struct syscall *call, const char *glob);
-/* The call of other machines that has this name, or NULL. */
-const struct syscall *syscall_of_others(const char *name);
+/* The call of this name that only other machines have, or NULL. */
+const struct syscall *syscall_of_others(struct arena *arena, const struct arch *arch, const char *name);
 /* Returns their number. */
 size_t syscall_arguments(struct arena *arena, const struct syscall *call,
                          struct syscall_argument arguments[FUNCTION_ARGUMENTS]);

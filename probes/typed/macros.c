@@ -4,11 +4,10 @@
 #include <string.h>
 
 #include "abi/builtin_numbers.h"
-#include "arch/core.h"
 #include "probes/library_macros.h"
 
 static const struct named_number KERNEL_MACROS[] = {
-    MACHINE_MACROS,
+    {"BITS_PER_LONG", 64},
     {"PATH_MAX", 4096},
     {"NAME_MAX", 255},
     {"INT_MAX", INT32_MAX},
@@ -34,7 +33,6 @@ static const struct named_number KERNEL_MACROS[] = {
     {"SIGRTMIN", 32},
     {"SIGRTMAX", 64},
     {"_NSIG", 64},
-    {"O_LARGEFILE", 0100000},
     {"MINORBITS", 20},
     {"SECTOR_SHIFT", 9},
     {"SECTOR_SIZE", 512},
@@ -100,6 +98,16 @@ static const struct named_number *find(const struct named_number *rows, size_t c
     return NULL;
 }
 
+/* The kernels of one machine differ in these, so they are asked for at run time. NULL for any other name. */
+static struct node *page_macro(const struct walker *walker, const char *name)
+{
+    struct node *shift =
+        builtin_call(walker->probes, walker->span, "__host", walker_number(walker, HOST_PAGE_SHIFT), NULL);
+    if (strcmp(name, "PAGE_SIZE") == 0 || strcmp(name, "PAGE_MASK") == 0)
+        return walker_combine(walker, OP_SHIFT_LEFT, walker_number(walker, strcmp(name, "PAGE_SIZE") == 0 ? 1 : -1), shift);
+    return strcmp(name, "PAGE_SHIFT") == 0 ? shift : NULL;
+}
+
 struct node *walker_macro(const struct walker *walker, const char *name)
 {
     const struct kernel *kernel = walker->probes->kernel;
@@ -110,6 +118,8 @@ struct node *walker_macro(const struct walker *walker, const char *name)
     if (strcmp(name, "GFP_ATOMIC") == 0)
         return walker_number(walker, strverscmp(kernel->release, "6.3") < 0 ? 0xa20 : 0x820);
     const struct named_number *row = find(KERNEL_MACROS, COUNT_OF(KERNEL_MACROS), name);
+    if (strcmp(name, "O_LARGEFILE") == 0)
+        return walker_number(walker, kernel->arch->kernel.large_file_flag);
     row = row ? row : find(LIBRARY_MACROS, COUNT_OF(LIBRARY_MACROS), name);
-    return row ? walker_number(walker, row->value) : NULL;
+    return row ? walker_number(walker, row->value) : page_macro(walker, name);
 }

@@ -6,7 +6,7 @@
 
 enum {
     WORD_BITS = 64,
-    FIRST_STACK_OPERAND = 64, /* stands for the first word of a kernel function's arguments on the stack */
+    FIRST_LATER_OPERAND = 64, /* stands for the first of a kernel function's arguments that is no operand */
 };
 
 struct ctype_source *typed_source_of_btf(struct probes *probes, const struct btf *btf)
@@ -51,7 +51,7 @@ void typed_add_parameters(struct probes *probes, struct typed_site *site, const 
         if (!parameter->type || btf__resolve_size(site->btf, parameter->type) > (int64_t)sizeof(uint64_t))
             return;
         typed_add_variable(probes, site, btf__name_by_offset(site->btf, parameter->name_off), parameter->type,
-                           i - first < most ? i - first : FIRST_STACK_OPERAND + i - first - most);
+                           i - first < most ? i - first : FIRST_LATER_OPERAND + i - first - most);
     }
 }
 
@@ -358,8 +358,14 @@ static struct typed_value take_element(const struct walker *walker, struct typed
         .is_place = true};
 }
 
-/* At a return, the word may have been overwritten. */
-static struct typed_value on_stack(const struct walker *walker, const struct typed_variable *variable)
+static struct node *saved_register(const struct walker *walker, uint64_t number)
+{
+    walker->site->attachment.operands |= UINT64_C(1) << (FIRST_REGISTER_BIT + number);
+    return builtin_call(walker->probes, walker->span, "__register", walker_number(walker, (int64_t)number), NULL);
+}
+
+/* It is in a register or on the stack. At a return, either may have been overwritten. */
+static struct typed_value later_argument(const struct walker *walker, const struct typed_variable *variable)
 {
     const struct arch *arch = walker->site->arch;
     if (walker->site->attachment.kind == PROBE_RETURN) {
@@ -369,15 +375,14 @@ static struct typed_value on_stack(const struct walker *walker, const struct typ
             .node = node_add(walker->probes->arena,
                              node_named(walker->probes->arena, NODE_AT, walker->span, "@entry"), name)};
     }
-    walker->site->attachment.operands |= UINT64_C(1) << (FIRST_REGISTER_BIT + arch->registers.sp);
-    struct node *sp = builtin_call(walker->probes, walker->span, "__register",
-                                   walker_number(walker, arch->registers.sp), NULL);
+    uint64_t number = variable->operand - FIRST_LATER_OPERAND;
+    if (number < arch->kernel.later_arguments)
+        return (struct typed_value){.type = variable->type, .node = saved_register(walker, arch->kernel.later_register + number)};
     return (struct typed_value){
         .type = variable->type,
         .is_place = true,
-        .node =
-            apply(walker, OP_ADD, sp,
-                  arch->calls.pushed_bytes + (variable->operand - FIRST_STACK_OPERAND) * sizeof(uint64_t))};
+        .node = apply(walker, OP_ADD, saved_register(walker, arch->registers.sp),
+                  arch->calls.pushed_bytes + (number - arch->kernel.later_arguments) * sizeof(uint64_t))};
 }
 
 struct typed_value walker_variable(const struct walker *walker, const struct typed_variable *variable)
@@ -385,8 +390,8 @@ struct typed_value walker_variable(const struct walker *walker, const struct typ
     struct typed_site *site = (struct typed_site *)walker->site;
     if (site->locate)
         return site->locate(walker->probes, site, variable, walker->span, walker->problem);
-    if (variable->operand >= FIRST_STACK_OPERAND)
-        return on_stack(walker, variable);
+    if (variable->operand >= FIRST_LATER_OPERAND)
+        return later_argument(walker, variable);
     site->site.attachment.operands |= UINT64_C(1) << variable->operand;
     return (struct typed_value){.type = variable->type,
                                 .node = builtin_call(walker->probes, walker->span, "__operand",

@@ -7,6 +7,7 @@
 
 #include "runtime/control/session.h"
 #include "runtime/tracee.h"
+#include "support/system/page.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
 
@@ -97,6 +98,7 @@ bool handlers_load(struct session *session, struct problem *problem)
     session->region.header->pool_next = ROUND_UP(bundle->static_size, LOCK_BYTES);
     session->region.header->controller = getpid();
     session->region.header->controller_user = geteuid();
+    session->region.header->page_shift = (uint32_t)__builtin_ctzll(page_size());
     if (!clocks_describe(session, problem))
         return false;
     session->context = arena_alloc(&session->arena, CONTEXT_BYTES + bundle->control.scratch_size);

@@ -31,6 +31,8 @@ HOT int64_t builtin_host(struct context *context, int64_t fact)
     const struct region_header *header = region_header();
     if (fact == HOST_PID || fact == HOST_USER)
         return fact == HOST_PID ? (int64_t)header->controller : header->controller_user;
+    if (fact == HOST_PAGE_SHIFT)
+        return header->page_shift;
     return fact == HOST_TICK_RATE ? header->clocks.tick_rate : (int64_t)core_settings.string_limit;
 }
 

@@ -23,7 +23,6 @@ enum {
 
 #define SMALLEST_PAGE_BYTES UINT64_C(4096)
 #define SAVED_MODE_IS_USER(word) (((word) & 0xf) == 0)
-#define SAVED_CALL_ARGUMENT(number) (number)
 #define SAVED_ARGUMENT(number) (number)
 #define SAVED_GO_ARGUMENT(number) (number)
 
@@ -38,4 +37,3 @@ enum {
 };
 
 #define ARCH_MAP_FLAGS
-#define MACHINE_MACROS {"BITS_PER_LONG", 64}

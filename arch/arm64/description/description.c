@@ -46,16 +46,25 @@ static bool relocate(uint32_t type, char *place, uint64_t at, uint64_t target)
     }
 }
 
+/* Of an image that unpacks itself under EFI. Other images are plain, or compressed as a whole. */
 static size_t payload_offset(const char *bytes, size_t size)
 {
-    (void)bytes;
-    (void)size;
-    return 0;
+    struct {
+        char magic[8];
+        uint32_t offset;
+    } header;
+    if (size < sizeof header)
+        return 0;
+    memcpy(&header, bytes, sizeof header);
+    return memcmp(header.magic, "MZ\0\0zimg", sizeof header.magic) == 0 && header.offset < size ? header.offset : 0;
 }
 
 static const char *const ENTRY_ATTRIBUTES[] = {NULL};
 
+/* A kernel's shadow call stack asks only that x18 be left alone, which it always is. */
 static const struct arch_mitigation MITIGATIONS[] = {
+    {"ARM64_PTR_AUTH_KERNEL", .attribute = "sign-return-address", .value = "non-leaf"},
+    {"ARM64_BTI_KERNEL", .attribute = "branch-target-enforcement", .value = ""},
     {0},
 };
 
@@ -117,6 +126,10 @@ const struct arch arch_arm64 = {
             .llvm_features = "-fp-armv8,-neon,+reserve-x18",
             .thread_pointer = "uw",
             .mitigations = MITIGATIONS,
+            .large_file_flag = ARCH_O_LARGEFILE,
+            .later_arguments = 2,
+            .later_register = SAVED_ARGUMENT(6),
+            .watches_before = true,
             .payload_offset = payload_offset,
         },
     .registers =

@@ -22,10 +22,7 @@ enum {
 };
 
 #define SMALLEST_PAGE_BYTES UINT64_C(4096)
-#define MACHINE_MACROS {"BITS_PER_LONG", 64}, {"PAGE_SHIFT", 12}, {"PAGE_SIZE", 4096}, {"PAGE_MASK", -4096}
 #define SAVED_MODE_IS_USER(word) (((word) & 3) != 0)
-#define SAVED_CALL_ARGUMENT(number) \
-    ((number) == 3 ? SAVED_R10 : SAVED_ARGUMENT(number)) /* of a system call */
 #define SAVED_ARGUMENT(number)                                                                    \
     ((SAVED_RDI | SAVED_RSI << 8 | SAVED_RDX << 16 | SAVED_RCX << 24 | (uint64_t)SAVED_R8 << 32 | \
       (uint64_t)SAVED_R9 << 40) >>                                                                \

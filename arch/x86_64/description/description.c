@@ -38,8 +38,8 @@ static const char *const ENTRY_ATTRIBUTES[] = {"no_caller_saved_registers", "ind
 
 /* A script's code has no indirect branches, so retpolines do not arise. */
 static const struct arch_mitigation MITIGATIONS[] = {
-    {"RETHUNK", "fn_ret_thunk_extern", NULL},
-    {"SLS", NULL, "+harden-sls-ret"},
+    {"RETHUNK", .attribute = "fn_ret_thunk_extern"},
+    {"SLS", .feature = "+harden-sls-ret"},
     {0},
 };
 
@@ -118,6 +118,7 @@ const struct arch arch_x86_64 = {
             .thread_pointer = "fsbase",
             .has_code_model = true,
             .mitigations = MITIGATIONS,
+            .large_file_flag = ARCH_O_LARGEFILE,
             .payload_offset = payload_offset,
         },
     .registers =

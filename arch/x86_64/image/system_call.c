@@ -18,3 +18,8 @@ HOT bool system_call_read(struct context *context, uint64_t registers, uint64_t 
     operands[4] = fifth;
     return true;
 }
+
+HOT void system_call_set_argument(uint64_t *registers, uint64_t number, uint64_t value)
+{
+    registers[number == 3 ? SAVED_R10 : SAVED_ARGUMENT(number)] = value;
+}
