@@ -3,6 +3,7 @@
 # make install    installs under PREFIX, and DESTDIR; make uninstall undoes that
 # make deb        makes a Debian package in build/
 # make dist       makes an archive in build/ that runs on any Linux
+# make runner     builds only what --remote sends to a host
 # make check      runs the unit and language tests, which are quick
 # make test       runs the tests of this machine and the default guest; TESTS='-k ruby' picks some
 # make test-all   also runs the rest; PARTS='interpreters 6.12' picks some
@@ -13,10 +14,15 @@
 # make fuzz       runs each fuzzer for FUZZ_SECONDS; FUZZERS='rtt bundle' picks some
 # make sanitize   runs the tests on a build with ASan and UBSan
 # All but make, make install and make uninstall fetch whichever Debian packages they lack.
+# With ARCH=MACHINE, make, runner, install, deb and dist are for that machine, in build/MACHINE/, and fetch a cross compiler.
 
 # Other projects' builds leave ARCH in the environment, so only the command line sets it.
 ARCH :=
 BUILD ?= build
+include scripts/machines.mk
+OUTPUT := $(BUILD)$(CROSS:%=/%)
+# The other machines whose runners a package carries
+RUNNERS ?= $(OTHER_MACHINES)
 PREFIX ?= /usr/local
 DEB_FOLDER ?= $(BUILD)
 DIST_FOLDER ?= $(BUILD)
@@ -32,13 +38,34 @@ BUILD_RULES = @$(MAKE) --no-print-directory $(JOBS) -f scripts/build.mk ARCH=$(A
 # With another kernel in the guest, the tests that do not use it have nothing new to say.
 PYTEST = $(PYTHON) -B -m pytest -n $(TEST_JOBS) $(if $(TSCRIPT_GUEST_SERIES),--needing guest)
 
-.PHONY: all packages demo install uninstall deb deb-packages dist stap-examples fuzz sanitize lint format bench clean
+.PHONY: all native runner runners packages demo install uninstall deb deb-packages dist stap-examples fuzz sanitize lint format bench clean
 .PHONY: check test soak test-all test-default test-slow test-interpreters test-cpython test-6.12 test-debian-13 test-sanitizers
 .NOTPARALLEL:
 
 all:
 	@scripts/packages check build
 	+$(BUILD_RULES) programs
+
+runner:
+	@scripts/packages check build
+	+$(BUILD_RULES) runner
+
+runners: packages
+	+@for machine in $(RUNNERS); do $(BUILD_RULES:@%=%) ARCH=$$machine runner || exit; done
+
+# Packaging asks tscript for its version and its options, so it needs one that runs here.
+native:
+ifneq ($(CROSS),)
+	+$(BUILD_RULES) ARCH= programs
+endif
+
+install deb dist: export NATIVE_BUILD = $(BUILD)
+ifneq ($(CROSS),)
+install deb dist: export SYSROOT = $(BUILD)/sysroot-$(CROSS)
+install deb dist: export STRIP = $($(CROSS)_TRIPLE)-strip
+else
+unexport SYSROOT
+endif
 
 packages:
 	@scripts/packages install build
@@ -51,21 +78,21 @@ demo:
 # The environment carries any path to the shell unchanged.
 install uninstall: export INSTALL_ROOT = $(DESTDIR)$(PREFIX)
 
-install: all
-	@packaging/install add "$$INSTALL_ROOT" $(BUILD)
+install: all native
+	@packaging/install add "$$INSTALL_ROOT" $(OUTPUT)
 	@echo "Installed $$INSTALL_ROOT/bin/tscript"
 
 uninstall:
 	@packaging/install remove "$$INSTALL_ROOT"
 
-deb: deb-packages all
-	@packaging/deb $(BUILD) $(DEB_FOLDER)
+deb: deb-packages all native runners
+	@packaging/deb $(OUTPUT) $(DEB_FOLDER) $($(MACHINE)_PACKAGES) $($(MACHINE)_TRIPLE)
 
 deb-packages:
 	@scripts/packages install build deb
 
-dist: packages all
-	@packaging/dist $(BUILD) $(DIST_FOLDER)
+dist: packages all native runners
+	@packaging/dist $(OUTPUT) $(DIST_FOLDER) $($(MACHINE)_TRIPLE)
 
 check:
 	@scripts/packages install build check
@@ -123,4 +150,4 @@ bench:
 	@$(PYTHON) -B bench/run.py $(BUILD) $(CASES)
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(OUTPUT)

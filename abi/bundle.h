@@ -90,7 +90,8 @@ enum {
     NEEDS_TAIL_CALLS = 1 << 12,      /* return probes follow them */
     NEEDS_THREAD_POINTER = 1 << 13,
     NEEDS_SCRIPT_FRAMES = 1 << 14,
-    NEEDS_NEW_FILES = 1 << 15, /* without this, a switch of the output's file is a forgery */
+    NEEDS_NEW_FILES = 1 << 15,   /* without this, a switch of the output's file is a forgery */
+    NEEDS_ONE_MACHINE = 1 << 20, /* the end probes of --merge use system calls' numbers */
     NEEDS_USER_MAPS = NEEDS_USER_STACKS | NEEDS_USER_SYMBOLS | NEEDS_USER_LINES, /* any of them */
 };
 

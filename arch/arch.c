@@ -42,3 +42,10 @@ const char *arch_titles(struct arena *arena)
         vector_push(arena, &titles, (*arch)->title);
     return text_list_join(arena, &titles, " or ");
 }
+
+const char *arch_tool(struct arena *arena, const struct arch *arch, const char *name)
+{
+    if (arch == arch_native())
+        return name;
+    return arena_printf(arena, "%s-linux-gnu-%s", arch->uname, strcmp(name, "cc") == 0 ? "gcc" : name);
+}

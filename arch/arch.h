@@ -62,7 +62,6 @@ struct arch_kernel {
     const char *thread_pointer;                /* the member of its thread_struct */
     bool has_code_model;                       /* LLVM has one for this kernel */
     const struct arch_mitigation *mitigations; /* the last has no option */
-    int64_t large_file_flag;                   /* its O_LARGEFILE, which the C library hides */
     /* How many of a function's arguments after the sixth are in saved registers, and the first of those */
     unsigned later_arguments, later_register;
     /* A watchpoint stops an access before it happens. The kernel lets it go on after a BPF program, but not
@@ -128,7 +127,7 @@ struct syscall {
     const char *names; /* read these with syscall_arguments() */
 };
 
-/* A number that tapsets know as the macro @__NAME. */
+/* A macro. In `numbers`, tapsets know it as @__NAME. */
 struct named_number {
     const char *name;
     int64_t value;
@@ -169,12 +168,14 @@ struct arch {
     known_rule_list (*known_rules)(struct arena *arena, const struct elf_file *elf);
 
     /* The last row of each is all zeros. */
-    const struct syscall *syscalls;            /* by rising number */
-    const struct named_number *numbers;        /* for its own tapsets */
+    const struct syscall *syscalls;     /* by rising number */
+    const struct named_number *numbers; /* for its own tapsets */
+    const struct named_number *macros;  /* for @const: those of the kernel's that differ among machines */
     const struct event_prefix *event_prefixes; /* for its own tracepoints */
 };
 
-/* Every machine. Each defines `const struct arch arch_NAME`, and `void arch_start_llvm_NAME(void)`. */
+/* Every machine. The first is that of tscript's traces that name none. Each defines `const struct arch
+ * arch_NAME`, and `void arch_start_llvm_NAME(void)`. */
 #define EACH_ARCH(X) X(x86_64) X(arm64)
 
 /* Ends with NULL. */
@@ -187,6 +188,8 @@ const struct arch *arch_by_name(const char *name);
 const struct arch *arch_by_elf_machine(unsigned machine);
 /* For messages: all that it knows, as "A or B". */
 const char *arch_titles(struct arena *arena);
+/* The command for a tool such as "cc" or "ld" that makes code for the machine, as Debian names it. */
+const char *arch_tool(struct arena *arena, const struct arch *arch, const char *name);
 
 static inline const struct arch *arch_of_host(const struct host *host)
 {

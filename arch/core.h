@@ -23,8 +23,12 @@
  *   SYSCALL_TABLE               the file with the system calls
  *   SYSCALL_32_BIT_PREFIX       names a call that was made by the 32-bit convention
  *   ARCH_O_*, ARCH_MAP_FLAGS    those flags of open() and mmap() that differ among machines
+ *
+ * Code that only names another machine's system calls and flags is given that one's file in FOREIGN_NUMBERS.
  */
-#if defined(__x86_64__) || defined(BPF_FOR_X86_64)
+#if defined(FOREIGN_NUMBERS)
+#include FOREIGN_NUMBERS
+#elif defined(__x86_64__) || defined(BPF_FOR_X86_64)
 #include "arch/x86_64/core/numbers.h"
 #elif defined(__aarch64__) || defined(BPF_FOR_ARM64)
 #include "arch/arm64/core/numbers.h"

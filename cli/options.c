@@ -100,6 +100,17 @@ static bool find_here(struct options *options, struct problem *problem)
            trace_check_processes(&options->run.processes, problem);
 }
 
+/* The compiler looks the program up, and the command is not run. */
+static bool name_program(struct options *options, struct problem *problem)
+{
+    struct command *command = &options->command;
+    if (!command_parse(options->arena, options->command_text, command, problem) &&
+        !(command->arguments && command->arguments[0]))
+        return false;
+    command->program = command->arguments[0];
+    return true;
+}
+
 void options_find_target(struct options *options)
 {
     if (options->command_text && options->run.processes.count)
@@ -111,7 +122,12 @@ void options_find_target(struct options *options)
                  options->compile.merges ? "--merge" : "--remote-sudo");
     struct problem problem;
     bool is_here = !remote_is_asked(&options->remote) && !options->trace.path;
-    if (is_here && !find_here(options, &problem))
+    bool has_sysroot = is_here && compile_has_sysroot(&options->compile);
+    if (has_sysroot && options->run.processes.count)
+        cli_fail("with -a and --sysroot the programs are those of the folder, so name one with -c, and not "
+                 "with -x");
+    if (has_sysroot ? options->command_text && !name_program(options, &problem)
+                    : is_here && !find_here(options, &problem))
         cli_fail("%s", problem.text);
     options->run.command = options->command_text ? &options->command : NULL;
 }

@@ -41,7 +41,8 @@ struct bundle_recipe recipe_of(const struct options *options, struct script scri
     const char *program = options->compile.program ? options->compile.program : options->command.program;
     if (program) {
         vector_push(arena, &words, "--" PROGRAM_OPTION);
-        vector_push(arena, &words, options->run.host ? program : from_root(arena, program));
+        bool is_elsewhere = options->run.host || compile_has_sysroot(&options->compile);
+        vector_push(arena, &words, is_elsewhere ? program : from_root(arena, program));
     }
     vector_push(arena, &words, "--");
     vector_each(argument, &options->compile.arguments)
@@ -113,6 +114,16 @@ static const char *find_new_option(const struct options *options, const struct o
     return NULL;
 }
 
+/* With --merge the end probes run here, and a bundle has code for one machine. */
+static bool lacks_ends(const struct options *options, struct script script)
+{
+    struct bundle bundle;
+    return options->compile.merges && options->compile.goal == GOAL_RUN &&
+           bundle_decode(options->arena, script.text.bytes, script.text.size, &bundle,
+                         &(struct problem){0}) &&
+           arch_by_name(bundle.machine) != arch_native();
+}
+
 void recipe_follow(struct options *options, struct script *script)
 {
     struct arena *arena = options->arena;
@@ -123,12 +134,15 @@ void recipe_follow(struct options *options, struct script *script)
     const char *origin = arena_printf(arena, "the recipe in '%s'", script->name);
     const struct options *stored = read_words(arena, origin, &recipe.options);
     const char *new_option = find_new_option(options, stored);
-    if (!is_outdated && !new_option)
+    if (!is_outdated && !new_option && !lacks_ends(options, *script))
         return;
     if (options->compile.arguments.count)
         cli_fail("'%s' has its arguments already; set its globals with -G", script->name);
     if (is_outdated)
         report_note("'%s' is from another build of tscript, so its script is compiled afresh", script->name);
+    else if (!new_option)
+        report_note("'%s' has no end probes for this machine, so its script is compiled afresh",
+                    script->name);
     else
         report_note("'%s' was not compiled with this %s, so its script is compiled afresh", script->name,
                     new_option);

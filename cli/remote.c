@@ -81,6 +81,9 @@ void remote_enter(struct options *options)
     struct client *client = arena_new(options->arena, struct client);
     *client = (struct client){.transport = &transport, .on_failure = fail};
     struct problem problem;
+    const struct arch *machine = options->compile.machine;
+    if (machine && machine != arch_by_name(transport.machine))
+        cli_fail("-a names %s, but %s is %s", machine->name, transport.label, transport.machine);
     if (!remote_start_runner(client, &problem) ||
         !client_set_target(client, options->command_text, options->command_user, &options->run.processes,
                            &options->command.program, &problem))

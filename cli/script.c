@@ -1,5 +1,6 @@
 #include "cli/script.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,39 +81,39 @@ static void write_bundle(struct options *options, const struct bundle *bundle)
 }
 
 /* False if an earlier stage was all that was asked. */
-static bool compile(struct options *options, struct script script, struct bundle *bundle)
+static bool compile(struct options *options, struct script script, struct compiled *compiled)
 {
     enum compile_goal goal = options->compile.goal;
-    struct compiled compiled;
     struct problem problem;
-    bool ok = compile_script(&options->compile, script, &compiled, &problem);
-    diagnostics_show(&compiled.diagnostics, !options->run.quiet, options->colouring);
+    bool ok = compile_script(&options->compile, script, compiled, &problem);
+    diagnostics_show(&compiled->diagnostics, !options->run.quiet, options->colouring);
     cli_require(ok, &problem);
-    *bundle = compiled.bundle;
     if (goal == GOAL_BUNDLE) {
-        bundle->recipe = recipe_of(options, script);
-        write_bundle(options, bundle);
+        compiled->bundle.recipe = recipe_of(options, script);
+        write_bundle(options, &compiled->bundle);
     } else if (goal != GOAL_RUN) {
-        cli_write_output(options, compiled.text);
+        cli_write_output(options, compiled->text);
     }
     return goal == GOAL_RUN;
 }
 
 /* Gets a bundle for the one machine that the options name. Returns as compile() does. */
-static bool prepare(struct options *options, struct script script, struct bundle *bundle)
+static bool prepare(struct options *options, struct script script, struct compiled *compiled)
 {
-    if (is_bundle(script))
-        cli_decode_bundle(options, script.text, bundle);
-    if (is_bundle(script) && options->compile.merges && !exchange_is_possible(bundle))
+    if (is_bundle(script)) {
+        cli_decode_bundle(options, script.text, &compiled->bundle);
+        compiled->ends = compiled->bundle;
+    }
+    if (is_bundle(script) && options->compile.merges && !exchange_is_possible(&compiled->bundle))
         cli_fail("'%s' was compiled without --merge", options->script_path);
     remote_enter(options);
-    return is_bundle(script) || compile(options, script, bundle);
+    return is_bundle(script) || compile(options, script, compiled);
 }
 
 static int run_on_one_machine(struct options *options, struct script script)
 {
-    struct bundle bundle;
-    return prepare(options, script, &bundle) ? cli_run(options, &bundle) : EXIT_SUCCESS;
+    struct compiled compiled;
+    return prepare(options, script, &compiled) ? cli_run(options, &compiled.bundle) : EXIT_SUCCESS;
 }
 
 static int run_member(struct options *options, const struct member *member, struct script script)
@@ -121,12 +122,13 @@ static int run_member(struct options *options, const struct member *member, stru
     options->output_path = options->run.output_path = NULL;
     if (options->compile.goal != GOAL_RUN)
         dup2(options->run.output, STDOUT_FILENO);
-    struct bundle bundle;
+    struct compiled compiled;
     struct problem problem;
-    if (!prepare(options, script, &bundle))
+    if (!prepare(options, script, &compiled))
         return EXIT_SUCCESS;
-    bool ok = options->compile.merges ? merge_run_member(member, &bundle, &options->run, &problem)
-                                      : runtime_run(&bundle, &options->run, &problem);
+    bool ok = options->compile.merges
+                  ? merge_run_member(member, &compiled.bundle, &compiled.ends, &options->run, &problem)
+                  : runtime_run(&compiled.bundle, &options->run, &problem);
     return cli_status(ok, &problem);
 }
 
@@ -164,6 +166,19 @@ static int run_on_hosts(struct options *options, struct script script)
     return fan_has_failed(&fan) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+static void take_machine(struct options *options, struct event_source *trace)
+{
+    const struct arch *named = options->compile.machine;
+    if (named && trace->machine && named != trace->machine)
+        cli_fail("-a names %s, but the trace was recorded on %s", named->name, trace->machine->title);
+    trace->machine = named ? named : trace->machine ? trace->machine : replay_guess_machine(trace);
+    options->compile.machine = trace->machine;
+    /* It becomes part of paths. */
+    if (trace->machine != arch_native() && isdigit((unsigned char)*trace->release) &&
+        !strchr(trace->release, '/'))
+        options->compile.kernel_release = trace->release;
+}
+
 static int replay(struct options *options, struct script script)
 {
     if (is_bundle(script) || options->compile.goal == GOAL_BUNDLE)
@@ -171,15 +186,16 @@ static int replay(struct options *options, struct script script)
     if (options->run.command || options->compile.runtime_is_given || options->compile.kernel_release)
         cli_fail("a replay runs in tscript itself, so it takes none of -c, -r and --runtime");
     struct problem problem;
-    struct bundle bundle;
+    struct compiled compiled;
     options->trace.path = cli_find_trace(options->arena, options->trace.path);
     struct event_source *trace = stored_open(&options->trace, &problem);
     cli_require(trace, &problem);
+    take_machine(options, trace);
     options->compile.hooks = replay_hooks(options->arena, trace);
     bool ok = true;
-    if (compile(options, script, &bundle)) {
+    if (compile(options, script, &compiled)) {
         options->run.output = cli_open_output(options);
-        ok = replay_run(trace, &bundle, &options->run, &problem);
+        ok = replay_run(trace, &compiled.bundle, &options->run, &problem);
     }
     events_close(trace);
     return cli_status(ok, &problem);
@@ -205,5 +221,10 @@ int script_main(struct options *options, const text_list *subcommands)
         return replay(options, script);
     if (options->trace.metadata || options->trace.syscalls)
         cli_fail("--metadata and --syscalls describe the capture of --replay, and there is none");
+    const struct arch *machine = options->compile.machine;
+    if (machine && machine != arch_native() && options->compile.goal == GOAL_RUN && !is_bundle(script))
+        cli_fail(
+            "this machine is %s, so it cannot run a script for %s; make a bundle with -p4, or use --remote",
+            arch_native()->title, machine->title);
     return run_on_one_machine(options, script);
 }

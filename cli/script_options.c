@@ -50,6 +50,21 @@ static void set_limit(struct options *options, const char *value)
                 known[i].name, value + length + (value[length] != '\0'), known[i].least, known[i].most);
 }
 
+static const char *machine_names(struct arena *arena, const char *separator)
+{
+    text_list names = {0};
+    for (const struct arch *const *arch = ARCHES; *arch; arch++)
+        vector_push(arena, &names, (*arch)->name);
+    return text_list_join(arena, &names, separator);
+}
+
+static void set_machine(struct options *options, const char *value)
+{
+    options->compile.machine = arch_by_name(value);
+    if (!options->compile.machine)
+        cli_fail("-a takes %s, not '%s'", machine_names(options->arena, " or "), value);
+}
+
 static void set_format(struct options *options, const char *value)
 {
     if (strcmp(value, "text") != 0 && strcmp(value, "json") != 0)
@@ -159,6 +174,8 @@ const struct option_row *script_option_rows(struct options *options, unsigned ro
         {'p', NULL, "1|2|3|4|5", "stop after parsing, elaboration, LLVM IR, writing NAME.tpb, or running",
          ROLE_DIRECTING, .apply = set_stage},
         {'m', NULL, "NAME", "name the bundle", ROLE_DIRECTING, .last = &options->bundle_name},
+        {'a', NULL, machine_names(options->arena, "|"), "compile for that machine", ROLE_COMPILING,
+         .apply = set_machine},
         {'r', NULL, "RELEASE", "compile for that kernel, as a module unless --runtime says otherwise",
          ROLE_COMPILING, .last = &compile->kernel_release},
         {'g', "guru", NULL, "allow the script to affect the system", ROLE_NEEDS_TRUST,
@@ -173,7 +190,7 @@ const struct option_row *script_option_rows(struct options *options, unsigned ro
          .is_given = &compile->hides_unread_globals},
         {0, "runtime", "user|bpf|kmod", "where event handlers run", ROLE_COMPILING,
          .apply = option_set_runtime},
-        {0, "sysroot", "FOLDER", "where that kernel's package is unpacked", ROLE_NEEDS_TRUST,
+        {0, "sysroot", "FOLDER", "where that kernel is unpacked, and with -a the programs", ROLE_NEEDS_TRUST,
          .last = &compile->kernel_root},
         {0, "sign-key", "FILE", "sign the module with this private key", ROLE_NEEDS_TRUST,
          .last = &compile->signing.key},

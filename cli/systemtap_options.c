@@ -66,7 +66,6 @@ void systemtap_options_add(struct options *options, option_row_list *rows)
         {0, "save-uprobes", .role = ROLE_DIRECTING},
         {0, "use-server-on-error", "WHETHER", .role = ROLE_DIRECTING, .value_is_optional = true},
 
-        {'a', .value = "MACHINE", .refusal = "--remote compiles for the machine that it reaches"},
         {'b', .refusal = "each CPU has a buffer already, and -o writes them to one file, in order"},
         {'B', .value = "FLAG", .refusal = "put a module's compiler flags in the variable KCFLAGS"},
         {'F', .refusal = "run it in the background with -o FILE, or make a recording with 'tscript start'"},

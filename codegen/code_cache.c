@@ -23,6 +23,7 @@ void code_cache_key(const struct build *build, const struct module *modules, siz
         return;
     buffer_printf(key, "code %ju:%ju %ld.%ld %ld ", (uintmax_t)program.st_dev, (uintmax_t)program.st_ino,
                   program.st_ctim.tv_sec, program.st_ctim.tv_nsec, program.st_size);
+    buffer_printf(key, "%s ", build->options->kernel->arch->name);
     bundle_encode(build->bundle, key);
     buffer_add_text(key, build->pieces.count ? embedded_source(build) : "");
     for (size_t i = 0; i < count; i++)

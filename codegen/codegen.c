@@ -240,6 +240,8 @@ static bool emit_modules(struct build *build, struct modules *modules, struct pr
     const struct bundle *bundle = build->bundle;
     if (!add_module(build, modules, &control_target, problem))
         return false;
+    if (build->options->stays_here)
+        return true;
     if (bundle->runtime == RUNTIME_USER)
         return !bundle_has_events(bundle) || add_module(build, modules, &user_target, problem);
     return describe_kernel(build, problem) &&
@@ -276,7 +278,7 @@ bool codegen_build(struct program *program, const struct codegen_options *option
     struct build build = {.program = program,
                           .arena = program->arena,
                           .options = options,
-                          .arch = options->kernel->arch,
+                          .arch = options->stays_here ? arch_native() : options->kernel->arch,
                           .bundle = bundle};
     vector_each(handler, &program->handlers)
         build.builtin_flags |= (*handler)->effects.builtin_flags;

@@ -32,7 +32,10 @@ struct codegen_options {
     struct signing signing;
     text_list definitions; /* NAME or NAME=VALUE, for embedded C */
     bool merges;           /* adds what --merge needs */
-    struct buffer *ir;     /* if set, receives the optimised IR, and no machine code is made */
+    /* Makes only the controller's handlers, and those for this machine's processor. They still know the
+     * system calls and flags of the kernel's machine. */
+    bool stays_here;
+    struct buffer *ir; /* if set, receives the optimised IR, and no machine code is made */
 };
 
 /* The bundle is built in the program's arena. Trouble goes to the program's diagnostics. */

@@ -1,5 +1,7 @@
 #include "codegen/exchange.h"
 
+#include <string.h>
+
 #include "abi/exchange.h"
 #include "codegen/emitter.h"
 #include "lang/check/builtins.h"
@@ -82,6 +84,24 @@ static void check_ends(const struct program *program)
                          "that stores it";
 }
 
+static bool numbers_a_call(const struct node *node, const void *data)
+{
+    (void)data;
+    return node->kind == NODE_BUILTIN && (strcmp(node->builtin->name, "syscall_name") == 0 ||
+                                          strcmp(node->builtin->name, "syscall_number") == 0);
+}
+
+static bool uses_call_numbers(const struct routine *routine, bool *is_seen)
+{
+    if (is_seen[routine->number])
+        return false;
+    is_seen[routine->number] = true;
+    bool uses = node_any(routine->body, numbers_a_call, NULL);
+    vector_each(callee, &routine->callees)
+        uses = uses || uses_call_numbers(*callee, is_seen);
+    return uses;
+}
+
 void emit_exchange(struct module *module)
 {
     struct build *build = module->build;
@@ -94,6 +114,10 @@ void emit_exchange(struct module *module)
     struct emitter state;
     struct emitter *emitter = &state;
     check_ends(program);
+    bool *is_seen = arena_array(program->arena, bool, program->routines.count);
+    vector_each(handler, &program->handlers)
+        if (is_end(*handler) && uses_call_numbers(*handler, is_seen))
+            build->bundle->needs |= NEEDS_ONE_MACHINE;
     emitter_start(emitter, module, function, NULL);
     vector_each(item, &program->globals) {
         const struct variable *global = *item;

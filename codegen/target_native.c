@@ -20,6 +20,12 @@ static bool optimise(struct module *module, LLVMTargetMachineRef machine, struct
     return true;
 }
 
+static struct bundle_bytes embedded_object(const char *name)
+{
+    const struct embedded_file *file = embedded_find(name);
+    return (struct bundle_bytes){file->bytes, file->size};
+}
+
 static bool finish_image(struct module *module, struct bundle_image *image, struct problem *problem)
 {
     const struct arch *arch = module->build->arch;
@@ -28,7 +34,7 @@ static bool finish_image(struct module *module, struct bundle_image *image, stru
     LLVMTargetMachineRef machine = machine_create(module, &options, problem);
     if (!machine)
         return false;
-    struct bundle_bytes objects[3];
+    struct bundle_bytes objects[4];
     bool ok = (!module_is_optimised(module) || optimise(module, machine, problem)) &&
               machine_emit(module, machine, &objects[0], problem);
     LLVMDisposeTargetMachine(machine);
@@ -36,14 +42,17 @@ static bool finish_image(struct module *module, struct bundle_image *image, stru
         return ok;
 
     struct arena *arena = module->build->arena;
-    const struct embedded_file *core =
-        embedded_find(arena_printf(arena, "core-%s-%s.o", module->target->core, arch->name));
-    objects[1] = (struct bundle_bytes){core->bytes, core->size};
+    size_t count = 1;
+    objects[count++] = embedded_object(arena_printf(arena, "core-%s-%s.o", module->target->core, arch->name));
+    /* Its functions take the place of the core's own. */
+    const struct arch *observed = module->build->options->kernel->arch;
+    if (observed != arch)
+        objects[count++] = embedded_object(arena_printf(arena, "names-%s.o", observed->name));
     image->scratch_size = module->scratch_size;
     image->stack_size = module->stack_size + (module->has_c ? STACK_BYTES_FOR_C : 0);
-    if (module->has_c && !embedded_compile(module->build, &objects[2], problem))
+    if (module->has_c && !embedded_compile(module->build, &objects[count++], problem))
         return false;
-    if (link_image(arena, arch, objects, 2 + (size_t)module->has_c, image, problem))
+    if (link_image(arena, arch, objects, count, image, problem))
         return true;
     if (module->has_c)
         problem_describe(problem,

@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "compiler/choose.h"
+#include "compiler/sysroot.h"
 #include "compiler/tapsets.h"
 #include "lang/syntax/unparse.h"
-#include "probes/probes.h"
+#include "probes/files.h"
 #include "support/progress.h"
 
 struct compilation {
@@ -54,6 +55,16 @@ static struct probes *prepare_probes(struct compilation *compilation)
     return probes;
 }
 
+static bool enter_sysroot(const struct compile_options *options, struct probes *probes,
+                          struct problem *problem)
+{
+    const char *name = probes->command;
+    probes->host = sysroot_host(options->arena, options->kernel_root, options->machine);
+    probes->command = name ? probes_find_program(probes, name) : NULL;
+    return !name || probes->command ||
+           problem_set(problem, "there is no program '%s' in %s", name, options->kernel_root);
+}
+
 static bool prepare_library(struct compilation *compilation, struct problem *problem)
 {
     const struct compile_options *options = compilation->options;
@@ -63,7 +74,7 @@ static bool prepare_library(struct compilation *compilation, struct problem *pro
         .arguments = options->arguments,
         .runtime = runtime_systemtap_name(options->runtime_is_given ? options->runtime : RUNTIME_KMOD),
         .machine = compilation->kernel.arch->name,
-        .kernel_release = compilation->kernel.release,
+        .kernel_release = compilation->kernel.is_unknown ? NULL : compilation->kernel.release,
         .systemtap_version = options->systemtap_version,
         .guru = options->guru,
         .kernel_config = read_kernel_config,
@@ -87,8 +98,11 @@ static bool parse(struct compilation *compilation, struct script script, struct 
     problem->text[0] = '\0';
     kernel_init(&compilation->kernel, arena, options->kernel_release, options->kernel_root);
     kernel_set_host(&compilation->kernel, options->run->host);
+    if (!kernel_set_machine(&compilation->kernel, options->machine, options->kernel_release, problem))
+        return false;
     struct probes *probes = prepare_probes(compilation);
-    if (!prepare_library(compilation, problem) || !check_is_text(script, problem))
+    if ((compile_has_sysroot(options) && !enter_sysroot(options, probes, problem)) ||
+        !prepare_library(compilation, problem) || !check_is_text(script, problem))
         return false;
 
     const struct source *source =
@@ -119,10 +133,17 @@ static void generate(struct compilation *compilation, struct buffer *text)
         .signing = options->signing,
         .definitions = options->guru ? options->definitions : (text_list){0},
         .merges = options->merges,
+        .stays_here = options->hooks,
         .ir = options->goal == GOAL_IR ? text : NULL,
     };
-    if (!program->diagnostics->error_count)
-        codegen_build(program, &codegen, &compilation->result->bundle);
+    struct compiled *result = compilation->result;
+    if (program->diagnostics->error_count || !codegen_build(program, &codegen, &result->bundle))
+        return;
+    result->ends = result->bundle;
+    if (options->merges && options->goal == GOAL_RUN && compilation->kernel.arch != arch_native()) {
+        codegen.stays_here = true;
+        codegen_build(program, &codegen, &result->ends);
+    }
 }
 
 static void reach_goal(struct compilation *compilation, struct buffer *text)
@@ -171,8 +192,9 @@ bool compile_script(const struct compile_options *options, struct script script,
 bool compile_check_syntax(const struct compile_options *options, struct script script,
                           struct compiled *result, struct problem *problem)
 {
-    /* With these, a conditional may choose other text for another kernel. */
-    if (strstr(script.text.bytes, "kernel_v") || strstr(script.text.bytes, "CONFIG_"))
+    /* With these, a conditional may choose other text for another kernel or machine. */
+    if (strstr(script.text.bytes, "kernel_v") || strstr(script.text.bytes, "CONFIG_") ||
+        (strstr(script.text.bytes, "%(") && strstr(script.text.bytes, "arch")))
         return true;
     return parse(&(struct compilation){.options = options, .result = result}, script, problem);
 }

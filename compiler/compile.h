@@ -15,7 +15,9 @@ struct script {
 /* It lives in the options' arena. */
 struct compiled {
     struct diagnostics diagnostics;
-    struct bundle bundle;     /* for GOAL_RUN and GOAL_BUNDLE */
+    struct bundle bundle; /* for GOAL_RUN and GOAL_BUNDLE */
+    struct bundle
+        ends; /* for a run with --merge: the same, or for a host of another kind one that runs here */
     struct bundle_bytes text; /* for the other goals */
 };
 

@@ -44,6 +44,8 @@ struct compile_options {
     text_list arguments, include_folders, definitions;
     const char *systemtap_version;            /* for conditionals, or NULL */
     const char *kernel_release, *kernel_root; /* NULL for the running kernel */
+    /* The machine to compile for, or NULL for the run's. With hooks, that which the events come from. */
+    const struct arch *machine;
     struct signing signing;
     bool guru, skips_badvars, merges, hides_unread_globals, fails_on_warnings;
     bool runtime_is_given;
@@ -55,6 +57,13 @@ struct compile_options {
 static inline struct compile_options compile_defaults(struct arena *arena)
 {
     return (struct compile_options){.arena = arena, .run = arena_new(arena, struct run_options)};
+}
+
+/* Whether programs are looked for in `kernel_root` too. A run has the programs of the machine that it is on.
+ */
+static inline bool compile_has_sysroot(const struct compile_options *options)
+{
+    return options->machine && options->kernel_root && options->goal != GOAL_RUN && !options->run->host;
 }
 
 static inline bool goal_is_listing(enum compile_goal goal)

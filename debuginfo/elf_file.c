@@ -112,7 +112,10 @@ static bool read_headers(struct elf_file *file, struct problem *problem)
     if (!file->elf || !gelf_getehdr(file->elf, &header) || elf_getphdrnum(file->elf, &count) != 0)
         return problem_set(problem, "%s is not an ELF program or library", file->path);
     file->arch = arch_by_elf_machine(header.e_machine);
-    if (!file->arch || header.e_ident[EI_CLASS] != ELFCLASS64)
+    if (header.e_ident[EI_CLASS] != ELFCLASS64)
+        return problem_set(problem, "%s is a 32-bit program or library, and tscript probes only 64-bit ones",
+                           file->path);
+    if (!file->arch || header.e_ident[EI_DATA] != ELFDATA2LSB)
         return problem_set(problem, "%s is not for %s, so tscript cannot probe it", file->path,
                            arch_titles(&file->arena));
     file->is_position_independent = header.e_type == ET_DYN;

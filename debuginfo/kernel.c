@@ -43,6 +43,25 @@ void kernel_set_host(struct kernel *kernel, struct host *host)
     kernel->is_running = true;
 }
 
+bool kernel_set_machine(struct kernel *kernel, const struct arch *arch, bool has_release,
+                        struct problem *problem)
+{
+    if (arch && arch != kernel->arch) {
+        kernel->arch = arch;
+        kernel->is_running = false;
+        text_list folders =
+            *kernel->root ? file_glob_in(kernel->arena, kernel->root, "/lib/modules/*") : (text_list){0};
+        kernel->is_unknown = !has_release && folders.count != 1;
+        if (!has_release)
+            kernel->release = kernel->is_unknown ? "unknown" : file_base_name(folders.items[0]);
+    }
+    for (const struct arch *const *other = ARCHES; *other && !kernel->is_running; other++)
+        if (*other != kernel->arch && kernel_config(kernel, (*other)->kernel.option))
+            return problem_set(problem, "kernel %s is for %s, and not for %s; compile for it with -a %s",
+                               kernel->release, (*other)->title, kernel->arch->title, (*other)->name);
+    return true;
+}
+
 static const char *path_of(const struct kernel *kernel, const char *before, const char *after)
 {
     return arena_printf(kernel->arena, "%s%s%s%s", kernel->root, before, kernel->release, after);
@@ -66,13 +85,15 @@ static size_t payload_offset(const struct buffer *file)
     return offset;
 }
 
-/* A bootable image need not be ELF. Its BTF is then known by its header, where the strings follow the types. */
+/* A bootable image need not be ELF. Its BTF is then known by its header, where the strings follow the types.
+ */
 static struct btf *search_image(const struct buffer *image)
 {
     const struct btf_header start = {.magic = BTF_MAGIC, .version = BTF_VERSION, .hdr_len = sizeof start};
     struct btf *btf = NULL;
     for (size_t at = 0; !btf && image->length - at > sizeof start; at++) {
-        const char *found = memmem(image->bytes + at, image->length - at - sizeof start, &start, offsetof(struct btf_header, type_len));
+        const char *found = memmem(image->bytes + at, image->length - at - sizeof start, &start,
+                                   offsetof(struct btf_header, type_len));
         if (!found)
             break;
         struct btf_header header;
@@ -150,6 +171,8 @@ struct btf *kernel_btf(struct kernel *kernel, struct problem *problem)
             problem,
             "this kernel has no BTF (" LIVE_BTF "/vmlinux), which the kernel runtimes need; boot one built "
             "with CONFIG_DEBUG_INFO_BTF, or probe a command's markers with -c, which needs none");
+    else if (!kernel->btf && kernel->is_unknown)
+        problem_describe(problem, "this needs the kernel's types; " UNKNOWN_KERNEL_ADVICE);
     else if (!kernel->btf)
         problem_describe(problem,
                          "cannot find BTF for kernel %s in %s; install that kernel's image, or unpack it and "

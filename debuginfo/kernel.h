@@ -11,11 +11,15 @@
 #include "support/system/host.h"
 #include "support/vector.h"
 
+#define UNKNOWN_KERNEL_ADVICE \
+    "name the other machine's kernel with -r, and give its unpacked package to --sysroot"
+
 struct kernel {
     struct arena *arena;
     const char *release;
     const char *root; /* put before the paths of its files; "" for none */
     bool is_running;
+    bool is_unknown;   /* it is another machine's, and nothing says which release */
     struct host *host; /* on which it runs, or NULL */
     const struct arch *arch;
     uint32_t cpu_count;
@@ -35,6 +39,10 @@ struct kernel {
 void kernel_init(struct kernel *kernel, struct arena *arena, const char *release, const char *root);
 /* Makes it the kernel that is running on that host, unless that is NULL. */
 void kernel_set_host(struct kernel *kernel, struct host *host);
+/* Makes it a kernel of that machine, which may be NULL for this one. If no release was given for another, it
+ * is the only one in the root. False if the kernel's files are for a different machine. */
+bool kernel_set_machine(struct kernel *kernel, const struct arch *arch, bool has_release,
+                        struct problem *problem);
 
 struct btf *kernel_btf(struct kernel *kernel, struct problem *problem);
 uint64_t kernel_checksum(const struct btf *btf);

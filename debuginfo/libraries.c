@@ -1,20 +1,11 @@
 #include "debuginfo/libraries.h"
 
 #include <fnmatch.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "debuginfo/elf_file.h"
 #include "support/system/file.h"
-
-static const char *first_match(struct arena *arena, const char *pattern)
-{
-    glob_t found;
-    const char *path = glob(pattern, 0, NULL, &found) == 0 ? file_real_path(arena, found.gl_pathv[0]) : NULL;
-    globfree(&found);
-    return path;
-}
 
 /* A file that the loader has, and the one that it has it for. */
 struct loaded {
@@ -24,11 +15,22 @@ struct loaded {
 
 struct loader {
     struct arena *arena;
+    const char *root;
     const struct arch *arch;
     VECTOR(struct loaded *) files;
     text_list names; /* that have been answered */
     struct buffer cache;
 };
+
+static const char *in_root(const struct loader *loader, const char *path)
+{
+    return arena_printf(loader->arena, "%s%s", loader->root, path);
+}
+
+static const char *variable(const struct loader *loader, const char *name)
+{
+    return *loader->root ? NULL : getenv(name);
+}
 
 static const char *with_origin(struct arena *arena, const char *folder, const char *owner)
 {
@@ -43,8 +45,10 @@ static const char *with_origin(struct arena *arena, const char *folder, const ch
 /* The loader passes over a file for another machine. */
 static struct elf_file *open_library(const struct loader *loader, const char *path)
 {
-    const char *real = file_real_path(loader->arena, path);
-    struct elf_file *file = real ? elf_file_open(real, &(struct problem){0}) : NULL;
+    const char *real = file_real_path_in(loader->arena, loader->root, path);
+    struct elf_file *file = real ? elf_file_open(in_root(loader, real), &(struct problem){0}) : NULL;
+    if (file)
+        file->path = real;
     if (!file || !loader->arch || file->arch == loader->arch)
         return file;
     elf_file_close(file);
@@ -65,9 +69,11 @@ static struct elf_file *search(const struct loader *loader, const char *folders,
 }
 
 /* ldconfig's cache ends in the libraries' paths, each of which ends in the name that it answers to. */
-static const char *next_in_cache(struct buffer *cache, const char *after, const char *pattern)
+static const char *next_in_cache(struct loader *loader, const char *after, const char *pattern)
 {
-    if (!cache->length && (!file_read("/etc/ld.so.cache", SIZE_MAX, cache) || !cache->length))
+    struct buffer *cache = &loader->cache;
+    if (!cache->length &&
+        (!file_read(in_root(loader, "/etc/ld.so.cache"), SIZE_MAX, cache) || !cache->length))
         return NULL;
     const char *end = cache->bytes + cache->length;
     for (const char *text = after ? after + strlen(after) + 1 : cache->bytes, *nul;
@@ -95,10 +101,10 @@ static struct elf_file *find_needed(struct loader *loader, const struct loaded *
         file = first_text(owner->file, DT_RUNPATH)
                    ? NULL
                    : search(loader, first_text(owner->file, DT_RPATH), owner, name);
-    file = file ? file : search(loader, getenv("LD_LIBRARY_PATH"), loader->files.items[0], name);
+    file = file ? file : search(loader, variable(loader, "LD_LIBRARY_PATH"), loader->files.items[0], name);
     file = file ? file : search(loader, own, user, name);
     file = file ? file : search(loader, loader->arch->elf.library_folders, user, name);
-    for (const char *path = NULL; !file && (path = next_in_cache(&loader->cache, path, name));)
+    for (const char *path = NULL; !file && (path = next_in_cache(loader, path, name));)
         file = open_library(loader, path);
     return file;
 }
@@ -135,17 +141,19 @@ static void add_preloaded(struct loader *loader, const char *list)
         add_needed(loader, loader->files.items[0], name);
 }
 
-text_list libraries_of_program(struct arena *arena, const char *program)
+text_list libraries_of_program_in(struct arena *arena, const struct library_root *root, const char *program)
 {
-    struct loader loader = {.arena = arena};
+    struct loader loader = {.arena = arena, .root = root->folder};
     text_list paths = {0};
-    add_file(&loader, open_library(&loader, program), NULL);
-    if (!loader.files.count && file_real_path(arena, program))
-        vector_push(arena, &paths, file_real_path(arena, program));
+    struct loader first = {.arena = arena,
+                           .root = file_real_path_in(arena, root->folder, program) ? root->folder : ""};
+    add_file(&loader, open_library(&first, program), NULL);
+    if (!loader.files.count && file_real_path_in(arena, first.root, program))
+        vector_push(arena, &paths, file_real_path_in(arena, first.root, program));
     if (loader.files.count && elf_file_segment(loader.files.items[0]->file, PT_INTERP)) {
         loader.arch = loader.files.items[0]->file->arch;
-        add_preloaded(&loader, getenv("LD_PRELOAD"));
-        add_preloaded(&loader, file_read_text(arena, "/etc/ld.so.preload"));
+        add_preloaded(&loader, variable(&loader, "LD_PRELOAD"));
+        add_preloaded(&loader, file_read_text(arena, in_root(&loader, "/etc/ld.so.preload")));
     }
     for (size_t i = 0; i < loader.files.count; i++) {
         const struct loaded *user = loader.files.items[i];
@@ -161,23 +169,35 @@ text_list libraries_of_program(struct arena *arena, const char *program)
     return paths;
 }
 
-static const char *find_installed(struct arena *arena, const char *pattern)
+text_list libraries_of_program(struct arena *arena, const char *program)
 {
-    const char *path = NULL;
-    char *rest = arena_printf(arena, "%s", arch_native()->elf.library_folders);
-    for (const char *folder; !path && (folder = strsep(&rest, ":"));)
-        path = first_match(arena, arena_printf(arena, "%s/%s", folder, pattern));
-    struct buffer cache = {0};
-    const char *cached = path ? NULL : next_in_cache(&cache, NULL, pattern);
-    path = cached ? file_real_path(arena, cached) : path;
-    buffer_free(&cache);
+    return libraries_of_program_in(arena, &(struct library_root){"", arch_native()}, program);
+}
+
+static const char *find_installed(struct arena *arena, const struct library_root *root, const char *pattern)
+{
+    text_list found = {0};
+    char *rest = arena_printf(arena, "%s", root->arch->elf.library_folders);
+    for (const char *folder; !found.count && (folder = strsep(&rest, ":"));)
+        found = file_glob_in(arena, root->folder, arena_printf(arena, "%s/%s", folder, pattern));
+    if (found.count)
+        return found.items[0];
+    struct loader loader = {.arena = arena, .root = root->folder};
+    const char *cached = next_in_cache(&loader, NULL, pattern);
+    const char *path = cached ? file_real_path_in(arena, root->folder, cached) : NULL;
+    buffer_free(&loader.cache);
     return path;
+}
+
+const char *library_by_name_in(struct arena *arena, const struct library_root *root, const char *name)
+{
+    /* The name without a version may be a script for the linker. */
+    int stem = (int)(strlen(name) - (fnmatch("*.so[*]", name, 0) == 0 ? strlen(".so*") : 0));
+    const char *path = find_installed(arena, root, arena_printf(arena, "%.*s.so.*", stem, name));
+    return path || !strstr(name, ".so") ? path : find_installed(arena, root, name);
 }
 
 const char *library_by_name(struct arena *arena, const char *name)
 {
-    /* The name without a version may be a script for the linker. */
-    int stem = (int)(strlen(name) - (fnmatch("*.so[*]", name, 0) == 0 ? strlen(".so*") : 0));
-    const char *path = find_installed(arena, arena_printf(arena, "%.*s.so.*", stem, name));
-    return path || !strstr(name, ".so") ? path : find_installed(arena, name);
+    return library_by_name_in(arena, &(struct library_root){"", arch_native()}, name);
 }

@@ -37,11 +37,13 @@ struct job {
 /* GNU's name for a tool that builds for the kernel's machine */
 static const char *tool(const struct kernel *kernel, const char *name)
 {
-    return kernel->arch == arch_native() ? name : arena_printf(kernel->arena, "%s-linux-gnu-%s", kernel->arch->uname, name);
+    return arch_tool(kernel->arena, kernel->arch, name);
 }
 
 const char *kbuild_obstacle(struct kernel *kernel)
 {
+    if (kernel->is_unknown)
+        return "a module is built for one kernel; " UNKNOWN_KERNEL_ADVICE;
     const char *modules = kernel_config(kernel, "CONFIG_MODULES");
     if (!modules && kernel_config(kernel, kernel->arch->kernel.option))
         return arena_printf(kernel->arena, "kernel %s was built without module support", kernel->release);
@@ -50,7 +52,8 @@ const char *kbuild_obstacle(struct kernel *kernel)
                             "the headers of kernel %s are not installed; on Debian, install linux-headers-%s",
                             kernel->release, kernel->release);
     if (kernel->arch != arch_native() && !file_find_program(kernel->arena, tool(kernel, "gcc")))
-        return arena_printf(kernel->arena, "building a module for %s needs %s, which is not installed", kernel->arch->title, tool(kernel, "gcc"));
+        return arena_printf(kernel->arena, "building a module for %s needs %s, which is not installed",
+                            kernel->arch->title, tool(kernel, "gcc"));
     return file_find_program(kernel->arena, "make")
                ? NULL
                : "building a module needs make and gcc, which are not installed";

@@ -42,7 +42,7 @@ static bool take_common_parts(struct probes *probes, struct point *point, pid_t 
         return true;
     *pid = (pid_t)parts->argument->number;
     const char *program =
-        probes->kernel->host ? NULL : file_real_path(arena, arena_printf(arena, "/proc/%d/exe", *pid));
+        probes->host ? NULL : file_real_path(arena, arena_printf(arena, "/proc/%d/exe", *pid));
     if (!program)
         return problem_set(
             problem, "cannot find the program of process %d on this machine; name its file, and give -x",
@@ -192,7 +192,8 @@ void probes_init(struct probes *probes, struct kernel *kernel)
     *probes =
         (struct probes){.provider = {resolve, read_context, list_points, add_prologue, pair, false, {0}},
                         .arena = kernel->arena,
-                        .kernel = kernel};
+                        .kernel = kernel,
+                        .host = kernel->host};
 }
 
 struct site *site_add(struct probes *probes, const struct family *family, size_t size, const char *text,

@@ -16,6 +16,7 @@ struct probes {
     struct provider provider;
     struct arena *arena;
     struct kernel *kernel;
+    struct host *host;       /* that has the programs, or NULL */
     struct map files;        /* by path, to struct user_file */
     struct map type_sources; /* by the name of a module or header, to struct ctype_source */
     text_list target_files;  /* once they are needed */

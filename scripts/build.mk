@@ -1,19 +1,12 @@
 # The build proper. The top Makefile runs it, once the packages are there.
 
-# All the machines that tscript knows, the one that builds, and the one to build for
-MACHINES := $(patsubst arch/%/arch.mk,%,$(wildcard arch/*/arch.mk))
-include $(MACHINES:%=arch/%/arch.mk)
-BUILDER := $(strip $(foreach machine,$(MACHINES),$(if $(filter $(shell uname -m)-%,$($(machine)_TRIPLE)),$(machine))))
-MACHINE := $(or $(ARCH),$(BUILDER))
-ifeq ($(filter $(MACHINE),$(MACHINES)),)
-$(error tscript builds for $(MACHINES), and not for $(or $(ARCH),$(shell uname -m)))
-endif
+include scripts/machines.mk
 
 SYSROOT :=
 LLVM_ROOT := $(LLVM)/..
 # The images of the core are the same whatever tscript runs on, so a build for another machine shares them.
 IMAGES := $(BUILD)
-ifneq ($(MACHINE),$(BUILDER))
+ifneq ($(CROSS),)
 include scripts/cross.mk
 endif
 
@@ -69,7 +62,7 @@ endif
 
 programs: $(BUILD)/tscript $(BUILD)/tscript-run $(BUILD)/lib/libtscript-tracef.a \
     $(BUILD)/lib/pkgconfig/tscript-tracef.pc $(BUILD)/include/lttng/tracef.h \
-    $(BUILD)/portable/launcher $(BUILD)/portable/own-libraries.so
+    $(BUILD)/portable/launcher $(BUILD)/portable/own-libraries.so runner
 	@:
 
 $(RUNTIME_ARCHIVE): $(call objects_in,$(RUNTIME_FOLDERS)) $(call objects_of,runtime/core/format.c runtime/core/histogram.c runtime/core/floats/decimal.c) \
@@ -180,6 +173,15 @@ $(IMAGES)/core-$(1)-$(2).o: $(IMAGES)/core-$(1)-$(2).bc $(call $(1)_OBJECTS,$(2)
 endef
 $(foreach machine,$(MACHINES),$(foreach target,$(TARGETS),$(eval $(call core_rules,$(target),$(machine)))))
 
+# The part of the core that names system calls and flags, with another machine's numbers and for this one's controller.
+# A trace from that machine needs it, and so do the end probes of --merge.
+NAMING_SOURCES := runtime/core/context/names.c runtime/core/context/syscalls.c
+
+$(BUILD)/names-%.o: $(NAMING_SOURCES)
+	@mkdir -p $(@D)
+	@printf '#include "%s"\n' $(NAMING_SOURCES) | $(LLVM)/clang $(CORE_FLAGS) $(call control_FLAGS,$(MACHINE)) $(WARNINGS) -O2 \
+	    -DFOREIGN_NUMBERS='"arch/$*/core/numbers.h"' -MMD -MP -c -o $@ -x c -
+
 # A script whose code is in the cache needs only the core's declarations, and the machine options of one function.
 $(IMAGES)/exports-%.bc: $(IMAGES)/core-%.bc scripts/build.mk
 	@$(LLVM)/llvm-dis -o $@.ll $<
@@ -213,7 +215,8 @@ TAPSETS := $(sort $(wildcard tapsets/*.tp tapsets/*/*.tp))
 EMBEDDED := $(TAPSETS) $(wildcard tapsets/*.tpm tapsets/*/*.tpm) $(wildcard arch/*/tapsets/* arch/*/kmod/* kmod/module/*) abi/module_interface.h \
     abi/embedded_call.h $(wildcard codegen/embedded/image/*) \
     $(addprefix tools/profile/,flame.html flame.js run_dtrace.sh) $(wildcard tools/profile/sampler/*.tp.in) \
-    $(call images_of,core,bc,$(TARGETS)) $(call images_of,exports,bc,$(TARGETS)) $(call images_of,core,o,$(NATIVE_TARGETS)) $(PACKED_RUNNER)
+    $(call images_of,core,bc,$(TARGETS)) $(call images_of,exports,bc,$(TARGETS)) $(call images_of,core,o,$(NATIVE_TARGETS)) \
+    $(OTHER_MACHINES:%=$(BUILD)/names-%.o) $(PACKED_RUNNER)
 
 $(BUILD)/embedded.o: $(EMBEDDED) tapsets $(wildcard tapsets/*/ arch/*/tapsets/) scripts/embed
 	@scripts/embed embedded_files $(EMBEDDED) | $(CC) -x assembler -c -o $@ -

@@ -25,7 +25,7 @@ lint: lint-layers lint-machine $(TIDY_STAMPS) programs
 	$(LLVM)/clang-format --dry-run --Werror $(C_FILES:%=./%) >/dev/null
 	shellcheck .ci/run scripts/embed scripts/macros scripts/packages scripts/sysroot testsuite/in-debian testsuite/lib/guest-init \
 	    $(addprefix packaging/,install deb dist notices portable/gather man-page completion.bash) $(call files_named,*.sh)
-	$(PYTHON) -m flake8 bench docs scripts testsuite testsuite/in-arm64
+	$(PYTHON) -m flake8 bench docs scripts testsuite $(wildcard $(MACHINES:%=testsuite/in-%))
 	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy bench scripts $(wildcard docs/*.py)
 	tsc -p tools/profile
 	NODE_PATH=/usr/share/nodejs eslint --format unix tools/profile/flame.js
@@ -33,10 +33,15 @@ lint: lint-layers lint-machine $(TIDY_STAMPS) programs
 	@$(DESCRIBE_DIAGNOSTICS) | cmp -s - docs/diagnostics.md || { echo "docs/diagnostics.md is stale; run 'make format'"; exit 1; }
 	rubocop --cache false --format quiet
 
+# Code that only another machine compiles is read as that one would, with the headers of its C library.
+other_machine_of = $(firstword $(foreach machine,$(OTHER_MACHINES), \
+    $(if $(filter $(addprefix arch/$(machine)/,threads/% patch/% image/%) testsuite/targets/%_$(machine).c,$(1)),$(machine))))
+tidy_target = $(if $(1),--target=$($(1)_TRIPLE) -isystem /usr/$($(1)_TRIPLE)/include)
+
 $(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(PARSER).h
 	@echo "TIDY $<"
 	@mkdir -p $(@D)
-	@$(LLVM)/clang-tidy --quiet $< -- $(HOST_FLAGS) -fno-caret-diagnostics \
+	@$(LLVM)/clang-tidy --quiet $< -- $(HOST_FLAGS) -fno-caret-diagnostics $(call tidy_target,$(call other_machine_of,$<)) \
 	    -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS) \
 	    $(if $(filter runtime/inprocess/agent/%,$<),$($(MACHINE)_NATIVE_FLAGS)) \
 	    $(if $(filter runtime/kernel/bpf/image/%,$<),--target=bpfel -ffreestanding $($(MACHINE)_BPF_FLAGS))

@@ -67,9 +67,12 @@ struct sink {
     bool (*tick)(struct sink *sink);
 };
 
+struct arch;
+
 struct event_source {
     struct arena arena;
     const char *host, *release; /* empty if unknown */
+    const struct arch *machine; /* whose numbers the system calls have, or NULL if unknown */
     int64_t start;              /* no event is earlier */
     int64_t progress;           /* at a tick: the events up to this time have been delivered */
     int64_t clock_offset;       /* an event's time, less the machine's monotonic clock */

@@ -10,8 +10,9 @@
 
 bool embedded_compile(const struct build *build, struct bundle_bytes *object, struct problem *problem)
 {
-    if (!file_find_program(build->arena, "cc"))
-        return problem_set(problem, "embedded C needs a C compiler, and cc is not installed");
+    const char *compiler = arch_tool(build->arena, build->arch, "cc");
+    if (!file_find_program(build->arena, compiler))
+        return problem_set(problem, "embedded C needs a C compiler, and %s is not installed", compiler);
     const char *source = embedded_source(build);
     int input = memfd_create("source", MFD_CLOEXEC);
     int output = memfd_create("object", 0);
@@ -19,7 +20,7 @@ bool embedded_compile(const struct build *build, struct bundle_bytes *object, st
     /* A hit saves only the general registers. */
     const char *command[] = {"env",
                              "LC_ALL=C",
-                             "cc",
+                             compiler,
                              "-xc",
                              "-std=gnu11",
                              "-O2",

@@ -59,7 +59,7 @@ static bool named_value(const struct chooser *chooser, const char *name, struct 
 {
     const struct environment *environment = chooser->reader->environment;
     struct arena *arena = chooser->reader->diagnostics->arena;
-    const char *release = environment->kernel_release;
+    const char *release = environment->kernel_release ? environment->kernel_release : "";
     const struct {
         const char *name;
         struct value value;
@@ -103,6 +103,10 @@ static struct value read_value(struct chooser *chooser, bool matters)
     } else if (kind == TOKEN_ARGUMENT) {
         if (matters)
             fail(chooser, chooser->next, "this argument was not given to the script");
+    } else if (kind == TOKEN_NAME && !chooser->reader->environment->kernel_release &&
+               (strcmp(token->text, "kernel_v") == 0 || strcmp(token->text, "kernel_vr") == 0)) {
+        if (matters)
+            fail(chooser, chooser->next, "the other machine's kernel is unknown; name it with -r");
     } else if (kind != TOKEN_NAME || !named_value(chooser, token->text, &value)) {
         fail(chooser, chooser->next,
              "expected a number, a string, arch, kernel_v, kernel_vr, systemtap_v, runtime, guru_mode or a "

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "abi/builtin_numbers.h"
+#include "probes/kernel/syscall_table.h"
 #include "probes/library_macros.h"
 
 static const struct named_number KERNEL_MACROS[] = {
@@ -104,8 +105,26 @@ static struct node *page_macro(const struct walker *walker, const char *name)
     struct node *shift =
         builtin_call(walker->probes, walker->span, "__host", walker_number(walker, HOST_PAGE_SHIFT), NULL);
     if (strcmp(name, "PAGE_SIZE") == 0 || strcmp(name, "PAGE_MASK") == 0)
-        return walker_combine(walker, OP_SHIFT_LEFT, walker_number(walker, strcmp(name, "PAGE_SIZE") == 0 ? 1 : -1), shift);
+        return walker_combine(walker, OP_SHIFT_LEFT,
+                              walker_number(walker, strcmp(name, "PAGE_SIZE") == 0 ? 1 : -1), shift);
     return strcmp(name, "PAGE_SHIFT") == 0 ? shift : NULL;
+}
+
+/* What follows the prefix, or NULL. */
+static const char *after(const char *name, const char *prefix)
+{
+    return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : NULL;
+}
+
+static struct node *machine_macro(const struct walker *walker, const char *name)
+{
+    const struct arch *arch = walker->probes->kernel->arch;
+    for (const struct named_number *row = arch->macros; row->name; row++)
+        if (strcmp(row->name, name) == 0)
+            return walker_number(walker, row->value);
+    const char *call_name = after(name, "__NR_") ? after(name, "__NR_") : after(name, "SYS_");
+    const struct syscall *call = call_name ? syscall_by_name(arch, call_name) : NULL;
+    return call ? walker_number(walker, call->number) : page_macro(walker, name);
 }
 
 struct node *walker_macro(const struct walker *walker, const char *name)
@@ -115,11 +134,9 @@ struct node *walker_macro(const struct walker *walker, const char *name)
         return builtin_call(walker->probes, walker->span, "__host", walker_number(walker, HOST_TICK_RATE),
                             NULL);
     /* It lost a bit in Linux 6.3. */
-    if (strcmp(name, "GFP_ATOMIC") == 0)
+    if (strcmp(name, "GFP_ATOMIC") == 0 && !kernel->is_unknown)
         return walker_number(walker, strverscmp(kernel->release, "6.3") < 0 ? 0xa20 : 0x820);
     const struct named_number *row = find(KERNEL_MACROS, COUNT_OF(KERNEL_MACROS), name);
-    if (strcmp(name, "O_LARGEFILE") == 0)
-        return walker_number(walker, kernel->arch->kernel.large_file_flag);
     row = row ? row : find(LIBRARY_MACROS, COUNT_OF(LIBRARY_MACROS), name);
-    return row ? walker_number(walker, row->value) : page_macro(walker, name);
+    return row ? walker_number(walker, row->value) : machine_macro(walker, name);
 }

@@ -28,8 +28,7 @@ const char *user_file_target(struct probes *probes)
 text_list user_file_with_libraries(struct probes *probes, const char *program)
 {
     const char *target = user_file_target(probes);
-    bool is_target =
-        probes->kernel->host ? target && strcmp(target, program) == 0 : file_is_same(target, program);
+    bool is_target = probes->host ? target && strcmp(target, program) == 0 : file_is_same(target, program);
     return is_target ? probes->target_files : probes_libraries(probes, program);
 }
 
@@ -40,7 +39,7 @@ struct user_file *user_file_open(struct probes *probes, const char *path, struct
         return file;
     file = arena_new(probes->arena, struct user_file);
     file->elf = probes_open_file(probes, path, problem);
-    file->debug = file->elf ? debug_file_open_on(probes->kernel->host, probes->arena, path, problem) : NULL;
+    file->debug = file->elf ? debug_file_open_on(probes->host, probes->arena, path, problem) : NULL;
     if (!file->debug) {
         elf_file_close(file->elf);
         return NULL;
@@ -86,7 +85,7 @@ const char *user_file_advice(struct probes *probes, const struct user_file *file
                            : "set DEBUGINFOD_URLS");
 }
 
-static int compile_headers(const char *headers, struct buffer *complaints)
+static int compile_headers(const char *compiler, const char *headers, struct buffer *complaints)
 {
     struct buffer text = {0};
     for (const char *next = headers; (next = strchr(next, '<')); next++)
@@ -95,7 +94,7 @@ static int compile_headers(const char *headers, struct buffer *complaints)
     int source = memfd_create("headers", MFD_CLOEXEC);
     int object = memfd_create("types", MFD_CLOEXEC);
     struct arena arena = {0};
-    const char *arguments[] = {"cc",
+    const char *arguments[] = {compiler,
                                "-xc",
                                "-D_GNU_SOURCE",
                                "-g",
@@ -121,12 +120,13 @@ struct ctype_source *user_header_types(struct probes *probes, const char *header
     if (known)
         return known;
     struct buffer complaints = {0};
-    int object = compile_headers(headers, &complaints);
+    const char *compiler = arch_tool(probes->arena, probes->kernel->arch, "cc");
+    int object = compile_headers(compiler, headers, &complaints);
     const char *text = buffer_finish(&complaints, probes->arena);
     if (object < 0) {
         text = strstr(text, "error: ") ? strstr(text, "error: ") + strlen("error: ") : text;
         problem_describe(problem, "cannot compile %s: %.*s", headers, *text ? (int)strcspn(text, "\n") : -1,
-                         *text ? text : "that needs a C compiler, cc");
+                         *text ? text : arena_printf(probes->arena, "that needs a C compiler, %s", compiler));
         return NULL;
     }
     /* An object file is relocated as a kernel's module is. */

@@ -307,9 +307,12 @@ static bool run(struct session *session, struct problem *problem)
 bool runtime_run(const struct bundle *bundle, const struct run_options *options, struct problem *problem)
 {
     const struct arch *arch = arch_of_host(options->host);
-    if (strcmp(bundle->machine, arch->name) != 0)
-        return problem_set(problem, "the bundle was compiled for another machine than %s; compile it again",
-                           arch->title);
+    const struct arch *own = arch_by_name(bundle->machine);
+    if (own != arch)
+        return problem_set(
+            problem, "the bundle is for %s, and %s is %s; 'tscript -a %s -p4 BUNDLE' compiles it for that",
+            own ? own->title : "an unknown machine", options->host ? options->host->label : "this machine",
+            arch->title, arch->name);
     if (options->host)
         return options->host->run(options->host, bundle, options, problem);
     struct session session = {.bundle = bundle, .options = options, .backend = BACKENDS[bundle->runtime]};

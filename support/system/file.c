@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <glob.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
@@ -183,6 +184,53 @@ char *file_real_path(struct arena *arena, const char *path)
 {
     char resolved[PATH_MAX];
     return realpath(path, resolved) ? arena_text(arena, resolved, strlen(resolved)) : NULL;
+}
+
+char *file_real_path_in(struct arena *arena, const char *root, const char *path)
+{
+    enum {
+        MOST_LINKS = 40 /* as in the kernel */
+    };
+    if (!*root)
+        return file_real_path(arena, path);
+    const char *done = "";
+    char *rest = arena_printf(arena, "%s", path);
+    int links = 0;
+    for (const char *name; (name = strsep(&rest, "/"));) {
+        if (strcmp(name, "..") == 0 && *done)
+            done = arena_text(arena, done, (size_t)(strrchr(done, '/') - done));
+        if (!*name || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+            continue;
+        const char *target = file_read_link(arena, arena_printf(arena, "%s%s/%s", root, done, name));
+        if (!target && errno != EINVAL)
+            return NULL;
+        if (target && ++links > MOST_LINKS) {
+            errno = ELOOP;
+            return NULL;
+        }
+        if (target)
+            rest = arena_printf(arena, "%s/%s", target, rest ? rest : "");
+        done = !target ? arena_printf(arena, "%s/%s", done, name) : *target == '/' ? "" : done;
+    }
+    return arena_printf(arena, "%s", *done ? done : "/");
+}
+
+text_list file_glob_in(struct arena *arena, const char *root, const char *pattern)
+{
+    struct buffer whole = {0};
+    for (const char *next = root; *next; next++)
+        buffer_printf(&whole, strchr("*?[\\", *next) ? "\\%c" : "%c", *next);
+    buffer_printf(&whole, "%s%s", *root && *pattern != '/' ? "/" : "", pattern);
+    glob_t found = {0};
+    text_list paths = {0};
+    glob(buffer_finish(&whole, arena), 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *path = file_real_path_in(arena, root, found.gl_pathv[i] + strlen(root));
+        if (path)
+            vector_push(arena, &paths, path);
+    }
+    globfree(&found);
+    return paths;
 }
 
 char *file_read_link(struct arena *arena, const char *path)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "support/buffer.h"
+#include "support/vector.h"
 
 #define PRIVATE_FILE (S_IRUSR | S_IWUSR)
 
@@ -33,6 +34,10 @@ bool file_is_same(const char *first, const char *second);
 bool file_is(const char *path, const struct stat *status);
 /* `path` from the root, without links and dots. NULL on failure. */
 char *file_real_path(struct arena *arena, const char *path);
+/* The same as a process would find it whose root is that folder, and without the folder. "" is this one's. */
+char *file_real_path_in(struct arena *arena, const char *root, const char *path);
+/* Such paths of the files that a glob matches there, in the order of their names. */
+text_list file_glob_in(struct arena *arena, const char *root, const char *pattern);
 /* NULL on failure. */
 char *file_read_link(struct arena *arena, const char *path);
 /* The path that a file has or had, given a link to it in /proc, or its name in /proc/PID/maps. */

@@ -17,7 +17,7 @@ COUNT = 'global n; probe process.mark("hit") { n++ } probe end { println(n) }'
 @pytest.fixture(scope="module")
 def unpacked(public_folder, tmp_path_factory):
     def unpack(scratch):
-        archive = make("dist", f"DIST_FOLDER={scratch}", "DIST_COMPRESSION=1").strip()
+        archive = make("dist", "RUNNERS=", f"DIST_FOLDER={scratch}", "DIST_COMPRESSION=1").strip()
         name = f"tscript-{output('-V').split()[1]}-{os.uname().machine}"
         assert archive == f"{scratch}/{name}.tar.gz"
         output("-xpf", archive, "-C", scratch, program="tar")

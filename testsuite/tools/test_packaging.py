@@ -81,7 +81,7 @@ def test_uninstalling_takes_only_our_files(prefix, tmp_path):
 
 
 def test_the_debian_package(prefix, tmp_path, class_names):
-    package = make("deb", f"DEB_FOLDER={tmp_path}", DPKG_DEB_COMPRESSOR_TYPE="none").strip()
+    package = make("deb", "RUNNERS=", f"DEB_FOLDER={tmp_path}", DPKG_DEB_COMPRESSOR_TYPE="none").strip()
     assert {line.split()[1] for line in output("-c", package, program="dpkg-deb").splitlines()} == {"root/root"}
     output("-x", package, tmp_path / "root", program="dpkg-deb")
     usr = tmp_path / "root" / "usr"

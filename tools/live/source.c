@@ -345,6 +345,7 @@ struct live_source *live_open(const struct recording_script *script, struct prob
     source->clock_offset = host ? host->clock_offset : clock_steady_origin();
     source->host = host ? host->name : system->nodename;
     source->release = host ? host->release : system->release;
+    source->machine = arch_of_host(host);
     source->play = play;
     source->release_resources = release;
     live->script = *script;

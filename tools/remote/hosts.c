@@ -6,7 +6,7 @@
 #include "arch/arch.h"
 #include "support/progress.h"
 #include "support/system/clock.h"
-#include "support/system/embedded.h"
+#include "tools/remote/runners.h"
 
 #define SCHEME "ssh://"
 
@@ -108,14 +108,16 @@ bool remote_connect(struct arena *arena, const struct remote_options *remote, st
 bool remote_start_runner(struct client *client, struct problem *problem)
 {
     struct transport *transport = client->transport;
-    /* The runner and the images of the core are built only for this machine. */
-    if (strcmp(transport->system, "Linux") != 0 || arch_by_name(transport->machine) != arch_native())
+    const struct arch *arch = arch_by_name(transport->machine);
+    if (strcmp(transport->system, "Linux") != 0 || !arch)
         return problem_set(problem, "%s runs '%s %s', and live probing needs Linux on %s", transport->label,
-                           transport->system, transport->machine, arch_native()->title);
-    const struct embedded_file *runner = embedded_find("tscript-run");
+                           transport->system, transport->machine, arch_titles(transport->arena));
+    struct buffer runner = {0};
     progress_begin("sending the runner");
-    bool ok = transport_start_runner(transport, runner->bytes, runner->size, problem) &&
+    bool ok = runner_read(transport->arena, arch, transport->label, &runner, problem) &&
+              transport_start_runner(transport, runner.bytes, runner.length, problem) &&
               client_open(client, problem);
     progress_end();
+    buffer_free(&runner);
     return ok;
 }

@@ -1,5 +1,5 @@
-/* The messages between tscript and the runner that it has sent to a host. Both come from one build, so the
- * format has no version and may change freely.
+/* The messages between tscript and the runner that it has sent to a host. Both come from the same sources, so
+ * the format has no version and may change freely.
  *
  * A frame is a kind, a size and that many bytes, which hold numbers (8 bytes) and texts (ended by a NUL). */
 #pragma once

@@ -1,6 +1,8 @@
 #include "tools/replay/hooks.h"
 
+#include "probes/kernel/syscall_table.h"
 #include "tools/replay/points.h"
+#include "trace/lttng_names.h"
 
 struct replay_hooks {
     struct compile_hooks hooks;
@@ -34,4 +36,24 @@ struct compile_hooks *replay_hooks(struct arena *arena, const struct event_sourc
         (struct compile_hooks){&replay->points.probes, before_tapsets, after_tapsets, before_codegen};
     replay->points.source = source;
     return &replay->hooks;
+}
+
+static size_t count_known_calls(const struct event_source *source, const struct arch *machine)
+{
+    size_t count = 0;
+    vector_each(type, &source->types) {
+        bool is_exit;
+        const char *name = lttng_call_of(source, *type, &is_exit);
+        count += name && syscall_by_name(machine, lttng_linux_call_name(name));
+    }
+    return count;
+}
+
+const struct arch *replay_guess_machine(const struct event_source *source)
+{
+    const struct arch *best = arch_native();
+    for (const struct arch *const *machine = ARCHES; *machine; machine++)
+        if (count_known_calls(source, *machine) > count_known_calls(source, best))
+            best = *machine;
+    return best;
 }

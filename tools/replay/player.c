@@ -13,7 +13,7 @@
 #include "trace/threads.h"
 
 enum {
-    FOREIGN_CALL = SYSCALL_LIMIT - 1, /* the number of every call that this machine lacks */
+    FOREIGN_CALL = SYSCALL_LIMIT - 1, /* the number of every call that the trace's machine lacks */
     MAX_GENERATIONS = 64,
 };
 
@@ -65,9 +65,10 @@ static struct recorded_value text_value(const char *text)
 
 /* Arguments are found by name, as LTTng leaves out those that only receive results. If no name is known, they
  * are taken in order. */
-static void route_call(struct arena *arena, struct route *route, const struct event_type *type)
+static void route_call(struct arena *arena, const struct arch *machine, struct route *route,
+                       const struct event_type *type)
 {
-    const struct syscall *call = syscall_by_name(arch_native(), route->short_name.text);
+    const struct syscall *call = syscall_by_name(machine, route->short_name.text);
     struct syscall_argument arguments[FUNCTION_ARGUMENTS];
     size_t count = call ? syscall_arguments(arena, call, arguments) : 0;
     bool has_all = !call || type->fields.count - type->context_count == count;
@@ -105,7 +106,7 @@ static const struct route *route_of(struct player *player, const struct event_ty
     route->is_in_target = !player->chosen->count && is_recorded_only_in_target(player->source, type);
     route->is_call = lttng_call_of(player->source, type, &route->is_exit);
     if (route->is_call)
-        route_call(arena, route, type);
+        route_call(arena, player->source->machine, route, type);
     for (size_t i = 0; i < player->bundle->probes.count; i++) {
         const struct attachment *attachment = &player->bundle->probes.items[i].attachment;
         const struct recorded_payload *wanted = &attachment->recorded;

@@ -86,7 +86,7 @@ static bool has_call(const struct event_source *source, const char *glob, bool w
         const char *name = lttng_call_of(source, *type, &is_exit);
         if (!name)
             continue;
-        const struct syscall *call = syscall_by_name(arch_native(), lttng_linux_call_name(name));
+        const struct syscall *call = syscall_by_name(source->machine, lttng_linux_call_name(name));
         bool matches = fnmatch(glob, name, 0) == 0 || (call && syscall_matches(call, glob));
         if (matches && is_exit == wants_exit)
             return true;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/arch.h"
 #include "trace/ctf/babeltrace.h"
 #include "trace/number_map.h"
 
@@ -102,6 +103,14 @@ static const char *environment_text(struct reader *reader, const bt_trace *trace
     return arena_text(&reader->source.arena, text, strlen(text));
 }
 
+static const struct arch *machine_of(struct reader *reader, const bt_trace *trace)
+{
+    const char *name = environment_text(reader, trace, "tscript_machine");
+    if (*name)
+        return arch_by_name(name);
+    return *environment_text(reader, trace, "tscript_version") ? ARCHES[0] : NULL;
+}
+
 static void add_stream(struct reader *reader, const bt_stream *stream)
 {
     struct event_source *source = &reader->source;
@@ -113,6 +122,7 @@ static void add_stream(struct reader *reader, const bt_stream *stream)
     source->is_target_only |= strcmp(environment_text(reader, trace, "tscript_scope"), "target") == 0;
     source->host = *source->host ? source->host : environment_text(reader, trace, "hostname");
     source->release = *source->release ? source->release : environment_text(reader, trace, "kernel_release");
+    source->machine = source->machine ? source->machine : machine_of(reader, trace);
     bool is_kernel = strcmp(environment_text(reader, trace, "domain"), "kernel") == 0;
 
     for (uint64_t i = 0; i < bt.stream_class_get_event_class_count(stream_class); i++) {

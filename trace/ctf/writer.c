@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
 #include "support/version.h"
@@ -99,6 +100,8 @@ static void add_preamble(struct buffer *text, const struct writer *writer, enum 
                   "\ttracer_patchlevel = 0;\n\ttscript_version = \"%s\";\n\ttscript_format = %d;\n",
                   domain == DOMAIN_KERNEL ? "kernel" : "ust",
                   domain == DOMAIN_KERNEL ? "lttng-modules" : "lttng-ust", TSCRIPT_VERSION, FORMAT_VERSION);
+    if (source->machine)
+        buffer_printf(text, "\ttscript_machine = \"%s\";\n", source->machine->name);
     if (source->target)
         buffer_printf(text, "\ttscript_target = %" PRId64 ";\n", source->target);
     if (source->is_target_only)

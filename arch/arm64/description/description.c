@@ -56,7 +56,9 @@ static size_t payload_offset(const char *bytes, size_t size)
     if (size < sizeof header)
         return 0;
     memcpy(&header, bytes, sizeof header);
-    return memcmp(header.magic, "MZ\0\0zimg", sizeof header.magic) == 0 && header.offset < size ? header.offset : 0;
+    return memcmp(header.magic, "MZ\0\0zimg", sizeof header.magic) == 0 && header.offset < size
+               ? header.offset
+               : 0;
 }
 
 static const char *const ENTRY_ATTRIBUTES[] = {NULL};
@@ -79,6 +81,17 @@ static const struct syscall SYSCALLS[] = {
 
 static const struct named_number NUMBERS[] = {
     {"THREAD_MODULES_AT", THREAD_MODULES_AT},
+    {0},
+};
+
+static const struct named_number MACROS[] = {
+    {"O_DIRECT", ARCH_O_DIRECT},
+    {"O_DIRECTORY", ARCH_O_DIRECTORY},
+    {"O_LARGEFILE", ARCH_O_LARGEFILE},
+    {"O_NOFOLLOW", ARCH_O_NOFOLLOW},
+    {"O_TMPFILE", 0x400000 | ARCH_O_DIRECTORY},
+    {"PROT_BTI", 0x10},
+    {"PROT_MTE", 0x20},
     {0},
 };
 
@@ -126,7 +139,6 @@ const struct arch arch_arm64 = {
             .llvm_features = "-fp-armv8,-neon,+reserve-x18",
             .thread_pointer = "uw",
             .mitigations = MITIGATIONS,
-            .large_file_flag = ARCH_O_LARGEFILE,
             .later_arguments = 2,
             .later_register = SAVED_ARGUMENT(6),
             .watches_before = true,
@@ -180,5 +192,6 @@ const struct arch arch_arm64 = {
     .known_rules = arm64_known_rules,
     .syscalls = SYSCALLS,
     .numbers = NUMBERS,
+    .macros = MACROS,
     .event_prefixes = EVENT_PREFIXES,
 };

@@ -68,6 +68,17 @@ static const struct named_number NUMBERS[] = {
     {0},
 };
 
+static const struct named_number MACROS[] = {
+    {"O_DIRECT", ARCH_O_DIRECT},
+    {"O_DIRECTORY", ARCH_O_DIRECTORY},
+    {"O_LARGEFILE", ARCH_O_LARGEFILE},
+    {"O_NOFOLLOW", ARCH_O_NOFOLLOW},
+    {"O_TMPFILE", 0x400000 | ARCH_O_DIRECTORY},
+    {"MAP_32BIT", 0x40},
+    {"MAP_ABOVE4G", 0x80},
+    {0},
+};
+
 static const struct event_prefix EVENT_PREFIXES[] = {
     {"page_fault_*", "x86_exceptions_"},
     {"local_timer_*", "x86_irq_vectors_"},
@@ -118,7 +129,6 @@ const struct arch arch_x86_64 = {
             .thread_pointer = "fsbase",
             .has_code_model = true,
             .mitigations = MITIGATIONS,
-            .large_file_flag = ARCH_O_LARGEFILE,
             .payload_offset = payload_offset,
         },
     .registers =
@@ -170,5 +180,6 @@ const struct arch arch_x86_64 = {
     .frame_rule = x86_64_frame_rule,
     .syscalls = SYSCALLS,
     .numbers = NUMBERS,
+    .macros = MACROS,
     .event_prefixes = EVENT_PREFIXES,
 };

@@ -10,6 +10,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "remote/stamp.h"
 #include "support/system/embedded.h"
 #include "support/system/file.h"
 #include "support/system/portable.h"
@@ -18,6 +19,8 @@ enum {
     GZIP_WINDOW = 16 + MAX_WBITS,
     CHUNK_BYTES = 1 << 16,
 };
+
+static const char STAMP[] = RUNNER_STAMP;
 
 static bool unpack(const struct embedded_file *file, int output)
 {
@@ -50,7 +53,8 @@ static bool unpack_all(int folder)
 int main(int argc, char **argv)
 {
     if (argc != 3 || strcmp(argv[1], "--serve") != 0) {
-        fputs("tscript: error: this program is only for tscript --remote to start\n", stderr);
+        /* tscript looks for the stamp in this file. */
+        fprintf(stderr, "tscript: error: this is %s, and is only for tscript --remote to start\n", STAMP);
         return EXIT_FAILURE;
     }
     int folder = open(argv[2], O_PATH | O_DIRECTORY | O_CLOEXEC);
