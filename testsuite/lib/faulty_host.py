@@ -11,6 +11,7 @@ import threading
 HEADER = (pathlib.Path(__file__).resolve().parents[2] / "tools/remote/wire.h").read_text()
 KINDS = re.findall(r"^    FRAME_(\w+),", HEADER, re.MULTILINE)
 FORMAT_COMMAND = 2
+SYSTEMS = {"freebsd": b"FreeBSD amd64", "armv7l": b"Linux armv7l", "arm64": b"Linux aarch64", "x86_64": b"Linux x86_64"}
 
 
 def scramble(content, seed):
@@ -63,7 +64,7 @@ def main(fault, *command):
     shell = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     threading.Thread(target=pass_input, args=[shell], daemon=True).start()
     for line in shell.stdout:
-        send(line.replace(b"Linux x86_64", b"FreeBSD amd64") if fault == "freebsd" else line)
+        send(line.replace(f"Linux {os.uname().machine}".encode(), SYSTEMS[fault]) if fault in SYSTEMS else line)
         if line.endswith(b" stored\n"):
             break
     while len(head := shell.stdout.read(8)) == 8:
