@@ -97,8 +97,8 @@ static inline uint64_t cpu_thread_pointer(void);
  * CPU_TICKS_CLOCK_SOURCE. */
 static inline uint64_t cpu_ticks(void);
 /* The number of the CPU that runs this, without a system call. `way` is what cpu_number_way() has said on the
- * same machine. 0 works on all. */
-static inline uint64_t cpu_number(int64_t way);
+ * same machine. 0 works on all. It is -1 where no instruction tells. */
+static inline int64_t cpu_number(int64_t way);
 static inline int64_t cpu_number_way(void);
 
 /* The machine also defines:

@@ -50,11 +50,26 @@ void registers_leave_call(struct registers *registers);
 /* At the entry to a call: the kernel will skip it, and the thread is left about to make it again. */
 void registers_postpone_call(struct registers *registers);
 
+/* Some kernels prepare to restart a call before they stop the thread, and keep the reason to themselves. The
+ * next three functions are for those, and do nothing elsewhere. */
+extern const bool THREAD_IS_REWOUND_EARLY;
+/* The thread has been left about to make its call again, so a handler that runs first would not end that
+ * call. */
+bool registers_are_rewound(const struct registers *registers);
+/* The kernel may have meant the call to go on with the time that is left. That shows once it has been
+ * entered. */
+bool registers_hide_restart(const struct registers *registers);
+/* The call is over for the program. No later stop will take the thread for one that is leaving it. */
+void thread_note_call_over(pid_t tid, const struct registers *registers);
+
 /* The AUDIT_ARCH_ value by which a seccomp filter knows this machine's system calls. */
 extern const uint32_t THREAD_AUDIT_ARCH;
 
 /* ---- The thread's block: the private memory in which the agent keeps one thread's state ---- */
 
+/* Whether a register is spare, to point to it. Without one, the next two are about the thread pointer, and
+ * each hit looks that up in its process's list of threads. */
+extern const bool THREAD_HAS_BLOCK_REGISTER;
 /* 0 if it has none. A new thread or process starts with its parent's. */
 uint64_t registers_block(const struct registers *registers);
 void thread_set_block(pid_t tid, uint64_t address);
@@ -72,7 +87,13 @@ extern const char THREAD_BLOCK_IS_TAKEN[];
  * would not satisfy. With 0, whether it would in a command that we start. */
 bool thread_has_shadow_stack(pid_t tid);
 
+/* The name in the vDSO of clock_gettime() */
+extern const char THREAD_VDSO_CLOCK[];
+
 /* ---- Floating-point and vector registers ---- */
+
+/* Whether any system call may change them. */
+extern const bool THREAD_CALLS_CHANGE_VECTORS;
 
 struct vector_registers {
     uint64_t kind;
@@ -97,16 +118,18 @@ size_t stub_size(void);
 struct stub_frame {
     uint64_t address; /* where `words` must be written */
     uint64_t scratch; /* the address of STUB_SCRATCH_BYTES that are free */
-    size_t size;      /* in bytes */
-    uint64_t words[40];
+    size_t size;      /* in bytes, or 0 if the stack has no room */
+    uint64_t words[144];
 };
 
 /* The frame from which the stub would restore these registers and this mask. */
-struct stub_frame stub_frame_for(const struct registers *registers, uint64_t mask);
+struct stub_frame stub_frame_for(pid_t tid, const struct registers *registers, uint64_t mask);
 /* `stub` is the address of a copy of the stub. `call` is a system call's number and its six arguments. */
 void stub_aim_at_call(struct registers *registers, uint64_t stub, uint64_t frame, const uint64_t *call);
 /* The function takes no argument. When it returns, the stub makes a harmless system call. */
 void stub_aim_at_function(struct registers *registers, uint64_t stub, uint64_t frame, uint64_t function);
+/* For a function that has been abandoned: as if it had returned. */
+void stub_aim_past_function(struct registers *registers, uint64_t stub, uint64_t frame);
 /* Where a thread is during the stub's system call, and just after it. */
 uint64_t stub_pc_after_call(uint64_t stub);
 
@@ -132,15 +155,19 @@ struct sequel {
     char data[SEQUEL_DATA_BYTES]; /* for the arguments to point to */
 };
 
-/* It lies at the stack pointer of a thread that is in a sequel. */
+/* SEQUEL_FRAME_BYTES of it lie at the stack pointer of a thread that is in a sequel. */
 struct sequel_frame {
-    uint64_t words[17 + SEQUEL_DATA_BYTES / sizeof(uint64_t)];
+    uint64_t words[144 + SEQUEL_DATA_BYTES / sizeof(uint64_t)];
 };
+
+extern const size_t SEQUEL_FRAME_BYTES;
 
 /* For these two, the registers are those with which the thread is leaving the program's call. */
 uint64_t sequel_data_address(const struct registers *registers);
-/* Changes them to those of leaving the first call, which the kernel can be told to restart. */
-struct sequel_frame sequel_enter(struct registers *registers, uint64_t code, const struct sequel *sequel);
+/* Changes them to those of leaving the first call, which the kernel can be told to restart. False if the
+ * stack has no room. */
+bool sequel_enter(pid_t tid, struct registers *registers, uint64_t code, const struct sequel *sequel,
+                  struct sequel_frame *frame);
 /* Where the copy of the code would start, if the thread's present call were a sequel's. */
 uint64_t sequel_code_of_call(const struct registers *registers);
 /* Undoes sequel_enter(). Returns what was done before the present call. */

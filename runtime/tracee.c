@@ -128,6 +128,15 @@ bool tracee_ignores(pid_t tid, int signal)
     return ignores;
 }
 
+bool tracee_has_handler_due(pid_t tid)
+{
+    char *text = file_read_text(NULL, proc_path(tid, "status").text);
+    uint64_t pending = status_field(text, "SigPnd", 0, 16) | status_field(text, "ShdPnd", 0, 16);
+    bool is_due = pending & status_field(text, "SigCgt", 0, 16) & ~status_field(text, "SigBlk", 0, 16);
+    free(text);
+    return is_due;
+}
+
 static void read_argument_range(pid_t tid, struct subject *subject)
 {
     enum {
@@ -225,7 +234,9 @@ static uint64_t stat_field(pid_t tid, int number)
     enum {
         NAME_FIELD = 2
     };
-    char *text = file_read_text(NULL, proc_path(tid, "stat").text);
+    char *path = arena_printf(NULL, "/proc/%d/task/%d/stat", tid, tid);
+    char *text = file_read_text(NULL, path);
+    free(path);
     char *field = text ? strrchr(text, ')') : NULL;
     for (int i = NAME_FIELD; field && i < number; i++)
         field = skip_field(field);
@@ -251,6 +262,23 @@ uint64_t tracee_heap_start(pid_t tid)
         HEAP_FIELD = 47
     };
     return stat_field(tid, HEAP_FIELD);
+}
+
+bool tracee_is_exiting(pid_t tid)
+{
+    enum {
+        FLAGS_FIELD = 9,
+        EXITING = 1 << 2, /* PF_EXITING */
+    };
+    return stat_field(tid, FLAGS_FIELD) & EXITING || tracee_is_zombie(tid);
+}
+
+uint64_t tracee_cpu(pid_t tid)
+{
+    enum {
+        CPU_FIELD = 39
+    };
+    return stat_field(tid, CPU_FIELD);
 }
 
 bool tracee_is_zombie(pid_t tid)

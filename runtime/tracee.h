@@ -30,6 +30,8 @@ enum call_stop {
 enum call_stop tracee_call_stop(pid_t tid);
 /* Whether the signal would have been dropped as it was sent, had the thread not been traced. */
 bool tracee_ignores(pid_t tid, int signal);
+/* Whether a signal that it handles is waiting, and not blocked. */
+bool tracee_has_handler_due(pid_t tid);
 /* The letter of its state, such as 'R', or 0 if it has gone. */
 char tracee_state(pid_t tid);
 uint64_t tracee_get_mask(pid_t tid);
@@ -52,6 +54,10 @@ uint64_t tracee_heap_start(pid_t tid);
 bool tracee_is_zombie(pid_t tid);
 /* Whether it has ended, is in the middle of that, or has been told to. */
 bool tracee_is_ending(pid_t tid);
+/* Whether it will never run its program again. */
+bool tracee_is_exiting(pid_t tid);
+/* The CPU on which it last ran. */
+uint64_t tracee_cpu(pid_t tid);
 /* What /proc says of a thread. False if it has gone. */
 bool tracee_describe(pid_t tid, struct subject *subject);
 /* The same without its name and arguments. */

@@ -31,7 +31,6 @@ enum {
     AGENT_NAME_BYTES = 16,
     AGENT_COLD_ARGUMENTS = 6,
     AGENT_RANGES = 160,
-    AGENT_BORROWERS = 256,
     HOOK_ARGUMENTS = 6,
 };
 
@@ -50,6 +49,7 @@ enum request_kind {
     REQUEST_MEMORY,  /* to map all that the pool has handed out, or with 1 all that it ever can */
     REQUEST_CLOCK,   /* to bring `clock_lead` up to date */
     REQUEST_FOLLOW,  /* to probe the exits of the function at this address. Gives an enum followed. */
+    REQUEST_CPU,     /* to give the number of the thread's CPU, and fill in `cpu_place` if it can */
 };
 
 struct agent_request {
@@ -80,6 +80,10 @@ struct agent_thread {
     int64_t pid, tid;
     char name[AGENT_NAME_BYTES];
     struct agent_ids ids;
+    /* Where no instruction gives the CPU's number: where the kernel keeps it up to date, or 0; and the last
+     * answer */
+    uint64_t cpu_place;
+    int64_t last_cpu, last_cpu_time;
     struct agent_request request;
 };
 
@@ -92,11 +96,35 @@ struct address_range {
     uint64_t start, end;
 };
 
-/* A thread whose program uses the register that should point to its block. Its hits borrow that register. */
+/* A thread that has no register to point to its block. Its hits borrow one. The list of them is a hash table,
+ * where a search goes on to the following places until one has never been used. */
 struct borrower {
-    uint64_t thread_pointer; /* the C library's, by which the thread finds this */
-    uint64_t block;          /* 0 if it has none */
+    uint64_t key;   /* from borrower_key(), or one of the two below */
+    uint64_t block; /* 0 if it has none */
 };
+
+enum {
+    BORROWER_NEVER_USED,
+    BORROWER_GONE,
+};
+
+enum {
+    BORROWER_BITS = 15,
+    BORROWER_SHIFT = 12, /* threads' stacks are at least so far apart */
+    AGENT_BORROWERS = 1 << BORROWER_BITS,
+    BORROWERS_OFFSET = MAPPING_ALIGNMENT, /* from struct agent_process, in the same mapping */
+    AGENT_PROCESS_BYTES = BORROWERS_OFFSET + AGENT_BORROWERS * sizeof(struct borrower),
+};
+
+static inline uint64_t borrower_key(uint64_t thread_pointer)
+{
+    return ~thread_pointer;
+}
+
+static inline uint64_t borrower_home(uint64_t key)
+{
+    return (~key >> BORROWER_SHIFT) % AGENT_BORROWERS;
+}
 
 /* In the private memory of each target. */
 struct agent_process {
@@ -110,13 +138,13 @@ struct agent_process {
     uint32_t clock_lead_is_stale;
     uint32_t ids_generation;
     uint32_t may_borrow, seeks_block;
-    uint32_t is_barred; /* another user could read what its hits would gather */
-    uint64_t borrower_count, readable_count;
+    uint32_t has_strangers; /* threads that the supervisor will never list, so none waits for that */
+    uint32_t is_barred;     /* another user could read what its hits would gather */
+    uint64_t readable_count;
     _Alignas(CACHE_LINE_BYTES) uint64_t hooks_running;    /* counts the threads that are in an entry hook */
     _Alignas(CACHE_LINE_BYTES) struct agent_thread spare; /* for threads that get no block */
     struct address_range readable[AGENT_RANGES];          /* in order */
-    struct borrower borrowers[AGENT_BORROWERS];
-    uint64_t answers[ANSWER_ROWS][ANSWER_WAYS]; /* to REQUEST_FOLLOW */
+    uint64_t answers[ANSWER_ROWS][ANSWER_WAYS];           /* to REQUEST_FOLLOW */
 };
 
 /* An entry hook is a function of an adapter that runs on each entry to one of the interpreter's, on the
@@ -135,6 +163,7 @@ AGENT_FIELD_IS_AT(target_stack, AGENT_TARGET_STACK);
 AGENT_FIELD_IS_AT(alive, AGENT_ALIVE);
 AGENT_FIELD_IS_AT(programs_base, AGENT_PROGRAMS_BASE);
 AGENT_FIELD_IS_AT(cold_call, AGENT_COLD_CALL);
+_Static_assert(sizeof(struct agent_process) <= BORROWERS_OFFSET, "the list starts there");
 _Static_assert(sizeof(struct agent_thread) <= CONTEXT_BYTES, "scratch memory starts there");
 
 #endif

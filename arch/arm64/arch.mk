@@ -8,7 +8,7 @@ ARCH_LLVM_COMPONENTS += aarch64codegen aarch64asmparser
 
 # For the images of the core. None may touch a vector register, or call a library for an atomic operation.
 arm64_NATIVE_FLAGS := -mgeneral-regs-only -mno-outline-atomics
-# A trampoline need not save the registers that the agent never uses. x18 leads to the thread's block.
+# A trampoline need not save the registers that the agent never uses. x15 leads to the thread's block.
 arm64_AGENT_FLAGS := $(addprefix -ffixed-x,9 10 11 12 13 14 15 18)
 arm64_KMOD_FLAGS := $(arm64_NATIVE_FLAGS) -ffixed-x18
 # <sys/sdt.h> names a whole register for an operand of any size.

@@ -5,6 +5,8 @@
 enum saved_register {
     SAVED_X0 = 0,
     SAVED_X8 = 8,   /* a system call's number, or the address of a result in memory */
+    SAVED_X16 = 16, /* these two are free between functions */
+    SAVED_X17 = 17,
     SAVED_X19 = 19, /* the first that a function must keep */
     SAVED_X28 = 28, /* the last of those, and Go's goroutine */
     SAVED_X29 = 29, /* the frame pointer */

@@ -7,7 +7,11 @@
  *
  * An unwinder knows a signal's frame by the unwinding rules at the handler's return address, and the stub has
  * none. But those of the restorer also apply to the address just past its end, which is padding. A jump to
- * the stub there, the *gate*, serves as the return address. */
+ * the stub there, the *gate*, serves as the return address.
+ *
+ * Where a jump replaces one whole instruction, a thread can go on at any of the program's addresses, and the
+ * trampolines have no return stub. The supervisor then sends a handler that returns to the copy, only so that
+ * the hit is not made twice. */
 #pragma once
 
 #include "arch/patch/trampoline.h"
@@ -27,10 +31,11 @@ void origin_apply(const struct origin *origin, uint64_t saved, struct registers 
 
 /* What is on top of the stack as a handler starts. */
 struct handler_frame {
-    uint64_t words[24];
+    uint64_t words[72];
 };
 
 uint64_t handler_frame_pc(const struct handler_frame *frame);
+void handler_frame_set_pc(struct handler_frame *frame, uint64_t address);
 uint64_t handler_frame_restorer(const struct handler_frame *frame);
 /* Changes the frame, and the handler's registers. The registers can be stored without the frame, but not the
  * frame without them. */

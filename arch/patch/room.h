@@ -16,6 +16,7 @@ enum move_flag {
     MOVE_DISPATCHED = 1 << 1, /* a target that it looks for */
     MOVE_OPTIONAL = 1 << 2,   /* has no site, and needs a jump only if other bytes suit the one before it */
     MOVE_BRAKES = 1 << 3,     /* its copy starts with a brake: see struct trampolines */
+    MOVE_AFTER_PAD = 1 << 4,  /* the instruction before it is a landing pad, which stays but has a copy too */
 };
 
 struct move {

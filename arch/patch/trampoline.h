@@ -55,6 +55,7 @@ struct placement {
     uint64_t bias;    /* of the file */
     uint64_t address; /* of the trampolines */
     extent_list free; /* where relay pages may go */
+    bool is_trial;    /* only the size is wanted, so it does not matter what is within reach */
 };
 
 struct patch {
@@ -78,8 +79,9 @@ typedef VECTOR(struct counterpart) counterpart_list;
 
 /* A page of jumps to the trampolines, for patches that can reach only certain addresses. */
 struct relay_page {
-    uint64_t address;
+    uint64_t address, size;
     uint8_t *bytes;
+    const uint8_t *before; /* NULL unless it is the unused end of one of the file's own pages */
 };
 
 struct trampolines {
@@ -98,12 +100,16 @@ struct trampolines {
     counterpart_list outward; /* from copies, islands and relays, to the file's own code */
 };
 
-/* The farthest that trampolines may lie from any part of their file. */
-extern const uint64_t TRAMPOLINE_REACH;
+/* The farthest that trampolines may lie from any part of their file, and the same for ones behind relays. */
+extern const uint64_t TRAMPOLINE_REACH, TRAMPOLINE_RELAYED_REACH;
 
 /* False if something is out of a jump's reach. */
 bool trampolines_build(struct arena *arena, const struct patch_plan *plan, const struct placement *placement,
                        struct trampolines *trampolines);
+/* Their relays count too. */
+bool trampolines_contain(const struct trampolines *trampolines, uint64_t address);
+/* Puts `patches` and `outward` in order. */
+void trampolines_sort(struct trampolines *trampolines);
 /* Where in the file's code a thread at `address` can go on while the patches are in place, or 0. */
 uint64_t trampolines_way_out(const struct trampolines *trampolines, uint64_t address);
 /* The last that starts at or before `address`, or NULL. */

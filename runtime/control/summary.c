@@ -20,7 +20,7 @@ static const char *const SKIP_REASONS[LOSS_KINDS] = {
     [LOSS_TAIL_CALL] = "were returns after a tail call that could not be followed, or not in time",
     [LOSS_ENTRY_ROOM] = "were returns, if those came, of calls for which there was no room; raise --memory",
     [LOSS_ENTRY_UNCLEAR] = "were returns whose @entry could not be told from that of another call",
-    [LOSS_NO_BLOCK] = "came from threads that have their own use for the register that the agent needs",
+    [LOSS_NO_BLOCK] = "came from threads that the agent could not tell from others",
     [LOSS_UNMAPPED] = "came from a process that could not map more of the script's memory",
     [LOSS_BARRED] = "came from root's processes, whose data another user's could read; use --runtime=bpf",
     [LOSS_VISIT] = "were samples that came due while tscript was reading files, or had no CPU",

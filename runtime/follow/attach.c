@@ -27,6 +27,8 @@ bool attach_seize(struct supervisor *supervisor, pid_t tid)
     options |= bundle_has_probe(supervisor->bundle, PROBE_PROCESS) || carriers_matter(supervisor)
                    ? PTRACE_O_TRACEEXIT
                    : 0;
+    /* The child of a vfork takes its parent's place in the list of threads, until then. */
+    options |= THREAD_HAS_BLOCK_REGISTER ? 0 : PTRACE_O_TRACEVFORKDONE;
     seizing = supervisor;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
     setitimer(ITIMER_REAL, &OFTEN, NULL);

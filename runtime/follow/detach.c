@@ -33,7 +33,7 @@ static uint64_t move_outward(uint64_t address, void *data)
         uint64_t counterpart = counterpart_of(&trampolines->outward, address);
         if (counterpart)
             return counterpart;
-        leaving->is_inside |= address - trampolines->address < trampolines->size;
+        leaving->is_inside |= trampolines_contain(trampolines, address);
     }
     leaving->is_inside |= address >= agent_stub(space) && address < agent_liveness(space);
     return address;
@@ -149,7 +149,10 @@ static void leave(struct supervisor *supervisor, struct space *space)
             continue;
         events_report_trouble(supervisor, task);
         interruption_hand_over(&task->thread);
-        if (succession_keep(supervisor, task) || tracee_request(PTRACE_DETACH, task->thread.tid, 0, 0))
+        bool is_kept = succession_keep(supervisor, task);
+        if (!is_kept && !task->is_group_stopped)
+            inject_before_release(task->thread.tid);
+        if (is_kept || tracee_request(PTRACE_DETACH, task->thread.tid, 0, 0))
             task_remove(supervisor, task);
     }
     supervisor->is_holding = false;

@@ -110,6 +110,7 @@ static void adopt(struct supervisor *supervisor, struct task *parent, struct tas
 {
     child->thread.pid = flags & CLONE_THREAD ? parent->thread.pid : child->thread.tid;
     child->is_vforked = flags & CLONE_VFORK;
+    child->thread.stands_in = flags & CLONE_VFORK;
     tracers_note_child(parent, child);
     if (parent->thread.space && flags & CLONE_VM) {
         thread_join(&child->thread, parent->thread.space);
@@ -147,7 +148,7 @@ static void adopt_orphans(struct supervisor *supervisor, struct task *parent)
         struct task *child = *item;
         struct registers registers;
         if (child->state != TASK_ORPHAN || child == parent || !registers_get(child->thread.tid, &registers) ||
-            registers_block(&registers) != parent->thread.block)
+            !borrowers_may_be_heir(&parent->thread, &registers))
             continue;
         int64_t owner = parent->thread.tid;
         if (parent->thread.block)
@@ -218,6 +219,8 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
         thread_settle(&task->thread);
     if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
         on_child_made(supervisor, task);
+    else if (event == PTRACE_EVENT_VFORK_DONE)
+        borrowers_after_vfork(&task->thread);
     else if (event == PTRACE_EVENT_EXEC)
         on_exec(supervisor, task);
     else if (event == PTRACE_EVENT_EXIT)
@@ -233,6 +236,8 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
         collect_stop(task->thread.tid);
         return;
     }
+    if (signal == CALL_STOP_SIGNAL)
+        moved_watch_handler(&task->thread);
     if (signal == CALL_STOP_SIGNAL && tracers_handle_call(supervisor, task))
         return;
     bool is_parked = event == PTRACE_EVENT_STOP && requests_on_stop(supervisor, task);

@@ -155,7 +155,7 @@ bool requests_on_stop(struct supervisor *supervisor, struct task *task)
         return false;
     }
     bool is_known = request->kind == REQUEST_MODULES || request->kind == REQUEST_USER ||
-                    request->kind == REQUEST_MEMORY || is_wait(task);
+                    request->kind == REQUEST_MEMORY || request->kind == REQUEST_CPU || is_wait(task);
     if (supervisor->is_finishing || !is_known) {
         answer(supervisor, task, false);
     } else if (request->kind == REQUEST_MODULES) {
@@ -166,6 +166,8 @@ bool requests_on_stop(struct supervisor *supervisor, struct task *task)
     } else if (request->kind == REQUEST_USER) {
         users_change(&task->thread, (uid_t)request->arguments[0]);
         answer(supervisor, task, true);
+    } else if (request->kind == REQUEST_CPU) {
+        answer(supervisor, task, request_give_cpu(&task->thread));
     } else if (request->kind == REQUEST_MEMORY) {
         if (request->arguments[0])
             mapping_complete(&task->thread);

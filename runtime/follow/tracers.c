@@ -82,7 +82,7 @@ static void lend(struct supervisor *supervisor, struct task *task, pid_t borrowe
                    tracer);
     if (space)
         space->has_lent = true;
-    thread_switch_off(&task->thread);
+    borrowers_switch_off(&task->thread);
     interruption_hand_over(&task->thread);
     tracee_request(PTRACE_DETACH, task->thread.tid, 0, 0);
     task->thread.is_held = task->thread.stops_at_calls = false;
@@ -181,15 +181,18 @@ static int64_t copy_registers(int memory, pid_t tid, uint64_t kind, uint64_t vec
 
 static int64_t do_request(struct task *checked, int memory, uint64_t request, uint64_t address, uint64_t data)
 {
-    struct registers registers;
     switch (request) {
     case PTRACE_GETREGSET:
         return copy_registers(memory, checked->thread.tid, address, data);
-    case PTRACE_GETREGS:
+#ifdef PT_GETREGS
+    case PTRACE_GETREGS: {
+        struct registers registers;
         return registers_get(checked->thread.tid, &registers) &&
                        tracee_write(memory, data, &registers, REGISTERS_BYTES)
                    ? 0
                    : -ESRCH;
+    }
+#endif
     case PTRACE_DETACH:
         hold_release(checked);
         return 0;

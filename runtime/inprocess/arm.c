@@ -16,19 +16,18 @@ static const char GONE[] = "the process has gone";
 static const char UNWRITABLE[] = "the kernel refuses to write to its code through /proc/PID/mem";
 
 /* The nearest gap below the file, since the heap grows above a program. Failing that, the nearest above. */
-static uint64_t find_room(const mapping_list *mappings, const struct loaded_module *module, uint64_t size)
+static uint64_t find_room(const mapping_list *mappings, const struct loaded_module *module, uint64_t size,
+                          uint64_t reach)
 {
     uint64_t best = 0;
     uint64_t gap = LOWEST_ADDRESS;
     vector_each(mapping, mappings) {
         if (strcmp(mapping->path, "[stack]") == 0) {
-            if (!best && gap + size * STACK_SHARE <= mapping->start &&
-                gap + size - module->low < TRAMPOLINE_REACH)
+            if (!best && gap + size * STACK_SHARE <= mapping->start && gap + size - module->low < reach)
                 best = gap;
         } else if (mapping->start >= gap + size) {
-            uint64_t top = mapping->start < module->low + TRAMPOLINE_REACH ? mapping->start
-                                                                           : module->low + TRAMPOLINE_REACH;
-            bool fits_below = mapping->start <= module->low && module->high - (top - size) < TRAMPOLINE_REACH;
+            uint64_t top = mapping->start < module->low + reach ? mapping->start : module->low + reach;
+            bool fits_below = mapping->start <= module->low && module->high - (top - size) < reach;
             if (fits_below || (!best && gap >= module->high && top >= gap + size))
                 best = top - size;
         }
@@ -42,7 +41,8 @@ static int64_t map_trampolines(struct injection *injection, const struct loaded_
 {
     struct arena arena = {0};
     mapping_list mappings = mappings_read(&arena, injection->tid);
-    uint64_t address = find_room(&mappings, module, size);
+    uint64_t address = find_room(&mappings, module, size, TRAMPOLINE_REACH);
+    address = address ? address : find_room(&mappings, module, size, TRAMPOLINE_RELAYED_REACH);
     arena_free(&arena);
     return address ? INJECT(injection, SYS_mmap, address, size, PROT_READ | PROT_EXEC,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX, 0)
@@ -161,7 +161,10 @@ static int64_t place_code(struct injection *injection, struct loaded_module *mod
     if (result < 0)
         return result;
     placement.address = (uint64_t)result;
-    if (trial->traps.count)
+    placement.is_trial = false;
+    uint64_t span = (placement.address > module->high ? placement.address + trial->size : module->high) -
+                    (placement.address < module->low ? placement.address : module->low);
+    if (trial->traps.count || span > TRAMPOLINE_REACH)
         placement.free = relays_find_room(&module->arena, injection->tid);
     if (!trampolines_build(&module->arena, plan, &placement, trampolines))
         result = -ERANGE;
@@ -205,7 +208,8 @@ static const char *build_in_place(const struct thread *thread, struct loaded_mod
                                   .adapter = module->adapter,
                                   .process = space->process,
                                   .bias = module->bias,
-                                  .address = module->low};
+                                  .address = module->low,
+                                  .is_trial = true};
     struct patch_plan plan = {module->plan->file, module->plan->sites, module->plan->moves};
     /* The size does not depend on the address. With no room for relays, the trial has a trap for each. */
     struct arena arena = {0};

@@ -3,7 +3,7 @@
  *   [stub][agent's code][liveness word][region][slack]
  *
  * Each part starts at a multiple of MAPPING_ALIGNMENT from the first. mapping.c says how much of the region
- * is there. A mapping of its own holds struct agent_process. */
+ * is there. A mapping of its own holds struct agent_process and the list of borrowers. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/membarrier.h>
@@ -24,7 +24,7 @@
 struct agents agents_of_run(const struct bundle *bundle, const struct shared_memory *memory)
 {
     void *vdso = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    void *clock = vdso ? dlsym(vdso, "__vdso_clock_gettime") : NULL;
+    void *clock = vdso ? dlsym(vdso, THREAD_VDSO_CLOCK) : NULL;
     return (struct agents){.bundle = bundle,
                            .memory = memory,
                            .clock_offset =
@@ -164,8 +164,12 @@ static int64_t install_agent(struct injection *injection, const struct thread *t
     space->agent = (uint64_t)start + MAPPING_ALIGNMENT;
     int64_t result = map_shared(injection, thread);
     if (result >= 0)
-        result = inject_map(injection, sizeof(struct agent_process), PROT_READ | PROT_WRITE);
+        result = inject_map(injection, AGENT_PROCESS_BYTES, PROT_READ | PROT_WRITE);
     space->process = (uint64_t)result;
+    /* A child that the supervisor cannot set up must not find its parent's block. */
+    if (result >= 0 && !THREAD_HAS_BLOCK_REGISTER)
+        INJECT(injection, SYS_madvise, space->process + BORROWERS_OFFSET,
+               AGENT_PROCESS_BYTES - BORROWERS_OFFSET, MADV_WIPEONFORK);
     if (result >= 0 && write_agent(injection, thread))
         return 0;
     INJECT(injection, SYS_munmap, (uint64_t)start, reservation_size(space));
@@ -221,7 +225,7 @@ static void unmap_all(struct injection *injection, const struct space *space)
     vector_each(batch, &space->batches)
         INJECT(injection, SYS_munmap, batch->address, batch->size);
     INJECT(injection, SYS_munmap, agent_stub(space), reservation_size(space));
-    INJECT(injection, SYS_munmap, space->process, sizeof(struct agent_process));
+    INJECT(injection, SYS_munmap, space->process, AGENT_PROCESS_BYTES);
 }
 
 bool agent_remove(const struct thread *thread)

@@ -64,8 +64,9 @@ static bool enter_sequel(const struct thread *thread, struct registers *register
 {
     struct registers entered = *registers;
     uint64_t code = place_code(thread, registers_pc(registers));
-    struct sequel_frame frame = sequel_enter(&entered, code, sequel);
-    if (!code || !tracee_write(thread->space->memory, registers_sp(&entered), &frame, sizeof frame))
+    struct sequel_frame frame;
+    if (!code || !sequel_enter(thread->tid, &entered, code, sequel, &frame) ||
+        !tracee_write(thread->space->memory, registers_sp(&entered), &frame, SEQUEL_FRAME_BYTES))
         return false;
     *registers = entered;
     registers_set_call_result(registers, -RESTART_UNLESS_HANDLED);
@@ -79,7 +80,7 @@ static bool leave_sequel(const struct thread *thread, struct registers *register
     struct sequel_frame frame;
     uint64_t code = sequel_code_of_call(registers);
     if (!thread->space || !is_sequel_code(thread->space->memory, code) ||
-        !tracee_read(thread->space->memory, registers_sp(registers), &frame, sizeof frame))
+        !tracee_read(thread->space->memory, registers_sp(registers), &frame, SEQUEL_FRAME_BYTES))
         return false;
     int64_t result = registers_call_result(registers);
     /* The program's call is yet to be made. */
@@ -143,8 +144,10 @@ static bool get_call(const struct thread *thread, struct registers *registers)
 static void end_call(struct thread *thread, struct registers *registers, int64_t result)
 {
     registers_set_call_result(registers, result);
-    if (result == -EINTR || !is_interruption(result))
+    if (result == -EINTR || !is_interruption(result)) {
+        thread_note_call_over(thread->tid, registers);
         registers_leave_call(registers);
+    }
     registers_set(thread->tid, registers);
     thread->interruption = (struct interruption){0};
 }
@@ -161,6 +164,8 @@ void interruption_show(struct thread *thread)
     int64_t result = interruption.is_restarting ? interruption.result : registers_call_result(&registers);
     if (had_sequel || interruption.is_restarting || result >= 0 || result == -EINTR)
         end_call(thread, &registers, result);
+    if (registers_call(&registers) >= 0)
+        thread_note_call_over(thread->tid, &registers);
 }
 
 void interruption_prepare(struct thread *thread)

@@ -1,14 +1,19 @@
 #include "runtime/inprocess/moved.h"
 
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "runtime/inprocess/space.h"
+
+enum {
+    CALLS_IN_HANDLER = 200 /* after which it is taken to have jumped out */
+};
 
 static const struct trampolines *trampolines_at(const struct space *space, uint64_t pc)
 {
     vector_each(module, &space->modules) {
         const struct trampolines *trampolines = &(*module)->trampolines;
-        if (pc - trampolines->address < trampolines->size || counterpart_of(&trampolines->outward, pc))
+        if (trampolines_contain(trampolines, pc) || counterpart_of(&trampolines->outward, pc))
             return trampolines;
     }
     return NULL;
@@ -155,13 +160,34 @@ void moved_enter_handler(struct thread *thread)
         !tracee_read(thread->space->memory, address, &frame, sizeof frame) ||
         handler_frame_pc(&frame) != fault.pc)
         return;
-    uint64_t gate = open_gate(thread->space, handler_frame_restorer(&frame));
+    uint64_t gate = fault.stub ? open_gate(thread->space, handler_frame_restorer(&frame)) : 0;
     struct registers redirected = registers;
     handler_frame_redirect(&frame, &redirected, &fault.origin, fault.saved, fault.stub,
                            gate ? gate : fault.stub);
     if (registers_set(thread->tid, &redirected) &&
         !tracee_write(thread->space->memory, address, &frame, sizeof frame))
         registers_set(thread->tid, &registers);
+    if (!fault.stub)
+        thread->retry =
+            (struct moved_retry){address, fault.origin.pc, fault.origin.restart, CALLS_IN_HANDLER};
+}
+
+void moved_watch_handler(struct thread *thread)
+{
+    struct moved_retry *retry = &thread->retry;
+    struct registers registers;
+    struct handler_frame frame;
+    if (!retry->frame || tracee_call_stop(thread->tid) != CALL_STOP_ENTRY ||
+        !registers_get(thread->tid, &registers))
+        return;
+    bool returns = registers_call(&registers) == SYS_rt_sigreturn && registers_sp(&registers) == retry->frame;
+    if (returns && tracee_read(thread->space->memory, retry->frame, &frame, sizeof frame) &&
+        handler_frame_pc(&frame) == retry->pc && trampolines_at(thread->space, retry->restart)) {
+        handler_frame_set_pc(&frame, retry->restart);
+        space_write(thread->space, retry->frame, &frame, sizeof frame);
+    }
+    if (registers_sp(&registers) >= retry->frame || !--retry->calls_left)
+        *retry = (struct moved_retry){0};
 }
 
 bool moved_has_trap_pending(const struct thread *thread)

@@ -17,6 +17,13 @@ struct moved_fault {
     struct origin origin;
 };
 
+/* A handler that has no return stub. Its thread stops at system calls until it returns. */
+struct moved_retry {
+    uint64_t frame; /* the address of its signal's, or 0 */
+    uint64_t pc, restart;
+    unsigned calls_left;
+};
+
 /* The gate that a space's handlers return through. */
 struct moved_gate {
     struct patch patch; /* its address is 0 until a fault has needed it */
@@ -28,6 +35,8 @@ struct moved_gate {
 int moved_take_signal(struct thread *thread, int signal);
 /* Call it first at each stop. */
 void moved_enter_handler(struct thread *thread);
+/* Call it at each stop at a system call. */
+void moved_watch_handler(struct thread *thread);
 /* Whether the held thread has met such a trap, and has yet to report it. */
 bool moved_has_trap_pending(const struct thread *thread);
 /* No handler may be left that would return through it. False if it stays. */

@@ -38,21 +38,40 @@ extent_list relays_find_room(struct arena *arena, pid_t tid)
     return ranges;
 }
 
-static void unmap_first(struct injection *injection, const struct trampolines *trampolines, size_t count)
+static bool has_bytes(const struct injection *injection, const struct relay_page *page,
+                      const uint8_t *expected)
 {
-    for (size_t i = 0; i < count; i++)
-        INJECT(injection, SYS_munmap, trampolines->relay_pages.items[i].address, page_size());
+    uint8_t *bytes = arena_array(NULL, uint8_t, page->size);
+    bool has = tracee_read(injection->memory, page->address, bytes, page->size) &&
+               memcmp(bytes, expected, page->size) == 0;
+    free(bytes);
+    return has;
+}
+
+/* A borrowed page that cannot be written back only keeps code that nothing leads to. */
+static bool unmap_page(struct injection *injection, const struct relay_page *page)
+{
+    return page->before ? tracee_write(injection->memory, page->address, page->before, page->size)
+                        : INJECT(injection, SYS_munmap, page->address, page->size) == 0;
+}
+
+static int64_t map_page(struct injection *injection, const struct relay_page *page)
+{
+    if (page->before)
+        return has_bytes(injection, page, page->before) ? 0 : -EEXIST;
+    return INJECT(injection, SYS_mmap, page->address, page->size, PROT_READ | PROT_EXEC,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX, 0);
 }
 
 int64_t relays_map(struct injection *injection, const struct trampolines *trampolines)
 {
+    const struct relay_page *pages = trampolines->relay_pages.items;
     for (size_t i = 0; i < trampolines->relay_pages.count; i++) {
-        const struct relay_page *page = &trampolines->relay_pages.items[i];
-        int64_t result = INJECT(injection, SYS_mmap, page->address, page_size(), PROT_READ | PROT_EXEC,
-                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX, 0);
-        if (result >= 0 && tracee_write(injection->memory, page->address, page->bytes, page_size()))
+        int64_t result = map_page(injection, &pages[i]);
+        if (result >= 0 && tracee_write(injection->memory, pages[i].address, pages[i].bytes, pages[i].size))
             continue;
-        unmap_first(injection, trampolines, i + (result >= 0));
+        for (size_t count = i + (result >= 0); count-- > 0;)
+            unmap_page(injection, &pages[count]);
         return result < 0 ? result : -EIO;
     }
     return 0;
@@ -61,10 +80,7 @@ int64_t relays_map(struct injection *injection, const struct trampolines *trampo
 /* A child that was forked as its parent mapped them may have something else there. */
 void relays_unmap(struct injection *injection, const struct trampolines *trampolines)
 {
-    uint8_t *bytes = arena_array(NULL, uint8_t, page_size());
     vector_each(page, &trampolines->relay_pages)
-        if (tracee_read(injection->memory, page->address, bytes, page_size()) &&
-            memcmp(bytes, page->bytes, page_size()) == 0)
-            INJECT(injection, SYS_munmap, page->address, page_size());
-    free(bytes);
+        if (has_bytes(injection, page, page->bytes))
+            unmap_page(injection, page);
 }

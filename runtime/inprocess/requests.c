@@ -1,6 +1,9 @@
 /* The answers to a thread's requests that need nothing but its process. abi/inprocess/agent.h lists them. */
+#include <linux/rseq.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include "runtime/inprocess/space.h"
 #include "support/system/clock.h"
@@ -122,4 +125,15 @@ bool request_write(const struct thread *thread, uint64_t to, uint64_t from, uint
                                 &(struct iovec){(void *)to, size}, 1, 0) == (ssize_t)size;
     free(bytes);
     return ok;
+}
+
+/* ---- The CPU. The kernel tells a thread that has an area for restartable sequences, as glibc's do. ---- */
+
+int64_t request_give_cpu(const struct thread *thread)
+{
+    struct __ptrace_rseq_configuration area = {0};
+    syscall(SYS_ptrace, PTRACE_GET_RSEQ_CONFIGURATION, thread->tid, sizeof area, &area);
+    THREAD_WRITE(thread, cpu_place,
+                 area.rseq_abi_pointer ? area.rseq_abi_pointer + offsetof(struct rseq, cpu_id) : 0);
+    return (int64_t)tracee_cpu(thread->tid);
 }

@@ -99,7 +99,7 @@ static bool repair_in_hit(const struct thread *thread, const struct faulting_cod
 static bool is_in_trampoline(const struct space *space, uint64_t address)
 {
     vector_each(module, &space->modules)
-        if (address - (*module)->trampolines.address < (*module)->trampolines.size)
+        if (trampolines_contain(&(*module)->trampolines, address))
             return true;
     return false;
 }

@@ -132,7 +132,7 @@ static void set_up_copy(struct thread *thread)
     PROCESS_WRITE(space, pid, thread->pid);
     PROCESS_WRITE(space, is_barred, space->is_barred);
     PROCESS_WRITE(space, hooks_running, 0);
-    PROCESS_WRITE(space, borrower_count, 0);
+    borrowers_clear(space);
     request_give_clock(thread);
 }
 
@@ -220,6 +220,7 @@ struct space *space_copy(const struct space *original, pid_t pid)
                             .former_block = original->former_block,
                             .lacks_plans = original->lacks_plans,
                             .is_pending = original->is_pending};
+    memcpy(space->has_borrowers, original->has_borrowers, sizeof space->has_borrowers);
     vector_push(NULL, &space->agents->spaces, space);
     vector_each(batch, &original->batches)
         vector_push(NULL, &space->batches, *batch);
@@ -244,7 +245,6 @@ void space_release(struct space *space)
         module_release(*module);
     free((void *)space->modules.items);
     free((void *)space->threads.items);
-    free(space->borrowers.items);
     free(space->batches.items);
     free(space->blocks.items);
     free(space->free_blocks.items);
@@ -298,8 +298,10 @@ void thread_leave(struct thread *thread)
 
 void thread_resume(const struct thread *thread, int signal)
 {
-    tracee_request(thread->interruption.is_watched || thread->stops_at_calls ? PTRACE_SYSCALL : PTRACE_CONT,
-                   thread->tid, 0, (uint64_t)signal);
+    bool stops_at_calls = thread->interruption.is_watched || thread->stops_at_calls || thread->retry.frame;
+    if (!signal && !stops_at_calls)
+        inject_before_release(thread->tid);
+    tracee_request(stops_at_calls ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, 0, (uint64_t)signal);
 }
 
 bool thread_is_in_hit(const struct thread *thread)
@@ -323,17 +325,9 @@ bool thread_is_in_trampoline(const struct thread *thread)
     if (!thread->space || !registers_get(thread->tid, &registers) || registers_call(&registers) >= 0)
         return false;
     vector_each(module, &thread->space->modules)
-        if (registers_pc(&registers) - (*module)->trampolines.address < (*module)->trampolines.size)
+        if (trampolines_contain(&(*module)->trampolines, registers_pc(&registers)))
             return true;
     return false;
-}
-
-void thread_switch_off(const struct thread *thread)
-{
-    struct registers registers;
-    if (thread->worker && registers_get(thread->tid, &registers) &&
-        registers_block(&registers) == thread->block)
-        thread_set_block(thread->tid, PROCESS_FIELD(thread->space, spare));
 }
 
 /* One in a system call is best, as it cannot be in a restartable sequence, which a detour would break. */

@@ -8,7 +8,7 @@
  *   arm.c       changing one file's code             adapters.c   the adapter in an interpreter
  *   signals.c   faults in handlers                   deferral.c   signals during a hit
  *   requests.c  what a hit asks for                  mapping.c    how much of the region is mapped
- *   inject.c    system calls by a stopped thread     borrowers.c  programs that use the block's register */
+ *   inject.c    system calls by a stopped thread     borrowers.c  how a thread finds its block */
 #pragma once
 
 #include <signal.h>
@@ -52,23 +52,27 @@ struct loaded_module {
     struct loaded_module *interpreter; /* NULL unless this is an adapter */
 };
 
+enum {
+    BORROWERS_PER_SPAN = 256
+};
+
 /* An address space. Threads share one, and so do a vfork's parent and child. */
 struct space {
     struct agents *agents;
     VECTOR(struct thread *) threads;
     int references;
-    int memory;                        /* /proc/PID/mem */
-    int mappings;                      /* from mappings_keep(), or -1 */
-    uint64_t agent;                    /* address of its code, or 0 if there is no agent here */
-    uint64_t process;                  /* address of its struct agent_process */
-    uint64_t mapped;                   /* how much of the region it has */
-    VECTOR(struct borrower) borrowers; /* a copy of its list */
-    bool is_barred;                    /* as its agent has been told */
-    bool is_new_copy;                  /* a fork has made it, and its thread has yet to be set up */
-    bool hides_actions;                /* the program sets signal handlers where the agent cannot see that */
-    char trouble[200];                 /* what has gone wrong in it, until the user has been told */
-    address_list blocks, free_blocks;  /* addresses of struct agent_thread */
-    VECTOR(struct extent) batches;     /* the mappings that hold them */
+    int memory;       /* /proc/PID/mem */
+    int mappings;     /* from mappings_keep(), or -1 */
+    uint64_t agent;   /* address of its code, or 0 if there is no agent here */
+    uint64_t process; /* address of its struct agent_process */
+    uint64_t mapped;  /* how much of the region it has */
+    bool has_borrowers[AGENT_BORROWERS / BORROWERS_PER_SPAN]; /* where its list has ever had any */
+    bool is_barred;                                           /* as its agent has been told */
+    bool is_new_copy;                 /* a fork has made it, and its thread has yet to be set up */
+    bool hides_actions;               /* the program sets signal handlers where the agent cannot see that */
+    char trouble[200];                /* what has gone wrong in it, until the user has been told */
+    address_list blocks, free_blocks; /* addresses of struct agent_thread */
+    VECTOR(struct extent) batches;    /* the mappings that hold them */
     VECTOR(struct loaded_module *) modules;
     struct stat program;
     struct moved_gate gate;
@@ -87,7 +91,10 @@ struct thread {
     struct space *space; /* or NULL */
     uint64_t block;      /* the address of its struct agent_thread, or 0 */
     offset_t worker;
+    struct borrower listed; /* its entry in the list, as last written, or zeros */
+    bool stands_in;         /* a vfork has made it, so its parent waits */
     struct moved_fault fault;
+    struct moved_retry retry;
     unsigned missed_preemptions; /* in a row */
     uint64_t deferred;           /* signals that wait for the end of its hit */
     VECTOR(siginfo_t) taken;     /* real-time ones among them, in order: see deferral.c */
@@ -130,8 +137,6 @@ void thread_set_up(struct thread *thread);
 void thread_resume(const struct thread *thread, int signal);
 /* Unless it is in a system call there. */
 bool thread_is_in_trampoline(const struct thread *thread);
-/* Until it next settles, its hits are skipped, as are those of the threads and processes that it starts. */
-void thread_switch_off(const struct thread *thread);
 /* Whether it is between the start and the end of a hit. It need not be stopped. */
 bool thread_is_in_hit(const struct thread *thread);
 /* For one that can no longer reach the region: ends its hit there, if it was in one. */
@@ -162,6 +167,8 @@ void request_answer(const struct thread *thread, const struct agent_request *req
 void request_give_ids(struct thread *thread);
 /* To be called every few milliseconds. */
 void request_refresh_ids(struct thread *thread);
+/* It must be stopped. */
+int64_t request_give_cpu(const struct thread *thread);
 void request_give_clock(const struct thread *thread);
 bool request_list_ranges(const struct thread *thread, uint64_t address);
 bool request_write(const struct thread *thread, uint64_t to, uint64_t from, uint64_t size);
@@ -194,8 +201,16 @@ void users_note_hits(const struct thread *thread);
 bool borrowers_is_block(const struct space *space, uint64_t base);
 /* Points the thread's register at its block, or if the program uses that register, lists the thread. In
  * a thread that is not new, even 0 is the program's choice. */
-void borrowers_point_at_block(const struct thread *thread, bool is_new);
-void borrowers_forget(const struct thread *thread);
+void borrowers_point_at_block(struct thread *thread, bool is_new);
+/* Takes the thread's place in the list back from its child. */
+void borrowers_after_vfork(struct thread *parent);
+/* Until it next settles, its hits are skipped, as are those of the threads and processes that it starts. */
+void borrowers_switch_off(struct thread *thread);
+/* Whether a new process with these registers could be the thread's child. */
+bool borrowers_may_be_heir(const struct thread *thread, const struct registers *registers);
+void borrowers_forget(struct thread *thread);
+/* For the child of a fork, which has none of its parent's threads. */
+void borrowers_clear(struct space *space);
 /* Leaves the register as it was before the run. */
 void borrowers_restore(const struct thread *thread);
 

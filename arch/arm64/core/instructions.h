@@ -62,12 +62,12 @@ static inline __attribute__((always_inline)) bool acquire_if_equal(const uint64_
     return __atomic_load_n(place, __ATOMIC_ACQUIRE) == value;
 }
 
-/* A trampoline lends the agent x18 for the length of a hit. */
+/* A trampoline lends the agent x15 for the length of a hit. */
 static inline __attribute__((always_inline)) void *cpu_thread_block(uint64_t self)
 {
     (void)self;
     void *block;
-    __asm__("mov %0, x18" : "=r"(block));
+    __asm__("mov %0, x15" : "=r"(block));
     return block;
 }
 
@@ -86,12 +86,10 @@ static inline uint64_t cpu_ticks(void)
     return ticks;
 }
 
-/* No register has it. `way` is the distance from the thread pointer to glibc's area for restartable
- * sequences, whose second field the kernel keeps up to date. */
-static inline uint64_t cpu_number(int64_t way)
+static inline int64_t cpu_number(int64_t way)
 {
     (void)way;
-    return 0;
+    return -1;
 }
 
 static inline int64_t cpu_number_way(void)

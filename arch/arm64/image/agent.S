@@ -1,2 +1,80 @@
+/* The agent's ways in and out. x15 is the thread's block. A trampoline has saved the flags, and all registers that C
+ * may change but for x9 to x14 and x18, which the agent is compiled not to use. */
+#include "abi/inprocess/agent.h"
+
+#define CALL_rt_sigprocmask 135
+#define CALL_prctl 167
+#define SIG_UNBLOCK 1
+#define SIG_SETMASK 2
+#define PR_SET_DUMPABLE 4
+
+.macro entry name
+        .globl \name
+        .hidden \name
+\name:
+.endm
+
+/* The signals are at the stack pointer. */
+.macro change_mask how
+        mov x0, #\how
+        mov x1, sp
+        mov x2, #0
+        mov x3, #8
+        mov x8, #CALL_rt_sigprocmask
+        svc #0
+.endm
+
         .text
+        .balign 4
+
+/* Ends a hit whose `deferred` is not 0. It waits for the supervisor to let the signals through. It runs on the
+ * target's stack, as their handlers will. */
+entry agent_finish_hit
+        yield
+        ldr x0, [x15, #AGENT_DEFERRED]
+        cbz x0, 2f
+        ldr x1, [x15, #AGENT_ALIVE]
+        ldr w1, [x1, #AGENT_PRESENT]
+        tst w1, #AGENT_ALIVE_MASK
+        b.ne agent_finish_hit
+        /* The supervisor has gone, so nothing else changes the word. */
+        ldr x0, [x15, #AGENT_DEFERRED]
+        str xzr, [x15, #AGENT_DEFERRED]
+        str x0, [sp, #-16]!
+        change_mask SIG_UNBLOCK
+        add sp, sp, #16
+2:      ret
+
+/* arch/threads.h describes it. x17 is where to go on, and x16 the signal mask. No instruction changes a flag. */
+entry agent_show_memory
+        stp x16, x8, [sp, #-64]!
+        stp x0, x1, [sp, #16]
+        stp x2, x3, [sp, #32]
+.irp dumpable, 1, 0
+        mov x0, #PR_SET_DUMPABLE
+        mov x1, #\dumpable
+        mov x8, #CALL_prctl
+        svc #0
+.endr
+        change_mask SIG_SETMASK
+        ldp x2, x3, [sp, #32]
+        ldp x0, x1, [sp, #16]
+        ldp x16, x8, [sp], #64
+        ret x17
+
+/* The vDSO follows the C convention. */
+entry agent_call_vdso
+        stp x30, x9, [sp, #-80]!
+        stp x10, x11, [sp, #16]
+        stp x12, x13, [sp, #32]
+        stp x14, x15, [sp, #48]
+        str x18, [sp, #64]
+        blr x2
+        ldr x18, [sp, #64]
+        ldp x14, x15, [sp, #48]
+        ldp x12, x13, [sp, #32]
+        ldp x10, x11, [sp, #16]
+        ldp x30, x9, [sp], #80
+        ret
+
         .section .note.GNU-stack, "", @progbits

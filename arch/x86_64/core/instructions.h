@@ -90,7 +90,7 @@ static inline uint64_t cpu_ticks(void)
 
 /* For its vDSO, Linux keeps the CPU's number both in a register and as the limit of a segment. Way 1 is the
  * instruction that reads the register, which is quicker. */
-static inline uint64_t cpu_number(int64_t way)
+static inline int64_t cpu_number(int64_t way)
 {
     enum {
         CPU_SEGMENT = 0x7b,
@@ -101,7 +101,7 @@ static inline uint64_t cpu_number(int64_t way)
         __asm__ volatile("rdpid %0" : "=r"(value));
     else
         __asm__ volatile("lsl %k1, %k0" : "+r"(value) : "r"(CPU_SEGMENT) : "cc");
-    return value & CPU_MASK;
+    return (int64_t)(value & CPU_MASK);
 }
 
 static inline int64_t cpu_number_way(void)

@@ -73,6 +73,11 @@ uint64_t handler_frame_pc(const struct handler_frame *frame)
     return frame->words[FRAME_REGISTERS + REG_RIP];
 }
 
+void handler_frame_set_pc(struct handler_frame *frame, uint64_t address)
+{
+    frame->words[FRAME_REGISTERS + REG_RIP] = address;
+}
+
 uint64_t handler_frame_restorer(const struct handler_frame *frame)
 {
     return frame->words[0];
@@ -87,7 +92,7 @@ void handler_frame_redirect(struct handler_frame *frame, struct registers *regis
     REGISTER(registers, r13) = origin->restart;
     REGISTER(registers, r15) = handler_frame_restorer(frame);
     frame->words[0] = return_address;
-    frame->words[FRAME_REGISTERS + REG_RIP] = origin->pc;
+    handler_frame_set_pc(frame, origin->pc);
     frame->words[FRAME_REGISTERS + REG_RSP] = origin->sp;
     if (origin->saved_word)
         frame->words[FRAME_REGISTERS + REG_RAX] = saved;

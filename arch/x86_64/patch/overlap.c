@@ -302,7 +302,8 @@ static struct relay_page *relay_page_at(struct arena *arena, struct trampolines 
             return page;
     uint8_t *bytes = arena_array(arena, uint8_t, page_size());
     memset(bytes, TRAP_OPCODE, page_size());
-    vector_push(arena, &trampolines->relay_pages, (struct relay_page){page_start(address), bytes});
+    vector_push(arena, &trampolines->relay_pages,
+                (struct relay_page){page_start(address), page_size(), bytes, NULL});
     return &vector_last(&trampolines->relay_pages);
 }
 

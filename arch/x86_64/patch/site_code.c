@@ -1,11 +1,10 @@
 #include "arch/x86_64/patch/site_code.h"
 
 #include "abi/inprocess/agent.h"
-#include "abi/kernel.h"
+#include "arch/patch/site.h"
 #include "arch/x86_64/patch/entry_hook.h"
 #include "arch/x86_64/patch/liveness.h"
 #include "arch/x86_64/registers.h"
-#include "debuginfo/operand.h"
 
 /* What a site does rarely, with the handles of the instructions that lead there. */
 struct detour {
@@ -106,19 +105,6 @@ static void load_memory(const struct site_writer *writer, const struct operand *
                 (struct operand_load){address, asm_here(assembler), number});
 }
 
-static struct operand operand_of(const struct site_writer *writer, const struct planned_site *site,
-                                 unsigned number)
-{
-    if (site->marker)
-        return marker_operand(writer->plan->file, site->marker, number);
-    return (struct operand){.kind = OPERAND_REGISTER,
-                            .size = WORD,
-                            .base = number == 0   ? REGISTER_RDI
-                                    : number == 1 ? REGISTER_RSI
-                                                  : REGISTER_RDX,
-                            .index = REGISTER_NONE};
-}
-
 static void store_operand(const struct site_writer *writer, const struct operand *operand, unsigned number)
 {
     struct assembler *assembler = writer->assembler;
@@ -142,23 +128,13 @@ static void store_operand(const struct site_writer *writer, const struct operand
 /* Returns whether any can be bad. Between hits, none is marked so. */
 static bool store_operands(const struct site_writer *writer, const struct planned_site *site)
 {
-    struct operand operands[MAX_OPERANDS] = {0};
-    int64_t bad = 0;
-    bool can_fault = false;
-    for (unsigned i = 0; i < MAX_OPERANDS; i++) {
-        if (site->operands >> i & 1)
-            operands[i] = operand_of(writer, site, i);
-        else if (writer->placement->needs & NEEDS_NO_SITE)
-            continue;
-        bad |= (int64_t)(operands[i].kind == OPERAND_UNREADABLE) << i;
-        can_fault |= operands[i].kind == OPERAND_MEMORY;
-    }
-    if (bad)
-        ASM(writer->assembler, MOV, FIELD(context.bad_operands), asm_immediate(bad));
+    struct site_operands operands = site_operands(writer->plan, writer->placement, site);
+    if (operands.bad)
+        ASM(writer->assembler, MOV, FIELD(context.bad_operands), asm_immediate((int64_t)operands.bad));
     for (unsigned i = 0; i < MAX_OPERANDS; i++)
-        if (operands[i].kind != OPERAND_UNREADABLE)
-            store_operand(writer, &operands[i], i);
-    return bad || can_fault;
+        if (operands.items[i].kind != OPERAND_UNREADABLE)
+            store_operand(writer, &operands.items[i], i);
+    return operands.can_be_bad;
 }
 
 static const ZydisRegister SAVED_REGISTERS[] = {
@@ -168,11 +144,6 @@ static const ZydisRegister SAVED_REGISTERS[] = {
     [SAVED_R8] = ZYDIS_REGISTER_R8,   [SAVED_RAX] = ZYDIS_REGISTER_RAX, [SAVED_RCX] = ZYDIS_REGISTER_RCX,
     [SAVED_RDX] = ZYDIS_REGISTER_RDX, [SAVED_RSI] = ZYDIS_REGISTER_RSI, [SAVED_RDI] = ZYDIS_REGISTER_RDI,
 };
-
-static bool wants_register(const struct planned_site *site, size_t number)
-{
-    return site->operands >> (FIRST_REGISTER_BIT + number) & 1;
-}
 
 static struct argument register_place(size_t number)
 {
@@ -194,7 +165,7 @@ static void store_registers(const struct site_writer *writer, const struct plann
 {
     struct assembler *assembler = writer->assembler;
     for (size_t i = 0; i <= SAVED_RSP; i++) {
-        if (!wants_register(site, i) || i == SAVED_ORIG_RAX || i == SAVED_CS)
+        if (!site_wants_register(site, i) || i == SAVED_ORIG_RAX || i == SAVED_CS)
             continue;
         if (i == SAVED_RAX)
             ASM(assembler, MOV, RAX, pushed_rax(writer));
@@ -213,7 +184,7 @@ static void reload_registers(const struct site_writer *writer, const struct plan
 {
     struct assembler *assembler = writer->assembler;
     for (size_t i = 0; i < COUNT_OF(SAVED_REGISTERS); i++) {
-        if (!wants_register(site, i))
+        if (!site_wants_register(site, i))
             continue;
         ASM(assembler, MOV, asm_register(SAVED_REGISTERS[i]), register_place(i));
         if (i == SAVED_RAX)
@@ -251,7 +222,7 @@ static void emit_hit(struct site_writer *writer, const struct planned_site *site
     struct detour detour = {.site = site};
     uint64_t later = asm_here(assembler);
     writer->keeps_flags =
-        wants_register(site, SAVED_FLAGS) || !flags_are_dead(writer->plan->file, site->address);
+        site_wants_register(site, SAVED_FLAGS) || !flags_are_dead(writer->plan->file, site->address);
     ASM(assembler, LEA, RSP, asm_memory(ZYDIS_REGISTER_RSP, -RED_ZONE, WORD));
     if (writer->keeps_flags)
         site_code_save_flags(assembler);

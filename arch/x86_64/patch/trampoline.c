@@ -1,6 +1,5 @@
 #include "arch/patch/trampoline.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "arch/x86_64/patch/overlap.h"
@@ -20,6 +19,7 @@ enum {
 
 /* Just inside the 2 GiB that a jump can span. */
 const uint64_t TRAMPOLINE_REACH = UINT64_C(2000) << 20;
+const uint64_t TRAMPOLINE_RELAYED_REACH = UINT64_C(2000) << 20;
 
 /* A distance that is to reach the copy of an instruction, once that is known. */
 struct reference {
@@ -273,14 +273,6 @@ static void move_all(struct mover *mover)
     }
 }
 
-/* Patches and counterparts both start with an address. */
-static int compare_addresses(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 bool trampolines_build(struct arena *arena, const struct patch_plan *plan, const struct placement *placement,
                        struct trampolines *trampolines)
 {
@@ -297,42 +289,12 @@ bool trampolines_build(struct arena *arena, const struct patch_plan *plan, const
                              .next_site = plan->sites.items});
     if (trampolines->patches.count) {
         return_stub_emit(&assembler, trampolines);
-        qsort(trampolines->patches.items, trampolines->patches.count, sizeof(struct patch),
-              compare_addresses);
+        trampolines_sort(trampolines);
         overlap_place_jumps(arena, plan, placement, copies, trampolines);
-        qsort(trampolines->outward.items, trampolines->outward.count, sizeof(struct counterpart),
-              compare_addresses);
+        trampolines_sort(trampolines);
     }
     trampolines->size = page_round_up(assembler.code.length);
     trampolines->code.size = assembler.code.length;
     trampolines->code.bytes = buffer_finish(&assembler.code, arena);
     return !assembler.failed;
-}
-
-const struct counterpart *counterpart_before(const counterpart_list *counterparts, uint64_t address)
-{
-    size_t low = 0;
-    for (size_t high = counterparts->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (counterparts->items[middle].from <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &counterparts->items[low - 1] : NULL;
-}
-
-uint64_t counterpart_of(const counterpart_list *counterparts, uint64_t address)
-{
-    const struct counterpart *counterpart = counterpart_before(counterparts, address);
-    return counterpart && counterpart->from == address ? counterpart->to : 0;
-}
-
-/* Of the places that stand for one instruction, only the first comes before all its hits. */
-uint64_t trampolines_way_out(const struct trampolines *trampolines, uint64_t address)
-{
-    uint64_t outside = counterpart_of(&trampolines->outward, address);
-    const struct counterpart *previous = counterpart_before(&trampolines->outward, address - 1);
-    return (previous && previous->to == outside) || counterpart_of(&trampolines->inward, outside) ? 0
-                                                                                                  : outside;
 }

@@ -32,6 +32,7 @@ enum {
 
 _Static_assert(sizeof(struct user_regs_struct) <= sizeof(struct registers), "they must fit");
 _Static_assert(SCRATCH_BYTES == STUB_SCRATCH_BYTES, "the stub steps over them");
-_Static_assert(SEQUEL_DEPTH == sizeof(struct sequel_frame) + RED_ZONE_BYTES, "the sequel steps over them");
+_Static_assert(SEQUEL_DEPTH == sizeof(uint64_t) * SEQUEL_WORDS + SEQUEL_DATA_BYTES + RED_ZONE_BYTES,
+               "the sequel steps over them");
 
 #endif

@@ -18,6 +18,10 @@ enum {
 
 const size_t REGISTERS_BYTES = sizeof(struct user_regs_struct);
 const uint32_t THREAD_AUDIT_ARCH = AUDIT_ARCH_X86_64;
+const bool THREAD_HAS_BLOCK_REGISTER = true;
+const bool THREAD_IS_REWOUND_EARLY = false;
+const bool THREAD_CALLS_CHANGE_VECTORS = false;
+const char THREAD_VDSO_CLOCK[] = "__vdso_clock_gettime";
 const char THREAD_BLOCK_IS_TAKEN[] = "it uses the gs register, which the agent needs";
 
 static bool request(enum __ptrace_request what, pid_t tid, uint64_t address, uint64_t data)
@@ -118,6 +122,23 @@ void registers_postpone_call(struct registers *registers)
 {
     registers_set_call_result(registers, -RESTART_FIRST);
     registers_leave_call(registers);
+}
+
+bool registers_are_rewound(const struct registers *registers)
+{
+    (void)registers;
+    return false;
+}
+
+bool registers_hide_restart(const struct registers *registers)
+{
+    (void)registers;
+    return false;
+}
+
+void thread_note_call_over(pid_t tid, const struct registers *registers)
+{
+    (void)tid, (void)registers;
 }
 
 /* The C library has its thread-local storage at the fs base, and leaves the gs base alone. */

@@ -6,6 +6,8 @@
 
 extern const char sequel_code_wait[], sequel_code_leaving[], sequel_code_end[];
 
+const size_t SEQUEL_FRAME_BYTES = SEQUEL_DEPTH - RED_ZONE_BYTES;
+
 size_t sequel_size(void)
 {
     return (uintptr_t)sequel_code_end - (uintptr_t)sequel_code;
@@ -21,9 +23,11 @@ uint64_t sequel_data_address(const struct registers *registers)
     return REGISTER(registers, rsp) - RED_ZONE_BYTES - SEQUEL_DATA_BYTES;
 }
 
-struct sequel_frame sequel_enter(struct registers *registers, uint64_t code, const struct sequel *sequel)
+bool sequel_enter(pid_t tid, struct registers *registers, uint64_t code, const struct sequel *sequel,
+                  struct sequel_frame *frame)
 {
-    struct sequel_frame frame = {{
+    (void)tid;
+    *frame = (struct sequel_frame){{
         [SEQUEL_FLAGS] = REGISTER(registers, eflags),
         [SEQUEL_PC] = REGISTER(registers, rip),
         [SEQUEL_NUMBER] = REGISTER(registers, orig_rax),
@@ -32,16 +36,16 @@ struct sequel_frame sequel_enter(struct registers *registers, uint64_t code, con
             (uint64_t)(sequel->expected || sequel->polls ? sequel->expected : SEQUEL_NO_RESULT),
     }};
     for (unsigned i = 0; i < CALL_ARGUMENTS; i++) {
-        frame.words[SEQUEL_ORIGINAL + i] = registers_call_argument(registers, i);
-        frame.words[SEQUEL_SECOND + i] = sequel->second[i];
+        frame->words[SEQUEL_ORIGINAL + i] = registers_call_argument(registers, i);
+        frame->words[SEQUEL_SECOND + i] = sequel->second[i];
         registers_set_call_argument(registers, i, sequel->first[i]);
     }
-    memcpy(frame.words + SEQUEL_WORDS, sequel->data, sizeof sequel->data);
+    memcpy(frame->words + SEQUEL_WORDS, sequel->data, sizeof sequel->data);
     REGISTER(registers, rsp) -= SEQUEL_DEPTH;
     REGISTER(registers, rip) = code + (sequel->polls ? wait_offset() : 0) + SYSCALL_LENGTH;
     if (sequel->polls)
         REGISTER(registers, orig_rax) = SYS_ppoll;
-    return frame;
+    return true;
 }
 
 uint64_t sequel_code_of_call(const struct registers *registers)

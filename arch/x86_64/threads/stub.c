@@ -1,5 +1,6 @@
 /* Setting a thread up to run inject_stub.S. */
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "arch/x86_64/threads/layout.h"
 
@@ -10,8 +11,9 @@ size_t stub_size(void)
     return (uintptr_t)stub_code_end - (uintptr_t)stub_code;
 }
 
-struct stub_frame stub_frame_for(const struct registers *registers, uint64_t mask)
+struct stub_frame stub_frame_for(pid_t tid, const struct registers *registers, uint64_t mask)
 {
+    (void)tid;
     /* In the order in which the stub pops them */
     const uint64_t words[] = {mask,
                               REGISTER(registers, rax),
@@ -46,6 +48,11 @@ void stub_aim_at_function(struct registers *registers, uint64_t stub, uint64_t f
 {
     uint64_t entry = stub + ((uintptr_t)stub_function_entry - (uintptr_t)stub_code);
     stub_aim_at_call(registers, entry, frame, (const uint64_t[1 + CALL_ARGUMENTS]){function});
+}
+
+void stub_aim_past_function(struct registers *registers, uint64_t stub, uint64_t frame)
+{
+    stub_aim_at_call(registers, stub, frame, (const uint64_t[1 + CALL_ARGUMENTS]){SYS_getpid});
 }
 
 uint64_t stub_pc_after_call(uint64_t stub)

@@ -21,8 +21,13 @@ int64_t agent_ask_while(struct context *context, enum request_kind kind, const u
 #define AGENT_ASK(context, kind, ...) \
     agent_ask_while(context, kind, (const uint64_t[3]){__VA_ARGS__}, NULL, 0)
 bool agent_map_more(struct context *context);
-/* For agent_borrow_base, on the target's stack: the calling thread's block, or 0. */
+/* For a thread with no register that points to it, on the target's stack: the calling thread's block, or 0.
+ */
 uint64_t agent_find_block(struct agent_process *process);
+
+/* ids.c: where cpu_number() cannot tell. An answer that has to be asked for is kept for so many nanoseconds.
+ */
+int64_t agent_find_cpu(struct context *context, int64_t lifetime);
 
 /* reads.c: for what is long, may cross a page, or is not trusted */
 bool agent_read_slowly(struct context *context, void *into, uint64_t address, uint64_t size);

@@ -30,8 +30,22 @@ int64_t builtin_effective_id(struct context *context, int64_t of_group)
     return of_group ? current_ids(context)->egid : current_ids(context)->euid;
 }
 
+int64_t agent_find_cpu(struct context *context, int64_t lifetime)
+{
+    struct agent_thread *thread = thread_of(context);
+    uint64_t word;
+    if (thread->cpu_place && guarded_load(thread->cpu_place, &word) && (int32_t)word >= 0)
+        return (int32_t)word;
+    int64_t now = read_clock(context, CLOCK_STEADY);
+    if (now - thread->last_cpu_time >= lifetime) {
+        thread->last_cpu = AGENT_ASK(context, REQUEST_CPU, 0);
+        thread->last_cpu_time = now;
+    }
+    return thread->last_cpu;
+}
+
 int64_t builtin_cpu(struct context *context)
 {
-    (void)context;
-    return (int64_t)cpu_number(0);
+    int64_t number = cpu_number(0);
+    return number < 0 ? agent_find_cpu(context, 0) : number;
 }

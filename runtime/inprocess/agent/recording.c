@@ -12,6 +12,9 @@ HOT int64_t builtin_thread_ticks(struct context *context)
 
 HOT int64_t builtin_thread_cpu(struct context *context, int64_t way)
 {
-    (void)context;
-    return (int64_t)cpu_number(way);
+    enum {
+        LIFETIME = 10 * 1000 * 1000
+    };
+    int64_t number = cpu_number(way);
+    return number < 0 ? agent_find_cpu(context, LIFETIME) : number;
 }

@@ -50,21 +50,29 @@ HOT bool platform_catch_up(void)
 
 static const struct borrower *find_borrower(const struct agent_process *process)
 {
-    uint64_t thread_pointer = cpu_thread_pointer();
-    for (uint64_t i = 0; i < LOAD_ACQUIRE(process->borrower_count); i++)
-        if (LOAD_ACQUIRE(process->borrowers[i].thread_pointer) == thread_pointer)
-            return &process->borrowers[i];
+    const struct borrower *list = (const struct borrower *)((const char *)process + BORROWERS_OFFSET);
+    uint64_t key = borrower_key(cpu_thread_pointer());
+    for (uint64_t place = borrower_home(key), end = place + AGENT_BORROWERS; place < end; place++) {
+        uint64_t other = LOAD_ACQUIRE(list[place % AGENT_BORROWERS].key);
+        if (other == key)
+            return &list[place % AGENT_BORROWERS];
+        if (other == BORROWER_NEVER_USED)
+            break;
+    }
     return NULL;
 }
 
 uint64_t agent_find_block(struct agent_process *process)
 {
     const struct borrower *borrower = NULL;
-    for (uint64_t spins = 0; spins < (uint64_t)RINGS_FOR_BLOCK * SPINS_PER_RING; spins++) {
+    for (uint64_t spins = 0;; spins++) {
         if (!supervisor_is_alive(&process->spare.context))
             return 0;
-        if (!process->may_borrow || (borrower = find_borrower(process)) ||
-            LOAD_ACQUIRE(process->borrower_count) == AGENT_BORROWERS)
+        if (!process->may_borrow || (borrower = find_borrower(process)))
+            break;
+        if (spins == (uint64_t)RINGS_FOR_BLOCK * SPINS_PER_RING)
+            STORE_UNORDERED(process->has_strangers, true);
+        if (LOAD_UNORDERED(process->has_strangers))
             break;
         if (spins % SPINS_PER_RING == 0) {
             STORE_RELEASE(process->seeks_block, true);

@@ -51,6 +51,50 @@ bool inject_finish_system_call(pid_t tid)
     return step(tid, &missed_stop);
 }
 
+/* Runs a rewound thread to the entry of its call. Signals wait until then, and so interrupt that call. */
+static bool enter_call(pid_t tid, bool *missed_stop, bool *missed_request)
+{
+    uint64_t mask = tracee_get_mask(tid);
+    for (int signal = 0;;) {
+        int code = tracee_request(PTRACE_SYSCALL, tid, 0, (uint64_t)signal) ? wait_for_stop(tid) : 0;
+        bool is_event = code >> 8;
+        if (!code || code == (SIGTRAP | 0x80)) {
+            tracee_set_mask(tid, mask);
+            return code;
+        }
+        *missed_stop |= code == SIGSTOP || (is_event && (code & 0xff) != SIGTRAP);
+        *missed_request |= is_event;
+        /* One that is blocked by now goes back to its queue. */
+        signal = is_event || code == SIGSTOP ? 0 : code;
+        if (signal)
+            tracee_set_mask(tid, UINT64_MAX);
+    }
+}
+
+void inject_before_release(pid_t tid)
+{
+    struct registers registers;
+    if (!THREAD_IS_REWOUND_EARLY || !registers_get(tid, &registers) || !registers_are_rewound(&registers) ||
+        !tracee_has_handler_due(tid))
+        return;
+    bool missed_stop = false;
+    bool missed_request = false;
+    enter_call(tid, &missed_stop, &missed_request);
+    if (missed_request)
+        tracee_request(PTRACE_INTERRUPT, tid, 0, 0);
+    if (missed_stop)
+        syscall(SYS_tkill, tid, SIGSTOP);
+}
+
+/* The call ends at once, and says how it is to go on. */
+static bool reveal_restart(struct injection *injection)
+{
+    pid_t tid = injection->tid;
+    return enter_call(tid, &injection->missed_stop, &(bool){false}) &&
+           tracee_request(PTRACE_INTERRUPT, tid, 0, 0) && step(tid, &injection->missed_stop) &&
+           registers_get(tid, &injection->found);
+}
+
 /* The last page of a code segment, or of the vDSO, usually ends in zeros that nothing uses. */
 static uint64_t find_spare_code(pid_t tid, int memory)
 {
@@ -81,18 +125,23 @@ static struct registers aimed_at_call(const struct injection *injection, const u
 static bool take_over(struct injection *injection, pid_t tid, int memory, uint64_t stub)
 {
     injection->obstacle = "it has ended";
-    if (!registers_get(tid, &injection->found))
+    if (!registers_get(tid, &injection->found) ||
+        (registers_hide_restart(&injection->found) && !reveal_restart(injection)))
         return false;
+    if (THREAD_CALLS_CHANGE_VECTORS && registers_call(&injection->found) < 0) {
+        injection->vectors = arena_new(&injection->arena, struct vector_registers);
+        vector_registers_get(tid, injection->vectors);
+    }
     /* The kernel would restart an interrupted system call on its way out of this stop. The stub has to do
      * without. */
     injection->saved = injection->found;
     registers_leave_call(&injection->saved);
     injection->saved_mask = tracee_get_mask(tid);
-    struct stub_frame frame = stub_frame_for(&injection->saved, injection->saved_mask);
+    struct stub_frame frame = stub_frame_for(tid, &injection->saved, injection->saved_mask);
     injection->scratch = frame.scratch;
     injection->frame = frame.address;
     injection->obstacle = "its stack cannot be written to";
-    if (!tracee_write(memory, frame.address, frame.words, frame.size))
+    if (!frame.size || !tracee_write(memory, frame.address, frame.words, frame.size))
         return false;
     injection->obstacle = "its code has no unused bytes to load the agent from, or cannot be written to";
     injection->stub = stub ? stub : find_spare_code(tid, memory);
@@ -199,18 +248,21 @@ static bool cancel_wait(const struct injection *injection)
            registers_set(injection->tid, &registers);
 }
 
-/* Runs until the stub has made its system call, or a function has had to be abandoned. */
+/* Runs until the stub has made its system call. */
 static int64_t run_from(struct injection *injection, struct registers registers)
 {
     bool is_function = registers_pc(&registers) != injection->stub;
     injection->is_gone = injection->is_gone || !registers_set(injection->tid, &registers);
-    bool is_abandoned = false;
-    while (!injection->is_gone && !is_abandoned &&
-           registers_pc(&registers) != stub_pc_after_call(injection->stub)) {
+    while (!injection->is_gone && registers_pc(&registers) != stub_pc_after_call(injection->stub)) {
         injection->is_gone = !step(injection->tid, &injection->missed_stop);
-        is_abandoned = is_function && cancel_wait(injection);
+        bool is_abandoned = is_function && cancel_wait(injection);
         injection->is_gone = injection->is_gone || !step(injection->tid, &injection->missed_stop) ||
                              !registers_get(injection->tid, &registers);
+        if (is_abandoned && !injection->is_gone) {
+            registers = injection->saved;
+            stub_aim_past_function(&registers, injection->stub, injection->frame);
+            injection->is_gone = !registers_set(injection->tid, &registers);
+        }
     }
     return injection->is_gone ? -ESRCH : registers_call_result(&registers);
 }
@@ -251,6 +303,8 @@ void inject_end(struct injection *injection)
         tracee_request(PTRACE_INTERRUPT, injection->tid, 0, 0);
     tracee_set_mask(injection->tid, injection->saved_mask);
     registers_set(injection->tid, &injection->found);
+    if (injection->vectors)
+        vector_registers_set(injection->tid, injection->vectors);
     /* A stub that stays lies where nothing runs, and only keeps that place from being borrowed again. */
     if (injection->stub_is_borrowed && !tracee_write(injection->memory, injection->stub, ZEROS, sizeof ZEROS))
         injection->obstacle = "its code cannot be written to";

@@ -13,8 +13,9 @@ struct injection {
     int memory;
     uint64_t stub;
     bool stub_is_borrowed;
-    struct registers found; /* as the stop had them */
-    struct registers saved; /* as the stub would restore them */
+    struct registers found;           /* as the stop had them */
+    struct registers saved;           /* as the stub would restore them */
+    struct vector_registers *vectors; /* NULL unless our calls could change some that matter */
     /* A call that the thread's seccomp filters would punish fails instead. Where they cannot be read, so does
      * every call, unless the caller knows that the program has just made it itself. */
     struct arena arena;
@@ -46,6 +47,10 @@ void inject_function(struct injection *injection, uint64_t function);
 bool inject_last_call(struct injection *injection, const uint64_t *call);
 /* Leaves the thread stopped, with its registers and mask as they were. */
 void inject_end(struct injection *injection);
+
+/* Before a thread that may have made our calls goes on, with no signal: sees to it that one which has come
+ * meanwhile interrupts the call that it was in. */
+void inject_before_release(pid_t tid);
 
 /* Opens the memory of a new process that is not dumpable, through the agent's agent_show_memory. -1 on
  * failure. `mappings` gets what mappings_keep() gives. */
