@@ -15,13 +15,15 @@ enum {
 
 struct agent_request request_read(const struct thread *thread)
 {
-    struct agent_request first;
-    struct agent_request second;
+    struct agent_request request;
+    uint32_t before;
+    uint32_t after;
     /* The thread may be running, and have replaced one request by the next during a read. */
-    if (!THREAD_READ(thread, request, &first) || !THREAD_READ(thread, request, &second) ||
-        first.kind != second.kind || first.serial != second.serial || second.answered == second.serial)
+    if (!THREAD_READ(thread, request.serial, &before) || !THREAD_READ(thread, request, &request) ||
+        !request.kind || request.answered == before || !THREAD_READ(thread, request.serial, &after) ||
+        before != after)
         return (struct agent_request){0};
-    return second;
+    return request;
 }
 
 void request_answer(const struct thread *thread, const struct agent_request *request, int64_t result)
