@@ -8,9 +8,11 @@ HOT offset_t shard_offset(offset_t worker, uint64_t side)
 
 /* Announces the hit before it reads the epoch. The controller changes the epoch, makes every CPU execute a
  * barrier, and then looks at `busy`: so either it sees this hit, or this hit sees the new epoch.
- * Any other value of `busy` lets the controller merge what earlier hits wrote, so it is released. The epoch
- * is acquired, as the controller has emptied its shard. In the kernel, the claim of the worker stands in for
- * the barrier, so the load must not pass that. Returns the hit's shard, or 0 if hits are not let in. */
+ * In the kernel, the claim of the worker stands in for that barrier, so the load must not pass the claim.
+ * The epoch is acquired, as the controller has emptied its shard. What earlier hits wrote needs no release
+ * here, since these stores follow hit_leave()'s to the same word.
+ *
+ * Returns the hit's shard, or 0 if hits are not let in. */
 HOT offset_t hit_enter(struct context *context)
 {
     offset_t offset = region_mask(context->worker);
@@ -19,10 +21,10 @@ HOT offset_t hit_enter(struct context *context)
     COMPILER_BARRIER();
     uint32_t epoch = LOAD_SEQUENTIAL(region_header()->epoch);
     if (UNLIKELY(epoch == EPOCH_IDLE || LOAD_UNORDERED(region_header()->stop))) {
-        STORE_RELEASE(worker->busy, EPOCH_IDLE);
+        STORE_UNORDERED(worker->busy, EPOCH_IDLE);
         return 0;
     }
-    STORE_RELEASE(worker->busy, epoch);
+    STORE_UNORDERED(worker->busy, epoch);
     offset_t shard = shard_offset(offset, epoch);
     __builtin_assume(shard);
     return shard;

@@ -13,7 +13,7 @@ HOT offset_t agent_enter(struct context *context)
 {
     struct hit *hit = hit_of(context);
     uint64_t epoch = hit->last_epoch + EPOCH_ENTERING;
-    STORE_RELEASE(own_worker(context)->busy, (uint32_t)epoch);
+    STORE_UNORDERED(own_worker(context)->busy, (uint32_t)epoch);
     COMPILER_BARRIER();
     if (UNLIKELY(!acquire_if_equal(&region_header()->epoch_and_stop, epoch)) && !agent_find_epoch(context))
         return 0;
