@@ -74,12 +74,21 @@ enum {
     MAX_COUNTERS = 16
 };
 
+#define ARGUMENT_BITS ((UINT64_C(1) << FUNCTION_ARGUMENTS) - 1)
 #define REGISTER_BITS ((UINT64_C(1) << WRITES_REGISTERS_BIT) - (UINT64_C(1) << FIRST_REGISTER_BIT))
 
 /* A BPF image is a list of functions, one per symbol. A call, or the address of a callback, has the number of
  * its target's symbol. A handler HANDLER has a program HANDLER.WAY for each way to attach it. */
 #define BPF_CALLBACK_PREFIX "callback"
 #define BPF_READER "script_read_kernel" /* takes an offset in the region, an address and a size */
+/* For a kprobe at a function's start. It keeps the arguments for a kretprobe, which the kernel does not give
+ * them. The cookie of both has the probe's number in its upper half, and in its lower the offset of a table
+ * that takes this share of the region. */
+#define BPF_KEEPER "script_keep_arguments"
+enum {
+    KEPT_PROBE_SHIFT = 32,
+    KEPT_SHARE = 256,
+};
 /* Where an instruction loads this number, the loader puts the array of counters: MAX_COUNTERS for each CPU.
  */
 #define BPF_COUNTERS 0x636f756e74657273

@@ -70,6 +70,7 @@ struct tscript_hit {
     uint64_t address;         /* of what is probed in the kernel, or 0 */
     uint64_t site;            /* of a uprobe */
     uint64_t *verdict;        /* if set, receives the last operand as the handler leaves it */
+    uint64_t is_entry;        /* of a function of the kernel, which has not run an instruction yet */
 };
 
 struct tscript_sizes {

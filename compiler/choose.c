@@ -107,6 +107,17 @@ static enum runtime_kind choose(const struct compile_options *options, struct pr
     return RUNTIME_KMOD;
 }
 
+static void refuse_watchpoints(struct program *program, const struct arch *arch)
+{
+    vector_each(handler, &program->handlers) {
+        const struct attachment *attachment = &site_of(*handler)->attachment;
+        if (attachment->kind == PROBE_PERF && attachment->perf.breakpoint_type)
+            diagnose_error(program->diagnostics, (*handler)->span, TAG_UNSUPPORTED,
+                           "probe %s is a watchpoint, which a module cannot use on %s", (*handler)->name, arch->title)
+                ->hint = "use --runtime=bpf";
+    }
+}
+
 enum runtime_kind choose_runtime(const struct compile_options *options, struct program *program,
                                  struct kernel *kernel)
 {
@@ -123,6 +134,8 @@ enum runtime_kind choose_runtime(const struct compile_options *options, struct p
             program->diagnostics, (struct span){0}, TAG_RUNTIME,
             "-g is refused, because a target belongs to another user, who could change the script's state")
             ->hint = "--runtime=bpf keeps the state out of the target's reach";
+    if (runtime == RUNTIME_KMOD && kernel->arch->kernel.watches_before)
+        refuse_watchpoints(program, kernel->arch);
     if (runtime != RUNTIME_KMOD || options->goal == GOAL_IR)
         return runtime;
     /* Say so before the seconds that kbuild takes. */

@@ -66,6 +66,14 @@ static void emit_program(struct module *module, size_t number, const char *way)
     LLVMBuildRet(emitter->builder, emit_number(emitter, probe->attachment.kind == PROBE_TRACE_RECORD));
 }
 
+/* One that is all in this function of the core */
+static void emit_plain_program(struct module *module, const char *name, const char *function)
+{
+    struct emitter emitter;
+    LLVMValueRef program = add_program(module, name, &emitter);
+    LLVMBuildRet(emitter.builder, CALL(&emitter, function, LLVMGetParam(program, 0)));
+}
+
 static void emit_programs(struct module *module)
 {
     const struct bundle *bundle = module->build->bundle;
@@ -74,10 +82,9 @@ static void emit_programs(struct module *module)
         for (size_t j = 0; j < MAX_BPF_WAYS && ways[j] && module->build->first_user[i] == i; j++)
             emit_program(module, i, ways[j]);
     }
-
-    struct emitter emitter;
-    LLVMValueRef reader = add_program(module, BPF_READER, &emitter);
-    LLVMBuildRet(emitter.builder, CALL(&emitter, "bpf_read_for_controller", LLVMGetParam(reader, 0)));
+    emit_plain_program(module, BPF_READER, "bpf_read_for_controller");
+    if (bundle_has_probe(bundle, PROBE_RETURN))
+        emit_plain_program(module, BPF_KEEPER, "bpf_keep_arguments");
 }
 
 static void emit_argument_offsets(struct module *module)

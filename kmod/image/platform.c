@@ -33,6 +33,7 @@ void script_hit(const struct tscript_hit *hit, uint64_t cpu)
     origin->address = hit->address;
     origin->is_user = registers && SAVED_MODE_IS_USER(registers[SAVED_MODE]);
     origin->own_frames = 0;
+    origin->link = !CALL_PUSHED_BYTES && registers && hit->is_entry ? registers[SAVED_LINK] : 0;
     origin->registers = registers;
     hit_of(context)->call_registers = 0;
     if (registers)

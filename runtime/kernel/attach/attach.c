@@ -14,8 +14,10 @@
 enum round {
     ROUND_FIRST,
     ROUND_FORWARD,
-    ROUND_BACKWARD, /* where the kernel runs the handlers of one place in the reverse of the order of
-                       attaching */
+    /* From here on, the kernel runs the handlers of one place in the reverse of the order of attaching. So
+     * those of an entry run before a kretprobe has replaced the return address. */
+    ROUND_RETURNS,
+    ROUND_BACKWARD,
     ROUNDS,
 };
 
@@ -26,7 +28,7 @@ static const struct attacher {
     [PROBE_TRACE_RECORD] = {trace_record_attach, ROUND_FIRST},
     [PROBE_TRACEPOINT] = {tracepoint_attach, ROUND_FORWARD},
     [PROBE_FUNCTION] = {function_attach, ROUND_BACKWARD},
-    [PROBE_RETURN] = {function_attach, ROUND_BACKWARD},
+    [PROBE_RETURN] = {function_attach, ROUND_RETURNS},
     [PROBE_PERF] = {perf_attach, ROUND_FORWARD},
     [PROBE_NETFILTER] = {netfilter_attach, ROUND_BACKWARD},
 };
@@ -41,8 +43,8 @@ bool attach_in_kernel(struct kernel_run *run, struct problem *problem)
     size_t tried = 0;
     for (size_t turn = 0; turn < ROUNDS * bundle->probes.count && !interrupt_has_come(); turn++) {
         size_t round = turn / bundle->probes.count;
-        size_t number =
-            round == ROUND_BACKWARD ? ROUNDS * bundle->probes.count - 1 - turn : turn % bundle->probes.count;
+        size_t place = turn % bundle->probes.count;
+        size_t number = round >= ROUND_RETURNS ? bundle->probes.count - 1 - place : place;
         const struct bundle_probe *probe = &bundle->probes.items[number];
         const struct attacher *attacher = &ATTACHERS[probe->attachment.kind];
         if (!attacher->attach || probe->runtime != bundle->runtime || round != attacher->round)

@@ -88,18 +88,13 @@ static bool attach_bpf_kprobe(struct kernel_run *run, size_t number, const char 
                               struct problem *problem)
 {
     const struct attachment *attachment = &probe_at(run, number)->attachment;
-    bool is_return = attachment->kind == PROBE_RETURN;
     if (event_source("kprobe") < 0)
         return problem_set(problem, "this kernel has no kprobes%s; use a tracepoint",
                            attachment->function.btf_id ? ", and refuses fentry" : "");
-    if (is_return && attachment->operands & ((1U << FUNCTION_ARGUMENTS) - 1))
-        return problem_set(
-            problem,
-            "reading parameters at a return needs fentry, which the kernel refuses here; try --runtime=kmod");
     int program = bpf_run_handler(run->bpf, number, "kprobe",
                                   (struct program_request){.type = BPF_PROG_TYPE_KPROBE}, problem);
     return program >= 0 &&
-           kprobes_attach(run, program, symbol, attachment->function.offset, is_return, problem);
+           kprobes_attach(run, program, number, symbol, problem);
 }
 
 /* `name` is the function's, or a copy's. */

@@ -37,7 +37,7 @@ static bool explain(const struct perf_payload *event, struct problem *problem)
 {
     if (event->type == PERF_TYPE_BREAKPOINT)
         return problem_set(problem, "%s",
-                           errno == ENOSPC ? "all four of the processor's breakpoints are in use"
+                           errno == ENOSPC ? "all of the processor's breakpoints are in use"
                                            : strerror(errno));
     if (errno == ENOENT || errno == EOPNOTSUPP || errno == ENODEV)
         return problem_set(

@@ -10,6 +10,8 @@
 /* The program that runs a probe's handler in one of its kind's `bpf_ways`, or -1. The run owns it. */
 int bpf_run_handler(struct bpf_run *run, size_t probe, const char *way, struct program_request request,
                     struct problem *problem);
+/* The same for BPF_KEEPER. */
+int bpf_run_keeper(struct bpf_run *run, struct problem *problem);
 /* Keeps a link's descriptor until the run ends. If that is -1, it explains errno instead. */
 bool bpf_run_keep(struct bpf_run *run, int link, struct problem *problem);
 /* Opens a perf event for one thread or CPU, which then runs the program. */

@@ -21,14 +21,31 @@ struct kprobe_link {
     uint64_t address, missed;
 };
 
-bool kprobes_attach(struct kernel_run *run, int program, const char *symbol, uint64_t offset, bool is_return,
-                    struct problem *problem)
+/* Its own misses are not counted, as each leads to a return that is. Returns the cookie, or 0. */
+static uint64_t attach_keeper(struct kernel_run *run, size_t probe, struct perf_event_attr attributes, struct problem *problem)
 {
     struct kprobes *kprobes = bpf_run_kprobes(run->bpf);
+    const struct region *region = &run->session->region;
+    if (!kprobes->kept_calls && !(kprobes->kept_calls = region_allocate(region, region->size / KEPT_SHARE)))
+        return problem_set(problem, "the script's memory has no room for the arguments of calls; raise --memory");
+    uint64_t cookie = (uint64_t)probe << KEPT_PROBE_SHIFT | kprobes->kept_calls;
+    int keeper = bpf_run_keeper(run->bpf, problem);
+    return keeper >= 0 && bpf_run_link_event(run->bpf, keeper, &attributes, -1, 0, cookie, problem) ? cookie : 0;
+}
+
+bool kprobes_attach(struct kernel_run *run, int program, size_t probe, const char *symbol, struct problem *problem)
+{
+    struct kprobes *kprobes = bpf_run_kprobes(run->bpf);
+    const struct attachment *attachment = &run->session->bundle->probes.items[probe].attachment;
+    bool is_return = attachment->kind == PROBE_RETURN;
+    uint64_t offset = attachment->function.offset;
+    uint64_t cookie = 0;
     struct perf_event_attr attributes = {.type = (uint32_t)event_source("kprobe"),
-                                         .config = is_return ? CONFIG_RETURN : 0,
                                          .kprobe_func = (uint64_t)symbol,
                                          .probe_offset = offset};
+    if (is_return && attachment->operands & ARGUMENT_BITS && !(cookie = attach_keeper(run, probe, attributes, problem)))
+        return false;
+    attributes.config = is_return ? CONFIG_RETURN : 0;
     if (!kprobes->is_examined)
         kprobes->uses_events = !kernel_is_at_least("6.7") && trace_events_open(&kprobes->events, "kprobe");
     kprobes->is_examined = true;
@@ -39,7 +56,7 @@ bool kprobes_attach(struct kernel_run *run, int program, const char *symbol, uin
             (struct perf_event_attr){.type = PERF_TYPE_TRACEPOINT,
                                      .config = trace_events_id(&kprobes->events, kprobes->event_count++)};
     }
-    if (!bpf_run_link_event(run->bpf, program, &attributes, -1, 0, 0, problem))
+    if (!bpf_run_link_event(run->bpf, program, &attributes, -1, 0, cookie, problem))
         return false;
     vector_push(&run->session->arena, &kprobes->links,
                 vector_last(&bpf_run_links(run->bpf)->open).descriptor);

@@ -10,9 +10,11 @@ struct kprobes {
     unsigned event_count;
     uint64_t first_hits, first_runs; /* when hits were let in */
     VECTOR(int) links;
+    offset_t kept_calls; /* the table of BPF_KEEPER, or 0 */
 };
 
-bool kprobes_attach(struct kernel_run *run, int program, const char *symbol, uint64_t offset, bool is_return,
+/* `symbol` names the function of the bundle's probe of this number, or a copy of it. */
+bool kprobes_attach(struct kernel_run *run, int program, size_t probe, const char *symbol,
                     struct problem *problem);
 /* Once all are attached. */
 void kprobes_start_counting(const struct kernel_run *run);

@@ -21,6 +21,7 @@ struct origin {
     uint64_t address; /* of the probed instruction or function, or 0 */
     uint64_t is_user;
     uint64_t own_frames;         /* on the stack, that a return probe has to skip */
+    uint64_t link;               /* the function's return address, where that is only in a register; or 0 */
     struct user_mapping mapping; /* the last that platform_find_mapping() has made */
     const void *registers;       /* in a module: the kernel's struct pt_regs, or NULL */
 };

@@ -65,3 +65,19 @@ void bpf_fetch_marker(struct context *context);
 uint64_t bpf_is_unfinished(struct context *context);
 void bpf_abandon(struct context *context, uint64_t probe);
 int64_t bpf_read_for_controller(void *program);
+int64_t bpf_keep_arguments(void *program);
+
+/* kept.c: the arguments of the calls in progress, for BPF_KEEPER. A call is known by the cookie and by the
+ * stack pointer at its start. */
+struct kept_call {
+    uint64_t key;
+    uint64_t arguments[FUNCTION_ARGUMENTS];
+    uint64_t unused;
+};
+
+/* These two lock the call, or give NULL. The first may push another call out of the table. */
+struct kept_call *kept_add(uint64_t cookie, uint64_t stack_pointer);
+struct kept_call *kept_find(uint64_t cookie, uint64_t stack_pointer);
+/* And these unlock it. */
+void kept_publish(struct kept_call *call, uint64_t cookie, uint64_t stack_pointer);
+void kept_remove(struct kept_call *call);

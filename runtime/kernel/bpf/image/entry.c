@@ -44,6 +44,7 @@ static inline HOT void set_origin(struct context *context, uint64_t address, uin
     origin_of(context)->address = address;
     origin_of(context)->is_user = is_user;
     origin_of(context)->own_frames = own_frames;
+    origin_of(context)->link = 0;
 }
 
 static inline HOT void save_registers(struct context *context, void *program)
@@ -114,6 +115,38 @@ HOT struct context *bpf_enter_fentry(void *program, uint64_t wanted)
     return context;
 }
 
+HOT int64_t bpf_keep_arguments(void *program)
+{
+    uint64_t cookie = (uint64_t)bpf_get_attach_cookie(program);
+    uint64_t stack_pointer;
+    PROGRAM_WORD(stack_pointer, SAVED_SP);
+    struct kept_call *call = kept_add(cookie, stack_pointer);
+    if (!call)
+        return 0;
+    PROGRAM_WORD(call->arguments[0], SAVED_ARGUMENT(0));
+    PROGRAM_WORD(call->arguments[1], SAVED_ARGUMENT(1));
+    PROGRAM_WORD(call->arguments[2], SAVED_ARGUMENT(2));
+    PROGRAM_WORD(call->arguments[3], SAVED_ARGUMENT(3));
+    PROGRAM_WORD(call->arguments[4], SAVED_ARGUMENT(4));
+    PROGRAM_WORD(call->arguments[5], SAVED_ARGUMENT(5));
+    kept_publish(call, cookie, stack_pointer);
+    return 0;
+}
+
+static inline HOT bool take_kept_arguments(struct context *context, void *program)
+{
+    uint64_t stack_pointer;
+    PROGRAM_WORD(stack_pointer, SAVED_SP);
+    struct kept_call *call = kept_find((uint64_t)bpf_get_attach_cookie(program), stack_pointer - CALL_PUSHED_BYTES);
+    if (!call)
+        return false;
+#pragma clang loop unroll(full)
+    for (uint64_t i = 0; i < FUNCTION_ARGUMENTS; i++)
+        context->operands[i] = call->arguments[i];
+    kept_remove(call);
+    return true;
+}
+
 HOT struct context *bpf_enter_kprobe(void *program, uint64_t wanted)
 {
     struct context *context = enter();
@@ -126,16 +159,25 @@ HOT struct context *bpf_enter_kprobe(void *program, uint64_t wanted)
         uint64_t function = (uint64_t)bpf_get_func_ip(program);
         PROGRAM_WORD(address, SAVED_PC);
         set_origin(context, function ? function : address - BREAKPOINT_PC_OFFSET, false, 0);
+        if (!CALL_PUSHED_BYTES && function && !(wanted & BPF_IS_RETURN))
+            PROGRAM_WORD(origin_of(context)->link, SAVED_LINK);
     }
     if (wanted & REGISTER_BITS)
         save_registers(context, program);
+    TAKE(RETURN_OPERAND, SAVED_RESULT);
+    if (wanted & BPF_IS_RETURN) {
+        if (!(wanted & ARGUMENT_BITS) || take_kept_arguments(context, program))
+            return context;
+        FETCH_AND_ADD(worker_of(context)->losses[LOSS_ENTRY_ROOM], 1);
+        kernel_release(context);
+        return NULL;
+    }
     TAKE(0, SAVED_ARGUMENT(0));
     TAKE(1, SAVED_ARGUMENT(1));
     TAKE(2, SAVED_ARGUMENT(2));
     TAKE(3, SAVED_ARGUMENT(3));
     TAKE(4, SAVED_ARGUMENT(4));
     TAKE(5, SAVED_ARGUMENT(5));
-    TAKE(RETURN_OPERAND, SAVED_RESULT);
     return context;
 }
 
