@@ -14,6 +14,7 @@ from workloads import disk, observe, observe_received, workload  # noqa: E402, F
 from hosts import hosts  # noqa: E402, F401
 from interpreters import python, ruby  # noqa: E402, F401
 from harness import COMPILERS, NOBODY, ROOT, RUBY, SUITE, TSCRIPT, output, run, words  # noqa: E402
+from machines import IS_CROSS, compiler_command  # noqa: E402
 from needs import NEEDS, needs, needs_of, require  # noqa: E402
 
 # The marks that take a test out of the default part of the suite, and the part that it is in then. The first that it has counts.
@@ -36,8 +37,8 @@ def build_target(public_folder):
         if not program.exists():
             program.parent.mkdir(exist_ok=True)
             libraries = ["-lstdc++"] if source.suffix == ".cc" else []
-            subprocess.run(words(COMPILERS.get(compiler, compiler), "-O2", "-D_GNU_SOURCE", "-pthread", *flags, "-o", program, source,
-                                 *libraries), check=True)
+            subprocess.run(words(*compiler_command(COMPILERS.get(compiler, compiler)), "-O2", "-D_GNU_SOURCE", "-pthread", *flags,
+                                 "-o", program, source, *libraries), check=True)
         return program
     return build
 
@@ -117,6 +118,8 @@ def part_of(item):
 
 def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
+        if IS_CROSS and ("guest" not in needs_of(item) or "native-guest" in needs_of(item)):
+            return False
         return config.getoption("needing") in [None, *needs_of(item)] and config.getoption("part") in ("all", part_of(item))
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])

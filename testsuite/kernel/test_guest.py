@@ -7,6 +7,7 @@ import pytest
 
 from guest import Guest
 from harness import BUILD, MINE, ROOT, RUBY, SUITE, command, failure, output, run, succeeded
+from machines import by_machine, is_call
 from needs import needs, unmet
 
 RUNTIMES = pytest.mark.parametrize("runtime", ["bpf", "kmod"])
@@ -44,16 +45,16 @@ def test_functions(guest, runtime, build_target):
     result = guest.run_bundle(bundle, "-v", "-c", command(build_target("writes"), 400))
     assert result.stdout.splitlines() == ["call 7 900", "call 8 300", "kprobe 0 400", "kretprobe 0 400", "module 0 1",
                                           "module tracepoint 0 1", "return 7 900", "return 8 300", "ab"], result.stderr
-    assert result.stderr.count("using fentry") == (6 if runtime == "bpf" else 0)
+    assert result.stderr.count("using fentry") == (6 if runtime == "bpf" and guest.has_fentry else 0)
 
 
 @RUNTIMES
 def test_a_timer_loses_nothing_under_load_and_sampling(spare_guest, runtime, build_target):
     """Both kinds of handler add to the same element, and the sampler's value is too large to mistake."""
     guest = spare_guest
-    bundle = guest.compile(runtime, "-e", """
+    bundle = guest.compile(runtime, "-e", f"@define is_write %( {is_call('write')} %)" """
         global a, samples
-        probe kernel.trace("sys_enter") { if ($id == 1 && execname() == "writes") a[1] <<< 1 }
+        probe kernel.trace("sys_enter") { if (@is_write && execname() == "writes") a[1] <<< 1 }
         probe timer.profile.freq.hz(2000) { a[1] <<< 1 << 32; samples++ }
         probe timer.ms(10), end { println(@count(a[1]), " ", @sum(a[1])); delete a }
         probe end { println(samples) }""")
@@ -67,16 +68,18 @@ def test_a_timer_loses_nothing_under_load_and_sampling(spare_guest, runtime, bui
 @RUNTIMES
 def test_a_handler_inside_a_handler(guest, runtime, build_target):
     """The read faults, which fires the second probe while the first holds the lock that both need."""
+    fault, address = by_machine(x86_64=('trace("page_fault_kernel")', "$address"), arm64=('function("fixup_exception")', "0x7000dead0000"))
     bundle = guest.compile(runtime, "-e", f"""
         global n, writes
-        probe kernel.trace("sys_enter") {{ {MINE} if ($id == 1) {{ n = n + 1; writes++; user_string(0x7000dead0000, "") }} }}
-        probe kernel.trace("page_fault_kernel") {{ if ($address == 0x7000dead0000) n = n + 1 }}
+        probe kernel.trace("sys_enter") {{ {MINE} if ({is_call("write")}) {{ n = n + 1; writes++; user_string(0x7000dead0000, "") }} }}
+        probe kernel.{fault} {{ {MINE} if ({address} == 0x7000dead0000) n = n + 1 }}
         probe end {{ println(writes, " ", n) }}""")
     result = guest.run_bundle(bundle, "-c", command(build_target("writes"), 50))
     assert result.stdout == "50 50\n"
     assert re.fullmatch(r"tscript: warning: skipped hits: \d+ waited too long[^\n]*\n", result.stderr)
 
 
+@needs("x86_64")
 def test_a_module_in_an_nmi(guest):
     """The guest's sysrq sends an NMI to the other CPU, which then runs the handler."""
     bundle = guest.compile("kmod", "-e", """
@@ -153,6 +156,7 @@ def test_nothing_is_left_behind(guest, runtime, cycles, build_target):
     assert after[3] - before[3] < 1024 and after[4] - before[4] < 1024
 
 
+@needs("native-guest")
 def test_a_bundle_for_another_kernel(guest, host_bpf):
     bundle = guest.compile("bpf", "-e", f'probe kernel.trace("sys_enter") {{ {MINE} }}')
     if guest.release == output("-r", program="uname").strip():
@@ -162,7 +166,7 @@ def test_a_bundle_for_another_kernel(guest, host_bpf):
 
 def test_types_from_a_compressed_kernel(guest, tmp_path):
     shutil.copytree(guest.root / "boot", tmp_path / "boot")
-    assert "$next:" in output("-r", guest.release, "--sysroot", tmp_path, "-L", 'kernel.trace("sched_switch")')
+    assert "$next:" in output(*guest.kernel_options, "--sysroot", tmp_path, "-L", 'kernel.trace("sched_switch")')
 
 
 def test_compiling_in_the_guest(guest):
@@ -258,7 +262,7 @@ def test_a_module_by_kbuild_alone(guest, tmp_path):
             (headers / path.name).write_text(path.read_text() + "CONFIG_LTO_CLANG=y\n")
         else:
             (headers / path.name).symlink_to(path.resolve())
-    bundle = output("-r", guest.release, "--sysroot", tmp_path, "-p4", "-m", guest.folder / "whole", "-e",
+    bundle = output(*guest.kernel_options, "--sysroot", tmp_path, "-p4", "-m", guest.folder / "whole", "-e",
                     'probe timer.profile { if (!n++) log("ran"); exit() } global n',
                     env={**os.environ, "TSCRIPT_CACHE": str(tmp_path / "cache")})
     assert succeeded(guest.run_bundle(bundle.strip())) == "ran\n" and not list(tmp_path.glob("cache/*"))

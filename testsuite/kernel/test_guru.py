@@ -20,12 +20,12 @@ def guru(guest, script, *options, runtime="kmod"):
 
 
 def refusal(guest, script, *options):
-    return failure("-r", guest.release, "--sysroot", guest.root, "-p4", "-m", guest.folder / "refused", *options, "-e", script)
+    return failure(*guest.options, "-p4", "-m", guest.folder / "refused", *options, "-e", script)
 
 
 def test_every_tenth_open_fails_and_strace_agrees(guest):
     script = """global who, count
-        probe syscall.access { if (pathname_unquoted == "/start") who = pid() }
+        probe syscall.{access,faccessat} { if (pathname_unquoted == "/start") who = pid() }
         probe syscall.openat.return {
             if (pid() == who && filename_unquoted == "/dev/null" && ++count % 10 == 0) $return = -@const("EIO") }"""
     result = guru(guest, script, "-c", f"strace -e openat {OPENS}")

@@ -6,11 +6,13 @@ import pytest
 
 from cases import HANDLER_CASES
 from harness import MINE, NOBODY, RUBY, check_example_output, command, failure, output, run, succeeded
+from machines import by_machine, is_call
 from needs import needs
 
 
 def test_writes_are_counted_exactly(in_kernel, build_target):
-    script = f"""global n probe kernel.trace("sys_enter") {{ {MINE} if ($id == 1) n[$regs->di] <<< $regs->dx }}
+    first, third = by_machine(x86_64=("di", "dx"), arm64=("regs[0]", "regs[2]"))
+    script = f"""global n probe kernel.trace("sys_enter") {{ {MINE} if ({is_call("write")}) n[$regs->{first}] <<< $regs->{third} }}
                  probe end {{ foreach (fd+ in n) printdln(" ", fd, @count(n[fd]), @sum(n[fd])) }}"""
     assert succeeded(in_kernel(script, "-c", command(build_target("writes"), 100000))) == "7 75000 225000\n8 25000 75000\n"
 
@@ -23,7 +25,7 @@ def test_handlers(in_kernel, case):
 
 def test_no_hit_follows_exit(in_kernel, build_target):
     """The command is still busy while the probe is being removed."""
-    script = f'probe kernel.trace("sys_enter") {{ {MINE} if ($id == 1) {{ log("hit"); exit() }} }}'
+    script = f'probe kernel.trace("sys_enter") {{ {MINE} if ({is_call("write")}) {{ log("hit"); exit() }} }}'
     assert succeeded(in_kernel(script, "-c", command(build_target("writes"), 100000))) == "hit\n"
 
 
@@ -36,6 +38,7 @@ def test_a_marker_waits_a_while_for_a_handler_that_sleeps(in_kernel, build_targe
 
 
 def test_typed_arguments(in_kernel, build_target):
+    is_access = is_call(*by_machine(x86_64=("access", "$regs->orig_ax"), arm64=("faccessat", "$regs->syscallno")))
     script = f"""
         probe kernel.trace("sched:sched_process_exec") {{ {MINE}
             printdln(" ", $$name, $p->pid == tid(), $old_pid == pid(), kernel_string($p->comm), $p->comm[1] == 0x72,
@@ -43,7 +46,7 @@ def test_typed_arguments(in_kernel, build_target):
                      @cast(task_current(), "task_struct")->real_parent->tgid == ppid(), $p == task_current(), @defined($p->nothing))
             printdln(" ", execname(), uid(), cpu() >= 0, gettimeofday_s() > 1700000000, kernel_string($bprm->filename))
         }}
-        probe kernel.trace("sys_e*t") {{ {MINE} if ($ret < 0 && $regs->orig_ax == 21) errors[$ret] = 1 }}
+        probe kernel.trace("sys_e*t") {{ {MINE} if ($ret < 0 && {is_access}) errors[$ret] = 1 }}
         global errors
         probe end {{ println(-2 in errors) }}"""
     target = build_target("writes")
@@ -102,7 +105,7 @@ def test_strings_at_the_edges_of_memory(in_kernel, build_target):
 
 
 def test_printed_and_lost_add_up_and_stay_in_order(in_kernel, build_target):
-    script = f'global n probe kernel.trace("sys_enter") {{ {MINE} if ($id == 1) println(++n) }}'
+    script = f'global n probe kernel.trace("sys_enter") {{ {MINE} if ({is_call("write")}) println(++n) }}'
     result = in_kernel(script, "-c", command(build_target("writes"), 30000))
     printed = [int(line) for line in result.stdout.split()]
     lost = sum(map(int, re.findall(r"lost output: (\d+)", result.stderr)))

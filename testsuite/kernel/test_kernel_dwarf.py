@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from harness import SUITE, failure, output, run, succeeded
+from machines import TOOL_PREFIX
 
 SOURCE = SUITE / "targets/module/sample.c"
 LINE = next(number for number, line in enumerate(SOURCE.read_text().splitlines(), 1) if "the statement" in line)
@@ -16,7 +17,7 @@ def sample(booted_guest):
     folder.mkdir()
     shutil.copy(SOURCE, folder)
     (folder / "Kbuild").write_text("obj-m := sample.o\nccflags-y := -g -fno-ipa-cp -fno-ipa-sra\n")
-    run("-u", "MAKEFLAGS", "make", "-s", "-C", booted_guest.headers, f"M={folder}",
+    run("-u", "MAKEFLAGS", "make", "-s", "-C", booted_guest.headers, f"M={folder}", f"CROSS_COMPILE={TOOL_PREFIX}",
         "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules", program="env", check=True)
     succeeded(booted_guest.shell(f"busybox insmod {folder}/sample.ko"))
     yield folder / "sample.ko"
@@ -43,9 +44,9 @@ def test_an_installed_module_is_found_by_name(guest, sample, tmp_path):
     folder = tmp_path / "usr" / "lib" / "debug" / "lib" / "modules" / guest.release / "extra"
     folder.mkdir(parents=True)
     shutil.copy(sample, folder)
-    listing = output("-r", guest.release, "--sysroot", tmp_path, "-L", 'module("sample").statement("add_squares@*:*")')
+    listing = output(*guest.kernel_options, "--sysroot", tmp_path, "-L", 'module("sample").statement("add_squares@*:*")')
     assert [line for line in listing.splitlines() if f'sample.c:{LINE}")' in line and "$area:long int" in line]
-    assert "square@" in output("-r", guest.release, "--sysroot", tmp_path, "-l", 'module("sample").function("square")')
+    assert "square@" in output(*guest.kernel_options, "--sysroot", tmp_path, "-l", 'module("sample").function("square")')
 
 
 def test_another_builds_dwarf_is_refused(guest, sample, tmp_path):
@@ -59,5 +60,5 @@ def test_another_builds_dwarf_is_refused(guest, sample, tmp_path):
 @pytest.mark.parametrize("point", ['kernel.statement("vfs_read@*:*")', 'kernel.function("*@fs/open.c")', 'kernel.function("fdget").inline',
                                    'kernel.function("rcu_read_lock")', 'module("9p").statement("v9fs_file_open@*:*")'])
 def test_the_error_names_the_package(guest, point):
-    message = failure("-r", guest.release, "--sysroot", guest.root, "-p2", "-e", f"probe {point} {{ }}")
+    message = failure(*guest.options, "-p2", "-e", f"probe {point} {{ }}")
     assert f"install linux-image-{guest.release}-dbg" in message

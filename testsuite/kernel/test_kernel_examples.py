@@ -5,9 +5,12 @@ import re
 import pytest
 
 from harness import ROOT, output, run
+from machines import by_machine
+from needs import needs
 from workloads import row, rows
 
 SHELF = ROOT / "examples" / "kernel"
+UNLINK = by_machine(x86_64="unlink", arm64="unlinkat")
 
 
 @pytest.fixture
@@ -40,10 +43,11 @@ def test_syscall_times(example):
 
 def test_syscall_errors(example):
     assert sorted(rows(example("calls", "files"))[1:]) == [
-        [1, "workload", "openat", "ENOTDIR"], [1, "workload", "unlink", "ENOENT"], [3, "workload", "openat", "ENOENT"],
+        [1, "workload", "openat", "ENOTDIR"], [1, "workload", UNLINK, "ENOENT"], [3, "workload", "openat", "ENOENT"],
         [70, "workload", "close", "EBADF"]]
 
 
+@needs("native-guest")
 def test_strace(example, workload, tmp_path):
     def marked(text):
         lines = [re.sub(r" += ", " = ", re.sub(r"(= -1 \w+) \(.*", r"\1", line)) for line in text.splitlines()]

@@ -2,6 +2,7 @@
 import model
 from cases import agrees, seeds
 from harness import MINE, succeeded
+from machines import is_call
 
 IDS = 'printdln(" ", uid(), euid(), gid(), egid(), ppid() > 1, stp_pid() != pid(), pn())'
 
@@ -13,6 +14,6 @@ def test_the_model_in_the_kernel(seed, in_kernel):
 
 
 def test_ids_in_the_kernel(in_kernel):
-    script = f'probe kernel.trace("sys_enter") {{ if (pid() == target() && $id == 231) {IDS} }}'
+    script = f'probe kernel.trace("sys_enter") {{ if (pid() == target() && {is_call("exit_group")}) {IDS} }}'
     result = in_kernel(script, "-c", "setpriv --ruid=11 --euid=12 --rgid=13 --egid=14 --clear-groups true")
     assert succeeded(result) == '11 12 13 14 1 1 kernel.trace("sys_enter")\n'

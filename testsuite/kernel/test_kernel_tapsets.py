@@ -35,7 +35,7 @@ def has_lines(text, *expected):
 def test_every_variable_and_function_compiles(kernel, request):
     """-L resolves them all, and fails at one that this kernel's types lack."""
     guest = request.getfixturevalue("guest") if kernel == "guest" else None
-    options = ["-r", guest.release, "--sysroot", guest.root] if guest else []
+    options = guest.options if guest else []
     listed = set(re.findall(r"^\S+", output(*options, "-L", ",".join(f"{family}.** ?" for family in FAMILIES)), re.M))
     assert not [name for name in ALIASES - listed if guest or not re.search(f"bounce|bridge|{IN_MODULES}|{OLDER_KERNELS}", name)]
     calls = [f"{name}({', '.join('execname()' if 'string' in word else '0' for word in words.split(',') if word)});"
@@ -49,7 +49,7 @@ def test_every_variable_and_function_compiles(kernel, request):
 def test_every_alias_attaches_and_reads_its_variables(guest, runtime, workload):
     """On the whole system, where any variable that cannot be read would end the run."""
     guest.load_modules("llc", "stp", "bridge")
-    listing = output("-r", guest.release, "--sysroot", guest.root, "-L", ",".join(f"{family}.**" for family in FAMILIES))
+    listing = output(*guest.options, "-L", ",".join(f"{family}.**" for family in FAMILIES))
     aliases = {name: re.findall(r" ([a-z]\w*):", rest) for name, rest in re.findall(r"^(\S+)(.*)", listing, re.M)}
     script = "global seen " + "".join(f'probe {name} {{ if (randint(8) && execname() != "workload") next; '
                                       f'{"".join(f"{variable};" for variable in variables)} seen["{name}"]++ }}\n'

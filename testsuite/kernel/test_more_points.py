@@ -5,6 +5,7 @@ import pytest
 
 from guest import IN_THE_GUEST
 from harness import MINE, command, output, run, succeeded
+from machines import is_call
 from needs import needs
 
 CONNECT = command("/usr/bin/python3", "-Sc", "from socket import *; s = create_server(('127.0.0.1', 0)); print(s.getsockname()[1]); "
@@ -45,7 +46,7 @@ def test_a_recording_has_them(tmp_path):
 
 
 def test_system_calls_of_a_program(in_kernel):
-    script = 'probe process("/usr/bin/false").syscall { if ($syscall == 231) println("exit ", $arg1) }'
+    script = f'probe process("/usr/bin/false").syscall {{ if ({is_call("exit_group", "$syscall")}) println("exit ", $arg1) }}'
     assert succeeded(in_kernel(script, "-c", "sh -c '/usr/bin/false; /usr/bin/true'")) == "exit 1\n"
 
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from guest import copy_module
-from harness import BUILD, ROOT, SUITE, command, made_once, output, unpack_debs
+from harness import ROOT, SUITE, command, output
 from needs import needs
 
 pytestmark = needs("guest")
@@ -138,7 +138,7 @@ def provoke(guest, runtime, script, *workload):
 def check(guest, runtime, table, *workload):
     """Each handler also reads every variable of its alias, so that one which cannot be read ends the run."""
     rows = [(alias, *row) for aliases, row in table.items() for alias in aliases.split()]
-    listing = output("-r", guest.release, "--sysroot", guest.root, "-L", ",".join(alias for alias, *_ in rows))
+    listing = output(*guest.options, "-L", ",".join(alias for alias, *_ in rows))
     variables = {name: ["name"] if re.search(r"\.entr|(op|nfsd|proc)\.return", name) else re.findall(r" ([a-z]\w*):", rest)
                  for name, rest in re.findall(r"^(\S+)(.*)", listing, re.M)}
     script = "global seen probe end { foreach (line in seen) log(line) }" + "".join(
@@ -164,7 +164,7 @@ def test_nfs_over_loopback(guest, runtime):
     packages = ["nfs-kernel-server", "nfs-common", "rpcbind", "libnfsidmap1", "libtirpc3", "libtirpc-common", "libwrap0", "netbase"]
     tools = guest.folder / "nfs-tools"
     if not tools.exists():
-        shutil.copytree(made_once(BUILD / "guest/nfs-tools", lambda folder: unpack_debs(folder, *packages)), tools, symlinks=True)
+        shutil.copytree(guest.unpack("nfs-tools", *packages), tools, symlinks=True)
     guest.load_modules("nfsd", "nfsv3", "nfsv4")
     check(guest, runtime, CLIENT | SERVER | RPC, "nfs", tools)
 

@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 
-from harness import MINE, TSCRIPT, command, failure, output, succeeded
-from needs import unmet
+from harness import MINE, SUITE, TSCRIPT, command, failure, output, succeeded
+from machines import by_machine, system_calls
+from needs import needs, unmet
 from workloads import row, rows
 
 
@@ -16,8 +17,7 @@ def listing(point):
 
 
 def test_the_table_agrees_with_the_headers():
-    header = pathlib.Path("/usr/include/x86_64-linux-gnu/asm/unistd_64.h").read_text()
-    calls = re.findall(r"#define __NR_(\w+) (\d+)", header)
+    calls = [(name, str(number)) for name, number in system_calls().items()]
     script = "probe oneshot {" + "".join(f'println(syscall_name({number}), " ", syscall_num("{name}"));' for name, number in calls)
     assert output("-e", script + 'println(syscall_name(400), " ", syscall_num("rea")) }').splitlines() == [
         *map(" ".join, calls), "syscall_400 -1"]
@@ -28,7 +28,7 @@ def test_documented_variables_exist(tmp_path):
     """The exceptions are no arguments of these calls: they belong to a later variant, or are misprints."""
     page = gzip.decompress(pathlib.Path("/usr/share/man/man3/tapset::syscalls.3stap.gz").read_bytes()).decode()
     documented = {name: re.findall(r"\w+", line) for name, line in re.findall(r"^\.B syscall\.(\w+)\n([^.$\n]*)$", page, re.M)}
-    calls = {name.split(".")[1] for name in listing("syscall.*")} | {"mmap2", "pread", "pwrite", "fstatat", "umount"}
+    calls = {name.split(".")[1] for name in listing("syscall.*")} | {"mmap2", "pread", "pwrite", "fstatat", "umount", "dup2"}
     (tmp_path / "all.tp").write_text("".join(f"probe syscall.{name} {{ {''.join(f'print({word});' for word in words)} }}\n"
                                              for name, words in documented.items() if name in calls))
     complaints = subprocess.run([TSCRIPT, "-p2", tmp_path / "all.tp"], capture_output=True, text=True).stderr
@@ -42,20 +42,22 @@ def test_variables(observe):
         global count, fd
         probe syscall.write {{ {MINE} printdln("|", name, $fd, $count, buf_str, user_string_n(buf_uaddr, 3), fd, count, int_arg(1)) }}
         probe nd_syscall.lseek {{ {MINE} printdln("|", fildes, offset, whence_str, argstr, pn()) }}
-        probe syscall.{{open,*dir}}.return {{ {MINE}
+        probe syscall.{{open,openat,*dir}}.return {{ {MINE}
             if (retval < 0) printdln("|", pn(), returnstr(1), user_string($filename), returnval()) }}
         probe syscall.connect {{ {MINE} printdln("|", sockfd, uaddr_af, uaddr_ip, uaddr_ip_port) }}
         probe syscall.pipe.return {{ {MINE} printdln("|", name, pipe0, pipe1, flag_str) }}
         probe syscall.dup* {{ {MINE} printdln("|", name, oldfd, newfd) }}
         probe syscall.kill.return {{ {MINE} pid = "own"; printdln("|", pid, sig_name, @entry($pid)) }}
-        probe syscall.send {{ log("x86-64 has no such call") }}
+        probe syscall.send {{ log("no machine of ours has such a call") }}
         probe begin {{ count = 1; fd = 2 }}""", "variety")
+    opens, second_dup = by_machine(x86_64=("open", "dup2"), arm64=("openat", "dup3"))
     assert text.splitlines() == [
-        "syscall.open.return|-2 (ENOENT)|absent|-2", r'write|3|40|"one line\n\tand more than thirty-t"...|one|2|1|3',
-        "3|-36|SEEK_END|3, -36, SEEK_END|nd_syscall.lseek", "dup|3|0", "dup2|4|9", "dup3|9|10",
+        f"syscall.{opens}.return|-2 (ENOENT)|absent|-2", r'write|3|40|"one line\n\tand more than thirty-t"...|one|2|1|3',
+        "3|-36|SEEK_END|3, -36, SEEK_END|nd_syscall.lseek", "dup|3|0", f"{second_dup}|4|9", "dup3|9|10",
         "syscall.chdir.return|-2 (ENOENT)|absent|-2", "pipe2|5|6|O_NONBLOCK|O_CLOEXEC", "7|AF_INET|127.0.0.1|9", "own|SIGTERM|2147483647"]
 
 
+@needs("x86_64")
 def test_32_bit_calls_are_not_mistaken(observe, workload, request):
     if "host" in request.node.name and subprocess.run([workload, "old_calls"]).returncode:
         unmet("this machine's kernel runs no 32-bit calls; the guest's does")
@@ -67,6 +69,25 @@ def test_32_bit_calls_are_not_mistaken(observe, workload, request):
         probe end {{ foreach (count = what in n) println(what, " ", count) }}""", "old_calls")
     assert [row(text, what)[1] for what in ("named:writev", "any:i386_20:11:1", "pid:i386_20")] == [4, 7, 7]
     assert not [words for words in rows(text) if "getpid" in words[0] or words[0].startswith("named:i386")]
+
+
+@needs("arm64")
+def test_a_32_bit_program_is_not_mistaken(in_kernel, public_folder):
+    """Its number 20 is getpid, and not epoll_create1."""
+    program = public_folder / "arm32"
+    output("--target=armv7a-linux-gnueabi", "-nostdlib", "-static", "-fuse-ld=lld-19", "-o", program, SUITE / "targets/kernel/arm32.S",
+           program="clang-19")
+    assert succeeded(in_kernel("""
+        probe syscall.epoll_create1, syscall.*.return { if (execname() == "arm32") log(name) }
+        probe syscall_any { if (execname() == "arm32") printdln(" ", name, arg1, arg5) }
+        probe syscall_any.return { if (execname() == "arm32" && retval == pid()) printdln(" ", "pid", name, arg1) }""",
+                               "-c", program)).splitlines() == ["arm_20 11 55", "pid arm_20 11", "arm_1 0 55"]
+
+
+def test_the_arguments_of_clone(in_kernel, workload):
+    """Machines differ in their order. The C library's fork has the kernel store the child's id, and keeps its thread pointer."""
+    script = f"probe syscall.clone {{ {MINE} printdln(\" \", $child_tidptr != 0, $tls, $parent_tidptr) }}"
+    assert succeeded(in_kernel(script, "-c", command(workload, "processes"))) == "1 0 0\n" * 4
 
 
 def test_pages_that_are_not_in_are_counted(in_kernel, workload):

@@ -1,4 +1,4 @@
-"""Tests that are data: NAME.tp, with NAME.out and perhaps NAME.args and NAME.status. Also seeds for random programs."""
+"""Tests that are data: NAME.tp, with NAME.out and perhaps NAME.args, NAME.status and NAME.MACHINE.out. Also seeds for random programs."""
 import dataclasses
 import pathlib
 import re
@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from harness import SUITE
+from harness import GUEST_MACHINE, SUITE
 
 
 @dataclasses.dataclass
@@ -23,7 +23,7 @@ class Case:
 
     @property
     def expected(self):
-        return self.part(".out"), int(self.part(".status", "0"))
+        return self.part(f".{GUEST_MACHINE}.out", self.part(".out")), int(self.part(".status", "0"))
 
     @property
     def is_one_handler(self):

@@ -14,8 +14,9 @@ SMALL = ["busybox-static", "bash", "dash", "coreutils", "util-linux", "mount", "
          "libc-bin", "ruby"]
 # What it takes to run the tests themselves there
 FULL = [*SMALL, "python3-pytest", "python3-pytest-xdist", "python3-greenlet", "make", "gcc", "g++", "libc6-dev", "clang-19", "musl-tools",
-        "systemtap-sdt-dev", "binutils", "dwz", "libc6-dbg", "gdb", "strace", "time", "procps", "iproute2", "libcap2-bin", "bpftool",
-        "openssl", "xz-utils", "zstd", "gzip", "tar", "php-cli", "postgresql", "golang-go", "rustc", "linux-headers-{machine}"]
+        "systemtap-sdt-dev", "systemtap-doc", "lld-19", "binutils", "dwz", "libc6-dbg", "gdb", "strace", "time", "procps", "iproute2",
+        "libcap2-bin", "bpftool", "openssl", "xz-utils", "zstd", "gzip", "tar", "php-cli", "postgresql", "golang-go", "rustc",
+        "linux-headers-{machine}"]
 # The links that the packages' scripts would make
 ALTERNATIVES = {"awk": "mawk", "cc": "gcc", "c++": "g++", "which": "which.debianutils", "php": "php[0-9]*"}
 USERS = {"root": 0, "tester": 1000, "nobody": NOBODY}
@@ -47,7 +48,7 @@ class Archive:
             (root / "usr" / folder).mkdir(parents=True)
             (root / folder).symlink_to(f"usr/{folder}")
         self.apt("-qq", "download", *names)
-        extract = 'dpkg-deb --fsys-tarfile "$0" | tar -x --keep-directory-symlink --exclude=./usr/share/{doc,man,locale}'
+        extract = 'dpkg-deb --fsys-tarfile "$0" | tar -x --keep-directory-symlink --exclude=./usr/share/locale'
         with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(lambda package: subprocess.run(["bash", "-o", "pipefail", "-c", extract, package], cwd=root, check=True),
                           self.scratch.glob("*.deb")))

@@ -133,7 +133,7 @@ class Guest:
         CPU runs it, and then loops on a breakpoint that is gone. So by default they take turns.
 
         `packages` are what a guest of another machine has. `checkout` is a further folder to share, which the guest may cache."""
-        board = BOARDS[machine]
+        self.board = board = BOARDS[machine]
         self.is_foreign = machine != MACHINE
         if self.is_foreign:
             self.release, self.root = unpack_foreign_kernel(machine)
@@ -143,8 +143,9 @@ class Guest:
             self.root = unpack_kernel(self.release)
             self.system, self.build = pathlib.Path("/"), BUILD
         self.headers = (self.root if SERIES or self.is_foreign else self.system) / f"lib/modules/{self.release}/build"
-        # The options of tscript that compile for this guest
-        self.options = [*["-a", machine] * self.is_foreign, "-r", self.release, "--sysroot", self.root]
+        # The options of tscript that compile for this guest, without and with the place of its kernel's files
+        self.kernel_options = [*["-a", machine] * self.is_foreign, "-r", self.release]
+        self.options = [*self.kernel_options, "--sysroot", self.root]
         self.folder = pathlib.Path(tempfile.mkdtemp(dir=shared))
         self.folder.chmod(0o755)
         self.numbers = itertools.count()
@@ -176,6 +177,15 @@ class Guest:
     @functools.cached_property
     def runner(self):
         return shutil.copy(self.build / "tscript-run", self.folder)
+
+    @functools.cached_property
+    def config(self):
+        return dict(re.findall(r"^CONFIG_(\w+)=(.*)", (self.root / f"boot/config-{self.release}").read_text(), re.M))
+
+    @property
+    def has_fentry(self):
+        """arm64's needs more of ftrace than Linux 6.1 has."""
+        return "DYNAMIC_FTRACE_WITH_DIRECT_CALLS" in self.config
 
     def console(self):
         return (self.folder / "console").read_text(errors="replace")
@@ -220,6 +230,12 @@ class Guest:
             path = copy_module(next(self.root.rglob(f"{name}.ko*")), self.folder / f"{name}.ko")
             self.load_modules(*filter(None, re.search(rb"\0depends=([^\0]*)", path.read_bytes())[1].decode().split(",")))
             assert not self.shell(f"test -e /sys/module/{name.replace('-', '_')} || busybox insmod {path} {options}").stderr
+
+    def unpack(self, name, *packages):
+        """Returns a folder with the files of these packages, for the guest's machine."""
+        def fetch(scratch):
+            return foreign.Archive(self.board.debian_name, scratch).unpack(*packages) if self.is_foreign else unpack_debs(scratch, *packages)
+        return made_once(BUILD / "guest" / f"{name}-{self.board.debian_name}", fetch)
 
     def check_log(self):
         log = self.console()

@@ -12,7 +12,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, LIBRUBY, MACHINE, ROOT, run
+from harness import BUILD, GUEST_MACHINE, LIBRUBY, MACHINE, ROOT, TRIPLES, run
 
 LTTNG_TRACES = pathlib.Path(os.environ.get("TSCRIPT_LTTNG_TRACES", ROOT.parent / "shared" / "traces"))
 needs = pytest.mark.needs
@@ -64,8 +64,8 @@ def build_device():
 
 # For each need, how to tell that it is met, and what to say if it is not.
 NEEDS = {
-    "x86_64": (lambda: MACHINE == "x86_64", "this is about x86-64's own instructions or interfaces"),
-    "arm64": (lambda: MACHINE == "arm64", "this is about arm64's own instructions or interfaces"),
+    "x86_64": (lambda: GUEST_MACHINE == "x86_64", "this is about x86-64's own instructions or interfaces"),
+    "arm64": (lambda: GUEST_MACHINE == "arm64", "this is about arm64's own instructions or interfaces"),
     "root": (is_root, "the tests are not running as root"),
     "attach": (lambda: is_root() or not yama_restricts(), "Yama lets only root attach to a running process"),
     "attach-unprivileged": (lambda: not yama_restricts(), "Yama keeps -x for those with CAP_SYS_PTRACE"),
@@ -83,7 +83,9 @@ NEEDS = {
                         "this kernel may receive a packet in ksoftirqd, which tests watch only in the guest"),
     "disk": (lambda: any((place / "mq").exists() for place in (build_device(), build_device().parent)),
              "the build folder is not directly on a disk"),
-    "guest": (lambda: installed("qemu-system-x86_64", "busybox", "apt-get"), "the guest takes QEMU, busybox and Debian's packages"),
+    "guest": (lambda: installed(f"qemu-system-{TRIPLES[GUEST_MACHINE].split('-')[0]}", "busybox", "apt-get"),
+              "the guest takes QEMU, busybox and Debian's packages"),
+    "native-guest": (lambda: GUEST_MACHINE == MACHINE, "this runs the guest's programs here too"),
     "chromium": (lambda: installed("chromium", "chromedriver") and importlib.util.find_spec("selenium"),
                  "Chromium, its driver or Selenium is not installed"),
     "ruby-markers": (lambda: os.path.exists(LIBRUBY), "this machine's Ruby is not Debian 12's, which has markers of its own"),

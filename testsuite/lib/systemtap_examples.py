@@ -44,7 +44,7 @@ def attempt(guest: Guest, runtime: str, name: str, arguments: list[str]) -> str:
     """Why the example does not work, or an empty string."""
     bundle = guest.folder / "example.tpb"
     tapsets = ["-I", FOLDER / "stapgames/tapset"] if re.fullmatch(r"stapgames/\w+.stp", name) else []
-    compiled = run("-g", "-w", f"--runtime={runtime}", "-r", guest.release, "--sysroot", guest.root, "-p4", "-m", bundle, *tapsets,
+    compiled = run("-g", "-w", f"--runtime={runtime}", *guest.options, "-p4", "-m", bundle, *tapsets,
                    FOLDER / name, *arguments)
     if "BPF does not allow" in compiled.stderr:
         return attempt(guest, "kmod", name, arguments)

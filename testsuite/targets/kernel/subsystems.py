@@ -55,7 +55,7 @@ def use_files(folder):
 
 
 def nfs(tools):
-    os.environ.update(LD_LIBRARY_PATH=f"{tools}/usr/lib/x86_64-linux-gnu:{tools}/lib/x86_64-linux-gnu",
+    os.environ.update(LD_LIBRARY_PATH=":".join(f"{tools}/{folder}/{os.uname().machine}-linux-gnu" for folder in ("usr/lib", "lib")),
                       PATH=f"{tools}/usr/sbin:{tools}/sbin:/usr/bin:/usr/sbin")
     sh(f"""mkdir -p /var/lib/nfs/v4recovery /run/rpcbind /srv /mnt; touch /etc/exports /var/lib/nfs/etab /var/lib/nfs/rmtab
         cp {tools}/etc/netconfig {tools}/etc/services {tools}/etc/protocols /etc

@@ -67,7 +67,8 @@ static void calls(void)
         nap(5);
 }
 
-/* Between two calls of sched_yield, which mark the part to compare with strace. */
+/* Between two calls of sched_yield, which mark the part to compare with strace. The C library makes
+ * the calls that differ among machines. */
 static void variety(void)
 {
     char *place = (char *)0x10000000;
@@ -79,9 +80,13 @@ static void variety(void)
     umask(027);
     syscall(SYS_sched_yield);
     syscall(SYS_umask, 022);
-    syscall(SYS_mkdir, "sub", 0750);
+    mkdir("sub", 0750);
     syscall(SYS_openat, AT_FDCWD, "sub/a \"b\"", O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+#ifdef SYS_open
     syscall(SYS_open, "absent", O_RDONLY | O_NOFOLLOW);
+#else
+    open("absent", O_RDONLY | O_NOFOLLOW);
+#endif
     syscall(SYS_write, 3, "one line\n\tand more than thirty-two bytes", 40);
     syscall(SYS_lseek, 3, -36L, SEEK_END);
     syscall(SYS_read, 3, buffer, 5);
@@ -93,15 +98,15 @@ static void variety(void)
     syscall(SYS_flock, 3, LOCK_EX | LOCK_NB);
     syscall(SYS_fdatasync, 3);
     syscall(SYS_dup, 3);
-    syscall(SYS_dup2, 4, 9);
+    dup2(4, 9);
     syscall(SYS_dup3, 9, 10, O_CLOEXEC);
     syscall(SYS_close, 77);
-    syscall(SYS_rename, "sub/a \"b\"", "file");
-    syscall(SYS_symlink, "file", "link");
-    syscall(SYS_readlink, "link", buffer, 100);
-    syscall(SYS_access, "link", R_OK | W_OK);
-    syscall(SYS_unlink, "link");
-    syscall(SYS_unlink, "file");
+    rename("sub/a \"b\"", "file");
+    symlink("file", "link");
+    readlink("link", buffer, 100);
+    access("link", R_OK | W_OK);
+    unlink("link");
+    unlink("file");
     syscall(SYS_chdir, "absent");
     syscall(SYS_unlinkat, AT_FDCWD, "sub", AT_REMOVEDIR);
     syscall(SYS_pipe2, pipe_ends, O_NONBLOCK | O_CLOEXEC);
@@ -124,10 +129,12 @@ static void variety(void)
 /* Number 20 is getpid by the 32-bit convention, and writev by the other. */
 static void old_calls(void)
 {
+#ifdef __x86_64__
     for (int i = 0; i < 7; i++) {
         long result = 20;
         __asm__ volatile("int $0x80" : "+a"(result) : "b"(11), "D"(55) : "memory", "r8", "r9", "r10", "r11");
     }
+#endif
     syscall(SYS_writev, 1, NULL, 0);
 }
 
