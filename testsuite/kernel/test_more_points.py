@@ -63,6 +63,19 @@ def test_later_parameters_and_typed_globals(in_kernel):
 
 
 @IN_THE_GUEST
+def test_parameters_at_a_kretprobe(in_kernel):
+    """fentry refuses a function that takes any number of arguments. Two probes see each call, inside the call of a third."""
+    script = f"""global n
+        probe kernel.function("seq_printf").return {{ {MINE} n["format", kernel_string($f)]++ }}
+        probe kernel.function("seq_printf").return {{ {MINE} n["file", kernel_string($m->file->f_path->dentry->d_name->name)]++ }}
+        probe kernel.function("vfs_read").return {{ {MINE} if ($count == 777) n["read", sprint($return)]++ }}
+        probe end {{ foreach (count = [what+, text] in n) printdln(" ", what, text_str(text), count) }}"""
+    program = "import os; [os.read(os.open('/proc/self/personality', 0), 777) for _ in range(30)]"
+    assert succeeded(in_kernel(script, "-c", command("python3", "-Sc", program))).splitlines() == [
+        "file personality 30", r"format %08x\n 30", "read 9 30"]
+
+
+@IN_THE_GUEST
 def test_a_watchpoint_in_a_program(in_kernel, build_target):
     program = build_target("floats", "-g", "-no-pie", "-Wl,--no-as-needed", "-lm")
     address, = re.findall(r"(\w+) d state", output(program, program="nm"))
