@@ -51,7 +51,7 @@ struct debug_file {
     bool dwarf_was_sought, is_indexed, is_scanned;
     Dwarf *dwarf;
     int unpacked; /* the file that it is read from, if libdw could not unpack it; or -1 */
-    struct map records, other_types, variables, constants; /* by name, to die_list */
+    struct map records, other_types, variables, placeless_variables, constants; /* by name, to die_list */
     struct map cold_parts;               /* by their function's name, to struct debug_symbol */
     VECTOR(struct instance *) functions; /* see places.h */
 };
@@ -83,6 +83,8 @@ void dwarf_types_init(struct debug_file *file);
 const struct ctype *dwarf_type_of(struct debug_file *file, Dwarf_Die *die);
 /* The definitions of the global variables with this name. */
 die_list dwarf_find_globals(struct debug_file *file, const char *name);
+/* Those that DWARF gives neither a place nor a value. */
+die_list dwarf_find_placeless_globals(struct debug_file *file, const char *name);
 /* These follow a DIE to its declaration or abstract origin. Each gives NULL or 0 for what is absent. */
 const char *die_text(Dwarf_Die *die, unsigned attribute);
 uint64_t die_number(Dwarf_Die *die, unsigned attribute);

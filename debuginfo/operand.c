@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Operands are separated by spaces, and have none of their own but after a comma. A colon stands for an empty
- * list. */
+/* Operands are separated by spaces, and have none of their own but after a comma or in square brackets. A
+ * colon stands for an empty list. */
 static const char *first_operand(const char *text)
 {
     text += strspn(text, " ");
@@ -13,7 +13,10 @@ static const char *first_operand(const char *text)
 
 static const char *next_operand(const char *text)
 {
-    const char *end = text + strcspn(text, " ");
+    const char *end = text + strcspn(text, " [");
+    size_t inside = *end == '[' ? 1 + strcspn(end + 1, "@[]") : 0;
+    end += end[inside] == ']' ? inside : 0;
+    end += strcspn(end, " ");
     while (*end && end[-1] == ',')
         end += 1 + strcspn(end + 1, " ");
     return first_operand(end);

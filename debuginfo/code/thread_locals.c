@@ -1,6 +1,10 @@
 #include "debuginfo/code/thread_locals.h"
 
+#include <dwarf.h>
 #include <string.h>
+
+#include "debuginfo/symbol_names.h"
+#include "support/system/file.h"
 
 static bool is_program(const struct elf_file *file)
 {
@@ -86,4 +90,64 @@ bool thread_local_symbol(const struct elf_file *file, const char *name, uint64_t
         }
     }
     return false;
+}
+
+/* GCC does not give the mangled name of a static variable. */
+static bool is_symbol_of(struct arena *arena, Dwarf_Die *variable, const char *symbol)
+{
+    const char *linkage = die_text(variable, DW_AT_linkage_name);
+    const char *name = linkage ? linkage : die_text(variable, DW_AT_name);
+    if (!name || linkage || !symbol_is_mangled(symbol) || die_number(variable, DW_AT_external))
+        return name && strncmp(symbol, name, strlen(name)) == 0 && strchr("@", symbol[strlen(name)]);
+    const char *readable = symbol_signature(arena, symbol);
+    const char *own = strrchr(readable, ':');
+    return strcmp(own ? own + 1 : readable, name) == 0;
+}
+
+/* Where a source file has not been named, the linker names its object. */
+static bool is_same_source(const char *named, const char *source)
+{
+    const char *base = file_base_name(source);
+    size_t length = strcspn(base, ".");
+    return strncmp(file_base_name(named), base, length) == 0 && file_base_name(named)[length] == '.';
+}
+
+/* The higher the better, and 0 if it is another variable's. A local symbol follows one that names its source
+ * file. The linker also makes hidden symbols local. */
+static int rank_symbol(Dwarf_Die *variable, const GElf_Sym *symbol, const char *named)
+{
+    Dwarf_Die unit;
+    const char *source = dwarf_diecu(variable, &unit, NULL, NULL) ? dwarf_diename(&unit) : NULL;
+    bool is_external = die_number(variable, DW_AT_external);
+    if (GELF_ST_BIND(symbol->st_info) != STB_LOCAL)
+        return is_external ? 2 : 0;
+    return source && is_same_source(named, source) ? 2
+                                                   : is_external || die_text(variable, DW_AT_linkage_name);
+}
+
+bool thread_local_of_die(struct debug_file *file, Dwarf_Die *variable, uint64_t *offset)
+{
+    const char *named = "";
+    int best_rank = 0;
+    bool is_certain = false;
+    int count = dwfl_module_getsymtab(file->module);
+    for (int i = 1; i < count; i++) {
+        GElf_Sym symbol;
+        const char *name =
+            dwfl_module_getsym_info(file->module, i, &symbol, &(GElf_Addr){0}, NULL, NULL, NULL);
+        if (name && GELF_ST_TYPE(symbol.st_info) == STT_FILE)
+            named = name;
+        if (!name || GELF_ST_TYPE(symbol.st_info) != STT_TLS || symbol.st_shndx == SHN_UNDEF ||
+            !is_symbol_of(file->arena, variable, name))
+            continue;
+        int rank = rank_symbol(variable, &symbol, named);
+        if (rank > best_rank) {
+            *offset = symbol.st_value;
+            best_rank = rank;
+            is_certain = true;
+        } else if (rank && rank == best_rank) {
+            is_certain &= *offset == symbol.st_value;
+        }
+    }
+    return is_certain;
 }

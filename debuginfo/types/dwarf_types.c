@@ -237,16 +237,18 @@ static void add_entry(struct debug_file *file, struct map *index, const char *na
         list = arena_new(file->arena, die_list);
         map_put(file->arena, index, name, list);
     }
-    if (!list->count || index == &file->variables)
+    if (!list->count || index == &file->variables || index == &file->placeless_variables)
         vector_push(file->arena, list, *die);
 }
 
 static struct map *index_for(struct debug_file *file, Dwarf_Die *die)
 {
     int tag = dwarf_tag(die);
+    if (tag == DW_TAG_variable &&
+        (dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_const_value)))
+        return &file->variables;
     if (tag == DW_TAG_variable)
-        return dwarf_hasattr(die, DW_AT_location) || dwarf_hasattr(die, DW_AT_const_value) ? &file->variables
-                                                                                           : NULL;
+        return dwarf_hasattr(die, DW_AT_declaration) ? NULL : &file->placeless_variables;
     if (is_record(tag))
         return dwarf_hasattr(die, DW_AT_declaration) ? NULL : &file->records;
     if (tag == DW_TAG_enumerator)
@@ -290,6 +292,11 @@ static die_list look_up(struct debug_file *file, const struct map *index, const 
 die_list dwarf_find_globals(struct debug_file *file, const char *name)
 {
     return look_up(file, &file->variables, name);
+}
+
+die_list dwarf_find_placeless_globals(struct debug_file *file, const char *name)
+{
+    return look_up(file, &file->placeless_variables, name);
 }
 
 static const struct ctype *find(struct ctype_source *source, const char *name)

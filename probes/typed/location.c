@@ -386,13 +386,32 @@ static int rank_global(const struct dwarf_site *site, Dwarf_Die *die, const char
     return die_number(die, DW_AT_external) != 0;
 }
 
+static bool is_placeless_thread_local(const struct dwarf_site *site, Dwarf_Die *die, uint64_t *offset)
+{
+    return site->elf && elf_file_segment(site->elf, PT_TLS) && !dwarf_hasattr(die, DW_AT_location) &&
+           !dwarf_hasattr(die, DW_AT_const_value) && thread_local_of_die(site->file, die, offset);
+}
+
+static die_list find_definitions(struct arena *arena, const struct dwarf_site *site, const char *name)
+{
+    die_list all = {0};
+    die_list placed = dwarf_find_globals(site->file, name);
+    die_list placeless = dwarf_find_placeless_globals(site->file, name);
+    vector_each(die, &placed)
+        vector_push(arena, &all, *die);
+    vector_each(die, &placeless)
+        if (is_placeless_thread_local(site, die, &(uint64_t){0}))
+            vector_push(arena, &all, *die);
+    return all;
+}
+
 struct typed_value location_find_global(struct probes *probes, struct typed_site *typed, const char *name,
                                         struct span span, struct problem *problem)
 {
     struct dwarf_site *site = (struct dwarf_site *)typed;
     const char *file_glob = strchr(name, '@') ? strchr(name, '@') + 1 : NULL;
     name = arena_text(probes->arena, name, strcspn(name, "@"));
-    die_list candidates = dwarf_find_globals(site->file, name);
+    die_list candidates = find_definitions(probes->arena, site, name);
     Dwarf_Die *best = NULL;
     int best_rank = -1;
     bool is_ambiguous = false;
@@ -409,7 +428,11 @@ struct typed_value location_find_global(struct probes *probes, struct typed_site
         problem_describe(problem, "several files have a static '%s'; write @var(\"%s@FILE\")", name, name);
         return (struct typed_value){0};
     }
-    struct typed_value value = by_description(&machine, best, false);
+    uint64_t offset = 0;
+    struct typed_value value =
+        is_placeless_thread_local(site, best, &offset)
+            ? (struct typed_value){.node = machine_thread_local(&machine, offset), .is_place = true}
+            : by_description(&machine, best, false);
     value.type = exists(&value) ? dwarf_type_of(site->file, best) : NULL;
     if (!value.type)
         problem_describe(problem, "'%s' %s", name, machine.failure ? machine.failure : "is optimised out");

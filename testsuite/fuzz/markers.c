@@ -1,5 +1,5 @@
 /* libFuzzer's entry to the reader of programs: their marker notes, the markers' operands, and the symbols
- * that those name. An input that is no program is taken as the operands of one marker. */
+ * that those name. An input that is no program is taken as the operands of one marker, on each machine. */
 #include <string.h>
 
 #include "abi/common.h"
@@ -19,26 +19,27 @@ Elf *__wrap_elf_begin(int descriptor, Elf_Cmd command, Elf *archive)
     return elf_memory(image, image_size);
 }
 
-static bool is_register(int number)
+static bool is_register(const struct arch *arch, int number)
 {
-    return number >= 0 && number < arch_native()->registers.operand_count;
+    return number >= 0 && number < arch->registers.operand_count;
 }
 
 /* The runtimes index tables with these fields, and encode them in instructions. */
-static void check_operand(const struct operand *operand)
+static void check_operand(const struct arch *arch, const struct operand *operand)
 {
     REQUIRE(operand->size == 1 || operand->size == 2 || operand->size == 4 || operand->size == 8);
     int64_t value = operand_extend(operand, operand->number);
     REQUIRE(operand_extend(operand, value) == value);
     if (operand->kind == OPERAND_REGISTER || operand->kind == OPERAND_VECTOR)
-        REQUIRE(is_register(operand->base) && operand->index == REGISTER_NONE);
+        REQUIRE(is_register(arch, operand->base) && operand->index == REGISTER_NONE);
     if (operand->kind != OPERAND_MEMORY)
         return;
-    REQUIRE(operand->base == REGISTER_NONE || is_register(operand->base));
+    REQUIRE(operand->base == REGISTER_NONE || is_register(arch, operand->base));
     REQUIRE(operand->index == REGISTER_NONE ||
-            (is_register(operand->index) &&
-             arch_native()->registers.saved_by_operand[operand->index] != arch_native()->registers.sp));
-    REQUIRE(operand->scale == 1 || operand->scale == 2 || operand->scale == 4 || operand->scale == 8);
+            (is_register(arch, operand->index) &&
+             arch->registers.saved_by_operand[operand->index] != arch->registers.sp));
+    REQUIRE(operand->scale >= 1 && operand->scale <= 16 && !(operand->scale & (operand->scale - 1)));
+    REQUIRE(operand->index_width == INDEX_WHOLE || operand->index != REGISTER_NONE);
     REQUIRE(operand->in_file || operand->number == (int32_t)operand->number);
 }
 
@@ -48,7 +49,7 @@ static void check_operands(const struct elf_file *file, const struct marker *mar
     for (size_t i = 0; i < MAX_OPERANDS; i++) {
         struct operand operand = marker_operand(file, marker, i);
         REQUIRE(i < count || operand.kind == OPERAND_UNREADABLE);
-        check_operand(&operand);
+        check_operand(file->arch, &operand);
     }
 }
 
@@ -93,7 +94,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     } else {
         REQUIRE(*problem.text);
         char *operands = arena_text(NULL, image, size);
-        check_operands(&(struct elf_file){.arch = arch_native()}, &(struct marker){.operands = operands});
+        for (const struct arch *const *arch = ARCHES; *arch; arch++)
+            check_operands(&(struct elf_file){.arch = *arch}, &(struct marker){.operands = operands});
         free(operands);
     }
     elf_file_close(file);

@@ -36,6 +36,7 @@ def marker_seeds(folder):
                              "-fno-asynchronous-unwind-tables",
                              "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16,-Bsymbolic", *flags), check=True)
     (folder / "operands").write_text("-4@-96(%rbp,%r9,8) 8f@%xmm3 1@%ah -2@$-0x10 8@.bias+16(%rip) 4@(,%rax,4) %r15d")
+    (folder / "arm64").write_text("-4@[x0, w1, sxtw 2] 8@[sp, #-16] 1@[x6, #:lo12:.bias+8] 8f@1.5e+0 4f@v3 8@[.bias+16] xzr -2@w30 #7")
     return [folder]
 
 

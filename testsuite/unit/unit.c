@@ -1,6 +1,5 @@
 #include "testsuite/unit/unit.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,20 +15,6 @@ void unit_add(const char *name, unit_function *run, const void *data)
 {
     CHECK(case_count < sizeof cases / sizeof *cases);
     cases[case_count++] = (struct unit_case){name, run, data};
-}
-
-void unit_fail(const char *file, int line, const char *condition)
-{
-    fprintf(stderr, "%s:%d: failed: %s\n", file, line, condition);
-    _Exit(EXIT_FAILURE);
-}
-
-void unit_check_equal(const char *file, int line, const char *text, int64_t actual, int64_t expected)
-{
-    if (actual == expected)
-        return;
-    fprintf(stderr, "%s:%d: %s is %" PRId64 ", and not %" PRId64 "\n", file, line, text, actual, expected);
-    _Exit(EXIT_FAILURE);
 }
 
 uint64_t unit_random(uint64_t below)

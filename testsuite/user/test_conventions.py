@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from harness import SUITE, failure, output
+from harness import MACHINE, SUITE, failure, output
 from needs import USER_AND_BPF
 
 RUST = """
@@ -22,8 +22,9 @@ GO = """
         printdln(" ", "price", $count, $unit, $item->len, @entry(long_arg(1)), @entry(int_arg(2)), @entry(long_arg(4)), $return)
     }
     probe process.function("main.(*Shop).Sell").return { printdln(" ", "Sell", $point->Y, $extra, $moved->X, $return->Y, $total) }
-    probe process.function("main.(*Branch).Sell").return { println("Branch ", register("rcx")) }
+    probe process.function("main.(*Branch).Sell").return { println("Branch ", register("THIRD")) }
     probe process.function("main.onStack").return { printdln(" ", "onStack", $list[2], $number, $return[0], $return[1]) }"""
+THIRD_OF_GO, REGISTERS_OF_GO = {"x86_64": ("rcx", 9), "arm64": ("x2", 16)}[MACHINE]
 
 
 @pytest.fixture(scope="module")
@@ -57,8 +58,9 @@ def test_a_result_whose_place_rust_has_changed_is_refused(rust, function):
 
 @pytest.mark.parametrize("runtime", USER_AND_BPF)
 def test_go(go, runtime, tmp_path):
-    check(runtime, GO, go, tmp_path)
+    check(runtime, GO.replace("THIRD", THIRD_OF_GO), go, tmp_path)
 
 
 def test_a_numbered_argument_on_the_stack_of_go_is_an_error(go):
-    assert "has that value on its stack" in failure("-e", 'probe process.function("main.price") { println(long_arg(10)) }', "-c", go)
+    script = f'probe process.function("main.price") {{ println(long_arg({REGISTERS_OF_GO + 1})) }}'
+    assert "has that value on its stack" in failure("-e", script, "-c", go)

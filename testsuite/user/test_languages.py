@@ -4,10 +4,11 @@ import re
 
 import pytest
 
-from harness import SUITE, command, failure, output, run, succeeded
+from harness import MACHINE, SUITE, command, failure, output, run, succeeded
 from needs import USER_AND_BPF
 
 SOURCES = SUITE / "targets/functions"
+OTHER_DIALECT = {"x86_64": "-mtls-dialect=gnu2", "arm64": "-mtls-dialect=trad"}[MACHINE]
 OWN = 'probe process("%s").function("look") { printdln(" ", $shared_depth, $own->second, @var("errno", "libc")) }'
 
 
@@ -74,7 +75,7 @@ def test_thread_local_variables_of_a_program(build_target, tmp_path, flags):
     check(tmp_path, OWN % program, program)
 
 
-@pytest.mark.parametrize("flags", [[], ["-ftls-model=initial-exec"], ["-mtls-dialect=gnu2"], ["-fvisibility=protected"]], ids=" ".join)
+@pytest.mark.parametrize("flags", [[], ["-ftls-model=initial-exec"], [OTHER_DIALECT], ["-fvisibility=protected"]], ids=" ".join)
 def test_thread_local_variables_of_a_library_that_is_opened(build_target, tmp_path, flags):
     library = build_target("own_variables", "-g", "-shared", "-fPIC", "-D_Alignas(n)=", *flags)
     check(tmp_path, OWN % library, "/usr/bin/python3", "-c", f"import ctypes; ctypes.CDLL('{library}').run()")

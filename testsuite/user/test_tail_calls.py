@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import attached, command, output, run, running, succeeded, trace
+from harness import MACHINE, attached, command, output, run, running, succeeded, trace
 from needs import USER_AND_BPF
 
 PYTHON = os.path.realpath("/usr/bin/python3")
@@ -22,7 +22,9 @@ RETURNS = """
         if (wrong) println(wrong, " wrong")
     }"""
 ALL = ["plain", "unwind", "threads", "coroutines"]
-BUILDS = [("gcc",), ("clang",), ("gcc", "-fno-plt", "-fcf-protection"), ("gcc", "-no-pie", "-fno-PIE")]
+PROTECTION = {"x86_64": "-fcf-protection", "arm64": "-mbranch-protection=standard"}[MACHINE]
+TAIL_CALL = {"x86_64": r"jmp +(\*|\w+ <[^+]*>)", "arm64": r"\tbr\t|\tb\t\w+ <[^+]*>"}[MACHINE]
+BUILDS = [("gcc",), ("clang",), ("gcc", "-fno-plt", PROTECTION), ("gcc", "-no-pie", "-fno-PIE")]
 
 
 def returns(program, result="returnval()"):
@@ -110,7 +112,7 @@ def test_a_greenlet_that_hides_its_switches_gets_a_warning(tmp_path):
 
 def test_the_program_makes_tail_calls(tails):
     code = output("-d", "--no-show-raw-insn", tails, program="objdump")
-    with_jumps = [name for name, body in re.findall(r"<(via_\w+)>:\n(.*?)\n\n", code, re.S) if re.search(r"jmp +(\*|\w+ <[^+]*>)", body)]
+    with_jumps = [name for name, body in re.findall(r"<(via_\w+)>:\n(.*?)\n\n", code, re.S) if re.search(TAIL_CALL, body)]
     assert len(with_jumps) == 12
 
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import SUITE, failure, output, run, succeeded, trace
+from harness import MACHINE, SUITE, failure, output, run, succeeded, trace
 
 SOURCE = (SUITE / "targets/functions/variables.c").read_text().splitlines()
 BUILDS = [pytest.param(*build, id=" ".join(build))
@@ -83,7 +83,7 @@ def test_descriptions(build_target, tmp_path, compiler):
                 build_target("variables", "-O0", "-g", compiler=compiler), tmp_path)
     request = ('{.path="/index", .origin=%s, .low=5, .signed_bits=-7, .many=1094624909430, .whole=2223211137, '
                '.bytes=[129, ...], .colour=RED, .grid=[[1, ...], ...], .name="seven", .next=ADDRESS}')
-    assert re.sub(r"0x[57][0-9a-f]{11}\b", "ADDRESS", text).splitlines() == [
+    assert re.sub(r"0x[57af][0-9a-f]{11}\b", "ADDRESS", text).splitlines() == [
         request % "{...}", request % "{.x=1, .y=-2}", "ERROR", "RED", "{.x=1, .y=-2}", "request=ADDRESS index=0x2",
         "return=0xfffffffffffffffe", "return=-2", "/index",
         "point={...} wide={...} large={...} ratio=1.5 last=0xa",
@@ -132,12 +132,14 @@ def test_writes_in_the_process(build_target, level):
 
 
 def test_without_debuginfo(build_target, tmp_path):
-    assert seen("""
-        probe P.function("integers") {
-            printdln(" ", int_arg(5), uint_arg(6), long_arg(7), register("dil"), u_register("r8d"), @var("counter"),
-                     register("rip") == uaddr(), probefunc(), pp() == pn())
-        }
-        probe P.function("integers").return { println(returnval(), " ", @entry(int_arg(5))) }""",
+    """arm64 has no name for a register's low byte."""
+    first, fifth, pc = {"x86_64": ('register("dil")', "r8d", "rip"), "arm64": ('register("w0") << 56 >> 56', "w4", "pc")}[MACHINE]
+    assert seen(f"""
+        probe P.function("integers") {{
+            printdln(" ", int_arg(5), uint_arg(6), long_arg(7), {first}, u_register("{fifth}"), @var("counter"),
+                     register("{pc}") == uaddr(), probefunc(), pp() == pn())
+        }}
+        probe P.function("integers").return {{ println(returnval(), " ", @entry(int_arg(5))) }}""",
                 build_target("variables"), tmp_path) == (
         "-2147483648 4294967295 9223372036854775807 -128 2147483648 41 1 integers 1\n9223372034707292159 -2147483648\n")
 

@@ -17,6 +17,8 @@ enum {
     SAVED_GOROUTINE = SAVED_X28,
     GOROUTINE_FROM_THREAD = 16,
     THREAD_MODULES_AT = 0,
+    MUSL_THREAD_MODULES_AT = -8,
+    THREAD_DISTANCE_LIMIT = 1 << 21, /* no linker puts a program lower */
     GO_REGISTER_ARGUMENTS = 16,
     BREAKPOINT_PC_OFFSET = 0,
 };

@@ -81,6 +81,8 @@ static const struct syscall SYSCALLS[] = {
 
 static const struct named_number NUMBERS[] = {
     {"THREAD_MODULES_AT", THREAD_MODULES_AT},
+    {"MUSL_THREAD_MODULES_AT", MUSL_THREAD_MODULES_AT},
+    {"THREAD_DISTANCE_LIMIT", THREAD_DISTANCE_LIMIT},
     {0},
 };
 

@@ -111,8 +111,10 @@ static struct effects effects_of_access(uint32_t word)
         effects.written = transfer.is_load ? register_bit(transfer.registers[0]) : 0;
         return effects;
     }
-    /* What is left moves the lanes of several vectors, or is atomic. */
     uint64_t base = general_or_sp(word, FIELD_N);
+    if ((word & 0x3b000400) == 0x19000400) /* copies, sets or tags memory, and advances */
+        return (struct effects){base, base | general(word, FIELD_D) | general(word, FIELD_M)};
+    /* What is left moves the lanes of several vectors, or is atomic. */
     if (is_of_vectors(word))
         return (struct effects){base, UINT64_MAX << FIRST_VECTOR | (bits_of(word, 23, 1) ? base : 0)};
     return (struct effects){base, general(word, FIELD_D) | general(word, FIELD_A) | general(word, FIELD_M)};

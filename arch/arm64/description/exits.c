@@ -69,6 +69,7 @@ static void set_condition(struct function_exit *exit, const struct instruction *
         test = TEST_FLAGS;
         detail = bits_of(word, 1, 3);
         is_negated = detail != 7 && word & 1;
+        number = 0;
         exit->tested = UINT64_C(1) << SAVED_PSTATE;
     } else if (number == REGISTER_SP) {
         test = TEST_FLAGS;

@@ -93,6 +93,11 @@ static void run(struct state *state, const struct instruction *step)
         run_transfer(state, &transfer);
     } else if (addition_decode(step->word, &addition)) {
         set_address(state, addition.into, addition.from, addition.number);
+    } else if ((step->word & 0xffeffc00) == 0x4e081c00) { /* mov v0.d[1], x1, for a number of 128 bits */
+        memcpy(state->registers[vector_field(step->word, FIELD_D)].bytes +
+                   (size_t)bits_of(step->word, 20, 1) * WORD,
+               state->registers[general_field(step->word, FIELD_N)].bytes,
+               WORD * sizeof(struct spilled_byte));
     } else if (!run_copy(state, step->word)) {
         uint64_t written = effects_of(step).written;
         for (unsigned number = 0; number < REGISTER_ZERO; number++)

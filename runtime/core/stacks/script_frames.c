@@ -25,11 +25,12 @@ COLD uint64_t thread_variable_address(struct context *context, const struct thre
         return thread + target_word(context, slot) + offset;
     if (variable->way == THREAD_WAY_DESCRIPTOR)
         slot = target_word(context, slot + sizeof slot);
-    if ((int64_t)slot < 0)
+    if ((int64_t)slot < THREAD_DISTANCE_LIMIT)
         return thread + slot + offset;
     uint64_t module = target_word(context, slot);
-    uint64_t blocks = module ? target_word(context, thread + THREAD_MODULES_AT) : 0;
     uint64_t size = variable->entry_size;
+    int64_t list = THREAD_MODULES_AT + (size == sizeof slot) * (MUSL_THREAD_MODULES_AT - THREAD_MODULES_AT);
+    uint64_t blocks = module ? target_word(context, thread + (uint64_t)list) : 0;
     if (!blocks || (size > sizeof blocks && module > target_word(context, blocks - size)))
         return 0;
     uint64_t block = target_word(context, blocks + module * size);

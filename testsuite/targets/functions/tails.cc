@@ -295,14 +295,21 @@ static void generated()
     char *code =
         (char *)mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(code, generated_start, (size_t)(generated_end - generated_start));
+    __builtin___clear_cache(code, code + (generated_end - generated_start));
     chosen = reinterpret_cast<function>(code + (generated_callee - generated_start));
     for (long i = 0; i < 10; i++)
         note("via_pointer", reinterpret_cast<long (*)(long, function)>(code)(i, via_pointer));
 }
 
 __asm__(".pushsection .rodata\n"
+#ifdef __aarch64__
+        ".balign 4\n"
+        "generated_start: stp x29, x30, [sp, -16]!; blr x1; ldp x29, x30, [sp], 16; ret\n"
+        "generated_callee: neg x0, x0; ret\n"
+#else
         "generated_start: push %rax; call *%rsi; pop %rcx; ret\n"
         "generated_callee: mov %rdi, %rax; neg %rax; ret\n"
+#endif
         "generated_end:\n"
         ".popsection");
 
