@@ -30,13 +30,13 @@
 /* Ends a hit whose `deferred` is not 0. It waits for the supervisor to let the signals through. It runs on the
  * target's stack, as their handlers will. */
 entry agent_finish_hit
-        yield
+1:      yield
         ldr x0, [x15, #AGENT_DEFERRED]
         cbz x0, 2f
         ldr x1, [x15, #AGENT_ALIVE]
         ldr w1, [x1, #AGENT_PRESENT]
         tst w1, #AGENT_ALIVE_MASK
-        b.ne agent_finish_hit
+        b.ne 1b
         /* The supervisor has gone, so nothing else changes the word. */
         ldr x0, [x15, #AGENT_DEFERRED]
         str xzr, [x15, #AGENT_DEFERRED]
