@@ -9,11 +9,12 @@ import zlib
 
 from harness import BUILD, NOBODY, made_once, words
 
-# What the tests that are driven from here run in the guest
+# A shell, Ruby and the libraries of tscript. Those of Zydis have another name in each release.
 SMALL = ["busybox-static", "bash", "dash", "coreutils", "util-linux", "mount", "grep", "sed", "mawk", "findutils", "diffutils", "hostname",
-         "libc-bin", "ruby"]
+         "libc-bin", "ruby", "libdw1", "libzydis-dev"]
 # What it takes to run the tests themselves there
-FULL = [*SMALL, "python3-pytest", "python3-pytest-xdist", "python3-greenlet", "make", "gcc", "g++", "libc6-dev", "clang-19", "musl-tools",
+FULL = [*SMALL, "libbabeltrace2-0",
+        "python3-pytest", "python3-pytest-xdist", "python3-greenlet", "make", "gcc", "g++", "libc6-dev", "clang-19", "musl-tools",
         "systemtap-sdt-dev", "systemtap-doc", "lld-19", "binutils", "dwz", "libc6-dbg", "gdb", "strace", "time", "procps", "iproute2",
         "libcap2-bin", "bpftool", "openssl", "xz-utils", "zstd", "gzip", "tar", "php-cli", "postgresql", "golang-go", "rustc",
         "linux-headers-{machine}"]
@@ -36,7 +37,7 @@ class Archive:
         self.apt("-qq", "--error-on=any", "update")
 
     def apt(self, *arguments):
-        return subprocess.run(["apt-get", *self.options, *arguments], cwd=self.scratch, stdout=subprocess.PIPE, text=True, check=True).stdout
+        return subprocess.check_output(["apt-get", *self.options, *arguments], cwd=self.scratch, text=True)
 
     def with_dependencies(self, *names):
         return re.findall(r"^Inst (\S+)", self.apt("--simulate", "--no-install-recommends", "install", *names), re.M)

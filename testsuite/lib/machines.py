@@ -2,7 +2,7 @@
 import functools
 import re
 
-from harness import GUEST_MACHINE, MACHINE, TRIPLES, output
+from harness import BUILD, GUEST_MACHINE, MACHINE, TRIPLES, output
 
 IS_CROSS = GUEST_MACHINE != MACHINE
 # Before the name of a GNU tool for that machine
@@ -13,10 +13,13 @@ def by_machine(**choices):
     return choices[GUEST_MACHINE]
 
 
-def compiler_command(name):
-    if name.startswith("clang"):
-        return [name, *[f"--target={TRIPLES[GUEST_MACHINE]}"] * IS_CROSS]
-    return [TOOL_PREFIX + name]
+def compiler_command(name, machine=GUEST_MACHINE):
+    """A cross compiler lacks <sys/sdt.h>, which is among the headers that tscript was built with."""
+    if machine == MACHINE:
+        return [name]
+    triple = TRIPLES[machine]
+    program = [name, f"--target={triple}"] if name.startswith("clang") else [f"{triple}-{name}"]
+    return [*program, "-idirafter", BUILD / f"sysroot-{machine}/usr/include/{triple}"]
 
 
 @functools.cache
