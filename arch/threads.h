@@ -155,17 +155,15 @@ struct sequel {
     char data[SEQUEL_DATA_BYTES]; /* for the arguments to point to */
 };
 
-/* SEQUEL_FRAME_BYTES of it lie at the stack pointer of a thread that is in a sequel. */
+/* It lies at the stack pointer of a thread that is in a sequel. */
 struct sequel_frame {
-    uint64_t words[144 + SEQUEL_DATA_BYTES / sizeof(uint64_t)];
+    uint64_t words[18 + SEQUEL_DATA_BYTES / sizeof(uint64_t)];
 };
-
-extern const size_t SEQUEL_FRAME_BYTES;
 
 /* For these two, the registers are those with which the thread is leaving the program's call. */
 uint64_t sequel_data_address(const struct registers *registers);
-/* Changes them to those of leaving the first call, which the kernel can be told to restart. False if the
- * stack has no room. */
+/* Changes them to those of leaving the first call, which the kernel can be told to restart. False if there
+ * would be no way back. */
 bool sequel_enter(pid_t tid, struct registers *registers, uint64_t code, const struct sequel *sequel,
                   struct sequel_frame *frame);
 /* Where the copy of the code would start, if the thread's present call were a sequel's. */

@@ -66,7 +66,7 @@ static bool enter_sequel(const struct thread *thread, struct registers *register
     uint64_t code = place_code(thread, registers_pc(registers));
     struct sequel_frame frame;
     if (!code || !sequel_enter(thread->tid, &entered, code, sequel, &frame) ||
-        !tracee_write(thread->space->memory, registers_sp(&entered), &frame, SEQUEL_FRAME_BYTES))
+        !tracee_write(thread->space->memory, registers_sp(&entered), &frame, sizeof frame))
         return false;
     *registers = entered;
     registers_set_call_result(registers, -RESTART_UNLESS_HANDLED);
@@ -80,7 +80,7 @@ static bool leave_sequel(const struct thread *thread, struct registers *register
     struct sequel_frame frame;
     uint64_t code = sequel_code_of_call(registers);
     if (!thread->space || !is_sequel_code(thread->space->memory, code) ||
-        !tracee_read(thread->space->memory, registers_sp(registers), &frame, SEQUEL_FRAME_BYTES))
+        !tracee_read(thread->space->memory, registers_sp(registers), &frame, sizeof frame))
         return false;
     int64_t result = registers_call_result(registers);
     /* The program's call is yet to be made. */

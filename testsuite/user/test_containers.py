@@ -7,10 +7,10 @@ import re
 import pytest
 
 from harness import NOBODY, TSCRIPT, attached, command, output, run, running, words
+from machines import system_calls
 from needs import needs, own_namespace
 
-CALLS = {name: int(number) for name, number in re.findall(
-    r"__NR_(\w+) (\d+)", pathlib.Path("/usr/include/x86_64-linux-gnu/asm/unistd_64.h").read_text())}
+CALLS = system_calls()
 # Of the calls that Linux 6.1 has, those that Docker's default profile refuses to a container with its default capabilities.
 DOCKER = {"clone3": errno.ENOSYS, **dict.fromkeys("""
     acct add_key bpf clock_settime delete_module fanotify_init finit_module fsconfig fsmount fsopen fspick get_mempolicy

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from harness import MINE, SUITE, TSCRIPT, command, failure, output, run, start, succeeded, trace, words
-from needs import USER_AND_BPF, own_namespace
+from needs import USER_AND_BPF, needs, own_namespace
 
 # Each function gives three times its argument.
 PAIRS = """
@@ -183,6 +183,7 @@ def test_a_bundle_refuses_another_build(calls, build_target, tmp_path):
     assert result.returncode == 1 and "compiled for another build of this file" in result.stderr
 
 
+@needs("x86_64")
 def test_a_stored_bundle_runs(tmp_path):
     """It names its program by a path, so that appears in a mount namespace of its own."""
     formats = SUITE / "formats"

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import BUILDS, RUBY, command, failure, output, run, trace
+from needs import needs
 
 COUNT_BY_NAME = """
     global n
@@ -36,6 +37,7 @@ def test_awkward_places(build_target, compiler, flags):
     assert trace(COUNT_BY_NAME, target) == untraced + untraced.split("\n", 1)[1]
 
 
+@needs("x86_64")
 @pytest.mark.parametrize("flags", [["-pie", "-fPIE"], ["-no-pie", "-fno-PIE"], ["-s"]], ids=" ".join)
 def test_places_with_no_free_window(build_target, flags):
     target = build_target("cramped", *flags)
@@ -43,6 +45,7 @@ def test_places_with_no_free_window(build_target, flags):
     assert trace(COUNT_BY_NAME, target) == untraced + untraced.split("\n", 1)[1]
 
 
+@needs("x86_64")
 def test_the_analysis_is_cached_and_survives_damage(build_target, tmp_path):
     target, environment = build_target("cramped", "-pie", "-fPIE"), os.environ | {"TSCRIPT_CACHE": str(tmp_path)}
     expected = trace(COUNT_BY_NAME, target, env=environment)

@@ -1,20 +1,28 @@
 /* What the words of a `struct registers` are, and the numbers that the stub and the sequel share with C. */
 #pragma once
 
-/* No instruction can jump and leave every register as it was, but rt_sigreturn can. So the stub and the
- * sequel both end with that, and their stack pointer is at a *return frame*, which is a signal's as far as
- * the kernel reads it. These are its words. The first are a siginfo_t, which the kernel does not read. */
+/* No instruction can jump and leave every register as it was, but rt_sigreturn can. So the stub ends with
+ * that, and its stack pointer is at a *return frame*, which is a signal's as far as the kernel reads it.
+ * These are its words. */
 #define FRAME_STACK_FLAGS 19
 #define FRAME_MASK 21
 #define FRAME_X0 39
 #define FRAME_VECTORS 74
 #define FRAME_WORDS 142
 
-/* A sequel keeps these where the siginfo_t would be. Its data follows the frame. */
-#define SEQUEL_NUMBER 0
-#define SEQUEL_DONE 1
-#define SEQUEL_EXPECTED 2
-#define SEQUEL_SECOND 4
+/* Go keeps a frame pointer so far below the stack pointer. */
+#define BELOW_STACK_BYTES 16
+
+/* The words of a sequel's frame. Its data follows them. */
+#define SEQUEL_DONE 0
+#define SEQUEL_EXPECTED 1
+#define SEQUEL_PC 2
+#define SEQUEL_FLAGS 3
+#define SEQUEL_NUMBER 5
+#define SEQUEL_ORIGINAL 6
+#define SEQUEL_SECOND 12
+#define SEQUEL_WORDS 18
+#define SEQUEL_DEPTH (8 * SEQUEL_WORDS + 160 + BELOW_STACK_BYTES)
 /* No system call returns this. */
 #define SEQUEL_NO_RESULT (-4096)
 
@@ -31,6 +39,10 @@ enum {
     WORD_CALL_STATE,
     WORD_THREAD_POINTER,
     WORD_IS_32_BIT,
+};
+
+enum {
+    STACK_ALIGNMENT = 16
 };
 
 enum call_state {
@@ -52,10 +64,7 @@ void call_state_read(pid_t tid, struct registers *registers);
 /* For registers that have just been stored. */
 bool call_state_write(pid_t tid, const struct registers *registers);
 
-/* Where the part of the stack ends that is free for ours. */
-uint64_t return_frame_limit(const struct registers *registers);
-/* `words` will lie at `address`. False if the stack has no room for that. */
-bool return_frame_fill(uint64_t *words, uint64_t address, pid_t tid, const struct registers *registers,
-                       uint64_t mask);
+/* Whether the code at `address` surely has no use for the value in x17. */
+bool scratch_is_free(pid_t tid, uint64_t address);
 
 #endif

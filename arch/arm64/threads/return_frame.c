@@ -11,21 +11,11 @@
 #define VECTORS_HEADER ((uint64_t)sizeof(struct fpsimd_context) << 32 | FPSIMD_MAGIC)
 #define WORD_OF(field) ((sizeof(siginfo_t) + offsetof(ucontext_t, field)) / sizeof(uint64_t))
 
-enum {
-    STACK_ALIGNMENT = 16,
-    BELOW_STACK_BYTES = 16, /* Go keeps a frame pointer there */
-};
-
 _Static_assert(WORD_OF(uc_stack.ss_flags) == FRAME_STACK_FLAGS && WORD_OF(uc_sigmask) == FRAME_MASK &&
                    WORD_OF(uc_mcontext.regs) == FRAME_X0 &&
                    WORD_OF(uc_mcontext.__reserved) == FRAME_VECTORS &&
                    FRAME_VECTORS + sizeof(struct fpsimd_context) / sizeof(uint64_t) < FRAME_WORDS,
                "the assembly relies on these");
-
-uint64_t return_frame_limit(const struct registers *registers)
-{
-    return (registers_sp(registers) - BELOW_STACK_BYTES) & -(uint64_t)STACK_ALIGNMENT;
-}
 
 /* A goroutine's record starts with the bounds of its stack, which is small and has no guard page. */
 static bool overflows_goroutine(pid_t tid, const struct registers *registers, uint64_t address)
@@ -39,20 +29,24 @@ static bool overflows_goroutine(pid_t tid, const struct registers *registers, ui
            registers_sp(registers) <= high;
 }
 
-bool return_frame_fill(uint64_t *words, uint64_t address, pid_t tid, const struct registers *registers,
-                       uint64_t mask)
+struct stub_frame stub_frame_for(pid_t tid, const struct registers *registers, uint64_t mask)
 {
+    struct stub_frame frame = {
+        .scratch = ((registers_sp(registers) - BELOW_STACK_BYTES) & -(uint64_t)STACK_ALIGNMENT) -
+                   STUB_SCRATCH_BYTES};
+    frame.address = frame.scratch - FRAME_WORDS * sizeof(uint64_t);
+    frame.size = overflows_goroutine(tid, registers, frame.address) ? 0 : frame.scratch - frame.address;
+    uint64_t *words = frame.words;
     struct user_fpsimd_struct state = {0};
     thread_get_set(tid, NT_PRFPREG, &state, sizeof state);
     struct fpsimd_context vectors = {{FPSIMD_MAGIC, sizeof vectors}, state.fpsr, state.fpcr, {0}};
     memcpy(vectors.vregs, state.vregs, sizeof vectors.vregs);
-    memset(words, 0, FRAME_WORDS * sizeof *words);
     /* The kernel ignores an alternate stack whose flags make no sense, and so keeps the present one. */
     words[FRAME_STACK_FLAGS] = SS_ONSTACK | SS_DISABLE;
     words[FRAME_MASK] = mask;
     memcpy(words + FRAME_X0, registers->words, REGISTERS_BYTES);
     memcpy(words + FRAME_VECTORS, &vectors, sizeof vectors);
-    return !overflows_goroutine(tid, registers, address);
+    return frame;
 }
 
 /* A handler has its return address in x30. */

@@ -1,13 +1,12 @@
 /* Sending a thread through sequel_code.S, and taking it out again. */
 #include <string.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
 
 #include "arch/arm64/threads/layout.h"
 
-extern const char sequel_code_wait[], sequel_code_end[];
+extern const char sequel_code_wait[], sequel_code_leaving[], sequel_code_end[];
 
-const size_t SEQUEL_FRAME_BYTES = FRAME_WORDS * sizeof(uint64_t) + SEQUEL_DATA_BYTES;
+_Static_assert(SEQUEL_DEPTH == sizeof(struct sequel_frame) + BELOW_STACK_BYTES, "the sequel steps over them");
 
 size_t sequel_size(void)
 {
@@ -21,30 +20,31 @@ static uint64_t call_offset(bool polls)
 
 uint64_t sequel_data_address(const struct registers *registers)
 {
-    return return_frame_limit(registers) - SEQUEL_DATA_BYTES;
+    return registers_sp(registers) - BELOW_STACK_BYTES - SEQUEL_DATA_BYTES;
 }
 
-/* Until the sequel ends, the frame has the call's first argument in the place of its result. */
+/* The way back takes a register. rt_sigreturn would take none, but a seccomp filter may forbid it. */
 bool sequel_enter(pid_t tid, struct registers *registers, uint64_t code, const struct sequel *sequel,
                   struct sequel_frame *frame)
 {
-    uint64_t address = return_frame_limit(registers) - SEQUEL_FRAME_BYTES;
-    uint64_t *words = frame->words;
-    uint64_t mask;
     registers_set_call_result(registers, 0);
-    if (!thread_request(PTRACE_GETSIGMASK, tid, sizeof mask, (uint64_t)&mask) ||
-        !return_frame_fill(words, address, tid, registers, mask))
+    if (registers_sp(registers) % STACK_ALIGNMENT || !scratch_is_free(tid, registers_pc(registers)))
         return false;
-    words[FRAME_X0] = registers_call_argument(registers, 0);
-    words[SEQUEL_NUMBER] = registers->words[WORD_CALL];
-    words[SEQUEL_DONE] = (uint64_t)sequel->done;
-    words[SEQUEL_EXPECTED] =
-        (uint64_t)(sequel->expected || sequel->polls ? sequel->expected : SEQUEL_NO_RESULT);
-    memcpy(words + SEQUEL_SECOND, sequel->second, sizeof sequel->second);
-    memcpy(words + FRAME_WORDS, sequel->data, sizeof sequel->data);
-    for (unsigned i = 0; i < CALL_ARGUMENTS; i++)
+    *frame = (struct sequel_frame){{
+        [SEQUEL_DONE] = (uint64_t)sequel->done,
+        [SEQUEL_EXPECTED] =
+            (uint64_t)(sequel->expected || sequel->polls ? sequel->expected : SEQUEL_NO_RESULT),
+        [SEQUEL_PC] = registers_pc(registers),
+        [SEQUEL_FLAGS] = registers->words[SAVED_PSTATE],
+        [SEQUEL_NUMBER] = registers->words[SAVED_X8],
+    }};
+    for (unsigned i = 0; i < CALL_ARGUMENTS; i++) {
+        frame->words[SEQUEL_ORIGINAL + i] = registers_call_argument(registers, i);
         registers_set_call_argument(registers, i, sequel->first[i]);
-    registers->words[SAVED_STACK_POINTER] = address;
+    }
+    memcpy(frame->words + SEQUEL_SECOND, sequel->second, sizeof sequel->second);
+    memcpy(frame->words + SEQUEL_WORDS, sequel->data, sizeof sequel->data);
+    registers->words[SAVED_STACK_POINTER] -= SEQUEL_DEPTH;
     registers_set_pc(registers, code + call_offset(sequel->polls) + INSTRUCTION_BYTES);
     if (sequel->polls)
         registers->words[SAVED_X8] = registers->words[WORD_CALL] = SYS_ppoll;
@@ -59,16 +59,19 @@ uint64_t sequel_code_of_call(const struct registers *registers)
 
 int64_t sequel_leave(struct registers *registers, const struct sequel_frame *frame)
 {
-    memcpy(registers->words, frame->words + FRAME_X0, REGISTERS_BYTES);
-    registers->words[WORD_CALL] = frame->words[SEQUEL_NUMBER];
-    registers->words[WORD_FIRST_ARGUMENT] = frame->words[FRAME_X0];
     registers->words[WORD_CALL_STATE] = CALL_LEAVING;
+    for (unsigned i = 0; i < CALL_ARGUMENTS; i++)
+        registers_set_call_argument(registers, i, frame->words[SEQUEL_ORIGINAL + i]);
+    registers->words[SAVED_X8] = frame->words[SEQUEL_NUMBER];
+    registers->words[WORD_CALL] = (uint64_t)(int32_t)frame->words[SEQUEL_NUMBER];
+    registers->words[SAVED_PSTATE] = frame->words[SEQUEL_FLAGS];
+    registers->words[SAVED_STACK_POINTER] += SEQUEL_DEPTH;
+    registers_set_pc(registers, frame->words[SEQUEL_PC]);
     return (int64_t)frame->words[SEQUEL_DONE];
 }
 
 uint64_t sequel_return_slot(const struct registers *registers, uint64_t code)
 {
-    return registers_pc(registers) - code < sequel_size()
-               ? registers_sp(registers) + (FRAME_X0 + SAVED_PROGRAM_COUNTER) * sizeof(uint64_t)
-               : 0;
+    bool has_frame = registers_pc(registers) - code < (uintptr_t)sequel_code_leaving - (uintptr_t)sequel_code;
+    return has_frame ? registers_sp(registers) + SEQUEL_PC * sizeof(uint64_t) : 0;
 }

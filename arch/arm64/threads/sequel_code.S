@@ -1,13 +1,11 @@
 /* Copied into targets. arch/threads.h says why. sp points to the frame that sequel_enter() made. */
-#include <asm/unistd.h>
-
 #include "arch/arm64/threads/layout.h"
 
 #define SLOT(word) [sp, #8 * (word)]
 
         .section .rodata
         .balign 4
-        .globl sequel_code, sequel_code_wait, sequel_code_end
+        .globl sequel_code, sequel_code_wait, sequel_code_leaving, sequel_code_end
 sequel_code:
 1:      svc #0
         ldp x1, x2, SLOT(SEQUEL_DONE)
@@ -31,9 +29,16 @@ sequel_code_wait:
         csel x0, x2, x0, eq
 3:      cmp x1, #0
         csel x0, x1, x0, ne
-        str x0, SLOT(FRAME_X0)
-        mov x8, #__NR_rt_sigreturn
-        svc #0
+        ldr x17, SLOT(SEQUEL_FLAGS)
+        msr nzcv, x17
+        ldp x1, x2, SLOT(SEQUEL_ORIGINAL + 1)
+        ldp x3, x4, SLOT(SEQUEL_ORIGINAL + 3)
+        ldr x5, SLOT(SEQUEL_ORIGINAL + 5)
+        ldr x8, SLOT(SEQUEL_NUMBER)
+        ldr x17, SLOT(SEQUEL_PC)
+sequel_code_leaving:
+        add sp, sp, #SEQUEL_DEPTH
+        ret x17
 sequel_code_end:
 
         .section .note.GNU-stack, "", %progbits

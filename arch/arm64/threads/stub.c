@@ -13,15 +13,6 @@ size_t stub_size(void)
     return offset_in_stub(stub_code_end);
 }
 
-struct stub_frame stub_frame_for(pid_t tid, const struct registers *registers, uint64_t mask)
-{
-    struct stub_frame frame = {.scratch = return_frame_limit(registers) - STUB_SCRATCH_BYTES};
-    frame.address = frame.scratch - FRAME_WORDS * sizeof(uint64_t);
-    if (return_frame_fill(frame.words, frame.address, tid, registers, mask))
-        frame.size = frame.scratch - frame.address;
-    return frame;
-}
-
 void stub_aim_at_call(struct registers *registers, uint64_t stub, uint64_t frame, const uint64_t *call)
 {
     registers_leave_call(registers);

@@ -12,7 +12,7 @@
 #define SEQUEL_EXPECTED 4
 #define SEQUEL_ORIGINAL 5
 #define SEQUEL_SECOND 11
-#define SEQUEL_WORDS 17
+#define SEQUEL_WORDS 18
 #define SEQUEL_DEPTH (8 * SEQUEL_WORDS + 160 + RED_ZONE_BYTES)
 /* No system call returns this. */
 #define SEQUEL_NO_RESULT (-4096)
@@ -32,7 +32,6 @@ enum {
 
 _Static_assert(sizeof(struct user_regs_struct) <= sizeof(struct registers), "they must fit");
 _Static_assert(SCRATCH_BYTES == STUB_SCRATCH_BYTES, "the stub steps over them");
-_Static_assert(SEQUEL_DEPTH == sizeof(uint64_t) * SEQUEL_WORDS + SEQUEL_DATA_BYTES + RED_ZONE_BYTES,
-               "the sequel steps over them");
+_Static_assert(SEQUEL_DEPTH == sizeof(struct sequel_frame) + RED_ZONE_BYTES, "the sequel steps over them");
 
 #endif

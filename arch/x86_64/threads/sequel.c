@@ -6,8 +6,6 @@
 
 extern const char sequel_code_wait[], sequel_code_leaving[], sequel_code_end[];
 
-const size_t SEQUEL_FRAME_BYTES = SEQUEL_DEPTH - RED_ZONE_BYTES;
-
 size_t sequel_size(void)
 {
     return (uintptr_t)sequel_code_end - (uintptr_t)sequel_code;

@@ -100,7 +100,7 @@ NOINLINE long yielder(long number)
     return number * 3;
 }
 
-// Written out, so that every compiler gives these very jumps. They count in %rsi, and %rdx is a function.
+// Written out, so that every compiler gives these very jumps. They count in the second argument, and the third is a function.
 long tail(long), tail_if(long, long), tail_through(long, long, long (*)(long)), looper(long, long);
 __asm__(R"(
 .macro function name
@@ -114,6 +114,9 @@ __asm__(R"(
     .size \name, . - \name
 .endm
     .text
+)"
+#ifdef __x86_64__
+R"(
 function tail
     jmp recurse
 finish tail
@@ -137,7 +140,35 @@ function looper
     lea (%rdi,%rdi,2), %rax
     ret
 finish looper
-)");
+)"
+#else
+R"(
+function tail
+    b recurse
+finish tail
+function tail_if
+    cmp x1, 2
+    b.lt recurse
+    add x0, x0, x0, lsl 1
+    ret
+finish tail_if
+function tail_through
+    adr x3, 1f
+    cmp x1, 0
+    csel x3, x2, x3, ne
+    br x3
+1:  add x0, x0, x0, lsl 1
+    ret
+finish tail_through
+function looper
+    subs x1, x1, 1
+    b.gt looper
+    add x0, x0, x0, lsl 1
+    ret
+finish looper
+)"
+#endif
+);
 
 NOINLINE long await(long number)
 {

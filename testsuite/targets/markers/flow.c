@@ -97,6 +97,7 @@ static NOINLINE long between_calls(long value)
     return value;
 }
 
+#ifdef __x86_64__
 /* The carry, overflow and direction flags, the red zone, a vector register and errno all cross the marker. */
 static NOINLINE long live_state(long value)
 {
@@ -114,6 +115,20 @@ static NOINLINE long live_state(long value)
         : "rax", "xmm0", "cc", "memory");
     return value + (long)(flags & 0xcd5) + errno;
 }
+#else
+/* The flags, the word that Go keeps below the stack, a vector register and errno all cross the marker. */
+static NOINLINE long live_state(long value)
+{
+    unsigned long flags;
+    errno = (int)value;
+    __asm__ volatile("str %0, [sp, -8]; fmov d0, %0; lsl %1, %0, 28; msr nzcv, %1\n" STAP_PROBE_ASM(
+                         test, state, 0) "fmov %0, d0; ldr %1, [sp, -8]; add %0, %0, %1; mrs %1, nzcv"
+                     : "+r"(value), "=&r"(flags)
+                     :
+                     : "v0", "cc", "memory");
+    return value + (long)flags + errno;
+}
+#endif
 
 void only_a_marker(void);
 

@@ -79,7 +79,11 @@ int main(int argc, char **argv)
         offer("same\0two");
     } else if (strcmp(mode, "operand") == 0) {
         /* clang-format off */
+#ifdef __x86_64__
         __asm__ volatile(STAP_PROBE_ASM(test, address, 8@(%%rax)) : : "a"(WILD));
+#else
+        __asm__ volatile(STAP_PROBE_ASM(test, address, 8@[%0]) : : "r"(WILD));
+#endif
         /* clang-format on */
         offer("no longer bad");
     } else if (strcmp(mode, "blocked") == 0) {

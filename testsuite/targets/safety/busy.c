@@ -41,8 +41,13 @@ static void complain(const char *what)
 static NOINLINE long crowded(long value)
 {
     /* clang-format off */
+#ifdef __x86_64__
     __asm__ volatile("1: pause\n" STAP_PROBE_ASM(test, hit, 8@%0) "pause; inc %0; test $3, %0; jnz 1b"
                      : "+a"(value) : : "cc");
+#else
+    __asm__ volatile("1: yield\n" STAP_PROBE_ASM(test, hit, 8@%0) "yield; add %0, %0, 1; tst %0, 3; b.ne 1b"
+                     : "+r"(value) : : "cc");
+#endif
     /* clang-format on */
     return value;
 }

@@ -5,6 +5,7 @@
 
 #include "../optimiser.h"
 
+#ifdef __x86_64__
 #define REGISTERS "rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15"
 /* clang-format off */
 #define OPERANDS 8@%rbx 8@%rsi
@@ -44,17 +45,61 @@ __asm__(".text; .globl cycle_registers; .type cycle_registers, @function; cycle_
                                        ".irp name, r15, r14, r13, r12, r11, r10, r9, r8, rbp, rdi, rsi, rdx, "
                                        "rcx, rbx, rax; pop %\\name; .endr\n"
                                        "ret; .cfi_endproc; .size cycle_registers, . - cycle_registers");
+#else
+/* What lies between the marker and the reading of the carry flag leaves that flag alone. */
+#define CARRY(name, between)                                                                   \
+    static NOINLINE int name(int bit)                                                          \
+    {                                                                                          \
+        __asm__ volatile("cmp %w0, 1\n" STAP_PROBE_ASM(test, flag, 0) between "; cset %w0, cs" \
+                         : "+r"(bit)                                                           \
+                         :                                                                     \
+                         : "x1", "v0", "cc");                                                  \
+        return bit;                                                                            \
+    }
+
+CARRY(after_increment, "add x1, x1, 1")
+CARRY(after_empty_shift, "lsl x1, x1, x1")
+CARRY(after_jump, "b 1f; cmp x1, x1; 1:")
+CARRY(after_branch, "cbz xzr, 1f; cmp x1, x1; 1:")
+CARRY(after_call, "fmov d0, x1")
+CARRY(after_copy, "mrs x1, nzcv; cmp x1, x1; msr nzcv, x1")
+CARRY(after_sum, "mov x1, -1; adcs x1, x1, xzr")
+
+#define REGISTERS "0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30"
+#define KEPT "19,20,21,22,23,24,25,26,27,28,29,30"
+/* clang-format off */
+#define OPERANDS 8@x1 8@x4
+/* clang-format on */
+
+long values[31];
+void cycle_registers(void);
+
+/* The marker's operands are a key, and an address that may be bad. */
+__asm__(".text; .globl cycle_registers; .type cycle_registers, @function; cycle_registers: .cfi_startproc\n"
+        "sub sp, sp, 512; .irp n, " KEPT "; str x\\n, [sp, 256 + 8 * \\n]; .endr\n"
+        "adrp x30, values; add x30, x30, :lo12:values\n"
+        ".irp n, " REGISTERS "; ldr x\\n, [x30, 8 * \\n]; .endr\n" STAP_PROBE_ASM(
+            test, registers,
+            OPERANDS) ".irp n, " REGISTERS "; str x\\n, [sp, 8 * \\n]; .endr\n"
+                      "adrp x1, values; add x1, x1, :lo12:values\n"
+                      ".irp n, " REGISTERS "; ldr x0, [sp, 8 * \\n]; str x0, [x1, 8 * \\n]; .endr\n"
+                      ".irp n, " KEPT "; ldr x\\n, [sp, 256 + 8 * \\n]; .endr\n"
+                      "add sp, sp, 512; ret; .cfi_endproc; .size cycle_registers, . - cycle_registers");
+#endif
 
 int main(void)
 {
+    enum {
+        COUNT = sizeof values / sizeof *values
+    };
     static const char *const ADDRESSES[] = {"text", NULL, (const char *)0x10000};
     int changed = 0;
     for (long turn = 0; turn < 300; turn++) {
-        long wanted[15];
-        for (long i = 0; i < 15; i++)
+        long wanted[COUNT];
+        for (long i = 0; i < COUNT; i++)
             values[i] = wanted[i] = i == 4 ? (long)ADDRESSES[turn % 3] : i << 56 | turn % 100;
         cycle_registers();
-        for (int i = 0; i < 15; i++)
+        for (int i = 0; i < COUNT; i++)
             changed += values[i] != wanted[i];
     }
     printf("%d changed\n", changed);

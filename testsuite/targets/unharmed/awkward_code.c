@@ -9,14 +9,21 @@ enum {
     PAGE = 4096
 };
 
+#ifdef __x86_64__
+#define RETURN(value) "mov $" #value ", %eax; ret"
+#else
+#define RETURN(value) "mov w0, " #value "; ret"
+#endif
+
 int early(void);
 int late(void);
 extern char __executable_start[];
 __asm__(".text; .p2align 12\n"
-        ".type early, @function; early: mov $1, %eax; ret; .size early, . - early\n"
-        ".p2align 12; .skip 8192\n"
-        ".type late, @function; late: mov $2, %eax; ret; .size late, . - late\n"
-        ".p2align 12");
+        ".type early, @function; early: " RETURN(1) "; .size early, . - early\n"
+                                                    ".p2align 12; .skip 8192\n"
+                                                    ".type late, @function; late: " RETURN(
+                                                        2) "; .size late, . - late\n"
+                                                           ".p2align 12");
 
 int main(int count, char **arguments)
 {

@@ -276,7 +276,11 @@ static void add_timeouts(void)
     int epoll = require(epoll_create1(0));
     semaphores = require(semget(IPC_PRIVATE, 1, 0600));
 
+#ifdef __x86_64__
     ADD("epoll_wait", epoll_wait, epoll, AT(event), 1, milliseconds);
+#else
+    ADD("epoll_wait", epoll_pwait, epoll, AT(event), 1, milliseconds);
+#endif
     ADD("epoll_pwait", epoll_pwait, epoll, AT(event), 1, milliseconds, AT(given.set), 8);
     ADD("epoll_pwait2", epoll_pwait2, epoll, AT(event), 1, AT(given.span));
     ADD("sigtimedwait", rt_sigtimedwait, AT(given.set), 0, AT(given.span), 8);
@@ -287,7 +291,13 @@ static void add_timeouts(void)
         AT(given.uring), sizeof given.uring);
     ADD("io_uring_submit", io_uring_enter, 0, 1, 2, IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG,
         AT(given.uring), sizeof given.uring);
+#ifdef __x86_64__
     ADD("poll", poll, 0, 0, milliseconds);
+#else
+    static struct timespec left;
+    left = given.span;
+    ADD("poll", ppoll, 0, 0, AT(left));
+#endif
     ADD("recv", recvfrom, timed(tcp(), SO_RCVTIMEO, milliseconds), AT(received), 1);
     ADD("read", read, timed(local(SOCK_DGRAM), SO_RCVTIMEO, milliseconds), AT(received), 1);
     ADD("recv-part", recvfrom, timed(tcp(), SO_RCVTIMEO, milliseconds), AT(received), SMALL, MSG_WAITALL);
@@ -320,6 +330,9 @@ static void make_context(struct blocked_case *one)
 
 extern const char after_call[];
 
+#ifdef __x86_64__
+#define CALL_BYTES 2
+
 static APART long checked_call(long number, const long *arguments, int *is_intact)
 {
     register long a __asm__("rdi") = arguments[0], b __asm__("rsi") = arguments[1],
@@ -336,12 +349,37 @@ static APART long checked_call(long number, const long *arguments, int *is_intac
                  d == arguments[3] && e == arguments[4] && f == arguments[5];
     return number;
 }
+#else
+#define CALL_BYTES 4
+
+static APART long checked_call(long number, const long *arguments, int *is_intact)
+{
+    register long a __asm__("x0") = arguments[0], b __asm__("x1") = arguments[1],
+                    c __asm__("x2") = arguments[2], d __asm__("x3") = arguments[3],
+                    e __asm__("x4") = arguments[4], f __asm__("x5") = arguments[5], g __asm__("x7") = 77,
+                    call __asm__("x8") = number;
+    long below, carry;
+    __asm__ volatile("str x7, [sp, -8]; cmp x7, x7; svc 0; after_call: cset %0, cs; ldr %1, [sp, -8]"
+                     : "=&r"(carry), "=&r"(below), "+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(e), "+r"(f),
+                       "+r"(g), "+r"(call)
+                     :
+                     : "cc", "memory");
+    *is_intact = carry && below == 77 && b == arguments[1] && c == arguments[2] && d == arguments[3] &&
+                 e == arguments[4] && f == arguments[5] && g == 77 &&
+                 (call == number || call == SYS_restart_syscall);
+    return a;
+}
+#endif
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
     (void)signal;
     (void)info;
+#ifdef __x86_64__
     handled_at = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+#else
+    handled_at = (long)((ucontext_t *)context)->uc_mcontext.pc;
+#endif
 }
 
 static void confine(long number)
@@ -380,7 +418,7 @@ static void block(struct blocked_case *one, int is_confined)
     STAP_PROBE(blocked, hit);
     /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): no byte may change, padding included */
     is_intact &= memcmp(&before, &given, sizeof given) == 0;
-    is_intact &= !handled_at || (unsigned long)(AT(after_call) - handled_at) <= 2;
+    is_intact &= !handled_at || (unsigned long)(AT(after_call) - handled_at) <= CALL_BYTES;
     if (one->peer == FEEDS && result == one->whole)
         is_intact &= memcmp(received, pattern, one->bytes) == 0;
     char text[100];

@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "../raw_call.h"
+
 int main(int count, char **arguments)
 {
     (void)count;
@@ -12,14 +14,7 @@ int main(int count, char **arguments)
     for (long user = 1000; user < 1003; user++) {
         for (long i = 0; i < hits; i++)
             STAP_PROBE3(changer, hit, getegid(), getppid(), getuid());
-        long result = SYS_setresgid;
-        if (*arguments[1] == 'l')
-            result = setegid((gid_t)user);
-        else
-            __asm__ volatile("syscall"
-                             : "+a"(result)
-                             : "D"(-1L), "S"(user), "d"(-1L)
-                             : "rcx", "r11", "memory");
+        long result = *arguments[1] == 'l' ? setegid((gid_t)user) : raw_call(SYS_setresgid, -1, user, -1);
         if (result)
             return 1;
     }

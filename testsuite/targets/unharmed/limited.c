@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../raw_call.h"
+
 int main(int count, char **arguments)
 {
     (void)count;
@@ -16,10 +18,7 @@ int main(int count, char **arguments)
     if (strcmp(arguments[1], "lock") == 0)
         result = mlockall(MCL_CURRENT | MCL_FUTURE);
     else if (strcmp(arguments[1], "lock-raw") == 0)
-        __asm__ volatile("syscall"
-                         : "=a"(result)
-                         : "a"(SYS_mlockall), "D"(MCL_CURRENT)
-                         : "rcx", "r11", "memory");
+        result = raw_call(SYS_mlockall, MCL_CURRENT, 0, 0);
     if (result)
         return 1;
     char line[256];

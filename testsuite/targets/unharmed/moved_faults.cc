@@ -16,6 +16,7 @@
     __asm__(".text; .p2align 4; .type " #name ", @function\n" #name ": .cfi_startproc\n" code \
             "\n.cfi_endproc; .size " #name ", . - " #name)
 
+#ifdef __x86_64__
 /* The instructions that fault have two bytes, and the ones after them lie inside the jump too. */
 FUNCTION(faulty_first, "mov (%rdi), %eax; inc %eax; add $1000, %eax; ret");
 FUNCTION(faulty_second, "cltd; mov (%rdi), %eax; inc %eax; add $1000, %eax; ret");
@@ -25,10 +26,29 @@ FUNCTION(faulty_call,
          "push %rax; .cfi_adjust_cfa_offset 8; call *(%rdi); pop %rcx; .cfi_adjust_cfa_offset -8; ret");
 FUNCTION(faulty_deep, "call faulty_deep; ret");
 
+#define FAULT_LENGTH 2
+#define REGISTERS gregs
+#define RESULT REG_RAX
+#define PC REG_RIP
+#else
+/* The second has a landing pad, whose work the trampoline takes back and does again. No division faults. */
+FUNCTION(faulty_first, "ldr w0, [x0]; add w0, w0, 1001; ret");
+FUNCTION(faulty_second, "hint 34; ldr w0, [x0]; add w0, w0, 1001; ret");
+FUNCTION(faulty_division, "ldr w0, [x0]; add w0, w0, 1001; ret");
+FUNCTION(faulty_illegal, "udf 0; add w0, w0, 1001; ret");
+FUNCTION(faulty_call, "ldr x1, [x0]; br x1");
+FUNCTION(faulty_deep, "stp x29, x30, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset x30, -8; bl faulty_deep; ret");
+
+#define FAULT_LENGTH 4
+#define REGISTERS regs
+#define RESULT 0
+#define PC 32
+#define greg_t unsigned long long
+#endif
+
 enum {
     ROUNDS = 20,
     PAGE = 4096,
-    FAULT_LENGTH = 2,
 };
 
 static char *page;
@@ -43,8 +63,8 @@ static long forty(void)
 
 static void handle(int signal, siginfo_t *info, void *context)
 {
-    greg_t *registers = static_cast<ucontext_t *>(context)->uc_mcontext.gregs;
-    char *pc = reinterpret_cast<char *>(registers[REG_RIP]);
+    greg_t *registers = static_cast<ucontext_t *>(context)->uc_mcontext.REGISTERS;
+    char *pc = reinterpret_cast<char *>(registers[PC]);
     void *frames[32];
     int count = backtrace(frames, 32);
     bool has_pc = false;
@@ -62,8 +82,8 @@ static void allow(greg_t *)
 
 static void skip(greg_t *registers)
 {
-    registers[REG_RAX] = 5;
-    registers[REG_RIP] += FAULT_LENGTH;
+    registers[RESULT] = 5;
+    registers[PC] += FAULT_LENGTH;
 }
 
 /* It goes on only at the next line of input. */

@@ -1,7 +1,6 @@
 /* own_base WAY: has its own use for the gs register, in several threads and a child, and checks that the
  * register and what it points to are as it left them, also in signal handlers. WAY says where it points:
  * mapped, unmapped or zero. With `wait`, it is mapped, and each line of input brings a round. */
-#include <asm/prctl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,6 +11,15 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#ifdef __x86_64__
+#include <asm/prctl.h>
+#define GET_BASE(base) syscall(SYS_arch_prctl, ARCH_GET_GS, &(base))
+#define SET_BASE(base) syscall(SYS_arch_prctl, ARCH_SET_GS, base)
+#else /* There is no such register, so it is only a program with threads, a child and signals. */
+#define GET_BASE(base) ((base) = expected)
+#define SET_BASE(base) (void)(base)
+#endif
 
 enum {
     HITS = 500,
@@ -27,7 +35,7 @@ static void check(int unused)
     static const long ZEROS[256];
     unsigned long base = 0;
     (void)unused;
-    syscall(SYS_arch_prctl, ARCH_GET_GS, &base);
+    GET_BASE(base);
     if ((expected > 1 && base != expected) || memcmp(own, ZEROS, sizeof own) != 0)
         _exit(3);
 }
@@ -36,7 +44,7 @@ static void take_register(void)
 {
     unsigned long base = *way == 'u' ? 0x7000dead0000 : *way == 'z' ? 0 : (unsigned long)own;
     expected = 1;
-    syscall(SYS_arch_prctl, ARCH_SET_GS, base);
+    SET_BASE(base);
     expected = base;
 }
 

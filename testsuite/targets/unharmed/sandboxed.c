@@ -14,17 +14,13 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "../raw_call.h"
+
 #define ALLOW(call) \
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 
 static long hits;
 static atomic_int phase, finished;
-
-static long raw_call(long number, long first, long second, long third)
-{
-    __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third) : "rcx", "r11", "memory");
-    return number;
-}
 
 static long forbid(const char *way)
 {

@@ -2,6 +2,7 @@
 from harness import output, run
 from needs import kernel_release, needs
 
+pytestmark = needs("x86_64")
 SUMS = "10 10 10 10 10\n" * 4
 
 

@@ -1,9 +1,10 @@
 """Attaching to processes that have threads of the kernel's, or have lost their first."""
 import pathlib
+import re
 
 import pytest
 
-from harness import attached, running
+from harness import MACHINE, attached, command, run, running
 from needs import USER_AND_BPF, needs
 
 pytestmark = needs("attach")
@@ -36,3 +37,14 @@ def test_an_exec_is_followed(build_target, way):
         with attached(count('mark("hit")'), target.pid) as script:
             assert [target.ask(), target.ask("exec"), target.ask()] == ["done", "ready", "done"]
         assert (script.out, script.err, traces_left(target.pid)) == ("20\n", "", [])
+
+
+@pytest.mark.parametrize("way", ["waits", "runs"])
+def test_children_with_their_parents_thread_pointer(build_target, way):
+    """Without a register for its block, one that runs beside its parent cannot be told from it."""
+    script = 'global right, wrong probe process.mark("hit") { if (tid() == $arg1) right++ else wrong++ }'
+    result = run("-e", script + 'probe end { printdln(" ", right, wrong) }', "-c", command(build_target("same_pointer"), way))
+    right, wrong = map(int, result.stdout.removeprefix("unharmed\n").split())
+    skipped = sum(map(int, re.findall(r"(\d+) came from threads", result.stderr)))
+    assert (right + skipped, wrong) == (4000, 0), result.stderr
+    assert not skipped or (way, MACHINE) == ("runs", "arm64")

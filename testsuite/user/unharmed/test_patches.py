@@ -8,6 +8,8 @@ import subprocess
 import pytest
 from harness import (SUITE, attached, children, command, controller_of, failure, is_gone, output, run, running, start, wait_until,
                      words)
+from machines import by_machine
+from needs import needs
 
 LINKINGS = pytest.mark.parametrize("linking", [["-pie", "-fPIE"], ["-no-pie", "-fno-PIE"]], ids=" ".join)
 REPORT = 'probe end { foreach (name+ in n) printf("%s %d\\n", name, n[name]) }'
@@ -49,12 +51,14 @@ def kill_tscript(process):
 
 # ---- Entries into the middle of a window ----
 
+@needs("x86_64")
 @LINKINGS
 def test_functions_that_are_entered_past_their_start(build_target, tmp_path, linking):
     program = build_target("side_entries", *linking)
     assert traced(tmp_path, counting("side_*"), program) == (dict.fromkeys(functions_of(program, "side_"), 100), "")
 
 
+@needs("x86_64")
 def test_a_library_that_is_entered_past_a_symbol(build_target, tmp_path):
     library = build_target("side_entries", "-shared", "-fPIC", "-Dmain=run")
     (tmp_path / "main.c").write_text("int run(void); int main(void) { return run(); }")
@@ -110,10 +114,11 @@ def test_a_core_dump_has_the_programs_own_address(build_target, tmp_path):
                  cwd=tmp_path)
     core, = tmp_path.iterdir()
     start_address = int(re.search(r"(\w+) t faulty_second", output(program, program="nm"))[1], 16)
-    # The first note is NT_PRSTATUS, whose registers start 112 bytes in. The pc is the 17th.
+    # The first note is NT_PRSTATUS, whose registers start 112 bytes in.
     contents = core.read_bytes()
-    pc_offset = contents.index(b"CORE\0") + 8 + 112 + 16 * 8
-    assert (result.stdout, int.from_bytes(contents[pc_offset:pc_offset + 8], "little")) == ("faulty_second 1\n", start_address + 1)
+    pc_offset = contents.index(b"CORE\0") + 8 + 112 + by_machine(x86_64=16, arm64=32) * 8
+    assert (result.stdout, int.from_bytes(contents[pc_offset:pc_offset + 8], "little")) == (
+        "faulty_second 1\n", start_address + by_machine(x86_64=1, arm64=4))
 
 
 def test_a_handler_returns_after_the_run_has_ended(faults):
@@ -141,6 +146,7 @@ def test_a_handler_returns_after_the_supervisor_has_died(faults):
 
 # ---- Sites with no room ----
 
+@needs("x86_64")
 @LINKINGS
 @pytest.mark.parametrize("pattern", ["four_*", "three_*", "two_*", "single_*", "odd_*", "t*_*[2468]"])
 def test_functions_with_no_room_get_jumps(build_target, tmp_path, pattern, linking):
@@ -150,6 +156,7 @@ def test_functions_with_no_room_get_jumps(build_target, tmp_path, pattern, linki
     assert (hits, messages) == (expected | ({"odd_branch": 20} if pattern == "odd_*" else {}), "")
 
 
+@needs("x86_64")
 @LINKINGS
 @pytest.mark.parametrize("suffix", [".call", ".return"])
 def test_a_trap_is_the_last_resort(build_target, tmp_path, suffix, linking):
@@ -159,6 +166,7 @@ def test_a_trap_is_the_last_resort(build_target, tmp_path, suffix, linking):
     assert re.fullmatch(r".*warning: .*no jump fits at \d+ of its sites, so they get a trap.*\n", messages)
 
 
+@needs("x86_64")
 def test_relays_go_with_the_run(build_target):
     program = build_target("tiny_functions", "-pie", "-fPIE")
     with running(program) as target:
@@ -169,6 +177,7 @@ def test_relays_go_with_the_run(build_target):
         assert (target.ask(), code_mappings(target.pid)) == (untraced, before)
 
 
+@needs("x86_64")
 def test_relays_need_no_supervisor(build_target):
     program = build_target("tiny_functions", "-pie", "-fPIE")
     with running(program) as target:
@@ -195,7 +204,9 @@ def test_a_refusal_names_its_cause_and_leaves_no_patch(build_target, way, cause)
         assert (target.ask(), code_mappings(target.pid)) == ("intact", before)
 
 
-@pytest.mark.parametrize("code, cause", [(".byte 6", "no instruction that tscript knows"), ("lretq", "changes the code segment")])
+@pytest.mark.parametrize("code, cause", by_machine(
+    x86_64=[(".byte 6", "no instruction that tscript knows"), ("lretq", "changes the code segment")],
+    arm64=[("hint 34; hint 36; ret", "landing pad"), (".inst 0x0420bc20; ret", "must follow one another")]))
 def test_a_site_that_cannot_move_is_explained(tmp_path, code, cause):
     (tmp_path / "odd.c").write_text(f'__asm__(".type odd, @function; odd: {code}; .size odd, . - odd"); int main(void) {{ return 0; }}')
     output("-o", tmp_path / "odd", tmp_path / "odd.c", program="gcc")

@@ -50,12 +50,13 @@ def test_ids_follow_their_changes(build_target, way, hits):
 COUNT_BY_THREAD = 'global n probe process.mark("hit") { n[tid() == $arg1]++ }'
 
 
+@needs("x86_64")
 @pytest.mark.parametrize("way", ["mapped", "unmapped", "zero"])
 def test_a_program_that_takes_the_gs_register(build_target, way):
     assert trace(COUNT_BY_THREAD, build_target("own_base"), way) == "unharmed\nn[1]=2500\n"
 
 
-@needs("attach")
+@needs("attach", "x86_64")
 def test_attaching_to_one_that_has_it(build_target):
     with running(build_target("own_base"), "wait") as target:
         for _ in range(2):
