@@ -17,6 +17,12 @@ enum site_part {
     SITE_PROVIDER,
 };
 
+/* For __signature(), in place of a field's number */
+enum {
+    SIGNATURE_FLOATS = -1, /* a bit for each operand */
+    SIGNATURE_WHOLE = -2,
+};
+
 /* For __user_symbol() and __user_line(): the parts of a description */
 enum {
     SHOW_NAME = 1 << 0,

@@ -209,10 +209,18 @@ struct string {
 };
 
 /* A marker's signature is a word of fields of this many bits: first how many operands it has, and then the
- * size of each in bytes, or 0. */
+ * size of each in bytes, or 0. Above those, each operand has a bit that says whether it is a float. */
 enum {
-    SIGNATURE_FIELD_BITS = 4
+    SIGNATURE_FIELD_BITS = 4,
+    SIGNATURE_FLOATS_SHIFT = (1 + MAX_OPERANDS) * SIGNATURE_FIELD_BITS,
 };
+
+_Static_assert(SIGNATURE_FLOATS_SHIFT + MAX_OPERANDS <= 64, "a signature is one word");
+
+static inline uint64_t signature_field(uint64_t signature, uint64_t field)
+{
+    return signature >> field * SIGNATURE_FIELD_BITS & ((1 << SIGNATURE_FIELD_BITS) - 1);
+}
 
 /* The state of one running handler. The loader zeroes it and sets `worker`. Whatever fires a probe sets
  * the operands and the site. */

@@ -71,6 +71,13 @@ void option_set_memory(struct options *options, const char *value)
     options->compile.limits.memory = size;
 }
 
+void option_set_compatible(struct options *options, const char *value)
+{
+    if (!isdigit((unsigned char)*value))
+        cli_fail("--compatible takes a version of SystemTap, such as 4.0, not '%s'", value);
+    options->compile.systemtap_version = value;
+}
+
 void option_set_runtime(struct options *options, const char *value)
 {
     for (enum runtime_kind runtime = 0; runtime < RUNTIME_KINDS; runtime++) {

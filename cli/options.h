@@ -32,6 +32,7 @@ struct options *options_new(struct arena *arena);
 void option_add_hosts(struct options *options, const char *value);
 void option_add_processes(struct options *options, const char *value);
 void option_set_duration(struct options *options, const char *value);
+void option_set_compatible(struct options *options, const char *value);
 void option_set_runtime(struct options *options, const char *value);
 void option_set_memory(struct options *options, const char *value);
 void option_set_on_full(struct options *options, const char *value);

@@ -185,7 +185,7 @@ const struct option_row *script_option_rows(struct options *options, unsigned ro
         {'W', NULL, NULL, "take the compiler's warnings for errors", ROLE_DIRECTING,
          .is_given = &compile->fails_on_warnings},
         {0, "compatible", "VERSION", "the value of systemtap_v", ROLE_COMPILING,
-         .last = &compile->systemtap_version},
+         .apply = option_set_compatible},
         {0, "no-global-var-display", NULL, "do not print unread globals at the end", ROLE_COMPILING,
          .is_given = &compile->hides_unread_globals},
         {0, "runtime", "user|bpf|kmod", "where event handlers run", ROLE_COMPILING,

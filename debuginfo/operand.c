@@ -43,11 +43,13 @@ static void read_size(const char **text, struct operand *operand)
 {
     char *end;
     long size = strtol(*text, &end, 10);
-    end += *end == 'f';
+    bool is_float = *end == 'f';
+    end += is_float;
     if (*end != '@')
         return;
     *text = end + 1;
     operand->is_signed = size < 0;
+    operand->is_float = is_float && (size == 4 || size == -4 || size == 8 || size == -8);
     /* Of a structure passed by value, give the first word. */
     if (size >= -4 && size <= 4 && size != 0 && labs(size) != 3)
         operand->size = (int)labs(size);
@@ -61,6 +63,7 @@ uint64_t marker_signature(const struct marker *marker)
          text = next_operand(text)) {
         struct operand operand = {.size = 8};
         read_size(&(const char *){text}, &operand);
+        sizes |= (uint64_t)operand.is_float << (SIGNATURE_FLOATS_SHIFT + count);
         count++;
         sizes |= (uint64_t)operand.size << count * SIGNATURE_FIELD_BITS;
     }

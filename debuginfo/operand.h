@@ -25,7 +25,7 @@ enum {
 struct operand {
     enum operand_kind kind;
     int size; /* 1, 2, 4 or 8 */
-    bool is_signed;
+    bool is_signed, is_float;
     bool is_high_byte;      /* the value is bits 8 to 15 of the register */
     bool in_file;           /* `number` is an address in the file, which the loader moves */
     int base, index, scale; /* the last is a power of two, up to 16 */
@@ -34,7 +34,7 @@ struct operand {
 };
 
 size_t marker_operand_count(const struct marker *marker);
-/* How many operands it has, and their sizes, packed as abi/common.h says. */
+/* How many operands it has, their sizes and which are floats, packed as abi/common.h says. */
 uint64_t marker_signature(const struct marker *marker);
 /* `number` counts from 0. An operand that is absent or cannot be understood is OPERAND_UNREADABLE. */
 struct operand marker_operand(const struct elf_file *file, const struct marker *marker, size_t number);

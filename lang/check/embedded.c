@@ -27,6 +27,12 @@ unsigned embedded_flags(const struct node *piece)
            (piece->span.source->kind == SOURCE_BUILTIN ? BUILTIN_KERNEL : 0);
 }
 
+struct span embedded_start(const struct node *code)
+{
+    return (struct span){code->span.source, code->span.start, code->span.start + (uint32_t)strlen("%{"),
+                         code->span.from};
+}
+
 /* The built-in library's C is trusted, unless it says otherwise. */
 bool check_embedded_is_allowed(struct program *program, const struct routine *routine,
                                const struct node *code)
@@ -34,10 +40,8 @@ bool check_embedded_is_allowed(struct program *program, const struct routine *ro
     bool is_own = code->span.source->kind != SOURCE_BUILTIN;
     if (program->library->reader.environment->guru || (!is_own && !strstr(code->text, "/* guru */")))
         return true;
-    struct span start = {code->span.source, code->span.start, code->span.start + (uint32_t)strlen("%{"),
-                         code->span.from};
     if (is_own || !routine || !routine->cause.source)
-        diagnose_error(program->diagnostics, start, TAG_GURU,
+        diagnose_error(program->diagnostics, embedded_start(code), TAG_GURU,
                        "embedded C can affect the system, so it needs -g");
     else
         diagnose_error(program->diagnostics, routine->cause, TAG_GURU,

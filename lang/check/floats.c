@@ -243,6 +243,20 @@ static void visit_foreach(struct pass *pass, struct node *loop)
     visit(pass, node_child(loop, FOREACH_BODY));
 }
 
+/* C is compiled without floating point, as the kernel is, and would take a float's bits for a long. */
+static void refuse_floats_in_c(const struct pass *pass, const struct node *piece)
+{
+    const char *name = piece->number == EMBEDDED_BODY && pass->routine->result.number == NUMBER_FLOAT
+                           ? "STAP_RETVALUE"
+                           : NULL;
+    vector_each(variable, &piece->children)
+        name = (*variable)->variable->value.number == NUMBER_FLOAT ? (*variable)->text : name;
+    if (name && pass->converts)
+        diagnose_error(pass->program->diagnostics, embedded_start(piece), TAG_TYPE_MISMATCH,
+                       "C has only longs and strings, but '%s' is a float", name)
+            ->hint = "scale it and pass float_to_long() of that, or pass its float_to_bits()";
+}
+
 static enum number_kind kind_of(struct pass *pass, struct node *node)
 {
     switch (node->kind) {
@@ -277,6 +291,11 @@ static enum number_kind kind_of(struct pass *pass, struct node *node)
         break;
     case NODE_RETURN:
         give(pass, node_child(node, 0), &pass->routine->result);
+        break;
+    case NODE_EMBEDDED:
+        refuse_floats_in_c(pass, node);
+        vector_each(variable, &node->children)
+            visit(pass, *variable);
         break;
     case NODE_PERCENTILE:
     case NODE_BUCKET:

@@ -174,3 +174,5 @@ enum type cell_type(const struct type_cell *cell);
 bool embedded_may_print(const struct program *program, const struct node *piece);
 /* enum builtin_flag */
 unsigned embedded_flags(const struct node *piece);
+/* Its `%{`, for a message about the whole of it. */
+struct span embedded_start(const struct node *code);

@@ -274,10 +274,13 @@ static struct node *store(const struct walker *walker, struct typed_value value,
                             value.type->source->is_user ? "__user_store" : "__kernel_store", place.node,
                             walker_number(walker, (int64_t)bytes), replacement, NULL);
     }
-    if (place.is_place || !(is_register || is_operand))
-        return fail(walker, &value,
-                    "is not kept in memory or a general register here, so it cannot be changed")
-            .node;
+    if (place.is_place || !(is_register || is_operand)) {
+        problem_describe(
+            walker->problem,
+            "this '%s' is neither in memory nor in a general register here, so it cannot be changed",
+            value.type->name);
+        return NULL;
+    }
     struct node *number = node_copy(probes->arena, node_child(place.node, 0));
     return builtin_call(probes, walker->span, is_operand ? "__set_operand" : "__set_register", number,
                         place.is_member ? merge(walker, &place, place.node, replacement) : replacement, NULL);
@@ -361,7 +364,8 @@ static struct typed_value take_element(const struct walker *walker, struct typed
 static struct node *saved_register(const struct walker *walker, uint64_t number)
 {
     walker->site->attachment.operands |= UINT64_C(1) << (FIRST_REGISTER_BIT + number);
-    return builtin_call(walker->probes, walker->span, "__register", walker_number(walker, (int64_t)number), NULL);
+    return builtin_call(walker->probes, walker->span, "__register", walker_number(walker, (int64_t)number),
+                        NULL);
 }
 
 /* It is in a register or on the stack. At a return, either may have been overwritten. */
@@ -377,12 +381,13 @@ static struct typed_value later_argument(const struct walker *walker, const stru
     }
     uint64_t number = variable->operand - FIRST_LATER_OPERAND;
     if (number < arch->kernel.later_arguments)
-        return (struct typed_value){.type = variable->type, .node = saved_register(walker, arch->kernel.later_register + number)};
+        return (struct typed_value){.type = variable->type,
+                                    .node = saved_register(walker, arch->kernel.later_register + number)};
     return (struct typed_value){
         .type = variable->type,
         .is_place = true,
         .node = apply(walker, OP_ADD, saved_register(walker, arch->registers.sp),
-                  arch->calls.pushed_bytes + (number - arch->kernel.later_arguments) * sizeof(uint64_t))};
+                      arch->calls.pushed_bytes + (number - arch->kernel.later_arguments) * sizeof(uint64_t))};
 }
 
 struct typed_value walker_variable(const struct walker *walker, const struct typed_variable *variable)

@@ -9,14 +9,31 @@
 #include "abi/builtin_numbers.h"
 #include "debuginfo/operand.h"
 #include "lang/syntax/unparse.h"
-#include "probes/files.h"
+#include "probes/user/files.h"
 #include "runtime/programs/absence.h"
 #include "support/system/file.h"
 
 struct marker_site {
     struct site site;
     size_t operand_count;
+    uint64_t floats;  /* a bit for each operand that is one at every site that has it */
+    bool asks_target; /* the point names no file, so its program says which those are, once that matters */
 };
+
+/* What the markers that a point matches have in common. */
+struct signatures {
+    size_t most_operands;
+    uint64_t floats, others;
+};
+
+static void add_signature(struct signatures *all, const struct marker *marker)
+{
+    uint64_t signature = marker_signature(marker);
+    size_t count = signature_field(signature, 0);
+    all->most_operands = count > all->most_operands ? count : all->most_operands;
+    all->others |= ~(signature >> SIGNATURE_FLOATS_SHIFT) & ((UINT64_C(1) << count) - 1);
+    all->floats = (all->floats | signature >> SIGNATURE_FLOATS_SHIFT) & ~all->others;
+}
 
 /* What a point asks for. */
 struct request {
@@ -26,12 +43,14 @@ struct request {
     binding_list *found;
 };
 
-static void add_site(const struct request *request, const char *text, size_t operand_count, bool known)
+static struct marker_site *add_site(const struct request *request, const char *text,
+                                    struct signatures signatures, bool known)
 {
     struct arena *arena = request->probes->arena;
     struct marker_site *marker = (struct marker_site *)site_add(
         request->probes, &marker_family, sizeof *marker, text, PROBE_MARKER, request->found);
-    marker->operand_count = operand_count < MAX_OPERANDS ? operand_count : MAX_OPERANDS;
+    marker->operand_count = signatures.most_operands;
+    marker->floats = signatures.floats;
     marker->site.attachment.marker = (struct marker_payload){.pattern = {request->provider, request->name},
                                                              .file = request->path ? request->path : "",
                                                              .library = request->library};
@@ -39,7 +58,9 @@ static void add_site(const struct request *request, const char *text, size_t ope
     marker->site.binding.is_provisional = !known && !*request->library;
     for (size_t i = 0; i < marker->operand_count; i++)
         vector_push(arena, &marker->site.variables,
-                    (struct probe_variable){arena_printf(arena, "$arg%zu", i + 1), TYPE_LONG, NULL});
+                    (struct probe_variable){arena_printf(arena, "$arg%zu", i + 1),
+                                            marker->floats >> i & 1 ? TYPE_FLOAT : TYPE_LONG, NULL});
+    return marker;
 }
 
 static const char *describe(const struct request *request, const char *path, const char *provider,
@@ -67,19 +88,20 @@ static bool search_file(const struct request *request, const char *path, bool ad
     if (!file)
         return false;
     text_list listed = {0};
-    size_t most_operands = 0;
+    struct signatures all = {0};
     vector_each(marker, &file->markers) {
         if (!marker_matches(marker, request->provider, request->name))
             continue;
         const char *text = describe(request, path, marker->provider, marker->name);
-        size_t operands = marker_operand_count(marker);
+        struct signatures own = {0};
+        add_signature(&own, marker);
         if (adds && request->probes->is_listing && !text_list_has(&listed, text))
-            add_site(request, text, operands, true);
+            add_site(request, text, own, true);
         text_list_add(arena, &listed, text);
-        most_operands = operands > most_operands ? operands : most_operands;
+        add_signature(&all, marker);
     }
     if (adds && !request->probes->is_listing && listed.count)
-        add_site(request, describe(request, path, request->provider, request->name), most_operands, true);
+        add_site(request, describe(request, path, request->provider, request->name), all, true);
     elf_file_close(file);
     return listed.count;
 }
@@ -153,7 +175,10 @@ static void resolve_at_run_time(const struct request *request, const struct poin
         return;
     }
     if (!files.count) {
-        add_site(request, point_text(probes->arena, point), MAX_OPERANDS, false);
+        add_site(request, point_text(probes->arena, point),
+                 (struct signatures){.most_operands = MAX_OPERANDS}, false)
+            ->asks_target =
+            !*request->library && !text_is_glob(request->name) && point->span.source->kind != SOURCE_BUILTIN;
         return;
     }
     bool is_found = false;
@@ -190,15 +215,48 @@ static void resolve(struct probes *probes, const struct point *point, const char
         explain_absence(&request, problem);
 }
 
+static void find_floats_in_target(struct probes *probes, struct marker_site *site)
+{
+    const struct marker_pattern *pattern = &site->site.attachment.marker.pattern;
+    const char *program = user_file_target(probes);
+    struct elf_file *file = program ? probes_open_file(probes, program, &(struct problem){0}) : NULL;
+    site->asks_target = false;
+    if (!file)
+        return;
+    struct signatures all = {0};
+    vector_each(marker, &file->markers)
+        if (marker_matches(marker, pattern->provider, pattern->name))
+            add_signature(&all, marker);
+    site->floats = all.floats;
+    elf_file_close(file);
+}
+
+/* $argN, or $$bitsN, which is for the recorder and is a long even where the argument is a float. */
+static struct node *read_argument(struct probes *probes, struct marker_site *site,
+                                  const struct node *variable)
+{
+    for (size_t i = 0; i < site->operand_count; i++) {
+        bool is_typed = strcmp(variable->text, arena_printf(probes->arena, "$arg%zu", i + 1)) == 0;
+        if (!is_typed && strcmp(variable->text, arena_printf(probes->arena, "$$bits%zu", i + 1)) != 0)
+            continue;
+        if (is_typed && site->asks_target)
+            find_floats_in_target(probes, site);
+        site->site.attachment.operands |= UINT64_C(1) << i;
+        return builtin_call(probes, variable->span,
+                            is_typed && site->floats >> i & 1 ? "__float_operand" : "__operand",
+                            node_number(probes->arena, variable->span, (int64_t)i), NULL);
+    }
+    return NULL;
+}
+
 static struct node *read_variable(struct probes *probes, struct site *site, struct node *expression,
                                   struct problem *problem)
 {
     struct span span = expression->span;
     if (expression->kind != NODE_CONTEXT) {
         problem_describe(
-            problem,
-            "a marker's arguments are plain integers; read what they point to with user_long_error() "
-            "or user_string()");
+            problem, "a marker's arguments are plain numbers; read what they point to with user_long_error() "
+                     "or user_string()");
         return NULL;
     }
     bool is_provider = strcmp(expression->text, "$$provider") == 0;
@@ -213,14 +271,11 @@ static struct node *read_variable(struct probes *probes, struct site *site, stru
             return builtin_call(probes, span, "__signature", node_number(probes->arena, span, field), NULL);
         }
     }
-    for (size_t i = 0; i < ((struct marker_site *)site)->operand_count; i++) {
-        if (strcmp(expression->text, arena_printf(probes->arena, "$arg%zu", i + 1)) == 0) {
-            site->attachment.operands |= UINT64_C(1) << i;
-            return builtin_call(probes, span, "__operand", node_number(probes->arena, span, (int64_t)i),
-                                NULL);
-        }
+    if (strcmp(expression->text, "$$parms") == 0 || strcmp(expression->text, "$$vars") == 0) {
+        site->attachment.operands |= (UINT64_C(1) << ((struct marker_site *)site)->operand_count) - 1;
+        return builtin_call(probes, span, "__describe_operands", NULL);
     }
-    return NULL;
+    return read_argument(probes, (struct marker_site *)site, expression);
 }
 
 static const char *const SHAPES[] = {"process.mark(...)",

@@ -25,6 +25,8 @@ def test_a_changed_piece_is_not_taken_from_the_cache():
 @pytest.mark.parametrize("text, words", [
     ("probe begin {\n  println(%{ 1 + jiffies %}) }", "<input>:2:18: error: in C: 'jiffies' undeclared"),
     ("function f() %{ static int n; STAP_RETVALUE = ++n; %} probe begin { println(f() + 0) }", "no static variables"),
+    ("function f(x) %{ STAP_RETURN(STAP_ARG_x / 2); %} probe begin { println(f(3.0) + 0) }", "only longs and strings, but 'x' is a float"),
+    ("function f:float() %{ STAP_RETURN(1); %} probe begin { println(f()) }", "'STAP_RETVALUE' is a float"),
     ("function f() %{ /* pragma:read:lost */ %} probe begin { f() }", "'lost', which is no global"),
     ('function f() %{ for (int i = 0; i < 9999; i++) STAP_PRINTF("%9d", i); %} probe begin { f() }', "16 KiB in one call")])
 def test_mistakes(text, words):

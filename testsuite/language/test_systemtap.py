@@ -97,6 +97,7 @@ def test_switching_files(tmp_path):
 
 def test_options_that_work():
     script = 'global unread probe oneshot { unread++; log(%( systemtap_v < "2.0" %? "old" %: "new" %)) }'
+    assert "takes a version" in failure("-e", script, "--compatible=new")
     assert output("-e", script, "--compatible=1.8", "--no-global-var-display", "-E", 'probe end { log("extra") }') == "old\nextra\n"
     assert output("-k", "-u", "-P", "-s", 16, "--dyninst", "--disable-cache", "--prologue-searching=never",
                   "--example", "helloworld.stp") == (

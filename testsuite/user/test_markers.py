@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import BUILDS, RUBY, command, failure, output, run, trace
-from needs import needs
+from needs import USER_AND_BPF, needs
 
 COUNT_BY_NAME = """
     global n
@@ -19,6 +19,24 @@ def test_operands(build_target, tmp_path, compiler, flags):
     expected = output("-o", tmp_path / "seen", "-e", 'probe process.mark("value") { println($arg1) }', "-c", target)
     assert len(expected.split()) == 67
     assert (tmp_path / "seen").read_text() == expected
+
+
+@pytest.mark.parametrize("runtime", USER_AND_BPF)
+@pytest.mark.parametrize("names_file", [True, False])
+def test_floats_are_read_as_floats(build_target, tmp_path, runtime, names_file):
+    program = build_target("fractions")
+    start = f'process("{program}")' if names_file else "process"
+    script = f"""probe {start}.mark("share") {{ printf("%d %g %g\\n", $arg1, $arg2, $arg3); if ($arg2 > 2) log(fp_to_string($arg2, 1)) }}
+        probe {start}.mark("mixed") {{ if ($arg1 == 2) println($arg2) }}"""
+    printed = output(f"--runtime={runtime}", "-o", tmp_path / "seen", "-e", script, "-c", program)
+    assert (tmp_path / "seen").read_text() == printed + "2.5\n2.5\n"
+
+
+def test_the_types_and_the_description_of_arguments(build_target):
+    program = build_target("fractions")
+    assert output("-L", f'process("{program}").mark("share")').endswith(" $arg1:long $arg2:float $arg3:float\n")
+    assert re.findall(r"\$.*", trace('probe process.mark("*") { log($$parms) }', program))[:3] == [
+        "$arg1=0x1 $arg2=1.25 $arg3=-0.125", "$arg1=1.25 $arg2=-0.125", "$arg1=0x1 $arg2=1.25"]
 
 
 def test_twelve_operands_and_the_names(build_target):

@@ -348,8 +348,8 @@ static void add_call_exits(struct recording_script *script)
 
     if (script->calls[numbers->sendmmsg][true] || script->calls[numbers->recvmmsg][true]) {
         buffer_add_text(&script->text, "else ");
-        values = begin_call_exit(
-            script, arena_printf(arena, "syscall_nr == %d || syscall_nr == %d", numbers->sendmmsg, numbers->recvmmsg));
+        values = begin_call_exit(script, arena_printf(arena, "syscall_nr == %d || syscall_nr == %d",
+                                                      numbers->sendmmsg, numbers->recvmmsg));
         buffer_printf(&script->text,
                       "for (_i = 0; _i < retval; _i++) _bytes += user_uint32(arg2 + %zu * _i + %zu);\n",
                       sizeof(struct mmsghdr), offsetof(struct mmsghdr, msg_len));
@@ -465,7 +465,7 @@ static void add_tracef(struct recording_script *script, bool is_optional)
     buffer_add_text(&script->text, "}\n");
 }
 
-/* Each site sends as many operands as it has. */
+/* Each site sends its signature, and as many operands as it has. */
 static void add_markers(struct recording_script *script, const struct rule *rule)
 {
     struct arena *arena = arena_of(script);
@@ -491,14 +491,16 @@ static void add_markers(struct recording_script *script, const struct rule *rule
             add_value(&values, FIELD_STRING, "$$provider");
             add_value(&values, FIELD_STRING, "$$name");
         }
+        add_value(&values, FIELD_SIGNED, count ? "__signature(@__SIGNATURE_WHOLE)" : "0");
         for (size_t i = 1; i <= count; i++)
-            add_value(&values, FIELD_SIGNED, arena_printf(arena, "@choose_defined($arg%zu, 0)", i));
+            add_value(&values, FIELD_SIGNED, arena_printf(arena, "@choose_defined($$bits%zu, 0)", i));
         if (count < MAX_OPERANDS)
-            buffer_printf(&script->text, "if (!@defined($arg%zu) || !__has_operand(%zu)) ", count + 1, count);
+            buffer_printf(&script->text, "if (!@defined($$bits%zu) || !__has_operand(%zu)) ", count + 1,
+                          count);
         buffer_add_text(&script->text, "{\n");
         emit(script,
              (struct emission){EMITS_MARKER, DOMAIN_USER, NULL, rule, is_exact ? rule->pattern : NULL, count,
-                               false},
+                               0, false},
              &values);
         buffer_add_text(&script->text, count < MAX_OPERANDS ? "} else " : "}}\n");
     }

@@ -27,6 +27,7 @@ struct emission {
     const struct rule *rule;
     const char *name;
     size_t operand_count;
+    uint64_t floats;    /* a bit for each operand of its latest record */
     bool is_tracepoint; /* whose handlers run oldest first, unlike those of other probes */
 };
 
@@ -37,7 +38,8 @@ enum {
     CALL_PLACES,
 };
 
-/* The calls that need more than their arguments, as the host numbers them. One without `pipe` repeats `pipe2`. */
+/* The calls that need more than their arguments, as the host numbers them. One without `pipe` repeats
+ * `pipe2`. */
 struct call_numbers {
     int pipe, pipe2, socketpair, sendmmsg, recvmmsg, execve, execveat;
 };

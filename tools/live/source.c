@@ -33,7 +33,7 @@ struct player {
     struct sink *sink;
     bool goes_on;
     struct emission **emissions; /* by the bundle's format */
-    struct map markers;          /* from "COUNT PROVIDER:NAME" to its type */
+    struct map markers;          /* from "COUNT FLOATS PROVIDER:NAME" to its type */
     uint32_t cpu_count;
     int64_t time, now; /* monotonic: of the last event, and when the clock was last read */
     int64_t pass_time; /* when the latest pass over the rings began */
@@ -101,31 +101,64 @@ static const struct event_type *find_marker_type(struct player *player, const st
             : rule != NULL)
         return NULL;
     char key[256];
-    snprintf(key, sizeof key, "%zu %s", emission->operand_count, name);
+    snprintf(key, sizeof key, "%zu %" PRIx64 " %s", emission->operand_count, emission->floats, name);
     struct event_type *type = map_get(&player->markers, key);
     if (type || player->markers.count >= MAX_MARKER_TYPES)
         return type;
     type = script_add_type(script, name, DOMAIN_USER);
     for (size_t i = 1; i <= emission->operand_count; i++)
         vector_push(arena, &type->fields,
-                    (struct field){arena_printf(arena, "arg%zu", i), FIELD_SIGNED, sizeof(int64_t), false});
+                    (struct field){arena_printf(arena, "arg%zu", i),
+                                   emission->floats >> (i - 1) & 1 ? FIELD_FLOAT : FIELD_SIGNED,
+                                   sizeof(int64_t), false});
     map_put(arena, &player->markers, arena_text(arena, key, strlen(key)), type);
     return type;
 }
 
 static const struct event_type *marker_type(struct player *player, struct emission *emission,
-                                            struct values *values)
+                                            struct field_value provider, struct field_value name)
 {
     if (emission->name)
         return emission->type ? emission->type
                               : (emission->type = find_marker_type(player, emission, emission->name));
-    struct field_value provider = take_text(values);
-    struct field_value name = take_text(values);
     if (emission->type && names_marker(emission->type->name, provider, name))
         return emission->type;
     char full[200];
     snprintf(full, sizeof full, "%s:%s", provider.text, name.text);
     return emission->type = find_marker_type(player, emission, full);
+}
+
+/* A field that is a float has the bits of a double. */
+static void widen_singles(struct field_value *operands, size_t count, uint64_t signature)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!(signature >> (SIGNATURE_FLOATS_SHIFT + i) & 1) ||
+            signature_field(signature, i + 1) != sizeof(float))
+            continue;
+        uint32_t bits = (uint32_t)operands[i].number;
+        float single;
+        memcpy(&single, &bits, sizeof single);
+        memcpy(&operands[i].number, &(double){single}, sizeof(double));
+    }
+}
+
+/* Its fields go after the first `from`. NULL if it is not to be recorded. */
+static const struct event_type *take_marker(struct player *player, struct emission *emission, size_t from,
+                                            struct values *values)
+{
+    struct field_value provider = emission->name ? (struct field_value){0} : take_text(values);
+    struct field_value name = emission->name ? (struct field_value){0} : take_text(values);
+    uint64_t signature = (uint64_t)take_long(values);
+    if (emission->floats != signature >> SIGNATURE_FLOATS_SHIFT) {
+        emission->floats = signature >> SIGNATURE_FLOATS_SHIFT;
+        emission->type = NULL;
+    }
+    const struct event_type *type = marker_type(player, emission, provider, name);
+    if (type)
+        take_fields(player, &type->fields, from, values);
+    if (type && emission->floats)
+        widen_singles(player->values + from, emission->operand_count, signature);
+    return type;
 }
 
 static bool has_been_replaced(const struct live_source *live)
@@ -169,10 +202,10 @@ static bool on_record(struct tap *tap, uint32_t format, const uint64_t *words, u
         type = calls_take_exit(&call);
     } else if (emission->kind == EMITS_EXEC_PATH) {
         calls_take_exec_path(&call);
-    } else {
-        type = emission->kind == EMITS_MARKER ? marker_type(player, emission, &values) : type;
-        if (type)
-            take_fields(player, &type->fields, contexts->count, &values);
+    } else if (emission->kind == EMITS_MARKER) {
+        type = take_marker(player, emission, contexts->count, &values);
+    } else if (type) {
+        take_fields(player, &type->fields, contexts->count, &values);
     }
     if (type && is_own(player, emission, &(struct sighting){type, task, time}))
         deliver(player, type, time, cpu, unread.task ? &unread : NULL);

@@ -25,10 +25,12 @@ void builtin_site(struct context *context, struct string *result, int64_t part)
 
 int64_t builtin_signature(struct context *context, int64_t field)
 {
-    if (!context->site || (uint64_t)field > MAX_OPERANDS)
+    if (!context->site || field > MAX_OPERANDS)
         return 0;
-    const word_t *signature = (const word_t *)next_name(next_name(next_name(context->site)));
-    return (int64_t)(*signature >> field * SIGNATURE_FIELD_BITS) & ((1 << SIGNATURE_FIELD_BITS) - 1);
+    uint64_t signature = *(const word_t *)next_name(next_name(next_name(context->site)));
+    if (field < 0)
+        return (int64_t)(field == SIGNATURE_FLOATS ? signature >> SIGNATURE_FLOATS_SHIFT : signature);
+    return (int64_t)signature_field(signature, (uint64_t)field);
 }
 
 /* Only an alias makes the two differ. */

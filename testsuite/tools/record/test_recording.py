@@ -275,6 +275,14 @@ def test_markers_in_order(hits, tmp_path):
     assert list(turns.values()) == [list(range(5000))] * 4
 
 
+@pytest.mark.parametrize("rule", ["test:share,test:mixed", "test:*"])
+def test_a_markers_floats(build_target, tmp_path, rule):
+    program = build_target("fractions")
+    record(tmp_path, rule, program)
+    assert re.findall(r"arg\d = ([-.\d]+)", babeltrace(tmp_path).stdout)[:7] == "1 1.25 -0.125 1.25 -0.125 1 1.25".split()
+    assert replay(tmp_path, 'probe process.mark("share") { printf("%d %g %g\\n", $arg1, $arg2, $arg3) }') == output(program=program)
+
+
 def test_each_time_lies_within_its_call(messages, tmp_path):
     """The slack is for converting between clocks. The last events wait in their buffer while the recorder is stopped."""
     moments = []
