@@ -18,14 +18,15 @@ GOAL = 118 / 130
 OTHER_ARGUMENTS = {
     "general/sizeof.stp": ["task_struct"], "io/iostat-scsi.stp": ["1"], "locks/bkl.stp": ["1"], "general/pyexample.stp": ["python3"],
     "memory/hw_watch_addr.stp": ["0xffffffff81000000"], "process/pfiles.stp": ["-x", "1"], "process/plimit.stp": ["1"],
-    "process/psig.stp": ["-x", "1"], "profiling/graphcall.stp": ['kernel.function("vfs_read")', 'kernel.function("vfs_write")']}
+    "process/psig.stp": ["-x", "1"], "profiling/graphcall.stp": ["libc", "nanosleep"]}
 CAUSES = {
     "needs the DWARF of|\\.label\\(": "it needs the kernel's DWARF, or a function that this kernel has inlined or lost",
     "in C:|cannot build the module": "its C does not compile against this kernel",
-    "has no tracepoint|has no member|no variable '\\$|kernel has no": "this kernel lacks what it names",
+    "has no tracepoint|has no member|no variable '\\$|kernel has no|kernel does not have": "this kernel lacks what it names",
     "cannot find|no running process|match(ed|es) no|not loaded|not installed": "what it probes is not there",
     "has no probes|syntax": "it is a tapset or a template, and no script",
     "no probe point": "a probe family is missing",
+    "cannot have .process": "it counts events for one program, and a counter is for a whole CPU",
     "no function '": "a library function is missing",
 }
 
