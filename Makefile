@@ -145,8 +145,9 @@ lint format:
 	+$(BUILD_RULES) $@
 
 bench:
-	@scripts/packages install build bench
+	@scripts/packages install build bench test
 	+$(BUILD_RULES) programs
+	+$(if $(filter instructions,$(or $(CASES),instructions)),$(BUILD_RULES) ARCH=arm64 programs)
 	@$(PYTHON) -B bench/run.py $(BUILD) $(CASES)
 
 clean:

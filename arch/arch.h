@@ -45,6 +45,8 @@ struct arch_llvm {
      * what the callee may change. */
     unsigned block_address_space;
     const char *const *entry_attributes;
+    const char *const
+        *c_options; /* for a script's C, so that it changes only what a hit saves. NULL ends them. */
     unsigned stack_alignment; /* that code without vector registers needs */
 };
 

@@ -3,11 +3,14 @@ import dataclasses
 import os
 import pathlib
 import re
+import sys
 
-from common import HERE, ROUNDS, RUBY, Case, capture, check_count, judge, measure, program, time_per_hit
+from common import HERE, ROUNDS, RUBY, Case, add_up, capture, check_count, judge, measure, program, time_per_hit
 from workloads import Workload, run_bpftrace, surviving, trace, untraced, waiting, with_bpftrace, with_tscript
 
 LIBRUBY = "/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1.2"
+COUNT_BY_INTEGER = ('global n probe process.mark("hit") { n[$arg1] <<< 1 }'
+                    'probe end { foreach (k in n) total += @count(n[k]); println("count ", total) }')
 RUBY_LOOP_ROUNDS = 31  # Ruby's own time varies by more than tscript adds to it
 
 
@@ -30,9 +33,24 @@ def added_time(build: pathlib.Path, title: str, workload: Workload, ours: Side, 
 def marker(build: pathlib.Path) -> bool:
     loop = program(build, "marker", "loop.c")
     return added_time(build, "C marker, count by integer key: added time per hit", [loop],
-                      Side('global n probe process.mark("hit") { n[$arg1] <<< 1 }'
-                           'probe end { foreach (k in n) total += @count(n[k]); println("count ", total) }', 100_000_000),
+                      Side(COUNT_BY_INTEGER, 100_000_000),
                       Side(f"usdt:{loop}:bench:hit {{ @n[arg0] = count(); }}", 1_000_000), r"@n\[\d+\]: (\d+)", 1 / 150)
+
+
+def instructions(build: pathlib.Path) -> bool:
+    """arm64 can only be emulated here, so it is compared by this count, which is the same in every run."""
+    hits = 5_000_000
+
+    def added(machine: str) -> float:
+        text = capture("env", f"TSCRIPT_BUILD={build}", sys.executable, "-B", HERE.parent / "testsuite/lib/count_instructions.py",
+                       machine, HERE / "loop.c", COUNT_BY_INTEGER, hits)
+        check_count("tscript", add_up(r"count (\d+)", text), hits)
+        without, traced = map(int, re.findall(r"took (\d+)", text))
+        return (traced - without) / hits
+
+    count = measure("C marker, count by integer key: instructions added per hit", "", {
+        "x86-64": lambda: added("x86_64"), "arm64": lambda: added("arm64")}, rounds=1)
+    return judge(count["arm64"] / count["x86-64"], at_most=1.3)
 
 
 def strings(build: pathlib.Path) -> bool:
@@ -115,4 +133,4 @@ def printf(build: pathlib.Path) -> bool:
     return judge(median["tscript"] / median["bpftrace"], at_least=10)
 
 
-CASES: dict[str, Case] = {case.__name__: case for case in (marker, strings, function, ruby, printf, syscall)}
+CASES: dict[str, Case] = {case.__name__: case for case in (marker, instructions, strings, function, ruby, printf, syscall)}

@@ -128,7 +128,7 @@ def make_initramfs(kernel_root, system, folder):
 
 
 class Guest:
-    def __init__(self, shared, parallel=False, machine=GUEST_MACHINE, packages=foreign.FULL, checkout=None):
+    def __init__(self, shared, parallel=False, machine=GUEST_MACHINE, packages=foreign.FULL, checkout=None, qemu_options=()):
         """With its CPUs in parallel, QEMU can keep a stale translation of code that the kernel patches while the other
         CPU runs it, and then loops on a breakpoint that is gone. So by default they take turns.
 
@@ -160,7 +160,7 @@ class Guest:
             *board.qemu, "-accel", f"tcg,thread={'multi' if parallel else 'single'}", "-smp", 2, "-m", 2048, "-nic", "none",
             "-display", "none", "-monitor", "none", "-no-reboot", "-serial", f"file:{self.folder}/console", "-chardev", "stdio,id=jobs",
             "-kernel", self.root / "boot" / f"vmlinuz-{self.release}", "-initrd", make_initramfs(self.root, self.system, self.folder),
-            "-append", settings, "-drive", "driver=null-co,read-zeroes=on,size=64M,if=virtio")
+            "-append", settings, "-drive", "driver=null-co,read-zeroes=on,size=64M,if=virtio", *qemu_options)
         for tag, path in shares.items():
             line += ["-virtfs", f"local,path={path},mount_tag={tag},security_model=none,multidevs=remap"]
         # The kernel also patches itself as it boots, before anything of ours has run.

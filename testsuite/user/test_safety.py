@@ -147,12 +147,18 @@ def test_faults_however_the_target_was_built(build_target, compiler, flags):
     ("n[$arg1]++", ""),
     ('n[$arg1]++; seen[user_string($arg2, "bad")]++', "200\n"),
     ('n[$arg1]++; seen[sprint(user_string($arg2, "bad"))]++; ' + "if (n[0] < 0) n[1] = gettimeofday_ns(); " * 400, "200\n"),
-], ids=["short", "with faults", "not optimised"])
+    ('n[$arg1]++; seen[""] = crowd($arg1)', ""),
+], ids=["short", "with faults", "not optimised", "embedded C"])
 def test_a_hit_keeps_registers_and_the_flags_that_matter(build_target, body, last):
     script = ('global n, seen, flags probe process.mark("flag") { flags++ }'
               f'probe process.mark("registers") {{ {body} }}'
               'probe end { foreach (k in n) if (n[k] == 3) keys++; println(keys, " ", flags); if (seen["bad"]) println(seen["bad"]) }')
-    assert output("-w", "-e", script, "-c", build_target("keeps")) == "0 changed\n0000000\n1111111\n100 14\n" + last
+    if "crowd" in body:
+        names = [f"v{number}" for number in range(24)]
+        script += ("function crowd:long(seed:long) %{ volatile long *from = &STAP_ARG_seed; long " +
+                   ", ".join(f"{name} = *from" for name in names) + "; " +
+                   "".join(f"*from = {name}; " for name in names) + "STAP_RETURN(*from); %}")
+    assert output("-gw", "-e", script, "-c", build_target("keeps")) == "0 changed\n0000000\n1111111\n100 14\n" + last
 
 
 @pytest.mark.parametrize("size", [512, 129, 64])

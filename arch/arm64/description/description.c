@@ -61,6 +61,9 @@ static size_t payload_offset(const char *bytes, size_t size)
                : 0;
 }
 
+static const char *const C_OPTIONS[] = {
+    "-mgeneral-regs-only", "-mno-outline-atomics", "-ffixed-x9",  "-ffixed-x10", "-ffixed-x11", "-ffixed-x12",
+    "-ffixed-x13",         "-ffixed-x14",          "-ffixed-x15", "-ffixed-x18", NULL};
 static const char *const ENTRY_ATTRIBUTES[] = {NULL};
 
 /* A kernel's shadow call stack asks only that x18 be left alone, which it always is. */
@@ -132,6 +135,7 @@ const struct arch arch_arm64 = {
             .cpu = "generic",
             .features = "",
             .entry_attributes = ENTRY_ATTRIBUTES,
+            .c_options = C_OPTIONS,
             .stack_alignment = 16,
         },
     .kernel =

@@ -1,14 +1,14 @@
 /* Which system call a stopped thread is in, which arm64's kernel mostly keeps to itself.
  *
- * x0 is both a call's first argument and its result, and ptrace does not show the kernel's copy of the
- * argument. /proc/TID/syscall does, while the thread has a call's number. And before a thread stops for a
- * signal or on request, the kernel forgets that number. If it may restart the call, it also *rewinds* the
- * thread: it puts back the argument and the pc. So at such a stop, only the code around the pc tells of a
- * call. */
+ * x0 is both a call's first argument and its result, and the kernel's copy of the argument is not among the
+ * registers. And before a thread stops for a signal or on request, the kernel forgets the call's number. If
+ * it may restart the call, it also *rewinds* the thread: it puts back the argument and the pc. So at such a
+ * stop, only the code around the pc tells of a call. */
 #include <elf.h>
 #include <errno.h>
 #include <linux/futex.h>
 #include <linux/ptrace.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -54,27 +54,30 @@ static bool set_number(pid_t tid, int64_t number)
     return thread_put_set(tid, NT_ARM_SYSTEM_CALL, &(int){(int)number}, sizeof(int));
 }
 
-/* The number that follows `label` in one of the thread's files. */
-static bool read_number(pid_t tid, const char *name, const char *label, uint64_t *value)
-{
-    struct arena arena = {0};
-    const char *text = file_read_text(&arena, arena_printf(&arena, "/proc/%d/task/%d/%s", tid, tid, name));
-    const char *found = text && *text != '-' ? strstr(text, label) : NULL;
-    if (found)
-        *value = strtoull(found + strlen(label), NULL, 0);
-    arena_free(&arena);
-    return found;
-}
-
+/* ptrace gives a call's arguments in a stop that seccomp has caused, and goes by the stop's code to tell. */
 static bool read_first_argument(pid_t tid, struct registers *registers)
 {
-    return read_number(tid, "syscall", " ", &registers->words[WORD_FIRST_ARGUMENT]);
+    siginfo_t own;
+    struct ptrace_syscall_info call = {0};
+    if (!thread_request(PTRACE_GETSIGINFO, tid, 0, (uint64_t)&own))
+        return false;
+    siginfo_t disguised = own;
+    disguised.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+    thread_request(PTRACE_SETSIGINFO, tid, 0, (uint64_t)&disguised);
+    thread_request(PTRACE_GET_SYSCALL_INFO, tid, sizeof call, (uint64_t)&call);
+    thread_request(PTRACE_SETSIGINFO, tid, 0, (uint64_t)&own);
+    registers->words[WORD_FIRST_ARGUMENT] = call.seccomp.args[0];
+    return call.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
 
 static uint64_t count_switches(pid_t tid)
 {
-    uint64_t count = 0;
-    read_number(tid, "status", "\nvoluntary_ctxt_switches:", &count);
+    static const char LABEL[] = "\nvoluntary_ctxt_switches:";
+    struct arena arena = {0};
+    const char *text = file_read_text(&arena, arena_printf(&arena, "/proc/%d/status", tid));
+    const char *line = text ? strstr(text, LABEL) : NULL;
+    uint64_t count = line ? strtoull(line + strlen(LABEL), NULL, 10) : 0;
+    arena_free(&arena);
     return count;
 }
 
@@ -146,10 +149,7 @@ static void infer_call(pid_t tid, struct registers *registers)
     if (sets_other_number(code.earlier[0], words[WORD_CALL]) ||
         sets_other_number(code.earlier[1], words[WORD_CALL]))
         return;
-    /* The kernel has already looked at the result, so the number does nothing while it is there. */
-    bool is_known = set_number(tid, SYS_getpid) && read_first_argument(tid, registers);
-    set_number(tid, NO_CALL);
-    if (is_known && !has_ended(tid, registers))
+    if (read_first_argument(tid, registers) && !has_ended(tid, registers))
         words[WORD_CALL_STATE] = CALL_LEAVING;
 }
 

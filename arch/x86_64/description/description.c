@@ -34,6 +34,7 @@ static size_t payload_offset(const char *bytes, size_t size)
 
 /* Without the second, LLVM takes the word at %gs:0 for the gs base itself, as it is in thread-local storage.
  */
+static const char *const C_OPTIONS[] = {"-mgeneral-regs-only", NULL};
 static const char *const ENTRY_ATTRIBUTES[] = {"no_caller_saved_registers", "indirect-tls-seg-refs", NULL};
 
 /* A script's code has no indirect branches, so retpolines do not arise. */
@@ -121,6 +122,7 @@ const struct arch arch_x86_64 = {
             .features = "",
             .block_address_space = 256, /* %gs */
             .entry_attributes = ENTRY_ATTRIBUTES,
+            .c_options = C_OPTIONS,
             .stack_alignment = 8,
         },
     .kernel =

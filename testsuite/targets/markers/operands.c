@@ -5,6 +5,11 @@
 
 #include "../marker_text.h"
 
+/* Otherwise gcc's operands on arm64 name a label that the file does not keep. */
+#if defined __aarch64__ && !defined __clang__
+#pragma GCC optimize("no-section-anchors")
+#endif
+
 #define LIMITS(type, low, high)                         \
     do {                                                \
         static volatile type stored[] = {low, high};    \
