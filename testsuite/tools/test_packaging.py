@@ -142,6 +142,7 @@ def test_completion_of_values(complete, tmp_path):
     assert run("create", "nightly", env={"HOME": str(tmp_path)}).returncode == 0
     for line, expected in {
             "tscript ca": "calls.tp calls.tpb capture", "tscript -o calls.tx": "calls.txt", "tscript --replay ca": "capture",
+            "tscript -a ": "x86_64 arm64",
             "tscript --runtime=": "user bpf kmod", "tscript record --runtime k": "kmod", "tscript --user=roo": "root",
             "tscript-run --on": "--on-full=", "tscript -e ": "", "tscript -v rec": "", "tscript stop ": "nightly",
             "tscript enable-event -s ": "nightly", "tscript convert ca": "capture"}.items():
