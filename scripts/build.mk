@@ -175,7 +175,7 @@ $(foreach machine,$(MACHINES),$(foreach target,$(TARGETS),$(eval $(call core_rul
 
 # The part of the core that names system calls and flags, with another machine's numbers and for this one's controller.
 # A trace from that machine needs it, and so do the end probes of --merge.
-NAMING_SOURCES := runtime/core/context/names.c runtime/core/context/syscalls.c
+NAMING_SOURCES := runtime/core/context/names.c runtime/core/context/syscalls.c runtime/control/image/recorded.c
 
 $(BUILD)/names-%.o: $(NAMING_SOURCES)
 	@mkdir -p $(@D)
