@@ -49,6 +49,9 @@ enum index_width {
     INDEX_UNSIGNED_32,
 };
 
+/* By which tables hash their keys */
+#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
+
 /* Values of `region_header.epoch` and `worker.busy`. A running epoch's low bit picks the shard. */
 enum {
     EPOCH_IDLE = 0,

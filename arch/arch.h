@@ -38,6 +38,15 @@ struct arch_elf {
     bool (*relocate)(uint32_t type, char *place, uint64_t at, uint64_t target);
 };
 
+/* What makes a handler light, in LLVM's terms. codegen/agent_calls.h says what that is. */
+struct arch_light_handlers {
+    const char *features; /* that keep it to a few registers */
+    const char *cold_call,
+        *cold_call_constraints;     /* assembly that is given the block, and calls agent_call_cold */
+    const char *return_constraints; /* where it must have the block as it returns */
+    const char *block_register;     /* which other handlers have it in */
+};
+
 struct arch_llvm {
     const char *cpu, *features;
     /* The address space whose 0 is the thread's block, and the attributes of a function that trampolines
@@ -47,7 +56,8 @@ struct arch_llvm {
     const char *const *entry_attributes;
     const char *const
         *c_options; /* for a script's C, so that it changes only what a hit saves. NULL ends them. */
-    unsigned stack_alignment; /* that code without vector registers needs */
+    struct arch_light_handlers light; /* without an address space */
+    unsigned stack_alignment;         /* that code without vector registers needs */
 };
 
 /* How a kernel may have been hardened, so that a module's code must be too. */

@@ -107,7 +107,8 @@ static inline int64_t cpu_number_way(void);
  *
  *   USER_ADDRESS_END          where the addresses of an ordinary process end
  *   CPU_TICKS_CLOCK_SOURCE    the name of the kernel's clock source that counts cpu_ticks()
- *   MARKER_SITE_CODE          assembly that does nothing, and is wide enough for a jump
+ *   ALIGNED_SYMBOL(name)      the address of an array that starts on a page, where that is the quicker to
+ * make MARKER_SITE_CODE          assembly that does nothing, and is wide enough for a jump
  *   TRAMPOLINE_ENTRY(name, function, self)
  *                             defines `name`, which a trampoline can call as it does a handler. It calls
  *                             function(block), where `block` is the word at offset `self` of the thread's

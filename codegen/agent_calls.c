@@ -12,11 +12,15 @@ enum {
     LONGEST_TO_FILL = 300,
 };
 
+/* Without an address space, the block is the argument of the handler that is being built. */
 static LLVMValueRef thread_field(const struct module *module, size_t offset)
 {
-    return LLVMConstIntToPtr(
-        LLVMConstInt(module->word, offset, false),
-        LLVMPointerTypeInContext(module->llvm, module->build->arch->llvm.block_address_space));
+    unsigned space = module->build->arch->llvm.block_address_space;
+    LLVMValueRef bytes = LLVMConstInt(module->word, offset, false);
+    if (space)
+        return LLVMConstIntToPtr(bytes, LLVMPointerTypeInContext(module->llvm, space));
+    LLVMValueRef block = LLVMGetParam(LLVMGetBasicBlockParent(LLVMGetInsertBlock(module->builder)), 0);
+    return LLVMBuildGEP2(module->builder, LLVMInt8TypeInContext(module->llvm), block, &bytes, 1, "");
 }
 
 /* It returns a word, so that the register for results need not be kept. */
@@ -141,6 +145,8 @@ static LLVMValueRef as_word(const struct module *module, LLVMValueRef value)
 /* The offset of a fixed place in the context, or -1 for any other value. */
 static int64_t context_offset(const struct module *module, LLVMValueRef value)
 {
+    if (!module->build->arch->llvm.block_address_space && !LLVMIsAGetElementPtrInst(value))
+        return LLVMIsAArgument(value) ? 0 : -1;
     if (LLVMIsALoadInst(value))
         return LLVMGetOperand(value, 0) == thread_field(module, AGENT_SELF) ? 0 : -1;
     if (!LLVMIsAGetElementPtrInst(value) || LLVMGetNumOperands(value) != 2 ||
@@ -157,6 +163,8 @@ static LLVMValueRef made_here(const struct module *module, LLVMValueRef value)
     int64_t offset = context_offset(module, value);
     if (offset < 0)
         return value;
+    if (!module->build->arch->llvm.block_address_space)
+        return thread_field(module, (size_t)offset);
     LLVMValueRef context =
         LLVMBuildLoad2(module->builder, module->pointer, thread_field(module, AGENT_SELF), "");
     LLVMValueRef bytes = LLVMConstInt(module->word, (uint64_t)offset, false);
@@ -172,7 +180,8 @@ static void address_by_thread(const struct module *module, LLVMValueRef access)
         LLVMSetOperand(access, operand, thread_field(module, (size_t)offset));
 }
 
-static void replace_call(struct module *module, LLVMValueRef call, LLVMValueRef caller)
+/* `caller` has the type `way`, which takes the block or nothing. */
+static void replace_call(struct module *module, LLVMValueRef call, LLVMTypeRef way, LLVMValueRef caller)
 {
     LLVMBuilderRef builder = module->builder;
     LLVMPositionBuilderBefore(builder, call);
@@ -180,7 +189,8 @@ static void replace_call(struct module *module, LLVMValueRef call, LLVMValueRef 
         LLVMBuildStore(builder, as_word(module, made_here(module, LLVMGetOperand(call, i))),
                        thread_field(module, AGENT_COLD_CALL + (1 + i) * sizeof(uint64_t)));
     LLVMBuildStore(builder, LLVMGetCalledValue(call), thread_field(module, AGENT_COLD_CALL));
-    LLVMValueRef result = LLVMBuildCall2(builder, LLVMGlobalGetValueType(caller), caller, NULL, 0, "");
+    LLVMValueRef block = thread_field(module, 0);
+    LLVMValueRef result = LLVMBuildCall2(builder, way, caller, &block, LLVMCountParamTypes(way), "");
     LLVMTypeRef type = LLVMTypeOf(call);
     if (LLVMGetTypeKind(type) != LLVMVoidTypeKind)
         LLVMReplaceAllUsesWith(call, type == module->pointer ? LLVMBuildIntToPtr(builder, result, type, "")
@@ -188,7 +198,7 @@ static void replace_call(struct module *module, LLVMValueRef call, LLVMValueRef 
     LLVMInstructionEraseFromParent(call);
 }
 
-void agent_spare_registers(struct module *module)
+static void spare_by_address_space(struct module *module)
 {
     LLVMValueRef caller = add_keeping_registers(module, "agent_call_cold");
     module_add_attribute(module, caller, WHOLE_FUNCTION, "cold");
@@ -196,7 +206,101 @@ void agent_spare_registers(struct module *module)
         each_block(block, function)
             each_instruction(instruction, block)
                 if (is_cold_call(instruction))
-                    replace_call(module, instruction, caller);
+                    replace_call(module, instruction, LLVMGlobalGetValueType(caller), caller);
                 else if (LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction))
                     address_by_thread(module, instruction);
+}
+
+static bool has_text(const char *text, size_t length, const char *part)
+{
+    return memmem(text, length, part, strlen(part));
+}
+
+/* Whether it needs what a light handler lacks: the registers for a call, which LLVM may also make up for a
+ * copy or a wide division, or the register that leads to the block. */
+static bool is_heavy(const struct module *module, LLVMValueRef instruction)
+{
+    size_t length;
+    LLVMTypeRef type = LLVMTypeOf(instruction);
+    if (!LLVMIsACallInst(instruction))
+        return LLVMGetTypeKind(type) == LLVMIntegerTypeKind && LLVMGetIntTypeWidth(type) > 64;
+    LLVMValueRef callee = LLVMGetCalledValue(instruction);
+    if (LLVMIsAInlineAsm(callee)) {
+        const char *code = LLVMGetInlineAsmAsmString(callee, &length);
+        return has_text(code, length, module->build->arch->llvm.light.block_register);
+    }
+    if (!LLVMIsAFunction(callee) || !LLVMGetIntrinsicID(callee))
+        return !is_cold_call(instruction);
+    const char *name = LLVMGetValueName2(callee, &length);
+    return has_text(name, length, "llvm.mem");
+}
+
+static bool can_be_light(const struct module *module, LLVMValueRef handler)
+{
+    each_block(block, handler)
+        each_instruction(instruction, block)
+            if (is_heavy(module, instruction))
+                return false;
+    return true;
+}
+
+static LLVMValueRef assembly(LLVMTypeRef type, const char *code, const char *constraints)
+{
+    return LLVMGetInlineAsm(type, code, strlen(code), constraints, strlen(constraints), true, false,
+                            LLVMInlineAsmDialectATT, false);
+}
+
+static void load_multiplier(const struct module *module, LLVMValueRef instruction)
+{
+    if (LLVMGetInstructionOpcode(instruction) != LLVMMul ||
+        LLVMGetOperand(instruction, 1) != LLVMConstInt(module->word, HASH_MULTIPLIER, false))
+        return;
+    LLVMPositionBuilderBefore(module->builder, instruction);
+    LLVMValueRef place = thread_field(module, offsetof(struct agent_thread, hash_multiplier));
+    LLVMSetOperand(instruction, 1, LLVMBuildLoad2(module->builder, module->word, place, ""));
+}
+
+static void make_light(struct module *module, const char *name, LLVMValueRef handler)
+{
+    static const char FEATURES[] = "target-features";
+    const struct arch_light_handlers *light = &module->build->arch->llvm.light;
+    struct arena *arena = module->build->arena;
+    LLVMTypeRef way = LLVMFunctionType(module->word, &module->pointer, 1, false);
+    LLVMTypeRef ending = LLVMFunctionType(LLVMVoidTypeInContext(module->llvm), &module->pointer, 1, false);
+    LLVMValueRef context = LLVMGetParam(handler, 0);
+    each_block(block, handler) {
+        each_instruction(instruction, block)
+            if (is_cold_call(instruction))
+                replace_call(module, instruction, way,
+                             assembly(way, light->cold_call, light->cold_call_constraints));
+            else
+                load_multiplier(module, instruction);
+        if (LLVMIsAReturnInst(LLVMGetBasicBlockTerminator(block))) {
+            LLVMPositionBuilderBefore(module->builder, LLVMGetBasicBlockTerminator(block));
+            LLVMBuildCall2(module->builder, ending, assembly(ending, "", light->return_constraints), &context,
+                           1, "");
+        }
+    }
+    unsigned length;
+    const char *features = LLVMGetStringAttributeValue(
+        LLVMGetStringAttributeAtIndex(handler, WHOLE_FUNCTION, FEATURES, sizeof FEATURES - 1), &length);
+    module_add_text_attribute(module, handler, FEATURES,
+                              arena_printf(arena, "%.*s,%s", (int)length, features, light->features));
+    LLVMAddAlias2(module->ir, LLVMGlobalGetValueType(handler), 0, handler,
+                  arena_printf(arena, "%s" LIGHT_SUFFIX, name));
+}
+
+void agent_spare_registers(struct module *module)
+{
+    const struct build *build = module->build;
+    if (build->arch->llvm.block_address_space) {
+        spare_by_address_space(module);
+        return;
+    }
+    for (size_t i = 0; module_is_optimised(module) && i < build->bundle->probes.count; i++) {
+        const char *name = build->bundle->probes.items[i].handler;
+        LLVMValueRef handler = build->first_user[i] == i ? LLVMGetNamedFunction(module->ir, name) : NULL;
+        if (handler && can_be_light(module, handler))
+            make_light(module, name, handler);
+    }
 }

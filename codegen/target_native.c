@@ -15,8 +15,7 @@ static bool optimise(struct module *module, LLVMTargetMachineRef machine, struct
 {
     if (!machine_link_core(module, false, problem) || !machine_optimise(module, machine, problem))
         return false;
-    if (module->build->arch->llvm.block_address_space)
-        agent_spare_registers(module);
+    agent_spare_registers(module);
     return true;
 }
 

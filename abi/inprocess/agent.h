@@ -11,7 +11,7 @@
 
 /* Values of `active`. A program that keeps something of its own where the block should be has neither. */
 #define AGENT_IDLE 0x7c5d1e00
-#define AGENT_BUSY 0x7c5d1e01
+#define AGENT_BUSY 0x7c5d1e10
 
 /* The bit of `deferred` that says that the thread has borrowed its base. It is SIGKILL's, which never waits.
  */
@@ -19,9 +19,14 @@
 
 /* The liveness word is a robust futex of the supervisor's. These bits hold its thread id while it lives. */
 #define AGENT_ALIVE_MASK 0x3fffffff
+/* Whenever they no longer do, this bit is set. */
+#define AGENT_ENDED_BIT 30
 /* The supervisor clears that word itself to end the run. Another, so many bytes on, stays set until it exits.
  */
 #define AGENT_PRESENT 8
+
+/* After a handler's name, it makes a second one for a light handler: see codegen/agent_calls.h. */
+#define LIGHT_SUFFIX ".light"
 
 #ifndef __ASSEMBLER__
 
@@ -79,6 +84,7 @@ struct agent_thread {
     uint64_t trusted_span; /* of addresses that are loaded from without a look at `readable` */
     int64_t pid, tid;
     char name[AGENT_NAME_BYTES];
+    uint64_t hash_multiplier; /* for a light handler, which would take four instructions to make it */
     struct agent_ids ids;
     /* Where no instruction gives the CPU's number: where the kernel keeps it up to date, or 0; and the last
      * answer */
@@ -112,7 +118,9 @@ enum {
     BORROWER_BITS = 15,
     BORROWER_SHIFT = 12, /* threads' stacks are at least so far apart */
     AGENT_BORROWERS = 1 << BORROWER_BITS,
-    BORROWERS_OFFSET = MAPPING_ALIGNMENT, /* from struct agent_process, in the same mapping */
+    /* From struct agent_process, in the same mapping. A hit stores the low byte of that address in `active`.
+     */
+    BORROWERS_OFFSET = MAPPING_ALIGNMENT + AGENT_BUSY - AGENT_IDLE,
     AGENT_PROCESS_BYTES = BORROWERS_OFFSET + AGENT_BORROWERS * sizeof(struct borrower),
 };
 
@@ -163,7 +171,7 @@ AGENT_FIELD_IS_AT(target_stack, AGENT_TARGET_STACK);
 AGENT_FIELD_IS_AT(alive, AGENT_ALIVE);
 AGENT_FIELD_IS_AT(programs_base, AGENT_PROGRAMS_BASE);
 AGENT_FIELD_IS_AT(cold_call, AGENT_COLD_CALL);
-_Static_assert(sizeof(struct agent_process) <= BORROWERS_OFFSET, "the list starts there");
+_Static_assert(sizeof(struct agent_process) <= MAPPING_ALIGNMENT, "the list has pages of its own");
 _Static_assert(sizeof(struct agent_thread) <= CONTEXT_BYTES, "scratch memory starts there");
 
 #endif

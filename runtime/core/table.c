@@ -19,7 +19,7 @@ typedef uint32_t __attribute__((may_alias)) half_t;
 
 static inline uint64_t hash_add(uint64_t hash, uint64_t word)
 {
-    return ((hash >> 32 | hash << 32) ^ word) * 0x9e3779b97f4a7c15;
+    return ((hash >> 32 | hash << 32) ^ word) * HASH_MULTIPLIER;
 }
 
 /* The low bits pick the slot, and only a product's high bits depend on the whole key. */

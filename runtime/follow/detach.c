@@ -170,7 +170,7 @@ void detach_all(struct supervisor *supervisor)
 {
     for (int64_t end = clock_now() + CHECK_PATIENCE; tracers_are_checking(supervisor) && clock_now() < end;)
         hold_pause(supervisor, MILLISECOND);
-    STORE_RELEASE(*supervisor->memory->alive, 0);
+    STORE_RELEASE(*supervisor->memory->alive, UINT32_C(1) << AGENT_ENDED_BIT);
     supervisor->is_finishing = true;
     requests_end_waits(supervisor);
     waits_review(supervisor);

@@ -165,9 +165,10 @@ void borrowers_clear(struct space *space)
     }
 }
 
-void borrowers_restore(const struct thread *thread)
+void borrowers_restore(struct thread *thread)
 {
     struct registers registers;
+    borrowers_forget(thread);
     if (registers_get(thread->tid, &registers) &&
         borrowers_is_block(thread->space, registers_block(&registers)))
         thread_set_block(thread->tid, thread->space->former_block);

@@ -77,6 +77,7 @@ struct agent_thread agent_thread_for(const struct space *space, uint64_t block, 
         .alive = alive,
         .reentries = alive + MAPPING_ALIGNMENT + counter,
         .active = AGENT_IDLE,
+        .hash_multiplier = HASH_MULTIPLIER,
         .finish = agent_symbol(space, "agent_finish_hit"),
         .trusted_span = space->agents->has_faulted || space->hides_actions ? 0 : TRUSTED_SPAN,
         .process = space->process,
@@ -168,8 +169,8 @@ static int64_t install_agent(struct injection *injection, const struct thread *t
     space->process = (uint64_t)result;
     /* A child that the supervisor cannot set up must not find its parent's block. */
     if (result >= 0 && !THREAD_HAS_BLOCK_REGISTER)
-        INJECT(injection, SYS_madvise, space->process + BORROWERS_OFFSET,
-               AGENT_PROCESS_BYTES - BORROWERS_OFFSET, MADV_WIPEONFORK);
+        INJECT(injection, SYS_madvise, space->process + MAPPING_ALIGNMENT,
+               AGENT_PROCESS_BYTES - MAPPING_ALIGNMENT, MADV_WIPEONFORK);
     if (result >= 0 && write_agent(injection, thread))
         return 0;
     INJECT(injection, SYS_munmap, (uint64_t)start, reservation_size(space));

@@ -212,7 +212,7 @@ void borrowers_forget(struct thread *thread);
 /* For the child of a fork, which has none of its parent's threads. */
 void borrowers_clear(struct space *space);
 /* Leaves the register as it was before the run. */
-void borrowers_restore(const struct thread *thread);
+void borrowers_restore(struct thread *thread);
 
 /* install.c */
 struct agents agents_of_run(const struct bundle *bundle, const struct shared_memory *memory);

@@ -17,6 +17,13 @@
         function(block);                       \
     }
 
+#define ALIGNED_SYMBOL(name)                        \
+    ({                                              \
+        char *address;                              \
+        __asm__("adrp %0, " #name : "=r"(address)); \
+        address;                                    \
+    })
+
 static inline void cpu_pause(void)
 {
     __asm__ volatile("yield");
@@ -57,9 +64,10 @@ failed:
     return false;
 }
 
+/* A bet wins only on a value that the thread has acquired before. */
 static inline __attribute__((always_inline)) bool acquire_if_equal(const uint64_t *place, uint64_t value)
 {
-    return __atomic_load_n(place, __ATOMIC_ACQUIRE) == value;
+    return __atomic_load_n(place, __ATOMIC_RELAXED) == value;
 }
 
 /* A trampoline lends the agent x15 for the length of a hit. */

@@ -135,6 +135,14 @@ const struct arch arch_arm64 = {
             .cpu = "generic",
             .features = "",
             .entry_attributes = ENTRY_ATTRIBUTES,
+            .light =
+                {
+                    .features = "+reserve-x4,+reserve-x5,+reserve-x6,+reserve-x7",
+                    .cold_call = "str x30, [sp, #-16]!; bl agent_call_cold; ldr x30, [sp], #16",
+                    .cold_call_constraints = "={x16},{x0},~{memory},~{cc}",
+                    .return_constraints = "{x0}",
+                    .block_register = "x15",
+                },
             .c_options = C_OPTIONS,
             .stack_alignment = 16,
         },

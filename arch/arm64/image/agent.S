@@ -1,5 +1,5 @@
-/* The agent's ways in and out. x15 is the thread's block. A trampoline has saved the flags, and all registers that C
- * may change but for x9 to x14 and x18, which the agent is compiled not to use. */
+/* The agent's ways in and out. It is compiled not to use x9 to x15 or x18, and its C finds the thread's block in x15.
+ * A trampoline has saved the flags if they matter, and at least x0 to x3, x8, x16, x17 and x30. */
 #include "abi/inprocess/agent.h"
 
 #define CALL_rt_sigprocmask 135
@@ -27,20 +27,58 @@
         .text
         .balign 4
 
+/* The two after these keep every register but x16 and the flags. */
+.macro save_all
+        stp x0, x1, [sp, #-96]!
+        stp x2, x3, [sp, #16]
+        stp x4, x5, [sp, #32]
+        stp x6, x7, [sp, #48]
+        stp x8, x15, [sp, #64]
+        stp x17, x30, [sp, #80]
+.endm
+
+.macro give_result
+        mov x16, x0
+        ldp x2, x3, [sp, #16]
+        ldp x4, x5, [sp, #32]
+        ldp x6, x7, [sp, #48]
+        ldp x8, x15, [sp, #64]
+        ldp x17, x30, [sp, #80]
+        ldp x0, x1, [sp], #96
+        ret
+.endm
+
+/* Makes the call that the block in x0 describes, and gives its result in x16. */
+entry agent_call_cold
+        save_all
+        mov x15, x0
+        ldp x16, x0, [x15, #AGENT_COLD_CALL]
+        ldp x1, x2, [x15, #AGENT_COLD_CALL + 16]
+        ldp x3, x4, [x15, #AGENT_COLD_CALL + 32]
+        ldr x5, [x15, #AGENT_COLD_CALL + 48]
+        blr x16
+        give_result
+
+/* Gives the thread's block in x16, or 0. x0 is its struct agent_process. */
+entry agent_borrow_base
+        save_all
+        bl agent_find_block
+        give_result
+
 /* Ends a hit whose `deferred` is not 0. It waits for the supervisor to let the signals through. It runs on the
- * target's stack, as their handlers will. */
+ * target's stack, as their handlers will. x0 is the block. */
 entry agent_finish_hit
 1:      yield
-        ldr x0, [x15, #AGENT_DEFERRED]
-        cbz x0, 2f
-        ldr x1, [x15, #AGENT_ALIVE]
+        ldr x1, [x0, #AGENT_DEFERRED]
+        cbz x1, 2f
+        ldr x1, [x0, #AGENT_ALIVE]
         ldr w1, [x1, #AGENT_PRESENT]
         tst w1, #AGENT_ALIVE_MASK
         b.ne 1b
         /* The supervisor has gone, so nothing else changes the word. */
-        ldr x0, [x15, #AGENT_DEFERRED]
-        str xzr, [x15, #AGENT_DEFERRED]
-        str x0, [sp, #-16]!
+        ldr x1, [x0, #AGENT_DEFERRED]
+        str xzr, [x0, #AGENT_DEFERRED]
+        str x1, [sp, #-16]!
         change_mask SIG_UNBLOCK
         add sp, sp, #16
 2:      ret

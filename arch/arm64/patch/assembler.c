@@ -75,11 +75,6 @@ void asm_extract(struct assembler *assembler, int to, int from, unsigned first, 
          0);
 }
 
-void asm_test_low_bits(struct assembler *assembler, int from, unsigned count)
-{
-    emit(assembler, 0xf2400000 | (count - 1) << 10, ZERO, from, 0);
-}
-
 void asm_from_vector(struct assembler *assembler, int to, int vector)
 {
     emit(assembler, 0x9e660000, to, vector, 0);
@@ -183,9 +178,9 @@ size_t asm_jump_unless_zero(struct assembler *assembler, int tested)
     return asm_relative(assembler, 0xb5000000 | (uint32_t)tested);
 }
 
-size_t asm_jump_unless_odd(struct assembler *assembler, int tested)
+size_t asm_jump_if_bit(struct assembler *assembler, int tested, unsigned bit, bool value)
 {
-    return asm_relative(assembler, 0x36000000 | (uint32_t)tested);
+    return asm_relative(assembler, 0x36000000 | (uint32_t)value << 24 | bit << 19 | (uint32_t)tested);
 }
 
 size_t asm_address(struct assembler *assembler, int to)

@@ -55,8 +55,6 @@ void asm_multiply(struct assembler *assembler, int to, int left, int right);
 /* Takes `count` bits, from bit `first` on, and extends them. */
 void asm_extract(struct assembler *assembler, int to, int from, unsigned first, unsigned count,
                  bool is_signed);
-/* Sets the zero flag if none of the low `count` bits is set. */
-void asm_test_low_bits(struct assembler *assembler, int from, unsigned count);
 void asm_from_vector(struct assembler *assembler, int to, int vector);
 void asm_read_thread_pointer(struct assembler *assembler, int to);
 void asm_read_flags(struct assembler *assembler, int to);
@@ -77,7 +75,6 @@ void asm_add_atomically(struct assembler *assembler, int base, int64_t number);
 /* ---- Instructions that refer to an address by its distance. Each gives a handle for asm_aim(). ---- */
 
 enum condition {
-    IF_EQUAL = 0,
     IF_LOWER_OR_SAME = 9,
 };
 
@@ -85,7 +82,8 @@ size_t asm_jump(struct assembler *assembler);
 size_t asm_jump_if(struct assembler *assembler, enum condition condition);
 size_t asm_jump_if_zero(struct assembler *assembler, int tested);
 size_t asm_jump_unless_zero(struct assembler *assembler, int tested);
-size_t asm_jump_unless_odd(struct assembler *assembler, int tested);
+/* One of the low 32 */
+size_t asm_jump_if_bit(struct assembler *assembler, int tested, unsigned bit, bool value);
 size_t asm_address(struct assembler *assembler, int to);
 /* Loads the word that is there. */
 size_t asm_literal(struct assembler *assembler, int to);

@@ -92,7 +92,7 @@ void entry_hook_emit(struct site_writer *writer, const struct entry_hook *hook)
     }
     size_t rest = emit_call(writer, hook->handler);
     if (may_answer) {
-        size_t if_unanswered = asm_jump_unless_odd(assembler, X10);
+        size_t if_unanswered = asm_jump_if_bit(assembler, X10, 0, false);
         asm_return(assembler, X30);
         asm_aim_here(assembler, if_unanswered);
     }

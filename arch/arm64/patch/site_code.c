@@ -16,20 +16,23 @@ struct literal {
     uint64_t number;
 };
 
-/* The registers that the agent may change, in the order in which a hit keeps them on the target's stack. The
- * flags follow them, and then two words that Go may be using. */
-static const int KEPT[] = {X16, X17, 0, 1, 2, 3, 4, 5, 6, 7, X8, X15, X30};
+/* The registers that the agent may change, in the order in which a hit keeps them on the target's stack. A
+ * light handler changes only the first eight. The flags follow them, and then two words that Go may be using.
+ */
+static const int KEPT[] = {X16, X17, X0, X30, 1, 2, 3, X8, 4, 5, 6, 7, X15};
 
 enum {
-    BLOCK = X15,
-    LAST_PAIR = COUNT_OF(KEPT) - 1,
+    BLOCK = X0,
+    LIGHT_COUNT = 8,
+    SCRATCH_COUNT = 4, /* which the hit itself changes */
     FLAGS_PLACE = COUNT_OF(KEPT) * WORD,
     FRAME_BYTES = FLAGS_PLACE + 3 * WORD,
 };
 
 #define FIELD(name) BLOCK, offsetof(struct agent_thread, name)
 
-_Static_assert(AGENT_BUSY == AGENT_IDLE + 1 && !(AGENT_IDLE & UINT8_MAX), "a hit looks only at the low byte");
+_Static_assert(!(AGENT_IDLE & UINT8_MAX) && AGENT_BUSY - AGENT_IDLE <= UINT8_MAX,
+               "a hit looks only at the low byte");
 _Static_assert(sizeof(struct borrower) == 1 << 4 && !offsetof(struct borrower, key),
                "a hit loads one as a pair");
 
@@ -39,10 +42,10 @@ void site_code_load(struct site_writer *writer, int to, uint64_t number)
                 (struct literal){asm_literal(writer->assembler, to), number});
 }
 
-/* -1 for one that is not kept. */
-static int64_t place_in_frame(int number)
+/* -1 for one that is not among the first `count`. */
+static int64_t place_in_frame(int number, size_t count)
 {
-    for (size_t i = 0; i < COUNT_OF(KEPT); i++)
+    for (size_t i = 0; i < count; i++)
         if (KEPT[i] == number)
             return (int64_t)i * WORD;
     return -1;
@@ -53,8 +56,8 @@ static int programs_register(struct assembler *assembler, int number, int spare)
 {
     if (number == REGISTER_SP)
         asm_add_number(assembler, spare, SP, FRAME_BYTES);
-    else if (number > X8 && place_in_frame(number) >= 0)
-        asm_load(assembler, spare, SP, (uint64_t)place_in_frame(number), WORD, false);
+    else if (place_in_frame(number, SCRATCH_COUNT) >= 0)
+        asm_load(assembler, spare, SP, (uint64_t)place_in_frame(number, SCRATCH_COUNT), WORD, false);
     else
         return number;
     return spare;
@@ -128,15 +131,15 @@ static void store_registers(struct site_writer *writer, const struct planned_sit
     }
 }
 
-static void reload_registers(struct assembler *assembler, const struct planned_site *site)
+static void reload_registers(struct assembler *assembler, const struct planned_site *site, size_t kept)
 {
     for (int i = 0; i < REGISTER_SP; i++) {
+        int64_t place = place_in_frame(i, kept);
         if (!site_wants_register(site, (size_t)i))
             continue;
-        asm_load(assembler, place_in_frame(i) < 0 ? i : X16, BLOCK, CONTEXT_BYTES + (size_t)i * WORD, WORD,
-                 false);
-        if (place_in_frame(i) >= 0)
-            asm_store(assembler, X16, SP, (uint64_t)place_in_frame(i), WORD);
+        asm_load(assembler, place < 0 ? i : X16, BLOCK, CONTEXT_BYTES + (size_t)i * WORD, WORD, false);
+        if (place >= 0)
+            asm_store(assembler, X16, SP, (uint64_t)place, WORD);
     }
 }
 
@@ -148,40 +151,59 @@ static void call_agent(struct site_writer *writer, const char *name)
     asm_call(writer->assembler, X16);
 }
 
-/* A handler is a C function of the block, and its stack ends there. */
-static void call_handlers(struct site_writer *writer, const struct planned_site *site)
+static bool is_light(const struct site_writer *writer, const struct planned_site *site)
+{
+    vector_each(handler, &site->handlers)
+        if (!map_get(&writer->handlers, arena_printf(writer->arena, "%s" LIGHT_SUFFIX, *handler)))
+            return false;
+    return true;
+}
+
+/* A handler is a C function of the block, and its stack ends there. A light one returns with the block in x0.
+ */
+static void call_handlers(struct site_writer *writer, const struct planned_site *site, bool are_light)
 {
     struct assembler *assembler = writer->assembler;
     asm_move(assembler, X16, SP);
     asm_store(assembler, X16, FIELD(target_stack), WORD);
     asm_move(assembler, SP, BLOCK);
+    if (!are_light)
+        asm_move(assembler, X15, BLOCK);
     vector_each(handler, &site->handlers) {
-        asm_move(assembler, X0, BLOCK);
         call_agent(writer, *handler);
+        if (!are_light)
+            asm_move(assembler, BLOCK, X15);
     }
     asm_load(assembler, X16, FIELD(target_stack), WORD, false);
     asm_move(assembler, SP, X16);
 }
 
 /* Only the first store can overflow the stack, and the thread is then still as the program left it. */
-static void save_registers(struct assembler *assembler, bool keeps_flags)
+static void save_registers(struct assembler *assembler, size_t kept, bool keeps_flags)
 {
     asm_push_pair(assembler, KEPT[0], KEPT[1], FRAME_BYTES);
-    for (int64_t i = 2; i < LAST_PAIR; i += 2)
-        asm_store_pair(assembler, KEPT[i], KEPT[i + 1], SP, i * WORD);
+    for (size_t i = 2; i + 1 < kept; i += 2)
+        asm_store_pair(assembler, KEPT[i], KEPT[i + 1], SP, (int64_t)i * WORD);
     if (keeps_flags)
         asm_read_flags(assembler, X17);
-    asm_store_pair(assembler, KEPT[LAST_PAIR], X17, SP, (int64_t)LAST_PAIR * WORD);
+    if (keeps_flags || kept > LIGHT_COUNT)
+        asm_store_pair(assembler, X15, X17, SP, FLAGS_PLACE - WORD);
 }
 
-static void restore_registers(struct assembler *assembler, bool keeps_flags)
+static void restore_registers(struct assembler *assembler, size_t kept, bool keeps_flags)
 {
-    asm_load_pair(assembler, KEPT[LAST_PAIR], X17, SP, (int64_t)LAST_PAIR * WORD);
+    if (keeps_flags || kept > LIGHT_COUNT)
+        asm_load_pair(assembler, kept > LIGHT_COUNT ? X15 : X16, X17, SP, FLAGS_PLACE - WORD);
     if (keeps_flags)
         asm_write_flags(assembler, X17);
-    for (int64_t i = 2; i < LAST_PAIR; i += 2)
-        asm_load_pair(assembler, KEPT[i], KEPT[i + 1], SP, i * WORD);
+    for (size_t i = 2; i + 1 < kept; i += 2)
+        asm_load_pair(assembler, KEPT[i], KEPT[i + 1], SP, (int64_t)i * WORD);
     asm_pop_pair(assembler, KEPT[0], KEPT[1], FRAME_BYTES);
+}
+
+static void load_list(struct site_writer *writer)
+{
+    site_code_load(writer, X30, writer->placement->process + BORROWERS_OFFSET);
 }
 
 /* Looks at the first place in the list of borrowers where the thread could be. Gives the branch for any
@@ -190,7 +212,7 @@ static size_t find_block(struct site_writer *writer)
 {
     struct assembler *assembler = writer->assembler;
     asm_read_thread_pointer(assembler, X16);
-    site_code_load(writer, X30, writer->placement->process + BORROWERS_OFFSET);
+    load_list(writer);
     asm_extract(assembler, X17, X16, BORROWER_SHIFT, BORROWER_BITS, false);
     asm_operate(assembler, OP_ADD, X17, X30, X17, 4);
     asm_load_pair(assembler, X17, BLOCK, X17, 0);
@@ -198,7 +220,7 @@ static size_t find_block(struct site_writer *writer)
     return asm_jump_unless_zero(assembler, X17);
 }
 
-/* `active` is set before the liveness word is read. The supervisor clears that word, and then stops the
+/* `active` is set before the liveness word is read. The supervisor changes that word, and then stops the
  * thread before it looks, which is a barrier. So a thread that it finds inactive will never run a handler
  * again. */
 static void emit_hit(struct site_writer *writer, const struct planned_site *site)
@@ -206,35 +228,34 @@ static void emit_hit(struct site_writer *writer, const struct planned_site *site
     struct assembler *assembler = writer->assembler;
     bool keeps_flags =
         site_wants_register(site, SAVED_PSTATE) || !flags_are_dead(writer->plan->file, site->address);
-    save_registers(assembler, keeps_flags);
+    size_t kept = is_light(writer, site) ? LIGHT_COUNT : COUNT_OF(KEPT);
+    save_registers(assembler, kept, keeps_flags);
     struct detour detour = {.site = site, .if_elsewhere = find_block(writer)};
     detour.found = asm_here(assembler);
     asm_load(assembler, X17, FIELD(active), 1, false);
     detour.if_nested = asm_jump_unless_zero(assembler, X17);
-    asm_number(assembler, X17, 1);
-    asm_store(assembler, X17, FIELD(active), 1);
+    asm_store(assembler, X30, FIELD(active), 1);
     site_code_load(writer, X16, writer->placement->alive);
     asm_load(assembler, X16, X16, 0, sizeof(uint32_t), false);
-    asm_test_low_bits(assembler, X16, (unsigned)__builtin_popcount(AGENT_ALIVE_MASK));
-    size_t if_dead = asm_jump_if(assembler, IF_EQUAL);
+    size_t if_dead = asm_jump_if_bit(assembler, X16, AGENT_ENDED_BIT, true);
     if (!(writer->placement->needs & NEEDS_NO_SITE)) {
         detour.names = asm_address(assembler, X16);
         asm_store(assembler, X16, FIELD(context.site), WORD);
     }
     bool can_be_bad = store_operands(writer, site);
     store_registers(writer, site);
-    call_handlers(writer, site);
+    call_handlers(writer, site, kept == LIGHT_COUNT);
     if (can_be_bad)
         asm_store(assembler, ZERO, FIELD(context.bad_operands), WORD);
     if (site->operands >> WRITES_REGISTERS_BIT & 1)
-        reload_registers(assembler, site);
+        reload_registers(assembler, site, kept);
 
     asm_aim_here(assembler, if_dead);
     asm_store(assembler, ZERO, FIELD(active), 1);
     asm_load(assembler, X16, FIELD(deferred), WORD, false);
     detour.if_deferred = asm_jump_unless_zero(assembler, X16);
     detour.end = asm_here(assembler);
-    restore_registers(assembler, keeps_flags);
+    restore_registers(assembler, kept, keeps_flags);
     vector_push(writer->arena, &writer->detours, detour);
 }
 
@@ -255,11 +276,10 @@ static void emit_detour(struct site_writer *writer, const struct detour *detour)
 
     asm_aim_here(assembler, detour->if_elsewhere);
     site_code_load(writer, X0, writer->placement->process);
-    call_agent(writer, "agent_find_block");
-    asm_aim(assembler, asm_jump_if_zero(assembler, X0), detour->end);
-    asm_move(assembler, BLOCK, X0);
-    for (int i = X0; i <= X8; i += 2)
-        asm_load_pair(assembler, i, i == X8 ? X16 : i + 1, SP, place_in_frame(i));
+    call_agent(writer, "agent_borrow_base");
+    asm_aim(assembler, asm_jump_if_zero(assembler, X16), detour->end);
+    asm_move(assembler, BLOCK, X16);
+    load_list(writer);
     asm_aim(assembler, asm_jump(assembler), detour->found);
 
     if (detour->names) {

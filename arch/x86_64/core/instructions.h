@@ -10,6 +10,8 @@
 #define CPU_TICKS_CLOCK_SOURCE "tsc"
 #define MARKER_SITE_CODE "nop; nopl 0(%%rax)"
 
+#define ALIGNED_SYMBOL(name) (name)
+
 /* A tail call would restore the registers first, its own arguments among them. */
 #define TRAMPOLINE_ENTRY(name, function, self)                                      \
     __attribute__((no_caller_saved_registers, disable_tail_calls)) void name(void); \

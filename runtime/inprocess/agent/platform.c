@@ -9,7 +9,7 @@ enum {
 
 HOT char *platform_region(void)
 {
-    return region;
+    return ALIGNED_SYMBOL(region);
 }
 
 bool platform_wait_for_lock(struct context *context, offset_t lock, uint64_t attempt)

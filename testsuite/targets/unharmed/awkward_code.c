@@ -15,8 +15,7 @@ enum {
 #define RETURN(value) "mov w0, " #value "; ret"
 #endif
 
-int early(void);
-int late(void);
+__attribute__((visibility("hidden"))) int early(void), late(void);
 extern char __executable_start[];
 __asm__(".text; .p2align 12\n"
         ".type early, @function; early: " RETURN(1) "; .size early, . - early\n"

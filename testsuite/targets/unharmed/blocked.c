@@ -359,11 +359,12 @@ static APART long checked_call(long number, const long *arguments, int *is_intac
                     e __asm__("x4") = arguments[4], f __asm__("x5") = arguments[5], g __asm__("x7") = 77,
                     call __asm__("x8") = number;
     long below, carry;
-    __asm__ volatile("str x7, [sp, -8]; cmp x7, x7; svc 0; after_call: cset %0, cs; ldr %1, [sp, -8]"
-                     : "=&r"(carry), "=&r"(below), "+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(e), "+r"(f),
-                       "+r"(g), "+r"(call)
-                     :
-                     : "cc", "memory");
+    __asm__ volatile(
+        "str x7, [sp, -8]; cmp x7, x7; svc 0; .globl after_call; after_call: cset %0, cs; ldr %1, [sp, -8]"
+        : "=&r"(carry), "=&r"(below), "+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(e), "+r"(f), "+r"(g),
+          "+r"(call)
+        :
+        : "cc", "memory");
     *is_intact = carry && below == 77 && b == arguments[1] && c == arguments[2] && d == arguments[3] &&
                  e == arguments[4] && f == arguments[5] && g == 77 &&
                  (call == number || call == SYS_restart_syscall);

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #define FUNCTION(name, code)                                                                  \
-    extern "C" long name(volatile void *pointer);                                             \
+    extern "C" __attribute__((visibility("hidden"))) long name(volatile void *pointer);                                             \
     __asm__(".text; .p2align 4; .type " #name ", @function\n" #name ": .cfi_startproc\n" code \
             "\n.cfi_endproc; .size " #name ", . - " #name)
 

@@ -11,11 +11,12 @@ import time
 import pytest
 
 from harness import TSCRIPT, attached, children, command, controller_of, is_gone, output, start, wait_until, words
+from machines import system_calls
 from needs import USER_AND_BPF, needs
 
 COUNT = 'global n; probe process.mark("hit") { n++ } probe end { println("hits ", n) }'
 TRANSFERS, TIMEOUTS = 17, 18
-PIDFD_GETFD, PPOLL, RESTART_SYSCALL = 438, 271, 219
+PIDFD_GETFD, PPOLL, RESTART_SYSCALL = map(system_calls().get, ["pidfd_getfd", "ppoll", "restart_syscall"])
 NEVER = 20000
 
 
