@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "debuginfo/dwarf_package.h"
+#include "debuginfo/elf_file.h"
 #include "debuginfo/libraries.h"
 #include "debuginfo/zstd_sections.h"
 #include "support/buffer.h"
@@ -59,15 +60,7 @@ static void describe_go(struct debug_file *file)
 
 static bool has_section(Elf *elf, const char *wanted)
 {
-    size_t names = 0;
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (name && strcmp(name, wanted) == 0)
-            return true;
-    }
-    return false;
+    return elf_named_section(elf, wanted, &(GElf_Shdr){0});
 }
 
 static int compare_symbols(const void *left, const void *right)

@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "debuginfo/elf_file.h"
 #include "support/system/file.h"
 
 enum {
@@ -35,18 +36,6 @@ struct package {
     uint32_t version, columns, units, slots;
 };
 
-static Elf_Scn *find_section(Elf *elf, const char *wanted, GElf_Shdr *header)
-{
-    size_t names;
-    for (Elf_Scn *section = NULL;
-         elf_getshdrstrndx(elf, &names) == 0 && (section = elf_nextscn(elf, section));) {
-        const char *name = gelf_getshdr(section, header) ? elf_strptr(elf, names, header->sh_name) : NULL;
-        if (name && strcmp(name, wanted) == 0)
-            return section;
-    }
-    return NULL;
-}
-
 static uint64_t number_at(const struct package *package, uint64_t offset, size_t size)
 {
     uint64_t number = 0;
@@ -57,7 +46,7 @@ static uint64_t number_at(const struct package *package, uint64_t offset, size_t
 static bool read_index(struct package *package)
 {
     GElf_Shdr header;
-    Elf_Scn *section = find_section(package->elf, ".debug_cu_index", &header);
+    Elf_Scn *section = elf_named_section(package->elf, ".debug_cu_index", &header);
     Elf_Data *data = section && !(header.sh_flags & SHF_COMPRESSED) ? elf_getdata(section, NULL) : NULL;
     if (!data || !data->d_buf || data->d_size < INDEX_HEAD || gelf_getclass(package->elf) != ELFCLASS64)
         return false;
@@ -156,7 +145,7 @@ static void lead_to_copy(const struct package *package, Dwarf *dwarf, Dwarf_CU *
     size_t file_size = 0;
     const char *file = elf_rawfile(dwarf_getelf(dwarf), &file_size);
     GElf_Shdr header;
-    const Elf_Data *texts = elf_getdata(find_section(dwarf_getelf(dwarf), ".debug_str", &header), NULL);
+    const Elf_Data *texts = elf_getdata(elf_named_section(dwarf_getelf(dwarf), ".debug_str", &header), NULL);
     if (!name || !(lies_in(name, size, file, file_size) ||
                    (texts && lies_in(name, size, texts->d_buf, texts->d_size))))
         return;

@@ -26,22 +26,26 @@ static Elf_Scn *next_section(const struct elf_file *file, Elf_Scn *section, uint
     return NULL;
 }
 
-uint64_t elf_file_section(const struct elf_file *file, const char *wanted, uint64_t *size)
+Elf_Scn *elf_named_section(Elf *elf, const char *wanted, GElf_Shdr *header)
 {
     size_t names;
-    if (elf_getshdrstrndx(file->elf, &names) != 0)
-        return 0;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        GElf_Shdr header;
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(file->elf, names, header.sh_name) : NULL;
-        if (!name || strcmp(name, wanted) != 0)
-            continue;
-        if (size)
-            *size = header.sh_size;
-        return header.sh_addr;
+    for (Elf_Scn *section = NULL;
+         elf_getshdrstrndx(elf, &names) == 0 && (section = elf_nextscn(elf, section));) {
+        const char *name = gelf_getshdr(section, header) ? elf_strptr(elf, names, header->sh_name) : NULL;
+        if (name && strcmp(name, wanted) == 0)
+            return section;
     }
-    return 0;
+    return NULL;
+}
+
+uint64_t elf_file_section(const struct elf_file *file, const char *wanted, uint64_t *size)
+{
+    GElf_Shdr header;
+    if (!elf_named_section(file->elf, wanted, &header))
+        return 0;
+    if (size)
+        *size = header.sh_size;
+    return header.sh_addr;
 }
 
 bool elf_file_is_go(const struct elf_file *file)

@@ -73,6 +73,8 @@ bool elf_file_binds_to_itself(const struct elf_file *file);
 uint64_t elf_file_code_checksum(const struct elf_file *file);
 /* Finds the function symbol whose code includes `address`. */
 bool elf_file_function_at(const struct elf_file *file, uint64_t address, uint64_t *start, uint64_t *end);
+/* The first section with that name, or NULL. */
+Elf_Scn *elf_named_section(Elf *elf, const char *wanted, GElf_Shdr *header);
 /* The address of a loaded section, or 0. `size` may be NULL. */
 uint64_t elf_file_section(const struct elf_file *file, const char *wanted, uint64_t *size);
 bool elf_file_is_go(const struct elf_file *file);

@@ -26,6 +26,13 @@ __attribute__((returns_nonnull)) void *vector_grow(struct arena *arena, void *it
         (vector)->items[(vector)->count++] = pushed_;                                              \
     } while (0)
 
+/* Appends zeroed items until there is one at `index`. */
+#define vector_reach(arena, vector, index)   \
+    do {                                     \
+        while ((vector)->count <= (index))   \
+            vector_push(arena, vector, {0}); \
+    } while (0)
+
 /* Points `item` at each element in turn. The body must not grow the vector. */
 #define vector_each(item, vector)                              \
     for (__typeof__(&*(vector)->items) item = (vector)->items; \

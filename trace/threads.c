@@ -59,8 +59,7 @@ static int find_context(const struct event_type *type, enum thread_fact fact)
 
 static const struct thread_clues *clues_of(struct threads *threads, const struct event_type *type)
 {
-    while (threads->clues.count <= type->number)
-        vector_push(&threads->arena, &threads->clues, NULL);
+    vector_reach(&threads->arena, &threads->clues, type->number);
     struct thread_clues *clues = threads->clues.items[type->number];
     if (clues)
         return clues;

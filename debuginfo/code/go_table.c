@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "debuginfo/elf_file.h"
+
 #define MAGIC_1_18 UINT32_C(0xfffffff0)
 #define MAGIC_1_20 UINT32_C(0xfffffff1)
 
@@ -50,16 +52,9 @@ static bool read_row(const struct go_table *table, uint64_t number, struct index
 
 static const Elf_Data *find_section(Elf *elf, const char *wanted)
 {
-    size_t names = 0;
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        const Elf_Data *data = name && strcmp(name, wanted) == 0 ? elf_rawdata(section, NULL) : NULL;
-        if (data && data->d_buf)
-            return data;
-    }
-    return NULL;
+    Elf_Scn *section = elf_named_section(elf, wanted, &(GElf_Shdr){0});
+    const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+    return data && data->d_buf ? data : NULL;
 }
 
 /* From Go 1.26 on, only the module's own section says where the code starts. */

@@ -135,8 +135,7 @@ static void add_counter(struct model *model, struct role *role, const char *cont
 
 static const struct role *role_of(struct model *model, const struct event_type *type)
 {
-    while (model->roles.count <= type->number)
-        vector_push(&model->arena, &model->roles, NULL);
+    vector_reach(&model->arena, &model->roles, type->number);
     struct role *role = model->roles.items[type->number];
     if (role)
         return role;
@@ -276,8 +275,7 @@ static void on_dumped_file(struct model *model, const struct event *event, const
 
 static struct cpu *cpu_of(struct model *model, uint32_t number)
 {
-    while (model->cpus.count <= number)
-        vector_push(&model->arena, &model->cpus, NULL);
+    vector_reach(&model->arena, &model->cpus, number);
     struct cpu **cpu = &model->cpus.items[number];
     if (!*cpu) {
         *cpu = arena_new(&model->arena, struct cpu);

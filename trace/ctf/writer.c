@@ -155,8 +155,7 @@ static void note_failure(struct writer *writer, const struct trace *trace, int e
 
 static struct ctf_stream *open_stream(struct writer *writer, struct trace *trace, uint32_t cpu)
 {
-    while (trace->streams.count <= cpu)
-        vector_push(&writer->arena, &trace->streams, NULL);
+    vector_reach(&writer->arena, &trace->streams, cpu);
     if (!trace->streams.items[cpu]) {
         struct ctf_stream *stream = trace->streams.items[cpu] = arena_new(&writer->arena, struct ctf_stream);
         ctf_stream_open(stream, arena_printf(&writer->arena, "%s/channel0_%" PRIu32, trace->folder, cpu),

@@ -208,8 +208,7 @@ static void add_scheduled(struct buffer *out, uint32_t first_field, struct sched
 static struct buffer *begin_scheduling(struct timeline *timeline, const struct event *at, int64_t tid,
                                        uint32_t field, struct packet *entry)
 {
-    while (timeline->scheduling.count <= at->cpu)
-        vector_push(NULL, &timeline->scheduling, (struct buffer){0});
+    vector_reach(NULL, &timeline->scheduling, at->cpu);
     struct buffer *out = &timeline->scheduling.items[at->cpu];
     if (out->length >= BUNDLE_BYTES)
         flush_scheduling(timeline, at->cpu);
