@@ -30,7 +30,7 @@ LLVM ?= /usr/lib/llvm-19/bin
 PYTHON ?= /usr/bin/python3
 TEST_JOBS ?= 2
 FUZZ_SECONDS ?= 300
-PARTS ?= default slow interpreters cpython 6.12 debian-13 sanitizers
+PARTS ?= default slow interpreters cpython 6.12 arm64 debian-13 sanitizers
 ifeq ($(filter -j%,$(MAKEFLAGS)),)
 JOBS := -j$(shell nproc)
 endif
@@ -39,7 +39,7 @@ BUILD_RULES = @$(MAKE) --no-print-directory $(JOBS) -f scripts/build.mk ARCH=$(A
 PYTEST = $(PYTHON) -B -m pytest -n $(TEST_JOBS) $(if $(TSCRIPT_GUEST_SERIES),--needing guest)
 
 .PHONY: all native runner runners packages demo install uninstall deb deb-packages dist stap-examples fuzz sanitize lint format bench clean
-.PHONY: check test soak test-all test-default test-slow test-interpreters test-cpython test-6.12 test-debian-13 test-sanitizers
+.PHONY: check test soak test-all test-default test-slow test-interpreters test-cpython test-6.12 test-arm64 test-debian-13 test-sanitizers
 .NOTPARALLEL:
 
 all:
@@ -102,6 +102,7 @@ check:
 test test-slow test-interpreters test-cpython soak:
 	@scripts/packages install build test $(if $(filter test-cpython,$@),cpython)
 	+$(BUILD_RULES) programs fuzzers unit-tests
+	+$(if $(and $(filter test,$@),$(filter arm64,$(OTHER_MACHINES))),$(BUILD_RULES) ARCH=arm64 programs)
 	@TSCRIPT_BUILD=$(abspath $(BUILD)) $(PYTEST) testsuite --part $(patsubst test,default,$(@:test-%=%)) $(TESTS)
 
 # A part that fails does not keep the others from running.
@@ -115,6 +116,20 @@ test-sanitizers: sanitize
 test-debian-13:
 	@scripts/packages install debian
 	@testsuite/in-debian trixie $(BUILD)/debian-13 demo test TEST_JOBS=$(TEST_JOBS)
+
+# Scripts for the guest's kernel are compiled here, where that is quick. The other tests run wholly in the guest.
+test-arm64: export TSCRIPT_BUILD = $(abspath $(BUILD))
+test-arm64:
+	@scripts/packages install build test
+	+$(BUILD_RULES) programs
+	+$(BUILD_RULES) ARCH=arm64 programs runner
+	@status=0; \
+	    $(PYTEST) testsuite --part arm64 $(TESTS) || status=1; \
+	    for series in '' 6.12; do \
+	        TSCRIPT_GUEST_SERIES=$$series TSCRIPT_GUEST_MACHINE=arm64 TSCRIPT_TEST_TIMEOUT=600 $(PYTEST) testsuite/kernel $(TESTS) || status=1; \
+	    done; \
+	    testsuite/in-arm64 python3 -m pytest $(addprefix testsuite/,language user kernel) $(TESTS) || status=1; \
+	    exit $$status
 
 test-6.12:
 	@TSCRIPT_GUEST_SERIES=6.12 $(MAKE) --no-print-directory test

@@ -15,10 +15,10 @@ from hosts import hosts  # noqa: E402, F401
 from interpreters import python, ruby  # noqa: E402, F401
 from harness import COMPILERS, NOBODY, ROOT, RUBY, SUITE, TSCRIPT, output, run, words  # noqa: E402
 from machines import IS_CROSS, compiler_command  # noqa: E402
-from needs import NEEDS, needs, needs_of, require  # noqa: E402
+from needs import NEEDS, needs, needs_of, require, unmet  # noqa: E402
 
 # The marks that take a test out of the default part of the suite, and the part that it is in then. The first that it has counts.
-PARTS = {"soak": "soak", "other_build": "interpreters", "cpython": "cpython", "slow": "slow"}
+PARTS = {"soak": "soak", "other_build": "interpreters", "cpython": "cpython", "arm64": "arm64", "slow": "slow"}
 
 
 @pytest.fixture(scope="session")
@@ -86,6 +86,13 @@ def booted_guest(public_folder):
 def guest(booted_guest):
     yield booted_guest
     booted_guest.check_log()
+
+
+@pytest.fixture
+def kernel_variables(guest):
+    """Asked for by a test that finds a variable of the guest's kernel by its name."""
+    if "KALLSYMS_ALL" not in guest.config:
+        unmet("the guest's kernel does not list its variables; Linux 6.12 does")
 
 
 @pytest.fixture(scope="session")

@@ -38,16 +38,21 @@ def test_arguments_results_and_memory(guest):
         probe kernel.function("vfs_write") {{ {MINE} if ($count == 7) $count = 3 }}
         probe kernel.function("vfs_read").return {{ {MINE} if ($count == 11) $return = -@const("ENOSPC") }}
         probe syscall.lseek {{ {MINE} if ($offset == 5) $offset = 6; if ($offset == 8) set_long_arg(2, 9) }}
-        probe syscall.getppid {{ {MINE} set_kernel_string(&@cast(task_current(), "task_struct")->comm, "renamed"); $swap = 33
-            try {{ set_kernel_int(__kernel_symbol("linux_banner"), 0) }} catch (why) {{ printk(6, substr(why, 0, 11) . " %s") }} }}"""
+        probe syscall.getppid {{ {MINE} set_kernel_string(&@cast(task_current(), "task_struct")->comm, "renamed")
+            try {{ set_kernel_int(__kernel_symbol("vfs_read"), 0) }} catch (why) {{ printk(6, substr(why, 0, 11) . " %s") }} }}"""
     program = """import os
 file = os.open("/tmp/changed", os.O_RDWR | os.O_CREAT)
 print(os.write(file, b"1234567"), os.lseek(file, 5, 0), os.lseek(file, 8, 0), os.getppid() > 0, open("/proc/self/comm").read().strip())
 try: os.read(file, 11)
-except OSError as error: print(error.errno, open("/proc/sys/vm/swappiness").read().strip())"""
-    result = guru(guest, script.replace("$swap", '@var("vm_swappiness")'), "-c", command("python3", "-Sc", program))
-    assert succeeded(result) == "3 6 9 True renamed\n28 33\n"
+except OSError as error: print(error.errno)"""
+    result = guru(guest, script, "-c", command("python3", "-Sc", program))
+    assert succeeded(result) == "3 6 9 True renamed\n28\n"
     assert "write fault %s" in guest.shell("busybox dmesg").stdout
+
+
+def test_a_variable(guest, kernel_variables):
+    script = f'probe syscall.execve {{ {MINE} @var("vm_swappiness") = 33 }}'
+    assert succeeded(guru(guest, script, "-c", "cat /proc/sys/vm/swappiness")) == "33\n"
 
 
 @IN_THE_GUEST

@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 
-from guest import IN_THE_GUEST
+from guest import IN_THE_GUEST, WITH_WATCHPOINTS
 from harness import MINE, ROOT, TIMEOUT, command, failure, output, run, start, succeeded
+from machines import by_machine
 from needs import needs
 from workloads import rows, succeeded_among_others
 
@@ -160,23 +161,31 @@ def test_function_aliases(observe, workload):
         "scheduler.cpu_on": "name, idle, task_state(task_current()), task_prev != task_current(), task_cpu(task_prev) == cpu()",
         "signal.do_action": "name, sig_name, sa_handler > 4096, sa_mask",
         "signal.checkperm": "name, sig_name, pid_name",
-        "syscall.unlink": 'try { addr_to_node(4096) } catch (why) { }; "node", addr_to_node($pathname), addr_to_node(task_current()), why',
     }, 'foreach (n = line in ended) println(line, " x", n)') + """
         global ended
         probe ioblock.end { ended[sprintd(" ", name, devname, size, bytes_done, sector % 16, error)]++ }
         probe irq_handler.exit { if (kernel_string(dev_name) =~ "^virtio.-req") ended[sprintd(" ", "irq", symname(handler), ret)] = 1
                                  if (flags == 0 || flags == 0x80) assert(flags_str == (flags ? "IRQF_SHARED" : "0x0")) }
-        probe softirq.entry { if (vec_nr == 3) ended[sprintd(" ", "softirq", symname(action))]++ }
-        """, "files", "signals", "rare", "drops", "disk", "disk_write", "/dev/vda")
+        """, "files", "signals", "rare", "disk", "disk_write", "/dev/vda")
     has_lines(text, "ioblock_trace.request 1 1 W x1",
               "vfs.write 4096 N/A 1 1 vfs_write x100", "vfs.read 4096 4096 0 4096 4096 x75", "vfs.open /dev/vda 0 x2",
               "ioblock.request vda 4096 1 0 1 0 1 -1 x25", "ioblock.end vda 4096 4096 0 0 x25", "irq vring_interrupt 1 x1",
-              "do_action SIGUSR1 1 512 x1", "checkperm SIGUSR1 workload x5", "node 0 0 no page is at 0x1000 x2",
+              "do_action SIGUSR1 1 512 x1", "checkperm SIGUSR1 workload x5",
               "vfs.readv 2 7 pipe: x1", "vfs.writev 2 7 pipe: x1", "systkill SIGWINCH 1 workload x1", "systgkill SIGURG 1 workload x1",
               "pending 8 x1", "procmask 1 6 0 x1")
-    for pattern in ("pagefault 1 0", "kmem_cache_alloc 4096 4096 GFP_KERNEL", "cpu_on 0 0 1 1", "softirq net_rx_action",
+    for pattern in ("pagefault 1 0", "kmem_cache_alloc 4096 4096 GFP_KERNEL", "cpu_on 0 0 1 1",
                     re.escape("kmalloc __GFP_IO | __GFP_FS | __GFP_ZERO | __GFP_DIRECT_RECLAIM | __GFP_KSWAPD_RECLAIM")):
         assert re.search(rf"^{pattern} x", text, re.M), text
+
+
+@IN_THE_GUEST
+def test_what_takes_the_kernels_variables(observe, kernel_variables):
+    text = observe(counting({
+        "syscall.{unlink,unlinkat}": 'try { addr_to_node(4096) } catch (why) { }; '
+                                     '"node", addr_to_node($pathname), addr_to_node(task_current()), addr_to_node(&@var("jiffies")), why',
+        "vfs.write": '"jiffies", @var("jiffies") - jiffies() <= 0',
+    }) + 'global seen_soft probe softirq.entry { if (vec_nr == 3 && !seen_soft++) log(symname(action)) }', "files", "drops")
+    has_lines(text, "node 0 0 0 no page is at 0x1000 x3", "jiffies 1 x100", "net_rx_action")
 
 
 @IN_THE_GUEST
@@ -273,14 +282,16 @@ def test_stacks(observe):
                                         symname(caller_addr()), user_mode())
         }}
         probe module("9p").function("v9fs_file_open") {{ {MINE}
-            if (!seen[""]++) println(probemod(), " ", @var("jiffies") - jiffies() <= 0) }}
+            if (!seen[""]++) log(probemod()) }}
         probe syscall.exit_group {{ {MINE}
             assert(sprint_backtrace() =~ "^syscall_trace_enter[^/]*.0x[0-9a-f]+ .kernel.\\n")
             assert(callers(2) == sprintf("%p %p", stack(0), stack(1)))
             print(sprint_syms(callers(1))); print_backtrace(); try {{ stack(40) }} catch (why) {{ log(why) }} }}""", "files").splitlines()
-    assert sorted(text[:5]) == ["0 1 vfs_write ksys_write 0"] * 2 + ["1 1 ksys_write ksys_write 0"] * 2 + ["9p 1"]
+    assert sorted(text[:5]) == ["0 1 vfs_write ksys_write 0"] * 2 + ["1 1 ksys_write ksys_write 0"] * 2 + ["9p"]
     assert [re.fullmatch(r" 0xffff\w+ : (\w+)\S* \[kernel\]", line)[1] for line in text[5:-1]] == [
-        "syscall_trace_enter", "syscall_trace_enter", "do_syscall_64", "entry_SYSCALL_64_after_hwframe"]
+        "syscall_trace_enter", "syscall_trace_enter", *by_machine(
+            x86_64=["do_syscall_64", "entry_SYSCALL_64_after_hwframe"],
+            arm64=["el0_svc_common", "do_el0_svc", "el0_svc", "el0t_64_sync_handler", "el0t_64_sync"])]
     assert text[-1] == "the stack has no frame 40"
 
 
@@ -289,13 +300,13 @@ def test_the_address_of_a_probe_in_a_program(host_bpf, hits):
     assert output("-e", script, "-c", command(hits, 1, 1)) == "main\n"
 
 
-def test_performance_events(observe, workload):
+def test_performance_events(observe, workload, hits):
     text = observe(f"""
         global n, first, last
         probe perf.sw.page_faults.sample(1).process {{ n["each", user_mode()]++ }}
         probe perf.sw.page_faults.process.sample(100) {{ n["hundredth", 1]++ }}
         probe perf.type(1).config(2).sample(1).process("{workload}") {{ {MINE} n["program", user_mode()]++ }}
-        probe perf.sw.page_faults.sample(1).process("/bin/sh") {{ {MINE} n["other", 1]++ }}
+        probe perf.sw.page_faults.sample(1).process("{hits}") {{ {MINE} n["other", 1]++ }}
         probe perf.sw.page_faults.counter("faults") {{ n["counter", 1]++ }}
         probe vm.pagefault {{ {MINE} if (last[cpu()] && @perf("faults") > last[cpu()]) n["read", 1]++; last[cpu()] = @perf("faults") }}
         probe end {{ foreach (count = [what, mode] in n) if (mode) println(what, " ", count) }}""", "faults", "usage")
@@ -305,11 +316,19 @@ def test_performance_events(observe, workload):
     assert 300 <= counts["program"] <= counts["each"] <= most and 3 <= counts["hundredth"] <= most // 100 and counts["read"] >= 298
 
 
-@IN_THE_GUEST
-def test_breakpoints_and_missing_counters(in_kernel):
+@WITH_WATCHPOINTS
+def test_breakpoints(in_kernel, guest, kernel_variables):
+    """arm64 runs the handler before the write."""
+    guest.shell("echo 60 >/proc/sys/vm/swappiness")
     script = f'probe kernel.data("vm_swappiness").length(4).write {{ {MINE} println(kernel_int(&@var("vm_swappiness"))) }}'
-    assert succeeded(in_kernel(script + " probe perf.hw.cpu_cycles ? { }", "-c", "sh -c 'echo 61 >/proc/sys/vm/swappiness'")) == "61\n"
-    assert "this machine has no such counter" in in_kernel("probe perf.hw.instructions { }", "-T", 1).stderr
+    result = in_kernel(script, "-c", "sh -c 'echo 61 >/proc/sys/vm/swappiness'")
+    assert succeeded(result) == by_machine(x86_64="61\n", arm64="60\n")
+
+
+@IN_THE_GUEST
+def test_missing_counters(in_kernel):
+    assert succeeded(in_kernel('probe perf.hw.cache_misses ? { } probe oneshot { log("ran") }')) == "ran\n"
+    assert "this machine has no such counter" in in_kernel("probe perf.hw.cache_misses { }", "-T", 1).stderr
 
 
 @pytest.mark.parametrize("script, message", [

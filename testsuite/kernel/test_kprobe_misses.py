@@ -20,6 +20,7 @@ def test_a_function_of_an_interrupt_beside_a_busy_one(guest, extra):
     result = guest.run_bundle(bundle, "-c", "dd if=/dev/zero of=/dev/null bs=1 count=300 status=none")
     interrupts, calls, _ = map(int, result.stdout.split())
     skipped = sum(map(int, re.findall(r"skipped hits: (\d+) were dropped by the kernel", result.stderr)))
-    assert (skipped > 0) == ("register" in extra or not guest.has_fentry), result.stderr
+    # On arm64, a kprobe's handler cannot be interrupted.
+    assert (skipped > 0) == by_machine(x86_64="register" in extra, arm64=False), result.stderr
     # On each CPU, one interrupt may be under way when the run starts, and one when it ends.
     assert interrupts > 20 and abs(interrupts - calls - skipped) <= 4

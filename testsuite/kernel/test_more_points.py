@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from guest import IN_THE_GUEST
-from harness import MINE, command, output, run, succeeded
+from guest import IN_THE_GUEST, WITH_WATCHPOINTS
+from harness import MINE, command, failure, output, run, succeeded
 from machines import is_call
 from needs import needs
 
@@ -45,21 +45,28 @@ def test_a_recording_has_them(tmp_path):
     assert port in replayed.split()
 
 
-def test_system_calls_of_a_program(in_kernel):
-    script = f'probe process("/usr/bin/false").syscall {{ if ({is_call("exit_group", "$syscall")}) println("exit ", $arg1) }}'
-    assert succeeded(in_kernel(script, "-c", "sh -c '/usr/bin/false; /usr/bin/true'")) == "exit 1\n"
+def test_system_calls_of_a_program(in_kernel, build_target):
+    program = build_target("writes")
+    script = f'probe process("{program}").syscall {{ if ({is_call("exit_group", "$syscall")}) println("exit ", $arg1) }}'
+    assert succeeded(in_kernel(script, "-c", f"sh -c '{program}; /usr/bin/true'")) == "exit 2\n"
 
 
 @IN_THE_GUEST
-def test_later_parameters_and_typed_globals(in_kernel):
+def test_later_parameters(in_kernel):
     script = f"""probe kernel.function("do_mmap") {{ {MINE} if ($len == 12288) printdln(" ", kernel_long($populate) * 0, $uf != $populate,
-                                                                                  $uf < 0, $init_task->comm$) }}
+                                                                                  $uf < 0) }}
         probe kprobe.function("user_statf*") {{ {MINE} log(ppfunc()) }}
-        probe syscall.umask {{ {MINE} printdln(" ", env_var("ANSWER"), env_var("ANSW") == "", $mask$, @var("nr_threads") < 999) }}
-        probe begin {{ println(sprint_loadavg() =~ "^([0-9]+\\\\.[0-9][0-9] ?){{3}}$", get_loadavg_index(2) < 99) }}"""
+        probe syscall.umask {{ {MINE} printdln(" ", env_var("ANSWER"), env_var("ANSW") == "", $mask$) }}"""
     program = "import mmap, os; mmap.mmap(-1, 12288); os.statvfs('/'); os.umask(0o27)"
     lines = succeeded(in_kernel(script, "-c", command("env", "ANSWER=42", "python3", "-Sc", program))).splitlines()
-    assert {"11", '0 1 1 "swapper/0"', "user_statfs", "42 1 027 1"} == set(lines)
+    assert {"0 1 1", "user_statfs", "42 1 027"} == set(lines)
+
+
+@IN_THE_GUEST
+def test_typed_globals(in_kernel, kernel_variables):
+    script = """probe kernel.function("do_mmap") { printdln(" ", $init_task->comm$, @var("nr_threads") < 999); exit() }
+        probe begin { println(sprint_loadavg() =~ "^([0-9]+[.][0-9][0-9] ?){3}$", get_loadavg_index(2) < 99) }"""
+    assert succeeded(in_kernel(script, "-c", "true")) == '11\n"swapper/0" 1\n'
 
 
 @IN_THE_GUEST
@@ -75,12 +82,17 @@ def test_parameters_at_a_kretprobe(in_kernel):
         "file personality 30", r"format %08x\n 30", "read 9 30"]
 
 
-@IN_THE_GUEST
+@WITH_WATCHPOINTS
 def test_a_watchpoint_in_a_program(in_kernel, build_target):
     program = build_target("floats", "-g", "-no-pie", "-Wl,--no-as-needed", "-lm")
     address, = re.findall(r"(\w+) d state", output(program, program="nm"))
     script = f"global n probe process.data(0x{address}).length(8).write {{ n++ }} probe end {{ println(n > 0) }}"
     assert succeeded(in_kernel(script, "-c", command(program, 3))) == "1\n"
+
+
+@needs("arm64")
+def test_a_module_refuses_a_watchpoint_that_it_could_not_get_past(guest):
+    assert "use --runtime=bpf" in failure("--runtime=kmod", *guest.options, "-p3", "-e", 'probe kernel.data("jiffies").write { }')
 
 
 @needs("bpf")

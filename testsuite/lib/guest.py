@@ -26,6 +26,8 @@ MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_
            "9pnet", "9pnet_virtio", "9p", "virtio_blk"]
 GUEST_RUNTIMES = [pytest.param(f"guest-{runtime}", marks=needs("guest")) for runtime in ("bpf", "kmod")]
 IN_THE_GUEST = pytest.mark.parametrize("in_kernel", GUEST_RUNTIMES, indirect=True)
+WITH_WATCHPOINTS = pytest.mark.parametrize(
+    "in_kernel", [GUEST_RUNTIMES[0], pytest.param("guest-kmod", marks=needs("guest", "x86_64"))], indirect=True)
 TROUBLE = re.compile(r"WARNING:|BUG:|Oops|Call Trace|general protection|detected stall|soft lockup|Unpatched return|"
                      r"Call trace|Internal error")
 
@@ -50,9 +52,10 @@ BOARDS = {
 
 
 def guest_release():
+    flavour = BOARDS[MACHINE].debian_name
     if SERIES:
-        return re.search(r"Depends: linux-headers-(\S+)", output("depends", f"linux-headers-{SERIES}-amd64", program="apt-cache"))[1]
-    return re.search(r"linux-headers-(\S+)", output("-W", "-f", "${Depends}", "linux-headers-amd64", program="dpkg-query"))[1]
+        return re.search(r"Depends: linux-headers-(\S+)", output("depends", f"linux-headers-{SERIES}-{flavour}", program="apt-cache"))[1]
+    return re.search(r"linux-headers-(\S+)", output("-W", "-f", "${Depends}", f"linux-headers-{flavour}", program="dpkg-query"))[1]
 
 
 def decompress_image(image):
@@ -75,13 +78,15 @@ def move_headers(root, release, place):
 def unpack_kernel(release):
     """The kernel's package is unpacked and never installed, so this machine's boot files stay as they are. The headers of a later
     series depend on that package, so they are unpacked too."""
-    place, version = BUILD / "guest" / release, release.removesuffix("-amd64")
+    place, version = BUILD / "guest" / release, release.rpartition("-")[0]
 
     def unpack(folder):
         headers = [f"linux-headers-{release}", f"linux-headers-{version}-common", f"linux-kbuild-{version}"] if SERIES else []
         root = unpack_debs(folder, f"linux-image-{release}", *headers)
         if headers:
             move_headers(root, release, place)
+        if MACHINE != "x86_64":
+            return root
         # tscript reads the compressed image too, but that takes it a second each time.
         plain = root / f"usr/lib/debug/boot/vmlinux-{release}"
         plain.parent.mkdir(parents=True)
@@ -234,7 +239,9 @@ class Guest:
     def unpack(self, name, *packages):
         """Returns a folder with the files of these packages, for the guest's machine."""
         def fetch(scratch):
-            return foreign.Archive(self.board.debian_name, scratch).unpack(*packages) if self.is_foreign else unpack_debs(scratch, *packages)
+            if self.is_foreign:
+                return foreign.Archive(self.board.debian_name, scratch).unpack(*packages)
+            return unpack_debs(scratch, *packages)
         return made_once(BUILD / "guest" / f"{name}-{self.board.debian_name}", fetch)
 
     def check_log(self):

@@ -25,8 +25,8 @@ def compiler_command(name, machine=GUEST_MACHINE):
 @functools.cache
 def system_calls():
     """Their numbers by name, from the kernel's headers."""
-    macros = dict(re.findall(r"#define (__NR\w+) (\w+)", output("-E", "-dM", "-include", "asm/unistd.h", "-xc", "/dev/null",
-                                                               program=f"{TOOL_PREFIX}gcc")))
+    header = output("-E", "-dM", "-include", "asm/unistd.h", "-xc", "/dev/null", program=f"{TOOL_PREFIX}gcc")
+    macros = dict(re.findall(r"#define (__NR\w+) (\w+)", header))
     return {name.removeprefix("__NR_"): int(macros.get(value, value)) for name, value in macros.items()
             if name.startswith("__NR_") and name not in ("__NR_syscalls", "__NR_arch_specific_syscall")}
 

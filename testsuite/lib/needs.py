@@ -85,6 +85,8 @@ NEEDS = {
              "the build folder is not directly on a disk"),
     "guest": (lambda: installed(f"qemu-system-{TRIPLES[GUEST_MACHINE].split('-')[0]}", "busybox", "apt-get"),
               "the guest takes QEMU, busybox and Debian's packages"),
+    "arm64-build": (lambda: (BUILD / "arm64/tscript").exists() and installed("qemu-system-aarch64"),
+                    "this takes QEMU and what `make ARCH=arm64` builds on another machine"),
     "native-guest": (lambda: GUEST_MACHINE == MACHINE, "this runs the guest's programs here too"),
     "chromium": (lambda: installed("chromium", "chromedriver") and importlib.util.find_spec("selenium"),
                  "Chromium, its driver or Selenium is not installed"),
