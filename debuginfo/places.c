@@ -11,6 +11,7 @@
 #include "support/system/file.h"
 
 enum {
+    MOST_PATCHABLE_BYTES = 32,
     DEEPEST_SCOPE = 200
 };
 
@@ -103,6 +104,19 @@ static bool is_rest_of_split(Dwarf_Die *die)
            die_number(die, DW_AT_call_line) == die_number(die, DW_AT_decl_line);
 }
 
+/* GCC may leave the nops of -fpatchable-function-entry out of a function's DWARF. Its symbol then starts a
+ * little earlier, and ends at the same place. */
+static const struct debug_symbol *symbol_of_function(const struct debug_file *file, struct instance *function)
+{
+    const struct debug_symbol *symbol = debug_file_symbol_at(file, function->entry);
+    Dwarf_Addr end;
+    if (symbol || !function->die.addr || dwarf_highpc(&function->die, &end) != 0)
+        return symbol;
+    for (uint64_t room = 1; !symbol && room <= MOST_PATCHABLE_BYTES; room++)
+        symbol = debug_file_symbol_at(file, function->entry - room);
+    return symbol && symbol->is_function && symbol->address + symbol->size == end ? symbol : NULL;
+}
+
 static struct instance *add_instance(struct debug_file *file, const Dwarf_Die *die, uint64_t entry,
                                      struct instance *host)
 {
@@ -113,7 +127,7 @@ static struct instance *add_instance(struct debug_file *file, const Dwarf_Die *d
     if (host) {
         vector_push(file->arena, &host->inlines, instance);
     } else {
-        instance->symbol = debug_file_symbol_at(file, entry);
+        instance->symbol = symbol_of_function(file, instance);
         vector_push(file->arena, &file->functions, instance);
     }
     return instance;

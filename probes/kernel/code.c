@@ -129,6 +129,9 @@ void kernel_code_add_site(struct probes *probes, const struct code_request *requ
         arena, "%s.%s(\"%s@%s:%d\")%s", *module ? arena_printf(arena, "module(\"%s\")", module) : "kernel",
         request->word, place->name, place->file ? place->file : "?", place->line, request->suffix);
     bool is_return = strcmp(request->suffix, ".return") == 0;
+    /* The kernel takes a return probe only at a function's first instruction. */
+    uint64_t address =
+        is_return && place->function->symbol ? place->function->symbol->address : place->address;
     struct kernel_site *site =
         (struct kernel_site *)site_add(probes, &kernel_statement_family, sizeof *site, text,
                                        is_return ? PROBE_RETURN : PROBE_FUNCTION, found);
@@ -136,7 +139,7 @@ void kernel_code_add_site(struct probes *probes, const struct code_request *requ
     typed->site.attachment.function = (struct function_payload){.module = module,
                                                                 .name = symbol->name,
                                                                 .is_placed = true,
-                                                                .offset = place->address - symbol->address,
+                                                                .offset = address - symbol->address,
                                                                 .build_id = build_id_of(arena, file)};
     typed->site.name = symbol->name;
     typed->site.is_one_of_many = true;
