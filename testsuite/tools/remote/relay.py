@@ -13,7 +13,7 @@ GUEST_END = """exec 3<> <(:)
 for ((number = 0; ; number++)); do
     until [ -e $number ]; do [ -e done ] && exit; read -rt 0.05 -u 3; done
     [ -s $number ] && cat $number || break
-done | { (cd /; exec sh) >>output 2>>errors; : >done; }
+done | { (cd /; exec sh 3<&-) >>output 2>>errors; : >done; }
 """
 
 
