@@ -1,5 +1,5 @@
 """relay.py FOLDER HOST sh: a transport for --remote-shell. The host "here" is this machine, and any other is a guest that runs
-GUEST_END in that folder. The guest has no network, so input goes in numbered files, of which the last is empty."""
+test_cross_build.py's GUEST_END in that folder. It has no network, so input goes in numbered files, of which the last is empty."""
 import fcntl
 import itertools
 import os
@@ -7,14 +7,6 @@ import pathlib
 import sys
 import threading
 import time
-
-# `read` waits without starting a program, which is slow there.
-GUEST_END = """exec 3<> <(:)
-for ((number = 0; ; number++)); do
-    until [ -e $number ]; do [ -e done ] && exit; read -rt 0.05 -u 3; done
-    [ -s $number ] && cat $number || break
-done | { (cd /; exec sh 3<&-) >>output 2>>errors; : >done; }
-"""
 
 
 def pass_input(folder):

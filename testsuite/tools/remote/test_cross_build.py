@@ -12,7 +12,6 @@ import foreign
 from guest import Guest
 from harness import BUILD, ROOT, SUITE, TIMEOUT, command, make, output, run, succeeded, words
 from needs import needs
-from relay import GUEST_END
 from traces import SAMPLE, read_events, replay
 
 pytestmark = [pytest.mark.arm64, needs("x86_64", "guest")]
@@ -21,6 +20,13 @@ EMULATED = ["-L", SYSROOT, BUILD / "arm64/tscript"]
 COUNTS = """global n, kinds probe process.mark("hit") { n++; kinds[%( arch == "arm64" %? "arm64" %: "x86_64" %)] <<< $arg3 }
     probe end { println(n); foreach (kind+ in kinds) println(kind, " ", @sum(kinds[kind])) }"""
 NUMBERS = 'global number probe oneshot { number = @const("SYS_openat") } probe end { println(number, " ", syscall_name(number)) }'
+# The other end of relay.py. `read` waits without starting a program, which is slow there.
+GUEST_END = """exec 3<> <(:)
+for ((number = 0; ; number++)); do
+    until [ -e $number ]; do [ -e done ] && exit; read -rt 0.05 -u 3; done
+    [ -s $number ] && cat $number || break
+done | { (cd /; exec sh 3<&-) >>output 2>>errors; : >done; }
+"""
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +82,8 @@ def test_numbers_of_both_kinds_are_not_mixed(reach):
 
 
 def test_recording_an_arm64_host(reach, tmp_path):
-    result = reach("board", "-e", "syscall.*", "-o", tmp_path / "trace", "-c", "bash -c 'ls /proc/sys | cat >/dev/null'", subcommand=["record"])
+    work = "bash -c 'ls /proc/sys | cat >/dev/null'"
+    result = reach("board", "-e", "syscall.*", "-o", tmp_path / "trace", "-c", work, subcommand=["record"])
     assert result.returncode == 0, result.stderr
     events = read_events(tmp_path / "trace")
     assert [event.fields for event in events if event.name == "syscall_exit_pipe2"] == [{"ret": 0, "fildes_0": 3, "fildes_1": 4}]
@@ -136,7 +143,8 @@ def test_a_package_for_arm64(tmp_path):
     assert depends > {"libc6", "zlib1g", "libbabeltrace2-0"} and any(name.startswith("libdw1") for name in depends)
     output("-x", deb, tmp_path, program="dpkg-deb")
     assert machine_of(tmp_path / "usr/bin/tscript") == "AArch64"
-    assert output("-L", SYSROOT, tmp_path / "usr/bin/tscript", "--remote-shell", "env", "-e", NUMBERS, program="qemu-aarch64") == "257 openat\n"
+    shown = output("-L", SYSROOT, tmp_path / "usr/bin/tscript", "--remote-shell", "env", "-e", NUMBERS, program="qemu-aarch64")
+    assert shown == "257 openat\n"
     assert "libc6 is built from glibc" in (tmp_path / "usr/share/doc/tscript/third-party/SOURCES").read_text()
 
 
@@ -154,4 +162,5 @@ def test_an_archive_for_arm64(board, work, tmp_path):
     assert "X86-64" in machine_of(home / "lib/tscript/runner-x86_64")
     assert succeeded(board.shell(command(home / "bin/tscript", "-e", COUNTS, "-c", work))) == "1000\narm64 499500\n"
     trace = shutil.copytree(SAMPLE, board.folder / "trace")
-    assert succeeded(board.shell(command("env", "TZ=UTC", home / "bin/tscript", "view", trace))) == output("view", SAMPLE, env={"TZ": "UTC"})
+    shown = succeeded(board.shell(command("env", "TZ=UTC", home / "bin/tscript", "view", trace)))
+    assert shown == output("view", SAMPLE, env={"TZ": "UTC"})

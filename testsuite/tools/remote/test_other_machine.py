@@ -47,8 +47,9 @@ def test_a_bundle_is_for_one_machine(tmp_path):
     script = 'probe oneshot { println(%( arch == "arm64" %? "arm64" %: "x86_64" %)) }'
     assert output("-e", script) == f"{MACHINE}\n", "the cache has it from now on"
     bundle = output("-a", TRIPLES[OTHER].split("-")[0], "-p4", "-m", tmp_path / "other", "-e", script).strip()
+    complaint = f"is for {TITLES[OTHER]}, and this machine is {TITLES[MACHINE]}; 'tscript -a {MACHINE} -p4"
     for program in (TSCRIPT, TSCRIPT.with_name("tscript-run")):
-        assert f"is for {TITLES[OTHER]}, and this machine is {TITLES[MACHINE]}; 'tscript -a {MACHINE} -p4" in failure(bundle, program=program)
+        assert complaint in failure(bundle, program=program)
     assert run("-a", MACHINE, "-p4", "-m", tmp_path / "own", bundle).returncode == 0
     assert output(tmp_path / "own.tpb") == f"{MACHINE}\n"
 
@@ -90,7 +91,8 @@ def test_a_bundle_has_the_paths_of_its_machine(root, tmp_path):
 
 def test_a_program_that_was_compiled_here_uses_the_sysroots_libraries(root, tmp_path):
     program = shutil.copy(root / "usr/bin/adder-2", tmp_path)
-    assert "/opt/real/libsum.so.1.0" in output("-a", OTHER, "--sysroot", root, "-l", f'process("{program}").library("libsum").function("add")')
+    point = f'process("{program}").library("libsum").function("add")'
+    assert "/opt/real/libsum.so.1.0" in output("-a", OTHER, "--sysroot", root, "-l", point)
 
 
 def test_what_a_sysroot_lacks(root):
@@ -105,8 +107,9 @@ def test_what_a_sysroot_lacks(root):
 
 def test_a_program_of_the_wrong_machine(root):
     program = root / "usr/bin/adder-2"
+    complaint = f"is for {TITLES[OTHER]}, and the script is being compiled for {TITLES[MACHINE]}"
     for point in (f'process("{program}").function("*")', f'process("{program}").mark("*")'):
-        assert f"is for {TITLES[OTHER]}, and the script is being compiled for {TITLES[MACHINE]}" in failure("-p4", "-e", f"probe {point} {{}}")
+        assert complaint in failure("-p4", "-e", f"probe {point} {{}}")
     assert "give --sysroot" in failure("-a", OTHER, "-p4", "-e", 'probe process("libc").function("malloc") {}')
 
 
