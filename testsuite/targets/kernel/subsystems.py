@@ -5,6 +5,7 @@ import glob
 import json
 import mmap
 import os
+import re
 import select
 import signal
 import socket
@@ -25,16 +26,38 @@ def put(path, value):
         file.write(str(value))
 
 
+def wait_until(is_done):
+    while not is_done():
+        time.sleep(0.05)
+
+
+def counters():
+    lines = [line.split() for name in ("snmp", "netstat") for line in open(f"/proc/net/{name}")]
+    return {names[0] + name: int(value) for names, values in zip(lines[::2], lines[1::2]) for name, value in zip(names[1:], values[1:])}
+
+
+def wait_for_count(name, before):
+    wait_until(lambda: counters()[name] > before[name])
+
+
+def commits():
+    return re.search(r"COMMIT: (\d+)", open("/proc/self/mountstats").read())[1]
+
+
 def use_files(folder):
     file = os.open(f"{folder}/first", os.O_RDWR | os.O_CREAT, 0o640)
     os.pwrite(file, b"x" * 20000, 0)
     os.fsync(file)
     with open(f"{folder}/other", "wb", buffering=0) as other:
+        before = commits()
         other.write(bytes(4096000))
         # Pages that are written and not yet committed cannot simply be dropped.
-        for _ in range(300):
-            os.posix_fadvise(other.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        while commits() == before:
+            for _ in range(20):
+                os.posix_fadvise(other.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+    # The second page is to be read at a fault. If it were read ahead, it might still be locked when it should be dropped.
+    os.posix_fadvise(file, 0, 0, os.POSIX_FADV_RANDOM)
     os.lseek(file, 77, os.SEEK_SET)
     os.read(file, 123)
     fcntl.fcntl(file, fcntl.F_SETFL, os.O_NONBLOCK)
@@ -63,40 +86,47 @@ def nfs(tools):
         busybox mount -t nfsd none /proc/fs/nfsd; busybox mount -t tmpfs none /srv
         exportfs -o rw,no_root_squash,no_subtree_check,fsid=0 127.0.0.1:/srv""")
     servers = [subprocess.Popen(["rpcbind", "-f"])]
-    while not os.path.exists("/run/rpcbind.sock"):
-        time.sleep(0.1)
+    wait_until(lambda: not socket.socket(socket.AF_UNIX).connect_ex("/run/rpcbind.sock"))
     servers.append(subprocess.Popen(["rpc.mountd", "-F", "-p", "20048"]))
     for name in "nfsv4gracetime", "nfsv4leasetime":
         put(f"/proc/fs/nfsd/{name}", 10)
     put("/proc/fs/nfsd/threads", 2)
-    while socket.socket().connect_ex(("127.0.0.1", 20048)):
-        time.sleep(0.1)
-    sh("busybox mount -t nfs -o vers=3,addr=127.0.0.1,proto=tcp,nolock 127.0.0.1:/srv /mnt")
+    # mountd listens before it has registered its port.
+    wait_until(lambda: not socket.socket().connect_ex(("127.0.0.1", 20048)))
+    sh("busybox mount -t nfs -o vers=3,addr=127.0.0.1,proto=tcp,mountport=20048,nolock 127.0.0.1:/srv /mnt")
     use_files("/mnt")
     sh("busybox umount /mnt; busybox mount -t nfs4 -o vers=4.1,addr=127.0.0.1,clientaddr=127.0.0.1 127.0.0.1:/ /mnt")
     use_files("/mnt")
     sh("touch /srv/there; ls /mnt/there >/dev/null")
     # The client has to wait for the server, and then to find its session gone.
+    before = counters()
     put("/proc/fs/nfsd/threads", 0)
-    threading.Timer(2, put, ["/proc/fs/nfsd/threads", 2]).start()
-    os.statvfs("/mnt")
+    (client := threading.Thread(target=os.statvfs, args=["/mnt"])).start()
+    wait_for_count("Tcp:AttemptFails", before)
+    put("/proc/fs/nfsd/threads", 2)
+    client.join()
     sh("busybox umount /mnt; exportfs -ua")
     put("/proc/fs/nfsd/threads", 0)
     for server in servers:
         server.kill()
+        server.wait()
     sh("busybox umount /srv /proc/fs/nfsd")
 
 
 def disk():
     driver = "/sys/bus/pseudo/drivers/scsi_debug"
+    # The disk is added in the background, and has its names before it has a queue or has been searched for partitions.
+    log = os.open("/dev/kmsg", os.O_RDONLY)
+    os.lseek(log, 0, os.SEEK_END)
     put(f"{driver}/add_host", 1)
-    while not (found := glob.glob(f"{driver}/adapter*/host*/target*/*/block/*")) or not os.path.exists(
-            path := f"/dev/{os.path.basename(found[0])}"):
-        time.sleep(0.1)
-    put(f"{found[0]}/queue/scheduler", "mq-deadline")
+    while b"Attached SCSI disk" not in os.read(log, 8192):
+        pass
+    folder, = glob.glob(f"{driver}/adapter*/host*/target*/*/block/*")
+    path = f"/dev/{os.path.basename(folder)}"
+    put(f"{folder}/queue/scheduler", "mq-deadline")
     file, block = os.open(path, os.O_RDWR | os.O_DIRECT), mmap.mmap(-1, 12288)
     os.pwritev(file, [block], 4096)
-    # Reading ahead holds requests back, and lets them go by choice. The search for partitions may have left other blocks in the cache.
+    # Reading ahead holds requests back, and lets them go by choice. A direct transfer lets them go only as it sleeps.
     with open(path, "rb") as cached:
         for megabytes in 2, 3, 4:
             os.pread(cached.fileno(), 100, megabytes << 20)
@@ -112,15 +142,17 @@ def disk():
     except OSError:
         put(f"{driver}/opts", 0)
     # More requests than the queue holds, so that the thread sleeps with some held back
-    put(f"{found[0]}/queue/max_sectors_kb", 4)
-    put(f"{found[0]}/queue/nr_requests", 4)
+    put(f"{folder}/queue/max_sectors_kb", 4)
+    put(f"{folder}/queue/nr_requests", 4)
     os.pwritev(file, [mmap.mmap(-1, 1 << 20)], 0)
     os.close(file)
     put(f"{driver}/add_host", -1)
+    wait_until(lambda: not glob.glob("/sys/bus/workqueue/devices/scsi_tmf_*"))
 
 
 def terminals(driver):
-    sh("mkdir -p /dev/pts; test -e /dev/pts/ptmx || busybox mount -t devpts none /dev/pts")
+    # Each mount numbers its terminals from 0.
+    sh("mkdir -p /dev/pts; busybox mount -t devpts none /dev/pts")
     master, slave = os.openpty()
     fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("4H", 24, 81, 0, 0))
     os.write(master, b"typed\n")
@@ -130,6 +162,7 @@ def terminals(driver):
     sh(f"busybox insmod {driver}; busybox rmmod ttyprintk")
     os.close(slave)
     os.close(master)
+    sh("busybox umount /dev/pts")
 
 
 def signals():
@@ -155,11 +188,6 @@ def signals():
     sh("busybox ip link set lo promisc on; busybox ip link set lo promisc off")
 
 
-def counters():
-    lines = [line.split() for name in ("snmp", "netstat") for line in open(f"/proc/net/{name}")]
-    return {names[0] + name: int(value) for names, values in zip(lines[::2], lines[1::2]) for name, value in zip(names[1:], values[1:])}
-
-
 def open_tunnel(name, address):
     file = os.open("/dev/net/tun", os.O_RDWR)
     fcntl.ioctl(file, 0x400454ca, struct.pack("16sH", name.encode(), 0x1001))
@@ -175,6 +203,8 @@ def packet(to, protocol=17, size=8, fragment=0, damage=0):
 
 def packets():
     """Prints by how much the kernel's own counters have grown."""
+    # Two CPUs could both find that there is no memory pressure yet, and the kernel would count only one.
+    os.sched_setaffinity(0, {0})
     before = counters()
     near, far = open_tunnel("near", "10.1.0.1"), open_tunnel("far", "10.2.0.1")
     put("/proc/sys/net/ipv4/ipfrag_time", 1)
@@ -191,12 +221,12 @@ def packets():
     late = socket.socket()
     late.setblocking(False)
     late.connect_ex(("127.0.0.1", 7070))
-    time.sleep(1.5)
+    wait_for_count("Tcp:RetransSegs", before)
     late.close()
     accepted, _ = server.accept()
     accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)
     client.send(b"x")
-    time.sleep(0.5)
+    wait_for_count("TcpExt:DelayedACKs", before)
     limits = open("/proc/sys/net/ipv4/tcp_mem").read()
     put("/proc/sys/net/ipv4/tcp_mem", "1 2 100000")
     client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
@@ -209,6 +239,7 @@ def packets():
     for end in client, accepted, server:
         end.close()
     time.sleep(0.5)
+    wait_for_count("Ip:ReasmTimeout", before)
     os.close(near)
     os.close(far)
     print(json.dumps({name: value - before.get(name, 0) for name, value in counters().items()}), flush=True)
