@@ -151,6 +151,7 @@ struct agent_process {
     uint64_t readable_count;
     _Alignas(CACHE_LINE_BYTES) uint64_t hooks_running;    /* counts the threads that are in an entry hook */
     _Alignas(CACHE_LINE_BYTES) struct agent_thread spare; /* for threads that get no block */
+    struct agent_thread untold;                           /* and for those that cannot be told apart */
     struct address_range readable[AGENT_RANGES];          /* in order */
     uint64_t answers[ANSWER_ROWS][ANSWER_WAYS];           /* to REQUEST_FOLLOW */
 };

@@ -254,10 +254,13 @@ static void on_death(struct supervisor *supervisor, pid_t tid)
     int status;
     /* Its parent hears of its end only from this wait, and may be among what it has borrowed. */
     tracers_take_back(supervisor, tid);
+    struct task *task = task_find(supervisor, tid);
+    if (task)
+        borrowers_note_end(&task->thread);
     if (waitpid(tid, &status, __WALL | WNOHANG) != tid)
         return;
     pauses_note_end(supervisor, tid);
-    struct task *task = task_find(supervisor, tid);
+    task = task_find(supervisor, tid);
     if (task) {
         adopt_orphans(supervisor, task);
         tracers_note_end(supervisor, task);

@@ -91,8 +91,9 @@ static void review_key(struct space *space, uint64_t key)
         else if (thread->stands_in == chosen->stands_in && !tracee_is_exiting(thread->tid))
             is_shared = true;
     }
+    uint64_t untold = THREAD_HAS_BLOCK_REGISTER ? 0 : PROCESS_FIELD(space, untold);
     if (chosen)
-        write_entry(space, (struct borrower){key, is_shared ? no_block(space) : chosen->listed.block});
+        write_entry(space, (struct borrower){key, is_shared ? untold : chosen->listed.block});
     else
         remove_entry(space, key);
 }
@@ -148,6 +149,12 @@ bool borrowers_may_be_heir(const struct thread *thread, const struct registers *
     return THREAD_HAS_BLOCK_REGISTER
                ? registers_block(registers) == thread->block
                : !thread->listed.key || thread->listed.key == borrower_key(registers_block(registers));
+}
+
+void borrowers_note_end(const struct thread *thread)
+{
+    if (thread->listed.key)
+        review_key(thread->space, thread->listed.key);
 }
 
 void borrowers_forget(struct thread *thread)

@@ -114,9 +114,11 @@ static bool write_agent(struct injection *injection, const struct thread *thread
         .may_borrow = thread_block_can_be_borrowed(),
         .spare = agent_thread_for(space, PROCESS_FIELD(space, spare),
                                   offsetof(struct region_header, losses) + LOSS_NO_WORKER * sizeof(uint64_t)),
+        .untold = agent_thread_for(space, PROCESS_FIELD(space, untold),
+                                   offsetof(struct region_header, losses) + LOSS_NO_BLOCK * sizeof(uint64_t)),
     };
-    /* It looks busy for ever, so the hits of its threads are counted and skipped. */
-    process.spare.active = AGENT_BUSY;
+    /* They look busy for ever, so the hits of their threads are counted and skipped. */
+    process.spare.active = process.untold.active = AGENT_BUSY;
     bool ok = tracee_write(space->memory, agent_stub(space), stub_code, stub_size()) &&
               tracee_write(space->memory, space->agent, code->bytes, code->size) &&
               tracee_write(space->memory, space->process, &process, offsetof(struct agent_process, readable));

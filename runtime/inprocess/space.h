@@ -208,6 +208,9 @@ void borrowers_after_vfork(struct thread *parent);
 void borrowers_switch_off(struct thread *thread);
 /* Whether a new process with these registers could be the thread's child. */
 bool borrowers_may_be_heir(const struct thread *thread, const struct registers *registers);
+/* For a thread that has ended, before its parent hears of that: any that had its thread pointer has it alone.
+ */
+void borrowers_note_end(const struct thread *thread);
 void borrowers_forget(struct thread *thread);
 /* For the child of a fork, which has none of its parent's threads. */
 void borrowers_clear(struct space *space);

@@ -365,8 +365,8 @@ static APART long checked_call(long number, const long *arguments, int *is_intac
           "+r"(call)
         :
         : "cc", "memory");
-    *is_intact = carry && below == 77 && b == arguments[1] && c == arguments[2] && d == arguments[3] &&
-                 e == arguments[4] && f == arguments[5] && g == 77 &&
+    *is_intact = carry && (below == 77 || handled_at) && b == arguments[1] && c == arguments[2] &&
+                 d == arguments[3] && e == arguments[4] && f == arguments[5] && g == 77 &&
                  (call == number || call == SYS_restart_syscall);
     return a;
 }
