@@ -25,6 +25,8 @@ RUBY = "/usr/bin/ruby"
 LIBRUBY = os.path.realpath(f"/usr/lib/{TRIPLES[MACHINE]}/libruby-3.1.so.3.1")  # on Debian 12
 NOBODY = 65534
 TIMEOUT = int(os.environ.get("TSCRIPT_TEST_TIMEOUT", "120"))
+# By how much a wait is longer, where it must outlast a run of tscript
+SLOWNESS = max(TIMEOUT // 120, 1)
 MINE = "if (pid() != target()) next;"
 COMPILERS = {"gcc": "gcc", "clang": "clang-19"}
 BUILDS = [pytest.param(compiler, [level, *linking], id=" ".join([compiler, level, *linking]))

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from harness import TSCRIPT, attached, children, command, controller_of, is_gone, output, start, wait_until, words
+from harness import SLOWNESS, TSCRIPT, attached, children, command, controller_of, is_gone, output, start, wait_until, words
 from machines import system_calls
 from needs import USER_AND_BPF, needs
 
@@ -237,12 +237,13 @@ def test_long_calls_that_never_sleep(build_target, runtime):
 def test_reading_stacks_spoils_no_call(blocked, expired):
     """With frame pointers, each thread has to be paused."""
     transfers = blocked("transfers", 0, flags=["-fno-omit-frame-pointer"])
-    timeouts = blocked("timeouts", 4000, flags=["-fno-omit-frame-pointer"])
-    time.sleep(2.5)
+    timeouts = blocked("timeouts", 4000 * SLOWNESS, flags=["-fno-omit-frame-pointer"])
+    time.sleep(2.5 * SLOWNESS)
     for run in (timeouts, transfers, timeouts, transfers):
         text = output("stacks", "-x", controller_of(run.process))
         assert text.count("    main [blocked]") == len(run.calls) + 1, text
     assert are_whole(transfers.finish())
     wait_until(timeouts.have_ended)
     assert timeouts.finish() == expired
-    assert {name: waited for name, waited in timeouts.waited.items() if not 3990 <= waited < 6000 and name != "connect-unix"} == {}
+    assert {name: waited for name, waited in timeouts.waited.items()
+            if not 3990 <= waited / SLOWNESS < 6000 and name != "connect-unix"} == {}
