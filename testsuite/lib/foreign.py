@@ -1,6 +1,7 @@
 """This release of Debian for another machine, unpacked and never installed."""
 import concurrent.futures
 import os
+import pathlib
 import pwd
 import re
 import subprocess
@@ -17,10 +18,14 @@ FULL = [*SMALL, "libbabeltrace2-0",
         "python3-pytest", "python3-pytest-xdist", "python3-greenlet", "make", "gcc", "g++", "libc6-dev", "clang-19", "musl-tools",
         "systemtap-sdt-dev", "systemtap-doc", "lld-19", "binutils", "dwz", "libc6-dbg", "gdb", "strace", "time", "procps", "iproute2",
         "libcap2-bin", "bpftool", "openssl", "xz-utils", "zstd", "gzip", "tar", "php-cli", "postgresql", "golang-go", "rustc",
-        "libclang-rt-19-dev", "linux-headers-{machine}"]
+        "libclang-rt-19-dev", "python3-dbg", "linux-headers-{machine}"]
 # The links that the packages' scripts would make
 ALTERNATIVES = {"awk": "mawk", "cc": "gcc", "c++": "g++", "which": "which.debianutils", "php": "php[0-9]*"}
 USERS = {"root": 0, "tester": 1000, "nobody": NOBODY}
+
+
+def this_release():
+    return re.search(r"^VERSION_CODENAME=(\w+)", pathlib.Path("/etc/os-release").read_text(), re.M)[1]
 
 
 class Archive:
@@ -75,7 +80,9 @@ def configure(root):
 def unpack_system(machine, packages):
     def unpack(scratch):
         archive = Archive(machine, scratch)
-        root = archive.unpack(*archive.with_dependencies(*(name.format(machine=machine) for name in packages)))
+        names = archive.with_dependencies(*(name.format(machine=machine) for name in packages))
+        root = archive.unpack(*names)
+        (root / "etc/unpacked-packages").write_text("".join(f"{this_release()} {name}\n" for name in names))
         configure(root)
         return root
     return made_once(BUILD / "guest" / f"{machine}-{zlib.crc32(' '.join(packages).encode()):08x}", unpack)

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from harness import attached, command, failure, output, run, running
-from needs import require, unmet
+from needs import needs, require, unmet
 from releases import debian
 
 WAIT = 'echo "ready\\n"; fgets(STDIN); echo "unharmed\\n";'
@@ -89,6 +89,7 @@ def test_a_near_miss(build_target, point, hint):
     assert hint in message and str(program) in message
 
 
+@needs("java")
 def test_a_program_whose_markers_are_in_its_library():
     message = failure("-e", 'probe process.mark("nothing_like_it") { }', "-c", command(os.path.realpath("/usr/bin/java"), "--version"))
     assert 'libjvm.so has no marker "nothing_like_it"' in message and "no markers at all" not in message

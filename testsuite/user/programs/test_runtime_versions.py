@@ -119,6 +119,7 @@ def case(request, public_folder, workloads, build_target):
         # The program is built here, and needs a libc that is no older than this machine's.
         launch = ["env", f"LD_PRELOAD={release.file('usr/lib/*/libstdc++.so.6')}"] if codename == "bullseye" else release.loader()
         return Case([*launch, build_target("exception_facts")], CXX)
+    require("java")
     if not (workloads / "Facts.class").exists():
         output("-Xlint:all,-options", "-Werror", "--release", 8, workloads / "Facts.java", program="/usr/bin/javac")
     java = (conda_java(version, public_folder) if codename == "conda-forge" else

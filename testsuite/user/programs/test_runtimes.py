@@ -51,6 +51,7 @@ def file_with_markers(stem, *interpreter):
 
 def find_java(name):
     """The words that run it, the file with its markers, and its version."""
+    require("java")
     if name == "java":
         return [f"{JVM}/bin/java"], f"{JVM}/lib/server/libjvm.so", re.search(r"\d+", output("--version", program=f"{JVM}/bin/java"))[0]
     codename, version = BUILDS[name]
@@ -216,6 +217,7 @@ def test_attaching_to_python():
         assert (tracer.out, tracer.err) == ("1000\n", "")
 
 
+@needs("java")
 def test_attaching_to_java(tmp_path):
     (tmp_path / "Server.java").write_text("""class Server { public static void main(String[] a) throws Exception {
         System.out.println("ready"); while (System.in.read() >= 0) { System.gc(); System.out.println("done"); }

@@ -19,8 +19,8 @@ def program(build_target):
 
 def code(pid):
     """Where the process has code, and the bytes of its program's."""
-    ranges = [(int(start, 16), int(end, 16), path)
-              for start, end, path in re.findall(r"^(\w+)-(\w+) r-x\S*(?: \S+){3} *(.*)", pathlib.Path(f"/proc/{pid}/maps").read_text(), re.M)]
+    maps = pathlib.Path(f"/proc/{pid}/maps").read_text()
+    ranges = [(int(start, 16), int(end, 16), path) for start, end, path in re.findall(r"^(\w+)-(\w+) r-x\S*(?: \S+){3} *(.*)", maps, re.M)]
     with open(f"/proc/{pid}/mem", "rb") as memory:
         return ranges, [os.pread(memory.fileno(), end - start, start) for start, end, path in ranges if path.endswith("arm64_code")]
 
