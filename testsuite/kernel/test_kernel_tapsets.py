@@ -162,14 +162,15 @@ def test_function_aliases(observe, workload):
         "signal.do_action": "name, sig_name, sa_handler > 4096, sa_mask",
         "signal.checkperm": "name, sig_name, pid_name",
     }, 'foreach (n = line in ended) println(line, " x", n)') + """
-        global ended
+        global ended, handled
+        probe end { foreach ([handler, result] in handled) printdln(" ", "irq", handler, result) }
         probe ioblock.end { ended[sprintd(" ", name, devname, size, bytes_done, sector % 16, error)]++ }
-        probe irq_handler.exit { if (kernel_string(dev_name) =~ "^virtio.-req") ended[sprintd(" ", "irq", symname(handler), ret)] = 1
+        probe irq_handler.exit { if (kernel_string(dev_name) =~ "^virtio.-req") handled[symname(handler), ret]++
                                  if (flags == 0 || flags == 0x80) assert(flags_str == (flags ? "IRQF_SHARED" : "0x0")) }
         """, "files", "signals", "rare", "disk", "disk_write", "/dev/vda")
     has_lines(text, "ioblock_trace.request 1 1 W x1",
               "vfs.write 4096 N/A 1 1 vfs_write x100", "vfs.read 4096 4096 0 4096 4096 x75", "vfs.open /dev/vda 0 x2",
-              "ioblock.request vda 4096 1 0 1 0 1 -1 x25", "ioblock.end vda 4096 4096 0 0 x25", "irq vring_interrupt 1 x1",
+              "ioblock.request vda 4096 1 0 1 0 1 -1 x25", "ioblock.end vda 4096 4096 0 0 x25", "irq vring_interrupt 1",
               "do_action SIGUSR1 1 512 x1", "checkperm SIGUSR1 workload x5",
               "vfs.readv 2 7 pipe: x1", "vfs.writev 2 7 pipe: x1", "systkill SIGWINCH 1 workload x1", "systgkill SIGURG 1 workload x1",
               "pending 8 x1", "procmask 1 6 0 x1")
