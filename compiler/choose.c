@@ -107,14 +107,23 @@ static enum runtime_kind choose(const struct compile_options *options, struct pr
     return RUNTIME_KMOD;
 }
 
-static void refuse_watchpoints(struct program *program, const struct arch *arch)
+static void review_watchpoints(struct program *program, const struct arch *arch, enum runtime_kind runtime)
 {
     vector_each(handler, &program->handlers) {
         const struct attachment *attachment = &site_of(*handler)->attachment;
-        if (attachment->kind == PROBE_PERF && attachment->perf.breakpoint_type)
+        if (attachment->kind != PROBE_PERF || !attachment->perf.breakpoint_type)
+            continue;
+        if (runtime == RUNTIME_KMOD)
             diagnose_error(program->diagnostics, (*handler)->span, TAG_UNSUPPORTED,
-                           "probe %s is a watchpoint, which a module cannot use on %s", (*handler)->name, arch->title)
+                           "probe %s is a watchpoint, which a module cannot use on %s", (*handler)->name,
+                           arch->title)
                 ->hint = "use --runtime=bpf";
+        else if (!attachment->perf.of_target)
+            diagnose_warning(
+                program->diagnostics, (*handler)->span, TAG_UNSUPPORTED,
+                "on %s, this runs before each access, and again if an interrupt comes in between",
+                arch->title)
+                ->hint = "for an exact count, probe the function that makes the access";
     }
 }
 
@@ -134,8 +143,8 @@ enum runtime_kind choose_runtime(const struct compile_options *options, struct p
             program->diagnostics, (struct span){0}, TAG_RUNTIME,
             "-g is refused, because a target belongs to another user, who could change the script's state")
             ->hint = "--runtime=bpf keeps the state out of the target's reach";
-    if (runtime == RUNTIME_KMOD && kernel->arch->kernel.watches_before)
-        refuse_watchpoints(program, kernel->arch);
+    if (kernel->arch->kernel.watches_before)
+        review_watchpoints(program, kernel->arch, runtime);
     if (runtime != RUNTIME_KMOD || options->goal == GOAL_IR)
         return runtime;
     /* Say so before the seconds that kbuild takes. */

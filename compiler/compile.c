@@ -126,6 +126,8 @@ static void generate(struct compilation *compilation, struct buffer *text)
     struct program *program = &compilation->program;
     if (options->hooks)
         options->hooks->before_codegen(options->hooks, program);
+    else
+        syscall_explain_silence(program);
     struct codegen_options codegen = {
         .runtime = options->hooks ? RUNTIME_USER : choose_runtime(options, program, &compilation->kernel),
         .limits = options->limits,

@@ -61,6 +61,8 @@ extern const struct family lifecycle_family, timer_family, visit_family, marker_
     channel_family, user_function_family, netfilter_family;
 
 void probes_init(struct probes *probes, struct kernel *kernel);
+/* Warns of each probe that has only system calls of other machines. */
+void syscall_explain_silence(const struct program *program);
 
 static inline struct site *site_of(const struct routine *handler)
 {

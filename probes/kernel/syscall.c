@@ -374,6 +374,33 @@ static void resolve(struct probes *probes, const struct point *point, const char
         add_sites(probes, plan, glob, found);
 }
 
+static bool can_fire_elsewhere(const struct program *program, const struct routine *handler)
+{
+    struct span body = handler->body->span;
+    vector_each(other, &program->handlers)
+        if ((*other)->body->span.source == body.source && (*other)->body->span.start == body.start &&
+            site_of(*other)->attachment.kind != PROBE_NEVER)
+            return true;
+    return false;
+}
+
+void syscall_explain_silence(const struct program *program)
+{
+    vector_each(handler, &program->handlers) {
+        const struct site *site = site_of(*handler);
+        if (site->family != &syscall_family || site->attachment.kind != PROBE_NEVER ||
+            (*handler)->is_optional || can_fire_elsewhere(program, *handler))
+            continue;
+        const char *name = ((const struct syscall_site *)site)->calls.items[0]->name;
+        const char *successor = arena_printf(program->arena, "%sat", name);
+        diagnose_warning(program->diagnostics, (*handler)->span, TAG_NO_MATCH,
+                         "%s has no system call \"%s\", so this probe never fires", site->arch->title, name)
+            ->hint = syscall_by_name(site->arch, successor)
+                         ? arena_printf(program->arena, "probe syscall.%s too", successor)
+                         : "add the call that takes its place, or put ? after the point";
+    }
+}
+
 static const char *const SHAPES[] = {"syscall.*",
                                      "nd_syscall.*",
                                      "tp_syscall.*",

@@ -319,11 +319,11 @@ def test_performance_events(observe, workload, hits):
 
 @WITH_WATCHPOINTS
 def test_breakpoints(in_kernel, guest, kernel_variables):
-    """arm64 runs the handler before the write."""
+    """arm64 runs the handler before the write, and starts over after each interrupt that comes in between."""
     guest.shell("echo 60 >/proc/sys/vm/swappiness")
     script = f'probe kernel.data("vm_swappiness").length(4).write {{ {MINE} println(kernel_int(&@var("vm_swappiness"))) }}'
     result = in_kernel(script, "-c", "sh -c 'echo 61 >/proc/sys/vm/swappiness'")
-    assert succeeded(result) == by_machine(x86_64="61\n", arm64="60\n")
+    assert re.fullmatch(by_machine(x86_64="61\n", arm64="(60\n)+"), succeeded(result))
 
 
 @IN_THE_GUEST

@@ -91,8 +91,10 @@ def test_a_watchpoint_in_a_program(in_kernel, build_target):
 
 
 @needs("arm64")
-def test_a_module_refuses_a_watchpoint_that_it_could_not_get_past(guest):
-    assert "use --runtime=bpf" in failure("--runtime=kmod", *guest.options, "-p3", "-e", 'probe kernel.data("jiffies").write { }')
+def test_the_limits_of_watchpoints_are_explained(guest):
+    options = [*guest.options, "-p3", "-e", 'probe kernel.data("jiffies").write { }']
+    assert "use --runtime=bpf" in failure("--runtime=kmod", *options)
+    assert "again if an interrupt comes" in run("--runtime=bpf", *options).stderr
 
 
 @needs("bpf")

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import MINE, SUITE, TSCRIPT, command, failure, output, succeeded
+from harness import MINE, SUITE, TSCRIPT, command, failure, output, run, succeeded
 from machines import by_machine, system_calls
 from needs import needs, unmet
 from workloads import row, rows
@@ -116,6 +116,15 @@ def test_a_wildcard_is_one_attachment():
 ])
 def test_mistakes(script, message):
     assert message in failure("-p2", "-e", script)
+
+
+def test_a_probe_of_only_other_machines_calls_is_explained():
+    def warnings(points):
+        return run("-a", "arm64", "-p3", "-e", f'probe {points} {{ log("hit") }} probe begin {{ }}').stderr
+
+    said = warnings("syscall.open")
+    assert 'arm64 has no system call "open", so this probe never fires' in said and "hint: probe syscall.openat too" in said
+    assert [warnings("syscall.open ?"), warnings("syscall.open, timer.s(1)")] == ["", ""]
 
 
 def test_a_long_list_of_arguments_ends_in_dots_and_is_not_cut(in_kernel):
