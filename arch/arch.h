@@ -176,8 +176,10 @@ struct arch {
     /* The same where a function has lowered the stack pointer by so many bytes, and saved nothing that
      * matters. */
     uint32_t (*frame_rule)(uint64_t bytes);
-    /* The rules, by address, of code that linkers and the kernel leave without any. May be NULL. */
+    /* The rules of code that linkers and the kernel leave without any. This and the next may be NULL. */
     known_rule_list (*known_rules)(struct arena *arena, const struct elf_file *elf);
+    /* What the code of a function without rules shows. RULE_NONE if its frame pointer can be followed. */
+    uint32_t (*bare_rule)(const struct elf_file *elf, uint64_t start, uint64_t end);
 
     /* The last row of each is all zeros. */
     const struct syscall *syscalls;     /* by rising number */

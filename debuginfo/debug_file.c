@@ -91,6 +91,10 @@ static void read_symbols(struct debug_file *file)
         int type = strncmp(name, GO_SECTION_MARK, strlen(GO_SECTION_MARK)) == 0
                        ? STT_OBJECT
                        : GELF_ST_TYPE(symbol.st_info);
+        /* Assembly may give a size and no type, as a vDSO does for the code that signal handlers return to.
+         */
+        if (type == STT_NOTYPE && symbol.st_size && file->types.is_user)
+            type = STT_OBJECT;
         if (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT)
             vector_push(file->arena, &file->symbols,
                         (struct debug_symbol){

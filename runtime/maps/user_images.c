@@ -102,10 +102,39 @@ static void add_described_rules(struct tables *tables, uint64_t address, uint64_
     }
 }
 
+static int compare_starts(const void *left, const void *right)
+{
+    const struct known_rule *a = left;
+    const struct known_rule *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+/* By address. */
+static known_rule_list find_known_rules(const struct debug_file *file, const struct elf_file *elf)
+{
+    const struct arch *arch = elf->arch;
+    known_rule_list known = arch->known_rules ? arch->known_rules(file->arena, elf) : (known_rule_list){0};
+    const size_t fixed = known.count;
+    vector_each(symbol, &file->symbols) {
+        if (!arch->bare_rule || !symbol->is_function || !symbol->size || go_table_find(&file->go, symbol->address, &(struct go_function){0}))
+            continue;
+        Dwarf_Frame *frame = debug_file_frame(file, symbol->address);
+        uint64_t end = symbol->address + symbol->size;
+        bool is_known = frame != NULL;
+        for (size_t i = 0; i < fixed && !is_known; i++)
+            is_known = known.items[i].start < end && symbol->address < known.items[i].end;
+        if (!is_known && end > symbol->address)
+            vector_push(file->arena, &known, (struct known_rule){symbol->address, end, arch->bare_rule(elf, symbol->address, end)});
+        free(frame);
+    }
+    if (known.count)
+        qsort(known.items, known.count, sizeof *known.items, compare_starts);
+    return known;
+}
+
 static void add_rules(struct tables *tables, const struct elf_file *elf, uint64_t address, uint64_t end)
 {
-    known_rule_list known =
-        elf->arch->known_rules ? elf->arch->known_rules(tables->file->arena, elf) : (known_rule_list){0};
+    known_rule_list known = find_known_rules(tables->file, elf);
     vector_each(range, &known) {
         if (range->start < address || range->end > end)
             continue;

@@ -3,9 +3,20 @@ import os
 
 import pytest
 
-from harness import MACHINE, SUITE, failure, output
+from harness import COMPILERS, MACHINE, SUITE, failure, output
 from needs import USER_AND_BPF
 
+C = r"""
+    probe process.function("of_floats").return { printf("%g %g %g %g %g\n", $point->x, $point->z, $by, $return->x, $return->z) }
+    probe process.function("of_doubles").return {
+        printf("%g %g %g\n", $all->values[2], $return->values[0], $return->values[2])
+    }
+    probe process.function("of_both").return {
+        printf("%g %d %d %g %d\n", $pair->real, $pair->whole, $after, $return->real, $return->whole)
+    }
+    probe process.function("of_many").return {
+        printf("%d %d %d %d %d %d %.17g\n", $g, $pair->whole, $large->words[4], $last, $return->words[1], $return->words[4], $third)
+    }"""
 RUST = """
     probe process.function("conventions::pair").return { printdln(" ", "pair", $by, $return->x, $return->y) }
     probe process.function("conventions::mixed").return { printdln(" ", "mixed", $return->small, $return->large) }
@@ -43,6 +54,11 @@ def go(public_folder):
 def check(runtime, script, program, tmp_path):
     expected = output(f"--runtime={runtime}", "-o", tmp_path / "seen", "-e", script, "-c", program)
     assert (tmp_path / "seen").read_text() == expected != ""
+
+
+@pytest.mark.parametrize("compiler, level", zip(COMPILERS, ["-O0", "-O2"]))
+def test_c(build_target, compiler, level, tmp_path):
+    check("user", C, build_target("aggregates", "-g", level, compiler=compiler), tmp_path)
 
 
 @pytest.mark.parametrize("runtime", USER_AND_BPF)

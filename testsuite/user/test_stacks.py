@@ -3,14 +3,17 @@ import re
 
 import pytest
 
-from harness import MINE, ROOT, SUITE, command, output, run, succeeded, trace
+from harness import MACHINE, MINE, ROOT, SUITE, command, output, run, succeeded, trace
+from needs import needs
 
 FOLD = "probe end { foreach (stack+ in n) println(fold_ustack(stack), \" \", n[stack]) }"
 BY_STACK = 'global n probe process("%s").function("leaf") { n[ubacktrace()]++ } ' + FOLD
 START = r"_start;__libc_start_main;\w+;main;"
 SORTING = START + r"sort;qsort_r;([\w.]+;)*compare;leaf"
-EXPECTED = {"sort": SORTING, "fork": SORTING, "thread": r"_*clone3?;start_thread;in_thread;leaf",
-            "signal": START + r"(\w+;)+__restore_rt;on_signal;leaf", "deep 100": START + "(descend;){101}leaf"}
+RESTORER = {"x86_64": "__restore_rt", "arm64": "__kernel_rt_sigreturn"}[MACHINE]
+NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+EXPECTED = {"sort": SORTING, "fork": SORTING, "thread": r"(_*clone3?|thread_start);start_thread;in_thread;leaf",
+            "signal": START + rf"(\w+;)+{RESTORER};on_signal;leaf", "deep 100": START + "(descend;){101}leaf"}
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +22,9 @@ def stacks(build_target):
 
 
 @pytest.mark.parametrize("compiler, flags", [("gcc", ["-g"]), ("clang", []), ("gcc", ["-O0", "-no-pie"]),
-                                             ("gcc", ["-g", "-fno-asynchronous-unwind-tables"])])
+                                             ("gcc", ["-g", *NO_TABLES]),
+                                             pytest.param("gcc", ["-g", *NO_TABLES, "-mbranch-protection=standard"], marks=needs("arm64")),
+                                             pytest.param("clang", ["-mbranch-protection=pac-ret+leaf+b-key"], marks=needs("arm64"))])
 def test_whole_stacks(build_target, compiler, flags):
     program = build_target("stacks", *flags, compiler=compiler)
     lines = output("-e", BY_STACK % program, "-c", "; ".join(f"{program} {mode}" for mode in EXPECTED)).splitlines()
@@ -63,7 +68,7 @@ def test_a_deeper_limit(stacks):
 
 
 def test_code_without_rules_is_counted(build_target):
-    program = build_target("stacks", "-fno-asynchronous-unwind-tables")
+    program = build_target("stacks", *NO_TABLES, "-fomit-frame-pointer")
     result = run("-e", BY_STACK % program, "-c", command(program, "deep", 3))
     assert result.returncode == 0 and "1 user stacks were truncated at a frame that could not be unwound" in result.stderr
 

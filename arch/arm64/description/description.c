@@ -204,6 +204,7 @@ const struct arch arch_arm64 = {
     .unwind_rule = arm64_unwind_rule,
     .frame_rule = arm64_frame_rule,
     .known_rules = arm64_known_rules,
+    .bare_rule = arm64_bare_rule,
     .syscalls = SYSCALLS,
     .numbers = NUMBERS,
     .macros = MACROS,

@@ -39,3 +39,4 @@ void arm64_read_operand(const struct elf_file *file, const char **text, struct o
 uint32_t arm64_frame_rule(uint64_t bytes);
 uint32_t arm64_unwind_rule(Dwarf_Frame *frame, bool is_signal);
 known_rule_list arm64_known_rules(struct arena *arena, const struct elf_file *elf);
+uint32_t arm64_bare_rule(const struct elf_file *elf, uint64_t start, uint64_t end);

@@ -1,10 +1,9 @@
 /* Reduces a frame's DWARF rules to one word. */
 #include <dwarf.h>
-#include <stdlib.h>
 
 #include "abi/user_maps.h"
+#include "arch/arm64/description/effects.h"
 #include "arch/arm64/description/parts.h"
-#include "arch/arm64/instruction.h"
 #include "arch/arm64/unwind_rules.h"
 #include "arch/description/rules.h"
 
@@ -90,13 +89,6 @@ static void add_linkage_table(struct arena *arena, const struct elf_file *elf, c
     add_known(arena, rules, next, start + size, arm64_frame_rule(0));
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    const struct known_rule *a = left;
-    const struct known_rule *b = right;
-    return (a->start > b->start) - (a->start < b->start);
-}
-
 /* A signal's handler returns to two instructions in the vDSO or in musl. A return address is looked up by the
  * instruction before it, which is padding there. */
 known_rule_list arm64_known_rules(struct arena *arena, const struct elf_file *elf)
@@ -109,7 +101,20 @@ known_rule_list arm64_known_rules(struct arena *arena, const struct elf_file *el
     if (restorer)
         add_known(arena, &rules, restorer - INSTRUCTION_BYTES, restorer + 2 * (uint64_t)INSTRUCTION_BYTES,
                   UNWIND_SIGNAL);
-    if (rules.count)
-        qsort(rules.items, rules.count, sizeof *rules.items, compare_starts);
     return rules;
+}
+
+/* Unless the function sets x29, that still points to some caller's frame, and following it would leave out others unseen. */
+uint32_t arm64_bare_rule(const struct elf_file *elf, uint64_t start, uint64_t end)
+{
+    uint64_t written = 0;
+    struct instruction step;
+    struct addition addition;
+    for (uint64_t at = start; at < end && instruction_read(elf, at, &step); at += INSTRUCTION_BYTES) {
+        if (addition_decode(step.word, &addition) && addition.into == SAVED_X29 && addition.from == REGISTER_SP)
+            return UNWIND_NO_RULE;
+        written |= effects_of(&step).written;
+    }
+    bool is_leaf = !(written & (register_bit(REGISTER_SP) | register_bit(SAVED_X29) | register_bit(SAVED_X30)));
+    return is_leaf ? arm64_frame_rule(0) : UNWIND_IMPOSSIBLE;
 }

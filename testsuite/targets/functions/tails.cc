@@ -290,7 +290,7 @@ static void coroutines()
 // Neither the caller nor the callee is in any file.
 static void generated()
 {
-    extern const char generated_start[] __asm__("generated_start"),
+    extern __attribute__((visibility("hidden"))) const char generated_start[] __asm__("generated_start"),
         generated_callee[] __asm__("generated_callee"), generated_end[] __asm__("generated_end");
     char *code =
         (char *)mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -137,10 +137,16 @@ APART int changed(int value, struct point *point)
     return value + point->y;
 }
 
-/* When optimised, only the caller still knows `early` at the second line. */
+APART static void say_forgotten(long number)
+{
+    printf("forgotten %ld\n", number);
+}
+
+/* When optimised, only the caller still knows `early` at the second line. clang for arm64 says so only if it
+ * has stayed in its register. */
 APART long forgotten(long early, long late)
 {
-    printf("forgotten %ld\n", early);
+    say_forgotten(early);
     printf("late %ld\n", late); /* AFTER A CALL */
     sink = 0;
     return 0;

@@ -3,6 +3,7 @@
 #define FOREIGN_NUMBERS "arch/arm64/core/numbers.h"
 
 #include "arch/arm64/description/effects.h"
+#include "arch/arm64/unwind_rules.h"
 #include "runtime/core/core.h"
 #include "testsuite/unit/arm64/samples.h"
 
@@ -95,7 +96,7 @@ static void unwind_at_each_instruction(const struct samples *samples, uint64_t a
             frame.frame_pointer = frame.sp -= 160;
             memcpy(word_at(frame.sp), (uint64_t[]){registers[SAVED_X29], address | SIGNATURE},
                    2 * sizeof(uint64_t));
-            step_by(&frame, 0);
+            step_by(&frame, UNWIND_NO_RULE);
             CHECK_EQUAL(frame.pc, address);
         }
         step_by(&frame, rule_at(samples, address));
@@ -169,6 +170,17 @@ UNIT_TEST(the_ends_of_a_stack)
     frame = outer;
     step_by(&frame, rule_at(&samples, samples_symbol(&samples, "leaf")));
     CHECK(frame.has_failed);
+}
+
+UNIT_TEST(what_code_shows_without_its_rules)
+{
+    static const char *const NAMES[] = {"leaf", "frame_of_gcc", "frame_without_pointer"};
+    struct samples samples = samples_open(NULL);
+    const uint32_t rules[] = {rule_at(&samples, samples_symbol(&samples, "leaf")), UNWIND_NO_RULE, UNWIND_IMPOSSIBLE};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
+        struct code_range range = samples_outline(&samples, NAMES[i]).ranges.items[0];
+        CHECK_EQUAL(samples.elf->arch->bare_rule(samples.elf, range.start, range.end), rules[i]);
+    }
 }
 
 /* The flags are those of `cmp a, b`, and x5 has `a`. */
