@@ -36,8 +36,7 @@ struct code_range exits_go_text(const struct elf_file *elf)
     return (struct code_range){elf_file_symbol(elf, GO_TEXT_START), elf_file_symbol(elf, GO_TEXT_END)};
 }
 
-/* For the caller to free, or NULL. */
-static Dwarf_Frame *frame_at(const struct function_outline *outline, uint64_t address)
+Dwarf_Frame *exits_frame_at(const struct function_outline *outline, uint64_t address)
 {
     Dwarf_Frame *frame;
     if (outline->debug)
@@ -47,7 +46,7 @@ static Dwarf_Frame *frame_at(const struct function_outline *outline, uint64_t ad
 
 bool exits_has_frame(const struct elf_file *elf, const struct function_outline *outline, uint64_t address)
 {
-    Dwarf_Frame *frame = frame_at(outline, address);
+    Dwarf_Frame *frame = exits_frame_at(outline, address);
     Dwarf_Op *rule;
     size_t count;
     bool has = frame && dwarf_frame_cfa(frame, &rule, &count) == 0 && count &&

@@ -112,6 +112,8 @@ static inline bool exits_read_branch(const struct elf_file *elf, uint64_t addres
 
 /* ---- For the Descriptions ---- */
 
+/* The unwinding rules at an address, for the caller to free, or NULL. */
+Dwarf_Frame *exits_frame_at(const struct function_outline *outline, uint64_t address);
 /* A jump that leaves a frame behind is no call. Without unwinding rules there is no telling, and this is
  * false. */
 bool exits_has_frame(const struct elf_file *elf, const struct function_outline *outline, uint64_t address);

@@ -24,6 +24,7 @@ RETURNS = """
 ALL = ["plain", "unwind", "threads", "coroutines"]
 PROTECTION = {"x86_64": "-fcf-protection", "arm64": "-mbranch-protection=standard"}[MACHINE]
 TAIL_CALL = {"x86_64": r"jmp +(\*|\w+ <[^+]*>)", "arm64": r"\tbr\t|\tb\t\w+ <[^+]*>"}[MACHINE]
+FEWEST_SITES = {"x86_64": 10000, "arm64": 4000}[MACHINE]  # in Python
 BUILDS = [("gcc",), ("clang",), ("gcc", "-fno-plt", PROTECTION), ("gcc", "-no-pie", "-fno-PIE")]
 
 
@@ -172,8 +173,7 @@ def test_a_stripped_callee(tails, tmp_path):
 
 
 def test_every_function_of_python():
-    """Only the calls that exit() is inside of never return. On arm64, Python does not export _start."""
-    fewest_sites, never_returning = {"x86_64": (10000, ["_start 1"]), "arm64": (4000, [])}[MACHINE]
+    """Only the calls that exit() is inside of never return."""
     work = ["-c", "import json, re, zlib; print(json.dumps(sorted(re.findall('[a-z]+', json.__doc__))[::9]), 7 ** 99)"]
     script = f"""global open, calls
         probe process("{PYTHON}").function("*").call {{ open[ppfunc()]++; calls++ }}
@@ -183,6 +183,6 @@ def test_every_function_of_python():
     result = run("-v", "-e", script, "-c", command(PYTHON, *work))
     assert (result.returncode, result.stdout) == (0, output(*work, program=PYTHON)), result.stderr
     armed, sites = map(int, re.search(r"python3\.\d+: (\d+) of (\d+) sites armed by a jump", result.stderr).groups())
-    assert armed == sites > fewest_sites and "get a trap" not in result.stderr and "skipped" not in result.stderr, result.stderr
+    assert armed == sites > FEWEST_SITES and "get a trap" not in result.stderr and "skipped" not in result.stderr, result.stderr
     assert int(re.search(r"(\d+) calls", result.stderr)[1]) > 100000
-    assert re.findall(r"open: (.*)", result.stderr) == never_returning
+    assert re.findall(r"open: (.*)", result.stderr) == ["_start 1"]

@@ -4,6 +4,7 @@
 
 #include "arch/arm64/description/effects.h"
 #include "arch/arm64/description/parts.h"
+#include "arch/description/rules.h"
 
 struct search {
     struct arena *arena;
@@ -40,6 +41,17 @@ static instruction_list read_code(const struct elf_file *elf, struct code_range 
 static bool has_frame(const struct search *search, uint64_t address)
 {
     return exits_has_frame(search->elf, search->outline, address);
+}
+
+/* glibc's _start has no caller, but it has a stub that jumps to main(). */
+static bool is_outermost(const struct search *search, uint64_t address)
+{
+    bool is_undefined = false;
+    Dwarf_Frame *frame = exits_frame_at(search->outline, address);
+    if (frame)
+        rules_saved_below(frame, SAVED_X30, &is_undefined);
+    free(frame);
+    return is_undefined;
 }
 
 /* By how much it raises the stack pointer. */
@@ -110,7 +122,8 @@ static void note_direct(struct search *search, const struct instruction *branch)
         .address = branch->address, .kind = EXIT_TAIL_CALL, .destination = branch->target};
     if (exit.destination == search->found.entry)
         exit.kind = EXIT_LOOP;
-    else if (ranges_contain(&search->outline->ranges, exit.destination) || is_detour(search, branch))
+    else if (ranges_contain(&search->outline->ranges, exit.destination) || is_detour(search, branch) ||
+             is_outermost(search, exit.address))
         return;
     exit.slot = exits_linkage_slot(search->elf, exit.destination);
     if (exit.kind != EXIT_LOOP && !exit.slot && has_frame(search, exit.address)) {

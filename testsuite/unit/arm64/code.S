@@ -332,6 +332,7 @@ stub:   ldr x0, [x0]
         function outermost
         .cfi_undefined x30
         bl leaf
+        b leaf
         end outermost
 
 /* The vDSO has no rules for this. */

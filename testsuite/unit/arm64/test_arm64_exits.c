@@ -51,6 +51,7 @@ MARKED(tables)
 MARKED(constants)
 MARKED(with_detour)
 MARKED(stale_rules)
+MARKED(outermost)
 
 UNIT_TEST(a_cold_part_is_no_callee)
 {
