@@ -28,7 +28,7 @@ static const struct known_program PROGRAMS[] = {
     {"PHP",
      {"php"},
      "php_module_startup",
-     .remedy = "use a PHP configured with --enable-dtrace, as Debian 12's is and Debian 13's is not"},
+     .remedy = "use a PHP configured with --enable-dtrace, as Debian 12's for PCs is"},
     {"PostgreSQL",
      {"postgresql"},
      "PostgresMain",

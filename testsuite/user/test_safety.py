@@ -158,7 +158,7 @@ def test_a_hit_keeps_registers_and_the_flags_that_matter(build_target, body, las
         script += ("function crowd:long(seed:long) %{ volatile int64_t *from = &STAP_ARG_seed; long " +
                    ", ".join(f"{name} = *from" for name in names) + "; " +
                    "".join(f"*from = {name}; " for name in names) + "STAP_RETURN(*from); %}")
-    assert output("-gw", "-e", script, "-c", build_target("keeps")) == "0 changed\n0000000\n1111111\n100 14\n" + last
+    assert output("-gw", "--runtime=user", "-e", script, "-c", build_target("keeps")) == "0 changed\n0000000\n1111111\n100 14\n" + last
 
 
 @pytest.mark.parametrize("size", [512, 129, 64])

@@ -107,6 +107,8 @@ def case(request, public_folder, workloads, build_target):
     def program(package, path):
         return debian(codename, package, public_folder).command(path)
 
+    if name == "php":
+        require("php-markers")
     if name == "ruby":
         return Case([*program(f"ruby{version}", f"usr/bin/ruby{version}"), "--disable-gems", workloads / "facts.rb"], RUBY)
     if name == "python":

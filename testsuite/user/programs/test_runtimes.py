@@ -71,6 +71,7 @@ def runtime(request):
         return Runtime(["env", "PYTHONHASHSEED=0", PYTHON, "-B", "-S", WORK / "work.py"], file, "python",
                        "python.function.entry python.function.return filename funcname", f"{WORK}/work.py poke", {})
     if request.param.startswith("php"):
+        require("php-markers")
         codename, version = BUILDS[request.param]
         php = debian(codename, f"php{version}-cli").command(f"usr/bin/php{version}")
         return Runtime(["env", "USE_ZEND_DTRACE=1", *php, "-n", WORK / "work.php"], php[-1], "php",
