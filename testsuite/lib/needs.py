@@ -92,6 +92,7 @@ NEEDS = {
                  "Chromium, its driver or Selenium is not installed"),
     "java": (lambda: installed("java", "javac"), "Java is not installed"),
     "php-markers": (lambda: MACHINE == "x86_64", "Debian builds PHP with its markers only for x86-64"),
+    "sve": (lambda: " sve " in pathlib.Path("/proc/cpuinfo").read_text(), "this processor has no SVE"),
     "ruby-markers": (lambda: os.path.exists(LIBRUBY), "this machine's Ruby is not Debian 12's, which has markers of its own"),
     "cpython-tests": (lambda: importlib.util.find_spec("test.test_eintr"), "CPython's own tests are not installed"),
     "debian-mirror": (apt_mirrors, "apt knows no mirror of Debian; run apt-get update"),

@@ -2,6 +2,7 @@
 import os
 import pathlib
 import re
+import signal
 
 import pytest
 
@@ -43,3 +44,10 @@ def test_a_load_exclusive_is_not_parted_from_its_store(program, runtime):
         assert "load-exclusive" in failure(f"--runtime={runtime}", "-e", f'probe process("{program}").statement(0x{address}) {{ }}',
                                            "-x", target.pid)
         assert target.ask().isdigit()
+
+
+@needs("sve")
+def test_attaching_keeps_scalable_vectors(build_target):
+    with running(build_target("scalable")) as target:
+        assert output("-e", 'probe process.mark("hit") { println(gettimeofday_s() > 0); exit() }', "-x", target.pid) == "1\n"
+        target.send_signal(signal.SIGUSR1)
