@@ -1,6 +1,7 @@
 /* The first look at an address space: after an exec, or once every thread of a running process is held. */
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/follow/state.h"
 
@@ -16,7 +17,8 @@ static void report_obstacle(struct supervisor *supervisor, const struct task *ta
                        name, obstacle);
     else
         supervisor_say(supervisor, is_named ? MESSAGE_ERROR : MESSAGE_WARNING,
-                       "'%s' is not probed: %s; --runtime=bpf can probe it", name, obstacle);
+                       "'%s' is not probed: %s%s", name, obstacle,
+                       strstr(obstacle, "32-bit") ? "" : "; --runtime=bpf can probe it");
 }
 
 static bool has_generated_code(pid_t tid)
