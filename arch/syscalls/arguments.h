@@ -1,8 +1,8 @@
 /* The arguments of the system calls that are alike on several machines, each of which has its own number for
  * them.
  *
- * A machine's syscall_table.h has a row for each call, by rising number. Its includer defines SYSCALL, and may
- * include it more than once. A row is one of these:
+ * A machine's syscall_table.h has a row for each call, by rising number. Its includer defines SYSCALL, and
+ * may include it more than once. A row is one of these:
  *
  *   SYSCALL(number, name, "a letter of enum argument_kind per argument", "their names")
  *   ALIKE(number, name)        the same, with the last two from this file

@@ -1,4 +1,5 @@
-/* The rows for the system calls that have come since Linux 5.1, whose numbers are the same on every machine. */
+/* The rows for the system calls that have come since Linux 5.1, whose numbers are the same on every machine.
+ */
 /* clang-format off */
 SYSCALL(424, pidfd_send_signal, "dSpu", "pidfd sig info flags")
 SYSCALL(425, io_uring_setup, "up", "entries params")

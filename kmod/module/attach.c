@@ -32,7 +32,8 @@ static LIST_HEAD(hooks);
 static notrace void hit(const struct hook *hook, const uint64_t *operands, const struct pt_regs *regs)
 {
     run_handler(&(struct tscript_hit){hook->request.handler, operands, regs, hook->address,
-                                      hook->request.site, NULL, hook->request.way == TSCRIPT_KPROBE && !hook->request.offset});
+                                      hook->request.site, NULL,
+                                      hook->request.way == TSCRIPT_KPROBE && !hook->request.offset});
 }
 
 /* ---- Tracepoints ---- */

@@ -48,7 +48,8 @@ const struct syscall *syscall_of_others(struct arena *arena, const struct arch *
     for (const struct arch *const *other = ARCHES; *other; other++) {
         const struct syscall *call = syscall_by_name(*other, name);
         if (call)
-            return arena_copy(arena, &(struct syscall){-1, call->name, call->kinds, call->names}, sizeof *call);
+            return arena_copy(arena, &(struct syscall){-1, call->name, call->kinds, call->names},
+                              sizeof *call);
     }
     return find(OF_OTHERS, name);
 }

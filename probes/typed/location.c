@@ -183,8 +183,10 @@ static struct typed_value find_value(struct machine *machine, const struct typed
     /* A parameter that is nowhere at all is unused, so the caller may not have passed it. */
     bool has_gaps = is_parameter && !is_complete(&value) && dwarf_hasattr(&die, DW_AT_location) &&
                     !instance_is_inlined(function);
-    /* For a parameter that is passed by reference, GCC names only the register that is going to have its address. */
-    bool may_be_early = is_parameter && value.is_place && !instance_is_inlined(function) && site->convention == CONVENTION_C;
+    /* For a parameter that is passed by reference, GCC names only the register that is going to have its
+     * address. */
+    bool may_be_early =
+        is_parameter && value.is_place && !instance_is_inlined(function) && site->convention == CONVENTION_C;
     if (!(machine->uses_frame || has_gaps || may_be_early) || !machine_is_at_entry(machine))
         return value;
     struct passing passing =

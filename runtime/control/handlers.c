@@ -7,9 +7,9 @@
 
 #include "runtime/control/session.h"
 #include "runtime/tracee.h"
-#include "support/system/page.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
+#include "support/system/page.h"
 
 #define LOCK_PATIENCE (2 * SECOND)
 

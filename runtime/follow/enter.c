@@ -16,9 +16,8 @@ static void report_obstacle(struct supervisor *supervisor, const struct task *ta
         supervisor_say(supervisor, MESSAGE_WARNING, "libraries that '%s' loads later are not probed: %s",
                        name, obstacle);
     else
-        supervisor_say(supervisor, is_named ? MESSAGE_ERROR : MESSAGE_WARNING,
-                       "'%s' is not probed: %s%s", name, obstacle,
-                       strstr(obstacle, "32-bit") ? "" : "; --runtime=bpf can probe it");
+        supervisor_say(supervisor, is_named ? MESSAGE_ERROR : MESSAGE_WARNING, "'%s' is not probed: %s%s",
+                       name, obstacle, strstr(obstacle, "32-bit") ? "" : "; --runtime=bpf can probe it");
 }
 
 static bool has_generated_code(pid_t tid)

@@ -116,7 +116,8 @@ static known_rule_list find_known_rules(const struct debug_file *file, const str
     known_rule_list known = arch->known_rules ? arch->known_rules(file->arena, elf) : (known_rule_list){0};
     const size_t fixed = known.count;
     vector_each(symbol, &file->symbols) {
-        if (!arch->bare_rule || !symbol->is_function || !symbol->size || go_table_find(&file->go, symbol->address, &(struct go_function){0}))
+        if (!arch->bare_rule || !symbol->is_function || !symbol->size ||
+            go_table_find(&file->go, symbol->address, &(struct go_function){0}))
             continue;
         Dwarf_Frame *frame = debug_file_frame(file, symbol->address);
         uint64_t end = symbol->address + symbol->size;
@@ -124,7 +125,9 @@ static known_rule_list find_known_rules(const struct debug_file *file, const str
         for (size_t i = 0; i < fixed && !is_known; i++)
             is_known = known.items[i].start < end && symbol->address < known.items[i].end;
         if (!is_known && end > symbol->address)
-            vector_push(file->arena, &known, (struct known_rule){symbol->address, end, arch->bare_rule(elf, symbol->address, end)});
+            vector_push(
+                file->arena, &known,
+                (struct known_rule){symbol->address, end, arch->bare_rule(elf, symbol->address, end)});
         free(frame);
     }
     if (known.count)

@@ -47,7 +47,8 @@ const struct event_type *calls_take_entry(const struct call_record *record, stru
         record->fields[first + i].number = take_long(record->values);
     pid_t tid = (pid_t)take_long(record->values);
     /* At any moment, an exec may have put another program's memory at the address. */
-    bool is_exec = (int)place == record->script->numbers.execve || (int)place == record->script->numbers.execveat;
+    bool is_exec =
+        (int)place == record->script->numbers.execve || (int)place == record->script->numbers.execveat;
     unread->tid = record->script->host || is_exec ? 0 : tid;
     for (size_t i = first; i < own_count(type); i++) {
         struct field_value *value = &record->fields[i];

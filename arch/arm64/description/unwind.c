@@ -104,17 +104,20 @@ known_rule_list arm64_known_rules(struct arena *arena, const struct elf_file *el
     return rules;
 }
 
-/* Unless the function sets x29, that still points to some caller's frame, and following it would leave out others unseen. */
+/* Unless the function sets x29, that still points to some caller's frame, and following it would leave out
+ * others unseen. */
 uint32_t arm64_bare_rule(const struct elf_file *elf, uint64_t start, uint64_t end)
 {
     uint64_t written = 0;
     struct instruction step;
     struct addition addition;
     for (uint64_t at = start; at < end && instruction_read(elf, at, &step); at += INSTRUCTION_BYTES) {
-        if (addition_decode(step.word, &addition) && addition.into == SAVED_X29 && addition.from == REGISTER_SP)
+        if (addition_decode(step.word, &addition) && addition.into == SAVED_X29 &&
+            addition.from == REGISTER_SP)
             return UNWIND_NO_RULE;
         written |= effects_of(&step).written;
     }
-    bool is_leaf = !(written & (register_bit(REGISTER_SP) | register_bit(SAVED_X29) | register_bit(SAVED_X30)));
+    bool is_leaf =
+        !(written & (register_bit(REGISTER_SP) | register_bit(SAVED_X29) | register_bit(SAVED_X30)));
     return is_leaf ? arm64_frame_rule(0) : UNWIND_IMPOSSIBLE;
 }

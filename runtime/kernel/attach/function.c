@@ -93,8 +93,7 @@ static bool attach_bpf_kprobe(struct kernel_run *run, size_t number, const char 
                            attachment->function.btf_id ? ", and refuses fentry" : "");
     int program = bpf_run_handler(run->bpf, number, "kprobe",
                                   (struct program_request){.type = BPF_PROG_TYPE_KPROBE}, problem);
-    return program >= 0 &&
-           kprobes_attach(run, program, number, symbol, problem);
+    return program >= 0 && kprobes_attach(run, program, number, symbol, problem);
 }
 
 /* `name` is the function's, or a copy's. */

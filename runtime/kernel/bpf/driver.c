@@ -119,7 +119,8 @@ int bpf_run_handler(struct bpf_run *run, size_t probe, const char *way, struct p
 
 int bpf_run_keeper(struct bpf_run *run, struct problem *problem)
 {
-    return program_for(run, &(struct program_request){.symbol = BPF_KEEPER, .type = BPF_PROG_TYPE_KPROBE}, problem);
+    return program_for(run, &(struct program_request){.symbol = BPF_KEEPER, .type = BPF_PROG_TYPE_KPROBE},
+                       problem);
 }
 
 bool bpf_run_keep(struct bpf_run *run, int link, struct problem *problem)

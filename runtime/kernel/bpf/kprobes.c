@@ -22,28 +22,32 @@ struct kprobe_link {
 };
 
 /* Its own misses are not counted, as each leads to a return that is. Returns the cookie, or 0. */
-static uint64_t attach_keeper(struct kernel_run *run, size_t probe, struct perf_event_attr attributes, struct problem *problem)
+static uint64_t attach_keeper(struct kernel_run *run, size_t probe, struct perf_event_attr attributes,
+                              struct problem *problem)
 {
     struct kprobes *kprobes = bpf_run_kprobes(run->bpf);
     const struct region *region = &run->session->region;
     if (!kprobes->kept_calls && !(kprobes->kept_calls = region_allocate(region, region->size / KEPT_SHARE)))
-        return problem_set(problem, "the script's memory has no room for the arguments of calls; raise --memory");
+        return problem_set(problem,
+                           "the script's memory has no room for the arguments of calls; raise --memory");
     uint64_t cookie = (uint64_t)probe << KEPT_PROBE_SHIFT | kprobes->kept_calls;
     int keeper = bpf_run_keeper(run->bpf, problem);
-    return keeper >= 0 && bpf_run_link_event(run->bpf, keeper, &attributes, -1, 0, cookie, problem) ? cookie : 0;
+    return keeper >= 0 && bpf_run_link_event(run->bpf, keeper, &attributes, -1, 0, cookie, problem) ? cookie
+                                                                                                    : 0;
 }
 
-bool kprobes_attach(struct kernel_run *run, int program, size_t probe, const char *symbol, struct problem *problem)
+bool kprobes_attach(struct kernel_run *run, int program, size_t probe, const char *symbol,
+                    struct problem *problem)
 {
     struct kprobes *kprobes = bpf_run_kprobes(run->bpf);
     const struct attachment *attachment = &run->session->bundle->probes.items[probe].attachment;
     bool is_return = attachment->kind == PROBE_RETURN;
     uint64_t offset = attachment->function.offset;
     uint64_t cookie = 0;
-    struct perf_event_attr attributes = {.type = (uint32_t)event_source("kprobe"),
-                                         .kprobe_func = (uint64_t)symbol,
-                                         .probe_offset = offset};
-    if (is_return && attachment->operands & ARGUMENT_BITS && !(cookie = attach_keeper(run, probe, attributes, problem)))
+    struct perf_event_attr attributes = {
+        .type = (uint32_t)event_source("kprobe"), .kprobe_func = (uint64_t)symbol, .probe_offset = offset};
+    if (is_return && attachment->operands & ARGUMENT_BITS &&
+        !(cookie = attach_keeper(run, probe, attributes, problem)))
         return false;
     attributes.config = is_return ? CONFIG_RETURN : 0;
     if (!kprobes->is_examined)

@@ -28,7 +28,8 @@ static inline HOT struct frames take_frames(struct context *context)
     uint64_t *frames = (uint64_t *)scratch_string(context, SCRATCH_MESSAGE);
     uint64_t room = smaller(scratch_string_size(core_settings.string_limit) / sizeof *frames, MOST_FRAMES);
     uint64_t links = !CALL_PUSHED_BYTES && origin_of(context)->link && room;
-    uint64_t count = origin_of(context)->is_user ? 0 : platform_kernel_stack(context, frames + links, room - links);
+    uint64_t count =
+        origin_of(context)->is_user ? 0 : platform_kernel_stack(context, frames + links, room - links);
     if (links && count) {
         frames[0] = frames[1];
         frames[1] = origin_of(context)->link;

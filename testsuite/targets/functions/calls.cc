@@ -100,7 +100,8 @@ NOINLINE long yielder(long number)
     return number * 3;
 }
 
-// Written out, so that every compiler gives these very jumps. They count in the second argument, and the third is a function.
+// Written out, so that every compiler gives these very jumps. They count in the second argument, and the
+// third is a function.
 long tail(long), tail_if(long, long), tail_through(long, long, long (*)(long)), looper(long, long);
 __asm__(R"(
 .macro function name
@@ -116,7 +117,7 @@ __asm__(R"(
     .text
 )"
 #ifdef __x86_64__
-R"(
+        R"(
 function tail
     jmp recurse
 finish tail
@@ -142,7 +143,7 @@ function looper
 finish looper
 )"
 #else
-R"(
+        R"(
 function tail
     b recurse
 finish tail

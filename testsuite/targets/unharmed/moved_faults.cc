@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #define FUNCTION(name, code)                                                                  \
-    extern "C" __attribute__((visibility("hidden"))) long name(volatile void *pointer);                                             \
+    extern "C" __attribute__((visibility("hidden"))) long name(volatile void *pointer);       \
     __asm__(".text; .p2align 4; .type " #name ", @function\n" #name ": .cfi_startproc\n" code \
             "\n.cfi_endproc; .size " #name ", . - " #name)
 
@@ -37,7 +37,8 @@ FUNCTION(faulty_second, "hint 34; ldr w0, [x0]; add w0, w0, 1001; ret");
 FUNCTION(faulty_division, "ldr w0, [x0]; add w0, w0, 1001; ret");
 FUNCTION(faulty_illegal, "udf 0; add w0, w0, 1001; ret");
 FUNCTION(faulty_call, "ldr x1, [x0]; br x1");
-FUNCTION(faulty_deep, "stp x29, x30, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset x30, -8; bl faulty_deep; ret");
+FUNCTION(faulty_deep,
+         "stp x29, x30, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset x30, -8; bl faulty_deep; ret");
 
 #define FAULT_LENGTH 4
 #define REGISTERS regs

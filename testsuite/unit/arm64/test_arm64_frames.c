@@ -176,7 +176,8 @@ UNIT_TEST(what_code_shows_without_its_rules)
 {
     static const char *const NAMES[] = {"leaf", "frame_of_gcc", "frame_without_pointer"};
     struct samples samples = samples_open(NULL);
-    const uint32_t rules[] = {rule_at(&samples, samples_symbol(&samples, "leaf")), UNWIND_NO_RULE, UNWIND_IMPOSSIBLE};
+    const uint32_t rules[] = {rule_at(&samples, samples_symbol(&samples, "leaf")), UNWIND_NO_RULE,
+                              UNWIND_IMPOSSIBLE};
     for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
         struct code_range range = samples_outline(&samples, NAMES[i]).ranges.items[0];
         CHECK_EQUAL(samples.elf->arch->bare_rule(samples.elf, range.start, range.end), rules[i]);

@@ -137,7 +137,8 @@ static inline HOT bool take_kept_arguments(struct context *context, void *progra
 {
     uint64_t stack_pointer;
     PROGRAM_WORD(stack_pointer, SAVED_SP);
-    struct kept_call *call = kept_find((uint64_t)bpf_get_attach_cookie(program), stack_pointer - CALL_PUSHED_BYTES);
+    struct kept_call *call =
+        kept_find((uint64_t)bpf_get_attach_cookie(program), stack_pointer - CALL_PUSHED_BYTES);
     if (!call)
         return false;
 #pragma clang loop unroll(full)

@@ -18,7 +18,8 @@ static inline HOT uint64_t key_of(uint64_t cookie, uint64_t stack_pointer)
 static inline HOT struct kept_call *places_of(uint64_t cookie, uint64_t key)
 {
     uint64_t row_bytes = WAYS * sizeof(struct kept_call);
-    uint64_t row = (key * UINT64_C(0x9e3779b97f4a7c15) >> 40) % ((core_settings.region_mask + 1) / KEPT_SHARE / row_bytes);
+    uint64_t row = (key * UINT64_C(0x9e3779b97f4a7c15) >> 40) %
+                   ((core_settings.region_mask + 1) / KEPT_SHARE / row_bytes);
     return region_at((uint32_t)cookie + row * row_bytes);
 }
 
