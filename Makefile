@@ -129,6 +129,7 @@ test-arm64:
 	        TSCRIPT_GUEST_SERIES=$$series TSCRIPT_GUEST_MACHINE=arm64 TSCRIPT_TEST_TIMEOUT=600 $(PYTEST) testsuite/kernel $(TESTS) || status=1; \
 	    done; \
 	    testsuite/in-arm64 python3 -m pytest $(addprefix testsuite/,language user kernel) $(TESTS) || status=1; \
+	    TSCRIPT_GUEST_SERIES=6.12 TSCRIPT_GUEST_FLAVOUR=arm64-16k $(PYTEST) testsuite/tools/test_arm64.py || status=1; \
 	    TSCRIPT_GUEST_CPU=max,pauth-impdef=on testsuite/in-arm64 python3 -m pytest testsuite/user/unharmed/test_arm64_patches.py || status=1; \
 	    exit $$status
 

@@ -113,17 +113,16 @@ static void review_watchpoints(struct program *program, const struct arch *arch,
         const struct attachment *attachment = &site_of(*handler)->attachment;
         if (attachment->kind != PROBE_PERF || !attachment->perf.breakpoint_type)
             continue;
-        if (runtime == RUNTIME_KMOD)
+        if (!attachment->perf.of_target)
+            diagnose_error(program->diagnostics, (*handler)->span, TAG_UNSUPPORTED,
+                           "probe %s cannot be exact on %s, where it would fire again after an interrupt",
+                           (*handler)->name, arch->title)
+                ->hint = "probe the function that makes the access";
+        else if (runtime == RUNTIME_KMOD)
             diagnose_error(program->diagnostics, (*handler)->span, TAG_UNSUPPORTED,
                            "probe %s is a watchpoint, which a module cannot use on %s", (*handler)->name,
                            arch->title)
                 ->hint = "use --runtime=bpf";
-        else if (!attachment->perf.of_target)
-            diagnose_warning(
-                program->diagnostics, (*handler)->span, TAG_UNSUPPORTED,
-                "on %s, this runs before each access, and again if an interrupt comes in between",
-                arch->title)
-                ->hint = "for an exact count, probe the function that makes the access";
     }
 }
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from guest import IN_THE_GUEST, WITH_WATCHPOINTS
+from guest import IN_THE_GUEST
 from harness import MINE, ROOT, TIMEOUT, command, failure, output, run, start, succeeded
 from machines import by_machine
 from needs import needs
@@ -317,13 +317,13 @@ def test_performance_events(observe, workload, hits):
     assert 300 <= counts["program"] <= counts["each"] <= most and 3 <= counts["hundredth"] <= most // 100 and counts["read"] >= 298
 
 
-@WITH_WATCHPOINTS
+@IN_THE_GUEST
+@needs("x86_64")
 def test_breakpoints(in_kernel, guest, kernel_variables):
-    """arm64 runs the handler before the write, and starts over after each interrupt that comes in between."""
     guest.shell("echo 60 >/proc/sys/vm/swappiness")
     script = f'probe kernel.data("vm_swappiness").length(4).write {{ {MINE} println(kernel_int(&@var("vm_swappiness"))) }}'
     result = in_kernel(script, "-c", "sh -c 'echo 61 >/proc/sys/vm/swappiness'")
-    assert re.fullmatch(by_machine(x86_64="61\n", arm64="(60\n)+"), succeeded(result))
+    assert succeeded(result) == "61\n"
 
 
 @IN_THE_GUEST

@@ -92,9 +92,9 @@ def test_a_watchpoint_in_a_program(in_kernel, build_target):
 
 @needs("arm64")
 def test_the_limits_of_watchpoints_are_explained(guest):
-    options = [*guest.options, "-p3", "-e", 'probe kernel.data("jiffies").write { }']
-    assert "use --runtime=bpf" in failure("--runtime=kmod", *options)
-    assert "again if an interrupt comes" in run("--runtime=bpf", *options).stderr
+    options = [*guest.options, "-p3", "-e"]
+    assert "use --runtime=bpf" in failure("--runtime=kmod", *options, "probe process.data(0x10000).write { }")
+    assert "fire again after an interrupt" in failure("--runtime=bpf", *options, 'probe kernel.data("jiffies").write { }')
 
 
 @needs("bpf")

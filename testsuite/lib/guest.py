@@ -22,6 +22,7 @@ from harness import BUILD, GUEST_MACHINE, MACHINE, SUITE, TIMEOUT, command, down
 from needs import needs
 
 SERIES = os.environ.get("TSCRIPT_GUEST_SERIES")  # such as 6.12, in place of Debian's default
+FLAVOUR = os.environ.get("TSCRIPT_GUEST_FLAVOUR")  # of another machine's kernel, such as arm64-16k
 MODULES = ["virtio_ring", "virtio", "virtio_pci_legacy_dev", "virtio_pci_modern_dev", "virtio_pci", "netfs", "fscache",
            "9pnet", "9pnet_virtio", "9p", "virtio_blk"]
 GUEST_RUNTIMES = [pytest.param(f"guest-{runtime}", marks=needs("guest")) for runtime in ("bpf", "kmod")]
@@ -97,11 +98,11 @@ def unpack_kernel(release):
 
 def unpack_foreign_kernel(machine):
     """Returns its release and its folder. Its headers get this machine's kbuild tools, to build modules here."""
-    flavour = BOARDS[machine].debian_name
-    place = BUILD / "guest" / f"kernel-{SERIES or 'default'}-{machine}"
+    flavour = FLAVOUR or BOARDS[machine].debian_name
+    place = BUILD / "guest" / f"kernel-{SERIES or 'default'}-{FLAVOUR or machine}"
 
     def unpack(scratch):
-        archive = foreign.Archive(flavour, scratch)
+        archive = foreign.Archive(BOARDS[machine].debian_name, scratch)
         needed = archive.with_dependencies(f"linux-headers-{SERIES}-{flavour}" if SERIES else f"linux-headers-{flavour}")
         headers = sorted(name for name in needed if re.match(r"linux-headers-\d+\.\d+\.", name))
         own, = [name for name in headers if name.endswith(flavour)]

@@ -243,6 +243,8 @@ int main(int, char **arguments)
         switch_fibers();
     for (long i = 0; i < 5 && mode == "tails"; i++)
         total += tail(i) + tail_if(i, i) + tail_through(i, i % 2, recurse) + looper(i, 4);
+    // DWARF gives the copies in an unrolled loop one entry.
+#pragma GCC unroll 1
     for (long i = 0; i < sink + 4 && i < 4 && mode == "copies"; i++)
         total += inlined(i) + inlined(i + 10) + cloned(&box, 7, i) + cloned(&box, 7, i + 10);
     if (mode == "names")

@@ -19,6 +19,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../optimiser.h"
 #include "../sampler.h"
 
 enum {
@@ -103,8 +104,8 @@ static void variety(void)
     syscall(SYS_close, 77);
     rename("sub/a \"b\"", "file");
     symlink("file", "link");
-    readlink("link", buffer, 100);
-    access("link", R_OK | W_OK);
+    KEEP(readlink("link", buffer, 100));
+    KEEP(access("link", R_OK | W_OK));
     unlink("link");
     unlink("file");
     syscall(SYS_chdir, "absent");

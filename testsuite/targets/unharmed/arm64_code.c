@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define FUNCTION(name, code)                                                      \
     long name(long value, long (*other)(long));                                   \
@@ -48,18 +49,22 @@ static long triple(long value)
     return 3 * value;
 }
 
+static int take(char *place, long size)
+{
+    return mmap(place, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) !=
+           MAP_FAILED;
+}
+
 static void take_room(long mebibytes, int leaves_page)
 {
     const long step = 1 << 16;
     char *here = (char *)((long)triple & -step);
     for (long away = -(mebibytes << 20); away < mebibytes << 20; away += step)
-        if (mmap(here + away, step, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) ==
-            MAP_FAILED)
-            for (long part = 0; part < step; part += 4096)
-                (void)mmap(here + away + part, 4096, PROT_NONE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+        if (!take(here + away, step))
+            for (long part = 0; part < step; part += getpagesize())
+                take(here + away + part, getpagesize());
     if (leaves_page)
-        munmap(here - (50 << 20), 4096);
+        munmap(here - (50 << 20), getpagesize());
 }
 
 int main(int count, char **arguments)

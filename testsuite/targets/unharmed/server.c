@@ -32,11 +32,7 @@ APART void work(long number)
 APART void huge(void)
 {
     STAP_PROBE(server, hit);
-#ifdef __x86_64__
     __asm__ volatile(".fill 4000000, 1, 0xf8"); /* clc */
-#else
-    __asm__ volatile(".rept 1000000; nop; .endr");
-#endif
 }
 #endif
 

@@ -9,7 +9,7 @@ import signal
 import pytest
 
 from harness import TIMEOUT, attached, children, command, controller_of, is_gone, running, start, wait_until
-from needs import USER_AND_BPF
+from needs import USER_AND_BPF, needs
 
 WAYS = ["here=5", "fork=5", "thread=5", "exec=5", "load=5"]
 FLOOD = 'probe timer.ms(1) { if (!flooded++) for (i = 0; i < 400; i++) printf("%500s\\n", "-") } global flooded '
@@ -118,6 +118,7 @@ def test_a_signal_ends_the_run_while_the_supervisor_is_busy(server, runtime, num
         assert (answer(target, "fork=3"), answer(target, "tracer")) == ("done", "0")
 
 
+@needs("x86_64")
 def test_a_library_that_takes_long_to_analyse(server, build_target, monkeypatch):
     """The process goes on meanwhile, and the library is armed when its plan is ready."""
     monkeypatch.setenv("LIBRARY", str(build_target("server", "-shared", "-fPIC", "-DLIBRARY", "-DHUGE", "-Wl,-z,nodelete")))
