@@ -109,13 +109,19 @@ def test_run_queue_latency(example):
     assert 0 < row(text, "sleeps")[1] <= waits == histogram_total(text)
 
 
-def test_off_cpu(example):
-    """A nap can be over before the thread has left its CPU, so the kernel says how many were sleeps."""
-    text = example("naps")
+def test_off_cpu(observe, request):
+    """A nap can be over before the thread has left its CPU, so the kernel says how many were sleeps. Some hosts' kernels now and then
+    do not report a switch to a thread, which shows when that leaves its CPU twice in a row."""
+    text = observe((SHELF / "off-cpu.tp").read_text() + """global is_off, unreported
+        probe scheduler.ctxswitch { if (prev_pid == target()) unreported += is_off++ > 0; if (next_pid == target()) is_off = 0 }
+        probe end { println("unreported ", unreported) }""", "naps")
+    _, unreported = row(text, "unreported")
+    assert not unreported or "host" in request.node.name
     stacks = re.findall(r"workload slept (\d+) times, for (\d+) ms, in\n((?: .*\n)+)", text)
     (count, milliseconds, stack), = [found for found in stacks if "nanosleep+" in found[2]]
     _, sleeps, _, elapsed = row(text, "sleeps")
-    assert int(count) == sleeps and 3 * sleeps <= int(milliseconds) <= elapsed and "schedule+" in stack.splitlines()[0]
+    assert sleeps - unreported <= int(count) <= sleeps
+    assert 3 * int(count) <= int(milliseconds) <= elapsed and "schedule+" in stack.splitlines()[0]
 
 
 def test_futex_contention(example):

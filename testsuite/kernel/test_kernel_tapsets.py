@@ -185,8 +185,9 @@ def test_what_takes_the_kernels_variables(observe, kernel_variables):
         "syscall.{unlink,unlinkat}": 'try { addr_to_node(4096) } catch (why) { }; '
                                      '"node", addr_to_node($pathname), addr_to_node(task_current()), addr_to_node(&@var("jiffies")), why',
         "vfs.write": '"jiffies", @var("jiffies") - jiffies() <= 0',
-    }) + 'global seen_soft probe softirq.entry { if (vec_nr == 3 && !seen_soft++) log(symname(action)) }', "files", "drops")
-    has_lines(text, "node 0 0 0 no page is at 0x1000 x3", "jiffies 1 x100", "net_rx_action")
+    }) + 'probe softirq.entry { if (vec_nr == 3) seen[symname(action)]++ }', "files", "drops")
+    has_lines(text, "node 0 0 0 no page is at 0x1000 x3", "jiffies 1 x100")
+    assert re.search(r"^net_rx_action x\d+$", text, re.M), text
 
 
 @IN_THE_GUEST

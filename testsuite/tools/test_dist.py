@@ -139,7 +139,7 @@ def test_a_launcher_that_was_taken_out_says_so(unpacked, tmp_path):
 def test_every_library_has_its_terms(unpacked):
     notices = unpacked / "share/doc/tscript/third-party"
     names = {path.name for folder in (unpacked / "lib/tscript", BUILD / "remote/files") for path in folder.iterdir()}
-    others = names - {"tscript", "tscript-run", "own-libraries.so"}
+    others = names - {"tscript", "tscript-run", "own-libraries.so", "runner-arm64"}
     owners = {line.split(":")[0] for line in output("-S", *[f"*/x86_64-linux-gnu/*{name}" for name in others],
                                                     program="dpkg-query").splitlines()}
     listed = set(re.findall(r"(?m)^(\S+) is built from \S+ \(= \S+\)$", (notices / "SOURCES").read_text()))
