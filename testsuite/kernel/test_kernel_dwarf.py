@@ -27,7 +27,7 @@ def sample(booted_guest):
 @pytest.mark.parametrize("runtime", ["bpf", "kmod"])
 def test_statements_inlines_and_locals(guest, sample, runtime):
     """A module's variable is found by its name, which not every kernel lists."""
-    runs = "$runs" if "KALLSYMS_ALL" in guest.config else "1"
+    runs, last = ("$runs", "$last$, &$last == $tally") if "KALLSYMS_ALL" in guest.config else ("1", "$tally$, 1")
     bundle = guest.compile(runtime, "-e", f"""
         global first
         probe module("{sample}").function("add_squares") {{ printdln(" ", ppfunc(), $most, $tally->turns); first = {runs} }}
@@ -35,7 +35,7 @@ def test_statements_inlines_and_locals(guest, sample, runtime):
         probe module("{sample}").statement("add_squares@sample.c:{LINE}") {{ printdln(" ", "line", $step, $area, $tally->sum) }}
         probe module("{sample}").function("add_*@sample.c").return {{ printdln(" ", "return", $return) }}
         probe module("{sample}").statement("add_squares@sample.c:{LINE + 2}") {{
-            if ($step == 4) printdln(" ", $last$, &$last == $tally, {runs} == first && first > 0, probemod())
+            if ($step == 4) printdln(" ", {last}, {runs} == first && first > 0, probemod())
         }}""")
     assert succeeded(guest.run_bundle(bundle, "-c", WRITE)).splitlines() == [
         "add_squares 4 0", "square 1", "line 1 1 0", "square 2", "line 2 4 1", "square 3", "line 3 9 5", "square 4", "line 4 16 14",

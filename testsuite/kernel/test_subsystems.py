@@ -7,7 +7,7 @@ import pytest
 
 from guest import copy_module
 from harness import ROOT, SUITE, command, output
-from needs import needs
+from needs import needs, unmet
 
 pytestmark = needs("guest")
 RUNTIMES = pytest.mark.parametrize("runtime", ["bpf", pytest.param("kmod", marks=pytest.mark.slow)])
@@ -171,6 +171,8 @@ def test_nfs_over_loopback(guest, runtime):
 
 @RUNTIMES
 def test_a_scsi_disk(guest, runtime):
+    if "SCSI_DEBUG" not in guest.config:
+        unmet("the guest's kernel has no scsi_debug")
     guest.load_modules("crct10dif_generic", "crc64_rocksoft_generic", "sd_mod", "scsi_debug add_host=0")
     check(guest, runtime, DISK, "disk")
 
@@ -186,7 +188,7 @@ def test_signals_and_others(guest, runtime):
 
 
 @RUNTIMES
-def test_counters_agree_with_the_kernels(guest, runtime):
+def test_counters_agree_with_the_kernels(guest, runtime, kernel_variables):
     guest.load_modules("tun")
     names = [name for table in (EXACT, PARTLY) for names in table.values() for name in names.split()]
     script = """global opened

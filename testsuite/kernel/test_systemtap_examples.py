@@ -4,6 +4,7 @@ import re
 import pytest
 
 from harness import command, succeeded
+from machines import by_machine
 from systemtap_examples import FOLDER, listed
 from workloads import rows
 
@@ -62,4 +63,5 @@ def test_known_numbers(guest, runtime, workload):
     skipped = sum(map(int, re.findall(r"skipped hits: (\d+)", said["errno"])))
     failed, = [words[4] for words in table("errno", 2) if (words[1], words[3]) == ("close", "EBADF")]
     assert 70 - skipped <= failed <= 70
-    assert [words[3:] for words in table("opensnoop-nd", 2, "other")] == [["-2", "absent"]]
+    # It probes only open(), which arm64 lacks.
+    assert [words[3:] for words in table("opensnoop-nd", 2, "other")] == by_machine(x86_64=[["-2", "absent"]], arm64=[])

@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from harness import attached, command, failure, output, run, running
+from machines import by_machine
 from needs import USER_AND_BPF, needs
 
 
@@ -87,7 +88,7 @@ def test_small_functions_and_macros(hits):
     lines = run("-e", script, "-c", command(hits, 1, 1)).stdout.splitlines()
     assert lines[:4] == ["@count=2 @min=2 @max=4 @sum=6 @avg=3", "[a,1] @count=1 @min=7 @max=7 @sum=7 @avg=7",
                          "9 begin_end_error 1 0 256", "uprobe"]
-    assert "rdi: 0000000000000003" in "".join(lines)
+    assert by_machine(x86_64="rdi: ", arm64="x0 : ") + "0000000000000003" in "".join(lines)
 
 
 def test_switching_files(tmp_path):

@@ -245,8 +245,11 @@ int main(int, char **arguments)
         total += tail(i) + tail_if(i, i) + tail_through(i, i % 2, recurse) + looper(i, 4);
     // DWARF gives the copies in an unrolled loop one entry.
 #pragma GCC unroll 1
-    for (long i = 0; i < sink + 4 && i < 4 && mode == "copies"; i++)
-        total += inlined(i) + inlined(i + 10) + cloned(&box, 7, i) + cloned(&box, 7, i + 10);
+    for (long i = 0; i < sink + 4 && i < 4 && mode == "copies"; i++) {
+        long later = i + 10;
+        __asm__ volatile("" : "+r"(later));
+        total += inlined(i) + inlined(later) + cloned(&box, 7, i) + cloned(&box, 7, later);
+    }
     if (mode == "names")
         total = box.area(5) + box.area(2, 3) + shapes::twice(21) + shapes::take({8}, 9);
     for (int i = 0; i < 3 && mode == "library"; i++) {

@@ -81,8 +81,8 @@ def nfs(tools):
     os.environ.update(LD_LIBRARY_PATH=":".join(f"{tools}/{folder}/{os.uname().machine}-linux-gnu" for folder in ("usr/lib", "lib")),
                       PATH=f"{tools}/usr/sbin:{tools}/sbin:/usr/bin:/usr/sbin")
     sh(f"""mkdir -p /var/lib/nfs/v4recovery /run/rpcbind /srv /mnt; touch /etc/exports /var/lib/nfs/etab /var/lib/nfs/rmtab
-        cp {tools}/etc/netconfig {tools}/etc/services {tools}/etc/protocols /etc
-        printf 'root:x:0:0::/:\\n_rpc:x:9:9::/:\\n' >/etc/passwd
+        cp --remove-destination {tools}/etc/netconfig {tools}/etc/services {tools}/etc/protocols /etc
+        rm -f /etc/passwd; printf 'root:x:0:0::/:\\n_rpc:x:9:9::/:\\n' >/etc/passwd
         busybox mount -t nfsd none /proc/fs/nfsd; busybox mount -t tmpfs none /srv
         exportfs -o rw,no_root_squash,no_subtree_check,fsid=0 127.0.0.1:/srv""")
     servers = [subprocess.Popen(["rpcbind", "-f"])]
