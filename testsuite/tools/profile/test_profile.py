@@ -200,3 +200,9 @@ def test_inlined_functions_and_lines(build_target, tmp_path, monkeypatch, flags)
         listing = pprof(tmp_path, "-top", "-cum", "-lines", tmp_path / "p.pprof")
         callers = {name: source[int(line) - 1] for name, line in re.findall(r" (seventy|thirty) \S*shares.c:(\d+)", listing)}
         assert set(callers) == {"seventy", "thirty"} and all("burn(" in line for line in callers.values())
+
+
+def test_samples_keep_their_names_when_the_news_of_a_mapping_is_late(shares):
+    """The supervisor, which is the command's parent, is stopped until the first samples have been taken out."""
+    late = f"kill -STOP $PPID; (sleep 0.3; kill -CONT $PPID) & exec {shares} work 7"
+    assert 65 < share_of(profile("--depth", 3, "-c", late)[0], "seventy") < 75
