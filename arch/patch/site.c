@@ -29,3 +29,11 @@ struct site_operands site_operands(const struct patch_plan *plan, const struct p
     }
     return operands;
 }
+
+struct map site_handlers(struct arena *arena, const struct placement *placement)
+{
+    struct map handlers = {0};
+    vector_each(symbol, &placement->agent->symbols)
+        map_put(arena, &handlers, symbol->name, symbol);
+    return handlers;
+}

@@ -303,12 +303,6 @@ void site_code_emit_detours(struct site_writer *writer)
     writer->detours.count = writer->literals.count = 0;
 }
 
-void site_code_start(struct site_writer *writer)
-{
-    vector_each(symbol, &writer->placement->agent->symbols)
-        map_put(writer->arena, &writer->handlers, symbol->name, symbol);
-}
-
 void site_code_emit(struct site_writer *writer, const struct planned_site *site)
 {
     if (site->entry_hook)

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "arch/arm64/patch/assembler.h"
-#include "arch/patch/trampoline.h"
-#include "support/map.h"
+#include "arch/patch/site.h"
 
 struct site_writer {
     struct arena *arena;
@@ -17,7 +16,6 @@ struct site_writer {
     struct map handlers; /* the agent's symbols */
 };
 
-void site_code_start(struct site_writer *writer);
 void site_code_emit(struct site_writer *writer, const struct planned_site *site);
 /* Emits the rare paths and the data of the sites so far. Control must not fall into them. */
 void site_code_emit_detours(struct site_writer *writer);

@@ -196,7 +196,7 @@ bool trampolines_build(struct arena *arena, const struct patch_plan *plan, const
                                  .placement = placement,
                                  .trampolines = trampolines};
     *trampolines = (struct trampolines){.address = placement->address};
-    site_code_start(&writer);
+    writer.handlers = site_handlers(arena, placement);
     move_all(&(struct mover){.writer = &writer,
                              .moves = &plan->moves,
                              .bias = placement->bias,

@@ -2,9 +2,8 @@
  * it found them. */
 #pragma once
 
-#include "arch/patch/trampoline.h"
+#include "arch/patch/site.h"
 #include "arch/x86_64/patch/assembler.h"
-#include "support/map.h"
 
 enum {
     RED_ZONE = 128,
@@ -23,7 +22,6 @@ struct site_writer {
     bool keeps_flags;    /* at the site being written */
 };
 
-void site_code_start(struct site_writer *writer);
 void site_code_emit(struct site_writer *writer, const struct planned_site *site);
 /* Emits the rare paths and the names of the sites so far. Control must not fall into them. */
 void site_code_emit_detours(struct site_writer *writer);

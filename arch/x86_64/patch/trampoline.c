@@ -279,7 +279,7 @@ bool trampolines_build(struct arena *arena, const struct patch_plan *plan, const
     struct assembler assembler = {.origin = placement->address};
     struct site_writer writer = {arena, &assembler, plan, placement, trampolines, .keeps_flags = false};
     *trampolines = (struct trampolines){.address = placement->address};
-    site_code_start(&writer);
+    writer.handlers = site_handlers(arena, placement);
     uint64_t *copies = arena_array(arena, uint64_t, plan->moves.count);
     move_all(&(struct mover){.writer = &writer,
                              .assembler = &assembler,
