@@ -143,5 +143,9 @@ def pytest_unconfigure(config):
         return
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     count = {kind: len(reporter.stats.get(kind, [])) for kind in ("passed", "failed", "error", "skipped")}
+    # A failure's own report can be long, and a log may keep only its end.
+    for report in reporter.stats.get("failed", []) + reporter.stats.get("error", []):
+        reasons = [line for line in report.longreprtext.splitlines() if line.startswith("E ")]
+        print("FAILED", report.nodeid, *(line[:300] for line in reasons[:6]), sep="\n    ")
     skipped = f", {count['skipped']} skipped" if count["skipped"] else ""
     print(f"{count['passed']} passed, {count['failed'] + count['error']} failed{skipped}")

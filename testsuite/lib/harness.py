@@ -134,6 +134,16 @@ def is_gone(pid):
 
 
 @contextlib.contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: "\nState:\tT" in pathlib.Path(f"/proc/{pid}/status").read_text())
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+@contextlib.contextmanager
 def running(*arguments, **options):
     """A program to attach to. It prints "ready", answers each line of input, and prints "unharmed" when that ends."""
     with subprocess.Popen(words(*arguments), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options) as process:

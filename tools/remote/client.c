@@ -38,8 +38,7 @@ bool client_receive(struct client *client, struct frame *frame, struct pollfd *o
     struct transport *transport = client->transport;
     while (!inbox_take(&transport->inbox, frame)) {
         struct pollfd sources[] = {{transport->input, POLLIN, 0}, {other ? other->fd : -1, POLLIN, 0}};
-        struct timespec span = clock_span(transport->patience);
-        int count = ppoll(sources, COUNT_OF(sources), &span, NULL);
+        int count = transport_poll(sources, COUNT_OF(sources), transport->patience);
         if (!count)
             return transport_is_silent(transport, problem);
         if (sources[0].revents && !inbox_fill(&transport->inbox, transport->input))

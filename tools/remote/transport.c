@@ -34,10 +34,18 @@ bool transport_is_silent(const struct transport *transport, struct problem *prob
                        (long long)(transport->patience / SECOND));
 }
 
+int transport_poll(struct pollfd *sources, size_t count, int64_t patience)
+{
+    struct timespec span = clock_span(patience / BEATS_PER_PATIENCE);
+    int ready = 0;
+    for (int missed = 0; !ready && missed < BEATS_PER_PATIENCE; missed++)
+        ready = ppoll(sources, count, &span, NULL);
+    return ready;
+}
+
 static bool is_ready(int descriptor, short events, int64_t patience)
 {
-    struct timespec span = clock_span(patience);
-    return TEMP_FAILURE_RETRY(ppoll(&(struct pollfd){descriptor, events, 0}, 1, &span, NULL)) > 0;
+    return TEMP_FAILURE_RETRY(transport_poll(&(struct pollfd){descriptor, events, 0}, 1, patience)) > 0;
 }
 
 bool transport_send(struct transport *transport, const void *bytes, size_t size, struct problem *problem)

@@ -5,6 +5,7 @@
  * nothing is sent until it has answered what was sent before. */
 #pragma once
 
+#include <poll.h>
 #include <sys/types.h>
 
 #include "support/problem.h"
@@ -22,6 +23,9 @@ struct transport {
     const char *system, *machine;
     bool is_root;
 };
+
+/* As poll(), with `patience` counted in beats. */
+int transport_poll(struct pollfd *sources, size_t count, int64_t patience);
 
 /* The first three fields are given. Either `destination` or `shell` may be NULL. */
 bool transport_open(struct transport *transport, const char *destination, const char *shell,

@@ -49,6 +49,8 @@ enum run_flag {
 
 enum {
     MAX_FRAME_BYTES = 1 << 30,
+    /* Silence is counted in beats that the listener was there to miss. So a pause of its own, as when a
+     * virtual machine is moved, counts as one beat however long it takes. */
     BEATS_PER_PATIENCE = 10,
 };
 

@@ -12,7 +12,7 @@ import time
 import pytest
 
 from harness import (MINE, TIMEOUT, TSCRIPT, children, command, controller_of, failure, is_gone, output, run, running,
-                     start, succeeded, wait_until, words)
+                     start, stopped, succeeded, wait_until, words)
 from hosts import PASSWORD, USERS, faulty
 from needs import needs
 from traces import read_events
@@ -84,13 +84,19 @@ def test_the_streams_of_the_command_and_the_script(hosts):
 
 
 def test_much_output_and_a_reader_that_stalls(hosts, placed):
+    """Neither a reader that takes nothing nor a pause of both machines is silence, though each lasts longer than the timeout."""
     script = 'probe process.mark("hit") { println($arg3) }'
     with start("--remote", "one", "-e", script, "-c", placed("one", "hits") + " 1 2000000",
-               env={**hosts.env, "TSCRIPT_REMOTE_TIMEOUT": "3"}) as tracer:
+               env={**hosts.env, "TSCRIPT_REMOTE_TIMEOUT": "8"}) as tracer:
         assert tracer.stdout.readline() == "0\n"
-        time.sleep(4)  # longer than the timeout
-        assert tracer.stdout.read() == "".join(f"{turn}\n" for turn in range(1, 2000000))
+        time.sleep(9)
+        with stopped(controller_of(tracer)):
+            with stopped(named(descendants(hosts.server.pid), "tscript-run")[0]):
+                time.sleep(9)
+            time.sleep(0.1)  # The runner wakes first, and has heard nothing.
+        rest = tracer.stdout.read()
         assert (tracer.wait(), tracer.stderr.read()) == (0, "")
+        assert rest == "".join(f"{turn}\n" for turn in range(1, 2000000))
 
 
 def test_a_reader_that_has_seen_enough(hosts):

@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-from harness import TIMEOUT, attached, children, command, controller_of, is_gone, running, start, wait_until
+from harness import TIMEOUT, attached, children, command, controller_of, is_gone, running, start, stopped, wait_until
 from needs import USER_AND_BPF, needs
 
 WAYS = ["here=5", "fork=5", "thread=5", "exec=5", "load=5"]
@@ -31,16 +31,6 @@ def answer(process, order):
     print(order, file=process.stdin, flush=True)
     assert select.select([process.stdout], [], [], TIMEOUT / 4)[0], f"the target is stuck in {order}"
     return process.stdout.readline().strip()
-
-
-@contextlib.contextmanager
-def stopped(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        wait_until(lambda: "\nState:\tT" in pathlib.Path(f"/proc/{pid}/status").read_text())
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def is_stuck_writing(pid):

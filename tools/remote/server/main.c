@@ -283,9 +283,10 @@ static void pump(struct server *server, struct pollfd sources[SOURCES], int64_t 
 static void serve(struct server *server)
 {
     struct pollfd sources[SOURCES];
-    int64_t heard = clock_now();
+    int missed_beats = 0;
     for (int64_t beat_due = 0;;) {
         if (clock_now() >= beat_due) {
+            missed_beats += server->worker.pid != 0;
             if (!server->outbox.length)
                 wire_put(&server->outbox, FRAME_BEAT, NULL, 0);
             beat_due = clock_now() + server->patience / BEATS_PER_PATIENCE;
@@ -296,8 +297,8 @@ static void serve(struct server *server)
             (sources[SOURCE_INPUT].revents && !take_requests(server)))
             return;
         if (sources[SOURCE_INPUT].revents)
-            heard = clock_now();
-        else if (server->worker.pid && clock_now() - heard > server->patience)
+            missed_beats = 0;
+        else if (server->worker.pid && missed_beats > BEATS_PER_PATIENCE)
             return;
     }
 }
