@@ -26,9 +26,9 @@ COUNT = 'global n; probe process.mark("hit") { n++ } probe end { println(n) }'
 
 @pytest.fixture(scope="module")
 def sandbox(build_target):
-    """The words that go before a command, for it to run under these rules."""
+    """The words that go before a command, for it to run under these rules. A machine may lack some of the calls."""
     def prefix(rules):
-        return words(build_target("sandbox"), ",".join(f"{CALLS[name]}:{error}" for name, error in rules.items()))
+        return words(build_target("sandbox"), ",".join(f"{CALLS[name]}:{error}" for name, error in rules.items() if name in CALLS))
     return prefix
 
 
