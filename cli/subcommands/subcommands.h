@@ -6,7 +6,7 @@
 
 typedef int subcommand(struct arena *arena, int argc, char **argv);
 
-/* Named recordings, as lttng has them */
+/* Named recordings, as lttng has them. These are in cli/recording/. */
 subcommand create_main, enable_event_main, disable_event_main, add_context_main, start_main, stop_main,
     destroy_main, list_main, status_main, set_session_main;
 /* The rest */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/common.h"
-#include "cli/subcommands/rules.h"
+#include "cli/recording/rules.h"
 #include "cli/subcommands/subcommands.h"
 #include "tools/live/catalogue.h"
 

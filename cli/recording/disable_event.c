@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "cli/common.h"
-#include "cli/subcommands/rules.h"
+#include "cli/recording/rules.h"
 #include "cli/subcommands/subcommands.h"
 
 int disable_event_main(struct arena *arena, int argc, char **argv)

@@ -1,4 +1,4 @@
-#include "cli/subcommands/rules.h"
+#include "cli/recording/rules.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "cli/common.h"
-#include "cli/subcommands/rules.h"
+#include "cli/recording/rules.h"
 #include "cli/subcommands/subcommands.h"
 #include "support/report.h"
 #include "tools/live/catalogue.h"
