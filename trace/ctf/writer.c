@@ -1,6 +1,5 @@
 #include "trace/ctf/writer.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,20 +7,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "arch/arch.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
-#include "support/version.h"
+#include "trace/ctf/metadata.h"
 #include "trace/ctf/stream.h"
 #include "trace/ctf/watermark.h"
 #include "trace/folders.h"
 
 #define FLUSH_PERIOD (50 * MILLISECOND)
-
-enum {
-    FORMAT_VERSION = 1,
-    MAX_TYPES = UINT16_MAX,
-};
 
 struct trace {
     const char *folder;
@@ -45,113 +38,12 @@ struct writer {
     const char *failed_folder;
 };
 
-/* ---- Metadata ---- */
-
-static void add_quoted(struct buffer *text, const char *value)
-{
-    buffer_add_text(text, "\"");
-    for (const unsigned char *next = (const unsigned char *)value; *next; next++) {
-        if (*next == '"' || *next == '\\')
-            buffer_add_text(text, "\\");
-        buffer_append(text, *next < ' ' ? (const unsigned char *)"?" : next, 1);
-    }
-    buffer_add_text(text, "\";\n");
-}
-
-/* Readers strip the first underscore, which keeps a name from being taken for a keyword. */
-static void add_fields(struct buffer *text, const char *scope, const struct field *fields, size_t count)
-{
-    buffer_printf(text, "\t%s := struct {\n", scope);
-    for (const struct field *field = fields; field < fields + count; field++) {
-        if (field->kind == FIELD_STRING)
-            buffer_add_text(text, "\t\tstring _");
-        else if (field->kind == FIELD_FLOAT)
-            buffer_add_text(text, "\t\tfloating_point { exp_dig = 11; mant_dig = 53; align = 8; } _");
-        else
-            buffer_printf(text, "\t\tinteger { size = %d; align = 8; signed = %d; base = %d; } _",
-                          8 * field->size, field->kind == FIELD_SIGNED, field->is_hex ? 16 : 10);
-        for (const char *next = field->name; *next; next++)
-            buffer_append(text, isalnum((unsigned char)*next) ? next : "_", 1);
-        buffer_add_text(text, ";\n");
-    }
-    buffer_add_text(text, "\t};\n");
-}
-
-/* Trace Compass picks the names of kernel events by the tracer's name and version. */
-static void add_preamble(struct buffer *text, const struct writer *writer, enum domain domain)
-{
-    const struct event_source *source = writer->source;
-    buffer_add_text(text, "/* CTF 1.8 */\n\n");
-    for (int bits = 8; bits <= 64; bits *= 2)
-        buffer_printf(text, "typealias integer { size = %d; align = 8; signed = false; } := uint%d_t;\n",
-                      bits, bits);
-    buffer_add_text(text, "\ntrace {\n\tmajor = 1;\n\tminor = 8;\n\tbyte_order = le;\n\tuuid = \"");
-    for (int i = 0; i < UUID_BYTES; i++)
-        buffer_printf(text, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "",
-                      writer->traces[domain].uuid[i]);
-    buffer_add_text(text, "\";\n\tpacket.header := struct {\n\t\tuint32_t magic;\n\t\tuint8_t uuid[16];\n"
-                          "\t\tuint32_t stream_id;\n\t\tuint64_t stream_instance_id;\n\t};\n};\n\n"
-                          "env {\n\thostname = ");
-    add_quoted(text, source->host);
-    buffer_add_text(text, "\tsysname = \"Linux\";\n\tkernel_release = ");
-    add_quoted(text, source->release);
-    buffer_printf(text,
-                  "\tdomain = \"%s\";\n\ttracer_name = \"%s\";\n\ttracer_major = 2;\n\ttracer_minor = 11;\n"
-                  "\ttracer_patchlevel = 0;\n\ttscript_version = \"%s\";\n\ttscript_format = %d;\n",
-                  domain == DOMAIN_KERNEL ? "kernel" : "ust",
-                  domain == DOMAIN_KERNEL ? "lttng-modules" : "lttng-ust", TSCRIPT_VERSION, FORMAT_VERSION);
-    if (source->machine)
-        buffer_printf(text, "\ttscript_machine = \"%s\";\n", source->machine->name);
-    if (source->target)
-        buffer_printf(text, "\ttscript_target = %" PRId64 ";\n", source->target);
-    if (source->is_target_only)
-        buffer_add_text(text, "\ttscript_scope = \"target\";\n");
-    buffer_printf(
-        text,
-        "};\n\nclock {\n\tname = \"monotonic\";\n\tfreq = 1000000000;\n\toffset = %" PRId64 ";\n"
-        "\tabsolute = true;\n};\n\n"
-        "typealias integer { size = 64; align = 8; signed = false; map = clock.monotonic.value; } := "
-        "uint64_clock_monotonic_t;\n\n"
-        "stream {\n\tid = 0;\n"
-        "\tevent.header := struct {\n\t\tuint16_t id;\n\t\tuint64_clock_monotonic_t timestamp;\n\t};\n"
-        "\tpacket.context := struct {\n"
-        "\t\tuint64_clock_monotonic_t timestamp_begin;\n\t\tuint64_clock_monotonic_t timestamp_end;\n"
-        "\t\tuint64_t content_size;\n\t\tuint64_t packet_size;\n\t\tuint64_t packet_seq_num;\n"
-        "\t\tuint64_t events_discarded;\n\t\tuint32_t cpu_id;\n\t};\n",
-        source->clock_offset);
-}
-
-static void describe(struct buffer *text, const struct writer *writer, enum domain domain)
-{
-    const struct event_type *any = NULL;
-    vector_each(type, &writer->source->types)
-        any = (*type)->domain == domain ? *type : any;
-    if (!any && !writer->source->expects[domain])
-        return;
-    add_preamble(text, writer, domain);
-    if (any && any->context_count)
-        add_fields(text, "event.context", any->fields.items, any->context_count);
-    buffer_add_text(text, "};\n");
-    vector_each(item, &writer->source->types) {
-        const struct event_type *type = *item;
-        if (type->domain != domain || type->number >= MAX_TYPES)
-            continue;
-        buffer_printf(text, "\nevent {\n\tid = %zu;\n\tstream_id = 0;\n\tname = ", type->number);
-        add_quoted(text, type->name);
-        add_fields(text, "fields", type->fields.items + type->context_count,
-                   type->fields.count - type->context_count);
-        buffer_add_text(text, "};\n");
-    }
-}
-
 static void note_failure(struct writer *writer, const struct trace *trace, int error)
 {
     writer->error = error;
     writer->failed_folder = trace->folder;
     writer->retry_time = clock_now() + SECOND;
 }
-
-/* ---- Streams ---- */
 
 static struct ctf_stream *open_stream(struct writer *writer, struct trace *trace, uint32_t cpu)
 {
@@ -174,7 +66,7 @@ static bool declare_types(struct writer *writer, enum domain domain)
     if (writer->error && clock_now() < writer->retry_time)
         return false;
     struct buffer text = {0};
-    describe(&text, writer, domain);
+    ctf_describe(&text, writer->source, domain, trace->uuid);
     char *draft = arena_printf(NULL, "%s/.metadata", trace->folder);
     char *path = arena_printf(NULL, "%s/metadata", trace->folder);
     bool ok = !text.length ||
@@ -187,7 +79,8 @@ static bool declare_types(struct writer *writer, enum domain domain)
     }
     trace->is_begun |= ok;
     if (ok)
-        trace->declared = writer->source->types.count < MAX_TYPES ? writer->source->types.count : MAX_TYPES;
+        trace->declared =
+            writer->source->types.count < CTF_MAX_TYPES ? writer->source->types.count : CTF_MAX_TYPES;
     else
         note_failure(writer, trace, errno);
     free(draft);
@@ -216,7 +109,7 @@ static inline struct ctf_stream *stream_for(struct writer *writer, const struct 
     const struct event_type *type = event->type;
     struct trace *trace = &writer->traces[writer->last_domain = type->domain];
     if (type->number >= trace->declared &&
-        (type->number >= MAX_TYPES || !declare_types(writer, type->domain)))
+        (type->number >= CTF_MAX_TYPES || !declare_types(writer, type->domain)))
         return NULL;
     return trace->last_used && trace->last_used->head.cpu_id == event->cpu
                ? trace->last_used
