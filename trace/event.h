@@ -17,6 +17,8 @@ enum field_kind {
     FIELD_UNSIGNED,
     FIELD_STRING,
     FIELD_FLOAT, /* its number has the bits of a double */
+    /* Bytes that are in CTF's form already, for one or more members. Only a live source has such a field. */
+    FIELD_ENCODED,
 };
 
 struct field {
@@ -24,6 +26,7 @@ struct field {
     enum field_kind kind;
     uint8_t size; /* of an integer, in bytes */
     bool is_hex;
+    const char *declaration; /* for FIELD_ENCODED: those members, in TSDL */
 };
 
 typedef VECTOR(struct field) field_list;
@@ -42,11 +45,12 @@ struct event_type {
     uint64_t id;   /* in the streams of the CTF trace that it was read from */
     enum domain domain;
     field_list fields;
-    size_t context_count; /* so many of the fields come first, and describe the thread or the CPU */
+    const char *attributes; /* further lines of TSDL for the event, such as its log level; or NULL */
+    size_t context_count;   /* so many of the fields come first, and describe the thread or the CPU */
 };
 
 struct field_value {
-    int64_t number;   /* of a string, its length */
+    int64_t number;   /* of a string or of encoded bytes, the length */
     const char *text; /* followed by a NUL */
 };
 
@@ -99,6 +103,11 @@ int event_type_context(const struct event_type *type, const char *name);
 /* Takes the id as its namespace has it, such as "vpid" for "pid", where that is all there is. */
 int event_type_context_or_virtual(const struct event_type *type, const char *name);
 
+static inline bool field_has_bytes(const struct field *field)
+{
+    return field->kind == FIELD_STRING || field->kind == FIELD_ENCODED;
+}
+
 static inline double field_float(struct field_value value)
 {
     union {
@@ -111,7 +120,7 @@ static inline double field_float(struct field_value value)
 /* 0 and "" where the field is missing, or of the other kind. */
 static inline int64_t event_number(const struct event *event, int field)
 {
-    return field != NO_FIELD && event->type->fields.items[field].kind != FIELD_STRING
+    return field != NO_FIELD && !field_has_bytes(&event->type->fields.items[field])
                ? event->values[field].number
                : 0;
 }

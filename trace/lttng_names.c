@@ -5,11 +5,11 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
-#define INT(name) {name, FIELD_SIGNED, 4, false}
-#define UNSIGNED(name) {name, FIELD_UNSIGNED, 4, false}
-#define WIDE(name) {name, FIELD_UNSIGNED, 8, false}
-#define ADDRESS(name) {name, FIELD_UNSIGNED, 8, true}
-#define TEXT(name) {name, FIELD_STRING, 0, false}
+#define INT(name) {name, FIELD_SIGNED, 4, false, NULL}
+#define UNSIGNED(name) {name, FIELD_UNSIGNED, 4, false, NULL}
+#define WIDE(name) {name, FIELD_UNSIGNED, 8, false, NULL}
+#define ADDRESS(name) {name, FIELD_UNSIGNED, 8, true, NULL}
+#define TEXT(name) {name, FIELD_STRING, 0, false, NULL}
 
 #define PLAIN(kind, name, place) {kind(name), place, 0, NULL}
 #define FORMULA(kind, name, formula) {kind(name), NULL, 0, formula}

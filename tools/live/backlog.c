@@ -27,9 +27,9 @@ struct waiting_event {
     struct field_value values[]; /* which own their texts */
 };
 
-static struct field_value copy_of(const char *text)
+static struct field_value copy_of(const char *text, size_t length)
 {
-    return (struct field_value){(int64_t)strlen(text), arena_text(NULL, text, strlen(text))};
+    return (struct field_value){(int64_t)length, arena_text(NULL, text, length)};
 }
 
 static bool has_unread(const struct unread_call *call)
@@ -48,8 +48,8 @@ void backlog_add(struct backlog *backlog, const struct event *event, const struc
     waiting->event = *event;
     waiting->event.values = waiting->values;
     for (size_t i = 0; i < fields->count; i++)
-        waiting->values[i] = fields->items[i].kind == FIELD_STRING
-                                 ? copy_of(event->values[i].text)
+        waiting->values[i] = field_has_bytes(&fields->items[i])
+                                 ? copy_of(event->values[i].text, (size_t)event->values[i].number)
                                  : (struct field_value){event->values[i].number, NULL};
     vector_push(NULL, &backlog->events, waiting);
     if (!call)
@@ -74,7 +74,7 @@ void backlog_supply(struct backlog *backlog, uint64_t task, size_t argument, con
         return;
     struct field_value *value = &waiting->values[waiting->event.type->context_count + argument];
     free((void *)value->text);
-    *value = copy_of(text);
+    *value = copy_of(text, strlen(text));
     waiting->call.addresses[argument] = 0;
 }
 

@@ -127,7 +127,7 @@ struct field context_field(struct arena *arena, const char *name)
     for (char *next = word; *next; next++)
         *next = isalnum((unsigned char)*next) ? *next : '_';
     if (!context_expression(name))
-        return (struct field){word, FIELD_UNSIGNED, sizeof(uint64_t), false};
+        return (struct field){word, FIELD_UNSIGNED, sizeof(uint64_t), false, NULL};
     return (struct field){word, strcmp(name, "procname") == 0 ? FIELD_STRING : FIELD_SIGNED, sizeof(int32_t),
-                          false};
+                          false, NULL};
 }

@@ -121,7 +121,7 @@ static void add_variable(struct recording_script *script, struct event_type *typ
     const struct ctype *declared = variable->declared;
     if (declared && declared->is_reference)
         declared = declared->target;
-    struct field field = {name + (*name == '$'), FIELD_SIGNED, sizeof(int64_t), false};
+    struct field field = {name + (*name == '$'), FIELD_SIGNED, sizeof(int64_t), false, NULL};
     if (event_type_field(type, field.name) != NO_FIELD || !*field.name || *field.name == '$' ||
         (declared && declared->kind == CTYPE_RECORD))
         return;
@@ -179,7 +179,7 @@ static void add_tracepoint(struct recording_script *script, const struct listed_
         if (event_type_field(type, field->name) == NO_FIELD &&
             !probe_variables_have(&tracepoint->variables, variable))
             add_field(script, type, &values,
-                      (struct field){field->name, kind, sizeof(int64_t), field->form == TRACE_POINTER},
+                      (struct field){field->name, kind, sizeof(int64_t), field->form == TRACE_POINTER, NULL},
                       variable);
     }
     /* Of those that a wildcard matches, the kernel may refuse some. */
@@ -228,10 +228,10 @@ static struct event_type *add_call_type(struct recording_script *script, size_t 
     struct event_type *type = script_add_type(script, full, DOMAIN_KERNEL);
     if (place >= SYSCALL_LIMIT)
         vector_push(arena_of(script), &type->fields,
-                    (struct field){"id", FIELD_SIGNED, sizeof(int32_t), false});
+                    (struct field){"id", FIELD_SIGNED, sizeof(int32_t), false, NULL});
     if (is_exit)
         vector_push(arena_of(script), &type->fields,
-                    (struct field){"ret", FIELD_SIGNED, sizeof(int64_t), false});
+                    (struct field){"ret", FIELD_SIGNED, sizeof(int64_t), false, NULL});
     script->calls[place][is_exit] = type;
     return type;
 }
@@ -247,12 +247,13 @@ static unsigned add_call(struct recording_script *script, const struct syscall *
         add_call_type(script, (size_t)call->number, true, lttng_call_name(call->name));
     if (call->number == script->numbers.sendmmsg || call->number == script->numbers.recvmmsg)
         vector_push(arena_of(script), &leaving->fields,
-                    (struct field){"bytes", FIELD_SIGNED, sizeof(int64_t), false});
+                    (struct field){"bytes", FIELD_SIGNED, sizeof(int64_t), false, NULL});
     unsigned strings = 0;
     for (size_t i = 0; i < count; i++) {
         int kind = (int)arguments[i].kind;
         struct field field = {arguments[i].name, kind_is_signed(kind) ? FIELD_SIGNED : FIELD_UNSIGNED,
-                              kind_is_wide(kind) ? sizeof(int64_t) : sizeof(int32_t), kind_is_address(kind)};
+                              kind_is_wide(kind) ? sizeof(int64_t) : sizeof(int32_t), kind_is_address(kind),
+                              NULL};
         if (kind == KIND_STRING && __builtin_popcount(strings) < CALL_STRINGS) {
             field.kind = FIELD_STRING;
             strings |= 1U << i;
@@ -261,7 +262,7 @@ static unsigned add_call(struct recording_script *script, const struct syscall *
         for (int end = 0; kind == KIND_RESULT_PAIR && end < 2; end++)
             vector_push(arena_of(script), &leaving->fields,
                         (struct field){arena_printf(arena_of(script), "%s_%d", field.name, end), FIELD_SIGNED,
-                                       sizeof(int32_t), false});
+                                       sizeof(int32_t), false, NULL});
     }
     return strings;
 }
@@ -273,7 +274,7 @@ static void add_unknown_calls(struct recording_script *script, size_t place)
     for (int i = 0; i < FUNCTION_ARGUMENTS; i++)
         vector_push(arena_of(script), &entry->fields,
                     (struct field){arena_printf(arena_of(script), "args_%d", i), FIELD_UNSIGNED,
-                                   sizeof(int64_t), true});
+                                   sizeof(int64_t), true, NULL});
 }
 
 static void begin_call_probe(struct recording_script *script, const char *suffix, const char *table)
@@ -456,7 +457,7 @@ static void add_tracef(struct recording_script *script, bool is_optional)
     struct event_type *type = script_add_type(script, TRACEF_EVENT, DOMAIN_USER);
     struct values values = {0};
     vector_push(arena_of(script), &type->fields,
-                (struct field){"_msg_length", FIELD_UNSIGNED, sizeof(uint32_t), false});
+                (struct field){"_msg_length", FIELD_UNSIGNED, sizeof(uint32_t), false, NULL});
     add_field(script, type, &values, (struct field){.name = "msg", .kind = FIELD_STRING},
               "user_string($arg1)");
     buffer_printf(&script->text, "probe process.provider(\"lttng_ust_tracef\").mark(\"event\")%s {\n",

@@ -78,7 +78,7 @@ static inline void take_fields(struct player *player, const field_list *fields, 
                                struct values *values)
 {
     for (size_t i = from; i < fields->count; i++)
-        player->values[i] = fields->items[i].kind == FIELD_STRING
+        player->values[i] = field_has_bytes(&fields->items[i])
                                 ? take_text(values)
                                 : (struct field_value){take_long(values), NULL};
 }
@@ -110,7 +110,7 @@ static const struct event_type *find_marker_type(struct player *player, const st
         vector_push(arena, &type->fields,
                     (struct field){arena_printf(arena, "arg%zu", i),
                                    emission->floats >> (i - 1) & 1 ? FIELD_FLOAT : FIELD_SIGNED,
-                                   sizeof(int64_t), false});
+                                   sizeof(int64_t), false, NULL});
     map_put(arena, &player->markers, arena_text(arena, key, strlen(key)), type);
     return type;
 }

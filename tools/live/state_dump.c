@@ -12,9 +12,9 @@
 #include "support/system/file.h"
 #include "tools/live/processes.h"
 
-#define INT(name) {name, FIELD_SIGNED, 4, false}
-#define HEX(name, size) {name, FIELD_UNSIGNED, size, true}
-#define TEXT(name) {name, FIELD_STRING, 0, false}
+#define INT(name) {name, FIELD_SIGNED, 4, false, NULL}
+#define HEX(name, size) {name, FIELD_UNSIGNED, size, true, NULL}
+#define TEXT(name) {name, FIELD_STRING, 0, false, NULL}
 
 /* LTTng's numbers. */
 enum {
@@ -40,8 +40,8 @@ static const struct {
       HEX("start", 8),
       HEX("end", 8),
       HEX("flags", 8),
-      {"inode", FIELD_UNSIGNED, 8, false},
-      {"pgoff", FIELD_UNSIGNED, 8, false}}},
+      {"inode", FIELD_UNSIGNED, 8, false, NULL},
+      {"pgoff", FIELD_UNSIGNED, 8, false, NULL}}},
     {"lttng_statedump_network_interface", {TEXT("name"), HEX("address_ipv4", 4)}},
     {"lttng_statedump_interrupt", {INT("irq"), TEXT("name"), TEXT("action")}},
 };

@@ -27,6 +27,10 @@ static void add_fields(struct buffer *text, const char *scope, const struct fiel
 {
     buffer_printf(text, "\t%s := struct {\n", scope);
     for (const struct field *field = fields; field < fields + count; field++) {
+        if (field->kind == FIELD_ENCODED) {
+            buffer_add_text(text, field->declaration);
+            continue;
+        }
         if (field->kind == FIELD_STRING)
             buffer_add_text(text, "\t\tstring _");
         else if (field->kind == FIELD_FLOAT)
@@ -102,6 +106,7 @@ void ctf_describe(struct buffer *text, const struct event_source *source, enum d
             continue;
         buffer_printf(text, "\nevent {\n\tid = %zu;\n\tstream_id = 0;\n\tname = ", type->number);
         add_quoted(text, type->name);
+        buffer_add_text(text, type->attributes ? type->attributes : "");
         add_fields(text, "fields", type->fields.items + type->context_count,
                    type->fields.count - type->context_count);
         buffer_add_text(text, "};\n");

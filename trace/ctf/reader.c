@@ -85,7 +85,7 @@ static void add_fields(struct arena *arena, struct layout *layout, const bt_fiel
         field.is_hex = bt.field_class_integer_get_preferred_display_base(shape) ==
                        BT_FIELD_CLASS_INTEGER_PREFERRED_DISPLAY_BASE_HEXADECIMAL;
     } else if (babeltrace_is_a(route.kind, BT_FIELD_CLASS_TYPE_REAL)) {
-        field = (struct field){name, FIELD_FLOAT, sizeof(double), false};
+        field = (struct field){name, FIELD_FLOAT, sizeof(double), false, NULL};
     } else if (route.kind != BT_FIELD_CLASS_TYPE_STRING) {
         return;
     }

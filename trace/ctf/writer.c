@@ -126,7 +126,8 @@ static bool write_event(struct sink *sink, const struct event *event)
     uint64_t time = (uint64_t)(event->time - writer->source->clock_offset);
     size_t size = sizeof id + sizeof time;
     for (size_t i = 0; i < count; i++)
-        size += fields[i].kind == FIELD_STRING ? (size_t)values[i].number + 1 : fields[i].size;
+        size += field_has_bytes(&fields[i]) ? (size_t)values[i].number + (fields[i].kind == FIELD_STRING)
+                                            : fields[i].size;
 
     struct ctf_stream *stream = stream_for(writer, event);
     char *next = stream ? ctf_stream_add(stream, size, time) : NULL;
@@ -139,9 +140,9 @@ static bool write_event(struct sink *sink, const struct event *event)
     memcpy(next + sizeof id, &time, sizeof time);
     next += sizeof id + sizeof time;
     for (size_t i = 0; i < count; i++) {
-        if (fields[i].kind == FIELD_STRING) {
+        if (field_has_bytes(&fields[i])) {
             memcpy(next, values[i].text, (size_t)values[i].number + 1);
-            next += values[i].number + 1;
+            next += values[i].number + (fields[i].kind == FIELD_STRING);
         } else {
             memcpy(next, &values[i].number, sizeof values[i].number);
             next += fields[i].size;

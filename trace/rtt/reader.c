@@ -73,7 +73,7 @@ static void add_type(struct reader *reader, const struct record_format *record)
         if (slot->form != SLOT_OPAQUE)
             vector_push(arena, &type->fields,
                         (struct field){slot->name, slot->form == SLOT_INTEGER ? number : FIELD_STRING,
-                                       (uint8_t)slot->size, slot->is_hex});
+                                       (uint8_t)slot->size, slot->is_hex, NULL});
     }
     if (is_system_call(type) && event_type_field(type, "name") == NO_FIELD)
         vector_push(arena, &type->fields, (struct field){.name = "name", .kind = FIELD_STRING});
