@@ -22,7 +22,7 @@ int disable_event_main(struct arena *arena, int argc, char **argv)
                choice.syscalls ? "system calls" : (choice.kernel ? "kernel events" : "user events"));
     vector_each(name, &choice.names) {
         struct rule rule = rule_of(arena, &choice, domain, *name);
-        bool was_enabled = plan_find(plan, rule.kind, rule.pattern, rule.pattern);
+        bool was_enabled = plan_enables(plan, rule.kind, rule.pattern, rule.pattern);
         vector_each(old, &plan->rules) {
             if (old->kind == rule.kind && fnmatch(rule.pattern, old->pattern, 0) == 0) {
                 was_enabled |= old->is_enabled;

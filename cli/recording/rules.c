@@ -32,8 +32,7 @@ enum domain read_choice(struct arena *arena, struct choice *choice, bool enables
 
 struct rule rule_of(struct arena *arena, const struct choice *choice, enum domain domain, const char *name)
 {
-    return choice->syscalls ? (struct rule){RULE_SYSCALL, DOMAIN_KERNEL, name, true}
-                            : rule_for(arena, name, domain);
+    return choice->syscalls ? rule_plain(RULE_SYSCALL, DOMAIN_KERNEL, name) : rule_for(arena, name, domain);
 }
 
 void switch_rule(struct arena *arena, struct plan *plan, struct rule rule, bool enables)

@@ -139,6 +139,7 @@ static void drop_first(struct backlog *backlog)
         free((void *)waiting->values[i].text);
     for (size_t i = 0; i < FUNCTION_ARGUMENTS; i++)
         free(waiting->peeked[i]);
+    free(waiting->call.judge);
     free(waiting);
 }
 
@@ -146,7 +147,10 @@ bool backlog_play(struct backlog *backlog, struct sink *sink)
 {
     bool goes_on = true;
     while (goes_on && !backlog_is_empty(backlog) && !backlog->events.items[backlog->first]->lacks_strings) {
-        goes_on = sink->event(sink, &backlog->events.items[backlog->first]->event);
+        const struct waiting_event *waiting = backlog->events.items[backlog->first];
+        const struct judge *judge = waiting->call.judge;
+        if (!judge || judge->accepts(judge, &waiting->event))
+            goes_on = sink->event(sink, &waiting->event);
         drop_first(backlog);
     }
     size_t left = backlog->events.count - backlog->first;

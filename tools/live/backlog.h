@@ -11,11 +11,17 @@
 #include "trace/event.h"
 #include "trace/number_map.h"
 
+/* Says whether a call's entry is to be recorded, once its strings are there. It is one block on the heap. */
+struct judge {
+    bool (*accepts)(const struct judge *judge, const struct event *entry);
+};
+
 /* A call's entry, with strings that could not be read. */
 struct unread_call {
     uint64_t task;
     pid_t tid;                              /* 0 if its memory is not to be read from /proc */
     uint64_t addresses[FUNCTION_ARGUMENTS]; /* 0 for the arguments that are known */
+    struct judge *judge;                    /* or NULL; the backlog comes to own it */
 };
 
 struct backlog {

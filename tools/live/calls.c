@@ -1,7 +1,12 @@
 #include "tools/live/calls.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
+
+#include "tools/live/filter/evaluate.h"
+#include "tools/live/handlers/acceptance.h"
 
 /* Takes the call's number. Returns the place of its types, and how many fields it has filled. */
 static size_t take_place(const struct call_record *record, bool is_exit, size_t *filled)
@@ -36,6 +41,80 @@ static bool is_unread(struct field_value text)
     return strcmp(text.text, UNREAD_STRING) == 0;
 }
 
+/* Has the filters of one entry, and the values of their contexts. */
+struct call_judge {
+    struct judge judge;
+    const struct recording_script *script;
+    size_t place;
+    struct kept_context {
+        int64_t number;
+        char text[HOST_NAME_MAX + 1];
+    } contexts[];
+};
+
+struct judged_entry {
+    struct filter_subject subject;
+    const struct call_judge *judge;
+    const struct field_value *fields; /* those that follow its contexts */
+};
+
+static bool find_field(const struct filter_subject *subject, const struct field_reference *reference,
+                       struct filter_value *value)
+{
+    const struct judged_entry *entry = (const struct judged_entry *)subject;
+    const struct recording_script *script = entry->judge->script;
+    const struct event_type *type = script->calls[entry->judge->place][false];
+    size_t count = reference->is_context ? script->call_contexts.count : own_count(type);
+    for (size_t i = 0; i < count; i++) {
+        const struct field *field =
+            reference->is_context ? &script->call_contexts.items[i].field : own_field(type, i);
+        if (!field_is_referred_to(field, reference))
+            continue;
+        struct field_value found =
+            reference->is_context
+                ? (struct field_value){entry->judge->contexts[i].number, entry->judge->contexts[i].text}
+                : entry->fields[i];
+        *value = (struct filter_value){field_value_kind(field), found.number, 0, found.text};
+        return true;
+    }
+    return false;
+}
+
+static bool accepts_fields(const struct call_judge *judge, const struct field_value *fields)
+{
+    struct judged_entry entry = {{find_field}, judge, fields};
+    vector_each(rule, &judge->script->call_rules[judge->place])
+        if (filter_accepts((*rule)->filter, &entry.subject))
+            return true;
+    return false;
+}
+
+static bool accepts_entry(const struct judge *judge, const struct event *entry)
+{
+    return accepts_fields((const struct call_judge *)judge, entry->values + entry->type->context_count);
+}
+
+/* NULL if the handler's word is final. */
+static struct call_judge *take_judge(const struct call_record *record, size_t place)
+{
+    const struct recording_script *script = record->script;
+    struct call_judge *judge = NULL;
+    if (script->call_rules[place].count) {
+        judge = arena_alloc(NULL, sizeof *judge + script->call_contexts.count * sizeof *judge->contexts);
+        *judge = (struct call_judge){{accepts_entry}, script, place};
+    }
+    for (size_t i = 0; i < script->call_contexts.count; i++) {
+        struct field_value value = script->call_contexts.items[i].field.kind == FIELD_STRING
+                                       ? take_text(record->values)
+                                       : (struct field_value){take_long(record->values), ""};
+        if (!judge)
+            continue;
+        judge->contexts[i].number = value.number;
+        snprintf(judge->contexts[i].text, sizeof judge->contexts[i].text, "%s", value.text);
+    }
+    return judge;
+}
+
 const struct event_type *calls_take_entry(const struct call_record *record, struct unread_call *unread)
 {
     size_t first;
@@ -46,6 +125,7 @@ const struct event_type *calls_take_entry(const struct call_record *record, stru
     for (size_t i = 0; i < FUNCTION_ARGUMENTS; i++)
         record->fields[first + i].number = take_long(record->values);
     pid_t tid = (pid_t)take_long(record->values);
+    struct call_judge *judge = take_judge(record, place);
     /* At any moment, an exec may have put another program's memory at the address. */
     bool is_exec =
         (int)place == record->script->numbers.execve || (int)place == record->script->numbers.execveat;
@@ -59,7 +139,21 @@ const struct event_type *calls_take_entry(const struct call_record *record, stru
         unread->addresses[i] = (uint64_t)number;
         unread->task = number ? record->task : unread->task;
     }
-    return type;
+    if (unread->task) {
+        unread->judge = (struct judge *)judge;
+        return type;
+    }
+    bool is_accepted = !judge || accepts_fields(judge, record->fields);
+    free(judge);
+    return is_accepted ? type : NULL;
+}
+
+static bool has_strings(const struct event_type *entry)
+{
+    for (size_t i = 0; i < own_count(entry); i++)
+        if (own_field(entry, i)->kind == FIELD_STRING)
+            return true;
+    return false;
 }
 
 static void take_strings_again(const struct call_record *record, const struct event_type *entry)
@@ -82,12 +176,13 @@ const struct event_type *calls_take_exit(const struct call_record *record)
         return NULL;
     for (size_t i = first; i < own_count(type); i++)
         record->fields[i].number = narrow(own_field(type, i), take_long(record->values));
+    bool is_accepted = !has_strings(record->script->calls[place][false]) || take_long(record->values);
     const struct event *entry = backlog_entry_of(record->backlog, record->task);
     if (entry && entry->type == record->script->calls[place][false])
         take_strings_again(record, entry->type);
     if (entry)
         backlog_settle(record->backlog, record->task, record->fields[first].number == -EFAULT);
-    return type;
+    return is_accepted ? type : NULL;
 }
 
 /* The kernel has put /dev/fd/N in front of a path that is relative to a descriptor. */

@@ -26,8 +26,8 @@ static inline struct field_value take_text(struct values *values)
     return (struct field_value){(int64_t)strlen(string->bytes), string->bytes};
 }
 
-/* These return the event's type, or NULL if the call is not recorded. `unread` gets the task only if strings
- * are missing. */
+/* These return the event's type, or NULL if the call is not recorded. `unread` gets the task and a
+ * judge only if strings are missing. */
 const struct event_type *calls_take_entry(const struct call_record *record, struct unread_call *unread);
 const struct event_type *calls_take_exit(const struct call_record *record);
 void calls_take_exec_path(const struct call_record *record);

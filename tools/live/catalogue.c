@@ -6,6 +6,7 @@
 #include "lang/syntax/diagnostics.h"
 #include "probes/kernel/syscall_table.h"
 #include "support/report.h"
+#include "tools/live/rules/locations.h"
 #include "tools/live/state_dump.h"
 #include "trace/lttng_names.h"
 
@@ -53,10 +54,23 @@ bool rule_names_markers(const struct rule *rule)
            (rule->kind == RULE_POINT && fnmatch("process*.mark(*)", rule->pattern, 0) == 0);
 }
 
+/* A symbol of the kernel's was looked up as its location was settled. */
+static bool check_location(const struct catalogue *catalogue, const struct rule *rule,
+                           struct problem *problem)
+{
+    struct arena *arena = catalogue->options.arena;
+    struct location location;
+    return location_parse(arena, rule, &location, problem) &&
+           (!location.path ||
+            catalogue_list(catalogue, location_point(arena, &location), &(point_listing){0}, problem));
+}
+
 bool catalogue_check(struct catalogue *catalogue, const struct rule *rule, struct problem *problem)
 {
     struct arena *arena = catalogue->options.arena;
     text_list names = {0};
+    if (rule->location)
+        return check_location(catalogue, rule, problem);
     if (rule->kind == RULE_MARKER)
         return strpbrk(rule->pattern, ":*") ||
                problem_set(problem, "'%s' is no user event; write PROVIDER:MARKER, tracef, or a probe point",
@@ -92,7 +106,7 @@ enum context_state catalogue_check_context(const struct catalogue *catalogue, en
 {
     struct host *host = catalogue->options.run->host;
     enum context_state state = context_check(name, domain, problem);
-    if (!host || state == CONTEXT_UNKNOWN || domain != DOMAIN_KERNEL || context_expression(name))
+    if (!host || state == CONTEXT_UNKNOWN || domain != DOMAIN_KERNEL || !context_is_counter(name))
         return state;
     const char *reason = host_ask_one(host, catalogue->options.arena, ASK_COUNTER, name);
     problem_describe(problem, "%s", reason ? reason : "");

@@ -1,6 +1,6 @@
 /* The script that records what a plan asks for. Each of its printf calls has the format "#N" and then
  * directives, and sends the time, the CPU, the task if the event is the kernel's, the contexts, and what the
- * Nth `struct emission` describes. */
+ * Nth `struct emission` describes. handlers/ has a file for each kind of probe. */
 #pragma once
 
 #include "probes/kernel/syscall_table.h"
@@ -15,8 +15,9 @@ enum emission_kind {
     EMITS_FIELDS,     /* those of its type */
     EMITS_TRACEF,     /* a message */
     EMITS_MARKER,     /* the provider and the name unless it has `name`, and then `operand_count` numbers */
-    EMITS_CALL_ENTRY, /* the number, the six arguments, and perhaps the tid and the strings among them */
-    EMITS_CALL_EXIT,  /* the number, the result, and then its other fields, or its strings again */
+    EMITS_CALL_ENTRY, /* the number, the six arguments, and perhaps the tid, `call_contexts` and the strings
+                       */
+    EMITS_CALL_EXIT,  /* the number, the result, and then its other fields, or its verdict and strings */
     EMITS_EXEC_PATH,  /* the path that an exec was given. It is no event. */
 };
 
@@ -30,6 +31,13 @@ struct emission {
     uint64_t floats;    /* a bit for each operand of its latest record */
     bool is_tracepoint; /* whose handlers run oldest first, unlike those of other probes */
 };
+
+struct computed_field {
+    struct field field;
+    const char *expression;
+};
+
+typedef VECTOR(struct computed_field) computed_field_list;
 
 /* Two more places follow those of the known calls. */
 enum {
@@ -62,9 +70,14 @@ struct recording_script {
     field_list contexts[DOMAINS];
     struct call_numbers numbers;
     const struct event_type *calls[CALL_PLACES][2]; /* entry and exit; NULL if it is not recorded */
+    rule_list call_rules[CALL_PLACES];              /* for a call with strings and filters */
+    computed_field_list call_contexts;              /* those that these filters name */
     const struct event_type *dump[DUMP_EVENTS];
+    text_list fitting_filters, unfitting_filters; /* as to whether an event has their fields */
 };
 
 bool script_generate(struct recording_script *script, struct problem *problem);
+/* Of those that fit none of their events. */
+void script_warn_of_filters(const struct recording_script *script);
 /* A new type that has the domain's contexts. */
 struct event_type *script_add_type(struct recording_script *script, const char *name, enum domain domain);

@@ -41,6 +41,7 @@ struct player {
     struct backlog backlog;
     struct newcomer newcomer;
     struct field_value values[MAX_VALUES];
+    struct encoded_stack stacks[2]; /* the kernel's and the program's, in the order of their contexts */
 };
 
 /* Monotonic, on the machine where the probes are. */
@@ -83,10 +84,31 @@ static inline void take_fields(struct player *player, const field_list *fields, 
                                 : (struct field_value){take_long(values), NULL};
 }
 
+static inline void take_contexts(struct player *player, const field_list *contexts, struct values *values)
+{
+    struct encoded_stack *stack = player->stacks;
+    take_fields(player, contexts, 0, values);
+    for (size_t i = 0; i < contexts->count; i++)
+        if (contexts->items[i].kind == FIELD_ENCODED)
+            player->values[i] = context_encode_stack(player->values[i].text, stack++);
+}
+
 static bool names_marker(const char *type_name, struct field_value provider, struct field_value name)
 {
     return strncmp(type_name, provider.text, (size_t)provider.number) == 0 &&
            type_name[provider.number] == ':' && strcmp(type_name + provider.number + 1, name.text) == 0;
+}
+
+/* A probe point leaves a marker to a rule that takes every hit of it by its name. */
+static bool stands_for(const struct plan *plan, const struct rule *rule, const char *marker)
+{
+    rule_list rules =
+        plan_accepting(NULL, plan, (struct event_identity){RULE_MARKER, marker, NULL, LEVEL_DEFAULT});
+    bool is_its_own = rule->kind == RULE_POINT && (!rules.count || rules.items[0]->filter);
+    vector_each(each, &rules)
+        is_its_own |= *each == rule;
+    free((void *)rules.items);
+    return is_its_own;
 }
 
 /* NULL if it is for another rule to record this marker, or for none. */
@@ -95,10 +117,7 @@ static const struct event_type *find_marker_type(struct player *player, const st
 {
     struct recording_script *script = &player->live->script;
     struct arena *arena = &player->live->source.arena;
-    const struct rule *rule = plan_find(script->plan, RULE_MARKER, name, name);
-    if (emission->rule->kind == RULE_MARKER
-            ? rule != emission->rule && (rule || !strchr(emission->rule->pattern, '-'))
-            : rule != NULL)
+    if (!stands_for(script->plan, emission->rule, name))
         return NULL;
     char key[256];
     snprintf(key, sizeof key, "%zu %" PRIx64 " %s", emission->operand_count, emission->floats, name);
@@ -187,7 +206,7 @@ static bool on_record(struct tap *tap, uint32_t format, const uint64_t *words, u
     uint64_t cpu = (uint64_t)take_long(&values);
     uint64_t task = emission->domain == DOMAIN_KERNEL ? (uint64_t)take_long(&values) : 0;
     const field_list *contexts = &player->live->script.contexts[emission->domain];
-    take_fields(player, contexts, 0, &values);
+    take_contexts(player, contexts, &values);
     player->in_pass++;
 
     const struct event_type *type = emission->type;
@@ -209,6 +228,8 @@ static bool on_record(struct tap *tap, uint32_t format, const uint64_t *words, u
     }
     if (type && is_own(player, emission, &(struct sighting){type, task, time}))
         deliver(player, type, time, cpu, unread.task ? &unread : NULL);
+    else
+        free(unread.judge);
     return true;
 }
 
@@ -223,7 +244,11 @@ static void on_dump_event(struct dump_writer *dump, enum dump_event event, const
             strcmp(name + (*name == 'v'), "pid") == 0 || strcmp(name + (*name == 'v'), "tid") == 0;
         player->values[i] = (struct field_value){is_own_id ? dump->author : 0, NULL};
         if (type->fields.items[i].kind == FIELD_STRING)
-            player->values[i] = (struct field_value){sizeof "tscript" - 1, "tscript"};
+            player->values[i] = strcmp(name, "procname") == 0
+                                    ? (struct field_value){sizeof "tscript" - 1, "tscript"}
+                                    : (struct field_value){0, ""};
+        if (type->fields.items[i].kind == FIELD_ENCODED)
+            player->values[i] = context_encode_stack("", player->stacks);
     }
     memcpy(player->values + type->context_count, values,
            (type->fields.count - type->context_count) * sizeof *values);

@@ -2,9 +2,12 @@
 
 #include <string.h>
 
+#include "tools/live/rules/lines.h"
+
 static struct plan rules_of(struct arena *arena, const struct recording *recording, enum domain domain)
 {
     struct plan plan = {0};
+    plan.tracking[domain] = recording->plan.tracking[domain];
     vector_each(rule, &recording->plan.rules)
         if (rule->domain == domain)
             vector_push(arena, &plan.rules, *rule);
@@ -19,7 +22,7 @@ struct live_source *recording_compile(struct arena *arena, const struct recordin
     struct plan *plan = arena_new(arena, struct plan);
     *plan = rules_of(arena, recording, domain);
     if (domain == DOMAIN_USER && !plan_has_domain(plan, domain))
-        vector_push(arena, &plan->rules, (struct rule){RULE_MARKER, domain, "tscript:nothing", true});
+        vector_push(arena, &plan->rules, rule_plain(RULE_MARKER, domain, "tscript:nothing"));
     vector_each(context, &recording->plan.contexts[domain])
         if (!catalogue_add_context(catalogue, plan, domain, *context, problem))
             return NULL;
@@ -40,6 +43,8 @@ bool recording_compile_all(struct arena *arena, const struct recording *recordin
             recording_close_sources(sources);
             return false;
         }
+        if (sources[domain])
+            script_warn_of_filters(&sources[domain]->script);
     }
     return true;
 }
@@ -55,17 +60,5 @@ void recording_close_sources(struct live_source *sources[DOMAINS])
 
 bool recording_differs(const struct recording *first, const struct recording *second, enum domain domain)
 {
-    struct arena arena = {0};
-    struct plan one = rules_of(&arena, first, domain);
-    struct plan other = rules_of(&arena, second, domain);
-    bool differs = one.rules.count != other.rules.count ||
-                   strcmp(text_list_join(&arena, &first->plan.contexts[domain], " "),
-                          text_list_join(&arena, &second->plan.contexts[domain], " ")) != 0;
-    for (size_t i = 0; !differs && i < one.rules.count; i++) {
-        const struct rule *a = &one.rules.items[i];
-        const struct rule *b = &other.rules.items[i];
-        differs = a->kind != b->kind || a->is_enabled != b->is_enabled || strcmp(a->pattern, b->pattern) != 0;
-    }
-    arena_free(&arena);
-    return differs;
+    return plans_differ(&first->plan, &second->plan, domain);
 }

@@ -17,7 +17,7 @@ static bool add_contexts(const struct foreground_recording *request, const struc
         for (size_t i = 0; i < COUNT_OF(DEFAULTS[0]) && !request->omits_contexts; i++)
             ok = ok && catalogue_add_context(catalogue, plan, domain, DEFAULTS[domain][i], problem);
         vector_each(name, &request->contexts)
-            if (domain == DOMAIN_KERNEL || context_expression(*name))
+            if (domain == DOMAIN_KERNEL || context_expression(*name, domain))
                 ok = ok && catalogue_add_context(catalogue, plan, domain, *name, problem);
     }
     return ok;

@@ -26,7 +26,6 @@ static void show_heading(const struct store *store, const struct recording *reco
 
 bool list_recording(const struct store *store, const char *name, struct problem *problem)
 {
-    static const char *const KINDS[RULE_KINDS] = {"tracepoint", "system call", "marker", "probe point"};
     struct recording recording;
     if (!store_load(store, name, &recording, problem))
         return false;
@@ -38,8 +37,10 @@ bool list_recording(const struct store *store, const char *name, struct problem 
     for (enum domain domain = DOMAIN_KERNEL; domain <= DOMAIN_USER; domain++) {
         vector_each(rule, &recording.plan.rules)
             if (rule->domain == domain)
-                printf("  %s event: %s (%s) [%s]\n", DOMAIN_TITLES[domain], rule->pattern, KINDS[rule->kind],
-                       rule->is_enabled ? "enabled" : "disabled");
+                printf("  %s event: %s\n", DOMAIN_TITLES[domain], rule_describe(store->arena, rule));
+        const char *tracked = tracking_describe(store->arena, &recording.plan.tracking[domain]);
+        if (tracked)
+            printf("  %s events are kept for: %s\n", DOMAIN_TITLES[domain], tracked);
         if (recording.plan.contexts[domain].count)
             printf("  %s contexts: %s\n", DOMAIN_TITLES[domain],
                    text_list_join(store->arena, &recording.plan.contexts[domain], ", "));

@@ -12,6 +12,7 @@
 
 #include "support/system/file.h"
 #include "support/utf8.h"
+#include "tools/live/rules/lines.h"
 #include "tools/tracef/announce.h"
 
 #define SUFFIX ".recording"
@@ -23,18 +24,6 @@ enum {
 
 static const char BLANKS[] = " \t";
 static const char FIRST_LINE[] = "tscript recording 1";
-static const char *const KINDS[RULE_KINDS] = {"tracepoint", "syscall", "marker", "point"};
-static const char *const DOMAIN_NAMES[] = {[DOMAIN_KERNEL] = "kernel", [DOMAIN_USER] = "user"};
-
-/* The first word of a line. */
-enum verb {
-    VERB_DISABLE,
-    VERB_ENABLE,
-    VERB_CONTEXT,
-    VERB_OUTPUT,
-};
-
-static const char *const VERBS[] = {"disable", "enable", "context", "output"};
 
 bool store_open(struct store *store, struct arena *arena, struct problem *problem)
 {
@@ -87,34 +76,12 @@ bool store_check_name(const char *name, struct problem *problem)
                        MAX_NAME_LENGTH);
 }
 
-/* Takes the next word off `line`. -1 if it is none of these. */
-static int take_word(char **line, const char *const *words, size_t count)
-{
-    const char *word = strsep(line, BLANKS);
-    if (*line)
-        *line += strspn(*line, BLANKS);
-    for (size_t i = 0; word && i < count; i++)
-        if (strcmp(word, words[i]) == 0)
-            return (int)i;
-    return -1;
-}
-
 static bool read_line(struct arena *arena, char *line, struct recording *recording)
 {
-    int verb = take_word(&line, VERBS, COUNT_OF(VERBS));
-    if (verb == VERB_OUTPUT)
-        return (recording->output = line);
-    bool is_context = verb == VERB_CONTEXT;
-    int domain = take_word(&line, DOMAIN_NAMES, COUNT_OF(DOMAIN_NAMES));
-    int kind = is_context ? 0 : take_word(&line, KINDS, RULE_KINDS);
-    if (verb < 0 || domain < 0 || kind < 0 || !line)
-        return false;
-    if (is_context)
-        vector_push(arena, &recording->plan.contexts[domain], line);
-    else
-        vector_push(arena, &recording->plan.rules,
-                    (struct rule){(enum rule_kind)kind, (enum domain)domain, line, verb == VERB_ENABLE});
-    return true;
+    static const char *const VERBS[] = {"output"};
+    if (plan_read_line(arena, &recording->plan, line))
+        return true;
+    return line_take_word(&line, VERBS, COUNT_OF(VERBS)) == 0 && (recording->output = line);
 }
 
 /* An editor may have saved it. NULL on failure. */
@@ -200,13 +167,7 @@ bool store_save(const struct store *store, const struct recording *recording, st
     vector_push(arena, &lines, FIRST_LINE);
     vector_push(arena, &lines,
                 arena_printf(arena, "output %s%s", recording->output, ends_in_blank ? "/" : ""));
-    vector_each(rule, &recording->plan.rules)
-        vector_push(arena, &lines,
-                    arena_printf(arena, "%s %s %s %s", VERBS[rule->is_enabled ? VERB_ENABLE : VERB_DISABLE],
-                                 DOMAIN_NAMES[rule->domain], KINDS[rule->kind], rule->pattern));
-    for (size_t domain = 0; domain < COUNT_OF(DOMAIN_NAMES); domain++)
-        vector_each(context, &recording->plan.contexts[domain])
-            vector_push(arena, &lines, arena_printf(arena, "context %s %s", DOMAIN_NAMES[domain], *context));
+    plan_write_lines(arena, &recording->plan, &lines);
     vector_each(line, &lines)
         if (strpbrk(*line, "\r\n"))
             return problem_set(problem, "names and paths of a recording cannot have a line break");

@@ -23,11 +23,11 @@ static void plan_events(struct arena *arena, const struct arch *arch, struct pla
                                               "sched_process_exit", "sched_process_free"};
     static const char *const CONTEXTS[] = {"pid", "tid", "ppid", "procname"};
     for (size_t i = 0; i < COUNT_OF(TRACEPOINTS); i++)
-        plan_add(arena, plan, (struct rule){RULE_TRACEPOINT, DOMAIN_KERNEL, TRACEPOINTS[i], true});
+        plan_add(arena, plan, rule_plain(RULE_TRACEPOINT, DOMAIN_KERNEL, TRACEPOINTS[i]));
     for (const struct syscall *call = arch->syscalls; call->name; call++)
         if (files_need_call(lttng_call_name(call->name)))
-            plan_add(arena, plan, (struct rule){RULE_SYSCALL, DOMAIN_KERNEL, call->name, true});
-    plan_add(arena, plan, (struct rule){RULE_POINT, DOMAIN_KERNEL, HEARTBEAT, true});
+            plan_add(arena, plan, rule_plain(RULE_SYSCALL, DOMAIN_KERNEL, call->name));
+    plan_add(arena, plan, rule_plain(RULE_POINT, DOMAIN_KERNEL, HEARTBEAT));
     for (size_t i = 0; i < COUNT_OF(CONTEXTS); i++)
         text_list_add(arena, &plan->contexts[DOMAIN_KERNEL], CONTEXTS[i]);
 }

@@ -1,0 +1,13 @@
+/* The probes for each kind of rule. script_generate() calls these. */
+#pragma once
+
+#include "tools/live/script.h"
+
+bool script_add_tracepoints(struct recording_script *script, struct problem *problem);
+bool script_add_calls(struct recording_script *script, struct problem *problem);
+/* For an enabled rule that names markers. */
+void script_add_markers(struct recording_script *script, const struct rule *rule);
+/* `points` has what each of the plan's rules matches. */
+void script_add_points(struct recording_script *script, const struct rule *rule, const point_listing *points);
+/* For an enabled rule that has a location. */
+bool script_add_located(struct recording_script *script, const struct rule *rule, struct problem *problem);
