@@ -21,9 +21,7 @@
 /* What may have been meant by a word that names no file, or NULL. */
 static const char *hint_for_script(struct arena *arena, const char *word, const text_list *subcommands)
 {
-    if (strcmp(word, "help") == 0)
-        return "--help shows the usage";
-    if (strcmp(word, "replay") == 0 || strcmp(word, "version") == 0)
+    if (strcmp(word, "replay") == 0 || strcmp(word, "version") == 0 || strcmp(word, "help") == 0)
         return arena_printf(arena, "did you mean --%s?", word);
     if (strstr(word, "probe") && strchr(word, '{'))
         return "a script on the command line goes after -e";

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/lttng_words.h"
 #include "cli/script.h"
 #include "cli/script_options.h"
 #include "cli/subcommands/subcommands.h"
@@ -44,11 +45,12 @@ int main(int argc, char **argv)
     if (!start_program())
         return EXIT_FAILURE;
     text_list subcommands = {0};
-    for (size_t i = 0; i < COUNT_OF(SUBCOMMANDS); i++) {
-        if (argc > 1 && strcmp(argv[1], SUBCOMMANDS[i].name) == 0)
-            return SUBCOMMANDS[i].run(&arena, argc - 1, argv + 1);
+    for (size_t i = 0; i < COUNT_OF(SUBCOMMANDS); i++)
         vector_push(&arena, &subcommands, SUBCOMMANDS[i].name);
-    }
+    lttng_words_translate(&arena, &subcommands, &argc, &argv);
+    for (size_t i = 0; i < COUNT_OF(SUBCOMMANDS); i++)
+        if (argc > 1 && strcmp(argv[1], SUBCOMMANDS[i].name) == 0 && !lttng_word_is_script(argv[1]))
+            return SUBCOMMANDS[i].run(&arena, argc - 1, argv + 1);
     struct options *options = options_new(&arena);
     script_options_parse(options, ALL_ROLES, SYNOPSIS, argc, argv);
     return script_main(options, &subcommands);

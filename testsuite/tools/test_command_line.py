@@ -15,7 +15,7 @@ HELLO = 'probe oneshot { log("hello") }'
 
 @pytest.mark.parametrize("arguments, message", [
     (["absent.tp"], "cannot read 'absent.tp': No such file or directory"),
-    (["help"], "--help shows the usage"),
+    (["-w", "help"], "did you mean --help?"),
     (["replay", "trace", "a.tp"], "did you mean --replay?"),
     (["recrod"], "did you mean 'record'?"),
     (["-v", "top"], "a subcommand goes before its options"),
