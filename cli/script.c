@@ -12,10 +12,12 @@
 #include "cli/remote.h"
 #include "compiler/compile.h"
 #include "runtime/control/exchange.h"
+#include "support/report.h"
 #include "support/system/file.h"
 #include "tools/remote/merge.h"
 #include "tools/replay/hooks.h"
 #include "tools/replay/player.h"
+#include "trace/relay/reader.h"
 #include "trace/stored/reader.h"
 
 /* What may have been meant by a word that names no file, or NULL. */
@@ -164,9 +166,8 @@ static int run_on_hosts(struct options *options, struct script script)
     return fan_has_failed(&fan) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static void take_machine(struct options *options, struct event_source *trace)
+static void take_machine(struct options *options, const struct arch *named, struct event_source *trace)
 {
-    const struct arch *named = options->compile.machine;
     if (named && trace->machine && named != trace->machine)
         cli_fail("-a names %s, but the trace was recorded on %s", named->name, trace->machine->title);
     trace->machine = named ? named : trace->machine ? trace->machine : replay_guess_machine(trace);
@@ -175,6 +176,46 @@ static void take_machine(struct options *options, struct event_source *trace)
     if (trace->machine != arch_native() && isdigit((unsigned char)*trace->release) &&
         !strchr(trace->release, '/'))
         options->compile.kernel_release = trace->release;
+}
+
+/* The message of the first error, if all that keeps the script from compiling is events that a live session
+ * may yet declare. Otherwise NULL. */
+static const char *find_missing_events(struct options *options, struct script script,
+                                       struct event_source *session)
+{
+    struct compile_options trial = options->compile;
+    struct compiled compiled;
+    struct problem problem;
+    if (trial.goal == GOAL_RUN)
+        trial.goal = GOAL_ELABORATED;
+    trial.hooks = replay_hooks(options->arena, session);
+    if (compile_script(&trial, script, &compiled, &problem) ||
+        !replay_lacks_events(trial.hooks, &compiled.diagnostics))
+        return NULL;
+    vector_each(item, &compiled.diagnostics.list)
+        if ((*item)->is_error)
+            return (*item)->text;
+    return NULL;
+}
+
+/* A live session tells its types of event only with its packets, and gains more as programs start. If the
+ * wait is in vain, the compiler goes on to show what is missing. */
+static void await_events(struct options *options, const struct arch *named, struct script script,
+                         struct event_source *session)
+{
+    struct problem problem;
+    for (const char *missing; (missing = find_missing_events(options, script, session));) {
+        if (session->types.count)
+            report_note("waiting, as %s", missing);
+        else
+            report_note("waiting for the session's first events");
+        if (!relay_await(session, session->types.count + 1, &problem)) {
+            report_note("stopped waiting: %s", problem.text);
+            return;
+        }
+        session->machine = NULL;
+        take_machine(options, named, session);
+    }
 }
 
 static int replay(struct options *options, struct script script)
@@ -186,14 +227,20 @@ static int replay(struct options *options, struct script script)
     struct problem problem;
     struct compiled compiled;
     options->trace.path = cli_find_trace(options->arena, options->trace.path);
+    if (relay_is_address(options->trace.path))
+        check_syntax(options, script);
     struct event_source *trace = stored_open(&options->trace, &problem);
     cli_require(trace, &problem);
-    take_machine(options, trace);
+    const struct arch *named = options->compile.machine;
+    take_machine(options, named, trace);
+    if (trace->is_relayed)
+        await_events(options, named, script, trace);
     options->compile.hooks = replay_hooks(options->arena, trace);
     bool ok = true;
     if (compile(options, script, &compiled)) {
         options->run.output = cli_open_output(options);
-        ok = replay_run(trace, &compiled.bundle, &options->run, &problem);
+        ok = replay_run(trace, replay_points(options->compile.hooks), &compiled.bundle, &options->run,
+                        &problem);
     }
     events_close(trace);
     return cli_status(ok, &problem);

@@ -153,7 +153,7 @@ const struct option_row *script_option_rows(struct options *options, unsigned ro
          .is_given = &options->remote.uses_sudo},
         {0, "merge", NULL, "add up the hosts' globals, and run the end probes once", ROLE_COMPILING,
          .is_given = &compile->merges},
-        {0, "replay", "TRACE", "take the events from a recorded trace", ROLE_DIRECTING,
+        {0, "replay", "TRACE", "take the events from a recorded trace, or from net://RELAY", ROLE_DIRECTING,
          .last = &options->trace.path},
         {0, "metadata", "TSDL", "the events of an RTT capture's kernel", ROLE_DIRECTING,
          .last = &options->trace.metadata},

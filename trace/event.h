@@ -10,6 +10,7 @@
 enum {
     MAX_CPUS = 8192,
     NO_FIELD = -1,
+    MAX_READ_VALUES = 256, /* of an event that is read from a trace */
 };
 
 enum field_kind {
@@ -31,6 +32,15 @@ struct field {
 
 typedef VECTOR(struct field) field_list;
 
+/* An array or a sequence of numbers in a trace that was read. An event's values go on with one for each of
+ * these, after those of its fields: so many bytes, with an int64_t for each element. */
+struct field_array {
+    struct field element; /* under the name of the whole */
+    size_t place;         /* so many fields come before it */
+    size_t flat_count;    /* a short array is also so many fields from there on: NAME_0, NAME_1 and so on */
+    bool is_context;
+};
+
 enum domain {
     DOMAIN_KERNEL,
     DOMAIN_USER,
@@ -45,6 +55,7 @@ struct event_type {
     uint64_t id;   /* in the streams of the CTF trace that it was read from */
     enum domain domain;
     field_list fields;
+    VECTOR(struct field_array) arrays;
     const char *attributes; /* further lines of TSDL for the event, such as its log level; or NULL */
     size_t context_count;   /* so many of the fields come first, and describe the thread or the CPU */
 };
@@ -82,6 +93,7 @@ struct event_source {
     int64_t clock_offset;       /* an event's time, less the machine's monotonic clock */
     int64_t target;             /* the process of -c or -x, or 0 */
     bool is_target_only;        /* kernel events were kept only if they concern a target or a descendant */
+    bool is_relayed;            /* its types, and its `start`, are not known until its events come */
     /* Those that may occur. A live source can add more as it plays. */
     VECTOR(struct event_type *) types;
     bool expects[DOMAINS]; /* for a domain that has no type yet, and may get some */
@@ -102,6 +114,11 @@ int event_type_field(const struct event_type *type, const char *name);
 int event_type_context(const struct event_type *type, const char *name);
 /* Takes the id as its namespace has it, such as "vpid" for "pid", where that is all there is. */
 int event_type_context_or_virtual(const struct event_type *type, const char *name);
+
+static inline size_t event_type_value_count(const struct event_type *type)
+{
+    return type->fields.count + type->arrays.count;
+}
 
 static inline bool field_has_bytes(const struct field *field)
 {

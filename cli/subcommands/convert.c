@@ -12,6 +12,7 @@
 #include "support/system/file.h"
 #include "trace/perfetto/writer.h"
 #include "trace/progress.h"
+#include "trace/relay/reader.h"
 #include "trace/rtt/reader.h"
 #include "trace/stored/reader.h"
 
@@ -59,6 +60,9 @@ int convert_main(struct arena *arena, int argc, char **argv)
         parse_subcommand(arena, argc, argv, (struct usage){"TRACE -o FILE.pftrace", 1, 1, rows, NULL}));
     if (!output)
         cli_fail("name the file to write with -o, as in: tscript convert %s -o out.pftrace", word);
+    if (relay_is_address(word))
+        cli_fail(
+            "convert takes no live session; give it the trace that the relay daemon writes to its own disk");
     location.path = cli_find_trace(arena, word);
     struct problem problem;
     struct event_source *source = stored_open(&location, &problem);

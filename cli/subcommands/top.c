@@ -17,6 +17,7 @@
 #include "tools/top/layout.h"
 #include "tools/top/screen/screen.h"
 #include "tools/top/sources.h"
+#include "trace/relay/reader.h"
 
 enum {
     HISTORY_MEBIBYTES = 64,
@@ -46,7 +47,7 @@ static void read_request(struct request *request, int argc, char **argv)
         {'t', "threads", NULL, "show threads, and not processes", .is_given = &request->by_thread},
         {'e', "counters", "LIST", "the counters to read, such as cycles,page-faults",
          .list = &request->counters},
-        {0, "view", "cpu|counters|io", "the first view, or for --batch a list of those to print",
+        {0, "view", "cpu|counters|io|events", "the first view, or for --batch a list of those to print",
          .list = &request->views},
         {0, "batch", NULL, "print the tables as text", .is_given = &request->is_batch},
         {0, "history", "MEBIBYTES", "the memory for past intervals, if not 64", .text = &request->history},
@@ -59,9 +60,14 @@ static void read_request(struct request *request, int argc, char **argv)
         VERBOSE_ROW(options),
         {0},
     };
-    request->trace.path = optional_word(
-        parse_subcommand(options->arena, argc, argv, (struct usage){"[TRACE | NAME]", 0, 1, rows, options}));
+    request->trace.path = optional_word(parse_subcommand(
+        options->arena, argc, argv, (struct usage){"[TRACE | NAME | net://RELAY]", 0, 1, rows, options}));
     request->is_batch |= !isatty(STDOUT_FILENO);
+}
+
+static bool is_live(const struct request *request)
+{
+    return !request->trace.path || relay_is_address(request->trace.path);
 }
 
 static void check_request(const struct request *request)
@@ -77,13 +83,13 @@ static void check_request(const struct request *request)
         cli_fail("a trace has its events already, so it takes none of -c, -x, -r, -e and --runtime");
     if (options->command_user && !options->command_text)
         cli_fail("--user says who runs the command of -c, and there is none");
-    if (!request->trace.path && request->from_start)
+    if (is_live(request) && request->from_start)
         cli_fail("-b is for a recording in progress on this machine; give its name or its folder");
     if (!request->trace.path && (request->trace.metadata || request->trace.syscalls))
         cli_fail("--metadata and --syscalls describe an RTT capture, and none is given");
     if (request->is_total && (request->period || request->count))
         cli_fail("--total makes one interval, so it takes neither -d nor -n");
-    if (request->is_total && !request->is_batch && !request->trace.path && !request->duration &&
+    if (request->is_total && !request->is_batch && is_live(request) && !request->duration &&
         !options->command_text && !options->run.processes.count)
         cli_fail(
             "--total shows nothing until the events end; add -T SECONDS, or --batch and end it with Ctrl-C");
@@ -114,11 +120,11 @@ static struct timing read_timing(const struct request *request)
 
 static enum view read_view(const char *name)
 {
-    static const char *const NAMES[VIEWS] = {"cpu", "counters", "io"};
+    static const char *const NAMES[VIEWS] = {"cpu", "counters", "io", "events"};
     for (enum view view = 0; view < VIEWS; view++)
         if (strcmp(name, NAMES[view]) == 0)
             return view;
-    cli_fail("there is no view '%s'; there are cpu, counters and io", name);
+    cli_fail("there is no view '%s'; there are cpu, counters, io and events", name);
 }
 
 /* ---- Sources ---- */
@@ -169,7 +175,7 @@ int top_main(struct arena *arena, int argc, char **argv)
     struct batch batch = {.display.update = batch_update,
                           .history = &history,
                           .by_thread = request.by_thread,
-                          .has_probes = !request.trace.path};
+                          .stops_by_itself = is_live(&request)};
     for (enum view view = 0; view < VIEWS; view++)
         batch.shows[view] = !request.views.count;
     vector_each(name, &request.views)
@@ -181,25 +187,29 @@ int top_main(struct arena *arena, int argc, char **argv)
                          << 20,
         .pace = timing.period < SECOND ? timing.period : SECOND,
         .view = request.views.count ? read_view(request.views.items[0]) : VIEW_CPU,
+        .has_view = request.views.count,
         .by_thread = request.by_thread,
     };
     struct problem problem;
     struct event_source *source = open_source(&request, &timing, &problem);
     cli_require(source, &problem);
-    screen.is_live = !request.trace.path || timing.begin;
+    screen.is_live = is_live(&request) || timing.begin;
 
     setlocale(LC_CTYPE, "");
     struct display *display = request.is_batch ? &batch.display : screen_open(screen, &problem);
     cli_require(display, &problem);
     bool ok = model_play(source, timing, &history, display, &problem);
     if (!request.is_batch && (ok || history.count))
-        screen_linger(ok ? "ended" : "failed");
+        screen_linger(ok ? NULL : problem.text);
     screen_close();
     if (request.is_batch && ok && !history.count && !interrupt_has_come())
         report_warning("there were no events to show");
-    if (request.is_batch && history.count && request.views.count && batch.shows[VIEW_COUNTERS] &&
-        !history.counters.count)
-        report_warning("%s", NO_COUNTERS);
+    for (enum view view = 0; view < VIEWS && request.is_batch && history.count && request.views.count; view++)
+        if (batch.shows[view] && !table_has_view(&history, view))
+            report_warning("%s", layout_absence(view));
+    /* Only now is it known what a live session has. */
+    if (source->is_relayed)
+        top_check_events(source, &problem);
     history_free(&history);
     events_close(source);
     if (batch.error && batch.error != EPIPE)

@@ -100,6 +100,11 @@ bool replay_advance(struct replay *replay, int64_t time)
     return false;
 }
 
+void replay_flush(struct replay *replay)
+{
+    drain_flush(replay->session);
+}
+
 void replay_fire(struct replay *replay, size_t probe, const uint64_t *operands)
 {
     struct context *context = &replay->session->context->context;

@@ -23,6 +23,8 @@ struct replay {
 void replay_init(struct replay *replay);
 /* Runs the timers that are due by then. False if the run is over. */
 bool replay_advance(struct replay *replay, int64_t time);
+/* Writes what the handlers have printed so far. */
+void replay_flush(struct replay *replay);
 /* Adds a process to those that target_set_pid() knows. */
 void replay_note_target(const struct replay *replay, int64_t pid);
 /* Runs a probe's handler on the row. `operands` may be NULL. */

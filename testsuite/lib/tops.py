@@ -31,7 +31,7 @@ def rows_of(heading, lines):
 
 
 def read_batch(text):
-    """Its tables are named "CPU", "Counters" and "I/O"."""
+    """Its tables are named "CPU", "Counters", "I/O" and "Events"."""
     intervals = []
     for first, second, *rest in map(str.splitlines, text.split("\n\n") if text else []):
         if first[0].isdigit():

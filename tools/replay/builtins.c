@@ -161,12 +161,13 @@ static void swap_builtins(struct arena *arena, struct node *node)
     }
 }
 
-void replay_adapt(const struct replay_probes *replay, struct program *program)
+void replay_adapt(struct replay_probes *replay, struct program *program)
 {
     struct check check = {replay, program,
                           .visitor =
                               arena_array(program->arena, const struct routine *, program->routines.count)};
     vector_each(handler, &program->handlers) {
+        vector_push(program->arena, &replay->handlers, *handler);
         check.handler = *handler;
         check.type = type_seen_by(replay->source, &site_of(*handler)->attachment);
         if (site_of(*handler)->attachment.kind != PROBE_NEVER &&

@@ -1,7 +1,6 @@
 #include "tools/replay/hooks.h"
 
 #include "probes/kernel/syscall_table.h"
-#include "tools/replay/points.h"
 #include "trace/lttng_names.h"
 
 struct replay_hooks {
@@ -36,6 +35,19 @@ struct compile_hooks *replay_hooks(struct arena *arena, const struct event_sourc
         (struct compile_hooks){&replay->points.probes, before_tapsets, after_tapsets, before_codegen};
     replay->points.source = source;
     return &replay->hooks;
+}
+
+const struct replay_probes *replay_points(struct compile_hooks *hooks)
+{
+    return points_of(hooks);
+}
+
+bool replay_lacks_events(struct compile_hooks *hooks, const struct diagnostics *diagnostics)
+{
+    vector_each(item, &diagnostics->list)
+        if ((*item)->is_error && (*item)->tag != TAG_NO_MATCH)
+            return false;
+    return points_of(hooks)->has_missed && diagnostics->error_count;
 }
 
 static size_t count_known_calls(const struct event_source *source, const struct arch *machine)

@@ -7,9 +7,9 @@
 #include "probes/kernel/syscall_table.h"
 #include "runtime/replay/replay.h"
 #include "support/report.h"
-#include "tools/replay/points.h"
 #include "trace/lttng_names.h"
 #include "trace/progress.h"
+#include "trace/relay/reader.h"
 #include "trace/threads.h"
 
 enum {
@@ -21,8 +21,7 @@ static const char PROCESS_STATE[] = "lttng_statedump_process_state";
 
 /* What to do with one type of event. */
 struct route {
-    bool is_ready;
-    VECTOR(size_t) probes;
+    probe_numbers probes;
     struct recorded_value name, short_name;
     int user, group;   /* contexts */
     int described;     /* the field with the thread that an event of the state dump is about */
@@ -44,13 +43,17 @@ struct player {
     struct replay replay;
     struct sink sink;
     struct event_source *source;
+    const struct replay_probes *points;
+    size_t compiled_types; /* the source had so many when the script was compiled */
     const struct bundle *bundle;
     const pid_list *chosen; /* by -x, in place of the recording's targets */
     struct threads threads;
-    struct route *routes;
-    struct number_map calls; /* by thread, or by CPU where the thread is unknown */
+    VECTOR(struct route *) routes; /* by the number of the type */
+    struct number_map calls;       /* by thread, or by CPU where the thread is unknown */
     bool wants_exits;
     uint64_t lost;
+    bool is_cut_off; /* from a live session */
+    struct problem cause;
 };
 
 static struct player *player_of(struct sink *sink)
@@ -94,11 +97,12 @@ static bool is_recorded_only_in_target(const struct event_source *source, const 
 static const struct route *route_of(struct player *player, const struct event_type *type)
 {
     struct arena *arena = &player->threads.arena;
-    struct route *route = &player->routes[type->number];
-    if (route->is_ready)
+    vector_reach(arena, &player->routes, type->number);
+    struct route *route = player->routes.items[type->number];
+    if (route)
         return route;
-    *route = (struct route){.is_ready = true,
-                            .name = text_value(type->name),
+    route = player->routes.items[type->number] = arena_new(arena, struct route);
+    *route = (struct route){.name = text_value(type->name),
                             .short_name = text_value(recorded_short_name(player->source, type)),
                             .user = event_type_context_or_virtual(type, "uid"),
                             .group = event_type_context_or_virtual(type, "gid")};
@@ -116,6 +120,8 @@ static const struct route *route_of(struct player *player, const struct event_ty
                  : route->is_call && route->is_exit == (wanted->events == RECORDED_CALL_EXITS)))
             vector_push(arena, &route->probes, i);
     }
+    if (type->number >= player->compiled_types)
+        replay_route_late(player->points, arena, type, &route->probes);
     return route;
 }
 
@@ -174,7 +180,7 @@ static void fill_row(struct recorded_value *row, const struct route *route, cons
     row[FACT_TASK].number = RECORDED_TASKS + ((int64_t)(uint32_t)thread->tid << RECORDED_TASK_SHIFT);
     row[FACT_EVENT_NAME] = route->name;
     row[FACT_SHORT_NAME] = route->short_name;
-    for (size_t i = 0; i < event->type->fields.count; i++)
+    for (size_t i = 0; i < event_type_value_count(event->type); i++)
         row[FIRST_FIELD + i] = (struct recorded_value){event->values[i].number, event->values[i].text};
 }
 
@@ -221,7 +227,7 @@ static bool on_event(struct sink *sink, const struct event *event)
             player->bundle->probes.items[*probe].attachment.recorded.events == RECORDED_ONE_TYPE)
             replay_fire(&player->replay, *probe, is_known_call ? operands : NULL);
     /* A script may keep an address, and the strings are gone after this call. */
-    memset(row + FIRST_FIELD, 0, event->type->fields.count * sizeof *row);
+    memset(row + FIRST_FIELD, 0, event_type_value_count(event->type) * sizeof *row);
     memset(row + player->replay.row_length - FUNCTION_ARGUMENTS, 0, FUNCTION_ARGUMENTS * sizeof *row);
     return true;
 }
@@ -229,6 +235,16 @@ static bool on_event(struct sink *sink, const struct event *event)
 static void on_loss(struct sink *sink, uint64_t count)
 {
     player_of(sink)->lost += count;
+}
+
+static bool on_tick(struct sink *sink)
+{
+    struct player *player = player_of(sink);
+    int64_t progress = player->source->progress;
+    bool goes_on =
+        replay_advance(&player->replay, progress > player->replay.start ? progress : player->replay.start);
+    replay_flush(&player->replay);
+    return goes_on;
 }
 
 static void describe_task(struct replay *replay, int64_t tid, struct recorded_task *task)
@@ -248,30 +264,41 @@ static bool play(struct replay *replay, const struct bundle *bundle, struct prob
     vector_each(probe, &bundle->probes)
         player->wants_exits |= probe->attachment.kind == PROBE_RECORDED &&
                                probe->attachment.recorded.events == RECORDED_CALL_EXITS;
-    return events_play_with_progress(player->source, &player->sink, "replaying events", problem);
+    if (!player->source->is_relayed)
+        return events_play_with_progress(player->source, &player->sink, "replaying events", problem);
+    /* What came before a break is sound, so the end probes get to report it. */
+    player->is_cut_off = !player->source->play(player->source, &player->sink, &player->cause);
+    return true;
 }
 
-bool replay_run(struct event_source *source, const struct bundle *bundle, const struct run_options *options,
-                struct problem *problem)
+bool replay_run(struct event_source *source, const struct replay_probes *points, const struct bundle *bundle,
+                const struct run_options *options, struct problem *problem)
 {
+    size_t compiled_types = source->types.count;
+    /* Even the begin probes go by the session's clock. */
+    if (source->is_relayed && !relay_await(source, 0, problem))
+        return problem_set(problem, "the script has not run, as nothing came from the session: %s",
+                           problem->text);
     struct player player = {
         .replay = {.start = source->start,
                    .clock_offset = source->clock_offset,
                    .target = options->processes.count ? options->processes.items[0] : source->target,
                    .play = play,
                    .describe_task = describe_task},
-        .sink = {on_event, on_loss, NULL},
+        .sink = {on_event, on_loss, on_tick},
         .source = source,
+        .points = points,
+        .compiled_types = compiled_types,
         .bundle = bundle,
         .chosen = &options->processes,
     };
     struct arena *arena = &player.threads.arena;
-    size_t most_fields = 0;
+    size_t most_values = source->is_relayed ? MAX_READ_VALUES : 0;
     vector_each(type, &source->types)
-        most_fields = (*type)->fields.count > most_fields ? (*type)->fields.count : most_fields;
-    player.replay.row_length = FIRST_FIELD + most_fields + FUNCTION_ARGUMENTS;
+        most_values =
+            event_type_value_count(*type) > most_values ? event_type_value_count(*type) : most_values;
+    player.replay.row_length = FIRST_FIELD + most_values + FUNCTION_ARGUMENTS;
     player.replay.row = arena_array(arena, struct recorded_value, player.replay.row_length);
-    player.routes = arena_array(arena, struct route, source->types.count);
     replay_init(&player.replay);
 
     struct run_options own = *options;
@@ -284,5 +311,7 @@ bool replay_run(struct event_source *source, const struct bundle *bundle, const 
         for (size_t i = 0; player.calls.slots[slot].value && i < FUNCTION_ARGUMENTS; i++)
             buffer_free(&((struct call *)player.calls.slots[slot].value)->texts[i]);
     arena_free(arena);
-    return ok;
+    if (player.is_cut_off)
+        *problem = player.cause;
+    return ok && !player.is_cut_off;
 }

@@ -17,6 +17,11 @@ enum {
 static const char TAPSET[] =
     "function __is_32_bit_call:long() { return 0 }\n"
     "function __absent_argument:long(name:string) { __error(\"this marker has no readable \" . name) }\n"
+    "function __recorded_element:long(name:string, elements:long, bytes:long, index:long) {\n"
+    "    if (index < 0 || index >= bytes / 8)\n"
+    "        __error(sprintf(\"%s has %d elements, so there is no %s[%d]\", name, bytes / 8, name, index))\n"
+    "    return __kernel_integer(elements + 8 * index, 8)\n"
+    "}\n"
     "function task_tid:long(task:long) { return __kernel_integer(task + @__RECORDED_TID_OFFSET, 8) }\n"
     "function task_pid:long(task:long) { return __kernel_integer(task + @__RECORDED_PID_OFFSET, 8) }\n"
     "function task_execname:string(task:long) {\n"
@@ -28,6 +33,7 @@ struct request {
     struct arena *arena;
     const struct point *point;
     binding_list *found;
+    const struct search *search; /* or NULL */
 };
 
 /* A marker's event is named PROVIDER:NAME. NULL for any other. */
@@ -55,7 +61,9 @@ static struct recorded_site *add_site(const struct request *request, const char 
     site->site.attachment.recorded = (struct recorded_payload){RECORDED_ONE_TYPE, type ? type->number : 0};
     site->site.from_wildcard = true;
     site->type = type;
+    site->search = request->search;
     site->is_general = is_general;
+    site->is_marker = type && !is_general && marker_name(type);
     recorded_list_variables(request->arena, site);
     return site;
 }
@@ -69,10 +77,36 @@ static const char *with_text(struct arena *arena, const char *before, const char
     return buffer_finish(&out, arena);
 }
 
-static void find_general(const struct request *request, const char *glob)
+static const char *text_of(const struct point *point, const char *component)
 {
+    const struct node *argument = point_argument(point, component);
+    return argument && argument->kind == NODE_STRING ? argument->text : NULL;
+}
+
+static void begin_search(struct request *request, struct search search)
+{
+    request->search = arena_copy(request->arena, &search, sizeof search);
+    vector_push(request->arena, &request->replay->searches, request->search);
+}
+
+static bool finds(const struct request *request, const struct event_type *type)
+{
+    return request->search->fits(request->arena, request->replay->source, request->point, type);
+}
+
+static bool fits_general(struct arena *arena, const struct event_source *source, const struct point *point,
+                         const struct event_type *type)
+{
+    (void)arena, (void)source;
+    const char *glob = text_of(point, "event");
+    return fnmatch(glob, type->name, 0) == 0 || strcmp(glob, type->name) == 0;
+}
+
+static void find_general(struct request *request)
+{
+    begin_search(request, (struct search){request->point, fits_general});
     vector_each(type, &request->replay->source->types)
-        if (fnmatch(glob, (*type)->name, 0) == 0 || strcmp(glob, (*type)->name) == 0)
+        if (finds(request, *type))
             add_site(request, with_text(request->arena, "event(", (*type)->name, ")"), *type, true);
 }
 
@@ -96,24 +130,42 @@ static bool has_call(const struct event_source *source, const char *glob, bool w
     return wants_exit && has_entry && has_nameless_exit;
 }
 
-static void find_tracepoints(const struct request *request, const char *text)
+/* Returns the glob for a tracepoint's name. Only the kernel knows a tracepoint's system, and most names start
+ * with it, so `system` becomes another glob for that name. */
+static const char *split_tracepoint(struct arena *arena, const struct point *point, const char **system)
+{
+    const char *text = text_of(point, "trace");
+    const char *glob = strchr(text, ':') ? strchr(text, ':') + 1 : text;
+    *system = glob > text && strcmp(glob, "*") == 0 && *text != '*'
+                  ? arena_printf(arena, "%.*s_*", (int)(glob - text - 1), text)
+                  : "*";
+    return glob;
+}
+
+static bool fits_tracepoint(struct arena *arena, const struct event_source *source, const struct point *point,
+                            const struct event_type *type)
+{
+    const char *system;
+    const char *glob = split_tracepoint(arena, point, &system);
+    const char *name = lttng_kernel_name(type->name);
+    bool is_exit;
+    return type->domain == DOMAIN_KERNEL && fnmatch(glob, name, 0) == 0 &&
+           fnmatch(system, type->name, 0) == 0 &&
+           fnmatch("@(lttng_*|compat_syscall_*|*.*)", name, FNM_EXTMATCH) != 0 &&
+           !lttng_call_of(source, type, &is_exit);
+}
+
+static void find_tracepoints(struct request *request)
 {
     const struct event_source *source = request->replay->source;
-    const char *glob = strchr(text, ':') ? strchr(text, ':') + 1 : text;
-    /* Only the kernel knows a tracepoint's system, and most names start with it. */
-    const char *system = glob > text && strcmp(glob, "*") == 0 && *text != '*'
-                             ? arena_printf(request->arena, "%.*s_*", (int)(glob - text - 1), text)
-                             : "*";
-    vector_each(item, &source->types) {
-        const struct event_type *type = *item;
-        const char *name = lttng_kernel_name(type->name);
-        bool is_exit;
-        if (type->domain == DOMAIN_KERNEL && fnmatch(glob, name, 0) == 0 &&
-            fnmatch(system, type->name, 0) == 0 &&
-            fnmatch("@(lttng_*|compat_syscall_*|*.*)", name, FNM_EXTMATCH) != 0 &&
-            !lttng_call_of(source, type, &is_exit))
-            add_site(request, with_text(request->arena, "kernel.trace(", name, ")"), type, false);
-    }
+    const char *system;
+    const char *glob = split_tracepoint(request->arena, request->point, &system);
+    begin_search(request, (struct search){request->point, fits_tracepoint});
+    vector_each(type, &source->types)
+        if (finds(request, *type))
+            add_site(request,
+                     with_text(request->arena, "kernel.trace(", lttng_kernel_name((*type)->name), ")"), *type,
+                     false);
     for (int is_exit = 0; is_exit <= 1; is_exit++) {
         const char *name = is_exit ? "sys_exit" : "sys_enter";
         if (fnmatch(glob, name, 0) == 0 && *system == '*' && !events_find_type(source, name) &&
@@ -123,18 +175,31 @@ static void find_tracepoints(const struct request *request, const char *text)
     }
 }
 
-static void find_markers(const struct request *request, const struct node *provider, const char *glob)
+static const char *provider_of(struct arena *arena, const struct event_type *type)
 {
+    return arena_text(arena, type->name, strcspn(type->name, ":"));
+}
+
+static bool fits_marker(struct arena *arena, const struct event_source *source, const struct point *point,
+                        const struct event_type *type)
+{
+    (void)source;
+    const char *provider = text_of(point, "provider");
+    return marker_name(type) &&
+           marker_matches(&(struct marker){.name = marker_name(type), .provider = provider_of(arena, type)},
+                          provider ? provider : "*", text_of(point, "mark"));
+}
+
+static void find_markers(struct request *request)
+{
+    begin_search(request, (struct search){request->point, fits_marker});
     vector_each(type, &request->replay->source->types) {
-        struct marker marker = {.name = marker_name(*type)};
-        if (!marker.name)
+        if (!finds(request, *type))
             continue;
-        marker.provider =
-            arena_text(request->arena, (*type)->name, (size_t)(marker.name - (*type)->name) - 1);
-        const char *start = with_text(request->arena, "process.provider(", marker.provider, ").mark(");
-        if (marker_matches(&marker, provider ? provider->text : "*", glob))
-            add_site(request, with_text(request->arena, start, marker.name, ")"), *type, false)->provider =
-                marker.provider;
+        const char *provider = provider_of(request->arena, *type);
+        const char *start = with_text(request->arena, "process.provider(", provider, ").mark(");
+        add_site(request, with_text(request->arena, start, marker_name(*type), ")"), *type, false)->provider =
+            provider;
     }
 }
 
@@ -172,12 +237,6 @@ static const char *without_source(struct arena *arena, const char *name)
 {
     const char *at = strrchr(name, '@');
     return at ? arena_printf(arena, "%.*s%s", (int)(at - name), name, strchrnul(at, '"')) : name;
-}
-
-static const char *text_of(const struct point *point, const char *component)
-{
-    const struct node *argument = point_argument(point, component);
-    return argument && argument->kind == NODE_STRING ? argument->text : NULL;
 }
 
 /* The part of a point's text that follows its file, or NULL if it names no place in a program. */
@@ -279,7 +338,10 @@ static void explain_absence(const struct request *request, struct problem *probl
     const char *rest =
         arena_printf(request->arena, " and %zu more, which -l 'event(\"*\")' lists", total - names.count);
     problem_describe(
-        problem, "%s was not recorded; the trace has %s%s", point_text(request->arena, request->point),
+        problem,
+        request->replay->source->is_relayed ? "%s has not been declared; so far the session has %s%s"
+                                            : "%s was not recorded; the trace has %s%s",
+        point_text(request->arena, request->point),
         total ? text_list_join(request->arena, &names, ", ") : "no events", names.count < total ? rest : "");
 }
 
@@ -287,7 +349,7 @@ static void resolve(struct provider *provider, const struct point *point, bindin
                     struct problem *problem)
 {
     struct replay_probes *replay = (struct replay_probes *)provider;
-    struct request request = {replay, replay->probes.arena, point, found};
+    struct request request = {replay, replay->probes.arena, point, found, NULL};
     const char *first = point->components.items[0].name;
     if (fnmatch("@(begin|end|error|never|timer.!(profile*))?(\\(*)", point_text(request.arena, point),
                 FNM_EXTMATCH) == 0) {
@@ -295,15 +357,16 @@ static void resolve(struct provider *provider, const struct point *point, bindin
         return;
     }
     if (text_of(point, "event") && point->components.count == 1)
-        find_general(&request, text_of(point, "event"));
+        find_general(&request);
     else if (text_of(point, "trace"))
-        find_tracepoints(&request, text_of(point, "trace"));
+        find_tracepoints(&request);
     else if (text_of(point, "mark") && (text_of(point, "provider") || !point_argument(point, "provider")))
-        find_markers(&request, point_argument(point, "provider"), text_of(point, "mark"));
+        find_markers(&request);
     else if (fnmatch("*syscall?(_any)", first, FNM_EXTMATCH) == 0)
         find_calls(&request, problem);
     else
         find_by_text(&request);
+    replay->has_missed |= !found->count;
     if (!found->count)
         explain_absence(&request, problem);
 }
@@ -327,7 +390,7 @@ static bool pair_recorded(struct replay_probes *replay, const struct recorded_si
     if (!type)
         return false;
     binding_list found = {0};
-    struct request request = {replay, replay->probes.arena, NULL, &found};
+    struct request request = {replay, replay->probes.arena, NULL, &found, NULL};
     struct recorded_site *entry = add_site(&request, type->name, type, site->is_general);
     pair_by_thread(&replay->probes, &entry->site, true, span, pairing);
     return true;

@@ -1,5 +1,6 @@
 /* $variables in a replay. Each field is one. What a live handler would write for a field, such as
  * `$prev->comm`, reads that field too. */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "abi/recorded.h"
@@ -14,11 +15,15 @@ static struct node *value_at(struct arena *arena, struct span span, bool is_stri
                      node_number(arena, span, place), NULL);
 }
 
+static struct node *typed(struct arena *arena, enum field_kind kind, struct node *value)
+{
+    return kind == FIELD_FLOAT ? node_call(arena, value->span, "__float_of_bits", value, NULL) : value;
+}
+
 struct node *recorded_field(struct arena *arena, struct span span, const struct event_type *type, int field)
 {
     enum field_kind kind = type->fields.items[field].kind;
-    struct node *value = value_at(arena, span, kind == FIELD_STRING, FIRST_FIELD + field);
-    return kind == FIELD_FLOAT ? node_call(arena, span, "__float_of_bits", value, NULL) : value;
+    return typed(arena, kind, value_at(arena, span, kind == FIELD_STRING, FIRST_FIELD + field));
 }
 
 static const struct tracepoint_field *known_fields(const struct recorded_site *site)
@@ -50,12 +55,18 @@ void recorded_list_variables(struct arena *arena, struct recorded_site *site)
         for (const struct tracepoint_field *known = known_fields(site); known->field.name; known++)
             name = known->place && strcmp(known->field.name, field->name) == 0 ? known->place : name;
         struct probe_variable variable = {name, field->kind == FIELD_FLOAT ? TYPE_FLOAT : TYPE_LONG, NULL};
-        if (field->kind == FIELD_STRING && site->is_general)
+        if (field->kind == FIELD_STRING && (site->is_general || site->is_marker))
             variable.type = TYPE_STRING;
         else if (field->kind == FIELD_STRING)
             variable.declared = &TEXT;
         vector_push(arena, variables, variable);
     }
+    vector_each(array, &type->arrays)
+        if (!array->flat_count && (site->is_general || !array->is_context))
+            vector_push(arena, variables,
+                        (struct probe_variable){arena_printf(arena, "$%s[]", array->element.name),
+                                                array->element.kind == FIELD_FLOAT ? TYPE_FLOAT : TYPE_LONG,
+                                                NULL});
 }
 
 static struct node *combine(struct arena *arena, enum operation operation, struct node *left, int64_t right)
@@ -63,14 +74,95 @@ static struct node *combine(struct arena *arena, enum operation operation, struc
     return node_operation(arena, NODE_BINARY, operation, left, node_number(arena, left->span, right));
 }
 
+/* A string is given by its address. */
+static struct node *read_as_number(struct arena *arena, struct span span, struct recorded_site *site,
+                                   int field)
+{
+    if (site->type->fields.items[field].kind != FIELD_STRING)
+        return recorded_field(arena, span, site->type, field);
+    site->gives_addresses = true;
+    return node_number(arena, span, recorded_string_address(FIRST_FIELD + (size_t)field));
+}
+
 static struct node *read_field(struct arena *arena, struct span span, struct recorded_site *site, int field)
 {
     if (field == NO_FIELD)
         return NULL;
-    if (site->is_general || site->type->fields.items[field].kind != FIELD_STRING)
-        return recorded_field(arena, span, site->type, field);
-    site->gives_addresses = true;
-    return node_number(arena, span, recorded_string_address(FIRST_FIELD + (size_t)field));
+    return site->is_general || site->is_marker ? recorded_field(arena, span, site->type, field)
+                                               : read_as_number(arena, span, site, field);
+}
+
+/* LTTng puts the length of a sequence NAME before it, as a field _NAME_length. */
+static bool is_length(const struct field *field)
+{
+    return fnmatch("_*_length", field->name, 0) == 0;
+}
+
+typedef VECTOR(size_t) place_list;
+
+/* The places of a marker's arguments among an event's values. An array is one argument. */
+static place_list arguments_of(struct arena *arena, const struct event_type *type)
+{
+    place_list places = {0};
+    size_t array = 0;
+    for (size_t field = type->context_count; field < type->fields.count || array < type->arrays.count;) {
+        const struct field_array *next = array < type->arrays.count ? &type->arrays.items[array] : NULL;
+        if (next && next->place <= field) {
+            if (!next->is_context) {
+                vector_push(arena, &places, type->fields.count + array);
+                field += next->flat_count;
+            }
+            array++;
+        } else if (!is_length(&type->fields.items[field++])) {
+            vector_push(arena, &places, field - 1);
+        }
+    }
+    return places;
+}
+
+/* The place of the value that a marker's `$argN` stands for, or NO_FIELD. */
+static int argument_place(struct arena *arena, const struct recorded_site *site, const char *name)
+{
+    if (!site->is_marker)
+        return NO_FIELD;
+    /* The markers that tscript records have such fields, and lack those that could not be read. */
+    vector_each(field, &site->type->fields)
+        if (fnmatch("arg+([0-9])", field->name, FNM_EXTMATCH) == 0)
+            return event_type_field(site->type, name + 1);
+    place_list places = arguments_of(arena, site->type);
+    for (size_t i = 0; i < places.count; i++)
+        if (strcmp(name, arena_printf(arena, "$arg%zu", i + 1)) == 0)
+            return (int)places.items[i];
+    return NO_FIELD;
+}
+
+static const struct field_array *array_named(struct arena *arena, const struct recorded_site *site,
+                                             const char *name)
+{
+    const struct event_type *type = site->type;
+    vector_each(array, &type->arrays)
+        if (strcmp(array->element.name, name + 1) == 0)
+            return array;
+    int place = argument_place(arena, site, name);
+    return place >= (int)type->fields.count ? &type->arrays.items[(size_t)place - type->fields.count] : NULL;
+}
+
+static struct node *read_element(struct arena *arena, const struct recorded_site *site,
+                                 struct node *expression)
+{
+    struct span span = expression->span;
+    if (expression->kind != NODE_INDEX || expression->children.count != 2 ||
+        node_child(expression, 0)->kind != NODE_CONTEXT)
+        return NULL;
+    const char *name = node_child(expression, 0)->text;
+    const struct field_array *array = array_named(arena, site, name);
+    if (!array)
+        return NULL;
+    size_t place = FIRST_FIELD + site->type->fields.count + (size_t)(array - site->type->arrays.items);
+    return typed(arena, array->element.kind,
+                 node_call(arena, span, "__recorded_element", node_named(arena, NODE_STRING, span, name),
+                           node_number(arena, span, recorded_string_address(place)),
+                           value_at(arena, span, false, (int)place), node_child(expression, 1), NULL));
 }
 
 static struct node *read_place(struct arena *arena, struct span span, struct recorded_site *site,
@@ -128,12 +220,16 @@ static struct node *read_call_variable(struct arena *arena, struct span span, co
                      node_number(arena, span, is_result ? RETURN_OPERAND : SYSCALL_NUMBER_OPERAND), NULL);
 }
 
-/* $$argc, and the arguments that a handler names only for other versions of the marker. */
+/* $$argc and the arguments, with those that a handler names only for other versions of the marker. */
 static struct node *read_signature(struct arena *arena, struct span span, struct recorded_site *site,
                                    const char *name)
 {
-    int count = strcmp(site->type->name, TRACEF_EVENT) == 0; /* its one argument is recorded as `msg` */
-    while (event_type_field(site->type, arena_printf(arena, "arg%d", count + 1)) != NO_FIELD)
+    int place =
+        fnmatch("$arg+([0-9])", name, FNM_EXTMATCH) == 0 ? argument_place(arena, site, name) : NO_FIELD;
+    if (place != NO_FIELD)
+        return place < (int)site->type->fields.count ? read_as_number(arena, span, site, place) : NULL;
+    int count = 0;
+    while (argument_place(arena, site, arena_printf(arena, "$arg%d", count + 1)) != NO_FIELD)
         count++;
     if (strcmp(name, "$$argc") == 0) {
         site->has_read_argc = true;
@@ -162,6 +258,7 @@ struct node *recorded_read_variable(struct probes *probes, struct site *general,
         return read_call_variable(arena, span, general, place);
     if (strcmp(place, "$$name") == 0)
         return value_at(arena, span, true, site->is_general ? FACT_EVENT_NAME : FACT_SHORT_NAME);
+    site->depends_on_type = true;
     if (strcmp(place, "$$provider") == 0 && site->provider)
         return node_named(arena, NODE_STRING, span, site->provider);
     if (strcmp(place, "$$vars") == 0 || strcmp(place, "$$parms") == 0)
@@ -171,10 +268,11 @@ struct node *recorded_read_variable(struct probes *probes, struct site *general,
         type->fields.items[result].kind <= FIELD_UNSIGNED)
         return node_call(arena, span, "sprintf", node_named(arena, NODE_STRING, span, "return=%#x"),
                          recorded_field(arena, span, type, result), NULL);
-    if (strcmp(place, "$arg1") == 0 && strcmp(type->name, TRACEF_EVENT) == 0)
-        place = "$msg";
+    if (expression->kind == NODE_CONTEXT && array_named(arena, site, place))
+        problem_describe(problem, "%s is an array; read an element of it, such as %s[0]", place, place);
 
     struct node *value = site->provider ? read_signature(arena, span, site, place) : NULL;
+    value = value ? value : read_element(arena, site, expression);
     value = value ? value : read_place(arena, span, site, place);
     value = value ? value : read_task(arena, span, site, place);
     if (!value && expression->kind == NODE_MEMBER && strcmp(expression->text, "tgid") == 0 &&

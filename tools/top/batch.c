@@ -31,7 +31,7 @@ static void print_interval(const struct batch *batch, size_t number)
     printf("%s%s\n%s\n", number ? "\n" : "", layout_span(&table),
            text_list_join(&table.arena, &summary, ", "));
     for (enum view view = 0; view < VIEWS; view++)
-        if (batch->shows[view] && (view != VIEW_COUNTERS || batch->history->counters.count))
+        if (batch->shows[view] && table_has_view(batch->history, view))
             print_view(batch, &table, view);
     arena_free(&table.arena);
 }
@@ -45,5 +45,5 @@ bool batch_update(struct display *display)
             batch->error = errno ? errno : EIO;
     }
     history_trim(batch->history, 0);
-    return !batch->error && (batch->has_probes || !interrupt_has_come());
+    return !batch->error && (batch->stops_by_itself || !interrupt_has_come());
 }

@@ -8,9 +8,9 @@ struct batch {
     struct display display;
     struct history *history;
     bool shows[VIEWS], by_thread;
-    bool has_probes; /* which stop at Ctrl-C by themselves, and then bring the events that were waiting */
-    size_t printed;  /* intervals */
-    int error;       /* errno, if the output could not be written */
+    bool stops_by_itself; /* the source does at Ctrl-C, and then brings the events that were waiting */
+    size_t printed;       /* intervals */
+    int error;            /* errno, if the output could not be written */
 };
 
 bool batch_update(struct display *display);

@@ -70,7 +70,7 @@ struct actor *history_change(struct history *history, struct actor *actor, struc
     return actor;
 }
 
-static struct actor *others_of(struct history *history, enum actor_kind kind)
+struct actor *history_others(struct history *history, enum actor_kind kind)
 {
     if (!history->others[kind]) {
         history->others[kind] =
@@ -101,8 +101,8 @@ static struct actor *heir_of(struct history *history, struct actor *actor)
         return known;
     if (history->passers.count >= MOST_PASSERS) {
         /* Files are listed under their process. */
-        others_of(history, ACTOR_THREAD);
-        return others_of(history, is->kind);
+        history_others(history, ACTOR_THREAD);
+        return history_others(history, is->kind);
     }
     if (!known)
         number_map_add(NULL, &history->passers, hash, actor);
@@ -124,6 +124,12 @@ void history_end(struct history *history, struct actor *actor)
         figures_add(&heir->figures, &actor->figures);
     take_out(history, actor);
     free_actor(actor);
+}
+
+void history_drop(struct history *history, struct actor *actor)
+{
+    history->open.census[actor->is.kind].present--;
+    actor->last = history->count;
 }
 
 /* Moves the figures, and the actors that have ended, into the open interval, and returns that. */

@@ -18,6 +18,7 @@ enum figure {
     FIGURE_CPU, /* in nanoseconds */
     FIGURE_READ,
     FIGURE_WRITTEN,
+    FIGURE_EVENTS,   /* that programs have emitted */
     FIGURE_COUNTERS, /* the first of them */
     FIGURES = FIGURE_COUNTERS + MAX_TOP_COUNTERS,
 };
@@ -77,7 +78,8 @@ struct interval {
 struct history {
     const char *host;
     text_list counters;
-    bool has_dates; /* times count from 1970 */
+    bool has_dates;                          /* times count from 1970 */
+    bool has_user_events, has_system_events; /* the second are a kernel's */
     size_t oldest, count;
     VECTOR(struct interval) intervals;
     struct interval open;
@@ -96,6 +98,11 @@ struct actor *history_add(struct history *history, struct identity identity, boo
 struct actor *history_change(struct history *history, struct actor *actor, struct identity identity);
 /* The caller must then let go of it. */
 void history_end(struct history *history, struct actor *actor);
+/* The same for one that may well live on, and is only no longer shown. It must be older than the open
+ * interval. */
+void history_drop(struct history *history, struct actor *actor);
+/* What takes the figures of the open interval that belong to no one actor. */
+struct actor *history_others(struct history *history, enum actor_kind kind);
 /* Stores the open interval, and opens the next one. */
 void history_close_interval(struct history *history, int64_t end);
 /* Opens the first interval anew, without what has been done so far. */

@@ -20,17 +20,12 @@ static const struct {
     size_t width;
     int rank;
 } STYLES[COLUMNS] = {
-    [COLUMN_SHARE] = {"CPU%", 6, 1},
-    [COLUMN_TIME] = {"CPU-MS", 11, 3},
-    [COLUMN_TOTAL] = {"BYTES", 0, 3},
-    [COLUMN_READ] = {"READ", 0, 1},
-    [COLUMN_WRITTEN] = {"WRITTEN", 0, 1},
-    [COLUMN_THREADS] = {"THREADS", 7, 4},
-    [COLUMN_PID] = {"PID", 7, -1},
-    [COLUMN_TID] = {"TID", 7, -2},
-    [COLUMN_PPID] = {"PPID", 7, 5},
-    [COLUMN_DESCRIPTOR] = {"FD", 4, 4},
-    [COLUMN_NAME] = {"NAME", LEAST_NAME_WIDTH, 0},
+    [COLUMN_SHARE] = {"CPU%", 6, 1},      [COLUMN_TIME] = {"CPU-MS", 11, 3},
+    [COLUMN_TOTAL] = {"BYTES", 0, 3},     [COLUMN_READ] = {"READ", 0, 1},
+    [COLUMN_WRITTEN] = {"WRITTEN", 0, 1}, [COLUMN_EVENTS] = {"EVENTS", 0, 1},
+    [COLUMN_THREADS] = {"THREADS", 7, 4}, [COLUMN_PID] = {"PID", 7, -1},
+    [COLUMN_TID] = {"TID", 7, -2},        [COLUMN_PPID] = {"PPID", 7, 5},
+    [COLUMN_DESCRIPTOR] = {"FD", 4, 4},   [COLUMN_NAME] = {"NAME", LEAST_NAME_WIDTH, 0},
 };
 
 const char *layout_title(const struct history *history, enum column column)
@@ -40,9 +35,20 @@ const char *layout_title(const struct history *history, enum column column)
 
 const char *layout_view_name(struct table *table, enum view view, bool by_thread)
 {
-    static const char *const NAMES[VIEWS] = {"CPU", "Counters", "I/O"};
+    static const char *const NAMES[VIEWS] = {"CPU", "Counters", "I/O", "Events"};
     const char *whole = view == VIEW_IO ? "process and file" : "process";
     return arena_printf(&table->arena, "%s by %s", NAMES[view], by_thread ? "thread" : whole);
+}
+
+const char *layout_absence(enum view view)
+{
+    static const char *const SENTENCES[VIEWS] = {
+        "These events are not the kernel's, so they say nothing of CPU time.",
+        "These events carry no counters. Record with a context such as perf:page-fault.",
+        "These events are not the kernel's, so they say nothing of I/O.",
+        "There are no events of programs here, such as those of tracef().",
+    };
+    return SENTENCES[view];
 }
 
 static size_t width_of(const struct layout *layout, enum column column)
@@ -99,7 +105,7 @@ const char *layout_cell(const struct layout *layout, const struct row *row, enum
         return arena_printf(arena, "%.*f", layout->width ? 1 : 3, (double)value / MILLISECOND);
     if (column >= COLUMN_PID)
         return (int64_t)value == NO_ID ? "-" : arena_printf(arena, "%" PRId64, (int64_t)value);
-    return amount(layout, value, column == COLUMN_TOTAL || column < COLUMN_COUNTERS ? 1024 : 1000);
+    return amount(layout, value, column == COLUMN_TOTAL || column < COLUMN_EVENTS ? 1024 : 1000);
 }
 
 /* `row` is NULL for the heading. */
@@ -163,6 +169,11 @@ text_list layout_summary(const struct layout *layout)
     text_list phrases = {0};
     if (interval->lost)
         vector_push(arena, &phrases, arena_printf(arena, "LOST %" PRIu64 " events", interval->lost));
+    if (!layout->table->history->has_system_events) {
+        vector_push(arena, &phrases,
+                    arena_printf(arena, "events %s", layout_cell(layout, &all, COLUMN_EVENTS)));
+        return phrases;
+    }
     const char *share = arena_printf(arena, "CPU %s%%", layout_cell(layout, &all, COLUMN_SHARE));
     vector_push(arena, &phrases,
                 interval->cpus ? arena_printf(arena, "%s of %" PRIu64 "%%", share, 100 * interval->cpus)

@@ -12,6 +12,8 @@ struct layout {
 const char *layout_title(const struct history *history, enum column column);
 /* Such as "CPU by process". */
 const char *layout_view_name(struct table *table, enum view view, bool by_thread);
+/* Why a view has nothing, where table_has_view() says so. */
+const char *layout_absence(enum view view);
 /* Leaves out the columns for which there is no room, but not that of names, or `kept`. */
 void layout_fit(struct layout *layout, enum column kept);
 const char *layout_heading(const struct layout *layout);
@@ -22,5 +24,3 @@ const char *layout_cell(const struct layout *layout, const struct row *row, enum
 const char *layout_span(struct table *table);
 /* What the whole system did, as short phrases. */
 text_list layout_summary(const struct layout *layout);
-
-#define NO_COUNTERS "These events carry no counters. Record with a context such as perf:page-fault."

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/report.h"
 #include "support/system/clock.h"
 #include "tools/top/files.h"
 #include "trace/threads.h"
@@ -18,6 +19,7 @@ enum {
     EVENTS_PER_UPDATE = 4096,
     LONGEST_GAP = 100, /* more empty intervals than this become one */
     SWEEP_SLACK = 256,
+    QUIET_INTERVALS = 30, /* without a kernel's events, a thread is shown for so many after its last event */
     /* The values of prev_state for a thread's last switch. Some kernels use the second for other purposes
      * too. */
     STATE_EXITED = 16 | 32,
@@ -85,6 +87,7 @@ struct task {
     struct cpu *cpu; /* that it is running on, or NULL */
     struct pending_call call;
     bool is_exiting;
+    size_t last_heard; /* the interval of its last event as a program */
 };
 
 struct cpu {
@@ -107,6 +110,8 @@ struct model {
     struct number_map processes;
     VECTOR(struct role *) roles; /* by the number of the type */
     VECTOR(struct cpu *) cpus;
+    size_t types_seen;
+    bool has_warned; /* of events that name no thread */
     bool has_started, is_early, has_dump, has_switches, goes_on;
     int64_t time, due, stop;
     int64_t dumped_pid;
@@ -185,17 +190,22 @@ static struct task *add_task(struct model *model, struct thread *thread, bool is
     return task;
 }
 
+static void free_task(struct model *model, struct task *task)
+{
+    if (task->cpu)
+        task->cpu->task = NULL;
+    task->thread->data = NULL;
+    leave_process(model, task->process);
+    free(task->call.path);
+    free(task);
+}
+
 static void end_task(struct model *model, struct task *task)
 {
     if (!task)
         return;
-    if (task->cpu)
-        task->cpu->task = NULL;
-    task->thread->data = NULL;
     history_end(model->history, task->actor);
-    leave_process(model, task->process);
-    free(task->call.path);
-    free(task);
+    free_task(model, task);
 }
 
 /* Takes in what has been learnt of its thread. */
@@ -356,6 +366,42 @@ static void forget_all(struct model *model)
             **cpu = (struct cpu){.since = model->time};
 }
 
+/* ---- Events of programs ---- */
+
+/* Such an event has ids as the program's namespace gives them, so the kernel's word comes first. */
+static struct thread *emitter_of(struct model *model, const struct event *event)
+{
+    if (!model->has_switches)
+        return threads_follow(&model->threads, event);
+    struct thread *named = thread_in(model, event, event_type_context_or_virtual(event->type, "tid"));
+    bool is_running = named && named->data && ((const struct task *)named->data)->cpu;
+    return is_running ? named : threads_running_on(&model->threads, event->cpu);
+}
+
+static void count_event(struct model *model, const struct event *event)
+{
+    struct history *history = model->history;
+    struct task *task = task_of(model, emitter_of(model, event), !model->has_switches);
+    (task ? task->actor : history_others(history, ACTOR_THREAD))->figures.of[FIGURE_EVENTS]++;
+    if (task) {
+        task->last_heard = history->count;
+    } else if (!model->has_switches && !model->has_warned) {
+        model->has_warned = true;
+        report_warning("events that do not name their thread are counted as (others); add contexts, as with "
+                       "'lttng add-context -u -t vpid -t vtid -t procname'");
+    }
+}
+
+/* Only a kernel says when a thread ends. */
+static bool drop_if_quiet(struct model *model, struct task *task)
+{
+    if (model->history->has_system_events || task->last_heard + QUIET_INTERVALS > model->history->count)
+        return false;
+    history_drop(model->history, task->actor);
+    free_task(model, task);
+    return true;
+}
+
 /* ---- Time ---- */
 
 static int64_t later_by(int64_t time, int64_t span)
@@ -370,7 +416,7 @@ static void close_interval(struct model *model, int64_t end)
         struct task *task = (*thread)->data;
         if (task && task->is_exiting && figures_are_zero(&task->actor->figures))
             end_task(model, task);
-        else if (task)
+        else if (task && !drop_if_quiet(model, task))
             refresh(model, task);
     }
     vector_each(cpu, &model->cpus)
@@ -385,13 +431,24 @@ static void close_interval(struct model *model, int64_t end)
     model->goes_on = model->display->update(model->display) && end < model->stop;
 }
 
+/* A live source can add types, and learn its host, as it plays. */
+static void note_types(struct model *model)
+{
+    const struct event_source *source = model->source;
+    struct history *history = model->history;
+    history->host = source->host;
+    for (; model->types_seen < source->types.count; model->types_seen++) {
+        const struct event_type *type = source->types.items[model->types_seen];
+        history->has_user_events |= type->domain == DOMAIN_USER;
+        history->has_system_events |= type->domain != DOMAIN_USER;
+        model->has_switches |= type->domain != DOMAIN_USER && role_of(model, type)->action == SWITCHES;
+    }
+}
+
 static void start(struct model *model)
 {
     int64_t first = model->source->start > 0 ? model->source->start : 0;
     model->has_started = true;
-    vector_each(type, &model->source->types)
-        if ((*type)->domain != DOMAIN_USER)
-            model->has_switches |= role_of(model, *type)->action == SWITCHES;
     model->is_early = model->timing.begin > first;
     model->time = model->history->open.start = first;
     model->due = model->is_early ? model->timing.begin : later_by(first, model->timing.period);
@@ -401,6 +458,7 @@ static void start(struct model *model)
 static bool advance(struct model *model, int64_t time)
 {
     int64_t period = model->timing.period;
+    note_types(model);
     if (!model->has_started)
         start(model);
     for (bool is_empty = false; model->goes_on && (time > model->due || time > model->stop);
@@ -459,6 +517,8 @@ static bool on_event(struct sink *sink, const struct event *event)
     if (role) {
         model->has_dump |= role->action == DUMPS_ANEW;
         act(model, role, event);
+    } else {
+        count_event(model, event);
     }
     if (model->threads.all.count > 2 * model->threads_kept + SWEEP_SLACK) {
         threads_sweep(&model->threads);
@@ -476,7 +536,9 @@ static void on_loss(struct sink *sink, uint64_t count)
 static bool on_tick(struct sink *sink)
 {
     struct model *model = (struct model *)sink;
-    return model->goes_on = advance(model, model->source->progress) && model->display->update(model->display);
+    bool has_time = !model->source->is_relayed || model->source->progress;
+    return model->goes_on = (!has_time || advance(model, model->source->progress)) &&
+                            model->display->update(model->display);
 }
 
 bool model_play(struct event_source *source, struct timing timing, struct history *history,
@@ -488,10 +550,13 @@ bool model_play(struct event_source *source, struct timing timing, struct histor
                           .history = history,
                           .display = display,
                           .goes_on = true};
-    history->host = source->host;
+    note_types(&model);
     history->has_dates = !source->types.count || source->types.items[0]->domain != DOMAIN_BOARD;
     bool ok = source->play(source, &model.sink, problem);
     int64_t end = model.time < model.stop ? model.time : model.stop;
+    /* A lone event of a program takes no time, and still counts. */
+    if (!history->count && end == history->open.start && model.event_count && !history->has_system_events)
+        end++;
     if (!model.is_early && end > history->open.start)
         close_interval(&model, end);
     forget_all(&model);

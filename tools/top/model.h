@@ -1,5 +1,5 @@
-/* The sink behind `top`. It works out from kernel events who used the CPUs, the counters and the files, and
- * adds that to a history, an interval at a time. */
+/* The sink behind `top`. It works out from kernel events who used the CPUs, the counters and the files,
+ * counts the events of programs, and adds that to a history, an interval at a time. */
 #pragma once
 
 #include "tools/top/history.h"

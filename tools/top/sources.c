@@ -32,31 +32,33 @@ static void plan_events(struct arena *arena, const struct arch *arch, struct pla
         text_list_add(arena, &plan->contexts[DOMAIN_KERNEL], CONTEXTS[i]);
 }
 
-/* False if a trace has nothing for `top`. Otherwise `gaps` gets a sentence on each thing that it cannot show.
- */
-static bool check_events(const struct event_source *source, struct arena *arena, text_list *gaps,
-                         struct problem *problem)
+bool top_check_events(const struct event_source *source, struct problem *problem)
 {
     if (events_find_type(source, "thread_scheduling"))
         return true;
     bool has_switches = events_find_type(source, "sched_switch");
     bool has_calls = false;
+    bool has_programs = false;
+    bool has_kernel = false;
     vector_each(type, &source->types) {
+        has_programs |= (*type)->domain == DOMAIN_USER;
+        has_kernel |= (*type)->domain != DOMAIN_USER;
         struct call_shape shape;
         has_calls |=
             call_shape_of(source, *type, &shape) && shape.kind && threads_can_tell(source, *type, THREAD_TID);
     }
-    if (!has_switches && !has_calls)
+    if (!has_kernel && (has_programs || source->is_relayed))
+        return true;
+    if (!has_switches && !has_calls && !has_programs && !source->is_relayed)
         return problem_set(
             problem, "this trace has neither sched_switch nor system calls on files, with their threads; "
                      "'tscript top --create-local-session' records all that top needs");
     if (!has_switches)
-        vector_push(arena, gaps, "this trace lacks sched_switch, so it says nothing of CPU time");
+        report_warning("this trace lacks sched_switch, so it says nothing of CPU time");
     if (!has_calls)
-        vector_push(arena, gaps, "this trace lacks system calls on files, so it says nothing of I/O");
+        report_warning("this trace lacks system calls on files, so it says nothing of I/O");
     if (source->target && !events_find_type(source, "sched_process_fork"))
-        vector_push(arena, gaps,
-                    "this trace lacks sched_process_fork, so processes that began during it are left out");
+        report_warning("this trace lacks sched_process_fork, so processes that began during it are left out");
     return true;
 }
 
@@ -151,12 +153,9 @@ struct event_source *top_open_trace(struct arena *arena, struct trace_location l
     } else {
         source = stored_open(&location, problem);
     }
-    text_list gaps = {0};
-    if (source && !check_events(source, arena, &gaps, problem)) {
+    if (source && !top_check_events(source, problem)) {
         events_close(source);
         return NULL;
     }
-    vector_each(gap, &gaps)
-        report_warning("%s", *gap);
     return source;
 }

@@ -14,6 +14,8 @@ struct event_source *top_open_live(const struct compile_options *options, const 
 /* Creates a recording of all that `top` needs, and starts it. */
 bool top_start_recording(struct arena *arena, const text_list *counters, struct recording *recording,
                          struct problem *problem);
+/* False if a trace has nothing for `top`. Otherwise it warns of each thing that cannot be shown. */
+bool top_check_events(const struct event_source *source, struct problem *problem);
 /* The location's path may be a recording's name. One that is in progress is followed: from its start, or else
  * from now, which is then put in `timing`. */
 struct event_source *top_open_trace(struct arena *arena, struct trace_location location, bool from_start,

@@ -73,6 +73,13 @@ struct table table_build(struct history *history, size_t number, int64_t pid)
     return table;
 }
 
+bool table_has_view(const struct history *history, enum view view)
+{
+    if (view == VIEW_COUNTERS)
+        return history->counters.count;
+    return view == VIEW_EVENTS ? history->has_user_events : history->has_system_events;
+}
+
 struct column_list table_columns(const struct history *history, enum view view, bool by_thread)
 {
     struct column_list columns = {0};
@@ -80,6 +87,8 @@ struct column_list table_columns(const struct history *history, enum view view, 
         columns = (struct column_list){{COLUMN_SHARE, COLUMN_TIME}, 2};
     else if (view == VIEW_IO)
         columns = (struct column_list){{COLUMN_TOTAL, COLUMN_READ, COLUMN_WRITTEN}, 3};
+    else if (view == VIEW_EVENTS)
+        columns = (struct column_list){{COLUMN_EVENTS}, 1};
     for (size_t i = 0; view == VIEW_COUNTERS && i < history->counters.count; i++)
         columns.items[columns.count++] = (enum column)(COLUMN_COUNTERS + i);
     columns.items[columns.count++] = COLUMN_PID;

@@ -7,6 +7,7 @@ enum view {
     VIEW_CPU,
     VIEW_COUNTERS,
     VIEW_IO,
+    VIEW_EVENTS,
     VIEWS,
 };
 
@@ -15,6 +16,7 @@ enum column {
     COLUMN_TIME = FIGURE_CPU,
     COLUMN_READ = FIGURE_READ,
     COLUMN_WRITTEN = FIGURE_WRITTEN,
+    COLUMN_EVENTS = FIGURE_EVENTS,
     COLUMN_COUNTERS = FIGURE_COUNTERS,
     COLUMN_SHARE = FIGURES,
     COLUMN_TOTAL,
@@ -60,6 +62,8 @@ struct table {
 
 /* Has the files that were used, and all those of the process `pid`. Freeing its arena frees it. */
 struct table table_build(struct history *history, size_t number, int64_t pid);
+/* Whether the events say anything for this view. */
+bool table_has_view(const struct history *history, enum view view);
 struct column_list table_columns(const struct history *history, enum view view, bool by_thread);
 /* For any column but that of names. The share of a CPU is given as time. */
 uint64_t table_value(const struct row *row, enum column column);

@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <fnmatch.h>
-#include <limits.h>
 #include <string.h>
 
 #include "support/map.h"
@@ -46,6 +45,8 @@ const bt_plugin *babeltrace_plugin(const char *name, struct problem *problem)
     /* Like the library, a plugin is loaded once and stays. */
     static struct arena arena;
     static struct map plugins;
+    if (!bt.graph_create && !load(problem))
+        return NULL;
     const bt_plugin *plugin = map_get(&plugins, name);
     if (plugin || (plugin = find_plugin(&arena, name))) {
         map_put(&arena, &plugins, name, (void *)plugin);
@@ -55,9 +56,20 @@ const bt_plugin *babeltrace_plugin(const char *name, struct problem *problem)
     return NULL;
 }
 
-/* The first cause is the deepest. After its sentence comes a list of NAME=VALUE, for the library's authors.
- */
-bool babeltrace_failed(const char *folder, struct problem *problem)
+char *babeltrace_take_cause(struct arena *arena)
+{
+    const bt_error *error = bt.current_thread_take_error();
+    char *cause = arena_printf(arena, "%s",
+                               error && bt.error_get_cause_count(error)
+                                   ? bt.error_cause_get_message(bt.error_borrow_cause_by_index(error, 0))
+                                   : "");
+    if (error)
+        bt.error_release(error);
+    return cause;
+}
+
+/* After its sentence comes a list of NAME=VALUE, for the library's authors. */
+const char *babeltrace_reword(struct arena *arena, const char *cause)
 {
     static const char *const PLAINER[][2] = {
         {"Cannot create trace for*", "its metadata is not valid, or a stream has a bad first packet"},
@@ -65,43 +77,51 @@ bool babeltrace_failed(const char *folder, struct problem *problem)
         {"*timestamp is less than*", "its time goes backwards"},
         {"", "it cannot be decoded"},
     };
-    const bt_error *error = bt.current_thread_take_error();
-    const char *cause = error && bt.error_get_cause_count(error)
-                            ? bt.error_cause_get_message(bt.error_borrow_cause_by_index(error, 0))
-                            : "";
-    /* As versions 2.1 and 2.0 say it. */
-    bool mixes_clocks =
-        fnmatch("@(Expecting *clock class|Cannot find the youngest)*", cause, FNM_EXTMATCH) == 0;
     for (size_t i = 0; i < COUNT_OF(PLAINER); i++)
         cause = fnmatch(PLAINER[i][0], cause, 0) == 0 ? PLAINER[i][1] : cause;
     const char *end = strchrnul(cause, '=');
     while (*end && end > cause && strncmp(end, ": ", 2) != 0)
         end--;
-    if (mixes_clocks)
+    return end > cause ? arena_text(arena, cause, (size_t)(end - cause)) : cause;
+}
+
+bool babeltrace_failed(const char *folder, struct problem *problem)
+{
+    struct arena arena = {0};
+    const char *cause = babeltrace_take_cause(&arena);
+    /* As versions 2.1 and 2.0 say it. */
+    if (fnmatch("@(Expecting *clock class|Cannot find the youngest)*", cause, FNM_EXTMATCH) == 0)
         problem_describe(
             problem,
             "the traces in '%s' have unrelated clocks, so they cannot be merged; name the folder of one",
             folder);
     else
-        problem_describe(problem, "the trace in '%s' is damaged: %.*s", folder,
-                         end > cause ? (int)(end - cause) : INT_MAX, cause);
-    if (error)
-        bt.error_release(error);
+        problem_describe(problem, "the trace in '%s' is damaged: %s", folder,
+                         babeltrace_reword(&arena, cause));
+    arena_free(&arena);
     return false;
 }
 
-static bool add_trace(bt_graph *graph, const bt_plugin *ctf, const bt_component_filter *muxer,
-                      const char *path)
+const bt_component_source *babeltrace_add_source(bt_graph *graph, const bt_plugin *ctf, const char *kind,
+                                                 const char *input)
 {
     bt_value *parameters = bt.value_map_create();
     bt_value *inputs;
     const bt_component_source *source;
     bool ok = parameters && !bt.value_map_insert_empty_array_entry(parameters, "inputs", &inputs) &&
-              !bt.value_array_append_string_element(inputs, path) &&
+              !bt.value_array_append_string_element(inputs, input) &&
               !bt.graph_add_source_component(graph,
-                                             bt.plugin_borrow_source_component_class_by_name_const(ctf, "fs"),
-                                             path, parameters, BT_LOGGING_LEVEL_NONE, &source);
+                                             bt.plugin_borrow_source_component_class_by_name_const(ctf, kind),
+                                             input, parameters, BT_LOGGING_LEVEL_NONE, &source);
     bt.value_put_ref(parameters);
+    return ok ? source : NULL;
+}
+
+static bool add_trace(bt_graph *graph, const bt_plugin *ctf, const bt_component_filter *muxer,
+                      const char *path)
+{
+    const bt_component_source *source = babeltrace_add_source(graph, ctf, "fs", path);
+    bool ok = source;
     /* The muxer always has one free port, its last. */
     for (uint64_t i = 0; ok && i < bt.component_source_get_output_port_count(source); i++)
         ok = !bt.graph_connect_ports(graph, bt.component_source_borrow_output_port_by_index_const(source, i),
@@ -115,7 +135,7 @@ static bt_graph *build_graph(struct arena *arena, const struct survey *survey, c
                              struct problem *problem)
 {
     const text_list *traces = &survey->traces;
-    const bt_plugin *ctf = load(problem) ? babeltrace_plugin("ctf", problem) : NULL;
+    const bt_plugin *ctf = babeltrace_plugin("ctf", problem);
     const bt_plugin *utilities = ctf ? babeltrace_plugin("utils", problem) : NULL;
     if (!utilities)
         return NULL;

@@ -78,8 +78,10 @@
     F(message_iterator_create_from_message_iterator) \
     F(message_iterator_next) \
     F(message_iterator_put_ref) \
+    F(message_message_iterator_inactivity_borrow_clock_snapshot_const) \
     F(message_put_ref) \
     F(message_stream_beginning_borrow_stream_const) \
+    F(message_stream_end_borrow_stream_const) \
     F(packet_borrow_context_field_const) \
     F(plugin_borrow_filter_component_class_by_name_const) \
     F(plugin_borrow_sink_component_class_by_name_const) \
@@ -87,6 +89,9 @@
     F(plugin_find) \
     F(plugin_find_all_from_file) \
     F(plugin_set_borrow_plugin_by_index_const) \
+    F(query_executor_create) \
+    F(query_executor_put_ref) \
+    F(query_executor_query) \
     F(self_component_filter_add_input_port) \
     F(self_component_filter_add_output_port) \
     F(self_component_filter_borrow_input_port_by_index) \
@@ -102,8 +107,12 @@
     F(stream_class_supports_packets) \
     F(trace_borrow_environment_entry_value_by_name_const) \
     F(value_array_append_string_element) \
+    F(value_array_borrow_element_by_index_const) \
+    F(value_array_get_length) \
     F(value_get_type) \
     F(value_integer_signed_get) \
+    F(value_integer_unsigned_get) \
+    F(value_map_borrow_entry_value_const) \
     F(value_map_create) \
     F(value_map_insert_empty_array_entry) \
     F(value_map_insert_string_entry) \
@@ -120,9 +129,17 @@ extern struct babeltrace {
 /* A graph that merges all the CTF traces in or below a folder by time, and the port that they come out of.
  * NULL on failure. */
 bt_graph *babeltrace_open(const char *folder, const bt_port_output **port, struct problem *problem);
+/* Also loads the library, so it comes before any other use of that. NULL on failure. */
 const bt_plugin *babeltrace_plugin(const char *name, struct problem *problem);
 /* Describes the library's last error. Is always false. */
 bool babeltrace_failed(const char *folder, struct problem *problem);
+/* Takes that error, and returns its deepest cause as the library words it. */
+char *babeltrace_take_cause(struct arena *arena);
+/* The same cause for a user, as what is wrong with a trace. */
+const char *babeltrace_reword(struct arena *arena, const char *cause);
+/* Adds a source of the plugin "ctf" with one input. NULL on failure. */
+const bt_component_source *babeltrace_add_source(bt_graph *graph, const bt_plugin *ctf, const char *kind,
+                                                 const char *input);
 bool babeltrace_connect_sink(bt_graph *graph, const bt_port_output *port, const bt_component_sink *sink);
 
 static inline bool babeltrace_is_a(bt_field_class_type kind, bt_field_class_type family)

@@ -27,12 +27,18 @@ struct cursor {
     uint64_t lost; /* that has been passed on */
 };
 
+/* A type as it is in the streams. Its sequences, such as stacks, are not passed on. */
+struct stored_type {
+    const struct event_type *type;
+    VECTOR(struct field_array) sequences;
+};
+
 /* The trace of one `start`. */
 struct run {
     struct arena arena;
     unsigned number;
     const char *folder;
-    struct number_map types; /* by their ids in its streams */
+    struct number_map types; /* struct stored_type, by their ids in its streams */
     struct field_value *values;
     struct number_map by_cpu;
     VECTOR(struct cursor *) cursors;
@@ -98,8 +104,13 @@ static void copy_types(struct follower *follower, const struct event_source *tra
             vector_last(&copy->fields).name = arena_text(arena, field->name, strlen(field->name));
         }
         most_fields = type->fields.count > most_fields ? type->fields.count : most_fields;
-        if (!number_map_find(&run->types, type->id))
-            number_map_add(&run->arena, &run->types, type->id, copy);
+        struct stored_type *stored = number_map_obtain(&run->arena, &run->types, type->id, sizeof *stored);
+        if (stored->type)
+            continue;
+        stored->type = copy;
+        vector_each(array, &type->arrays)
+            if (!array->flat_count && array->place)
+                vector_push(&run->arena, &stored->sequences, *array);
     }
     run->values = arena_array(&run->arena, struct field_value, most_fields);
 }
@@ -178,6 +189,20 @@ static bool peek(struct follower *follower, struct cursor *cursor, struct sink *
     return true;
 }
 
+/* Passes over those that follow a field, which has their length. False if they do not fit in the packet. */
+static bool skip_sequences(const struct stored_type *stored, size_t field, uint64_t length,
+                           struct cursor *cursor)
+{
+    vector_each(sequence, &stored->sequences) {
+        if (sequence->place != field + 1)
+            continue;
+        if (length > (cursor->tail.events.length - cursor->at) / sequence->element.size)
+            return false;
+        cursor->at += length * sequence->element.size;
+    }
+    return true;
+}
+
 /* NULL if it is damaged. */
 static const struct event_type *decode(struct run *run, struct cursor *cursor)
 {
@@ -185,7 +210,8 @@ static const struct event_type *decode(struct run *run, struct cursor *cursor)
     uint16_t id;
     memcpy(&id, events->bytes + cursor->at, sizeof id);
     cursor->at += EVENT_HEAD_BYTES;
-    const struct event_type *type = number_map_find(&run->types, id);
+    const struct stored_type *stored = number_map_find(&run->types, id);
+    const struct event_type *type = stored ? stored->type : NULL;
     for (size_t i = 0; type && i < type->fields.count; i++) {
         const struct field *field = &type->fields.items[i];
         const char *next = events->bytes + cursor->at;
@@ -202,6 +228,8 @@ static const struct event_type *decode(struct run *run, struct cursor *cursor)
         uint64_t sign = field->kind == FIELD_SIGNED ? UINT64_C(1) << (8 * size - 1) : 0;
         memcpy(&value, next, size);
         run->values[i] = (struct field_value){(int64_t)((value ^ sign) - sign), NULL};
+        if (!skip_sequences(stored, i, value, cursor))
+            return NULL;
     }
     return type;
 }

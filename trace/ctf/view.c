@@ -153,7 +153,7 @@ static void restore_stream(struct screened_stream *stream)
 }
 
 /* The printer's colours could not be told from a trace's own escapes. */
-static bool print(bt_graph *graph, const bt_port_output *port, const bt_plugin *text)
+static bool add_printer(bt_graph *graph, const bt_port_output *port, const bt_plugin *text)
 {
     bt_value *parameters = bt.value_map_create();
     const bt_component_sink *sink;
@@ -162,25 +162,36 @@ static bool print(bt_graph *graph, const bt_port_output *port, const bt_plugin *
               !bt.graph_add_sink_component(
                   graph, bt.plugin_borrow_sink_component_class_by_name_const(text, "pretty"), "pretty",
                   parameters, BT_LOGGING_LEVEL_NONE, &sink) &&
-              babeltrace_connect_sink(graph, port, sink) && !bt.graph_run(graph);
+              babeltrace_connect_sink(graph, port, sink);
     bt.value_put_ref(parameters);
     return ok;
+}
+
+bool ctf_view_graph(bt_graph *graph, const bt_port_output *port, const char *name, graph_runner *run,
+                    struct problem *problem)
+{
+    const bt_plugin *text = babeltrace_plugin("text", problem);
+    struct screened_stream events;
+    struct screened_stream warnings;
+    bool is_screened = screen_stream(&events, &stdout);
+    is_screened &= screen_stream(&warnings, &stderr);
+    bool ok = text && ((is_screened && add_printer(graph, port, text)) || babeltrace_failed(name, problem)) &&
+              run(graph, name, problem);
+    /* The printer closes its stream as it goes, unless that is still the standard output. */
+    bt.graph_put_ref(graph);
+    restore_stream(&warnings);
+    restore_stream(&events);
+    return ok;
+}
+
+static bool run_to_end(bt_graph *graph, const char *folder, struct problem *problem)
+{
+    return !bt.graph_run(graph) || babeltrace_failed(folder, problem);
 }
 
 bool ctf_view(const char *folder, struct problem *problem)
 {
     const bt_port_output *port;
     bt_graph *graph = babeltrace_open(folder, &port, problem);
-    if (!graph)
-        return false;
-    const bt_plugin *text = babeltrace_plugin("text", problem);
-    struct screened_stream events;
-    struct screened_stream warnings;
-    bool is_screened = screen_stream(&events, &stdout);
-    is_screened &= screen_stream(&warnings, &stderr);
-    bool ok = text && ((is_screened && print(graph, port, text)) || babeltrace_failed(folder, problem));
-    bt.graph_put_ref(graph);
-    restore_stream(&warnings);
-    restore_stream(&events);
-    return ok;
+    return graph && ctf_view_graph(graph, port, folder, run_to_end, problem);
 }

@@ -1,5 +1,7 @@
 #include "trace/perfetto/timeline.h"
 
+#include <string.h>
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -42,6 +44,7 @@ enum {
     ANNOTATION_STRING = 6,
     ANNOTATION_POINTER = 7,
     ANNOTATION_NAME = 10,
+    ANNOTATION_ELEMENT = 12,
 
     BUNDLE_CPU = 1,
     BUNDLE_EVENT = 2,
@@ -143,20 +146,44 @@ uint64_t timeline_add_thread(struct timeline *timeline, const struct thread *thr
     return timeline->track_count;
 }
 
+static void add_value(struct buffer *out, const struct field *field, struct field_value value)
+{
+    if (field->kind == FIELD_STRING)
+        protobuf_bytes(out, ANNOTATION_STRING, value.text, (size_t)value.number);
+    else if (field->kind == FIELD_FLOAT)
+        protobuf_double(out, ANNOTATION_DOUBLE, field_float(value));
+    else
+        protobuf_number(out, field->is_hex ? ANNOTATION_POINTER : ANNOTATION_INTEGER, value.number);
+}
+
+static void annotate_array(struct buffer *out, const struct field *field, struct field_value all)
+{
+    size_t start = protobuf_begin(out, EVENT_ANNOTATION);
+    protobuf_text(out, ANNOTATION_NAME, field->name);
+    for (size_t at = 0; at < (size_t)all.number; at += sizeof(int64_t)) {
+        struct field_value value = {0};
+        memcpy(&value.number, all.text + at, sizeof value.number);
+        size_t element = protobuf_begin(out, ANNOTATION_ELEMENT);
+        add_value(out, field, value);
+        protobuf_end(out, element);
+    }
+    protobuf_end(out, start);
+}
+
 static void annotate(struct buffer *out, const struct event *event)
 {
-    for (size_t i = event->type->context_count; i < event->type->fields.count; i++) {
-        const struct field *field = &event->type->fields.items[i];
+    const struct event_type *type = event->type;
+    for (size_t i = type->context_count; i < type->fields.count; i++) {
         size_t start = protobuf_begin(out, EVENT_ANNOTATION);
-        protobuf_text(out, ANNOTATION_NAME, field->name);
-        if (field->kind == FIELD_STRING)
-            protobuf_bytes(out, ANNOTATION_STRING, event->values[i].text, (size_t)event->values[i].number);
-        else if (field->kind == FIELD_FLOAT)
-            protobuf_double(out, ANNOTATION_DOUBLE, field_float(event->values[i]));
-        else
-            protobuf_number(out, field->is_hex ? ANNOTATION_POINTER : ANNOTATION_INTEGER,
-                            event->values[i].number);
+        protobuf_text(out, ANNOTATION_NAME, type->fields.items[i].name);
+        add_value(out, &type->fields.items[i], event->values[i]);
         protobuf_end(out, start);
+    }
+    /* Perfetto takes an annotation without a value for an error. */
+    for (size_t i = 0; i < type->arrays.count; i++) {
+        const struct field_array *array = &type->arrays.items[i];
+        if (!array->is_context && !array->flat_count && event->values[type->fields.count + i].number)
+            annotate_array(out, &array->element, event->values[type->fields.count + i]);
     }
 }
 

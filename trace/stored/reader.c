@@ -9,6 +9,7 @@
 #include "support/system/clock.h"
 #include "trace/ctf/reader.h"
 #include "trace/ctf/view.h"
+#include "trace/relay/reader.h"
 #include "trace/rtt/reader.h"
 
 static bool suits_ctf(const struct trace_location *location, struct problem *problem)
@@ -22,7 +23,9 @@ struct event_source *stored_open(const struct trace_location *location, struct p
 {
     if (rtt_is_capture(location->path))
         return rtt_open(location, problem);
-    return suits_ctf(location, problem) ? ctf_open(location->path, problem) : NULL;
+    if (!suits_ctf(location, problem))
+        return NULL;
+    return (relay_is_address(location->path) ? relay_open : ctf_open)(location->path, problem);
 }
 
 /* Lines in the form that babeltrace2 gives them. */
@@ -94,7 +97,8 @@ bool stored_view(const struct trace_location *location, struct problem *problem)
 {
     bool ok = rtt_is_capture(location->path)
                   ? view_capture(location, problem)
-                  : suits_ctf(location, problem) && ctf_view(location->path, problem);
+                  : suits_ctf(location, problem) &&
+                        (relay_is_address(location->path) ? relay_view : ctf_view)(location->path, problem);
     if (fflush(stdout) != 0 || ferror(stdout))
         return problem_set(problem, "cannot write the output: %s", strerror(errno));
     return ok;

@@ -1,4 +1,4 @@
-/* Opens whatever kind of trace a folder holds. */
+/* Opens whatever kind of trace a folder holds, or the live session at a relay daemon's address. */
 #pragma once
 
 #include "trace/event.h"

@@ -12,7 +12,7 @@ from captures import capture, named, record
 from harness import NOBODY, TSCRIPT, command, controller_of, failure, output, run, start, wait_until, words
 from needs import needs
 from tops import MS, Story, batch, by_name, files_of, read_batch, write_trace
-from traces import SAMPLE, babeltrace, fields_of, lttng_trace
+from traces import SAMPLE, babeltrace, fields_of, lttng_trace, read_events
 
 READS = {"read", "recvmsg", "recvfrom", "splice"}
 WRITES = {"write", "writev", "send", "sendmsg", "sendto", "splice"}
@@ -335,9 +335,27 @@ def test_ctrl_c_and_a_closed_pipe_end_it_in_good_order(host_bpf, tmp_path):
         assert (top.wait(), top.stdin.close(), top.stderr.read()) == (0, None, "")
 
 
+def test_events_of_programs_are_counted(tmp_path):
+    events = read_events(SAMPLE / "ust")
+    whole, = batch("--total", "-t", SAMPLE / "ust")
+    assert (list(whole.tables), whole.summary) == (["Events"], f"events {len(events)}")
+    assert {row["TID"]: row["EVENTS"] for row in whole.tables["Events"]} == collections.Counter(event.context["vtid"] for event in events)
+    whole, = read_batch(run("top", "--total", SAMPLE).stdout)
+    assert sum(row["EVENTS"] for row in whole.tables["Events"]) == len(events) and whole.tables["CPU"]
+    assert "say nothing of CPU time" in run("top", "--view", "cpu", SAMPLE / "ust").stderr
+    assert "neither sched_switch nor system calls" in failure("top", write_trace(tmp_path / "other", [(1, 0, "irq", {"number": 1})]))
+
+
+def test_a_program_that_is_quiet_for_long(tmp_path):
+    trace = write_trace(tmp_path / "trace", [(1 + 1000 * second, 0, "web:hit", {"vtid": tid})
+                                             for second, tid in [(0, 7), (0.5, 8), (50.5, 7), (50.6, 7)]], ["vtid"])
+    (trace / "metadata").write_text((trace / "metadata").read_text().replace('"kernel"', '"ust"'))
+    assert {second: {row["PID"]: row["EVENTS"] for row in interval.tables["Events"]}
+            for second, interval in enumerate(batch(trace)) if interval.summary != "events 0"} == {0: {7: 1, 8: 1}, 50: {7: 2}}
+
+
 @pytest.mark.parametrize("arguments, complaint", [
     (["nowhere"], "cannot read the trace 'nowhere'"),
-    ([SAMPLE / "ust"], "neither sched_switch nor system calls"),
     ([SAMPLE, "-c", "true"], "takes none of -c"),
     ([SAMPLE, "-d", "0"], "-d takes a number of seconds"),
     ([SAMPLE, "-d", "nan"], "-d takes a number of seconds"),

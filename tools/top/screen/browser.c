@@ -12,6 +12,8 @@ static size_t newest(const struct browser *browser)
 bool browser_advance(struct browser *browser, bool is_due)
 {
     size_t before = browser->interval;
+    if (!browser->has_view)
+        browser->view = table_has_view(browser->history, VIEW_CPU) ? VIEW_CPU : VIEW_EVENTS;
     if (!browser->is_paused && browser->interval < newest(browser))
         browser->interval = browser->keeps_up ? newest(browser) : browser->interval + is_due;
     if (browser->interval < browser->history->oldest)
@@ -211,7 +213,8 @@ void browser_press(struct browser *browser, enum command_key key)
         return;
     if (key == PRESS_QUIT) {
         browser->wants_to_quit = true;
-    } else if (key >= PRESS_CPU && key <= PRESS_IO) {
+    } else if (key >= PRESS_CPU && key <= PRESS_EVENTS) {
+        browser->has_view = true;
         show_list(browser, (enum view)(key - PRESS_CPU), browser->by_thread);
     } else if (key == PRESS_THREADS) {
         show_list(browser, browser->view, !browser->by_thread);

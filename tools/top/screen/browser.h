@@ -8,6 +8,7 @@ enum command_key {
     PRESS_CPU,
     PRESS_COUNTERS,
     PRESS_IO,
+    PRESS_EVENTS,
     PRESS_ENTER,
     PRESS_SPACE,
     PRESS_THREADS,
@@ -60,8 +61,10 @@ struct browser {
     bool keeps_up; /* unless paused, it shows the newest interval, and does not play them in turn */
     bool is_paused, wants_to_quit;
     const char *ending; /* how the events ended, or NULL */
+    const char *cause;  /* of a failure, or NULL */
     size_t interval;
     enum view view;
+    bool has_view; /* until one is chosen, it is the one that suits the events */
     bool by_thread, shows_details;
     enum panel panel;
     struct preferences preferences[VIEWS], file_preferences;

@@ -15,6 +15,7 @@ static const char *const HELP[] = {
     "F2 or 2      CPU",
     "F3 or 3      performance counters",
     "F4 or 4      I/O, with the busiest files",
+    "F5 or 5      events of programs",
     "t            threads, or processes",
     "Up, k        select the row above",
     "Down, j      select the row below",
@@ -75,6 +76,8 @@ static void add_header(struct page *page)
         PRINT(page, "%s %zu/%zu", state_of(browser), browser->interval + 1, browser->history->count),
         layout_span(&page->table), text_escape(&page->table.arena, browser->history->host)};
     add(page, &page->lines, TONE_BAR, take_phrases(page, &(text_list){parts, COUNT_OF(parts), 0}));
+    if (browser->cause)
+        add(page, &page->lines, TONE_WARNING, text_escape(&page->table.arena, browser->cause));
     bool has_lost = page->table.interval->lost;
     text_list summary = layout_summary(&(struct layout){.table = &page->table, .width = page->width});
     /* It has the same two lines in every interval, so that the rows keep their places. */
@@ -87,12 +90,17 @@ static void add_footer(struct page *page)
     static const char *LIST[] = {"q quit",          "? help",    "F2 CPU",    "F3 counters",
                                  "F4 I/O",          "t threads", "p pause",   "Enter details",
                                  "Left/Right time", "</> sort",  "r columns", "Space mark"};
+    static const char *WITH_EVENTS[] = {"q quit",        "? help",          "F2 CPU",    "F3 counters",
+                                        "F4 I/O",        "F5 events",       "t threads", "p pause",
+                                        "Enter details", "Left/Right time", "</> sort"};
     static const char *DETAILS[] = {"q quit",          "Enter back", "Up/Down scroll",
                                     "Left/Right time", "</> sort",   "r columns"};
     static const char *PREFERENCES[] = {"r back", "Space show or hide", "s sort", "Up/Down select"};
     static const char *HELPING[] = {"? back", "Up/Down scroll"};
     const struct browser *browser = page->browser;
     text_list keys = {LIST, COUNT_OF(LIST), 0};
+    if (browser->history->has_user_events)
+        keys = (text_list){WITH_EVENTS, COUNT_OF(WITH_EVENTS), 0};
     if (browser->panel == PANEL_PREFERENCES)
         keys = (text_list){PREFERENCES, COUNT_OF(PREFERENCES), 0};
     else if (browser->panel == PANEL_HELP)
@@ -179,8 +187,8 @@ static void add_list(struct page *page)
     struct browser *browser = page->browser;
     struct layout layout = preferred(page);
     row_list rows = browser_rows(browser, &page->table);
-    if (browser->view == VIEW_COUNTERS && !browser->history->counters.count)
-        add(page, &page->lines, TONE_WARNING, NO_COUNTERS);
+    if (!table_has_view(browser->history, browser->view))
+        add(page, &page->lines, TONE_WARNING, layout_absence(browser->view));
     else
         add(page, &page->lines, TONE_PLAIN,
             PRINT(page, "%s, sorted by %s", layout_view_name(&page->table, browser->view, browser->by_thread),
@@ -197,6 +205,8 @@ static void add_figures(struct page *page, line_list *lines, const struct row *r
 {
     const struct layout exact = {.table = &page->table};
     for (enum view view = 0; view < VIEWS; view++) {
+        if (!table_has_view(page->browser->history, view))
+            continue;
         struct column_list columns = table_columns(page->browser->history, view, false);
         for (const enum column *column = columns.items; *column < COLUMN_THREADS; column++)
             add(page, lines, TONE_PLAIN,
@@ -234,14 +244,18 @@ static void add_details(struct page *page)
         add(page, &page->lines, TONE_WARNING, PRINT(page, "%s does not exist at this time", who));
         return;
     }
+    bool has_system = page->browser->history->has_system_events;
     add(page, &page->lines, TONE_HEADING,
-        PRINT(page, "%s, child of %" PRId64 ": %s", who, row->is.ppid,
+        PRINT(page, "%s%s: %s", who, has_system ? PRINT(page, ", child of %" PRId64, row->is.ppid) : "",
               layout_cell(&(struct layout){.table = table}, row, COLUMN_NAME)));
     line_list lines = {0};
     add_figures(page, &lines, row);
-    add_section(page, &lines, PRINT(page, "Files, sorted by %s", sort_title(page)), preferred(page),
-                table_rows_of(table, &table->files, key.pid), browser_sort(page->browser));
-    add_section(page, &lines, "Threads", fitted(page, THREAD_COLUMNS, COLUMN_SHARE), threads, COLUMN_SHARE);
+    if (has_system)
+        add_section(page, &lines, PRINT(page, "Files, sorted by %s", sort_title(page)), preferred(page),
+                    table_rows_of(table, &table->files, key.pid), browser_sort(page->browser));
+    struct column_list columns =
+        has_system ? THREAD_COLUMNS : table_columns(page->browser->history, VIEW_EVENTS, true);
+    add_section(page, &lines, "Threads", fitted(page, columns, columns.items[0]), threads, columns.items[0]);
     add_scrolled(page, &page->browser->details, &lines, false);
 }
 

@@ -23,17 +23,29 @@ static const struct {
     enum command_key meaning;
     int keys[3];
 } KEYS[] = {
-    {PRESS_CPU, {KEY_F(2), '2'}},   {PRESS_COUNTERS, {KEY_F(3), '3'}},
-    {PRESS_IO, {KEY_F(4), '4'}},    {PRESS_ENTER, {KEY_ENTER, '\n', '\r'}},
-    {PRESS_SPACE, {' '}},           {PRESS_THREADS, {'t'}},
-    {PRESS_PREFERENCES, {'r'}},     {PRESS_SORT, {'s'}},
-    {PRESS_SORT_LEFT, {'<'}},       {PRESS_SORT_RIGHT, {'>'}},
-    {PRESS_PAUSE, {'p'}},           {PRESS_EARLIER, {KEY_LEFT}},
-    {PRESS_LATER, {KEY_RIGHT}},     {PRESS_OLDEST, {KEY_HOME}},
-    {PRESS_NEWEST, {KEY_END}},      {PRESS_UP, {KEY_UP, 'k'}},
-    {PRESS_DOWN, {KEY_DOWN, 'j'}},  {PRESS_PAGE_UP, {KEY_PPAGE}},
-    {PRESS_PAGE_DOWN, {KEY_NPAGE}}, {PRESS_HELP, {KEY_F(1), '?', 'h'}},
-    {PRESS_BACK, {ESCAPE}},         {PRESS_QUIT, {KEY_F(10), 'q'}},
+    {PRESS_CPU, {KEY_F(2), '2'}},
+    {PRESS_COUNTERS, {KEY_F(3), '3'}},
+    {PRESS_IO, {KEY_F(4), '4'}},
+    {PRESS_EVENTS, {KEY_F(5), '5'}},
+    {PRESS_ENTER, {KEY_ENTER, '\n', '\r'}},
+    {PRESS_SPACE, {' '}},
+    {PRESS_THREADS, {'t'}},
+    {PRESS_PREFERENCES, {'r'}},
+    {PRESS_SORT, {'s'}},
+    {PRESS_SORT_LEFT, {'<'}},
+    {PRESS_SORT_RIGHT, {'>'}},
+    {PRESS_PAUSE, {'p'}},
+    {PRESS_EARLIER, {KEY_LEFT}},
+    {PRESS_LATER, {KEY_RIGHT}},
+    {PRESS_OLDEST, {KEY_HOME}},
+    {PRESS_NEWEST, {KEY_END}},
+    {PRESS_UP, {KEY_UP, 'k'}},
+    {PRESS_DOWN, {KEY_DOWN, 'j'}},
+    {PRESS_PAGE_UP, {KEY_PPAGE}},
+    {PRESS_PAGE_DOWN, {KEY_NPAGE}},
+    {PRESS_HELP, {KEY_F(1), '?', 'h'}},
+    {PRESS_BACK, {ESCAPE}},
+    {PRESS_QUIT, {KEY_F(10), 'q'}},
 };
 
 /* `plain` stands in where there are no colours. */
@@ -180,6 +192,7 @@ struct display *screen_open(struct screen_options options, struct problem *probl
                                       .is_live = options.is_live,
                                       .keeps_up = options.is_live,
                                       .view = options.view,
+                                      .has_view = options.has_view,
                                       .by_thread = options.by_thread};
     if (!terminal_open(&screen.terminal, problem))
         return NULL;
@@ -187,9 +200,10 @@ struct display *screen_open(struct screen_options options, struct problem *probl
     return &screen.display;
 }
 
-void screen_linger(const char *ending)
+void screen_linger(const char *cause)
 {
-    screen.browser.ending = ending;
+    screen.browser.ending = cause ? "failed" : "ended";
+    screen.browser.cause = cause && *cause ? cause : NULL;
     for (bool goes_on = !screen.browser.wants_to_quit && serve(true); goes_on;)
         goes_on = wait_and_serve();
 }
