@@ -12,7 +12,8 @@ static const char RELEASE_ONE_VERBS[] = "@(doctor|create|set-session|enable-even
 /* These have nothing to do with lttng. */
 static const char OWN_VERBS[] = "@(doctor|record|convert|rtt|top|profile|stacks)";
 
-#define TRIGGERS "a trigger here is a script, whose probe can test any condition and then call system()"
+#define TRIGGERS \
+    "a trigger here is a script, whose probe can test any condition and then call snapshot() or system()"
 
 static const struct {
     const char *name, *advice;

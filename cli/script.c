@@ -14,6 +14,7 @@
 #include "runtime/control/exchange.h"
 #include "support/report.h"
 #include "support/system/file.h"
+#include "tools/record/output/requests.h"
 #include "tools/remote/merge.h"
 #include "tools/replay/hooks.h"
 #include "tools/replay/player.h"
@@ -113,7 +114,14 @@ static bool prepare(struct options *options, struct script script, struct compil
 static int run_on_one_machine(struct options *options, struct script script)
 {
     struct compiled compiled;
-    return prepare(options, script, &compiled) ? cli_run(options, &compiled.bundle) : EXIT_SUCCESS;
+    if (!prepare(options, script, &compiled))
+        return EXIT_SUCCESS;
+    struct requester *requester = arena_new(options->arena, struct requester);
+    if (!options->run.host && requester_init(requester, options->arena, &compiled.bundle, NULL))
+        options->run.tap = &requester->tap;
+    int status = cli_run(options, &compiled.bundle);
+    requester_finish(requester);
+    return status;
 }
 
 static int run_member(struct options *options, const struct member *member, struct script script)

@@ -68,6 +68,8 @@ struct run_options {
     int64_t duration;        /* in nanoseconds; 0 is no limit */
     text_list settings;      /* NAME=VALUE, for globals */
     enum on_full on_full;
+    int64_t
+        longest_wait; /* for room, after which hits drop their records until the next pass; 0 is no limit */
     bool verbose, quiet; /* `quiet` drops the script's warnings */
     bool writes_json;
     bool hides_errors; /* those that do not end the run */

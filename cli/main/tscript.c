@@ -13,6 +13,8 @@ static const char SYNOPSIS[] =
     "       tscript doctor\n"
     "       tscript "
     "create|enable-event|disable-event|add-context|start|stop|destroy|list|status|set-session\n"
+    "       tscript "
+    "snapshot|enable-channel|disable-channel|rotate|enable-rotation|disable-rotation|save|load\n"
     "       tscript record|view|convert|rtt|top|profile|stacks      (each of these has its own --help)";
 
 static const struct {
@@ -30,6 +32,14 @@ static const struct {
     {"destroy", destroy_main},
     {"list", list_main},
     {"status", status_main},
+    {"snapshot", snapshot_main},
+    {"enable-channel", enable_channel_main},
+    {"disable-channel", disable_channel_main},
+    {"rotate", rotate_main},
+    {"enable-rotation", enable_rotation_main},
+    {"disable-rotation", disable_rotation_main},
+    {"save", save_main},
+    {"load", load_main},
     {"record", record_main},
     {"view", view_main},
     {"convert", convert_main},

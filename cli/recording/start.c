@@ -11,6 +11,7 @@
 #include "cli/subcommands/subcommands.h"
 #include "support/report.h"
 #include "support/system/file.h"
+#include "tools/record/compile.h"
 #include "tools/record/recorder.h"
 #include "tools/tracef/announce.h"
 
@@ -62,6 +63,7 @@ int start_main(struct arena *arena, int argc, char **argv)
         cli_fail("%s", problem.text);
     struct store store = cli_open_store(arena);
     struct recording recording = cli_load_recording(&store, name);
+    recording = recording_in_effect(arena, &recording);
     bool has_user_events = plan_has_domain(&recording.plan, DOMAIN_USER);
     if (processes.count && !has_user_events)
         cli_fail("-x is for user events, and %s has none; kernel events come from the whole system",

@@ -85,6 +85,8 @@ bool drain_rings(struct session *session)
     /* Only a target that wrote over it can have set it now. */
     if (LOAD_ACQUIRE(header->output_stalled))
         STORE_RELEASE(header->output_stalled, false);
+    if (session->options->longest_wait && !LOAD_UNORDERED(header->wait_when_full))
+        STORE_UNORDERED(header->wait_when_full, true);
     FETCH_AND_ADD(header->passes, 1);
     uint64_t horizon = LOAD_ACQUIRE(header->sequence);
     if (!horizon)

@@ -106,7 +106,11 @@ static bool end_wait_if_due(struct supervisor *supervisor, struct task *task, in
     bool has_changed = is_lock ? LOAD_ACQUIRE(*(uint64_t *)region_place(region, arguments[0])) != arguments[1]
                                : LOAD_ACQUIRE(worker->ring_tail) != arguments[0] ||
                                      LOAD_ACQUIRE(region->header->passes) != arguments[1];
-    if (has_changed || (is_lock && !is_worth_waiting(supervisor, &task->asking, now)))
+    int64_t longest = supervisor->options->longest_wait;
+    bool is_overdue = !has_changed && !is_lock && longest && now - task->asking.since >= longest;
+    if (is_overdue)
+        STORE_UNORDERED(region->header->wait_when_full, false);
+    if (has_changed || is_overdue || (is_lock && !is_worth_waiting(supervisor, &task->asking, now)))
         answer(supervisor, task, has_changed);
     return !task->asking.request.kind;
 }

@@ -1,6 +1,6 @@
-/* The script that records what a plan asks for. Each of its printf calls has the format "#N" and then
- * directives, and sends the time, the CPU, the task if the event is the kernel's, the contexts, and what the
- * Nth `struct emission` describes. handlers/ has a file for each kind of probe. */
+/* The script that records what a plan asks for. Each of its printf calls has the format EMISSION_MARK, N, and
+ * then directives, and sends the time, the CPU, the task if the event is the kernel's, the contexts, and what
+ * the Nth `struct emission` describes. handlers/ has a file for each kind of probe. */
 #pragma once
 
 #include "probes/kernel/syscall_table.h"
@@ -8,6 +8,8 @@
 #include "tools/live/catalogue.h"
 #include "tools/live/state_dump.h"
 
+/* No format of a user's addition is likely to start like this. */
+#define EMISSION_MARK "#emission#"
 /* Is sent in place of a string that could not be read. */
 #define UNREAD_STRING "\377unread\377"
 
@@ -61,7 +63,9 @@ struct recording_script {
     bool follows_target; /* kernel events are kept only if they concern the target or its descendants */
     pid_list targets;    /* beyond the first */
     bool may_match_nothing;
-    bool runs_in_kernel; /* is also set if the events need it */
+    const char *addition; /* a user's script, whose handlers run after these; or NULL */
+    uint64_t buffer_size; /* for each thread, or in the kernel each CPU; 0 is the default */
+    bool runs_in_kernel;  /* is also set if the events need it */
 
     bool counts_ticks; /* outside the kernel, the time is sent as the time-stamp counter */
 

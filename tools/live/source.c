@@ -197,8 +197,10 @@ static bool on_record(struct tap *tap, uint32_t format, const uint64_t *words, u
 {
     struct player *player = (struct player *)tap;
     struct emission *emission = player->emissions[format];
-    if (!emission)
-        return false;
+    if (!emission) {
+        struct tap *other = player->live->addition_tap;
+        return other && other->record(other, format, words, count);
+    }
     struct values values = {words, words + count};
     int64_t time = take_long(&values);
     if (player->live->script.counts_ticks && !player->live->script.runs_in_kernel)
@@ -282,6 +284,8 @@ static bool on_drained(struct tap *tap, uint64_t missed)
     struct sink *sink = player->sink;
     if (!player->time)
         return false;
+    if (player->live->addition_tap)
+        player->live->addition_tap->drained(player->live->addition_tap, missed);
     /* What is missed before this source has taken over, or after another has, is not missing from the trace.
      */
     bool is_on_duty = !has_been_replaced(player->live) &&
@@ -329,7 +333,9 @@ static bool play(struct event_source *source, struct sink *sink, struct problem 
     for (size_t i = 0; i < live->bundle.formats.count; i++) {
         const struct bundle_format *format = &live->bundle.formats.items[i];
         const char *prefix = format->directives.count ? format->directives.items[0].prefix : "";
-        size_t number = *prefix == '#' ? strtoul(prefix + 1, NULL, 10) : SIZE_MAX;
+        size_t number = strncmp(prefix, EMISSION_MARK, strlen(EMISSION_MARK)) == 0
+                            ? strtoul(prefix + strlen(EMISSION_MARK), NULL, 10)
+                            : SIZE_MAX;
         player->emissions[i] =
             number < live->script.emissions.count ? &live->script.emissions.items[number] : NULL;
     }
@@ -347,6 +353,15 @@ static bool play(struct event_source *source, struct sink *sink, struct problem 
     return ok;
 }
 
+/* The least at which a ring has the script's size. */
+static uint64_t ring_growth_for(const struct recording_script *script, uint64_t usual)
+{
+    uint64_t growth = 0;
+    while (growth < MAX_RING_GROWTH && RING_WORDS * sizeof(uint64_t) << growth < script->buffer_size)
+        growth++;
+    return script->buffer_size ? growth : usual;
+}
+
 /* In a process, only the pages that are used cost anything. */
 static struct limits choose_limits(const struct recording_script *script)
 {
@@ -354,9 +369,10 @@ static struct limits choose_limits(const struct recording_script *script)
         return (struct limits){.string_size = MAX_STRING_SIZE,
                                .errors = INT64_MAX,
                                .memory = MAX_MEMORY,
-                               .ring_growth = PROCESS_RING_GROWTH};
-    struct limits limits = {
-        .string_size = KERNEL_STRING_SIZE, .errors = INT64_MAX, .ring_growth = KERNEL_RING_GROWTH + 1};
+                               .ring_growth = ring_growth_for(script, PROCESS_RING_GROWTH)};
+    struct limits limits = {.string_size = KERNEL_STRING_SIZE,
+                            .errors = INT64_MAX,
+                            .ring_growth = ring_growth_for(script, KERNEL_RING_GROWTH) + 1};
     do {
         uint64_t ring = RING_WORDS * sizeof(uint64_t) << --limits.ring_growth;
         limits.memory = cpu_count(script->host) * (3 * ring + MEBIBYTE / 2) + 14 * MEBIBYTE;
@@ -411,6 +427,8 @@ struct live_source *live_open(const struct recording_script *script, struct prob
     live->script.source = source;
     live->script.counts_ticks = !script->runs_in_kernel && !host && tick_clock_start(&live->ticks);
     bool ok = script_generate(&live->script, problem);
+    if (script->addition)
+        buffer_printf(&live->script.text, "\n%s\n", script->addition);
     vector_each(type, &source->types)
         if ((*type)->fields.count > MAX_VALUES)
             ok = problem_set(problem, "%s has more than %d variables", (*type)->name, MAX_VALUES);

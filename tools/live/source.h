@@ -13,7 +13,8 @@ struct live_source {
     struct tick_clock ticks;
     /* For kernel events: with the source that this one replaces, and with one that may replace it; or NULL */
     struct changeover *from_earlier, *to_later;
-    uint64_t dump_count; /* of the events, so many were the state dump */
+    struct tap *addition_tap; /* takes the records of the script's addition, or is NULL */
+    uint64_t dump_count;      /* of the events, so many were the state dump */
 };
 
 /* Writes the script and compiles it, with its catalogue's options. `script` has its given part filled in, but

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -12,61 +14,38 @@
 #include "arch/order.h"
 #include "support/printable.h"
 #include "support/report.h"
+#include "support/system/clock.h"
 #include "support/system/file.h"
 #include "tools/live/processes.h"
 #include "tools/tracef/announce.h"
 
-/* Passes everything on, and tells of the first tick. */
-struct announcing_sink {
-    struct sink sink;
-    struct sink *writer;
-    int ready;
-};
-
-static bool pass_event(struct sink *sink, const struct event *event)
+/* Says what fails. */
+static bool play(struct live_source *live, struct sink *sink)
 {
-    struct sink *writer = ((struct announcing_sink *)sink)->writer;
-    return writer->event(writer, event);
-}
-
-static void pass_loss(struct sink *sink, uint64_t count)
-{
-    struct sink *writer = ((struct announcing_sink *)sink)->writer;
-    writer->loss(writer, count);
-}
-
-static bool pass_tick(struct sink *sink)
-{
-    struct announcing_sink *announcing = (struct announcing_sink *)sink;
-    bool ok = announcing->writer->tick(announcing->writer);
-    if (ok && announcing->ready >= 0)
-        send(announcing->ready, &(char){ANNOUNCE_ACCEPTED}, 1, MSG_NOSIGNAL);
-    file_close(&announcing->ready);
+    struct problem problem;
+    bool ok = live->source.play(&live->source, sink, &problem);
+    if (!ok && problem.text[0])
+        report_error("%s", problem.text);
     return ok;
 }
 
-bool record_into(struct live_source *live, const char *const folders[DOMAINS], int ready,
-                 struct ctf_totals *totals)
+bool record_into(struct live_source *live, const char *const folders[DOMAINS], struct ctf_totals *totals)
 {
     struct problem problem;
-    struct announcing_sink announcing = {
-        {pass_event, pass_loss, pass_tick}, ctf_writer_open(&live->source, folders), ready};
-    bool has_run =
-        live->source.play(&live->source, ready < 0 ? announcing.writer : &announcing.sink, &problem);
-    if (!has_run && problem.text[0])
-        report_error("%s", problem.text);
-    bool is_whole = ctf_writer_close(announcing.writer, totals, &problem);
+    struct sink *writer = ctf_writer_open(&live->source, folders, (struct ctf_layout){.start = 0});
+    bool has_run = play(live, writer);
+    bool is_whole = ctf_writer_close(writer, totals, &problem);
     if (!is_whole)
         report_error("%s", problem.text);
     return has_run && is_whole;
 }
 
-static const char *folder_for(const struct recorder *recorder, pid_t program)
+static struct child child_for(pid_t program, bool is_announced)
 {
-    struct arena *arena = recorder->store.arena;
+    struct child child = {.program = program, .stem = "kernel", .is_announced = is_announced};
     struct process_status status = {0};
     if (!program)
-        return arena_printf(arena, "%s/kernel", recorder->recording.output);
+        return child;
     process_status_of(program, &status);
     for (char *next = status.name; *next;) {
         size_t length = strchr("/.", *next) ? 0 : printable_length(next, strlen(next));
@@ -74,15 +53,8 @@ static const char *folder_for(const struct recorder *recorder, pid_t program)
             *next++ = '_';
         next += length;
     }
-    return arena_printf(arena, "%s/ust/pid/%s-%d", recorder->recording.output, status.name, program);
-}
-
-static const char *unused_folder(struct arena *arena, const char *folder)
-{
-    const char *unused = folder;
-    for (int number = 2; access(unused, F_OK) == 0; number++)
-        unused = arena_printf(arena, "%s-%d", folder, number);
-    return unused;
+    snprintf(child.stem, sizeof child.stem, "ust/pid/%.16s-%d", status.name, program);
+    return child;
 }
 
 /* What only the new process needs. */
@@ -99,11 +71,24 @@ static void leave_recorder(struct recorder *recorder)
     file_close(&recorder->listener);
     file_close(&recorder->control);
     file_close(&recorder->signals);
+    file_close(&recorder->upkeep.requests);
     /* No disk is kept busy by the folder of the command that made a change. */
     if (chdir("/") != 0)
         report_warning("the recorder cannot leave the command's folder: %s", strerror(errno));
     vector_each(other, &recorder->children)
         file_close(&other->succession);
+}
+
+/* A program that has asked to be recorded is treated like a command of -c. Any other waits only for a flight
+ * recorder, which no disk can hold up, and not for long. */
+static void choose_waiting(const struct output_settings *settings, const struct child *child,
+                           struct run_options *run)
+{
+    const struct channels *channels = &settings->channels[DOMAIN_USER];
+    bool waits = channels->waits || (!channels->drops && (child->is_announced || settings->flight.is_on));
+    run->on_full = waits ? ON_FULL_WAIT : ON_FULL_DROP;
+    if (waits && (channels->waits || !child->is_announced))
+        run->longest_wait = channels->waits ? (int64_t)channels->longest_wait * MICROSECOND : SECOND;
 }
 
 static _Noreturn void be_child(struct recorder *recorder, const struct child *child,
@@ -123,17 +108,31 @@ static _Noreturn void be_child(struct recorder *recorder, const struct child *ch
     live->from_earlier = birth->from_earlier;
     live->to_later = child->changeover;
     live->source.clock_offset = recorder->clock_offset;
-    /* One that has asked to be recorded is treated like a command of -c. */
-    live->run.on_full = child->is_announced ? ON_FULL_WAIT : ON_FULL_DEFAULT;
-    const char *folder = unused_folder(recorder->store.arena, child->folder);
-    struct ctf_totals totals;
-    bool ok = record_into(live, (const char *[DOMAINS]){folder, folder}, birth->ready, &totals);
+    if (child->program)
+        choose_waiting(&recorder->recording.settings, child, &live->run);
+    struct requester requester;
+    if (requester_init(&requester, recorder->store.arena, &live->bundle, recorder->recording.name))
+        live->addition_tap = &requester.tap;
+    struct outlet outlet = {.store = &recorder->store,
+                            .recording = &recorder->recording,
+                            .source = &live->source,
+                            .domain = child->program ? DOMAIN_USER : DOMAIN_KERNEL,
+                            .stem = child->stem,
+                            .mailbox = child->mailbox,
+                            .tally = recorder->tally,
+                            .ready = birth->ready};
+    bool ok = outlet_open(&outlet);
+    if (ok) {
+        ok = play(live, &outlet.sink);
+        ok &= outlet_close(&outlet);
+    }
+    requester_finish(&requester);
     /* One that never took over has cost no event. */
     ok |= (is_successor || birth->from_earlier) && !live->source.start;
     FETCH_AND_ADD(recorder->tally->programs, child->program && live->source.target);
-    FETCH_AND_ADD(recorder->tally->written, totals.written);
+    FETCH_AND_ADD(recorder->tally->written, outlet.totals.written);
     FETCH_AND_ADD(recorder->tally->dumped, live->dump_count);
-    FETCH_AND_ADD(recorder->tally->lost, totals.lost);
+    FETCH_AND_ADD(recorder->tally->lost, outlet.totals.lost);
     FETCH_AND_ADD(recorder->tally->failures, !ok);
     _exit(ok ? EXIT_SUCCESS : EXIT_FAILURE);
 }
@@ -142,6 +141,8 @@ static void release(struct child *child)
 {
     file_close(&child->succession);
     changeover_free(child->changeover);
+    if (child->mailbox != MAP_FAILED)
+        munmap(child->mailbox, sizeof *child->mailbox);
 }
 
 /* `earlier` is the child whose work it takes over, or NULL. Closes `ready`. */
@@ -158,7 +159,9 @@ static void start(struct recorder *recorder, struct child child, const struct ch
     child.succession = ends[0];
     struct birth birth = {
         ready, {ends[!earlier], child.program && earlier}, earlier ? earlier->changeover : NULL};
-    child.pid = ok ? fork() : -1;
+    child.mailbox =
+        mmap(NULL, sizeof *child.mailbox, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    child.pid = ok && child.mailbox != MAP_FAILED ? fork() : -1;
     if (child.pid == 0)
         be_child(recorder, &child, &birth);
     if (child.pid > 0) {
@@ -185,15 +188,12 @@ static bool start_and_wait(struct recorder *recorder, struct child child, const 
 
 bool children_add(struct recorder *recorder, pid_t program)
 {
-    return start_and_wait(recorder,
-                          (struct child){.program = program, .folder = folder_for(recorder, program)}, NULL);
+    return start_and_wait(recorder, child_for(program, false), NULL);
 }
 
 void children_add_announced(struct recorder *recorder, pid_t program, int connection)
 {
-    start(recorder,
-          (struct child){.program = program, .folder = folder_for(recorder, program), .is_announced = true},
-          NULL, connection);
+    start(recorder, child_for(program, true), NULL, connection);
 }
 
 /* Its supervisor and the first child have the other end of the socket. */

@@ -3,12 +3,15 @@
 
 #include <signal.h>
 
+#include "tools/record/output/outlet.h"
+#include "tools/record/output/upkeep.h"
 #include "tools/record/recorder.h"
 
 struct child {
     pid_t pid;
-    pid_t program;                 /* 0 for the kernel's */
-    const char *folder;            /* a later trace of the same source has a number after it */
+    pid_t program; /* 0 for the kernel's */
+    char stem[40]; /* of its trace's folder, within the recording's */
+    struct mailbox *mailbox;
     bool is_announced;             /* the program has asked to be recorded */
     bool is_replaced;              /* it is finishing its trace */
     int succession;                /* a program's: the socket by which a successor takes it over */
@@ -24,6 +27,7 @@ struct recorder {
     int signals, listener, control;
     sigset_t old_mask;
     VECTOR(struct child) children;
+    struct upkeep upkeep;
 };
 
 /* For the kernel or a program. Returns once it records. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tools/live/rules/lines.h"
+#include "tools/record/output/trigger.h"
 
 static struct plan rules_of(struct arena *arena, const struct recording *recording, enum domain domain)
 {
@@ -12,6 +13,21 @@ static struct plan rules_of(struct arena *arena, const struct recording *recordi
         if (rule->domain == domain)
             vector_push(arena, &plan.rules, *rule);
     return plan;
+}
+
+/* A script needs its programs to be followed, even if only the kernel's events are recorded. */
+struct recording recording_in_effect(struct arena *arena, const struct recording *recording)
+{
+    struct recording effective = *recording;
+    effective.plan.rules.items = NULL;
+    effective.plan.rules.count = effective.plan.rules.capacity = 0;
+    vector_each(rule, &recording->plan.rules)
+        if (!rule->is_enabled || !text_list_has(&recording->settings.channels[rule->domain].disabled,
+                                                rule->channel ? rule->channel : DEFAULT_CHANNEL))
+            vector_push(arena, &effective.plan.rules, *rule);
+    if (recording->settings.flight.script && !plan_has_domain(&effective.plan, DOMAIN_USER))
+        vector_push(arena, &effective.plan.rules, rule_plain(RULE_MARKER, DOMAIN_USER, "tscript:nothing"));
+    return effective;
 }
 
 struct live_source *recording_compile(struct arena *arena, const struct recording *recording,
@@ -30,6 +46,12 @@ struct live_source *recording_compile(struct arena *arena, const struct recordin
                                       .catalogue = catalogue,
                                       .may_match_nothing = true,
                                       .runs_in_kernel = domain == DOMAIN_KERNEL};
+    const struct flight_settings *flight = &recording->settings.flight;
+    if (!flight->is_on)
+        script.buffer_size = recording->settings.channels[domain].buffer_size;
+    if (flight->script && domain == DOMAIN_USER &&
+        !(script.addition = trigger_load(arena, flight->script, problem)))
+        return NULL;
     return live_open(&script, problem);
 }
 

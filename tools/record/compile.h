@@ -4,6 +4,8 @@
 #include "tools/live/source.h"
 #include "tools/record/store.h"
 
+/* Its settings without the events of disabled channels, which is how all below take them. */
+struct recording recording_in_effect(struct arena *arena, const struct recording *recording);
 /* For a domain without events, the source records nothing, but still follows its programs. */
 struct live_source *recording_compile(struct arena *arena, const struct recording *recording,
                                       enum domain domain, struct problem *problem);

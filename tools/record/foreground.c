@@ -46,7 +46,7 @@ static bool play(struct arena *arena, struct live_source *live, const char *path
     struct ctf_totals totals;
     if (!live->run.command && !live->run.duration && isatty(STDERR_FILENO))
         report_note("recording; press Ctrl-C to stop");
-    bool ok = record_into(live, folders, -1, &totals);
+    bool ok = record_into(live, folders, &totals);
     if (ok && totals.written == live->dump_count && !totals.lost)
         report_warning("the recording is empty: none of its events occurred%s",
                        live->script.follows_target ? " in the target" : "");

@@ -7,6 +7,7 @@
 #include "support/printable.h"
 #include "tools/live/catalogue.h"
 #include "tools/live/processes.h"
+#include "tools/record/output/status.h"
 #include "tools/record/recorder.h"
 #include "trace/lttng_names.h"
 
@@ -21,7 +22,8 @@ static void show_heading(const struct store *store, const struct recording *reco
     else
         puts(store_tally(store, recording->name).is_running ? "inactive, since its recorder was killed"
                                                             : "inactive");
-    printf("  Trace: %s\n", recording->output);
+    if (recording->output)
+        printf("  %s: %s\n", recording->settings.flight.is_on ? "Snapshots" : "Trace", recording->output);
 }
 
 bool list_recording(const struct store *store, const char *name, struct problem *problem)
@@ -31,6 +33,7 @@ bool list_recording(const struct store *store, const char *name, struct problem 
         return false;
     struct tally tally = store_tally(store, recording.name);
     show_heading(store, &recording);
+    output_show_status(store->arena, &recording, &tally);
     if (tally.written || tally.lost)
         printf("  In finished traces: %" PRIu64 " events written, %" PRIu64 " lost\n", tally.written,
                tally.lost);

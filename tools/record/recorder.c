@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -22,6 +21,18 @@
 #include "tools/record/children.h"
 #include "tools/record/compile.h"
 #include "tools/tracef/announce.h"
+
+/* A command sends one of these as a byte, and waits for the answer. */
+enum command_kind {
+    COMMAND_CHANGE,
+    COMMAND_FLUSH,
+    COMMAND_ROTATE,
+};
+
+struct answer {
+    bool ok;
+    char chunk[CHUNK_NAME_BYTES];
+};
 
 pid_list recorder_find_programs(const struct store *store, struct arena *arena)
 {
@@ -125,17 +136,14 @@ static bool change_domain(struct recorder *recorder, const struct recording *rec
     return true;
 }
 
-/* The command holds the store's lock meanwhile. A rule may name a program by a path from its folder. */
-static void take_command(struct recorder *recorder)
+/* A rule may name a program by a path from the command's folder. */
+static bool change(struct recorder *recorder, pid_t command)
 {
-    pid_t command;
-    int connection = accept_own(recorder->control, &command);
-    if (connection < 0)
-        return;
     struct recording recording;
     struct problem problem = {""};
     bool is_moved = chdir(arena_printf(recorder->store.arena, "/proc/%d/cwd", command)) == 0;
     bool ok = store_load(&recorder->store, recorder->recording.name, &recording, &problem);
+    recording = recording_in_effect(recorder->store.arena, &recording);
     for (enum domain domain = 0; ok && domain < DOMAINS; domain++)
         ok = !recording_differs(&recorder->recording, &recording, domain) ||
              change_domain(recorder, &recording, domain, &problem);
@@ -145,7 +153,29 @@ static void take_command(struct recorder *recorder)
         report_error("%s", problem.text);
     if (is_moved && chdir("/") != 0)
         report_warning("the recorder cannot leave the command's folder: %s", strerror(errno));
-    send(connection, &ok, sizeof ok, MSG_NOSIGNAL);
+    return ok;
+}
+
+/* The command holds the store's lock meanwhile. */
+static void take_command(struct recorder *recorder)
+{
+    enum {
+        PATIENCE_MILLISECONDS = 10000
+    };
+    pid_t command;
+    uint8_t kind;
+    int connection = accept_own(recorder->control, &command);
+    if (connection < 0)
+        return;
+    struct answer answer = {.ok =
+                                poll(&(struct pollfd){connection, POLLIN, 0}, 1, PATIENCE_MILLISECONDS) > 0 &&
+                                read(connection, &kind, 1) == 1};
+    if (answer.ok && kind == COMMAND_FLUSH)
+        upkeep_flush(recorder);
+    else if (answer.ok)
+        answer.ok =
+            kind == COMMAND_ROTATE ? upkeep_rotate(recorder, answer.chunk) : change(recorder, command);
+    send(connection, &answer, sizeof answer, MSG_NOSIGNAL);
     close(connection);
 }
 
@@ -155,9 +185,9 @@ static void serve(struct recorder *recorder)
         struct pollfd waits[] = {
             {recorder->signals, POLLIN, 0}, {recorder->listener, POLLIN, 0}, {recorder->control, POLLIN, 0}};
         struct signalfd_siginfo signal;
-        poll(waits, COUNT_OF(waits), -1);
+        poll(waits, COUNT_OF(waits), upkeep_turn(recorder));
         if (waits[0].revents && read(recorder->signals, &signal, sizeof signal) == sizeof signal &&
-            signal.ssi_signo != SIGCHLD)
+            signal.ssi_signo != SIGCHLD && signal.ssi_signo != REQUEST_SIGNAL)
             return;
         if (waits[1].revents)
             greet(recorder);
@@ -168,22 +198,19 @@ static void serve(struct recorder *recorder)
     }
 }
 
-/* The descriptor stays open, as closing it would unlock the file. */
 static bool hold_tally(struct recorder *recorder)
 {
-    struct tally tally = store_tally(&recorder->store, recorder->recording.name);
-    const char *path = store_path(&recorder->store, recorder->recording.name, ".tally");
-    int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    tally.starts++;
-    tally.is_running = true;
-    tally.failures = 0;
-    if (descriptor >= 0 && fcntl(descriptor, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0 &&
-        file_write_descriptor(descriptor, &tally, sizeof tally) &&
-        (recorder->tally = mmap(NULL, sizeof tally, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0)) !=
-            MAP_FAILED)
-        return true;
-    report_error("cannot use '%s': %s", path, strerror(errno));
-    return false;
+    struct problem problem;
+    struct tally *tally = recorder->tally =
+        store_map_tally(&recorder->store, recorder->recording.name, true, &problem);
+    if (!tally) {
+        report_error("%s", problem.text);
+        return false;
+    }
+    tally->starts++;
+    tally->is_running = true;
+    tally->failures = 0;
+    return true;
 }
 
 /* Leaves the terminal and every descriptor of the command's behind. Returns what `ready` has become. */
@@ -210,6 +237,7 @@ static _Noreturn void be_recorder(struct recorder *recorder, const pid_list *pro
     sigaddset(&watched, SIGTERM);
     sigaddset(&watched, SIGINT);
     sigaddset(&watched, SIGCHLD);
+    sigaddset(&watched, REQUEST_SIGNAL);
     signal(SIGCHLD, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
     sigprocmask(SIG_BLOCK, &watched, &recorder->old_mask);
@@ -219,7 +247,7 @@ static _Noreturn void be_recorder(struct recorder *recorder, const pid_list *pro
     if (!hold_tally(recorder))
         _exit(EXIT_FAILURE);
     bool ok =
-        (!recorder->sources[DOMAIN_KERNEL] || children_add(recorder, 0)) &&
+        upkeep_begin(recorder) && (!recorder->sources[DOMAIN_KERNEL] || children_add(recorder, 0)) &&
         (!recorder->sources[DOMAIN_USER] || listen_at(recorder, ANNOUNCE_SUFFIX, &recorder->listener)) &&
         listen_at(recorder, CONTROL_SUFFIX, &recorder->control);
     vector_each(process, processes)
@@ -238,6 +266,7 @@ static _Noreturn void be_recorder(struct recorder *recorder, const pid_list *pro
         kill(child->pid, SIGTERM);
     while (recorder->children.count && children_collect(recorder, 0))
         continue;
+    upkeep_end(recorder);
     recorder->tally->starts -= !ok;
     recorder->tally->is_running = false;
     _exit(ok ? EXIT_SUCCESS : EXIT_FAILURE);
@@ -279,22 +308,54 @@ bool recorder_start(const struct store *store, const struct recording *recording
     return ok;
 }
 
-bool recorder_change(const struct store *store, const char *name, struct problem *problem)
+/* False if the recorder does not answer. `what` is shown while it works. */
+static bool ask(const struct store *store, const char *name, enum command_kind kind, const char *what,
+                struct answer *answer)
 {
     struct sockaddr_un address =
         tscript_socket_address(store->descriptor, arena_printf(store->arena, "%s" CONTROL_SUFFIX, name));
     int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    bool has_changed = false;
-    progress_begin("changing the recorder");
+    progress_begin(what);
     bool is_reached =
         connection >= 0 && connect(connection, (const struct sockaddr *)&address, sizeof address) == 0 &&
-        TEMP_FAILURE_RETRY(read(connection, &has_changed, sizeof has_changed)) == sizeof has_changed;
+        send(connection, &(uint8_t){(uint8_t)kind}, 1, MSG_NOSIGNAL) == 1 &&
+        TEMP_FAILURE_RETRY(recv(connection, answer, sizeof *answer, MSG_WAITALL)) == sizeof *answer;
     progress_end();
     file_close(&connection);
-    return has_changed || problem_set(problem, "%s; stop %s, change it, and start it again",
-                                      is_reached ? "the recorder could not make all of the change"
-                                                 : "the recorder does not answer",
-                                      name);
+    return is_reached;
+}
+
+bool recorder_change(const struct store *store, const char *name, struct problem *problem)
+{
+    struct answer answer;
+    bool is_reached = ask(store, name, COMMAND_CHANGE, "changing the recorder", &answer);
+    return (is_reached && answer.ok) ||
+           problem_set(problem, "%s; stop %s, change it, and start it again",
+                       is_reached ? "the recorder could not make all of the change"
+                                  : "the recorder does not answer",
+                       name);
+}
+
+static bool has_no_answer(const char *name, struct problem *problem)
+{
+    return problem_set(problem, "the recorder does not answer; stop %s, and try again", name);
+}
+
+bool recorder_flush(const struct store *store, const char *name, struct problem *problem)
+{
+    struct answer answer;
+    return (ask(store, name, COMMAND_FLUSH, "gathering the latest events", &answer) && answer.ok) ||
+           has_no_answer(name, problem);
+}
+
+bool recorder_rotate(const struct store *store, const char *name, char chunk[CHUNK_NAME_BYTES],
+                     struct problem *problem)
+{
+    struct answer answer;
+    if (!ask(store, name, COMMAND_ROTATE, "rotating", &answer))
+        return has_no_answer(name, problem);
+    memcpy(chunk, answer.chunk, CHUNK_NAME_BYTES);
+    return answer.ok || problem_set(problem, "the recorder could not archive all of the trace");
 }
 
 void recorder_stop(const struct store *store, const char *name)

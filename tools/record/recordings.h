@@ -6,13 +6,21 @@
 #include "tools/record/store.h"
 
 /* A word is a recording's name if there is such a recording, and otherwise a path, which is returned itself.
- * No word means the current recording. NULL on failure. */
+ * No word means the current recording, and a flight recorder stands for its latest snapshot. NULL on failure.
+ */
 const char *recordings_find_trace(struct arena *arena, const char *word, struct problem *problem);
-/* Makes the folder of a new trace, which must be missing or empty. Returns its full path, or NULL. */
+/* Where the traces go of recordings that name no folder. */
+const char *recordings_traces_folder(const struct store *store);
+bool recordings_folder_is_used(const char *path);
+/* These make a folder for traces, and return its full path or NULL. For the second it must not be in use. */
+const char *recordings_make_folder(struct arena *arena, const char *path, struct problem *problem);
 const char *recordings_prepare_folder(struct arena *arena, const char *path, struct problem *problem);
 
 /* Stores it, makes it the current one, and says so. A name or an output that is NULL is made up. */
 bool recordings_create(const struct store *store, struct recording *recording, struct problem *problem);
+/* For a flight recorder. */
+bool recordings_create_without_output(const struct store *store, struct recording *recording,
+                                      struct problem *problem);
 /* Starts its recorder, in place of any that is running. */
 bool recordings_launch(const struct store *store, const struct recording *recording,
                        const pid_list *processes, struct problem *problem);
@@ -21,5 +29,8 @@ bool recordings_update(const struct store *store, const struct recording *record
 /* Stops its recorder, and says what was written. An empty recording is explained if it was running, or if
  * `always_explains`. Returns whether all went well. */
 bool recordings_stop(const struct store *store, const struct recording *recording, bool always_explains);
+/* Archives its events so far, and says where. `path` is left NULL if there is no trace to archive. */
+bool recordings_rotate(const struct store *store, const struct recording *recording, const char **path,
+                       struct problem *problem);
 /* Stops and forgets it, even if its file is damaged. A NULL name is the current recording's. */
 bool recordings_destroy(const struct store *store, const char *name, struct problem *problem);

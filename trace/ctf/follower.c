@@ -2,14 +2,17 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "support/system/clock.h"
+#include "support/system/file.h"
 #include "trace/ctf/reader.h"
 #include "trace/ctf/tail.h"
 #include "trace/ctf/watermark.h"
+#include "trace/folders.h"
 #include "trace/number_map.h"
 
 #define POLL_PERIOD (10 * MILLISECOND)
@@ -22,7 +25,9 @@ enum {
 
 struct cursor {
     struct tail tail;
-    size_t at; /* in its events */
+    uint64_t cpu;
+    uint64_t file, next_file; /* in a stream of several files, their numbers plus 1; UINT64_MAX is none */
+    size_t at;                /* in its events */
     bool is_dry;
     uint64_t lost; /* that has been passed on */
 };
@@ -33,11 +38,12 @@ struct stored_type {
     VECTOR(struct field_array) sequences;
 };
 
-/* The trace of one `start`. */
+/* The trace of one `start`, change or rotation. */
 struct run {
     struct arena arena;
     unsigned number;
-    const char *folder;
+    int descriptor;          /* of its folder, which a rotation moves */
+    const char *folder;      /* by way of that */
     struct number_map types; /* struct stored_type, by their ids in its streams */
     struct field_value *values;
     struct number_map by_cpu;
@@ -52,31 +58,38 @@ struct follower {
     bool goes_on;
 };
 
-/* Runs count from 1. NULL if there is no such run. */
-static const char *run_folder(struct arena *arena, const char *root, unsigned number)
+static bool is_trace(struct arena *arena, const char *folder)
 {
-    bool is_itself = access(arena_printf(arena, "%s/metadata", root), F_OK) == 0;
-    if (is_itself)
-        return number == 1 ? root : NULL;
-    const char *folder = number == 1 ? arena_printf(arena, "%s/kernel", root)
-                                     : arena_printf(arena, "%s/kernel-%u", root, number);
-    return access(folder, F_OK) == 0 ? folder : NULL;
+    return access(arena_printf(arena, "%s/metadata", folder), F_OK) == 0;
 }
 
-static unsigned count_runs(struct arena *arena, const char *root)
+static struct run_numbers find_runs(struct arena *arena, const char *root)
 {
-    unsigned count = 0;
-    while (run_folder(arena, root, count + 1))
-        count++;
-    return count;
+    return is_trace(arena, root) ? (struct run_numbers){1, 1} : folder_kernel_runs(root);
+}
+
+static const char *run_folder(struct arena *arena, const char *root, unsigned number)
+{
+    return is_trace(arena, root) ? root
+                                 : folder_numbered(arena, arena_printf(arena, "%s/kernel", root), number);
+}
+
+/* While a rotation is under way, the current trace may be missing. */
+static void await_rotation(struct arena *arena, const char *root)
+{
+    const char *sign = arena_printf(arena, "%s/" ARCHIVING_FOLDER, root);
+    for (int64_t deadline = clock_now() + FIRST_FLUSH_PATIENCE;
+         access(sign, F_OK) == 0 && clock_now() < deadline;)
+        clock_sleep(MILLISECOND);
 }
 
 bool follower_is_growing(const char *folder)
 {
     struct arena arena = {0};
     int64_t time;
-    unsigned count = count_runs(&arena, folder);
-    bool is_growing = count && watermark_read(run_folder(&arena, folder, count), &time);
+    await_rotation(&arena, folder);
+    unsigned last = find_runs(&arena, folder).last;
+    bool is_growing = last && watermark_read(run_folder(&arena, folder, last), &time);
     arena_free(&arena);
     return is_growing;
 }
@@ -86,6 +99,8 @@ static void end_run(struct event_source *source)
     struct run *run = &((struct follower *)source)->run;
     vector_each(cursor, &run->cursors)
         tail_close(&(*cursor)->tail);
+    if (run->folder)
+        close(run->descriptor);
     arena_free(&run->arena);
     *run = (struct run){0};
 }
@@ -121,9 +136,10 @@ static bool begin_run(struct follower *follower, unsigned number, struct problem
     struct run *run = &follower->run;
     end_run(source);
     run->number = number;
-    run->folder = run_folder(&run->arena, follower->following->folder, number);
-    if (!run->folder)
+    run->descriptor = open(run_folder(&run->arena, follower->following->folder, number), O_PATH | O_CLOEXEC);
+    if (run->descriptor < 0)
         return problem_set(problem, "the trace in '%s' has gone", follower->following->folder);
+    run->folder = arena_printf(&run->arena, "/proc/self/fd/%d/.", run->descriptor);
     int64_t time;
     int64_t deadline = clock_now() + FIRST_FLUSH_PATIENCE;
     while (watermark_read(run->folder, &time) && !time && clock_now() < deadline)
@@ -144,30 +160,71 @@ static bool begin_run(struct follower *follower, unsigned number, struct problem
     return true;
 }
 
-/* A CPU's file appears with its first event. */
-static void find_streams(struct run *run)
+/* The name is channel0_CPU, or in a stream of several files channel0_CPU_NUMBER. `file` is as a cursor's. */
+static bool is_stream(const char *name, uint64_t *cpu, uint64_t *file)
 {
     static const char PREFIX[] = "channel0_";
+    char *end;
+    if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
+        return false;
+    *cpu = strtoull(name + strlen(PREFIX), &end, 10);
+    *file = *end == '_' ? strtoull(end + 1, NULL, 10) + 1 : 0;
+    return true;
+}
+
+/* A CPU's stream appears with its first event. Its oldest files may have been removed. */
+static void find_streams(struct run *run)
+{
+    vector_each(cursor, &run->cursors) {
+        (*cursor)->is_dry = false;
+        (*cursor)->next_file = UINT64_MAX;
+    }
     DIR *folder = opendir(run->folder);
+    uint64_t cpu, file;
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (strncmp(entry->d_name, PREFIX, strlen(PREFIX)) != 0)
+        if (!is_stream(entry->d_name, &cpu, &file))
             continue;
-        uint64_t cpu = strtoull(entry->d_name + strlen(PREFIX), NULL, 10);
-        if (number_map_find(&run->by_cpu, cpu))
-            continue;
-        char *path = arena_printf(NULL, "%s/%s", run->folder, entry->d_name);
-        int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        free(path);
-        if (descriptor < 0)
-            continue;
-        struct cursor *cursor = number_map_obtain(&run->arena, &run->by_cpu, cpu, sizeof *cursor);
-        cursor->tail.descriptor = descriptor;
-        vector_push(&run->arena, &run->cursors, cursor);
+        struct cursor *cursor = number_map_find(&run->by_cpu, cpu);
+        if (!cursor) {
+            cursor = number_map_obtain(&run->arena, &run->by_cpu, cpu, sizeof *cursor);
+            *cursor = (struct cursor){.tail.descriptor = -1, .cpu = cpu, .next_file = UINT64_MAX};
+            vector_push(&run->arena, &run->cursors, cursor);
+        }
+        if ((file > cursor->file || cursor->tail.descriptor < 0) && file < cursor->next_file)
+            cursor->next_file = file;
     }
     if (folder)
         closedir(folder);
-    vector_each(cursor, &run->cursors)
-        (*cursor)->is_dry = false;
+}
+
+static int open_next_file(const struct run *run, const struct cursor *cursor)
+{
+    char *name = cursor->next_file
+                     ? arena_printf(NULL, "channel0_%" PRIu64 "_%" PRIu64, cursor->cpu, cursor->next_file - 1)
+                     : arena_printf(NULL, "channel0_%" PRIu64, cursor->cpu);
+    int descriptor = openat(run->descriptor, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    free(name);
+    return descriptor;
+}
+
+/* A file is complete once the next one exists, so it is read to its end after that is open. */
+static bool read_on(const struct run *run, struct cursor *cursor)
+{
+    while (!tail_read(&cursor->tail)) {
+        int next = cursor->next_file == UINT64_MAX ? -1 : open_next_file(run, cursor);
+        if (next < 0)
+            return false;
+        if (tail_read(&cursor->tail)) {
+            close(next);
+            break;
+        }
+        struct packet_head head = cursor->tail.head;
+        tail_close(&cursor->tail);
+        cursor->tail = (struct tail){.descriptor = next, .head = head};
+        cursor->file = cursor->next_file;
+        cursor->next_file = cursor->file ? cursor->file + 1 : UINT64_MAX;
+    }
+    return true;
 }
 
 /* The time of its next event. False if it has none for now. */
@@ -176,7 +233,7 @@ static bool peek(struct follower *follower, struct cursor *cursor, struct sink *
     struct tail *tail = &cursor->tail;
     if (!cursor->is_dry && cursor->at + EVENT_HEAD_BYTES > tail->events.length) {
         cursor->at = 0;
-        cursor->is_dry = !tail_read(tail) || tail->events.length < EVENT_HEAD_BYTES;
+        cursor->is_dry = !read_on(&follower->run, cursor) || tail->events.length < EVENT_HEAD_BYTES;
         if (tail->head.events_discarded > cursor->lost && sink->loss)
             sink->loss(sink, tail->head.events_discarded - cursor->lost);
         cursor->lost = tail->head.events_discarded;
@@ -252,7 +309,8 @@ static bool play_until(struct follower *follower, int64_t horizon, struct sink *
             break;
         const struct event_type *type = decode(run, first);
         if (!type)
-            return problem_set(problem, "the trace in '%s' is damaged: it cannot be decoded", run->folder);
+            return problem_set(problem, "the trace in '%s' is damaged: it cannot be decoded",
+                               follower->following->folder);
         follower->time = earliest > follower->time ? earliest : follower->time;
         follower->goes_on = sink->event(
             sink, &(struct event){type, follower->time, first->tail.head.cpu_id % MAX_CPUS, run->values});
@@ -260,10 +318,19 @@ static bool play_until(struct follower *follower, int64_t horizon, struct sink *
     return true;
 }
 
-static bool has_next_run(struct follower *follower)
+/* 0 if there is none. After a rotation, it has the number of the one that was archived. */
+static unsigned next_run(struct follower *follower)
 {
     struct run *run = &follower->run;
-    return run_folder(&run->arena, follower->following->folder, run->number + 1);
+    const char *root = follower->following->folder;
+    await_rotation(&run->arena, root);
+    struct run_numbers runs = find_runs(&run->arena, root);
+    unsigned next = run->number + file_is_same(run->folder, run_folder(&run->arena, root, run->number));
+    if (next > runs.last)
+        return 0;
+    while (next < runs.last && access(run_folder(&run->arena, root, next), F_OK) != 0)
+        next++;
+    return next;
 }
 
 static bool play(struct event_source *source, struct sink *sink, struct problem *problem)
@@ -281,10 +348,12 @@ static bool play(struct event_source *source, struct sink *sink, struct problem 
             clock_sleep(POLL_PERIOD);
             continue;
         }
-        if (!has_next_run(follower) &&
-            !(following->is_restarted && following->is_restarted(following) && has_next_run(follower)))
+        unsigned next = next_run(follower);
+        if (!next && following->is_restarted && following->is_restarted(following))
+            next = next_run(follower);
+        if (!next)
             break;
-        if (!begin_run(follower, follower->run.number + 1, problem))
+        if (!begin_run(follower, next, problem))
             return false;
     }
     return true;
@@ -298,8 +367,9 @@ struct event_source *follower_open(const struct following *following, struct pro
     source->release_resources = end_run;
     follower->following = following;
     follower->goes_on = true;
-    if (begin_run(follower, following->reads_earlier_runs ? 1 : count_runs(&source->arena, following->folder),
-                  problem))
+    await_rotation(&source->arena, following->folder);
+    struct run_numbers runs = find_runs(&source->arena, following->folder);
+    if (begin_run(follower, following->reads_earlier_runs ? runs.first : runs.last, problem))
         return source;
     events_close(source);
     return NULL;

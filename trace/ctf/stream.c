@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,6 +19,8 @@ enum {
     /* Both are whole pages, of any size. */
     CHUNK = 128 << 10,
     LARGEST_PACKET = 1 << 20,
+    /* At the start of a stream: the first, and the second if the first event does not fit in it. */
+    EMPTY_PACKETS = 2,
 };
 
 /* Returns how much was written. */
@@ -62,7 +65,10 @@ static bool add_packet(struct ctf_stream *stream, uint64_t wanted, uint64_t leas
     static char pages[CHUNK];
     uint64_t offset = stream->offset + stream->head.packet_size / 8;
     uint64_t size = 0;
-    struct packet_head empty = stream->head;
+    struct packet_head last = stream->head;
+    /* Readers sort the packets of several files by their beginnings, so no two may have the same. */
+    last.timestamp_end += stream->limits.size && last.timestamp_begin == last.timestamp_end;
+    struct packet_head empty = last;
     for (bool is_whole = true; is_whole && size < wanted;) {
         size_t chunk = wanted - size < CHUNK ? wanted - size : CHUNK;
         for (size_t at = 0; at < chunk; at += page_size()) {
@@ -75,7 +81,7 @@ static bool add_packet(struct ctf_stream *stream, uint64_t wanted, uint64_t leas
     }
     if (size < wanted)
         cut_at(stream, offset + (size < least ? 0 : size));
-    struct packet_head head = head_after(stream->head, size);
+    struct packet_head head = head_after(last, size);
     if (size < least || !write_head(stream, &head, offset))
         return false;
     stream->head = head;
@@ -83,23 +89,67 @@ static bool add_packet(struct ctf_stream *stream, uint64_t wanted, uint64_t leas
     return true;
 }
 
+static char *file_path(const struct ctf_stream *stream, uint64_t number)
+{
+    return stream->limits.size ? arena_printf(NULL, "%s_%" PRIu64, stream->path, number)
+                               : arena_printf(NULL, "%s", stream->path);
+}
+
+static void remove_file(const struct ctf_stream *stream, uint64_t number)
+{
+    char *path = file_path(stream, number);
+    unlink(path);
+    free(path);
+}
+
+/* Its packets follow that of `head`. */
+static bool begin_file(struct ctf_stream *stream, uint64_t packet_size)
+{
+    char *path = file_path(stream, stream->file_number);
+    stream->descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_FILE);
+    if (stream->descriptor < 0)
+        stream->error = errno;
+    free(path);
+    stream->offset = stream->head.packet_size = 0;
+    if (stream->descriptor >= 0 && add_packet(stream, packet_size, packet_size))
+        return true;
+    file_close(&stream->descriptor);
+    return false;
+}
+
+/* On failure the stream stays with the file that it has. */
+static bool begin_next_file(struct ctf_stream *stream, uint64_t packet_size)
+{
+    struct ctf_stream next = *stream;
+    next.file_number++;
+    if (stream->limits.count && next.file_number >= stream->limits.count)
+        remove_file(stream, next.file_number - stream->limits.count);
+    if (!begin_file(&next, packet_size)) {
+        remove_file(stream, next.file_number);
+        stream->error = next.error;
+        return false;
+    }
+    close(stream->descriptor);
+    *stream = next;
+    return true;
+}
+
 /* Readers take losses from the difference between two packets, so the first one stays empty. */
 bool ctf_stream_open(struct ctf_stream *stream, const char *path, const uint8_t *uuid, uint32_t cpu,
-                     uint64_t time)
+                     uint64_t time, struct file_limits limits)
 {
     *stream = (struct ctf_stream){
-        .descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_FILE),
+        .path = path,
+        .limits = limits,
         .head = {.magic = CTF_MAGIC,
                  .stream_instance_id = cpu,
-                 .timestamp_end = time,
+                 .timestamp_end = limits.size ? time - EMPTY_PACKETS : time,
                  .packet_seq_num = UINT64_MAX,
                  .cpu_id = cpu},
         .time = time,
     };
     memcpy(stream->head.uuid, uuid, UUID_BYTES);
-    stream->error = stream->descriptor < 0 ? errno : 0;
-    if (stream->descriptor >= 0 && add_packet(stream, page_size(), page_size()) &&
-        add_packet(stream, page_size(), page_size()))
+    if (begin_file(stream, page_size()) && add_packet(stream, page_size(), page_size()))
         return true;
     file_close(&stream->descriptor);
     return false;
@@ -120,6 +170,27 @@ void ctf_stream_flush(struct ctf_stream *stream)
     stream->pending_size = stream->pending_count = stream->room = 0;
 }
 
+/* For further packets, in whole pages. */
+static uint64_t room_in_file(const struct ctf_stream *stream)
+{
+    uint64_t end = stream->offset + stream->head.packet_size / 8;
+    if (!stream->limits.size)
+        return UINT64_MAX;
+    return stream->limits.size > end ? page_start(stream->limits.size - end) : 0;
+}
+
+/* Adds a packet that an event of this size fits in. One that is too large for any file gets a larger file. */
+static bool grow(struct ctf_stream *stream, size_t size)
+{
+    uint64_t least = page_round_up(sizeof stream->head + size);
+    uint64_t wanted =
+        stream->head.packet_size / 4 < LARGEST_PACKET ? stream->head.packet_size / 4 : LARGEST_PACKET;
+    if (least > room_in_file(stream))
+        return begin_next_file(stream, least);
+    wanted = wanted < room_in_file(stream) ? wanted : room_in_file(stream);
+    return add_packet(stream, wanted > least ? wanted : least, least);
+}
+
 bool ctf_stream_make_room(struct ctf_stream *stream, size_t size)
 {
     if (stream->descriptor < 0 || (stream->retry_time && clock_now() < stream->retry_time))
@@ -127,9 +198,7 @@ bool ctf_stream_make_room(struct ctf_stream *stream, size_t size)
     ctf_stream_flush(stream);
     const struct packet_head *head = &stream->head;
     if (size > (head->packet_size - head->content_size) / 8) {
-        uint64_t least = page_round_up(sizeof *head + size);
-        uint64_t wanted = head->packet_size / 4 < LARGEST_PACKET ? head->packet_size / 4 : LARGEST_PACKET;
-        bool ok = add_packet(stream, wanted > least ? wanted : least, least);
+        bool ok = grow(stream, size);
         stream->retry_time = ok ? 0 : clock_now() + SECOND;
         if (!ok)
             return false;

@@ -1,5 +1,5 @@
-/* One CPU's file of a CTF trace. At every moment it is a whole series of valid packets, so it opens whenever
- * the writer is killed, and however the disk fills. */
+/* One CPU's file of a CTF trace, or its series of files. At every moment each is a whole series of valid
+ * packets, so it opens whenever the writer is killed, and however the disk fills. */
 #pragma once
 
 #include <stdbool.h>
@@ -25,7 +25,15 @@ struct __attribute__((packed)) packet_head {
     uint32_t cpu_id;
 };
 
+/* With a size, a stream is the files PATH_0, PATH_1 and so on. With a count too, the oldest are removed. */
+struct file_limits {
+    uint64_t size, count; /* 0 is no limit */
+};
+
 struct ctf_stream {
+    const char *path;
+    struct file_limits limits;
+    uint64_t file_number;
     int descriptor;
     struct packet_head head; /* of the last packet */
     uint64_t offset;         /* of that packet */
@@ -38,9 +46,10 @@ struct ctf_stream {
     int64_t retry_time; /* when to look for disk space again */
 };
 
-/* On failure, these leave the cause in `error`. The stream must be closed either way. */
+/* On failure, these leave the cause in `error`. The stream must be closed either way, and `path` must last
+ * until then. */
 bool ctf_stream_open(struct ctf_stream *stream, const char *path, const uint8_t *uuid, uint32_t cpu,
-                     uint64_t time);
+                     uint64_t time, struct file_limits limits);
 /* Makes `room` at least `size`. */
 bool ctf_stream_make_room(struct ctf_stream *stream, size_t size);
 void ctf_stream_count_loss(struct ctf_stream *stream, uint64_t count);

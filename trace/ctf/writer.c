@@ -9,6 +9,7 @@
 
 #include "support/system/clock.h"
 #include "support/system/file.h"
+#include "trace/ctf/encoding.h"
 #include "trace/ctf/metadata.h"
 #include "trace/ctf/stream.h"
 #include "trace/ctf/watermark.h"
@@ -29,11 +30,12 @@ struct writer {
     struct sink sink;
     struct arena arena;
     const struct event_source *source;
+    struct ctf_layout layout;
     struct trace traces[DOMAINS];
     enum domain last_domain;
     int watermark; /* the file for those who follow the kernel's events, or -1 */
     int64_t flush_time, retry_time;
-    uint64_t offered, lost;
+    uint64_t offered, lost, bytes;
     int error;
     const char *failed_folder;
 };
@@ -50,8 +52,10 @@ static struct ctf_stream *open_stream(struct writer *writer, struct trace *trace
     vector_reach(&writer->arena, &trace->streams, cpu);
     if (!trace->streams.items[cpu]) {
         struct ctf_stream *stream = trace->streams.items[cpu] = arena_new(&writer->arena, struct ctf_stream);
+        int64_t start = writer->layout.start ? writer->layout.start : writer->source->start;
         ctf_stream_open(stream, arena_printf(&writer->arena, "%s/channel0_%" PRIu32, trace->folder, cpu),
-                        trace->uuid, cpu, (uint64_t)(writer->source->start - writer->source->clock_offset));
+                        trace->uuid, cpu, (uint64_t)(start - writer->source->clock_offset),
+                        writer->layout.files);
     }
     struct ctf_stream *stream = trace->streams.items[cpu];
     if (stream->descriptor >= 0)
@@ -119,16 +123,8 @@ static inline struct ctf_stream *stream_for(struct writer *writer, const struct 
 static bool write_event(struct sink *sink, const struct event *event)
 {
     struct writer *writer = (struct writer *)sink;
-    const struct field *fields = event->type->fields.items;
-    const struct field_value *values = event->values;
-    size_t count = event->type->fields.count;
-    uint16_t id = (uint16_t)event->type->number;
     uint64_t time = (uint64_t)(event->time - writer->source->clock_offset);
-    size_t size = sizeof id + sizeof time;
-    for (size_t i = 0; i < count; i++)
-        size += field_has_bytes(&fields[i]) ? (size_t)values[i].number + (fields[i].kind == FIELD_STRING)
-                                            : fields[i].size;
-
+    size_t size = ctf_event_size(event);
     struct ctf_stream *stream = stream_for(writer, event);
     char *next = stream ? ctf_stream_add(stream, size, time) : NULL;
     if (!next) {
@@ -136,18 +132,8 @@ static bool write_event(struct sink *sink, const struct event *event)
         return writer->traces[writer->last_domain].last_used;
     }
     writer->offered++;
-    memcpy(next, &id, sizeof id);
-    memcpy(next + sizeof id, &time, sizeof time);
-    next += sizeof id + sizeof time;
-    for (size_t i = 0; i < count; i++) {
-        if (field_has_bytes(&fields[i])) {
-            memcpy(next, values[i].text, (size_t)values[i].number + 1);
-            next += values[i].number + (fields[i].kind == FIELD_STRING);
-        } else {
-            memcpy(next, &values[i].number, sizeof values[i].number);
-            next += fields[i].size;
-        }
-    }
+    writer->bytes += size;
+    ctf_event_encode(next, event, time);
     return true;
 }
 
@@ -172,15 +158,22 @@ static bool tick(struct sink *sink)
     return has_stream || !writer->error;
 }
 
-struct sink *ctf_writer_open(const struct event_source *source, const char *const folders[DOMAINS])
+struct sink *ctf_writer_open(const struct event_source *source, const char *const folders[DOMAINS],
+                             struct ctf_layout layout)
 {
     struct writer *writer = arena_new(NULL, struct writer);
-    *writer = (struct writer){.sink = {write_event, count_loss, tick}, .source = source, .watermark = -1};
+    *writer = (struct writer){
+        .sink = {write_event, count_loss, tick}, .source = source, .layout = layout, .watermark = -1};
     for (enum domain domain = 0; domain < DOMAINS; domain++) {
         writer->traces[domain].folder = folders[domain];
         arc4random_buf(writer->traces[domain].uuid, UUID_BYTES);
     }
     return &writer->sink;
+}
+
+uint64_t ctf_writer_bytes(const struct sink *sink)
+{
+    return ((const struct writer *)sink)->bytes;
 }
 
 bool ctf_writer_close(struct sink *sink, struct ctf_totals *totals, struct problem *problem)

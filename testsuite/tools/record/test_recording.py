@@ -223,7 +223,7 @@ def test_a_stored_recording_still_reads(user):
         "  Trace: /tmp/a trace", "  Kernel event: sched_* (tracepoint) [enabled]", "  Kernel event: read (system call) [disabled]",
         "  Kernel contexts: pid, perf:major-faults", "  User event: * (marker) [enabled]",
         "  User event: ruby.raise (probe point) [enabled]"]
-    path.write_text("tscript recording 2\n")
+    path.write_text("tscript recording 3\n")
     assert "from a later tscript" in user.failure("start")
     assert "destroyed" in user.output("destroy")
 

@@ -1,33 +1,11 @@
 """Changing a recording while it runs. The workload numbers its events, and says how many there were."""
-import contextlib
-import subprocess
-
 import pytest
 
-from harness import TIMEOUT, TSCRIPT, command, words
+from harness import TIMEOUT, TSCRIPT, command
 from needs import needs
+from numbering import counted, counting, spans
 from recordings import User
-from traces import count_events, replay
-
-IN_ORDER = """global first, last
-    probe {point} {{
-        if ({condition}) {{
-            if (!({thread} in first)) first[{thread}] = {number}
-            else if ({number} != last[{thread}] + 1) error(sprintf("%d follows %d", {number}, last[{thread}]))
-            last[{thread}] = {number}
-        }}
-    }}
-    probe end {{ foreach (thread in first) printdln(" ", thread, first[thread], last[thread] + 1) }}"""
-
-
-def spans(trace, point, thread="$arg1", number="$arg2", condition="1"):
-    """Each thread's numbers, which must have no gap and no repetition."""
-    lines = replay(trace, IN_ORDER.format(point=point, thread=thread, number=number, condition=condition)).splitlines()
-    return {int(thread): range(int(first), int(end)) for thread, first, end in map(str.split, lines)}
-
-
-def counted(text):
-    return {int(thread): range(int(count)) for thread, count in map(str.split, text.splitlines())}
+from traces import count_events
 
 
 @pytest.fixture
@@ -35,20 +13,6 @@ def user(public_folder, as_user):
     user = User(public_folder, as_user)
     yield user
     user.run("destroy", "-a")
-
-
-@contextlib.contextmanager
-def counting(user, *arguments):
-    """Afterwards, `numbers` has what each thread has counted."""
-    options = dict(user.options)
-    program = options.pop("program", TSCRIPT)
-    with subprocess.Popen(words(*(program if word is TSCRIPT else word for word in arguments)), stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE, text=True, **options) as process:
-        assert "ready\n" in process.stdout
-        yield process
-        process.stdin.close()
-        process.numbers = counted(process.stdout.read())
-        assert (process.wait(TIMEOUT), len(process.numbers)) == (0, 4)
 
 
 def test_a_command_and_its_child(user, build_target):

@@ -49,7 +49,7 @@ void script_emit(struct recording_script *script, struct emission emission, stru
                              ? expression
                              : arena_printf(arena, "@perf(%s)", script_string(script_arena(script), name)));
     }
-    buffer_printf(&script->text, "printf(\"#%zu%s%s\"%s%s);\n", script->emissions.count,
+    buffer_printf(&script->text, "printf(\"" EMISSION_MARK "%zu%s%s\"%s%s);\n", script->emissions.count,
                   buffer_finish(&common.directives, arena), buffer_finish(&own->directives, arena),
                   buffer_finish(&common.expressions, arena), buffer_finish(&own->expressions, arena));
     vector_push(arena, &script->emissions, emission);
