@@ -77,6 +77,7 @@ def test_mistakes_with_arrays(trace):
         assert (result.returncode, result.stdout) == (1, "") and message in result.stderr
 
 
+@pytest.mark.slow
 def test_convert_keeps_every_field(trace, tmp_path):
     query = """select key, coalesce(string_value, int_value, real_value) from slice join args using (arg_set_id)
         where name = '{}' and extract_arg(arg_set_id, 'debug.id') = 3"""

@@ -138,6 +138,12 @@ def test_a_later_trace_has_the_same_handlers_if_its_fields_are_the_same(relay, t
         assert ending_of(replay)[1].count("misses the events hit,") == 1
 
 
+@pytest.mark.slow
+def test_a_listing_waits_for_the_types(relay, story):
+    with watching(relay, story, "-L", 'event("s*")', "--replay") as (_, listing):
+        assert ending_of(listing)[::2] == (output("-L", 'event("s*")', "--replay", story), 0)
+
+
 def test_an_event_that_is_never_declared(relay, story):
     with watching(relay, story, "-e", 'probe event("sched_swich") {}', "--replay") as (sender, replay):
         assert 'waiting, as event("sched_swich") has not been declared' in read_until(replay.stderr, "sched_switch")
@@ -272,6 +278,19 @@ def test_top_counts_the_events_of_programs(lttng, relay, session, serve):
         web_events(300), web_events(50)]
 
 
+@pytest.mark.slow
+def test_a_reader_that_is_far_behind_when_the_session_ends(lttng, relay, session, serve):
+    script = 'global n probe event("web:request") { if (!n++) println("first") } probe end { println(n) }'
+    with start("--replay", session("--subbuf-size=8M", "--num-subbuf=16"), "-e", script) as replay:
+        relay.await_viewer("demo")
+        with serve(1):
+            assert replay.stdout.readline() == "first\n"
+        with stopped(controller_of(replay)), serve(1000000):
+            lttng("destroy")
+        assert ending_of(replay)[::2] == ("1000001\n", 0)
+
+
+@pytest.mark.slow
 def test_the_screen_opens_on_the_events_of_programs(relay, session, serve):
     with top_in_tmux("-d", "0.05", session(contexts=())) as top:
         relay.await_viewer("demo")
@@ -298,6 +317,7 @@ def test_a_script_waits_for_its_events_and_misses_none(lttng, relay, session, se
         assert ending_of(replay)[::2] == ("4\n", 0)
 
 
+@pytest.mark.slow
 def test_types_that_are_declared_later(lttng, relay, session, serve):
     script = """global n probe event("*") { if (!n[$$name]++) println($$name) } probe event("*:re*") { n["ids"] += $id }
         probe end { println(n["store:read"], " ", n["ids"]) }"""
@@ -314,6 +334,7 @@ def test_types_that_are_declared_later(lttng, relay, session, serve):
     assert re.findall(r"probe (\S+) misses the events (\S+),", errors) == [('event("*:re*")', "store:read")]
 
 
+@pytest.mark.slow
 def test_buffers_for_each_process_get_a_warning(lttng, relay, session, serve):
     with start("--replay", session("--buffers-pid"), "-e", 'probe event("web:request") { println(pid(), " ", $path) }') as replay:
         relay.await_viewer("demo")
