@@ -1,5 +1,7 @@
 #include "abi/attachment.h"
 
+#include "abi/provided.h"
+
 #include "abi/bundle.h"
 #include "abi/kernel.h"
 
@@ -54,6 +56,23 @@ static void code_pattern(struct codec *codec, struct marker_pattern *pattern)
     code_text(codec, &pattern->name);
 }
 
+static void code_named_field(struct codec *codec, struct named_field *field)
+{
+    code_text(codec, &field->name);
+    code_number(codec, &field->place);
+    codec->damaged |= field->place >= PROVIDED_MOST_FIELDS;
+}
+
+static void code_provided_rule(struct codec *codec, struct provided_rule *rule)
+{
+    code_text(codec, &rule->pattern);
+    code_list(codec, &rule->excluded, code_text);
+    code_number(codec, &rule->least_level);
+    code_number(codec, &rule->most_level);
+    code_number(codec, &rule->kept);
+    code_number(codec, &rule->added);
+}
+
 static bool code_marker(struct codec *codec, struct attachment *attachment)
 {
     struct marker_payload *marker = &attachment->marker;
@@ -61,7 +80,10 @@ static bool code_marker(struct codec *codec, struct attachment *attachment)
     code_text(codec, &marker->file);
     code_text(codec, &marker->library);
     code_list(codec, &marker->preferred, code_pattern);
-    return true;
+    code_number(codec, &marker->sorts);
+    code_list(codec, &marker->fields, code_named_field);
+    code_list(codec, &marker->rules, code_provided_rule);
+    return marker->sorts <= MARKERS_PROVIDED;
 }
 
 static void code_site(struct codec *codec, struct code_site *site)

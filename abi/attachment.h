@@ -89,11 +89,36 @@ struct marker_pattern {
     const char *provider, *name;
 };
 
+/* A program's markers are its own notes, and the events of the LTTng providers that it has. */
+enum marker_sorts {
+    MARKERS_ANY,
+    MARKERS_NOTED,    /* only the first sort is armed, but either counts as a match */
+    MARKERS_PROVIDED, /* only the second */
+};
+
+/* A field that a handler names, and its place among the facts of abi/provided.h. */
+struct named_field {
+    const char *name;
+    uint64_t place;
+};
+
+/* One step in choosing a recording's events. Each event starts with a word of 0, which the steps that it
+ * matches change in turn. It is probed unless the word ends as 0. */
+struct provided_rule {
+    const char *pattern; /* a glob for PROVIDER:NAME */
+    text_list excluded;  /* further globs, none of which may match */
+    uint64_t least_level, most_level;
+    uint64_t kept, added; /* bits */
+};
+
 struct marker_payload {
     struct marker_pattern pattern;
     const char *file;                        /* empty for any */
     const char *library;                     /* if not empty, a glob that the file's name must match */
     VECTOR(struct marker_pattern) preferred; /* a file with such a marker is left to other probes */
+    uint64_t sorts;                          /* enum marker_sorts */
+    VECTOR(struct named_field) fields;
+    VECTOR(struct provided_rule) rules; /* with none, the pattern alone chooses */
 };
 
 /* The order in which the probes on one instruction run. */

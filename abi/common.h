@@ -124,6 +124,14 @@ struct kernel_mappings {
     uint64_t file_inode, inode_number, inode_size;
 };
 
+/* Something that the supervisor has for the run's tap, which hears it before any record that is made later.
+ */
+struct notice {
+    uint32_t earlier; /* its offset, which is lower; or 0 */
+    uint32_t size;
+    char bytes[];
+};
+
 /* The start of the region. Fields are grouped in cache lines by who writes them. */
 struct region_header {
     uint64_t zero[8]; /* what offset 0 reads as */
@@ -151,6 +159,7 @@ struct region_header {
     int32_t controller;                         /* its pid */
     int64_t controller_user;
     uint32_t page_shift;
+    uint32_t notices;    /* offset of the latest struct notice, or 0 */
     uint32_t target_set; /* offset of a bit for each of PID_LIMIT process ids, or 0 */
 
     _Alignas(CACHE_LINE_BYTES) uint64_t pool_next; /* memory from here to the region's end is free and zero */

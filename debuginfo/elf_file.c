@@ -80,9 +80,11 @@ static void add_marker(struct elf_file *file, const char *note, size_t size, uin
         next = end + 1;
     }
     uint64_t shift = base ? base - addresses[1] : 0;
-    struct marker marker = {
-        texts[0], texts[1], texts[2], addresses[0] + shift, addresses[2] ? addresses[2] + shift : 0,
-        NULL,     NULL};
+    struct marker marker = {.provider = texts[0],
+                            .name = texts[1],
+                            .operands = texts[2],
+                            .address = addresses[0] + shift,
+                            .semaphore = addresses[2] ? addresses[2] + shift : 0};
     /* Raising the semaphore of a damaged note must not change the program's code. */
     if (!holds_a_counter(file, marker.semaphore))
         marker.semaphore = 0;

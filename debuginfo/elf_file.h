@@ -10,6 +10,9 @@
 #include "support/problem.h"
 #include "support/vector.h"
 
+struct indirect_operands;
+struct provided_event;
+
 /* One site of a <sys/sdt.h> marker. */
 struct marker {
     const char *provider, *name;
@@ -20,6 +23,11 @@ struct marker {
     /* If the file lacks the marker, the adapter that fires it, in which the site then lies. Otherwise NULL.
      */
     struct elf_file *adapter;
+    /* These are NULL unless it stands for an event of LTTng's. */
+    const struct provided_event *provided;
+    const struct indirect_operands *indirect;
+    uint64_t level;    /* such an event's log level */
+    bool has_namesake; /* the file has it both as a note and as such an event */
 };
 
 struct elf_file {

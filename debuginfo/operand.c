@@ -33,6 +33,8 @@ static const char *find_operand(const struct marker *marker, size_t number)
 
 size_t marker_operand_count(const struct marker *marker)
 {
+    if (marker->indirect)
+        return marker->indirect->argument_count;
     size_t count = 0;
     for (const char *text = first_operand(marker->operands); text; text = next_operand(text))
         count++;
@@ -57,29 +59,45 @@ static void read_size(const char **text, struct operand *operand)
 
 uint64_t marker_signature(const struct marker *marker)
 {
-    uint64_t sizes = 0;
-    uint64_t count = 0;
-    for (const char *text = first_operand(marker->operands); text && count < MAX_OPERANDS;
-         text = next_operand(text)) {
+    size_t count = marker_operand_count(marker);
+    count = count < MAX_OPERANDS ? count : MAX_OPERANDS;
+    uint64_t signature = count;
+    for (size_t i = 0; i < count; i++) {
         struct operand operand = {.size = 8};
-        read_size(&(const char *){text}, &operand);
-        sizes |= (uint64_t)operand.is_float << (SIGNATURE_FLOATS_SHIFT + count);
-        count++;
-        sizes |= (uint64_t)operand.size << count * SIGNATURE_FIELD_BITS;
+        if (marker->indirect)
+            operand.is_float = marker->indirect->items[i].is_float;
+        else
+            read_size(&(const char *){find_operand(marker, i)}, &operand);
+        signature |= (uint64_t)operand.is_float << (SIGNATURE_FLOATS_SHIFT + i) |
+                     (uint64_t)operand.size << (i + 1) * SIGNATURE_FIELD_BITS;
     }
-    return sizes | count;
+    return signature;
 }
 
-struct operand marker_operand(const struct elf_file *file, const struct marker *marker, size_t number)
+/* `text` may be NULL. */
+static struct operand read_operand(const struct elf_file *file, const char *text)
 {
     struct operand operand = {.size = 8, .base = REGISTER_NONE, .index = REGISTER_NONE, .scale = 1};
-    const char *text = find_operand(marker, number);
     if (!text)
         return operand;
     read_size(&text, &operand);
     file->arch->read_operand(file, &text, &operand);
     if (*text && *text != ' ')
         operand.kind = OPERAND_UNREADABLE;
+    return operand;
+}
+
+struct operand marker_operand(const struct elf_file *file, const struct marker *marker, size_t number)
+{
+    if (!marker->indirect)
+        return read_operand(file, find_operand(marker, number));
+    const struct indirect_operand *way = &marker->indirect->items[number];
+    struct operand operand = read_operand(file, way->kind ? find_operand(marker, way->pointer) : NULL);
+    if (way->kind == INDIRECT_WORD) {
+        operand.kind = OPERAND_MEMORY;
+        operand.number = way->offset;
+        operand.is_float = way->is_float;
+    }
     return operand;
 }
 

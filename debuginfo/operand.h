@@ -33,6 +33,21 @@ struct operand {
     int64_t number; /* the constant or displacement */
 };
 
+/* For a marker whose text has only pointers, each in a register: what its operands really are. */
+struct indirect_operands {
+    size_t argument_count; /* any further operands are not for scripts */
+    struct indirect_operand {
+        enum {
+            INDIRECT_NONE,
+            INDIRECT_POINTER, /* the pointer itself */
+            INDIRECT_WORD,    /* a word behind it */
+        } kind;
+        size_t pointer; /* which of the text's */
+        int64_t offset;
+        bool is_float;
+    } items[MAX_OPERANDS];
+};
+
 size_t marker_operand_count(const struct marker *marker);
 /* How many operands it has, their sizes and which are floats, packed as abi/common.h says. */
 uint64_t marker_signature(const struct marker *marker);

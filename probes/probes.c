@@ -106,7 +106,7 @@ static void list_points(struct provider *provider, text_list *points)
 {
     for (size_t i = 0; i < COUNT_OF(FAMILIES); i++)
         for (const char *const *shape = FAMILIES[i]->shapes; *shape; shape++)
-            if (**shape != '_')
+            if (**shape != '_' && !strstr(*shape, ".__"))
                 vector_push(((struct probes *)provider)->arena, points, *shape);
 }
 

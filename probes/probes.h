@@ -20,6 +20,7 @@ struct probes {
     struct map files;        /* by path, to struct user_file */
     struct map type_sources; /* by the name of a module or header, to struct ctype_source */
     text_list target_files;  /* once they are needed */
+    text_list field_names;   /* of LTTng's events, by their place among the facts */
     const char *command;     /* the program of -c, or NULL */
     pid_t process;           /* the first of -x, or 0 */
     bool is_listing;         /* a wildcard then gives one site per match */

@@ -21,13 +21,55 @@ static bool has_preferred_marker(const struct elf_file *file, const struct marke
     return false;
 }
 
-static bool asks_for(const struct attachment *attachment, const struct elf_file *file,
-                     const struct marker *marker)
+static bool is_named_by(const struct attachment *attachment, const struct elf_file *file,
+                        const struct marker *marker)
 {
     const struct marker_payload *wanted = &attachment->marker;
     return attachment->kind == PROBE_MARKER &&
            marker_matches(marker, wanted->pattern.provider, wanted->pattern.name) &&
            names_file(wanted, file) && !has_preferred_marker(file, wanted);
+}
+
+/* As in a probe point, a dash can stand for two underscores. */
+static bool glob_names(const char *glob, const char *whole)
+{
+    return marker_matches(&(struct marker){.provider = "", .name = whole}, "", glob);
+}
+
+uint64_t markers_apply_rules(const struct marker_payload *wanted, const struct marker *marker)
+{
+    uint64_t word = 0;
+    char *whole = arena_printf(NULL, "%s:%s", marker->provider, marker->name);
+    vector_each(rule, &wanted->rules) {
+        bool applies = marker->level >= rule->least_level && marker->level <= rule->most_level &&
+                       glob_names(rule->pattern, whole);
+        vector_each(glob, &rule->excluded)
+            applies = applies && !glob_names(*glob, whole);
+        word = applies ? (word & rule->kept) | rule->added : word;
+    }
+    free(whole);
+    return word;
+}
+
+/* Of two namesakes, the event is for handlers that use its fields, and the note for the others. */
+static bool is_of_right_sort(const struct marker_payload *wanted, const struct marker *marker)
+{
+    if (marker->has_namesake &&
+        (marker->provided != NULL) != (wanted->sorts != MARKERS_ANY || wanted->fields.count))
+        return false;
+    if (!marker->provided)
+        return wanted->sorts != MARKERS_PROVIDED;
+    return wanted->sorts != MARKERS_NOTED &&
+           (!wanted->rules.count ||
+            markers_apply_rules(wanted, marker));
+}
+
+bool markers_have_name(const struct elf_file *file, const struct attachment *attachment)
+{
+    vector_each(marker, &file->markers)
+        if (is_named_by(attachment, file, marker))
+            return true;
+    return false;
 }
 
 /* A site on the file's own code, as a marker. */
@@ -83,8 +125,11 @@ static bool find_code_markers(struct arena *arena, const struct elf_file *file, 
         }
         vector_each(site, &code->sites)
             vector_push(arena, markers,
-                        (struct code_marker){{"", site->name, site->operands, site->address, 0,
-                                              code->wants_point ? site->point : NULL, NULL},
+                        (struct code_marker){{.provider = "",
+                                              .name = site->name,
+                                              .operands = site->operands,
+                                              .address = site->address,
+                                              .point = code->wants_point ? site->point : NULL},
                                              site->turn,
                                              i});
     }
@@ -116,7 +161,8 @@ marker_match_list markers_match(struct arena *arena, const struct elf_file *file
                     (struct marker_match){&site->marker, site->probe, site->turn == TURN_TAIL_CALL});
     vector_each(marker, &file->markers)
         for (size_t i = 0; i < bundle->probes.count; i++)
-            if (asks_for(&bundle->probes.items[i].attachment, file, marker))
+            if (is_named_by(&bundle->probes.items[i].attachment, file, marker) &&
+                is_of_right_sort(&bundle->probes.items[i].attachment.marker, marker))
                 vector_push(arena, &matches, (struct marker_match){marker, i, false});
     return matches;
 }

@@ -1,5 +1,7 @@
 #include "runtime/region.h"
 
+#include <string.h>
+
 offset_t region_allocate(const struct region *region, uint64_t size)
 {
     size = ROUND_UP(size, LOCK_BYTES);
@@ -37,6 +39,18 @@ offset_t region_worker_offset(const struct region *region, uint32_t number)
 struct worker *region_worker(const struct region *region, uint32_t number)
 {
     return region_place(region, region_worker_offset(region, number) & -(uint64_t)CACHE_LINE_BYTES);
+}
+
+bool region_add_notice(const struct region *region, const void *bytes, size_t size)
+{
+    offset_t offset = region_allocate(region, sizeof(struct notice) + size);
+    if (!offset)
+        return false;
+    struct notice *notice = region_place(region, offset);
+    *notice = (struct notice){LOAD_ACQUIRE(region->header->notices), (uint32_t)size};
+    memcpy(notice->bytes, bytes, size);
+    STORE_RELEASE(region->header->notices, (uint32_t)offset);
+    return true;
 }
 
 void region_note_target(const struct region *region, int64_t pid, bool is_member)

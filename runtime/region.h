@@ -23,6 +23,8 @@ offset_t region_add_worker(const struct region *region, uint64_t size);
 uint32_t region_worker_count(const struct region *region);
 offset_t region_worker_offset(const struct region *region, uint32_t number);
 struct worker *region_worker(const struct region *region, uint32_t number);
+/* Leaves a notice for the run's tap. Only one process may do this. False if the region is full. */
+bool region_add_notice(const struct region *region, const void *bytes, size_t size);
 /* For target_set_pid(). Does nothing unless the script uses that. */
 void region_note_target(const struct region *region, int64_t pid, bool is_member);
 /* The header's count and those of all the workers. */

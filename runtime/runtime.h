@@ -37,6 +37,8 @@ struct tap {
     /* Follows each pass over the rings. `missed` counts the hits so far that were skipped or failed, and the
      * records lost. False ends the run. */
     bool (*drained)(struct tap *tap, uint64_t missed);
+    /* Takes a private copy of a struct notice's bytes, which may be anything. It may be NULL itself. */
+    void (*notice)(struct tap *tap, const char *bytes, size_t size);
 };
 
 struct session;

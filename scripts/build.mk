@@ -20,11 +20,11 @@ SANITIZED_FLAGS := -O1 -g -fno-omit-frame-pointer $(SANITIZERS) -DARENA_BLOCK_SI
 
 # ---- The programs ----
 
-ADAPTED := ruby python heap
+ADAPTED := ruby python heap lttng
 # What runs a bundle. Only this is linked into tscript-run.
 RUNTIME_FOLDERS := support support/system abi debuginfo debuginfo/code debuginfo/types kmod runtime \
     arch arch/description arch/patch $(MACHINES:%=arch/%/description) $(addprefix arch/$(MACHINE)/,patch threads) \
-    $(addprefix runtime/,control control/visits follow follow/reporting follow/succession inprocess inprocess/calls inprocess/injection kernel kernel/attach kernel/bpf maps programs programs/lttng replay watch) \
+    $(addprefix runtime/,control control/visits follow follow/reporting follow/succession inprocess inprocess/calls inprocess/injection kernel kernel/attach kernel/bpf maps programs replay watch) \
     $(addprefix runtime/programs/,$(ADAPTED))
 # What compiles a script, and the features that are built on both.
 COMPILER_FOLDERS := arch/llvm $(MACHINES:%=arch/%/llvm) \

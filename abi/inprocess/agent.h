@@ -44,17 +44,19 @@ enum {
  * the doorbell, and stops a thread that would spin for long. */
 enum request_kind {
     REQUEST_NONE,
-    REQUEST_MODULES, /* to look at the process's files again. With 1, the thread is about to use ptrace. */
-    REQUEST_LOCK,    /* to wait while the lock at this offset has this owner. 0 says to give up. */
-    REQUEST_ROOM,    /* to wait while the ring has this tail */
-    REQUEST_IDS,     /* to fill in `ids` */
-    REQUEST_RANGES,  /* to bring `readable` up to date. 0 says that this address cannot be read. */
-    REQUEST_WRITE,   /* to copy to this address from that one, so many bytes */
-    REQUEST_USER,    /* to hear that the process is about to become this user */
-    REQUEST_MEMORY,  /* to map all that the pool has handed out, or with 1 all that it ever can */
-    REQUEST_CLOCK,   /* to bring `clock_lead` up to date */
-    REQUEST_FOLLOW,  /* to probe the exits of the function at this address. Gives an enum followed. */
-    REQUEST_CPU,     /* to give the number of the thread's CPU, and fill in `cpu_place` if it can */
+    REQUEST_MODULES,  /* to look at the process's files again. With 1, the thread is about to use ptrace. */
+    REQUEST_LOCK,     /* to wait while the lock at this offset has this owner. 0 says to give up. */
+    REQUEST_ROOM,     /* to wait while the ring has this tail */
+    REQUEST_IDS,      /* to fill in `ids` */
+    REQUEST_RANGES,   /* to bring `readable` up to date. 0 says that this address cannot be read. */
+    REQUEST_WRITE,    /* to copy to this address from that one, so many bytes */
+    REQUEST_USER,     /* to hear that the process is about to become this user */
+    REQUEST_MEMORY,   /* to map all that the pool has handed out, or with 1 all that it ever can */
+    REQUEST_CLOCK,    /* to bring `clock_lead` up to date */
+    REQUEST_FOLLOW,   /* to probe the exits of the function at this address. Gives an enum followed. */
+    REQUEST_CPU,      /* to give the number of the thread's CPU, and fill in `cpu_place` if it can */
+    REQUEST_PROVIDER, /* to hear that LTTng registers the provider described here, or with 1 drops this entry
+                       */
 };
 
 struct agent_request {

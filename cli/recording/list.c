@@ -11,10 +11,13 @@ int list_main(struct arena *arena, int argc, char **argv)
     bool kernel = false;
     bool user = false;
     bool syscalls = false;
+    bool fields = false;
     const struct option_row rows[] = {
         {'k', "kernel", NULL, "list the kernel's events", .is_given = &kernel},
         {0, "syscall", NULL, "list its system calls instead", .is_given = &syscalls},
-        {'u', "userspace", NULL, "list the events of running programs that use tracef", .is_given = &user},
+        {'u', "userspace", NULL, "list the events of running programs that use LTTng's library or tracef",
+         .is_given = &user},
+        {'f', "fields", NULL, "with -u, list their fields too", .is_given = &fields},
         {0},
     };
     const char *name =
@@ -29,6 +32,9 @@ int list_main(struct arena *arena, int argc, char **argv)
     struct store store = cli_open_store(arena);
     if (name)
         return cli_status(list_recording(&store, name, &problem), &problem);
-    (user ? list_programs : list_recordings)(&store);
+    if (user)
+        list_programs(&store, fields);
+    else
+        list_recordings(&store);
     return EXIT_SUCCESS;
 }

@@ -12,14 +12,19 @@
 #include "support/report.h"
 #include "support/system/file.h"
 #include "tools/record/compile.h"
+#include "tools/record/lttng_programs.h"
 #include "tools/record/recorder.h"
 #include "tools/tracef/announce.h"
 
 static void advise_on_programs(const struct store *store, const struct recording *recording)
 {
-    puts(
-        "Programs built with tscript's tracef library are recorded from now on. Those linked to LTTng's own\n"
-        "liblttng-ust, and any other, are recorded only under -c or -x, as in: tscript start -c COMMAND");
+    puts("Programs that use liblttng-ust or tscript's tracef library are recorded from now on. Any other is\n"
+         "recorded only under -c or -x, as in: tscript start -c COMMAND");
+    fflush(stdout);
+    if (lttng_daemon_is_running(store->arena))
+        report_warning(
+            "an LTTng daemon is running, so a program of liblttng-ust's is found only a moment after it "
+            "has started; for its first events too, use -c, or end the daemon");
     text_list names = store_names(store);
     vector_each(name, &names)
         if (strcmp(*name, recording->name) != 0 && store_recorder(store, *name) &&

@@ -10,6 +10,7 @@
 #include "debuginfo/operand.h"
 #include "lang/syntax/unparse.h"
 #include "probes/user/files.h"
+#include "probes/user/provided.h"
 #include "runtime/programs/absence.h"
 #include "support/system/file.h"
 
@@ -95,8 +96,13 @@ static bool search_file(const struct request *request, const char *path, bool ad
         const char *text = describe(request, path, marker->provider, marker->name);
         struct signatures own = {0};
         add_signature(&own, marker);
-        if (adds && request->probes->is_listing && !text_list_has(&listed, text))
-            add_site(request, text, own, true);
+        if (adds && request->probes->is_listing && !text_list_has(&listed, text)) {
+            probe_variable_list *variables = &add_site(request, text, own, true)->site.variables;
+            if (marker->provided) {
+                variables->count = 0;
+                provided_add_variables(arena, marker->provided, variables);
+            }
+        }
         text_list_add(arena, &listed, text);
         add_signature(&all, marker);
     }
@@ -189,7 +195,7 @@ static void resolve_at_run_time(const struct request *request, const struct poin
         explain_absence_among(request, &files, problem);
 }
 
-static void resolve(struct probes *probes, const struct point *point, const char *shape, binding_list *found,
+static void find_sites(struct probes *probes, const struct point *point, const char *shape, binding_list *found,
                     struct problem *problem)
 {
     if (!point_has_texts(point, shape, problem))
@@ -215,6 +221,15 @@ static void resolve(struct probes *probes, const struct point *point, const char
         explain_absence(&request, problem);
 }
 
+static void resolve(struct probes *probes, const struct point *point, const char *shape, binding_list *found,
+                    struct problem *problem)
+{
+    const struct node *rules = point_argument(point, PROVIDED_RULES);
+    find_sites(probes, point, shape, found, problem);
+    for (size_t i = 0; rules && i < found->count; i++)
+        provided_read_rules(probes->arena, rules->text, &((struct site *)found->items[i])->attachment.marker);
+}
+
 static void find_floats_in_target(struct probes *probes, struct marker_site *site)
 {
     const struct marker_pattern *pattern = &site->site.attachment.marker.pattern;
@@ -231,7 +246,8 @@ static void find_floats_in_target(struct probes *probes, struct marker_site *sit
     elf_file_close(file);
 }
 
-/* $argN, or $$bitsN, which is for the recorder and is a long even where the argument is a float. */
+/* $argN, or $$bitsN, which is for the recorder: it is a long even where the argument is a float, and leaves
+ * LTTng's events to another probe. */
 static struct node *read_argument(struct probes *probes, struct marker_site *site,
                                   const struct node *variable)
 {
@@ -241,6 +257,8 @@ static struct node *read_argument(struct probes *probes, struct marker_site *sit
             continue;
         if (is_typed && site->asks_target)
             find_floats_in_target(probes, site);
+        if (!is_typed)
+            site->site.attachment.marker.sorts = MARKERS_NOTED;
         site->site.attachment.operands |= UINT64_C(1) << i;
         return builtin_call(probes, variable->span,
                             is_typed && site->floats >> i & 1 ? "__float_operand" : "__operand",
@@ -257,7 +275,7 @@ static struct node *read_variable(struct probes *probes, struct site *site, stru
         problem_describe(
             problem, "a marker's arguments are plain numbers; read what they point to with user_long_error() "
                      "or user_string()");
-        return NULL;
+        return provided_read(probes, site, expression, problem);
     }
     bool is_provider = strcmp(expression->text, "$$provider") == 0;
     if (is_provider || strcmp(expression->text, "$$name") == 0)
@@ -275,7 +293,8 @@ static struct node *read_variable(struct probes *probes, struct site *site, stru
         site->attachment.operands |= (UINT64_C(1) << ((struct marker_site *)site)->operand_count) - 1;
         return builtin_call(probes, span, "__describe_operands", NULL);
     }
-    return read_argument(probes, (struct marker_site *)site, expression);
+    struct node *argument = read_argument(probes, (struct marker_site *)site, expression);
+    return argument ? argument : provided_read(probes, site, expression, problem);
 }
 
 static const char *const SHAPES[] = {"process.mark(...)",
@@ -286,6 +305,7 @@ static const char *const SHAPES[] = {"process.mark(...)",
                                      "process.library(...).provider(...).mark(...)",
                                      "process(...).library(...).mark(...)",
                                      "process(...).library(...).provider(...).mark(...)",
+                                     "process*.mark(...)." PROVIDED_RULES "(...)",
                                      NULL};
 
 const struct family marker_family = {SHAPES, resolve, read_variable};

@@ -79,6 +79,27 @@ static void find_readers(struct session *session, uint64_t horizon)
     }
 }
 
+/* The latest comes first. */
+static void pass_notices(struct session *session)
+{
+    const struct region *region = &session->region;
+    struct tap *tap = session->options->tap;
+    offset_t latest = LOAD_ACQUIRE(region->header->notices);
+    if (!tap || !tap->notice || latest <= session->last_notice)
+        return;
+    for (offset_t offset = latest; offset > session->last_notice;) {
+        const struct notice *place = region_place(region, offset);
+        struct notice head = *place;
+        if (head.earlier >= offset || offset + sizeof head + head.size > region->size)
+            break;
+        char *copy = arena_copy(NULL, place->bytes, head.size);
+        tap->notice(tap, copy, head.size);
+        free(copy);
+        offset = head.earlier;
+    }
+    session->last_notice = latest;
+}
+
 bool drain_rings(struct session *session)
 {
     struct region_header *header = session->region.header;
@@ -93,6 +114,7 @@ bool drain_rings(struct session *session)
         return false;
     if (!session->record)
         session->record = arena_array(&session->arena, uint64_t, RING_WORDS);
+    pass_notices(session);
     find_readers(session, horizon);
     struct ring_reader *readers = session->readers.items;
     size_t count = session->readers.count;

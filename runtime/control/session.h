@@ -53,7 +53,8 @@ struct session {
     VECTOR(struct ring_reader) readers;
 
     uint32_t epoch;
-    uint64_t merged_at; /* the pool's size at the last merge */
+    uint64_t merged_at;   /* the pool's size at the last merge */
+    offset_t last_notice; /* that the tap has had */
     VECTOR(struct timer) timers;
     struct channels *channels;
     struct visits *visits;

@@ -42,6 +42,15 @@ int64_t builtin_result(struct context *context);
 /* Only the agent has this. */
 int64_t builtin_set_register(struct context *context, int64_t number, int64_t value);
 
+/* provided.c. `number` is the place that the compiler gave to a field's name. */
+int64_t builtin_field_kind(struct context *context, int64_t number);
+int64_t builtin_field_word(struct context *context, int64_t number, int64_t kind);
+int64_t builtin_field_length(struct context *context, int64_t number);
+int64_t builtin_field_element(struct context *context, int64_t number, int64_t index);
+void builtin_field_string(struct context *context, struct string *result, int64_t number);
+int64_t builtin_provided_rules(struct context *context);
+void builtin_provided_payload(struct context *context, struct string *result);
+
 /* clocks.c. `moment` is in seconds since 1970. */
 int64_t builtin_cycles(struct context *context);
 int64_t builtin_zone_west(struct context *context, int64_t moment);

@@ -109,8 +109,10 @@ static const char *remove_agent(const struct thread *held)
 static void restore(struct supervisor *supervisor, struct space *space, bool all_held)
 {
     const struct thread *held = space_choose_held(space);
-    if (held)
+    if (held) {
         modules_forget_unmapped(held);
+        tracepoints_unlink(held);
+    }
     vector_each(module, &space->modules)
         if ((*module)->has_semaphores_up)
             module_adjust_semaphores(space, *module, -1);

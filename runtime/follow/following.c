@@ -190,8 +190,7 @@ static const char *need_for_ptrace(struct supervisor *supervisor, const text_lis
         return "uprobes follow children by themselves only for root, from Linux 6.12 on";
     vector_each(path, files) {
         const struct file_plan *plan = modules_plan_named(supervisor, *path);
-        if (plan &&
-            (plan->adapter || plan->needs.purposes.count || plan->needs.hazard || plan->lttng.resets.count))
+        if (plan && (plan->adapter || plan->needs.purposes.count || plan->needs.hazard))
             return "a program needs changes to fire its markers";
     }
     return NULL;

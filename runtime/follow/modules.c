@@ -235,7 +235,8 @@ static bool is_overshadowed(const struct space *space, const struct file_plan *p
 {
     vector_each(module, &space->modules)
         if ((*module)->adapter && is_same_file(&(*module)->plan->file->status, &space->program) &&
-            plan->adapter && strcmp((*module)->plan->adapter->file->path, plan->adapter->file->path) == 0)
+            plan->adapter && !plan->lttng.events.count &&
+            strcmp((*module)->plan->adapter->file->path, plan->adapter->file->path) == 0)
             return true;
     return false;
 }
@@ -456,12 +457,10 @@ void modules_refresh(struct supervisor *supervisor, struct task *task)
             wait_add(supervisor, task, AWAITS_PLANS);
         }
     }
-    vector_each(module, &task->thread.space->modules) {
+    vector_each(module, &task->thread.space->modules)
         if ((*module)->interpreter)
             hear_complaint(supervisor, &arena, task->thread.space, *module);
-        else if ((*module)->trampolines.address)
-            module_switch_lttng(task->thread.space, *module, true);
-    }
+    tracepoints_link(&task->thread, supervisor->region);
     report_layout(supervisor, task);
     arena_free(&arena);
 }

@@ -159,13 +159,18 @@ bool requests_on_stop(struct supervisor *supervisor, struct task *task)
         return false;
     }
     bool is_known = request->kind == REQUEST_MODULES || request->kind == REQUEST_USER ||
-                    request->kind == REQUEST_MEMORY || request->kind == REQUEST_CPU || is_wait(task);
+                    request->kind == REQUEST_MEMORY || request->kind == REQUEST_CPU ||
+                    request->kind == REQUEST_PROVIDER || is_wait(task);
     if (supervisor->is_finishing || !is_known) {
         answer(supervisor, task, false);
     } else if (request->kind == REQUEST_MODULES) {
         if (request->arguments[0])
             tracers_expect(task);
         modules_refresh(supervisor, task);
+        answer(supervisor, task, true);
+    } else if (request->kind == REQUEST_PROVIDER) {
+        tracepoints_note_provider(&task->thread, request->arguments[0], request->arguments[1]);
+        tracepoints_link(&task->thread, supervisor->region);
         answer(supervisor, task, true);
     } else if (request->kind == REQUEST_USER) {
         users_change(&task->thread, (uid_t)request->arguments[0]);

@@ -157,28 +157,28 @@ void adapter_unmap(struct injection *injection, const struct loaded_module *adap
         INJECT(injection, SYS_munmap, adapter->low, adapter->high - adapter->low);
 }
 
-/* The loader makes part of a file read-only once it has relocated it. Before that, none of its code can run.
- */
-static bool is_relocated(const struct loaded_module *module, pid_t tid)
+/* The loader then makes part of it read-only. */
+bool module_is_relocated(const struct loaded_module *module, const mapping_list *mappings)
 {
     const GElf_Phdr *segment = elf_file_segment(module->plan->file, PT_GNU_RELRO);
     if (!segment || page_start(segment->p_vaddr + segment->p_memsz) == page_start(segment->p_vaddr))
         return true;
-    struct arena arena = {0};
-    mapping_list mappings = mappings_read(&arena, tid);
-    bool is_writable = false;
-    vector_each(mapping, &mappings)
+    vector_each(mapping, mappings)
         if (module->bias + segment->p_vaddr - mapping->start < mapping->end - mapping->start)
-            is_writable = mapping->is_writable;
-    arena_free(&arena);
-    return !is_writable;
+            return !mapping->is_writable;
+    return true;
 }
 
 void adapter_wake_threads(const struct thread *thread, const struct loaded_module *adapter)
 {
     const struct space *space = thread->space;
-    if (!space->is_pending || !adapter->interpreter->plan->needs.adapter.request.services ||
-        !is_relocated(adapter->interpreter, thread->tid))
+    if (!space->is_pending || !adapter->interpreter->plan->needs.adapter.request.services)
+        return;
+    struct arena arena = {0};
+    mapping_list mappings = mappings_read(&arena, thread->tid);
+    bool is_relocated = module_is_relocated(adapter->interpreter, &mappings);
+    arena_free(&arena);
+    if (!is_relocated)
         return;
     uint64_t wake = symbol_of(adapter, "adapter_wake");
     vector_each(other, &space->threads) {

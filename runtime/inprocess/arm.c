@@ -117,16 +117,9 @@ run_pass(const struct space *space, const struct trampolines *trampolines, enum 
     return outcome;
 }
 
-void module_switch_lttng(struct space *space, const struct loaded_module *module, bool on)
-{
-    if (!lttng_ust_switch(&module->plan->lttng, space->memory, module->bias, on) && errno != ESRCH)
-        space_note_trouble(space, "cannot switch tracef()", strerror(errno));
-}
-
 /* A semaphore is a counter, which other tracers may have raised too. */
 void module_adjust_semaphores(struct space *space, const struct loaded_module *module, int change)
 {
-    module_switch_lttng(space, module, change > 0);
     vector_each(semaphore, &module->plan->semaphores) {
         uint16_t count;
         if (!tracee_read(space->memory, module->bias + *semaphore, &count, sizeof count) ||

@@ -73,10 +73,9 @@ static struct file_plan *plan_new(struct elf_file *file, const char *name)
 }
 
 /* A thread that comes to such a site waits until the supervisor has looked at its process. */
-static void add_call_for_supervisor(struct file_plan *plan, uint64_t address, const char *otherwise)
+static void add_call_for_supervisor(struct file_plan *plan, uint64_t address)
 {
     struct planned_site *site = add_site(plan, address);
-    site->otherwise = otherwise;
     vector_push(&plan->file->arena, &site->handlers, "agent_hook_loader");
 }
 
@@ -93,16 +92,32 @@ static void add_needs(struct file_plan *plan)
     plan->adapter = plan_new(image, arena_printf(arena, "the adapter for %s", plan->name));
     vector_each(marker, &image->markers)
         if (marker_matches(marker, "tscript", "complaint"))
-            add_call_for_supervisor(plan->adapter, marker->address, NULL);
+            add_call_for_supervisor(plan->adapter, marker->address);
+}
+
+static void add_lttng(struct file_plan *plan, const struct bundle *bundle, const marker_match_list *matches)
+{
+    struct arena *arena = &plan->file->arena;
+    plan->lttng = lttng_make_plan(plan->file, bundle, matches, &plan->needs);
+    vector_each(warning, &plan->lttng.warnings)
+        vector_push(arena, &plan->warnings, arena_printf(arena, "%s: %s", plan->name, *warning));
+    vector_each(hook, &plan->lttng.hooks) {
+        struct planned_site *site = add_site(plan, hook->address);
+        site->operands = 1 << 0;
+        site->otherwise = "cannot hook LTTng's library, so its tracepoints may stay silent";
+        vector_push(arena, &site->handlers, hook->handler);
+    }
+    for (size_t i = 0; plan->lttng.providers.count && i < bundle->probes.count; i++) {
+        const struct attachment *attachment = &bundle->probes.items[i].attachment;
+        plan->matched[i] =
+            markers_have_name(plan->file, attachment) && attachment->marker.sorts == MARKERS_NOTED;
+    }
 }
 
 /* On the kernel runtimes markers become uprobes, and only what their program needs is planned here. */
 static marker_match_list add_markers(struct file_plan *plan, const struct bundle *bundle, bool may_be_running)
 {
     struct arena *arena = &plan->file->arena;
-    plan->lttng = lttng_ust_examine(plan->file, bundle);
-    vector_each(address, &plan->lttng.resets)
-        add_call_for_supervisor(plan, *address, "cannot hook LTTng's library, so tracef() may stay silent");
     programs_supply(plan->file, bundle);
     marker_match_list matches = markers_match(arena, plan->file, bundle);
     plan->has_markers = matches.count;
@@ -119,6 +134,7 @@ static marker_match_list add_markers(struct file_plan *plan, const struct bundle
     struct problem problem;
     if (!programs_find_needs(plan->file, bundle, &matches, may_be_running, &plan->needs, &problem))
         plan->refusal = arena_printf(arena, "%s: %s", plan->name, problem.text);
+    add_lttng(plan, bundle, &matches);
     add_needs(plan);
     vector_each(match, &matches) {
         plan->matched[match->probe] = true;

@@ -7,7 +7,7 @@
 #include "abi/bundle.h"
 #include "arch/patch/trampoline.h"
 #include "debuginfo/places.h"
-#include "runtime/programs/lttng/lttng_ust.h"
+#include "runtime/programs/lttng/lttng.h"
 #include "runtime/programs/programs.h"
 
 /* With these, LeakSanitizer starts the process that stops the others with ptrace. */
@@ -36,7 +36,7 @@ struct file_plan {
     struct program_needs needs;
     struct file_plan *adapter; /* for the sites in the file's adapter, or NULL if it needs none */
     int adapter_file;          /* the supervisor's descriptor of that adapter's code, or negative */
-    struct lttng_ust lttng;
+    struct lttng_plan lttng;
     bool has_markers;
     bool *matched; /* per probe */
 

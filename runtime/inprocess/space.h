@@ -8,7 +8,8 @@
  *   arm.c       changing one file's code             adapters.c   the adapter in an interpreter
  *   signals.c   faults in handlers                   deferral.c   signals during a hit
  *   requests.c  what a hit asks for                  mapping.c    how much of the region is mapped
- *   inject.c    system calls by a stopped thread     borrowers.c  how a thread finds its block */
+ *   inject.c    system calls by a stopped thread     borrowers.c  how a thread finds its block
+ *   tracepoints.c  switching LTTng's tracepoints */
 #pragma once
 
 #include <signal.h>
@@ -20,6 +21,7 @@
 #include "runtime/inprocess/moved.h"
 #include "runtime/inprocess/plan.h"
 #include "runtime/shared_memory.h"
+#include "support/map.h"
 
 /* What the agents in all the spaces of one run share. */
 struct agents {
@@ -33,7 +35,9 @@ struct agents {
     uid_t reader;
     pid_t source;
     bool has_many_sources;
-    bool has_faulted; /* so no address is trusted any more: see agent/reads.c */
+    struct arena arena;
+    struct map published; /* for tracepoints.c: the offsets of facts in the region, by their content */
+    bool has_faulted;     /* so no address is trusted any more: see agent/reads.c */
 };
 
 /* A file as one address space has mapped it. It never changes once it is armed, so forks share it. */
@@ -231,7 +235,6 @@ uint64_t agent_liveness(const struct space *space);
 
 /* arm.c. The first returns why it cannot, or NULL. */
 const char *module_arm(const struct thread *thread, struct loaded_module *module);
-void module_switch_lttng(struct space *space, const struct loaded_module *module, bool on);
 void module_adjust_semaphores(struct space *space, const struct loaded_module *module, int change);
 /* No thread of the space may be running. False if a patch could not be taken out. */
 __attribute__((warn_unused_result)) bool module_restore(const struct space *space,
@@ -247,6 +250,8 @@ const char *adapter_map(const struct thread *thread, struct loaded_module *adapt
 /* Its liveness word becomes a private 0. */
 bool adapter_switch_off(struct injection *injection, const struct loaded_module *adapter);
 void adapter_unmap(struct injection *injection, const struct loaded_module *adapter);
+/* Whether the loader has relocated the file. Before that, none of its code can run. */
+bool module_is_relocated(const struct loaded_module *module, const mapping_list *mappings);
 /* In a process that was already running, has the held threads set the adapter to work. */
 void adapter_wake_threads(const struct thread *thread, const struct loaded_module *adapter);
 /* Whether an entry hook that keeps the program from harm has not yet done its work. */
@@ -254,3 +259,9 @@ bool adapter_has_yet_to_avert(const struct space *space, const struct loaded_mod
 /* What the adapter is waiting to tell the user, or NULL. */
 const char *adapter_complaint(struct arena *arena, const struct space *space,
                               const struct loaded_module *adapter, bool *is_fatal);
+
+/* tracepoints.c. The first links those that the script wants, with their facts in the script's `region`. */
+void tracepoints_link(const struct thread *thread, const struct region *region);
+void tracepoints_unlink(const struct thread *thread);
+/* For REQUEST_PROVIDER. tracepoints_link() must follow. */
+void tracepoints_note_provider(const struct thread *thread, uint64_t address, bool leaves);

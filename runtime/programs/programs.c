@@ -7,6 +7,7 @@
 
 #include "runtime/programs/advice.h"
 #include "runtime/programs/interpreter.h"
+#include "runtime/programs/lttng/lttng.h"
 #include "runtime/programs/python/greenlet.h"
 #include "support/system/embedded.h"
 #include "support/system/page.h"
@@ -36,11 +37,11 @@ static void close_image(void *image)
     elf_file_close(image);
 }
 
-/* It is closed with the interpreter's file. */
-static struct elf_file *image_for(struct elf_file *file, const struct interpreter *interpreter)
+/* It is closed with the file that it adapts. */
+static struct elf_file *image_for(struct elf_file *file, const char *name)
 {
     const struct embedded_file *adapter = embedded_adapters;
-    while (strcmp(adapter->name, interpreter->provider) != 0)
+    while (strcmp(adapter->name, name) != 0)
         adapter++;
     struct elf_file *image = open_image(adapter);
     arena_adopt(&file->arena, image, close_image);
@@ -119,6 +120,9 @@ void programs_supply(struct elf_file *file, const struct bundle *bundle)
         greenlet_supply(file, bundle);
     uint32_t version;
     const struct interpreter *interpreter = identify(file, bundle, &version);
+    /* A file has only one adapter. */
+    if (!interpreter)
+        lttng_supply(file, image_for);
     if (!interpreter || version < interpreter->oldest_version ||
         find_imports(file, interpreter, &(address_list){0}))
         return;
@@ -128,7 +132,7 @@ void programs_supply(struct elf_file *file, const struct bundle *bundle)
             !interpreter->miscounts(version, marker->name))
             file->markers.items[kept++] = *marker;
     file->markers.count = kept;
-    struct elf_file *image = image_for(file, interpreter);
+    struct elf_file *image = image_for(file, interpreter->provider);
     vector_each(marker, &image->markers) {
         if (strcmp(marker->provider, interpreter->provider) != 0 || has_own_marker(file, marker))
             continue;
@@ -159,7 +163,7 @@ struct entry_hook *survey_try_hook(struct survey *survey, const char *function, 
     if (!address)
         return NULL;
     if (!adapter->image)
-        adapter->image = image_for(survey->file, survey->interpreter);
+        adapter->image = image_for(survey->file, survey->interpreter->provider);
     uint64_t gate = elf_file_symbol(adapter->image, arena_printf(arena, "%s_is_due", handler));
     vector_push(
         arena, &adapter->hooks,

@@ -5,10 +5,11 @@ import contextlib
 import os
 import subprocess
 
-from harness import BUILD, MACHINE, SUITE, TRIPLES, made_once, output, run, unpack_debs, wait_until, words
+from harness import BUILD, MACHINE, SUITE, TIMEOUT, TRIPLES, made_once, output, run, unpack_debs, wait_until, words
 
 LIBRARIES = ["-Wl,--no-as-needed", "-llttng-ust", "-ldl"]
-PROVIDER_FLAGS = [f"-I{SUITE}/targets/lttng", *LIBRARIES]
+PROVIDER_HEADERS = f"-I{SUITE}/targets/lttng"
+PROVIDER_FLAGS = [PROVIDER_HEADERS, *LIBRARIES]
 
 
 def tools():
@@ -32,6 +33,7 @@ class Lttng:
         libraries = self.root / "usr/lib" / TRIPLES[MACHINE]
         self.options = {name: value for name, value in options.items() if name != "program"}
         self.options["env"] = {"PATH": "/usr/bin:/bin", "HOME": str(home), "LD_LIBRARY_PATH": str(libraries),
+                               "LTTNG_APP_SOCKET_TIMEOUT": str(TIMEOUT),
                                "LTTNG_CONSUMERD64_BIN": str(next(libraries.rglob("lttng-consumerd"))),
                                "LTTNG_SESSION_CONFIG_XSD_PATH": str(self.root / "usr/share/xml/lttng")}
         assert self.options.get("user", os.geteuid()) != 0

@@ -15,7 +15,8 @@ class User:
         self.home = pathlib.Path(tempfile.mkdtemp(dir=public_folder))
         if "user" in options:
             os.chown(self.home, NOBODY, NOBODY)
-        self.options = {**options, "env": {"PATH": "/usr/bin:/bin", "HOME": str(self.home)}}
+        # LTTng's library would wait only three seconds to be recorded.
+        self.options = {**options, "env": {"PATH": "/usr/bin:/bin", "HOME": str(self.home), "LTTNG_UST_REGISTER_TIMEOUT": "-1"}}
 
     def run(self, *arguments, **options):
         return run(*arguments, **{**self.options, **options})

@@ -70,11 +70,8 @@ bool script_generate(struct recording_script *script, struct problem *problem)
             return false;
         script_add_points(script, rule, points);
     }
-    if (!script_add_tracepoints(script, problem))
+    if (!script_add_provided(script, problem) || !script_add_tracepoints(script, problem))
         return false;
-    /* Log levels can leave no event. The run must last all the same, and follow its programs. */
-    if (!script->emissions.count && !has_kernel_events)
-        buffer_add_text(&script->text, "probe process.provider(\"tscript\").mark(\"nothing\")? {}\n");
     return true;
 }
 

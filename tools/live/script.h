@@ -17,6 +17,7 @@ enum emission_kind {
     EMITS_FIELDS,     /* those of its type */
     EMITS_TRACEF,     /* a message */
     EMITS_MARKER,     /* the provider and the name unless it has `name`, and then `operand_count` numbers */
+    EMITS_PROVIDED,   /* the offset of an LTTng event's facts, and its fields in CTF's form */
     EMITS_CALL_ENTRY, /* the number, the six arguments, and perhaps the tid, `call_contexts` and the strings
                        */
     EMITS_CALL_EXIT,  /* the number, the result, and then its other fields, or its verdict and strings */

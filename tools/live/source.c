@@ -12,6 +12,7 @@
 #include "support/system/clock.h"
 #include "tools/live/calls.h"
 #include "tools/live/host_dump.h"
+#include "tools/live/provided.h"
 
 /* A reader close behind a writer takes its cache lines away, so small passes are spaced out. */
 #define GATHERING_TIME (200 * MICROSECOND)
@@ -38,6 +39,8 @@ struct player {
     int64_t time, now; /* monotonic: of the last event, and when the clock was last read */
     int64_t pass_time; /* when the latest pass over the rings began */
     uint64_t missed, in_pass;
+    struct provided_types provided;
+    uint64_t unsound; /* records of those that were written over */
     struct backlog backlog;
     struct newcomer newcomer;
     struct field_value values[MAX_VALUES];
@@ -180,6 +183,24 @@ static const struct event_type *take_marker(struct player *player, struct emissi
     return type;
 }
 
+static const struct event_type *take_provided(struct player *player, struct field_value *payload,
+                                              struct values *values)
+{
+    uint64_t facts = (uint64_t)take_long(values);
+    const struct string *bytes = take_string(values);
+    *payload = (struct field_value){(int64_t)bytes->length, bytes->bytes};
+    const struct event_type *type =
+        provided_type_of(&player->provided, &player->live->script, facts, *payload);
+    player->unsound += !type;
+    return type;
+}
+
+static void on_notice(struct tap *tap, const char *bytes, size_t size)
+{
+    struct player *player = (struct player *)tap;
+    provided_take_notice(&player->provided, &player->live->script, bytes, size);
+}
+
 static bool has_been_replaced(const struct live_source *live)
 {
     return live->to_later && changeover_is_done(live->to_later);
@@ -223,6 +244,8 @@ static bool on_record(struct tap *tap, uint32_t format, const uint64_t *words, u
         type = calls_take_exit(&call);
     } else if (emission->kind == EMITS_EXEC_PATH) {
         calls_take_exec_path(&call);
+    } else if (emission->kind == EMITS_PROVIDED) {
+        type = take_provided(player, &player->values[contexts->count], &values);
     } else if (emission->kind == EMITS_MARKER) {
         type = take_marker(player, emission, contexts->count, &values);
     } else if (type) {
@@ -286,6 +309,7 @@ static bool on_drained(struct tap *tap, uint64_t missed)
         return false;
     if (player->live->addition_tap)
         player->live->addition_tap->drained(player->live->addition_tap, missed);
+    missed += player->unsound;
     /* What is missed before this source has taken over, or after another has, is not missing from the trace.
      */
     bool is_on_duty = !has_been_replaced(player->live) &&
@@ -320,7 +344,7 @@ static bool play(struct event_source *source, struct sink *sink, struct problem 
     struct live_source *live = (struct live_source *)source;
     struct player *player = arena_new(&source->arena, struct player);
     *player = (struct player){
-        .tap = {on_armed, on_record, on_drained},
+        .tap = {on_armed, on_record, on_drained, on_notice},
         .dump.emit = on_dump_event,
         .live = live,
         .sink = sink,

@@ -69,6 +69,7 @@ static void leave_recorder(struct recorder *recorder)
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     sigprocmask(SIG_SETMASK, &recorder->old_mask, NULL);
     file_close(&recorder->listener);
+    lttng_listener_close(&recorder->lttng, false);
     file_close(&recorder->control);
     file_close(&recorder->signals);
     file_close(&recorder->upkeep.requests);

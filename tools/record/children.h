@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "tools/record/lttng_programs.h"
 #include "tools/record/output/outlet.h"
 #include "tools/record/output/upkeep.h"
 #include "tools/record/recorder.h"
@@ -25,6 +26,7 @@ struct recorder {
     int64_t clock_offset;                 /* one for all traces, so that they merge in order */
     struct tally *tally;                  /* shared with the children */
     int signals, listener, control;
+    struct lttng_listener lttng;
     sigset_t old_mask;
     VECTOR(struct child) children;
     struct upkeep upkeep;

@@ -1,9 +1,12 @@
 #include "tools/record/listing.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 
-#include "debuginfo/elf_file.h"
+#include "debuginfo/file_search.h"
+#include "runtime/programs/lttng/event.h"
+#include "runtime/programs/programs.h"
 #include "support/printable.h"
 #include "tools/live/catalogue.h"
 #include "tools/live/processes.h"
@@ -82,23 +85,61 @@ void list_calls(struct arena *arena)
     show_names(arena, "System calls", &names);
 }
 
-void list_programs(const struct store *store)
+static const char *describe_field(struct arena *arena, const struct provided_field *field)
+{
+    static const char *const KINDS[PROVIDED_KINDS] = {[PROVIDED_INTEGER] = "integer",
+                                                      [PROVIDED_FLOAT] = "float",
+                                                      [PROVIDED_STRING] = "string",
+                                                      [PROVIDED_TEXT] = "string",
+                                                      [PROVIDED_ARRAY] = "array"};
+    bool is_sequence = field->place.kind == PROVIDED_ARRAY && field->place.length_size;
+    return arena_printf(arena, "%s (%s%s)", field->name,
+                        field->labels.count ? "enumeration"
+                        : is_sequence       ? "sequence"
+                                            : KINDS[field->place.kind],
+                        field->is_recorded ? "" : ", only for filters");
+}
+
+static const char *describe_marker(struct arena *arena, const struct marker *marker, bool with_fields)
+{
+    const struct provided_event *event = marker->provided;
+    if (!event)
+        return arena_printf(arena, "%s:%s", marker->provider, marker->name);
+    text_list fields = {0};
+    for (size_t i = 0; with_fields && i < event->fields.count; i++)
+        vector_push(arena, &fields, describe_field(arena, &event->fields.items[i]));
+    const char *level = event->level <= INT_MAX ? level_name((int)event->level) : NULL;
+    return arena_printf(arena, "%s:%s (level %s)%s%s", event->provider, event->name,
+                        level ? level : arena_printf(arena, "%" PRIu64, event->level),
+                        fields.count ? ": " : "", text_list_join(arena, &fields, ", "));
+}
+
+static text_list events_of(struct arena *arena, pid_t pid, bool with_fields)
+{
+    text_list names = {0};
+    text_list paths = search_process_files(&(struct file_search){.arena = arena, .process = pid});
+    vector_each(path, &paths) {
+        struct elf_file *file = elf_file_open(*path, &(struct problem){0});
+        if (!file)
+            continue;
+        programs_supply(file, NULL);
+        vector_each(marker, &file->markers)
+            if (marker->provided || !marker->has_namesake)
+                text_list_add(arena, &names, describe_marker(arena, marker, with_fields));
+        elf_file_close(file);
+    }
+    return names;
+}
+
+void list_programs(const struct store *store, bool with_fields)
 {
     struct arena *arena = store->arena;
     pid_list programs = recorder_find_programs(store, arena);
     if (!programs.count)
-        puts("No program with tscript's tracef library is running.");
+        puts("No program with liblttng-ust or tscript's tracef library is running.");
     vector_each(pid, &programs) {
         struct process_status status;
-        struct problem ignored;
-        struct elf_file *file = elf_file_open(arena_printf(arena, "/proc/%d/exe", *pid), &ignored);
-        text_list names = {0};
-        vector_push(arena, &names, TRACEF_EVENT);
-        for (size_t i = 0; file && i < file->markers.count; i++)
-            text_list_add(
-                arena, &names,
-                arena_printf(arena, "%s:%s", file->markers.items[i].provider, file->markers.items[i].name));
-        elf_file_close(file);
+        text_list names = events_of(arena, *pid, with_fields);
         if (process_status_of(*pid, &status))
             show_names(arena, arena_printf(arena, "Process %d, %s", *pid, status.name), &names);
     }

@@ -8,5 +8,5 @@ bool list_recording(const struct store *store, const char *name, struct problem 
 void list_recordings(const struct store *store);
 bool list_tracepoints(struct arena *arena, struct problem *problem);
 void list_calls(struct arena *arena);
-/* The running programs that have tscript's tracef library, with their markers. */
-void list_programs(const struct store *store);
+/* The running programs that have LTTng's library or tscript's, with their events and markers. */
+void list_programs(const struct store *store, bool with_fields);

@@ -46,7 +46,7 @@ pid_list recorder_find_programs(const struct store *store, struct arena *arena)
         char *maps = process_status_of(*pid, &status) && status.user == geteuid() && status.has_memory
                          ? file_read_text(NULL, arena_printf(arena, "/proc/%d/maps", *pid))
                          : NULL;
-        if (maps && strstr(maps, mapping))
+        if (maps && (strstr(maps, mapping) || lttng_is_own_program(*pid, maps)))
             vector_push(arena, &found, *pid);
         free(maps);
     }
@@ -106,14 +106,40 @@ static int accept_own(int listener, pid_t *pid)
     return connection;
 }
 
-static void greet(struct recorder *recorder)
+static void greet(struct recorder *recorder, pid_t program, int connection)
 {
-    pid_t program;
-    int connection = accept_own(recorder->listener, &program);
     if (connection >= 0 && program > 0 && is_free(recorder, program))
         children_add_announced(recorder, program, connection);
     else
         file_close(&connection);
+}
+
+static void take_announcement(struct recorder *recorder)
+{
+    pid_t program;
+    int connection = accept_own(recorder->listener, &program);
+    greet(recorder, program, connection);
+}
+
+struct recorder_as_host {
+    struct lttng_host host;
+    struct recorder *recorder;
+};
+
+static void greet_for_lttng(struct lttng_host *host, pid_t program, int connection)
+{
+    greet(((struct recorder_as_host *)host)->recorder, program, connection);
+}
+
+static void adopt_for_lttng(struct lttng_host *host)
+{
+    adopt_programs(((struct recorder_as_host *)host)->recorder);
+}
+
+static bool listen_for_programs(struct recorder *recorder)
+{
+    lttng_listener_open(&recorder->lttng, recorder->store.arena);
+    return listen_at(recorder, ANNOUNCE_SUFFIX, &recorder->listener);
 }
 
 /* Programs stay followed while they have no events, so that they are there when they get some again. */
@@ -130,7 +156,7 @@ static bool change_domain(struct recorder *recorder, const struct recording *rec
         events_close(&old->source);
     if (domain == DOMAIN_KERNEL || old || !fresh)
         return children_replace(recorder, domain);
-    if (!listen_at(recorder, ANNOUNCE_SUFFIX, &recorder->listener))
+    if (!listen_for_programs(recorder))
         return false;
     adopt_programs(recorder);
     return true;
@@ -182,15 +208,21 @@ static void take_command(struct recorder *recorder)
 static void serve(struct recorder *recorder)
 {
     for (;;) {
-        struct pollfd waits[] = {
-            {recorder->signals, POLLIN, 0}, {recorder->listener, POLLIN, 0}, {recorder->control, POLLIN, 0}};
+        struct pollfd waits[] = {{recorder->signals, POLLIN, 0},
+                                 {recorder->listener, POLLIN, 0},
+                                 {recorder->control, POLLIN, 0},
+                                 {recorder->lttng.events, POLLIN, 0}};
         struct signalfd_siginfo signal;
         poll(waits, COUNT_OF(waits), upkeep_turn(recorder));
         if (waits[0].revents && read(recorder->signals, &signal, sizeof signal) == sizeof signal &&
             signal.ssi_signo != SIGCHLD && signal.ssi_signo != REQUEST_SIGNAL)
             return;
         if (waits[1].revents)
-            greet(recorder);
+            take_announcement(recorder);
+        if (waits[3].revents)
+            lttng_listener_serve(
+                &recorder->lttng,
+                &(struct recorder_as_host){{greet_for_lttng, adopt_for_lttng}, recorder}.host);
         while (children_collect(recorder, WNOHANG))
             continue;
         if (waits[2].revents)
@@ -246,10 +278,9 @@ static _Noreturn void be_recorder(struct recorder *recorder, const pid_list *pro
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (!hold_tally(recorder))
         _exit(EXIT_FAILURE);
-    bool ok =
-        upkeep_begin(recorder) && (!recorder->sources[DOMAIN_KERNEL] || children_add(recorder, 0)) &&
-        (!recorder->sources[DOMAIN_USER] || listen_at(recorder, ANNOUNCE_SUFFIX, &recorder->listener)) &&
-        listen_at(recorder, CONTROL_SUFFIX, &recorder->control);
+    bool ok = upkeep_begin(recorder) && (!recorder->sources[DOMAIN_KERNEL] || children_add(recorder, 0)) &&
+              (!recorder->sources[DOMAIN_USER] || listen_for_programs(recorder)) &&
+              listen_at(recorder, CONTROL_SUFFIX, &recorder->control);
     vector_each(process, processes)
         ok = ok && children_add(recorder, *process);
     if (ok && recorder->sources[DOMAIN_USER])
@@ -262,6 +293,7 @@ static _Noreturn void be_recorder(struct recorder *recorder, const pid_list *pro
     unlink(store_path(&recorder->store, recorder->recording.name, ANNOUNCE_SUFFIX));
     unlink(store_path(&recorder->store, recorder->recording.name, CONTROL_SUFFIX));
     file_close(&recorder->listener);
+    lttng_listener_close(&recorder->lttng, true);
     vector_each(child, &recorder->children)
         kill(child->pid, SIGTERM);
     while (recorder->children.count && children_collect(recorder, 0))
@@ -279,6 +311,7 @@ bool recorder_start(const struct store *store, const struct recording *recording
                                 .recording = *recording,
                                 .clock_offset = clock_steady_origin(),
                                 .listener = -1,
+                                .lttng.events = -1,
                                 .control = -1};
     memcpy((void *)recorder.sources, (void *)sources, sizeof recorder.sources);
     int log =

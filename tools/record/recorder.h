@@ -22,7 +22,7 @@ void recorder_stop(const struct store *store, const char *name);
 /* Moves what the recorder has said to standard error. */
 void recorder_show_log(const struct store *store, const char *name);
 
-/* This user's programs that have tscript's tracef library in them, and the same home. */
+/* This user's programs that have tscript's tracef library or LTTng's own in them, and the same home. */
 pid_list recorder_find_programs(const struct store *store, struct arena *arena);
 /* Plays a source into CTF, and says what fails. */
 bool record_into(struct live_source *live, const char *const folders[DOMAINS], struct ctf_totals *totals);

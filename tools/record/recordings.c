@@ -24,7 +24,8 @@ static const char *why_empty(const struct recording *recording, const struct tal
     if (!tally->starts)
         return "it was never started";
     if (!has_kernel_events && !tally->programs)
-        return "no program with tscript's tracef library ran as this user and with this home; "
+        return "no program with liblttng-ust or tscript's tracef library ran as this user and with this "
+               "home; "
                "give any other to 'start' with -c or -x";
     return "none of its events occurred";
 }

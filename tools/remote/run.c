@@ -145,6 +145,11 @@ static bool take_for_tap(struct run *run, struct frame *frame, struct problem *p
     take_time(run, frame);
     if (frame->kind == FRAME_RECORDS)
         return take_records(run, frame) || client_is_confused(run->client, problem);
+    if (frame->kind == FRAME_NOTICE) {
+        if (tap->notice)
+            tap->notice(tap, frame->next, frame_left(frame));
+        return true;
+    }
     int64_t number = frame_number(frame);
     if (frame->kind == FRAME_DRAINED) {
         if (!tap->drained(tap, (uint64_t)number))
@@ -185,6 +190,7 @@ static bool take(struct run *run, struct frame *frame, struct problem *problem)
         return takes_input(run) || send_input(run, problem);
     case FRAME_ARMED:
     case FRAME_RECORDS:
+    case FRAME_NOTICE:
     case FRAME_DRAINED:
         return take_for_tap(run, frame, problem);
     case FRAME_STATE:

@@ -31,6 +31,7 @@ enum frame_kind {
     FRAME_WANT_INPUT,
     FRAME_ARMED,   /* the time and the target */
     FRAME_RECORDS, /* the time and whole records */
+    FRAME_NOTICE,  /* the time and its bytes */
     FRAME_DRAINED, /* the time and the misses */
     FRAME_STATE,
     FRAME_DONE, /* whether the run succeeded, and its problem */

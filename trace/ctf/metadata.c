@@ -11,7 +11,7 @@ enum {
     FORMAT_VERSION = 1
 };
 
-static void add_quoted(struct buffer *text, const char *value)
+void ctf_add_literal(struct buffer *text, const char *value)
 {
     buffer_add_text(text, "\"");
     for (const unsigned char *next = (const unsigned char *)value; *next; next++) {
@@ -19,10 +19,23 @@ static void add_quoted(struct buffer *text, const char *value)
             buffer_add_text(text, "\\");
         buffer_append(text, *next < ' ' ? (const unsigned char *)"?" : next, 1);
     }
-    buffer_add_text(text, "\";\n");
+    buffer_add_text(text, "\"");
+}
+
+static void add_quoted(struct buffer *text, const char *value)
+{
+    ctf_add_literal(text, value);
+    buffer_add_text(text, ";\n");
 }
 
 /* Readers strip the first underscore, which keeps a name from being taken for a keyword. */
+void ctf_add_name(struct buffer *text, const char *name)
+{
+    buffer_add_text(text, "_");
+    for (const char *next = name; *next; next++)
+        buffer_append(text, isalnum((unsigned char)*next) ? next : "_", 1);
+}
+
 static void add_fields(struct buffer *text, const char *scope, const struct field *fields, size_t count)
 {
     buffer_printf(text, "\t%s := struct {\n", scope);
@@ -32,14 +45,13 @@ static void add_fields(struct buffer *text, const char *scope, const struct fiel
             continue;
         }
         if (field->kind == FIELD_STRING)
-            buffer_add_text(text, "\t\tstring _");
+            buffer_add_text(text, "\t\tstring ");
         else if (field->kind == FIELD_FLOAT)
-            buffer_add_text(text, "\t\tfloating_point { exp_dig = 11; mant_dig = 53; align = 8; } _");
+            buffer_add_text(text, "\t\t" CTF_DOUBLE " ");
         else
-            buffer_printf(text, "\t\tinteger { size = %d; align = 8; signed = %d; base = %d; } _",
+            buffer_printf(text, "\t\tinteger { size = %d; align = 8; signed = %d; base = %d; } ",
                           8 * field->size, field->kind == FIELD_SIGNED, field->is_hex ? 16 : 10);
-        for (const char *next = field->name; *next; next++)
-            buffer_append(text, isalnum((unsigned char)*next) ? next : "_", 1);
+        ctf_add_name(text, field->name);
         buffer_add_text(text, ";\n");
     }
     buffer_add_text(text, "\t};\n");

@@ -4,6 +4,8 @@
 #include "support/buffer.h"
 #include "trace/event.h"
 
+#define CTF_DOUBLE "floating_point { exp_dig = 11; mant_dig = 53; align = 8; }"
+
 enum {
     CTF_MAX_TYPES = UINT16_MAX
 };
@@ -12,3 +14,7 @@ enum {
  * none. */
 void ctf_describe(struct buffer *text, const struct event_source *source, enum domain domain,
                   const uint8_t *uuid);
+
+/* For declarations that are made elsewhere: a string, and a field's name. */
+void ctf_add_literal(struct buffer *text, const char *value);
+void ctf_add_name(struct buffer *text, const char *name);

@@ -25,6 +25,16 @@ static void on_tracer(struct context *context)
     AGENT_ASK(context, REQUEST_MODULES, true);
 }
 
+static void on_new_provider(struct context *context)
+{
+    AGENT_ASK(context, REQUEST_PROVIDER, context->operands[0], false);
+}
+
+static void on_leaving_provider(struct context *context)
+{
+    AGENT_ASK(context, REQUEST_PROVIDER, context->operands[0], true);
+}
+
 static void on_ptrace(struct context *context)
 {
     enum {
@@ -130,6 +140,8 @@ static void on_syscall(struct context *context)
 
 TRAMPOLINE_ENTRY(agent_hook_loader, on_loader, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_tracer, on_tracer, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_new_provider, on_new_provider, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_leaving_provider, on_leaving_provider, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_ptrace, on_ptrace, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_sigaction, on_sigaction, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_prctl, on_prctl, AGENT_SELF)

@@ -65,7 +65,7 @@ def lttng_messages(build_target):
 def test_the_tracef_workflow(anyone, messages):
     trace = anyone.create("-a")
     assert re.fullmatch(rf"{anyone.home}/tscript-traces/demo-\d{{8}}-\d{{6}}", str(trace))
-    assert re.search(r"LTTng's own\sliblttng-ust.* only under -c or -x", anyone.output("start"))
+    assert "Any other is\nrecorded only under -c or -x" in anyone.output("start")
     recorder = anyone.recorder()
     assert anyone.output(1000, program=messages) == "1000\n"
     assert anyone.output("stop") == "Recording demo stopped, with 1001 events written and 0 lost.\n"

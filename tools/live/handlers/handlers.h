@@ -11,3 +11,5 @@ void script_add_markers(struct recording_script *script, const struct rule *rule
 void script_add_points(struct recording_script *script, const struct rule *rule, const point_listing *points);
 /* For an enabled rule that has a location. */
 bool script_add_located(struct recording_script *script, const struct rule *rule, struct problem *problem);
+/* For all the rules that name markers. */
+bool script_add_provided(struct recording_script *script, struct problem *problem);

@@ -18,8 +18,8 @@ static void add_tracef(struct recording_script *script, const rule_list *rules, 
     struct field length = {.name = "_msg_length", .kind = FIELD_UNSIGNED, .size = sizeof(uint32_t)};
     vector_push(arena, &type->fields, length);
     script_add_field(script, type, &values, (struct field){.name = "msg", .kind = FIELD_STRING},
-                     "user_string($arg1)");
-    vector_push(arena, &values.fields, (struct computed_field){length, "strlen(user_string($arg1))"});
+                     "user_string($$bits1)");
+    vector_push(arena, &values.fields, (struct computed_field){length, "strlen(user_string($$bits1))"});
     struct field_resolver fields = resolver_of_fields(values.fields);
     buffer_printf(&script->text, "probe process.provider(\"lttng_ust_tracef\").mark(\"event\")%s {\n",
                   is_optional ? "?" : "");

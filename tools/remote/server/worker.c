@@ -96,6 +96,11 @@ static bool on_drained(struct tap *tap, uint64_t missed)
     return true;
 }
 
+static void on_notice(struct tap *tap, const char *bytes, size_t size)
+{
+    send_timed((struct forwarder *)tap, FRAME_NOTICE, bytes, size);
+}
+
 void worker_main(struct server *server, struct frame *request, int socket, int output)
 {
     struct arena *arena = &server->arena;
@@ -105,7 +110,7 @@ void worker_main(struct server *server, struct frame *request, int socket, int o
     signal(SIGINT, SIG_DFL);
     setsid();
 
-    struct forwarder forwarder = {.tap = {on_armed, on_record, on_drained}, .socket = socket};
+    struct forwarder forwarder = {.tap = {on_armed, on_record, on_drained, on_notice}, .socket = socket};
     struct buffer state = {0};
     int64_t flags = frame_number(request);
     struct run_options options = {.command = flags & RUN_HAS_COMMAND ? server->target.command : NULL,
