@@ -189,7 +189,7 @@ def test_an_empty_recording_says_why(user, messages):
     user.create("-a")
     assert "never started" in user.failure("view")
     user.output("start")
-    assert "is empty: no program with tscript's tracef library ran" in user.run("stop").stderr
+    assert "is empty: no program with liblttng-ust or tscript's tracef library ran" in user.run("stop").stderr
     assert "no program with" in user.failure("view")
     user.output("disable-event", "-u", "-a")
     user.output("enable-event", "-u", "other:*")
