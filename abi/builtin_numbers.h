@@ -23,6 +23,19 @@ enum {
     SIGNATURE_WHOLE = -2,
 };
 
+/* For __namespace() */
+enum {
+    NAMESPACE_CGROUP,
+    NAMESPACE_IPC,
+    NAMESPACE_MNT,
+    NAMESPACE_NET,
+    NAMESPACE_PID,
+    NAMESPACE_TIME,
+    NAMESPACE_USER,
+    NAMESPACE_UTS,
+    NAMESPACE_KINDS,
+};
+
 /* For __user_symbol() and __user_line(): the parts of a description */
 enum {
     SHOW_NAME = 1 << 0,

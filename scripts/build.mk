@@ -223,7 +223,7 @@ $(BUILD)/embedded.o: $(EMBEDDED) tapsets $(wildcard tapsets/*/ arch/*/tapsets/) 
 
 # ---- The fuzzers ----
 
-FUZZERS := front_end bundle markers profiles rtt
+FUZZERS := front_end bundle filter markers profiles rtt
 fuzzed = $(patsubst %.c,$(BUILD)/fuzz/objects/%.o,$(wildcard $(1)))
 
 fuzzers: $(FUZZERS:%=$(BUILD)/fuzz/%)
@@ -232,6 +232,7 @@ fuzzers: $(FUZZERS:%=$(BUILD)/fuzz/%)
 $(BUILD)/fuzz/front_end: $(call fuzzed,lang/*/*.c) $(addprefix $(BUILD)/fuzz/objects/,$(PARSER).o $(LEXER).o)
 $(BUILD)/fuzz/bundle: $(call fuzzed,abi/*.c runtime/control/output.c runtime/control/json.c runtime/core/format.c \
     runtime/core/histogram.c runtime/core/floats/decimal.c)
+$(BUILD)/fuzz/filter: $(call fuzzed,tools/live/filter/*.c)
 $(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c debuginfo/code/go_table.c debuginfo/operand.c arch/description/operand_text.c \
     arch/*/description/operand.c)
 $(BUILD)/fuzz/markers: private override LDFLAGS += -Wl,--wrap=elf_begin

@@ -30,6 +30,7 @@
 
 #ifndef __ASSEMBLER__
 
+#include "abi/builtin_numbers.h"
 #include "abi/tail_calls.h"
 
 enum {
@@ -47,7 +48,7 @@ enum request_kind {
     REQUEST_MODULES,  /* to look at the process's files again. With 1, the thread is about to use ptrace. */
     REQUEST_LOCK,     /* to wait while the lock at this offset has this owner. 0 says to give up. */
     REQUEST_ROOM,     /* to wait while the ring has this tail */
-    REQUEST_IDS,      /* to fill in `ids` */
+    REQUEST_IDS,      /* to fill in `ids`; with the argument 1, from now on its namespaces too */
     REQUEST_RANGES,   /* to bring `readable` up to date. 0 says that this address cannot be read. */
     REQUEST_WRITE,    /* to copy to this address from that one, so many bytes */
     REQUEST_USER,     /* to hear that the process is about to become this user */
@@ -69,6 +70,8 @@ struct agent_request {
 struct agent_ids {
     uint32_t ppid, uid, gid, euid, egid;
     uint32_t generation; /* they may be used again while this is the process's, which is never 0 */
+    uint32_t has_namespaces;
+    uint32_t namespaces[NAMESPACE_KINDS]; /* their inodes, or 0 */
 };
 
 /* A thread's block, in private memory. The agent's stack ends here, and scratch memory follows. */

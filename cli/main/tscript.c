@@ -12,7 +12,7 @@ static const char SYNOPSIS[] =
     "usage: tscript [OPTION...] SCRIPT|-|-e TEXT [ARGUMENT...]\n"
     "       tscript doctor\n"
     "       tscript "
-    "create|enable-event|disable-event|add-context|start|stop|destroy|list|status|set-session\n"
+    "create|enable-event|disable-event|add-context|track|untrack|start|stop|destroy|list|status|set-session\n"
     "       tscript "
     "snapshot|enable-channel|disable-channel|rotate|enable-rotation|disable-rotation|save|load\n"
     "       tscript record|view|convert|rtt|top|profile|stacks      (each of these has its own --help)";
@@ -27,6 +27,8 @@ static const struct {
     {"enable-event", enable_event_main},
     {"disable-event", disable_event_main},
     {"add-context", add_context_main},
+    {"track", track_main},
+    {"untrack", untrack_main},
     {"start", start_main},
     {"stop", stop_main},
     {"destroy", destroy_main},

@@ -7,16 +7,31 @@
 #include "cli/subcommands/subcommands.h"
 #include "tools/live/catalogue.h"
 
+static void list_contexts(struct arena *arena, const struct choice *choice)
+{
+    text_list names = context_names(arena, choice->user ? DOMAIN_USER : DOMAIN_KERNEL);
+    vector_each(name, &names)
+        puts(*name);
+    if (!choice->user)
+        puts("perf:cpu:COUNTER, such as perf:cpu:cache-misses and perf:cpu:major-faults");
+}
+
 int add_context_main(struct arena *arena, int argc, char **argv)
 {
     struct choice choice = {0};
+    bool lists = false;
     const struct option_row rows[] = {
         CHOICE_ROWS(&choice),
-        {'t', "type", "CONTEXT", "pid, tid, ppid, procname, uid, gid, or a counter such as perf:cache-misses",
+        {'t', "type", "CONTEXT", "such as pid, procname, callstack-user, net_ns or perf:cache-misses",
          .list = &choice.names},
+        {0, "list", NULL, "show the contexts that there are", .is_given = &lists},
         {0},
     };
     parse_subcommand(arena, argc, argv, (struct usage){"-k|-u -t CONTEXT...", 0, 0, rows, NULL});
+    if (lists) {
+        list_contexts(arena, &choice);
+        return EXIT_SUCCESS;
+    }
     if (choice.kernel == choice.user || !choice.names.count)
         cli_fail("give one of --kernel (-k) and --userspace (-u), and each context with -t");
     enum domain domain = choice.kernel ? DOMAIN_KERNEL : DOMAIN_USER;

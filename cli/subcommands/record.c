@@ -1,5 +1,6 @@
 /* tscript record: a whole recording in one step, in the foreground. */
 #include "cli/common.h"
+#include "cli/recording/rules.h"
 #include "cli/remote.h"
 #include "cli/subcommands/subcommands.h"
 #include "tools/record/foreground.h"
@@ -7,10 +8,12 @@
 
 static void read_request(struct foreground_recording *request, struct options *options, int argc, char **argv)
 {
+    struct conditions conditions = {0};
     const struct option_row rows[] = {
         {'e', "events", "LIST", "tracepoints, syscall.NAME, PROVIDER:MARKER, tracef, or any probe point",
          .list = &request->events},
         {'o', "output", "FOLDER", "where to write the trace", .text = &request->folder},
+        CONDITION_ROWS(&conditions),
         TARGET_ROWS(options, "record"),
         {'a', "all", NULL, "with a target, keep the kernel events of the whole system",
          .is_given = &request->is_system_wide},
@@ -33,6 +36,9 @@ static void read_request(struct foreground_recording *request, struct options *o
     if (!request->events.count || !request->folder)
         cli_fail(
             "record needs events and a folder, as in: tscript record -e sched_switch -o trace -c COMMAND");
+    struct rule rule = read_conditions(options->arena, &conditions);
+    request->filter = rule.filter;
+    request->level = rule.level;
 }
 
 /* Each of several hosts gets a folder inside the one that was named. */

@@ -111,6 +111,7 @@ static const struct builtin BUILTINS[] = {
     {"uid", TYPE_LONG, "", BUILTIN_IDS},
     {"gid", TYPE_LONG, "", BUILTIN_IDS},
     {"effective_id", TYPE_LONG, "l", BUILTIN_IDS | BUILTIN_TASK_LAYOUT},
+    {"namespace", TYPE_LONG, "l", BUILTIN_IDS},
     {"cpu", TYPE_LONG, "", 0},
     {"task_current", TYPE_LONG, "", BUILTIN_KERNEL},
     {"pid_namespace", TYPE_LONG, "", BUILTIN_KERNEL},

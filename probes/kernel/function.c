@@ -2,6 +2,7 @@
  * parameters. In a return probe, a parameter has the value that it had at the call. DWARF, which is large and
  * seldom installed, is read only for what BTF cannot answer. */
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "abi/kernel.h"
@@ -144,6 +145,24 @@ static void resolve_by_name(struct search *search, const struct node *module, st
         problem_describe(problem, "%s If it was inlined, %s", by_btf.text, by_dwarf.text);
 }
 
+/* A symbol, or an instruction in it as SYMBOL+OFFSET. */
+static void add_raw_site(const struct search *search, const char *text, const char *module,
+                         struct problem *problem)
+{
+    const char *plus = strchr(search->glob, '+');
+    char *end = NULL;
+    uint64_t offset = plus ? strtoull(plus + 1, &end, 0) : 0;
+    if (plus && (*end || end == plus + 1 || plus[1] == '-' || *search->suffix)) {
+        problem_describe(problem,
+                         "an offset is a number, as in \"vfs_read+0x10\", and takes no .call or .return");
+        return;
+    }
+    const char *name = arena_text(search->probes->arena, search->glob, strcspn(search->glob, "+"));
+    struct function_payload *function = &add_site(search, text, module, name)->site.attachment.function;
+    function->is_placed = offset != 0;
+    function->offset = offset;
+}
+
 static void resolve(struct probes *probes, const struct point *point, const char *shape, binding_list *found,
                     struct problem *problem)
 {
@@ -161,7 +180,7 @@ static void resolve(struct probes *probes, const struct point *point, const char
     if (is_raw && text_is_glob(search.glob))
         resolve_typed(&search, module, problem);
     else if (is_raw)
-        add_site(&search, point_text(probes->arena, point), owner, search.glob);
+        add_raw_site(&search, point_text(probes->arena, point), owner, problem);
     else if (strchr(owner, '/') || strcmp(search.suffix, ".inline") == 0 ||
              (strchr(text, '@') && text_is_glob(search.glob)))
         search_dwarf(&search, owner, text, problem);

@@ -139,4 +139,5 @@ int64_t builtin_uid(struct context *context);
 int64_t builtin_cpu(struct context *context);
 int64_t builtin_task_current(struct context *context);
 int64_t builtin_gid(struct context *context);
+int64_t builtin_namespace(struct context *context, int64_t kind);
 int64_t builtin_effective_id(struct context *context, int64_t of_group);

@@ -1,6 +1,8 @@
 /* The answers to a thread's requests that need nothing but its process. abi/inprocess/agent.h lists them. */
 #include <linux/rseq.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -35,13 +37,28 @@ void request_answer(const struct thread *thread, const struct agent_request *req
 /* ---- Ids. One that is kept is dropped at once by the hooks on setuid() and its kin. Whatever else changes
  * it is noticed by request_refresh_ids(). ---- */
 
+static uint32_t find_namespace(pid_t tid, size_t kind)
+{
+    static const char *const NAMES[NAMESPACE_KINDS] = {"cgroup", "ipc",  "mnt",  "net",
+                                                       "pid",    "time", "user", "uts"};
+    char path[sizeof "/proc/-2147483648/ns/cgroup"];
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/%d/ns/%s", tid, NAMES[kind]);
+    return stat(path, &status) == 0 ? (uint32_t)status.st_ino : 0;
+}
+
 static void write_ids(const struct thread *thread, uint32_t generation)
 {
     struct subject subject = {0};
-    if (tracee_describe_ids(thread->tid, &subject))
-        THREAD_WRITE(thread, ids,
-                     (struct agent_ids){(uint32_t)subject.ppid, (uint32_t)subject.uid, (uint32_t)subject.gid,
-                                        (uint32_t)subject.euid, (uint32_t)subject.egid, generation});
+    if (!tracee_describe_ids(thread->tid, &subject))
+        return;
+    struct agent_ids ids = {(uint32_t)subject.ppid,   (uint32_t)subject.uid,
+                            (uint32_t)subject.gid,    (uint32_t)subject.euid,
+                            (uint32_t)subject.egid,   generation,
+                            thread->wants_namespaces, {0}};
+    for (size_t kind = 0; ids.has_namespaces && kind < NAMESPACE_KINDS; kind++)
+        ids.namespaces[kind] = find_namespace(thread->tid, kind);
+    THREAD_WRITE(thread, ids, ids);
 }
 
 void request_give_ids(struct thread *thread)

@@ -29,6 +29,14 @@ def bundle_seeds(folder):
     return [folder]
 
 
+def filter_seeds(folder):
+    for number, text in enumerate(['$ctx.procname == "a*b*\\*" && (!whole || real < -3.4e1) // why', "whole & 0xff7 == 0x240 /* or */ || ~either",
+                                   "list[4] >> whole <= 017ul && text >= 'ab*'", '$app.a:b.c[1][2]->d != text || "a*" == "ab"',
+                                   "either == (either < (-either != (real && 2)))"]):
+        (folder / str(number)).write_text(text)
+    return [folder]
+
+
 def marker_seeds(folder):
     for name, flags in {"library": ["-O2", "-fPIC", "-shared", "-lc"],
                         "program": ["-O0", "-fno-PIE", "-static", "-Wl,-e,main,--unresolved-symbols=ignore-all"]}.items():
@@ -59,7 +67,7 @@ def rtt_seeds(folder):
 
 # For each target, its seeds and the size of its largest input.
 TARGETS = {"front_end": (front_end_seeds, 2000), "bundle": (bundle_seeds, 300000), "markers": (marker_seeds, 20000),
-           "profiles": (profile_seeds, 4000), "rtt": (rtt_seeds, 5000)}
+           "filter": (filter_seeds, 1000), "profiles": (profile_seeds, 4000), "rtt": (rtt_seeds, 5000)}
 
 
 def fuzz_command(name, folder, *options):

@@ -31,6 +31,8 @@ static bool make_plan(const struct foreground_recording *request, struct catalog
         struct rule rule = rule_for(arena, *name, DOMAINS);
         if (!catalogue_check(catalogue, &rule, problem))
             return false;
+        rule.filter = request->filter;
+        rule.level = request->level;
         plan_add(arena, plan, rule);
     }
     return add_contexts(request, catalogue, plan, problem);
@@ -76,6 +78,7 @@ bool record_in_foreground(const struct foreground_recording *request, const stru
     struct live_source *live = live_open(&script, problem);
     if (!live)
         return false;
+    script_warn_of_filters(&live->script);
     bool ok = play(options->arena, live, request->folder, problem);
     events_close(&live->source);
     return ok;

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "compiler/options.h"
+#include "tools/live/plan.h"
 
 struct foreground_recording {
-    text_list events, contexts; /* as the user spells them */
+    text_list events, contexts;  /* as the user spells them */
+    const struct filter *filter; /* for all of the events, or NULL */
+    struct level_test level;
     const char *folder;
     bool is_system_wide; /* with a target, the kernel's events of other processes are kept too */
     bool omits_contexts; /* the usual ones */

@@ -125,6 +125,8 @@ static void on_syscall(struct context *context)
     uint64_t call = operands[0];
     if (call == CALL_setuid || call == CALL_setreuid || call == CALL_setresuid)
         before_new_user(context, (uint32_t)operands[1]);
+    if (call == CALL_setns || call == CALL_unshare)
+        on_new_ids(context);
     if (call == CALL_prctl)
         note_control(context, (uint32_t)operands[1], operands[2]);
     else if (call == CALL_seccomp)

@@ -30,6 +30,14 @@ int64_t builtin_effective_id(struct context *context, int64_t of_group)
     return of_group ? current_ids(context)->egid : current_ids(context)->euid;
 }
 
+int64_t builtin_namespace(struct context *context, int64_t kind)
+{
+    const struct agent_ids *ids = current_ids(context);
+    if (!ids->has_namespaces)
+        AGENT_ASK(context, REQUEST_IDS, true);
+    return ids->namespaces[(uint64_t)kind % NAMESPACE_KINDS];
+}
+
 int64_t agent_find_cpu(struct context *context, int64_t lifetime)
 {
     struct agent_thread *thread = thread_of(context);

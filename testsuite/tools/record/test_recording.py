@@ -160,8 +160,7 @@ def test_rules_for_the_kernel(user, host_bpf):
     user.output("enable-event", "-k", "-a", "-x", "rcu_*,kmem_kfree")
     user.output("disable-event", "-k", "--syscall", "read")
     assert re.findall("Kernel event: (.*)", user.output("status")) == [
-        "* (tracepoint) [enabled]", "* (system call) [enabled]", "rcu_* (tracepoint) [disabled]", "kmem_kfree (tracepoint) [disabled]",
-        "read (system call) [disabled]"]
+        "* (tracepoint) [enabled], but not rcu_*,kmem_kfree", "* (system call) [enabled]", "read (system call) [disabled]"]
     assert "Kernel event" not in user.output("list", "other")
     assert "  newfstat\n" in user.output("list", "-k", "--syscall")
     assert "did you mean 'sched_switch'" in user.failure("enable-event", "-k", "sched_swich")
@@ -207,7 +206,7 @@ def test_mistakes_in_commands(user):
             (["stop", "other"], "no recording 'other'; name one of these: demo"),
             (["enable-event", "tracef"], "--kernel (-k) and --userspace (-u)"), (["enable-event", "-u"], "or -a"),
             (["enable-event", "-u", "--syscall", "-a"], "needs --kernel"), (["enable-event", "-u", "ruby.nothing"], "no event was enabled"),
-            (["enable-event", "-u", "-a", "--filter", "x"], "no option '--filter'"), (["disable-event", "-u", "a:b"], "not enabled"),
+            (["enable-event", "-u", "-a", "--colour"], "no option '--colour'"), (["disable-event", "-u", "a:b"], "not enabled"),
             (["add-context", "-u", "-t", "colour"], "no context 'colour'"), (["add-context", "-u", "-t"], "needs a value"),
             (["create", "second", "-o", SUITE], "is not empty"), (["status", "a", "b"], "usage: tscript status")]:
         assert complaint in user.failure(*arguments)

@@ -47,7 +47,7 @@ struct computed_field script_filter_context(const struct recording_script *scrip
 {
     return (struct computed_field){context_field(script_arena(script), name),
                                    strcmp(name, "cpu_id") == 0 ? script_cpu(script)
-                                                               : context_expression(name, domain)};
+                                                               : script_context(script, domain, name)};
 }
 
 struct context_resolver {
@@ -62,7 +62,9 @@ static void resolve_context(const struct resolver *resolver, struct arena *arena
 {
     const struct context_resolver *contexts = (const struct context_resolver *)resolver;
     if (!reference->is_context) {
-        contexts->own->resolve(contexts->own, arena, reference, found);
+        /* No event has a field inside another. */
+        if (!strpbrk(reference->name, ".[:"))
+            contexts->own->resolve(contexts->own, arena, reference, found);
         return;
     }
     struct computed_field context =

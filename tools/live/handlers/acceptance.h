@@ -1,7 +1,8 @@
 /* The tests at the start of a handler, which decide whether a hit is recorded. They come before the clock or
  * any other field is read. plan_accepting() gives the rules for an event.
  *
- * A resolver is asked only about the event's own fields. Contexts are dealt with here. */
+ * A resolver is asked only about the event's own fields, and only for names that are identifiers. Contexts
+ * are dealt with here. */
 #pragma once
 
 #include "tools/live/filter/translate.h"

@@ -1,5 +1,6 @@
 #include "tools/live/handlers/writing.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "arch/core.h"
@@ -25,6 +26,13 @@ void script_add_field(struct recording_script *script, struct event_type *type, 
     script_add_value(values, field.kind, expression);
 }
 
+const char *script_context(const struct recording_script *script, enum domain domain, const char *name)
+{
+    /* Inside a program, it is the supervisor that knows the namespaces. */
+    bool is_read_from_task = script->runs_in_kernel && fnmatch("*_ns", name, 0) == 0;
+    return context_expression(name, is_read_from_task ? DOMAIN_KERNEL : domain);
+}
+
 const char *script_cpu(const struct recording_script *script)
 {
     /* A host may have an older processor, on which the quicker way would kill the target. */
@@ -43,7 +51,7 @@ void script_emit(struct recording_script *script, struct emission emission, stru
         script_add_value(&common, FIELD_SIGNED, "task_current()");
     for (size_t i = 0; i < script->contexts[emission.domain].count; i++) {
         const char *name = script->plan->contexts[emission.domain].items[i];
-        const char *expression = context_expression(name, emission.domain);
+        const char *expression = script_context(script, emission.domain, name);
         script_add_value(&common, script->contexts[emission.domain].items[i].kind,
                          expression
                              ? expression

@@ -22,6 +22,8 @@ void script_add_field(struct recording_script *script, struct event_type *type, 
 /* The same for a probe's variable. A struct that is passed by value is left out. */
 void script_add_variable(struct recording_script *script, struct event_type *type,
                          struct record_values *values, const struct probe_variable *variable);
+/* As context_expression(), but for the runtime that the script is for. */
+const char *script_context(const struct recording_script *script, enum domain domain, const char *name);
 /* The expression for the number of a hit's CPU. */
 const char *script_cpu(const struct recording_script *script);
 

@@ -10,9 +10,7 @@
 
 #include "trace/lttng_names.h"
 
-#define TASK "@cast(task_current(), \"task_struct\")"
-/* A thread that is ending has let go of its namespaces. */
-#define NAMESPACE(member) "(" TASK "->nsproxy ? " TASK "->nsproxy->" member "->ns->inum : 0)"
+#define NAMESPACE(kind) {"__task_namespace(@__NAMESPACE_" kind ")", "__namespace(@__NAMESPACE_" kind ")"}
 
 static const struct context {
     const char *name;
@@ -35,27 +33,20 @@ static const struct context {
     {"vgid", FIELD_UNSIGNED, 4, {"ns_gid()", "gid()"}},
     {"veuid", FIELD_UNSIGNED, 4, {"ns_euid()", "euid()"}},
     {"vegid", FIELD_UNSIGNED, 4, {"ns_egid()", "egid()"}},
-    {"suid", FIELD_UNSIGNED, 4, {TASK "->real_cred->suid->val"}},
-    {"sgid", FIELD_UNSIGNED, 4, {TASK "->real_cred->sgid->val"}},
+    {"suid", FIELD_UNSIGNED, 4, {"__task_suid()"}},
+    {"sgid", FIELD_UNSIGNED, 4, {"__task_sgid()"}},
     {"prio", FIELD_SIGNED, 4, {"task_prio(task_current())"}},
     {"nice", FIELD_SIGNED, 4, {"task_nice(task_current())"}},
-    {"hostname",
-     FIELD_STRING,
-     4,
-     {"(" TASK "->nsproxy ? kernel_string(" TASK "->nsproxy->uts_ns->name->nodename) : \"\")"}},
-    {"cgroup", FIELD_UNSIGNED, 8, {TASK "->cgroups->dfl_cgrp->kn->id"}},
-    {"cgroup_ns", FIELD_UNSIGNED, 4, {NAMESPACE("cgroup_ns")}},
-    {"ipc_ns", FIELD_UNSIGNED, 4, {NAMESPACE("ipc_ns")}},
-    {"mnt_ns", FIELD_UNSIGNED, 4, {NAMESPACE("mnt_ns")}},
-    {"net_ns", FIELD_UNSIGNED, 4, {NAMESPACE("net_ns")}},
-    {"pid_ns",
-     FIELD_UNSIGNED,
-     4,
-     {"(" TASK "->thread_pid ? " TASK "->thread_pid->numbers[" TASK
-      "->thread_pid->level]->ns->ns->inum : 0)"}},
-    {"time_ns", FIELD_UNSIGNED, 4, {NAMESPACE("time_ns")}},
-    {"user_ns", FIELD_UNSIGNED, 4, {TASK "->real_cred->user_ns->ns->inum"}},
-    {"uts_ns", FIELD_UNSIGNED, 4, {NAMESPACE("uts_ns")}},
+    {"hostname", FIELD_STRING, 4, {"__task_hostname()"}},
+    {"cgroup", FIELD_UNSIGNED, 8, {"__task_cgroup()"}},
+    {"cgroup_ns", FIELD_UNSIGNED, 4, NAMESPACE("CGROUP")},
+    {"ipc_ns", FIELD_UNSIGNED, 4, NAMESPACE("IPC")},
+    {"mnt_ns", FIELD_UNSIGNED, 4, NAMESPACE("MNT")},
+    {"net_ns", FIELD_UNSIGNED, 4, NAMESPACE("NET")},
+    {"pid_ns", FIELD_UNSIGNED, 4, NAMESPACE("PID")},
+    {"time_ns", FIELD_UNSIGNED, 4, NAMESPACE("TIME")},
+    {"user_ns", FIELD_UNSIGNED, 4, NAMESPACE("USER")},
+    {"uts_ns", FIELD_UNSIGNED, 4, NAMESPACE("UTS")},
     {"callstack-kernel", FIELD_ENCODED, 0, {"backtrace()"}},
     {"callstack-user", FIELD_ENCODED, 0, {"ubacktrace()", "ubacktrace()"}},
 };
