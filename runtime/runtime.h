@@ -75,6 +75,9 @@ struct run_options {
     bool verbose, quiet; /* `quiet` drops the script's warnings */
     bool writes_json;
     bool hides_errors; /* those that do not end the run */
+    /* The file of a user's script that is part of a generated one, or NULL. Its first error is not hidden,
+     * and its probes have until the end of the run to match. */
+    const char *added_file;
 };
 
 static inline bool run_has_target(const struct run_options *options)

@@ -39,10 +39,12 @@ struct attributes {
 /* clang-format on */
 
 /* Returns the domain's channels. */
-static struct channels *read_request(struct arena *arena, struct request *request, const struct option_row *rows, int argc, char **argv)
+static struct channels *read_request(struct arena *arena, struct request *request,
+                                     const struct option_row *rows, int argc, char **argv)
 {
     struct problem problem;
-    text_list words = parse_subcommand(arena, argc, argv, (struct usage){"-k|-u CHANNEL,...", 1, 1, rows, NULL});
+    text_list words =
+        parse_subcommand(arena, argc, argv, (struct usage){"-k|-u CHANNEL,...", 1, 1, rows, NULL});
     text_list_add_split(arena, &request->names, words.items[0]);
     if (request->kernel == request->user)
         cli_fail("give one of --kernel (-k) and --userspace (-u)");
@@ -73,7 +75,8 @@ static uint64_t read_buffer_size(const struct attributes *given, enum domain dom
     uint64_t size = domain == DOMAIN_KERNEL ? KERNEL_SUBBUFFER_BYTES : USER_SUBBUFFER_BYTES;
     if (given->subbuffer_size)
         size = parse_size("--subbuf-size", given->subbuffer_size, 1, MOST_BUFFER_BYTES);
-    size *= given->subbuffers ? (uint64_t)parse_number("--num-subbuf", given->subbuffers, 1, INT32_MAX) : SUBBUFFERS;
+    size *= given->subbuffers ? (uint64_t)parse_number("--num-subbuf", given->subbuffers, 1, INT32_MAX)
+                              : SUBBUFFERS;
     if (size > MOST_BUFFER_BYTES)
         cli_fail("--subbuf-size times --num-subbuf can be at most 4G");
     return size;
@@ -93,7 +96,8 @@ static void take_files(const struct attributes *given, bool is_in_flight, struct
         cli_fail("a flight recorder has no files to limit; give --max-size to 'tscript snapshot'");
 }
 
-static void take_mode(const struct attributes *given, const struct request *request, struct channels *channels)
+static void take_mode(const struct attributes *given, const struct request *request,
+                      struct channels *channels)
 {
     bool is_in_flight = request->recording.settings.flight.is_on;
     if (given->overwrites && given->discards)
@@ -103,12 +107,16 @@ static void take_mode(const struct attributes *given, const struct request *requ
     if (given->timeout && request->kernel)
         cli_fail("the kernel cannot wait, so --blocking-timeout needs --userspace");
     if (given->overwrites && !is_in_flight)
-        report_warning("only a flight recorder overwrites old events, and %s drops the new ones at a full buffer; see "
-                       "'create --snapshot' and --tracefile-count", request->recording.name);
+        report_warning(
+            "only a flight recorder overwrites old events, and %s drops the new ones at a full buffer; see "
+            "'create --snapshot' and --tracefile-count",
+            request->recording.name);
     if (request->kernel || (!given->timeout && !given->discards && (!given->overwrites || is_in_flight)))
         return;
-    bool is_endless = given->timeout && (strcmp(given->timeout, "inf") == 0 || strcmp(given->timeout, "-1") == 0);
-    channels->longest_wait = given->timeout && !is_endless ? parse_microseconds("--blocking-timeout", given->timeout, 0) : 0;
+    bool is_endless =
+        given->timeout && (strcmp(given->timeout, "inf") == 0 || strcmp(given->timeout, "-1") == 0);
+    channels->longest_wait =
+        given->timeout && !is_endless ? parse_microseconds("--blocking-timeout", given->timeout, 0) : 0;
     channels->waits = is_endless || channels->longest_wait;
     channels->drops = !channels->waits;
 }
@@ -122,7 +130,8 @@ static bool has_memory(const struct request *request)
 }
 
 /* With other channels in the domain, the buffer does not shrink. */
-static void take_attributes(const struct attributes *given, const struct request *request, struct channels *channels)
+static void take_attributes(const struct attributes *given, const struct request *request,
+                            struct channels *channels)
 {
     const char *name = request->recording.name;
     struct channels old = *channels;
@@ -138,11 +147,12 @@ static void take_attributes(const struct attributes *given, const struct request
         cli_fail("%s has its memory already, whose size cannot change; make a new recording", name);
     if (store_recorder(&request->store, name) &&
         (channels->buffer_size != old.buffer_size || channels->files.size != old.files.size ||
-         channels->files.count != old.files.count || channels->waits != old.waits || channels->drops != old.drops ||
-         channels->longest_wait != old.longest_wait))
+         channels->files.count != old.files.count || channels->waits != old.waits ||
+         channels->drops != old.drops || channels->longest_wait != old.longest_wait))
         cli_fail("buffers and files cannot change while %s is running; stop it first", name);
     if (is_shared && (size || given->file_size || given->timeout || given->discards))
-        report_note("a domain's channels share one buffer, the largest that is asked for, and their other settings");
+        report_note(
+            "a domain's channels share one buffer, the largest that is asked for, and their other settings");
 }
 
 int enable_channel_main(struct arena *arena, int argc, char **argv)
@@ -151,11 +161,14 @@ int enable_channel_main(struct arena *arena, int argc, char **argv)
     struct attributes given = {0};
     const struct option_row rows[] = {
         REQUEST_ROWS(&request),
-        {0, "subbuf-size", "SIZE", "times --num-subbuf, the buffer for each CPU or thread", .text = &given.subbuffer_size},
+        {0, "subbuf-size", "SIZE", "times --num-subbuf, the buffer for each CPU or thread",
+         .text = &given.subbuffer_size},
         {0, "num-subbuf", "COUNT", "4 by default", .text = &given.subbuffers},
         {0, "discard", NULL, "at a full buffer, a program drops the event", .is_given = &given.discards},
-        {0, "blocking-timeout", "TIME", "it first waits so many microseconds, or with inf for ever", .text = &given.timeout},
-        {0, "overwrite", NULL, "drop the oldest events, as a flight recorder does anyway", .is_given = &given.overwrites},
+        {0, "blocking-timeout", "TIME", "it first waits so many microseconds, or with inf for ever",
+         .text = &given.timeout},
+        {0, "overwrite", NULL, "drop the oldest events, as a flight recorder does anyway",
+         .is_given = &given.overwrites},
         {'C', "tracefile-size", "SIZE", "begin a new file at this size", .text = &given.file_size},
         {'W', "tracefile-count", "COUNT", "keep only so many files for each CPU", .text = &given.file_count},
         /* These tune how LTTng moves events, and change none. */
@@ -188,7 +201,8 @@ int disable_channel_main(struct arena *arena, int argc, char **argv)
     vector_each(name, &request.names) {
         bool exists = text_list_has(&channels->names, *name);
         vector_each(rule, &request.recording.plan.rules)
-            exists |= rule->domain == request.domain && strcmp(rule->channel ? rule->channel : DEFAULT_CHANNEL, *name) == 0;
+            exists |= rule->domain == request.domain &&
+                      strcmp(rule->channel ? rule->channel : DEFAULT_CHANNEL, *name) == 0;
         if (!exists)
             cli_fail("%s has no %s channel '%s'; 'tscript status' shows what it has", request.recording.name,
                      request.kernel ? "kernel" : "user", *name);

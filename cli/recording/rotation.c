@@ -12,14 +12,17 @@ static struct recording load_rotatable(const struct store *store, const char *na
 {
     struct recording recording = cli_load_recording(store, name);
     if (recording.settings.flight.is_on)
-        cli_fail("%s keeps its events in memory, so it has no trace to rotate; 'tscript snapshot record' writes them", recording.name);
+        cli_fail("%s keeps its events in memory, so it has no trace to rotate; 'tscript snapshot record' "
+                 "writes them",
+                 recording.name);
     return recording;
 }
 
 int rotate_main(struct arena *arena, int argc, char **argv)
 {
     const struct option_row rows[] = {NO_WAIT_ROW, {0}};
-    const char *name = optional_word(parse_subcommand(arena, argc, argv, (struct usage){"[NAME]", 0, 1, rows, NULL}));
+    const char *name =
+        optional_word(parse_subcommand(arena, argc, argv, (struct usage){"[NAME]", 0, 1, rows, NULL}));
     struct store store = cli_open_store(arena);
     struct recording recording = load_rotatable(&store, name);
     if (!store_tally(&store, recording.name).starts)
@@ -84,6 +87,9 @@ int disable_rotation_main(struct arena *arena, int argc, char **argv)
     *schedule = (struct rotation_schedule){size ? 0 : schedule->size, period ? 0 : schedule->period};
     struct problem problem;
     cli_require(recordings_update(&store, &recording, &problem), &problem);
-    printf("Recording %s no longer rotates by %s.\n", recording.name, !period ? "size" : size ? "size or time" : "time");
+    printf("Recording %s no longer rotates by %s.\n", recording.name,
+           !period ? "size"
+           : size  ? "size or time"
+                   : "time");
     return EXIT_SUCCESS;
 }

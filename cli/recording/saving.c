@@ -21,7 +21,8 @@ static const char *default_folder(const struct store *store)
 }
 
 /* A folder that tscript made up is left out, so that the file suits any home and each load gets a new one. */
-static bool save(const struct store *store, const char *name, const char *folder, bool forces, struct problem *problem)
+static bool save(const struct store *store, const char *name, const char *folder, bool forces,
+                 struct problem *problem)
 {
     struct arena *arena = store->arena;
     struct recording recording;
@@ -53,7 +54,8 @@ int save_main(struct arena *arena, int argc, char **argv)
         {'o', "output-path", "FOLDER", "where to save, if not where load looks by default", .text = &folder},
         {0},
     };
-    const char *name = optional_word(parse_subcommand(arena, argc, argv, (struct usage){"[NAME]", 0, 1, rows, NULL}));
+    const char *name =
+        optional_word(parse_subcommand(arena, argc, argv, (struct usage){"[NAME]", 0, 1, rows, NULL}));
     if (all && name)
         cli_fail("give either a name or --all");
     struct store store = cli_open_store(arena);
@@ -104,13 +106,16 @@ static recording_list find_saved(const struct store *store, const char *path, co
     bool is_folder = !path || (stat(path, &status) == 0 && S_ISDIR(status.st_mode));
     path = path ? path : default_folder(store);
     const char *own = name ? arena_printf(arena, "%s/%s" SETTINGS_SUFFIX, path, name) : NULL;
-    text_list files = !is_folder ? (text_list){&path, 1, 1} : own && access(own, F_OK) == 0 ? (text_list){&own, 1, 1} : files_in(arena, path);
+    text_list files = !is_folder                      ? (text_list){&path, 1, 1}
+                      : own && access(own, F_OK) == 0 ? (text_list){&own, 1, 1}
+                                                      : files_in(arena, path);
     recording_list found = {0};
     vector_each(file, &files) {
         struct recording recording = read_saved(arena, *file);
         vector_each(other, &found)
             if (strcmp(other->name, recording.name) == 0)
-                cli_fail("two files in '%s' have the recording '%s'; give one of them to --input-path", path, other->name);
+                cli_fail("two files in '%s' have the recording '%s'; give one of them to --input-path", path,
+                         other->name);
         if (!name || strcmp(name, recording.name) == 0)
             vector_push(arena, &found, recording);
     }
@@ -133,7 +138,8 @@ static void load(const struct store *store, struct recording *recording)
         recording->output = folder_unused(store->arena, file_real_path(store->arena, recording->output));
     cli_require(recordings_create(store, recording, &problem), &problem);
     if (recording->settings.flight.script)
-        printf("Once started, it runs the script %s\n", printable_text(store->arena, recording->settings.flight.script));
+        printf("Once started, it runs the script %s\n",
+               printable_text(store->arena, recording->settings.flight.script));
 }
 
 int load_main(struct arena *arena, int argc, char **argv)
@@ -146,12 +152,14 @@ int load_main(struct arena *arena, int argc, char **argv)
     const struct option_row rows[] = {
         {'a', "all", NULL, "load all that are saved there, as without a name", .is_given = &all},
         {'f', "force", NULL, "destroy a recording of the same name first", .is_given = &forces},
-        {'i', "input-path", "PATH", "a file or a folder, if not where save puts them by default", .text = &path},
+        {'i', "input-path", "PATH", "a file or a folder, if not where save puts them by default",
+         .text = &path},
         {0, "override-name", "NAME", "give the recording this name", .text = &new_name},
         {0, "override-url", "FOLDER", "write its trace here", .text = &url},
         {0},
     };
-    const char *name = optional_word(parse_subcommand(arena, argc, argv, (struct usage){"[NAME]", 0, 1, rows, NULL}));
+    const char *name =
+        optional_word(parse_subcommand(arena, argc, argv, (struct usage){"[NAME]", 0, 1, rows, NULL}));
     if (all && name)
         cli_fail("give either a name or --all");
     struct store store = cli_open_store(arena);

@@ -27,7 +27,8 @@ static const char *output_name(const struct recording *recording)
 static void take_folder(struct request *request)
 {
     struct problem problem;
-    request->order.folder = recordings_make_folder(request->store.arena, parse_folder("a snapshot", request->word), &problem);
+    request->order.folder =
+        recordings_make_folder(request->store.arena, parse_folder("a snapshot", request->word), &problem);
     cli_require(request->order.folder, &problem);
 }
 
@@ -42,9 +43,11 @@ static void record(struct request *request)
         take_folder(request);
     cli_require(!store_recorder(store, name) || recorder_flush(store, name, &problem), &problem);
     recorder_show_log(store, name);
-    struct snapshot_result result;
+    struct snapshot_result result = {0};
     struct tally *tally = store_map_tally(store, name, false, &problem);
-    cli_require(tally && snapshots_write(store, &request->recording, tally, request->order, &result, &problem), &problem);
+    cli_require(tally &&
+                    snapshots_write(store, &request->recording, tally, request->order, &result, &problem),
+                &problem);
     if (result.path)
         printf("A snapshot of %" PRIu64 " events, over %.3f seconds, is in %s\n", result.totals.events,
                (double)(result.totals.last - result.totals.first) / SECOND, result.path);
@@ -90,8 +93,10 @@ static void delete_output(struct request *request)
     const char *which = request->word ? request->word : request->order.name;
     if (!which)
         cli_fail("del-output needs the output's number, which is 1, or its name");
-    if (!request->recording.output || (strcmp(which, "1") != 0 && strcmp(which, output_name(&request->recording)) != 0))
-        cli_fail("%s has no output '%s'; 'tscript snapshot list-output' shows what it has", request->recording.name, which);
+    if (!request->recording.output ||
+        (strcmp(which, "1") != 0 && strcmp(which, output_name(&request->recording)) != 0))
+        cli_fail("%s has no output '%s'; 'tscript snapshot list-output' shows what it has",
+                 request->recording.name, which);
     request->order = (struct snapshot_order){0};
     set_output(request);
     printf("Recording %s has no output now.\n", request->recording.name);
@@ -100,7 +105,11 @@ static void delete_output(struct request *request)
 static const struct action {
     const char *name;
     void (*run)(struct request *request);
-} ACTIONS[] = {{"record", record}, {"add-output", add_output}, {"list-output", list_output}, {"del-output", delete_output}, {0}};
+} ACTIONS[] = {{"record", record},
+               {"add-output", add_output},
+               {"list-output", list_output},
+               {"del-output", delete_output},
+               {0}};
 
 int snapshot_main(struct arena *arena, int argc, char **argv)
 {
@@ -109,18 +118,22 @@ int snapshot_main(struct arena *arena, int argc, char **argv)
     const char *size = NULL;
     const struct option_row rows[] = {
         SESSION_ROW(&session),
-        {'n', "name", "NAME", "the start of the snapshot's name, if not " DEFAULT_SNAPSHOT_NAME, .text = &request.order.name},
-        {'m', "max-size", "SIZE", "leave the oldest events out, so that the files take at most this", .text = &size},
+        {'n', "name", "NAME", "the start of the snapshot's name, if not " DEFAULT_SNAPSHOT_NAME,
+         .text = &request.order.name},
+        {'m', "max-size", "SIZE", "leave the oldest events out, so that the files take at most this",
+         .text = &size},
         RELAY_ROWS,
         {0},
     };
-    text_list words = parse_subcommand(arena, argc, argv,
+    text_list words = parse_subcommand(
+        arena, argc, argv,
         (struct usage){"record [FOLDER] | add-output FOLDER | list-output | del-output 1", 1, 2, rows, NULL});
     const struct action *action = ACTIONS;
     while (action->name && strcmp(action->name, words.items[0]) != 0)
         action++;
     if (!action->name)
-        cli_fail("snapshot has no action '%s'; it has record, add-output, list-output and del-output", words.items[0]);
+        cli_fail("snapshot has no action '%s'; it has record, add-output, list-output and del-output",
+                 words.items[0]);
     struct problem problem;
     request.word = words.count > 1 ? words.items[1] : NULL;
     cli_require(!request.order.name || output_check_name("snapshot", request.order.name, &problem), &problem);
@@ -129,8 +142,10 @@ int snapshot_main(struct arena *arena, int argc, char **argv)
     request.store = cli_open_store(arena);
     request.recording = cli_load_recording(&request.store, session);
     if (!request.recording.settings.flight.is_on)
-        cli_fail("%s writes all its events, so it has no snapshots; 'tscript rotate' sets those so far aside, and "
-                 "'tscript create --snapshot' makes a flight recorder", request.recording.name);
+        cli_fail(
+            "%s writes all its events, so it has no snapshots; 'tscript rotate' sets those so far aside, and "
+            "'tscript create --snapshot' makes a flight recorder",
+            request.recording.name);
     action->run(&request);
     return EXIT_SUCCESS;
 }

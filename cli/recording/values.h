@@ -1,4 +1,5 @@
-/* Sizes, times and places, as lttng's options spell them. These exit on a mistake. `what` names the option. */
+/* Sizes, times and places, as lttng's options spell them. These exit on a mistake. `what` names the option.
+ */
 #pragma once
 
 #include "cli/recordings.h"

@@ -230,6 +230,18 @@ static void switch_file(struct output *output)
     file_close(&file);
 }
 
+/* `values` are those of an error. */
+static bool shows_error(struct output *output, struct values values)
+{
+    const struct bundle *bundle = output->bundle;
+    const char *file = output->options->added_file;
+    uint64_t probe = (uint64_t)take_long(&values);
+    if (!file || output->has_shown_error || probe >= bundle->probes.count)
+        return !output->options->hides_errors;
+    const char *place = bundle->locations.items[bundle->probes.items[probe].location];
+    return output->has_shown_error = strncmp(place, file, strlen(file)) == 0;
+}
+
 static void show_message(struct output *output, const uint64_t *words, uint64_t count)
 {
     struct values values = {words + RECORD_HEAD_WORDS, words + count};
@@ -241,7 +253,7 @@ static void show_message(struct output *output, const uint64_t *words, uint64_t 
     } else if (format == FORMAT_SWITCH && output->bundle->needs & NEEDS_NEW_FILES &&
                output->options->output_path) {
         switch_file(output);
-    } else if (format == FORMAT_ERROR && !output->options->hides_errors) {
+    } else if (format == FORMAT_ERROR && shows_error(output, values)) {
         uint64_t probe = (uint64_t)take_long(&values);
         uint64_t location = (uint64_t)take_long(&values);
         char *text = take_text(&values);

@@ -16,9 +16,10 @@ struct output {
     VECTOR(pid_t) commands; /* of system(), while they run */
     struct buffer messages; /* records for standard error */
     unsigned switches;
-    char *later_path;   /* once there has been one */
-    text_list warnings; /* those already shown */
-    int error;          /* errno of the first write that failed */
+    char *later_path;     /* once there has been one */
+    text_list warnings;   /* those already shown */
+    bool has_shown_error; /* of the added file */
+    int error;            /* errno of the first write that failed */
 };
 
 void output_open(struct output *output, const struct bundle *bundle, const struct run_options *options);

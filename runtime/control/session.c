@@ -215,10 +215,10 @@ static void let_hits_in(struct session *session)
 {
     bool is_attached = session->options->processes.count;
     session->target.on_process = on_process;
-    if (is_attached) {
+    if (is_attached && !session->options->added_file)
         summary_warn_unmatched(session);
+    if (is_attached)
         target_catch_up(&session->target);
-    }
     session->visits = visits_start(session);
     visits_make_once(session->visits, VISIT_FIRST);
     shards_start(session);

@@ -125,6 +125,8 @@ void summary_warn_unmatched(struct session *session)
 static bool report_unmatched(struct session *session)
 {
     bool has_ended = session->target.has_ended;
+    if (session->options->added_file)
+        summary_warn_unmatched(session);
     return !session->options->command || !list_unmatched(session, has_ended ? "error" : "warning") ||
            !has_ended;
 }

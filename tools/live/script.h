@@ -65,6 +65,7 @@ struct recording_script {
     pid_list targets;    /* beyond the first */
     bool may_match_nothing;
     const char *addition; /* a user's script, whose handlers run after these; or NULL */
+    const char *addition_file;
     uint64_t buffer_size; /* for each thread, or in the kernel each CPU; 0 is the default */
     bool runs_in_kernel;  /* is also set if the events need it */
 

@@ -16,6 +16,7 @@
 
 /* A reader close behind a writer takes its cache lines away, so small passes are spaced out. */
 #define GATHERING_TIME (200 * MICROSECOND)
+#define SCRIPT_NAME "<recording>"
 
 enum {
     MANY_HANDLERS = 200,
@@ -425,11 +426,31 @@ static bool compile(struct live_source *live, struct problem *problem)
         report_note("recording with this script:\n%s", script->text.bytes);
     struct compiled compiled;
     bool ok =
-        compile_script(&options, (struct script){"<recording>", {script->text.bytes, script->text.length}},
+        compile_script(&options, (struct script){SCRIPT_NAME, {script->text.bytes, script->text.length}},
                        &compiled, problem);
     diagnostics_show(&compiled.diagnostics, false, COLOUR_IF_IT_SUITS);
     live->bundle = compiled.bundle;
     return ok;
+}
+
+/* Has messages name the places of the addition, which ends the text, as they are in its own file. */
+static void relocate_addition(struct live_source *live)
+{
+    const struct recording_script *script = &live->script;
+    const char *start = script->text.bytes + script->text.length - strlen(script->addition);
+    unsigned long lines_before = 0;
+    for (const char *next = script->text.bytes; next < start; next++)
+        lines_before += *next == '\n';
+    vector_each(place, &live->bundle.locations) {
+        char *rest;
+        if (strncmp(*place, SCRIPT_NAME ":", sizeof SCRIPT_NAME) != 0)
+            continue;
+        unsigned long line = strtoul(*place + sizeof SCRIPT_NAME, &rest, 10);
+        if (line > lines_before)
+            *place = arena_printf(&live->source.arena, "%s:%lu%s", script->addition_file, line - lines_before,
+                                  rest);
+    }
+    live->run.added_file = script->addition_file;
 }
 
 struct live_source *live_open(const struct recording_script *script, struct problem *problem)
@@ -452,7 +473,7 @@ struct live_source *live_open(const struct recording_script *script, struct prob
     live->script.counts_ticks = !script->runs_in_kernel && !host && tick_clock_start(&live->ticks);
     bool ok = script_generate(&live->script, problem);
     if (script->addition)
-        buffer_printf(&live->script.text, "\n%s\n", script->addition);
+        buffer_printf(&live->script.text, "\n%s", script->addition);
     vector_each(type, &source->types)
         if ((*type)->fields.count > MAX_VALUES)
             ok = problem_set(problem, "%s has more than %d variables", (*type)->name, MAX_VALUES);
@@ -462,5 +483,7 @@ struct live_source *live_open(const struct recording_script *script, struct prob
     }
     live->run = *run;
     live->run.output = STDOUT_FILENO;
+    if (script->addition)
+        relocate_addition(live);
     return live;
 }

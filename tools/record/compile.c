@@ -49,8 +49,8 @@ struct live_source *recording_compile(struct arena *arena, const struct recordin
     const struct flight_settings *flight = &recording->settings.flight;
     if (!flight->is_on)
         script.buffer_size = recording->settings.channels[domain].buffer_size;
-    if (flight->script && domain == DOMAIN_USER &&
-        !(script.addition = trigger_load(arena, flight->script, problem)))
+    script.addition_file = domain == DOMAIN_USER ? flight->script : NULL;
+    if (script.addition_file && !(script.addition = trigger_load(arena, script.addition_file, problem)))
         return NULL;
     return live_open(&script, problem);
 }

@@ -169,6 +169,7 @@ static bool change(struct recorder *recorder, pid_t command)
     struct problem problem = {""};
     bool is_moved = chdir(arena_printf(recorder->store.arena, "/proc/%d/cwd", command)) == 0;
     bool ok = store_load(&recorder->store, recorder->recording.name, &recording, &problem);
+    upkeep_hold_memory(recorder);
     recording = recording_in_effect(recorder->store.arena, &recording);
     for (enum domain domain = 0; ok && domain < DOMAINS; domain++)
         ok = !recording_differs(&recorder->recording, &recording, domain) ||

@@ -200,7 +200,7 @@ bool recordings_stop(const struct store *store, const struct recording *recordin
         printf("Recording %s stopped, with %" PRIu64 " events %s and %" PRIu64 " lost.\n", recording->name,
                tally.written, is_in_flight ? "recorded" : "written", tally.lost);
     if (was_running && tally.requests)
-        printf("Scripts: %s.\n", requests_describe(store->arena, &tally));
+        printf("%s.\n", requests_describe(store->arena, &tally));
     fflush(stdout);
     if ((was_running || always_explains) && tally.written == tally.dumped && !tally.lost && !tally.failures)
         report_warning("%s is empty: %s", recording->name, why_empty(recording, &tally));
@@ -235,7 +235,7 @@ static bool archive_rest(const struct store *store, const struct recording *reco
     const char *path;
     struct problem problem;
     bool rotates = schedule->size || schedule->period || store_tally(store, recording->name).chunks;
-    if (!rotates || !recording->output || access(recording->output, F_OK) != 0 ||
+    if (!rotates || recording->settings.flight.is_on || access(recording->output, F_OK) != 0 ||
         recordings_rotate(store, recording, &path, &problem))
         return true;
     report_error("%s", problem.text);

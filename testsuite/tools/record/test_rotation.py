@@ -192,4 +192,5 @@ def test_top_follows_rotations_and_files(guest):
         tscript destroy -a >/dev/null""", 600)
     assert result.returncode == 0, result.stderr
     followed, stored, in_snapshot = result.stdout.split("=====\n")
-    assert followed == stored and "file" in stored and int(in_snapshot) >= 1000
+    assert followed == stored and [row.split()[2] for row in stored.splitlines()] == ["1000"] * 3
+    assert int(in_snapshot) >= 1000

@@ -133,6 +133,18 @@ def test_the_memory_outlasts_a_killed_recorder(owner, talker):
     assert messages_in(snapshot(owner)) == ["kept"]
 
 
+def test_the_memory_outlasts_its_file(owner, talker):
+    """As when systemd cleans up after a user who has logged out."""
+    create(owner)
+    owner.output("start", "-c", command(talker, 0))
+    memory_of(owner).unlink()
+    owner.output("start", "-c", command(talker, 1))
+    expected = ["I said: Hello World", "I said: Hello World", "0 and a half is 0.5"]
+    assert messages_in(snapshot(owner)) == expected
+    owner.output("stop")
+    assert messages_in(snapshot(owner)) == expected
+
+
 def test_outputs(owner, talker):
     owner.output("create", "demo", "--snapshot", "--no-output")
     owner.output("enable-event", "-u", "tracef")
@@ -169,7 +181,7 @@ def test_a_script_in_the_recording(owner, talker):
     process = owner.converse(talker)
     for message in ("start", "failure", "failure"):
         say(process, message)
-    time.sleep(1.01)
+    time.sleep(1.1)
     assert written(folder) == []
     say(process, "failure")
     first, = wait_until(lambda: written(folder))
@@ -180,16 +192,21 @@ def test_a_script_in_the_recording(owner, talker):
     assert written(folder) == [first]
     result = owner.run("stop")
     assert "8 events recorded and 0 lost" in result.stdout
-    assert "4 requests gave 2 snapshots, and 2 were merged" in result.stdout
+    assert "scripts: 4; snapshots for them: 2; merged into those: 2" in result.stdout
     assert result.stderr == "#0 1 2\n"
     assert messages_in(written(folder)[1])[-4:] == ["failure", "failure", "failure", "end"]
 
 
-def test_a_mistake_in_a_script_is_shown_at_its_line(owner):
+def test_a_mistake_in_a_script_is_shown_at_its_line(owner, talker):
     script = owner.home / "wrong.tp"
     script.write_text(f"\nprobe {MESSAGE} {{ snapshot(1, 2, 3) }}")
     assert f"{script}:2:" in owner.failure("create", "--snapshot", "--script", script)
     assert owner.output("list") == "There is no recording.\n"
+    script.write_text(f'\nprobe {MESSAGE} {{ error("wrong") }}\nprobe process.mark("absent") {{}}')
+    create(owner, "--script", script)
+    owner.output("start", "-c", command(talker, 3))
+    said = re.findall(rf"^{script}:(\d):\d+: (\w+)", owner.run("stop").stderr, re.M)
+    assert sorted(said) == [("2", "error"), ("3", "warning")]
 
 
 def test_a_separate_script(owner, talker):

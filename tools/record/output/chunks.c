@@ -27,7 +27,8 @@ bool chunks_begin(struct arena *arena, const char *output, struct problem *probl
 bool chunks_move(struct arena *arena, const char *output, const char *trace)
 {
     return rename(arena_printf(arena, "%s/%s", output, trace),
-                  folder_unused(arena, arena_printf(arena, "%s/" ARCHIVING_FOLDER "/%s", output, trace))) == 0;
+                  folder_unused(arena, arena_printf(arena, "%s/" ARCHIVING_FOLDER "/%s", output, trace))) ==
+           0;
 }
 
 static text_list current_traces(struct arena *arena, const char *output)
@@ -74,8 +75,9 @@ bool chunks_finish(struct arena *arena, const char *output, const text_list *bus
     if (rmdir(draft) == 0)
         return ok;
     time_t now = time(NULL);
-    snprintf(name, CHUNK_NAME_BYTES, "%s-%s-%" PRIu64, date_of(arena, tally->chunk_start ? tally->chunk_start : now),
-             date_of(arena, now), tally->chunks);
+    snprintf(name, CHUNK_NAME_BYTES, "%s-%s-%" PRIu64,
+             date_of(arena, tally->chunk_start ? tally->chunk_start : now), date_of(arena, now),
+             tally->chunks);
     if (!make_folders(archives) || rename(draft, arena_printf(arena, "%s/%s", archives, name)) != 0)
         return cannot_rotate(output, problem);
     tally->chunks++;

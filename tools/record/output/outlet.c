@@ -32,8 +32,9 @@ static void choose_folder(struct outlet *outlet)
     struct arena arena = {0};
     const char *output = outlet->recording->output;
     const char *stem = arena_printf(&arena, "%s/%s", output, outlet->stem);
-    const char *path = outlet->domain == DOMAIN_KERNEL ? folder_numbered(&arena, stem, folder_kernel_runs(output).last + 1)
-                                                       : folder_unused(&arena, stem);
+    const char *path = outlet->domain == DOMAIN_KERNEL
+                           ? folder_numbered(&arena, stem, folder_kernel_runs(output).last + 1)
+                           : folder_unused(&arena, stem);
     snprintf(outlet->mailbox->folder, sizeof outlet->mailbox->folder, "%s", path + strlen(output) + 1);
     snprintf(outlet->path, sizeof outlet->path, "%s", path);
     arena_free(&arena);
@@ -83,7 +84,8 @@ static bool obey(struct outlet *outlet)
 {
     struct mailbox *mailbox = outlet->mailbox;
     uint64_t given = LOAD_ACQUIRE(mailbox->given);
-    bool is_due = given != mailbox->done && given == outlet->seen && outlet->source->progress >= mailbox->time;
+    bool is_due =
+        given != mailbox->done && given == outlet->seen && outlet->source->progress >= mailbox->time;
     outlet->seen = given;
     if (!is_due)
         return true;
@@ -115,8 +117,8 @@ bool outlet_open(struct outlet *outlet)
     } else if (flight_memory_open(outlet->store, recording->name, outlet->domain, &outlet->ring)) {
         outlet->writer = flight_writer_open(outlet->source, outlet->domain, &outlet->ring, outlet->stem);
     } else {
-        report_error("the flight recorder's memory has gone (%s); stop %s, and start it again", strerror(errno),
-                     recording->name);
+        report_error("the flight recorder's memory has gone (%s); stop %s, and start it again",
+                     strerror(errno), recording->name);
     }
     return outlet->writer;
 }

@@ -61,10 +61,11 @@ void requests_take(int descriptor, struct snapshot_request *request)
 const char *requests_describe(struct arena *arena, const struct tally *tally)
 {
     uint64_t unmet = tally->requests - tally->granted - tally->merged;
-    return arena_printf(
-        arena, "%" PRIu64 " requests gave %" PRIu64 " snapshots, and %" PRIu64 " were merged into those%s",
-        tally->requests, tally->granted, tally->merged,
-        unmet ? "; the rest found no event, or could not be written" : "");
+    return arena_printf(arena,
+                        "Requests by scripts: %" PRIu64 "; snapshots for them: %" PRIu64
+                        "; merged into those: %" PRIu64 "%s",
+                        tally->requests, tally->granted, tally->merged,
+                        unmet ? "; the rest found no event, or could not be written" : "");
 }
 
 /* The store is not locked: a command that holds it may be waiting for this very process. */

@@ -20,8 +20,8 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-static bool write_draft(const struct store *store, const char *name, struct snapshot_limits limits, const char *draft,
-                        struct snapshot_totals *totals, struct problem *problem)
+static bool write_draft(const struct store *store, const char *name, struct snapshot_limits limits,
+                        const char *draft, struct snapshot_totals *totals, struct problem *problem)
 {
     struct flight_ring rings[DOMAINS];
     size_t count = 0;
@@ -38,13 +38,14 @@ static bool write_draft(const struct store *store, const char *name, struct snap
 }
 
 /* NULL on failure. */
-static const char *publish(struct arena *arena, const char *draft, struct snapshot_order order, struct tally *tally)
+static const char *publish(struct arena *arena, const char *draft, struct snapshot_order order,
+                           struct tally *tally)
 {
     char date[32];
     time_t now = time(NULL);
     strftime(date, sizeof date, "%Y%m%d-%H%M%S", localtime(&now));
-    const char *path = folder_unused(arena, arena_printf(arena, "%s/%s-%s-%" PRIu64, order.folder, order.name, date,
-                                                         FETCH_AND_ADD(tally->snapshots, 1)));
+    const char *path = folder_unused(arena, arena_printf(arena, "%s/%s-%s-%" PRIu64, order.folder, order.name,
+                                                         date, FETCH_AND_ADD(tally->snapshots, 1)));
     return rename(draft, path) == 0 ? path : NULL;
 }
 
@@ -70,12 +71,14 @@ bool snapshots_write(const struct store *store, const struct recording *recordin
     order.name = order.name ? order.name : flight->name ? flight->name : DEFAULT_SNAPSHOT_NAME;
     order.limits.size = order.limits.size ? order.limits.size : flight->max_size;
     if (!order.folder)
-        return problem_set(problem, "%s has no folder for snapshots; name one, or give one to 'snapshot add-output'",
+        return problem_set(problem,
+                           "%s has no folder for snapshots; name one, or give one to 'snapshot add-output'",
                            recording->name);
     char *draft = arena_printf(store->arena, "%s/.snapshot-XXXXXX", order.folder);
     bool has_draft = make_folders(order.folder) && mkdtemp(draft);
     bool ok = has_draft && write_draft(store, recording->name, order.limits, draft, &result->totals, problem);
-    if (!has_draft || (ok && result->totals.events && !(result->path = publish(store->arena, draft, order, tally))))
+    if (!has_draft ||
+        (ok && result->totals.events && !(result->path = publish(store->arena, draft, order, tally))))
         ok = problem_set(problem, "cannot write a snapshot to '%s': %s", order.folder, strerror(errno));
     if (result->path)
         note_latest(store, recording->name, result->path);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "compiler/compile.h"
+#include "support/report.h"
 
 const char *trigger_load(struct arena *arena, const char *path, struct problem *problem)
 {
@@ -16,5 +17,8 @@ const char *trigger_load(struct arena *arena, const char *path, struct problem *
     struct compiled compiled;
     bool ok = compile_script(&options, (struct script){path, {text, strlen(text)}}, &compiled, problem);
     diagnostics_show(&compiled.diagnostics, false, COLOUR_IF_IT_SUITS);
+    if (!ok && strstr(text, "kernel"))
+        report_line("hint: this script runs inside programs; one with kernel probes runs by itself, and can "
+                    "call snapshot() too");
     return ok ? text : NULL;
 }

@@ -1,4 +1,5 @@
-/* The script of `create --script`. It runs in each recorded program, as part of the script that records it. */
+/* The script of `create --script`. It runs in each recorded program, as part of the script that records it.
+ */
 #pragma once
 
 #include "tools/record/store.h"

@@ -11,9 +11,12 @@
 #include "support/system/clock.h"
 #include "support/system/file.h"
 #include "tools/record/children.h"
+#include "tools/record/output/memory.h"
 #include "tools/record/output/snapshots.h"
 
 #define CHILD_PATIENCE (20 * SECOND)
+/* For one that has let an earlier order pass. New programs wait meanwhile. */
+#define SHORT_PATIENCE (100 * MILLISECOND)
 #define SIZE_CHECK_PERIOD (10 * MILLISECOND)
 #define DEFAULT_MIN_INTERVAL SECOND
 #define NEVER INT64_MAX
@@ -34,18 +37,21 @@ static bool has_obeyed(const struct child *child)
 static void give_order(struct recorder *recorder, enum order_kind kind)
 {
     int64_t time = clock_steady() + recorder->clock_offset;
-    int64_t deadline = clock_now() + CHILD_PATIENCE;
+    int64_t start = clock_now();
     vector_each(child, &recorder->children) {
         child->mailbox->kind = kind;
         child->mailbox->time = time;
         FETCH_AND_ADD(child->mailbox->given, 1);
     }
     vector_each(child, &recorder->children) {
+        bool was_silent = child->mailbox->given - LOAD_ACQUIRE(child->mailbox->done) > 1;
+        int64_t deadline = start + (was_silent ? SHORT_PATIENCE : CHILD_PATIENCE);
         while (!has_obeyed(child) && is_running(child->pid) && clock_now() < deadline)
             clock_sleep(500 * MICROSECOND);
-        if (!has_obeyed(child) && is_running(child->pid))
-            report_warning("the recorder's process %d does not answer, so the latest events of %s are left out",
-                           child->pid, child->stem);
+        if (!has_obeyed(child) && is_running(child->pid) && (!was_silent || kind == ORDER_FLUSH))
+            report_warning(
+                "the recorder's process %d does not answer, so the events of %s are not up to date",
+                child->pid, child->stem);
     }
 }
 
@@ -111,7 +117,8 @@ static void write_requested(struct recorder *recorder)
     const struct snapshot_request *request = &recorder->upkeep.request;
     struct tally *tally = recorder->tally;
     struct snapshot_order order = {.name = *request->name ? request->name : NULL};
-    if (request->since > 0 && __builtin_add_overflow(request->since, recorder->clock_offset, &order.limits.since))
+    if (request->since > 0 &&
+        __builtin_add_overflow(request->since, recorder->clock_offset, &order.limits.since))
         order.limits.since = INT64_MAX;
     struct snapshot_result result;
     struct problem problem;
@@ -151,9 +158,17 @@ static int64_t snapshot_if_due(struct recorder *recorder)
     return NEVER;
 }
 
+void upkeep_hold_memory(struct recorder *recorder)
+{
+    for (enum domain domain = DOMAIN_KERNEL; domain <= DOMAIN_USER; domain++)
+        flight_memory_hold(&recorder->store, recorder->recording.name, domain,
+                           &recorder->upkeep.rings[domain]);
+}
+
 bool upkeep_begin(struct recorder *recorder)
 {
-    recorder->upkeep.requests = -1;
+    recorder->upkeep = (struct upkeep){.rings = {-1, -1, -1}, .requests = -1};
+    upkeep_hold_memory(recorder);
     if (!recorder->tally->chunk_start)
         recorder->tally->chunk_start = clock_wall() / SECOND;
     if (!recorder->recording.settings.flight.is_on ||
@@ -165,7 +180,8 @@ bool upkeep_begin(struct recorder *recorder)
 
 int upkeep_turn(struct recorder *recorder)
 {
-    int64_t next = recorder->recording.settings.flight.is_on ? snapshot_if_due(recorder) : rotate_if_due(recorder);
+    int64_t next =
+        recorder->recording.settings.flight.is_on ? snapshot_if_due(recorder) : rotate_if_due(recorder);
     if (next == NEVER)
         return -1;
     int64_t wait = (next - clock_now() + MILLISECOND - 1) / MILLISECOND;
@@ -184,4 +200,6 @@ void upkeep_end(struct recorder *recorder)
     if (upkeep->request.count)
         write_requested(recorder);
     file_close(&upkeep->requests);
+    for (enum domain domain = DOMAIN_KERNEL; domain <= DOMAIN_USER; domain++)
+        flight_memory_let_go(&recorder->store, recorder->recording.name, domain, &upkeep->rings[domain]);
 }

@@ -1,5 +1,5 @@
-/* The recorder's work on its output: rotations and scripts' snapshots when they are due, and what commands ask
- * for. Private to the recorder. */
+/* The recorder's work on its output: rotations and scripts' snapshots when they are due, and what commands
+ * ask for. Private to the recorder. */
 #pragma once
 
 #include "tools/record/output/chunks.h"
@@ -10,13 +10,16 @@ struct recorder;
 struct upkeep {
     int64_t period, next_rotation;
     int64_t next_snapshot; /* none is written for a script before then */
-    int requests; /* the file of those, or -1 */
+    int rings[DOMAINS];    /* the flight recorder's, which it holds open; or -1 */
+    int requests;          /* the file of those, or -1 */
     struct snapshot_request request;
     pid_t snapshot_writer; /* or 0 */
     bool has_failed;       /* and said so */
 };
 
 bool upkeep_begin(struct recorder *recorder);
+/* After a change, which may have added a domain. */
+void upkeep_hold_memory(struct recorder *recorder);
 /* Does what is due. Returns the milliseconds until its next turn, or -1 if a signal will come first. */
 int upkeep_turn(struct recorder *recorder);
 /* Once the children have ended. */
