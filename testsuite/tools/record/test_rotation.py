@@ -105,10 +105,10 @@ def test_a_program_need_not_wait(option, owner, talker):
 def test_channels_are_disabled_one_by_one(owner, talker):
     trace = owner.create()
     owner.output("enable-channel", "-u", "--buffers-pid", "--switch-timer=1000", "--output=mmap", "made,idle")
-    owner.output("enable-event", "-u", "tracef")
+    owner.output("enable-event", "-u", "-c", "unmade", "tracef")
     owner.output("start")
     process = owner.converse(talker)
-    for verb, channel, message in [("disable", "made", "one"), ("disable", "channel0", "two"), ("enable", "channel0", "three")]:
+    for verb, channel, message in [("disable", "made", "one"), ("disable", "unmade", "two"), ("enable", "unmade", "three")]:
         owner.output(f"{verb}-channel", "-u", channel)
         say(process, message)
     process.communicate()

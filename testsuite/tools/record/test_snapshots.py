@@ -7,10 +7,11 @@ import time
 
 import pytest
 
+import lttng
 from harness import TSCRIPT, children, command, is_gone, stopped, wait_until
 from numbering import counting, flooding, spans
 from recordings import say
-from traces import count_events, count_lost, read_events
+from traces import babeltrace, count_events, count_lost, read_events
 
 TICK = 'process.mark("tick")'
 MESSAGE = 'process.provider("lttng_ust_tracef").mark("event")'
@@ -143,6 +144,18 @@ def test_the_memory_outlasts_its_file(owner, talker):
     assert messages_in(snapshot(owner)) == expected
     owner.output("stop")
     assert messages_in(snapshot(owner)) == expected
+
+
+def test_providers_are_as_in_a_whole_trace(owner, build_target):
+    """Their types come while the program runs."""
+    program = command(build_target("providers", *lttng.PROVIDER_FLAGS), 20)
+    whole = owner.create("web:*,store:*,wire:*", name="whole")
+    owner.output("start", "-c", program)
+    owner.output("stop")
+    create(owner, events="web:*,store:*,wire:*")
+    owner.output("start", "-c", program)
+    expected, kept = (re.findall(r" (\w+:\w+): \{ cpu_id = \d+ \}(.*)", babeltrace(trace).stdout) for trace in (whole, snapshot(owner)))
+    assert kept == expected and len(kept) > 60
 
 
 def test_outputs(owner, talker):
