@@ -7,7 +7,7 @@ import tempfile
 import pytest
 
 import lttng as real
-from harness import failure, output, run
+from harness import command, failure, output, run
 from traces import ask_perfetto, replay
 
 IDS = range(12)
@@ -67,6 +67,17 @@ def test_arguments_are_the_fields_in_order(trace):
         printdln("|", $$argc, $arg2, $arg3[2], $arg4[0], user_string($arg5), $arg6[1], user_string($arg7)) }"""
     assert replay(trace, script) == f"7|8003|9|{swapped(3)}|ping p|-3|ping\n"
     assert " $body[]:long" in output("--replay", trace, "-L", 'process.provider("wire").mark("*")')
+
+
+@pytest.mark.parametrize("script", [
+    mark("web", "request") + '{ printdln("|", $arg1, user_string($arg2), $path, $user, $arg4) }',
+    mark("store", "*") + '{ printdln("|", $$name, $arg2, $outcome, $seconds, $share, $hash, $arg6) }',
+    mark("wire", "*") + '{ printdln("|", $$argc, $port, $arg2, $head[2], $swapped[1], $tag, $note, $_body_length ? $body[0] : -1) }'],
+    ids=["web", "store", "wire"])
+def test_a_live_run_prints_the_same(trace, build_target, tmp_path, script):
+    live = output("-e", script, "-c", command(build_target("providers", *real.PROVIDER_FLAGS), len(IDS)),
+                  env={**os.environ, "HOME": str(tmp_path)})
+    assert replay(trace, script) == live and live.count("\n") == len(IDS)
 
 
 def test_mistakes_with_arrays(trace):
