@@ -54,8 +54,8 @@ static _Noreturn void reject(const struct parser *parser, bool lacks_value, cons
                  lacks_value ? " without its value" : ", which it may not have");
     if (lacks_value)
         cli_fail("option '%s' needs a value", name);
-    if (strcmp(name, "--list-options") == 0)
-        cli_fail("tscript has no %s: --help lists the options", name);
+    if (strcmp(name, "--list-options") == 0 || strcmp(name, "--list-commands") == 0)
+        cli_fail("tscript has no %s: --help lists them", name);
     if (parser->subcommand)
         cli_fail("%s has no option '%s'; 'tscript %s --help' lists its options", parser->subcommand, name,
                  parser->subcommand);

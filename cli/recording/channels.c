@@ -179,6 +179,8 @@ int enable_channel_main(struct arena *arena, int argc, char **argv)
         {.name = "buffers-uid"},
         {.name = "buffers-pid"},
         {.name = "buffers-global"},
+        {.name = "buffer-ownership", .value = "MODEL"},
+        {.name = "buffer-allocation", .value = "POLICY"},
         {0},
     };
     struct channels *channels = read_request(arena, &request, rows, argc, argv);

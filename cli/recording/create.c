@@ -44,6 +44,7 @@ int create_main(struct arena *arena, int argc, char **argv)
          .text = &flight->memory_folder},
         {0, "live", "DELAY", .value_is_optional = true,
          .refusal = "leave it out; 'tscript view' and 'tscript top NAME' read a recording while it runs"},
+        {0, "no-consumer", .refusal = "lttng has dropped it too; use --snapshot with --no-output"},
         RELAY_ROWS,
         {0},
     };

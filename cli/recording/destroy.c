@@ -9,7 +9,7 @@ int destroy_main(struct arena *arena, int argc, char **argv)
 {
     bool all = false;
     const struct option_row rows[] = {
-        {'a', "all", NULL, "destroy all of your recordings", .is_given = &all}, NO_WAIT_ROW, {0}};
+        {'a', "all", NULL, "destroy all of your recordings", .is_given = &all}, NO_WAIT_ROW, GLOB_ROW, {0}};
     const char *name =
         optional_word(parse_subcommand(arena, argc, argv, (struct usage){"[NAME]", 0, 1, rows, NULL}));
     if (all && name)

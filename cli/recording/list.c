@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/common.h"
-#include "cli/recordings.h"
+#include "cli/recording/rules.h"
 #include "cli/subcommands/subcommands.h"
 #include "tools/record/listing.h"
 
@@ -18,6 +18,10 @@ int list_main(struct arena *arena, int argc, char **argv)
         {'u', "userspace", NULL, "list the events of running programs that use LTTng's library or tracef",
          .is_given = &user},
         {'f', "fields", NULL, "with -u, list their fields too", .is_given = &fields},
+        {'S', .is_given = &syscalls},
+        {'c', "channel", "NAME", .refusal = "'tscript list NAME' shows all of a recording"},
+        {'d', "domain", .refusal = "'tscript list NAME' shows all of a recording"},
+        AGENT_ROWS,
         {0},
     };
     const char *name =

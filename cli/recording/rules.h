@@ -25,12 +25,16 @@ struct choice {
     {'s', "session", "NAME", "the recording, if not the current one", .text = &(choice)->session}, \
     {0, "list-options", .refusal = "--help lists the options"}
 
+#define AGENT_ROWS \
+    {'j', "jul", .refusal = NO_AGENTS("Java")}, \
+    {'l', "log4j", .refusal = NO_AGENTS("Java")}, \
+    {0, "log4j2", .refusal = NO_AGENTS("Java")}, \
+    {'p', "python", .refusal = NO_AGENTS("Python")}
+
 #define CHOICE_ROWS(choice) \
     DOMAIN_ROWS(choice), \
     {'c', "channel", "NAME", .help = NULL, .last = &(choice)->channel}, \
-    {'j', "jul", .refusal = NO_AGENTS("Java")}, \
-    {'l', "log4j", .refusal = NO_AGENTS("Java")}, \
-    {'p', "python", .refusal = NO_AGENTS("Python")}
+    AGENT_ROWS
 
 #define CONDITION_ROWS(conditions) \
     {'f', "filter", "EXPRESSION", "only where this is true, such as 'size > 4 && $ctx.procname == \"db*\"'", \

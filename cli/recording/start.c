@@ -57,6 +57,8 @@ int start_main(struct arena *arena, int argc, char **argv)
          .text = &command_text},
         {'x', "pid", "PID", "record the user events of this running process", .apply = option_add_processes,
          .names_target = true},
+        GLOB_ROW,
+        ALL_ROW,
         {0},
     };
     const char *name =

@@ -7,7 +7,7 @@
 
 int stop_main(struct arena *arena, int argc, char **argv)
 {
-    const struct option_row rows[] = {NO_WAIT_ROW, {0}};
+    const struct option_row rows[] = {NO_WAIT_ROW, GLOB_ROW, ALL_ROW, {0}};
     const char *name =
         optional_word(parse_subcommand(arena, argc, argv, (struct usage){"[NAME]", 0, 1, rows, NULL}));
     struct store store = cli_open_store(arena);

@@ -1,9 +1,13 @@
-"""lttng's verbs and general options that are none of tscript's subcommands."""
+"""Every verb and flag of lttng either works in tscript, or gets a sentence that says what to use."""
 import os
+import pathlib
+import re
+import tempfile
 
 import pytest
 
-from harness import failure, output
+import lttng as real
+from harness import failure, output, run
 
 ABSENT = ["add-trigger", "remove-trigger", "list-triggers", "clear", "regenerate", "metadata"]
 ECHO = 'probe oneshot { println("ran ", $#) }'
@@ -27,6 +31,12 @@ def test_a_general_option_that_is_not_offered(words):
     assert f"tscript has no {words.split()[0].split('=')[0]}" in failure(*words.split(), "list") == failure("-n", *words.split(), "list")
 
 
+@pytest.mark.parametrize("words", ["view -e", "list --jul", "list --log4j2", "list -d", "stop --glob", "start --all",
+                                   "status --list-options"])
+def test_a_flag_that_is_not_offered(words):
+    assert "error: tscript has no -" in failure(*words.split(), "demo")
+
+
 def test_those_that_work():
     assert output("help") == output("help", "--help") == output("--help")
     assert output("help", "view") == output("view", "--help")
@@ -44,3 +54,20 @@ def test_a_script_with_such_a_name_still_runs(name, tmp_path):
 def test_a_script_keeps_its_own_options(tmp_path):
     (tmp_path / "status").write_text(ECHO)
     assert output("-g", "status", "list") == output("-g", "list", "-e", ECHO) == output("-m", "list", "status", "list") == "ran 1\n"
+
+
+@pytest.mark.slow
+def test_tscript_knows_every_verb_and_flag_of_the_real_tool(public_folder, ordinary_user):
+    folder = pathlib.Path(tempfile.mkdtemp(dir=public_folder))
+    os.chown(folder, ordinary_user.get("user", -1), -1)
+    lttng = real.Lttng(folder, ordinary_user)
+    verbs = lttng("--list-commands").split()
+    lines = [[verb] for verb in verbs]
+    lines += [[flag, *["xml"] * ("requires an argument" in lttng.run(flag).stderr), "list"] for flag in lttng("--list-options").split()]
+    # The 1 is a value for a flag that takes one. `help` only runs man.
+    lines += [[verb, flag, "1"] for verb in verbs if verb != "help" for flag in lttng(verb, "--list-options").split()]
+    assert len(verbs) > 25 and len(lines) > 300
+    # --help ends each run before it does anything.
+    unknown = [" ".join(line) for line in lines
+               if re.search("unknown option|has no option|cannot read|no subcommand", run(*line, "--help").stderr)]
+    assert not unknown, ", ".join(unknown)

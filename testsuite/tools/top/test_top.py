@@ -168,6 +168,19 @@ def test_following_a_recording(host_bpf, loads, tmp_path):
     assert not (trace / "kernel" / ".watermark").exists()
 
 
+def test_following_a_recording_with_stacks(host_bpf, tmp_path):
+    trace = tmp_path / "trace"
+    with start("record", "-e", "syscall.write", "-t", "callstack-user", "-t", "ppid", "-o", trace, "-c", "cat") as recorder:
+        print("ready", file=recorder.stdin, flush=True)
+        assert recorder.stdout.readline() == "ready\n"
+        wait_until((trace / "kernel" / "metadata").exists)
+        with start("top", "-b", "--total", trace) as top:
+            wait_until(lambda: is_following(top))
+            recorder.communicate("twelve bytes")
+            whole, = read_batch(top.stdout.read())
+    assert by_name(whole.tables["I/O"])["cat"]["WRITTEN"] == 18
+
+
 def is_following(process):
     return "channel0_0" in run("-l", f"/proc/{controller_of(process)}/fd", program="ls").stdout
 
