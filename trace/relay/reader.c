@@ -164,10 +164,10 @@ static bool attach(struct relay *relay, const char *address, enum viewer_task ta
 {
     if (!relay_parse_address(&relay->source.arena, address, &relay->address, problem))
         return false;
+    interrupt_watch(NULL);
     relay->viewer = viewer_start(&relay->address, task, &relay->input);
     if (relay->viewer < 0)
         return problem_set(problem, "cannot start a process to read '%s': %s", address, strerror(errno));
-    interrupt_watch(NULL);
     while (!relay->session && !relay->has_ended)
         receive(relay);
     if (!relay->session && relay->problem.text[0])
