@@ -30,7 +30,8 @@ def bundle_seeds(folder):
 
 
 def filter_seeds(folder):
-    for number, text in enumerate(['$ctx.procname == "a*b*\\*" && (!whole || real < -3.4e1) // why', "whole & 0xff7 == 0x240 /* or */ || ~either",
+    for number, text in enumerate(['$ctx.procname == "a*b*\\*" && (!whole || real < -3.4e1) // why',
+                                   "whole & 0xff7 == 0x240 /* or */ || ~either",
                                    "list[4] >> whole <= 017ul && text >= 'ab*'", '$app.a:b.c[1][2]->d != text || "a*" == "ab"',
                                    "either == (either < (-either != (real && 2)))"]):
         (folder / str(number)).write_text(text)

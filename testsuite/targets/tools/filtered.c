@@ -6,10 +6,10 @@
     each(tens##0) each(tens##1) each(tens##2) each(tens##3) each(tens##4) each(tens##5) each(tens##6) \
         each(tens##7)
 
-#define DEFINE_TEXT(number)                                               \
-    __attribute__((noipa)) void text##number(long turn, const char *word) \
-    {                                                                     \
-        __asm__ volatile("" : : "r"(turn), "r"(word));                    \
+#define DEFINE_TEXT(number)                                                        \
+    __attribute__((noinline, weak)) void text##number(long turn, const char *word) \
+    {                                                                              \
+        __asm__ volatile("" : : "r"(turn), "r"(word));                             \
     }
 #define CALL_TEXT(number) text##number(turn, WORDS[turn]);
 /* The third operand is an integer at one site, a float at another, and missing at the last. */

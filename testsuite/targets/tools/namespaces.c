@@ -1,6 +1,8 @@
 /* namespaces: fires test:place many times with the inode of its UTS namespace, and then again in a new one.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <sched.h>
 #include <sys/sdt.h>
 #include <sys/stat.h>

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import lttng
-from harness import command, failure, output, run
+from harness import SUITE, command, failure, output, run
 from needs import needs
 from recordings import User, say
 from traces import babeltrace, build_with_tracef, names_of, read_events, record, replay
@@ -166,6 +166,22 @@ def test_rules_are_kept_and_shown(user):
         "  User event: a:* (marker) [enabled], level ERR only", "  User events are kept for: vpid 8; vuid 0; vgid none"]
     assert "only kernel events have it" in user.run("add-context", "-u", "-t", "callstack-kernel").stderr
     assert {"net_ns", "callstack-kernel"} <= set(user.output("add-context", "--list").split())
+
+
+def test_stored_rules_still_read(user):
+    user.create()
+    path, = user.home.glob(".tscript-*/demo.recording")
+    sample = (SUITE / "formats" / "v2-rules.recording").read_text()
+    path.write_text(sample, encoding="utf-16", newline="\r\n")
+    assert [line.strip() for line in user.output("status").splitlines()[2:]] == [
+        "Kernel event: inside (probe at vfs_read+0x5) [enabled]", "Kernel event: reading (function at vfs_read) [enabled]",
+        "Kernel event: started (user-space probe at elf:/opt/some app:main) [enabled]", "Kernel events are kept for: pid 12,13",
+        "Kernel contexts: callstack-kernel",
+        "User event: app:* (marker) [enabled], but not app:noise*, level INFO or more severe, channel first, "
+        'filter: size > 4 && $ctx.procname == "db*"',
+        "User event: app:idle (marker) [disabled], level DEBUG only", "User events are kept for: vuid none"]
+    path.write_text(sample.replace("size > 4", "size >"))
+    assert "has the line 'with filter size > &&" in user.failure("status")
 
 
 @needs("attach")

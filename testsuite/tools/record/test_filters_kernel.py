@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import NOBODY, TIMEOUT, output, start, wait_until
+from needs import needs
 from traces import babeltrace, names_of, read_events, record
 
 CALLS = "syscall.renameat2,syscall.symlinkat,syscall.unlinkat,syscall.execve,syscall.execveat,syscall.openat"
@@ -58,11 +59,12 @@ def test_a_tracepoint_with_contexts(host_bpf, tmp_path):
 
 @pytest.mark.slow
 def test_a_targets_stack_at_a_call(host_bpf, build_target, tmp_path):
-    program = build_target("writes", "-static")
-    record(tmp_path / "trace", "syscall.write", program, 1, options=["-t", "callstack-user"])
+    """Another program has had those addresses before."""
+    program, earlier = build_target("writes", "-static"), build_target("hits", "-static")
+    record(tmp_path / "trace", "syscall.write", "sh", "-c", f"{earlier} 1 1; {program} 1", options=["-t", "callstack-user"])
     stack = re.search(r"syscall_entry_write.* callstack_user = (.*?) \}", babeltrace(tmp_path / "trace").stdout)[1]
-    assert output("-f", "-e", program, *re.findall(r"0x\w+", stack), program="addr2line").splitlines()[2::2] == [
-        "main", "__libc_start_call_main", "__libc_start_main_impl", "_start"]
+    names = output("-f", "-e", program, *re.findall(r"0x\w+", stack), program="addr2line").splitlines()[::2]
+    assert "write" in names[0] and (names[1], names[-1]) == ("main", "_start")
 
 
 @pytest.mark.slow
@@ -79,7 +81,9 @@ def function_at(symbols, address):
 
 
 @pytest.mark.slow
+@needs("x86_64")
 def test_probes_stacks_and_tracking(guest, build_target):
+    """A function's second instruction is 5 bytes in."""
     program = build_target("writes", "-static")
     marked = build_target("hits", "-static")
     home = guest.folder / "probes"

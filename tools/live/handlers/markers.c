@@ -29,17 +29,23 @@ static void add_tracef(struct recording_script *script, const rule_list *rules, 
     buffer_add_text(&script->text, "}\n");
 }
 
+struct operand_resolver {
+    struct resolver resolver;
+    bool *needs_floats; /* is set once a filter uses `_floats` */
+};
+
 static void resolve_operand(const struct resolver *resolver, struct arena *arena,
                             const struct field_reference *field, alternative_list *found)
 {
-    (void)resolver;
+
     for (size_t i = 0; i < MAX_OPERANDS && !field->has_index; i++) {
         if (strcmp(field->name, arena_printf(arena, "arg%zu", i + 1)) != 0)
             continue;
+        *((const struct operand_resolver *)resolver)->needs_floats = true;
         for (enum value_kind kind = VALUE_INTEGER; kind <= VALUE_FLOAT; kind++) {
             const char *condition = arena_printf(arena,
                                                  "@defined($$bits%zu) && __has_operand(%zu) && "
-                                                 "(__signature(@__SIGNATURE_FLOATS) >> %zu & 1) == %d",
+                                                 "(_floats >> %zu & 1) == %d",
                                                  i + 1, i, i, kind == VALUE_FLOAT);
             const char *expression = kind == VALUE_FLOAT
                                          ? arena_printf(arena, "__float_operand(%zu)", i)
@@ -48,8 +54,6 @@ static void resolve_operand(const struct resolver *resolver, struct arena *arena
         }
     }
 }
-
-static const struct resolver OPERANDS = {resolve_operand};
 
 /* A condition on the hit's marker. In a glob, a dash also stands for two underscores. */
 static const char *name_test(struct arena *arena, const char *glob)
@@ -113,15 +117,26 @@ static bool yields_to(const struct plan *plan, const struct rule *rule, const st
 
 static void test_hit(struct recording_script *script, const struct rule *rule)
 {
-    script_test_hit(script, DOMAIN_USER, &(rule_list){&rule, 1, 1}, &OPERANDS);
+    bool needs_floats = false;
+    struct operand_resolver operands = {{resolve_operand}, &needs_floats};
+    struct buffer tests = {0};
+    const char *own = script_acceptance(script, DOMAIN_USER, &(rule_list){&rule, 1, 1}, &operands.resolver);
+    if (own)
+        buffer_printf(&tests, "if (!(%s)) next;\n", own);
     vector_each(each, &script->plan->rules) {
         const struct rule *other = each;
         if (!yields_to(script->plan, rule, other))
             continue;
-        const char *condition = script_acceptance(script, DOMAIN_USER, &(rule_list){&other, 1, 1}, &OPERANDS);
-        buffer_printf(&script->text, "if ((%s) && %s) next;\n", condition ? condition : "1",
+        const char *condition =
+            script_acceptance(script, DOMAIN_USER, &(rule_list){&other, 1, 1}, &operands.resolver);
+        buffer_printf(&tests, "if ((%s) && %s) next;\n", condition ? condition : "1",
                       is_exact(rule) || other->kind == RULE_POINT ? "1" : coverage_test(script, other));
     }
+    script_test_tracking(script, DOMAIN_USER);
+    /* This takes a call, so it is made only once. */
+    if (needs_floats)
+        buffer_add_text(&script->text, "_floats = __signature(@__SIGNATURE_FLOATS);\n");
+    buffer_add_text(&script->text, buffer_finish(&tests, script_arena(script)));
 }
 
 /* Each site sends its signature, and as many operands as it has. */

@@ -8,11 +8,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "abi/user_maps.h"
 #include "trace/lttng_names.h"
 
 #define NAMESPACE(kind) {"__task_namespace(@__NAMESPACE_" kind ")", "__namespace(@__NAMESPACE_" kind ")"}
 
-static const struct context {
+static const struct known_context {
     const char *name;
     enum field_kind kind;
     uint8_t size;
@@ -64,7 +65,7 @@ static const char *const NOT_OFFERED[][2] = {
     {"cpu_id", "every event has it already"},
 };
 
-static const struct context *find_context(const char *name)
+static const struct known_context *find_context(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(CONTEXTS); i++)
         if (strcmp(CONTEXTS[i].name, name) == 0)
@@ -74,7 +75,7 @@ static const struct context *find_context(const char *name)
 
 const char *context_expression(const char *name, enum domain domain)
 {
-    const struct context *context = find_context(name);
+    const struct known_context *context = find_context(name);
     return context ? context->expressions[domain] : NULL;
 }
 
@@ -143,7 +144,7 @@ struct field context_field(struct arena *arena, const char *name)
     char *word = arena_text(arena, name, strlen(name));
     for (char *next = word; *next; next++)
         *next = isalnum((unsigned char)*next) ? *next : '_';
-    const struct context *context = find_context(name);
+    const struct known_context *context = find_context(name);
     struct field field = {.name = word,
                           .kind = context ? context->kind : FIELD_UNSIGNED,
                           .size = context ? context->size : sizeof(uint64_t)};
@@ -163,7 +164,9 @@ struct field_value context_encode_stack(const char *addresses, struct encoded_st
         uint64_t address = strtoull(addresses, &end, 16);
         if (end == addresses)
             break;
-        room->addresses[room->count++] = address;
+        /* A program's address may have a tag. The kernel's have their highest bit set. */
+        room->addresses[room->count++] =
+            (int64_t)address < 0 ? address : address % (UINT64_C(1) << MAPS_TAG_SHIFT);
     }
     return (struct field_value){(int64_t)(sizeof room->count + room->count * sizeof(uint64_t)),
                                 (const char *)room};
