@@ -1,8 +1,9 @@
 """The cost of a recorded event to the program, beside LTTng-UST.
 
 Both tracers run as an ordinary user with a home of its own. Both write CTF to the same disk with no contexts, and make
-the program wait rather than lose an event. babeltrace2 checks every count."""
+the program wait rather than lose an event. babeltrace2 checks every count, and that a snapshot ends with the last event."""
 import contextlib
+import dataclasses
 import functools
 import os
 import pathlib
@@ -17,6 +18,7 @@ from common import HERE, LIMIT, Case, check_count, judge, measure, time_per_hit
 
 NOBODY = 65534
 HITS = 5_000_000
+KEPT = 10
 
 
 def environment(home: pathlib.Path) -> dict[str, str]:
@@ -40,31 +42,58 @@ def lttng_daemon(home: pathlib.Path) -> Iterator[None]:
             daemon.terminate()
 
 
-def finish(home: pathlib.Path, tracer: str, report: str) -> float:
-    counted = re.search(r"(\d+) Event message", run(home, "babeltrace2", "trace", "-c", "sink.utils.counter", "-p", "step=+0"))
-    check_count(tracer, int(counted[1]) if counted else 0, HITS)
+@dataclasses.dataclass(frozen=True)
+class Work:
+    """What both tracers are asked to do."""
+    event: str
+    rejects: bool = False  # by a filter, all but the last few
+    is_snapshot: bool = False
+
+    def options(self) -> list[str]:
+        return ["--filter", f"arg1 >= {HITS - KEPT}"] if self.rejects else []
+
+
+def finish(home: pathlib.Path, tracer: str, work: Work, report: str) -> float:
+    if work.is_snapshot:
+        last = run(home, "sh", "-c", "babeltrace2 trace 2>/dev/null | tail -n 1")
+        check_count(tracer, int(last.split()[-2]) + 1, HITS)
+    else:
+        counted = re.search(r"(\d+) Event message", run(home, "babeltrace2", "trace", "-c", "sink.utils.counter", "-p", "step=+0"))
+        check_count(tracer, int(counted[1]) if counted else 0, KEPT if work.rejects else HITS)
     shutil.rmtree(home / "trace")
     return time_per_hit(report, HITS)
 
 
-def with_lttng(home: pathlib.Path, event: str) -> float:
+def with_lttng(home: pathlib.Path, work: Work) -> float:
     lttng = functools.partial(run, home, "lttng", "--no-sessiond")
-    lttng("create", "bench", "-o", home / "trace")
-    lttng("enable-channel", "-u", "--subbuf-size=1M", "--num-subbuf=4", "--blocking-timeout=inf", "channel")
-    lttng("enable-event", "-u", "-c", "channel", event)
+    lttng("create", "bench", "-o", home / "trace", *["--snapshot"] * work.is_snapshot)
+    lttng("enable-channel", "-u", "--subbuf-size=1M", "--num-subbuf=4", "--overwrite" if work.is_snapshot else "--blocking-timeout=inf",
+          "channel")
+    lttng("enable-event", "-u", "-c", "channel", work.event, *work.options())
     lttng("start")
     report = run(home, "./theirs", HITS)
+    if work.is_snapshot:
+        lttng("snapshot", "record")
     lttng("destroy")
-    return finish(home, "LTTng", report)
+    return finish(home, "LTTng", work, report)
 
 
-def with_tscript(home: pathlib.Path, event: str) -> float:
-    """In one step, so that its writer has the benchmark's own priority, as LTTng's daemons do."""
-    report = run(home, "./tscript", "record", "--no-context", "-e", event, "-o", "trace", "-c", f"./ours {HITS}")
-    return finish(home, "tscript", report)
+def with_tscript(home: pathlib.Path, work: Work, program: str) -> float:
+    """In one step where that can be done, so that its writer has the benchmark's own priority, as LTTng's daemons do."""
+    tscript = functools.partial(run, home, "env", f"LTTNG_HOME={home}/no-daemon", "./tscript")
+    if not work.is_snapshot:
+        report = tscript("record", "--no-context", "-e", work.event, *work.options(), "-o", "trace", "-c", f"{program} {HITS}")
+        return finish(home, "tscript", work, report)
+    tscript("create", "bench", "--snapshot", "-o", "trace")
+    tscript("enable-event", "-u", work.event)
+    report = tscript("start", "-c", f"{program} {HITS}").splitlines()[-1]
+    tscript("snapshot", "record")
+    tscript("destroy")
+    return finish(home, "tscript", work, report)
 
 
-def compare(build: pathlib.Path, title: str, event: str, goal: float, ours: list[str], theirs: list[str]) -> bool:
+def compare(build: pathlib.Path, title: str, work: Work, goal: float, ours: list[str], theirs: list[str]) -> bool:
+    """The goal is for a program that is built for tscript. The third way is tscript on the very program that LTTng gets."""
     with tempfile.TemporaryDirectory(prefix="tscript-bench-") as folder:
         home = pathlib.Path(folder)
         os.chown(home, NOBODY, NOBODY)
@@ -72,18 +101,26 @@ def compare(build: pathlib.Path, title: str, event: str, goal: float, ours: list
         for name, flags in [("ours", ours), ("theirs", [*theirs, "-llttng-ust", "-ldl"])]:
             subprocess.run(["gcc", "-O2", "-I", HERE, "-o", home / name, HERE / "recorded.c", *flags], check=True)
         with lttng_daemon(home):
-            median = measure(title, "ns", {"tscript": lambda: with_tscript(home, event), "LTTng": lambda: with_lttng(home, event)})
+            median = measure(title, "ns", {"tscript": lambda: with_tscript(home, work, "./ours"),
+                                           "LTTng": lambda: with_lttng(home, work),
+                                           "its program": lambda: with_tscript(home, work, "./theirs")})
+    print(f"  {'its program':11}{median['its program'] / median['LTTng']:9.3g}      (tscript on LTTng's program, which has no goal)")
     return judge(median["tscript"] / median["LTTng"], at_most=goal)
 
 
 def tracef(build: pathlib.Path) -> bool:
-    return compare(build, "A recorded tracef(): time per call", "lttng_ust_tracef:event", 1,
+    return compare(build, "A recorded tracef(): time per call", Work("lttng_ust_tracef:event"), 1,
                    [f"-I{build}/include", f"-L{build}/lib", "-ltscript-tracef"], [])
 
 
-def record(build: pathlib.Path) -> bool:
-    return compare(build, "A recorded marker, beside an LTTng tracepoint: time per hit", "bench:hit", 0.5,
-                   ["-DMARKER"], ["-DLTTNG_TRACEPOINT"])
+def beside_tracepoint(title: str, work: Work, goal: float) -> Case:
+    return lambda build: compare(build, f"{title}, beside an LTTng tracepoint: time per hit", work, goal,
+                                 ["-DMARKER"], ["-DLTTNG_TRACEPOINT"])
 
 
-CASES: dict[str, Case] = {"tracef": tracef, "record": record}
+CASES: dict[str, Case] = {
+    "tracef": tracef,
+    "record": beside_tracepoint("A recorded marker", Work("bench:hit"), 0.5),
+    "filter": beside_tracepoint("A marker that a filter rejects", Work("bench:hit", rejects=True), 1 / 3),
+    "flight": beside_tracepoint("A marker in the flight recorder", Work("bench:hit", is_snapshot=True), 0.5),
+}

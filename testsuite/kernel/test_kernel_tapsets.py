@@ -38,7 +38,8 @@ def test_every_variable_and_function_compiles(kernel, request):
     guest = request.getfixturevalue("guest") if kernel == "guest" else None
     options = guest.options if guest else []
     listed = set(re.findall(r"^\S+", output(*options, "-L", ",".join(f"{family}.** ?" for family in FAMILIES)), re.M))
-    assert not [name for name in ALIASES - listed if guest or not re.search(f"bounce|bridge|{IN_MODULES}|{OLDER_KERNELS}", name)]
+    lacking = {"vm.write_shared_copy"} if guest and guest.inlines_page_copy else set()
+    assert not [name for name in ALIASES - listed - lacking if guest or not re.search(f"bounce|bridge|{IN_MODULES}|{OLDER_KERNELS}", name)]
     calls = [f"{name}({', '.join('execname()' if 'string' in word else '0' for word in words.split(',') if word)});"
              for name, words in re.findall(r"^function (\w+)[:\w]*\((.*?)\)", TAPSETS, re.M)
              if guest or not re.search("nfs|rqst|device_state", name)]

@@ -184,7 +184,8 @@ def test_terminals(guest, runtime):
 
 @RUNTIMES
 def test_signals_and_others(guest, runtime):
-    check(guest, runtime, SIGNALS, "signals")
+    check(guest, runtime, {name: row for name, row in SIGNALS.items() if name != "vm.write_shared_copy" or not guest.inlines_page_copy},
+          "signals")
 
 
 @RUNTIMES

@@ -18,7 +18,7 @@ FULL = [*SMALL, "libbabeltrace2-0",
         "python3-pytest", "python3-pytest-xdist", "python3-greenlet", "make", "gcc", "g++", "libc6-dev", "clang-19", "musl-tools",
         "systemtap-sdt-dev", "systemtap-doc", "lld-19", "binutils", "dwz", "libc6-dbg", "gdb", "strace", "time", "procps", "iproute2",
         "libcap2-bin", "bpftool", "openssl", "xz-utils", "zstd", "gzip", "tar", "php-cli", "postgresql", "golang-go", "rustc",
-        "libclang-rt-19-dev", "python3-dbg", "babeltrace2", "linux-headers-{machine}"]
+        "libclang-rt-19-dev", "python3-dbg", "babeltrace2", "debuginfod", "llvm-19", "linux-headers-{machine}"]
 # The links that the packages' scripts would make
 ALTERNATIVES = {"awk": "mawk", "cc": "gcc", "c++": "g++", "which": "which.debianutils", "php": "php[0-9]*"}
 USERS = {"root": 0, "tester": 1000, "nobody": NOBODY}

@@ -189,6 +189,11 @@ class Guest:
         return dict(re.findall(r"^CONFIG_(\w+)=(.*)", (self.root / f"boot/config-{self.release}").read_text(), re.M))
 
     @property
+    def inlines_page_copy(self):
+        """Debian's builds of Linux 6.12 have no function wp_page_copy()."""
+        return not self.release.startswith("6.1.")
+
+    @property
     def has_fentry(self):
         """arm64's needs more of ftrace than Linux 6.1 has."""
         return "DYNAMIC_FTRACE_WITH_DIRECT_CALLS" in self.config

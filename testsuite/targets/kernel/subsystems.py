@@ -55,6 +55,8 @@ def use_files(folder):
         while commits() == before:
             for _ in range(20):
                 os.posix_fadvise(other.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        os.fsync(other.fileno())
+        os.posix_fadvise(other.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
     # The second page is to be read at a fault. If it were read ahead, it might still be locked when it should be dropped.
     os.posix_fadvise(file, 0, 0, os.POSIX_FADV_RANDOM)
@@ -93,7 +95,9 @@ def nfs(tools):
     put("/proc/fs/nfsd/threads", 2)
     # mountd listens before it has registered its port.
     wait_until(lambda: not socket.socket().connect_ex(("127.0.0.1", 20048)))
-    sh("busybox mount -t nfs -o vers=3,addr=127.0.0.1,proto=tcp,mountport=20048,nolock 127.0.0.1:/srv /mnt")
+    # Later kernels ask NFS to release a page only if it may be in the local cache.
+    cache = ",fsc" if tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 6) else ""
+    sh(f"busybox mount -t nfs -o vers=3,addr=127.0.0.1,proto=tcp,mountport=20048,nolock{cache} 127.0.0.1:/srv /mnt")
     use_files("/mnt")
     sh("busybox umount /mnt; busybox mount -t nfs4 -o vers=4.1,addr=127.0.0.1,clientaddr=127.0.0.1 127.0.0.1:/ /mnt")
     use_files("/mnt")
