@@ -91,7 +91,8 @@ def test_the_tracef_tutorial(user, build_target):
     user.output("start")
     user.output(1, program=program)
     assert "with 2 events written and 0 lost" in user.output("stop")
-    assert re.search(r'lttng_ust_tracef:event: \{ cpu_id = \d+ \}, \{ _msg_length = 19, msg = "I said: Hello World" \}', user.output("view"))
+    line = r'lttng_ust_tracef:event: \{ cpu_id = \d+ \}, \{ _msg_length = 19, msg = "I said: Hello World" \}'
+    assert re.search(line, user.output("view"))
     assert not (user.home / ".lttng").exists()
 
 
