@@ -130,6 +130,7 @@ struct arch_code {
     uint64_t (*linkage_slot)(const struct elf_file *elf, uint64_t address);
     struct linkage_list (*linkage_table)(struct arena *arena, const struct elf_file *elf);
     bool (*read_branch)(const struct elf_file *elf, uint64_t address, struct branch *branch);
+    uint64_t (*go_site)(const struct elf_file *elf, uint64_t address); /* may be NULL */
 };
 
 struct syscall {

@@ -64,10 +64,11 @@ uint64_t marker_signature(const struct marker *marker)
     uint64_t signature = count;
     for (size_t i = 0; i < count; i++) {
         struct operand operand = {.size = 8};
+        const char *text = marker->indirect ? NULL : find_operand(marker, i);
         if (marker->indirect)
             operand.is_float = marker->indirect->items[i].is_float;
-        else
-            read_size(&(const char *){find_operand(marker, i)}, &operand);
+        if (text)
+            read_size(&text, &operand);
         signature |= (uint64_t)operand.is_float << (SIGNATURE_FLOATS_SHIFT + i) |
                      (uint64_t)operand.size << (i + 1) * SIGNATURE_FIELD_BITS;
     }

@@ -59,9 +59,7 @@ static bool is_of_right_sort(const struct marker_payload *wanted, const struct m
         return false;
     if (!marker->provided)
         return wanted->sorts != MARKERS_PROVIDED;
-    return wanted->sorts != MARKERS_NOTED &&
-           (!wanted->rules.count ||
-            markers_apply_rules(wanted, marker));
+    return wanted->sorts != MARKERS_NOTED && (!wanted->rules.count || markers_apply_rules(wanted, marker));
 }
 
 bool markers_have_name(const struct elf_file *file, const struct attachment *attachment)

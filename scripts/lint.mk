@@ -41,7 +41,7 @@ tidy_target = $(if $(1),--target=$($(1)_TRIPLE) -isystem /usr/$($(1)_TRIPLE)/inc
 $(BUILD)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(PARSER).h
 	@echo "TIDY $<"
 	@mkdir -p $(@D)
-	@$(LLVM)/clang-tidy --quiet $< -- $(HOST_FLAGS) -fno-caret-diagnostics $(call tidy_target,$(call other_machine_of,$<)) \
+	@$(LLVM)/clang-tidy --quiet $< -- $(HOST_FLAGS) $(if $(filter testsuite/targets/lttng/%,$<),-I$(<D)) -fno-caret-diagnostics $(call tidy_target,$(call other_machine_of,$<)) \
 	    -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS) \
 	    $(if $(filter runtime/inprocess/agent/%,$<),$($(MACHINE)_NATIVE_FLAGS)) \
 	    $(if $(filter runtime/kernel/bpf/image/%,$<),--target=bpfel -ffreestanding $($(MACHINE)_BPF_FLAGS))

@@ -8,6 +8,7 @@ enum saved_register {
     SAVED_X16 = 16, /* these two are free between functions */
     SAVED_X17 = 17,
     SAVED_X19 = 19, /* the first that a function must keep */
+    SAVED_X27 = 27, /* the scratch register of Go's assembler */
     SAVED_X28 = 28, /* the last of those, and Go's goroutine */
     SAVED_X29 = 29, /* the frame pointer */
     SAVED_X30 = 30, /* the link register */

@@ -52,6 +52,13 @@ static inline struct function_exits exits_find(struct arena *arena, const struct
     return elf->arch->code.find_exits(arena, elf, outline);
 }
 
+/* When Go preempts a goroutine, it may send that back by a few instructions. This gives the place that stands
+ * for an address in Go's code, and is passed only once however that goes. */
+static inline uint64_t exits_go_site(const struct elf_file *elf, uint64_t address)
+{
+    return elf->arch->code.go_site ? elf->arch->code.go_site(elf, address) : address;
+}
+
 /* The operands of a site at an exit, as abi/builtin_numbers.h lists them. */
 const char *exits_operands(struct arena *arena, const struct function_outline *outline,
                            const struct function_exit *exit, const char *vectors);

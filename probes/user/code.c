@@ -27,11 +27,12 @@ static void add_code(struct probes *probes, struct user_site *site, const struct
     const char *vectors =
         site->places.count == 1 ? site->request.file->elf->arch->calls.vector_arguments : "";
     enum code_turn turn = exit->kind == EXIT_LOOP ? TURN_EXIT : site->request.moment;
+    bool is_in_go = outline->convention != CONVENTION_C && turn != TURN_EXIT;
     site->has_gate |= exit->kind != EXIT_RETURN;
     site->tested |= exit->tested;
     vector_push(probes->arena, &site->code,
                 (struct code_site){
-                    exit->address,
+                    is_in_go ? exits_go_site(site->request.file->elf, exit->address) : exit->address,
                     turn == TURN_EXIT && exit->kind != EXIT_LOOP && exit->target ? TURN_TAIL_CALL : turn,
                     place->place.name, place->point, exits_operands(probes->arena, outline, exit, vectors)});
 }

@@ -195,8 +195,8 @@ static void resolve_at_run_time(const struct request *request, const struct poin
         explain_absence_among(request, &files, problem);
 }
 
-static void find_sites(struct probes *probes, const struct point *point, const char *shape, binding_list *found,
-                    struct problem *problem)
+static void find_sites(struct probes *probes, const struct point *point, const char *shape,
+                       binding_list *found, struct problem *problem)
 {
     if (!point_has_texts(point, shape, problem))
         return;
@@ -305,7 +305,7 @@ static const char *const SHAPES[] = {"process.mark(...)",
                                      "process.library(...).provider(...).mark(...)",
                                      "process(...).library(...).mark(...)",
                                      "process(...).library(...).provider(...).mark(...)",
-                                     "process*.mark(...)." PROVIDED_RULES "(...)",
+                                     ("process*.mark(...)." PROVIDED_RULES "(...)"),
                                      NULL};
 
 const struct family marker_family = {SHAPES, resolve, read_variable};

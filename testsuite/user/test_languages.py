@@ -31,6 +31,12 @@ def test_go_values(public_folder, tmp_path, runtime):
         probe process.function("main.fail").return { println($return$) }""", go(public_folder, "values"), runtime=runtime)
 
 
+@pytest.mark.parametrize("runtime", USER_AND_BPF)
+@pytest.mark.parametrize("point", ['function("main.bump")', 'statement("main.bump@preempted.go:15")'])
+def test_a_goroutine_that_is_preempted_at_a_site(public_folder, tmp_path, point, runtime):
+    check(tmp_path, f"global n probe process.{point} {{ n++ }} probe end {{ println(n) }}", go(public_folder, "preempted"), runtime=runtime)
+
+
 def test_rust_values(tmp_path):
     output("-g", "-o", tmp_path / "values", SOURCES / "values.rs", program="/usr/bin/rustc")
     check(tmp_path, """probe process.function("values::texts") { printdln(" ", $name, $name$, $owned$, $list$, $names$, $list[1]) }

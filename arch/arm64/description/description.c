@@ -199,6 +199,7 @@ const struct arch arch_arm64 = {
             .linkage_slot = arm64_linkage_slot,
             .linkage_table = arm64_linkage_table,
             .read_branch = arm64_read_branch,
+            .go_site = arm64_go_site,
         },
     .read_operand = arm64_read_operand,
     .unwind_rule = arm64_unwind_rule,

@@ -250,6 +250,28 @@ static uint64_t skip_stack_check(const struct elf_file *elf, struct code_range r
     return range.start;
 }
 
+/* A load by a base may fault, and is how Go checks for nil. */
+static bool builds_go_operand(const struct instruction *step)
+{
+    return effects_of(step).written == register_bit(SAVED_X27) &&
+           !transfer_decode(step->word, &(struct transfer){0});
+}
+
+/* Go's assembler builds a large constant or address in x27, and then has one instruction that uses it. A
+ * goroutine that is preempted in between starts again from the first, so the site goes on the last. */
+uint64_t arm64_go_site(const struct elf_file *elf, uint64_t address)
+{
+    enum {
+        LONGEST_SEQUENCE = 6 /* as the runtime's isAsyncSafePoint() has it */
+    };
+    struct instruction step;
+    for (uint64_t i = 0;
+         i < LONGEST_SEQUENCE && instruction_read(elf, address + i * INSTRUCTION_BYTES, &step); i++)
+        if (!builds_go_operand(&step))
+            return effects_of(&step).read & register_bit(SAVED_X27) ? step.address : address;
+    return address;
+}
+
 struct function_exits arm64_find_exits(struct arena *arena, const struct elf_file *elf,
                                        const struct function_outline *outline)
 {

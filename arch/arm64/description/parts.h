@@ -22,6 +22,7 @@ bool arm64_result_is_read(const struct elf_file *elf, uint64_t entry);
 /* exits.c */
 struct function_exits arm64_find_exits(struct arena *arena, const struct elf_file *elf,
                                        const struct function_outline *outline);
+uint64_t arm64_go_site(const struct elf_file *elf, uint64_t address);
 
 /* linkage.c */
 address_list arm64_resolver_choices(struct arena *arena, const struct elf_file *elf,

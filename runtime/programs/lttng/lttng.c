@@ -13,13 +13,14 @@ enum {
     STUB_LINK,
 };
 
-/* An argument is a field's number, or a pointer to its characters or elements. */
+/* An argument is a field's number, or a pointer to its characters or elements. They are numbered as in a
+ * trace, which lacks the fields that are only for filters. */
 static const struct indirect_operands *operands_of(struct arena *arena, const struct provided_event *event)
 {
     struct indirect_operands *operands = arena_new(arena, struct indirect_operands);
     vector_each(field, &event->fields) {
         int64_t word = field->place.word + provided_has_elements(field->place);
-        if (operands->argument_count < PROVIDED_ARGUMENTS)
+        if (field->is_recorded && operands->argument_count < PROVIDED_ARGUMENTS)
             operands->items[operands->argument_count++] =
                 (struct indirect_operand){INDIRECT_WORD, STUB_VALUES, word * (int64_t)sizeof(uint64_t),
                                           field->place.kind == PROVIDED_FLOAT};
@@ -109,7 +110,8 @@ static void find_hooks(struct elf_file *file, struct lttng_plan *plan)
     hook_returns(file, "lttng_ust_tracepoint_provider_unregister", plan);
 }
 
-static struct bundle_bytes facts_of(struct arena *arena, const struct bundle *bundle, const struct provided_event *event, uint64_t rules)
+static struct bundle_bytes facts_of(struct arena *arena, const struct bundle *bundle,
+                                    const struct provided_event *event, uint64_t rules)
 {
     struct provided_facts head = {.rules = rules};
     VECTOR(struct provided_place) places = {0};
@@ -188,7 +190,8 @@ struct lttng_plan lttng_make_plan(struct elf_file *file, const struct bundle *bu
             continue;
         needs->adapter.image = marker->adapter;
         vector_push(arena, &plan.events,
-                    (struct wanted_event){(const struct provider_event *)marker->provided, name_of(arena, marker),
+                    (struct wanted_event){(const struct provider_event *)marker->provided,
+                                          name_of(arena, marker),
                                           marker->address & -(uint64_t)LTTNG_STUB_BYTES,
                                           facts_of(arena, bundle, marker->provided, rules), 0});
         rules = 0;

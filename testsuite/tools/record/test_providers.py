@@ -21,7 +21,7 @@ FILTERS = [
     "seconds > 1.25 && share < 2.5e-1",
     "outcome == -1 || drift < -20",
     "hash & 0xff00 >> 4 == 0x900 || ~id & 3 == 0",
-    "body[3] > 16 || head[1] == -2",
+    "_body_length > 3 && body[3] > 16 || head[1] == -2",
     "id == 1 || swapped[0] == 0x03000000 || port == 8007",
     'tag == "ping p" && note != "pi*"',
     '$ctx.procname == "prov*" && !(id & 1) && $ctx.vpid == $ctx.vtid',
@@ -195,4 +195,11 @@ def test_in_one_step_and_replayed(providers, tmp_path):
     assert replay(tmp_path / "trace", 'probe event("web:request") { println($id, $path) }') == "2/img/logo.png\n3/a*b\n"
     output("record", "-e", f'process("{providers}").mark("fail*"),web:failure', "-o", tmp_path / "point", "-c", command(providers, 8))
     assert count_events(tmp_path / "point") == 2
-    assert "has the marker web:nothing" in failure("record", "-e", "web:nothing", "-o", tmp_path / "none", "-c", command(providers, 1))
+    assert ('has no marker "nothing" of provider web'
+            in failure("record", "-e", "web:nothing", "-o", tmp_path / "none", "-c", command(providers, 1)))
+
+
+def test_a_filter_reads_nothing_past_a_sequence(providers, tmp_path):
+    """LTTng 2.13 does, as it compares an offset in bytes with a length in bits. The sequence has id % 6 elements."""
+    output("record", "-e", "wire:packet", "--filter", "body[3] > 0 || id == 2", "-o", tmp_path / "trace", "-c", command(providers, 12))
+    assert replay(tmp_path / "trace", 'probe event("wire:packet") { printf("%d ", $id) }') == "4 5 10 11 "

@@ -70,7 +70,7 @@ def test_arguments_are_the_fields_in_order(trace):
 
 
 @pytest.mark.parametrize("script", [
-    mark("web", "request") + '{ printdln("|", $arg1, user_string($arg2), $path, $user, $arg4) }',
+    mark("web", "request") + '{ printdln("|", $$argc, $arg1, user_string($arg2), $path, $user, $arg4) }',
     mark("store", "*") + '{ printdln("|", $$name, $arg2, $outcome, $seconds, $share, $hash, $arg6) }',
     mark("wire", "*") + '{ printdln("|", $$argc, $port, $arg2, $head[2], $swapped[1], $tag, $note, $_body_length ? $body[0] : -1) }'],
     ids=["web", "store", "wire"])
