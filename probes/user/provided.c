@@ -17,11 +17,6 @@ static enum type type_of(enum provided_kind kind)
     return kind == PROVIDED_FLOAT ? TYPE_FLOAT : TYPE_LONG;
 }
 
-static const char *length_name(struct arena *arena, const struct provided_field *field)
-{
-    return arena_printf(arena, "$_%s_length", field->name);
-}
-
 static void add_variable(struct arena *arena, probe_variable_list *variables, const char *name,
                          enum type type)
 {
@@ -33,8 +28,9 @@ void provided_add_variables(struct arena *arena, const struct provided_event *ev
                             probe_variable_list *variables)
 {
     vector_each(field, &event->fields) {
-        if (field->place.length_size)
-            add_variable(arena, variables, length_name(arena, field), TYPE_LONG);
+        const char *length = provided_length_name(arena, field);
+        if (length)
+            add_variable(arena, variables, arena_printf(arena, "$%s", length), TYPE_LONG);
         add_variable(arena, variables, arena_printf(arena, "$%s", field->name), type_of(field->place.kind));
     }
 }
@@ -71,7 +67,8 @@ static void search_event(struct arena *arena, const struct provided_event *event
 {
     provided_add_variables(arena, event, &finding->all);
     vector_each(field, &event->fields) {
-        bool is_length = field->place.length_size && strcmp(variable, length_name(arena, field)) == 0;
+        const char *length = provided_length_name(arena, field);
+        bool is_length = length && strcmp(variable + 1, length) == 0;
         if (!is_length && strcmp(variable + 1, field->name) != 0)
             continue;
         enum provided_kind kind = field->place.kind == PROVIDED_TEXT ? PROVIDED_STRING : field->place.kind;

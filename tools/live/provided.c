@@ -65,7 +65,7 @@ static void declare_labels(struct buffer *text, const struct provided_field *fie
 static void declare_field(struct buffer *text, struct arena *arena, const struct provided_field *field)
 {
     const struct provided_place *place = &field->place;
-    const char *length = arena_printf(arena, "_%s_length", field->name);
+    const char *length = provided_length_name(arena, field);
     buffer_add_text(text, "\t\t");
     if (place->length_size) {
         declare_integer(text, &(struct provided_field){.place.size = place->length_size, .base = 10});

@@ -41,12 +41,23 @@ void provided_event_code(struct codec *codec, struct provided_event *event)
     codec->damaged |= event->fields.count > PROVIDED_MOST_FIELDS;
 }
 
-const struct provided_field *provided_event_field(const struct provided_event *event, const char *name)
+const char *provided_length_name(struct arena *arena, const struct provided_field *field)
 {
-    vector_each(field, &event->fields)
+    return field->place.length_size ? arena_printf(arena, "_%s_length", field->name) : NULL;
+}
+
+struct provided_place provided_event_place(struct arena *arena, const struct provided_event *event,
+                                           const char *name)
+{
+    vector_each(field, &event->fields) {
+        const char *length = provided_length_name(arena, field);
         if (strcmp(field->name, name) == 0)
-            return field;
-    return NULL;
+            return field->place;
+        if (length && strcmp(length, name) == 0)
+            return (struct provided_place){
+                .kind = PROVIDED_INTEGER, .size = field->place.length_size, .word = field->place.word};
+    }
+    return (struct provided_place){.kind = PROVIDED_ABSENT};
 }
 
 uint64_t provided_field_least_bytes(const struct provided_field *field)

@@ -32,8 +32,11 @@ struct provided_event {
 
 /* What has been read is sound unless the codec is then damaged. */
 void provided_event_code(struct codec *codec, struct provided_event *event);
-/* NULL if it has none of that name. */
-const struct provided_field *provided_event_field(const struct provided_event *event, const char *name);
+/* The name that a sequence's count has in a trace. NULL for any other field. */
+const char *provided_length_name(struct arena *arena, const struct provided_field *field);
+/* Of a field or such a count. It is absent if the event has none of that name. */
+struct provided_place provided_event_place(struct arena *arena, const struct provided_event *event,
+                                           const char *name);
 /* What the field takes in a trace, if it is as short as it can be. */
 uint64_t provided_field_least_bytes(const struct provided_field *field);
 bool provided_field_is_sound(const struct provided_field *field);

@@ -119,10 +119,8 @@ static struct bundle_bytes facts_of(struct arena *arena, const struct bundle *bu
         if (probe->attachment.kind != PROBE_MARKER)
             continue;
         vector_each(named, &probe->attachment.marker.fields) {
-            const struct provided_field *field = provided_event_field(event, named->name);
             vector_reach(arena, &places, named->place);
-            if (field)
-                places.items[named->place] = field->place;
+            places.items[named->place] = provided_event_place(arena, event, named->name);
         }
     }
     head.named_count = (uint16_t)places.count;

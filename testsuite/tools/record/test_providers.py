@@ -21,10 +21,10 @@ FILTERS = [
     "seconds > 1.25 && share < 2.5e-1",
     "outcome == -1 || drift < -20",
     "hash & 0xff00 >> 4 == 0x900 || ~id & 3 == 0",
-    "_body_length > 3 && body[3] > 16 || head[1] == -2",
+    "(id == 4 || id == 5 || id == 10) && body[3] > 16 || head[1] == -2",
     "id == 1 || swapped[0] == 0x03000000 || port == 8007",
     'tag == "ping p" && note != "pi*"',
-    '$ctx.procname == "prov*" && !(id & 1) && $ctx.vpid == $ctx.vtid',
+    '$ctx.procname == "prov*" && id & 1 == 0 && $ctx.vpid == $ctx.vtid',
     "id == 3 || status == 500",
 ]
 # Each is what to give to one or more calls of enable-event.
@@ -201,5 +201,6 @@ def test_in_one_step_and_replayed(providers, tmp_path):
 
 def test_a_filter_reads_nothing_past_a_sequence(providers, tmp_path):
     """LTTng 2.13 does, as it compares an offset in bytes with a length in bits. The sequence has id % 6 elements."""
-    output("record", "-e", "wire:packet", "--filter", "body[3] > 0 || id == 2", "-o", tmp_path / "trace", "-c", command(providers, 12))
-    assert replay(tmp_path / "trace", 'probe event("wire:packet") { printf("%d ", $id) }') == "4 5 10 11 "
+    output("record", "-e", "wire:packet", "--filter", "_body_length == 1 || body[3] > 0 || id == 2", "-o", tmp_path / "trace",
+           "-c", command(providers, 12))
+    assert replay(tmp_path / "trace", 'probe event("wire:packet") { printf("%d ", $id) }') == "1 4 5 7 10 11 "
