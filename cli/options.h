@@ -16,6 +16,7 @@ struct options {
     const char *command_text, *command_user;
     struct command command; /* those two, once they are looked up */
     const char *output_path;
+    bool runs_in_background;
     struct trace_location trace;
 
     /* Only for a script or a bundle: */

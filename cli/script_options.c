@@ -160,6 +160,8 @@ const struct option_row *script_option_rows(struct options *options, unsigned ro
         {0, "syscalls", "FILE", "that kernel's syscalls.h", ROLE_DIRECTING, .last = &options->trace.syscalls},
         {'o', NULL, "FILE", "write the script's output to a file", ROLE_RUNNING,
          .last = &options->output_path},
+        {0, "listen", "[HOST:]PORT", "serve the script's globals to Prometheus, at /metrics", ROLE_RUNNING,
+         .text = &options->run.listen},
         {'T', NULL, "SECONDS", "stop after this long", ROLE_RUNNING, .apply = option_set_duration},
         {'G', NULL, "NAME=VALUE", "set a global", ROLE_RUNNING, .apply = add_setting},
         {'I', NULL, "FOLDER", "look for tapsets here too", ROLE_COMPILING, .each = &compile->include_folders},

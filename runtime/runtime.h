@@ -66,9 +66,11 @@ struct run_options {
     struct buffer *state;                /* if set, receives the globals, and no end probe runs */
     const struct succession *succession; /* or NULL */
     int output;
-    const char *output_path; /* of the file of -o, for when that is rotated; or NULL */
-    int64_t duration;        /* in nanoseconds; 0 is no limit */
-    text_list settings;      /* NAME=VALUE, for globals */
+    const char *output_path;         /* of the file of -o, for when that is rotated; or NULL */
+    uint64_t file_bytes, file_count; /* of -S; 0 is no limit */
+    const char *listen;              /* the address at which to serve metrics, or NULL */
+    int64_t duration;                /* in nanoseconds; 0 is no limit */
+    text_list settings;              /* NAME=VALUE, for globals */
     enum on_full on_full;
     int64_t
         longest_wait; /* for room, after which hits drop their records until the next pass; 0 is no limit */
