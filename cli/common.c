@@ -6,8 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/service.h"
 #include "support/report.h"
 #include "support/system/file.h"
+#include "support/system/interrupt.h"
+#include "support/system/rotation.h"
 
 enum {
     MAX_INPUT_BYTES = 256 << 20
@@ -35,7 +38,7 @@ struct bundle_bytes cli_read_input(struct arena *arena, const char *path)
     return (struct bundle_bytes){buffer_finish(&content, arena), size};
 }
 
-static int open_output(struct options *options, int flags)
+static int open_file(struct options *options, int flags)
 {
     if (!options->output_path)
         return STDOUT_FILENO;
@@ -43,6 +46,58 @@ static int open_output(struct options *options, int flags)
     if (descriptor < 0)
         cli_fail("cannot write to '%s': %s", options->output_path, strerror(errno));
     options->run.output_path = file_real_path(options->arena, options->output_path);
+    return descriptor;
+}
+
+/* The file of -o itself need not exist. */
+static int open_series(struct options *options)
+{
+    struct arena *arena = options->arena;
+    const char *given = options->output_path;
+    const char *stem = file_base_name(given);
+    struct stat status;
+    if (!*stem || (stat(given, &status) == 0 && !S_ISREG(status.st_mode)))
+        cli_fail("-S adds numbers to the name of a file, and '%s' is something else", given);
+    const char *name = file_real_path(arena, given);
+    const char *folder = file_real_path(arena, arena_printf(arena, "%.*s.", (int)(stem - given), given));
+    if (!name && folder)
+        name = arena_printf(arena, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, stem);
+    int descriptor = name ? rotation_open_series(name, options->run.file_count) : -1;
+    if (descriptor < 0)
+        cli_fail("cannot write to '%s.N': %s", given, strerror(errno));
+    options->run.output_path = name;
+    return descriptor;
+}
+
+static bool has_probes_here(const struct options *options)
+{
+    return !remote_is_asked(&options->remote) && !options->trace.path;
+}
+
+static void check_unattended(const struct options *options)
+{
+    if (options->run.file_bytes && !options->output_path)
+        cli_fail("-S limits the files of -o, so it needs -o FILE");
+    if (!options->runs_in_background)
+        return;
+    if (!options->output_path)
+        cli_fail(
+            "-F needs -o FILE, which may be /dev/null; to keep only the latest output, add -S SIZE,COUNT");
+    if (options->command_text)
+        cli_fail("-F leaves the terminal, so it takes no -c; start the command first, and attach to it");
+    if (!has_probes_here(options))
+        cli_fail("-F is for probes on this machine, so it takes neither --remote nor --replay");
+}
+
+static int open_output(struct options *options, int flags)
+{
+    if (options->compile.goal != GOAL_RUN)
+        return open_file(options, flags);
+    check_unattended(options);
+    interrupt_watch_requests();
+    int descriptor = options->run.file_bytes ? open_series(options) : open_file(options, flags);
+    if (!has_probes_here(options))
+        service_start_without_probes(options);
     return descriptor;
 }
 
@@ -96,5 +151,7 @@ int cli_run(struct options *options, const struct bundle *bundle)
 {
     struct problem problem;
     options->run.output = cli_open_output(options);
+    if (has_probes_here(options))
+        service_start(options);
     return cli_status(runtime_run(bundle, &options->run, &problem), &problem);
 }

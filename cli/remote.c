@@ -29,6 +29,7 @@ void remote_fan_out(struct options *options, struct fan *fan)
     text_list labels = labels_of(options);
     struct problem problem;
     fan->writes_json = options->run.writes_json;
+    fan->limits = (struct rotation_limits){options->run.file_bytes, options->run.file_count};
     cli_require(fan_out(fan, options->arena, &labels, &problem), &problem);
     if (!fan->own)
         return;

@@ -1,6 +1,8 @@
 #include "cli/systemtap_options.h"
 
+#include <ctype.h>
 #include <glob.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/common.h"
@@ -35,12 +37,32 @@ static void set_colouring(struct options *options, const char *value)
         cli_fail("--color takes never, always or auto, not '%s'", value);
 }
 
+/* As in SystemTap, a size without a unit is in mebibytes. */
+static void set_file_limits(struct options *options, const char *value)
+{
+    static const char UNITS[] = "KMG";
+    char *end;
+    uint64_t size = strtoull(value, &end, 10);
+    const char *unit = *end ? strchr(UNITS, toupper((unsigned char)*end)) : NULL;
+    end += unit != NULL;
+    if (!isdigit((unsigned char)*value) || !size || size > INT32_MAX || (*end && *end != ','))
+        cli_fail("-S takes SIZE or SIZE,COUNT, with a size in mebibytes or such as 64K or 2G, not '%s'",
+                 value);
+    options->run.file_bytes = size << 10 * (unit ? unit - UNITS + 1 : 2);
+    options->run.file_count = *end ? (uint64_t)parse_number("the count of -S", end + 1, 1, INT32_MAX) : 0;
+}
+
 void systemtap_options_add(struct options *options, option_row_list *rows)
 {
     static const char NO_SERVER[] = "it needs no compile server; compile with -p4, or use --remote";
     static const char NO_LIMIT[] = "set limits with ulimit or prlimit, and the script's memory with --memory";
     static const char NO_PRIVILEGE[] = "probes in your own programs need no privilege, with -c or -x";
     const struct option_row all[] = {
+        {'S', NULL, "SIZE[,COUNT]", "write FILE.0, FILE.1... of SIZE MiB each, and keep COUNT", ROLE_RUNNING,
+         .apply = set_file_limits},
+        {'F', NULL, NULL, "go into the background once the probes are attached", ROLE_RUNNING,
+         .is_given = &options->runs_in_background},
+
         {0, "dyninst", .role = ROLE_COMPILING, .apply = use_dyninst},
         {0, "bpf", .role = ROLE_COMPILING, .apply = use_bpf},
         {0, "vp", "DIGITS", .role = ROLE_RUNNING, .is_given = &options->run.verbose},
@@ -68,10 +90,7 @@ void systemtap_options_add(struct options *options, option_row_list *rows)
 
         {'b', .refusal = "each CPU has a buffer already, and -o writes them to one file, in order"},
         {'B', .value = "FLAG", .refusal = "put a module's compiler flags in the variable KCFLAGS"},
-        {'F', .refusal = "run it in the background with -o FILE, or make a recording with 'tscript start'"},
         {'i', "interactive", .refusal = "give a script with -e, and explore with -l and -L"},
-        {'S', .value = "SIZE",
-         .refusal = "the file of -o can be rotated during a run, by logrotate or by switch_file()"},
         {'t',
          .refusal =
              "count hits with 'global n probe POINT { n[pp()]++ }', and time them with 'tscript profile'"},

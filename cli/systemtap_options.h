@@ -1,5 +1,5 @@
-/* The options of `man stap` that --help leaves out. Each works, means nothing here, or is refused with what
- * to do instead. */
+/* The rarer options of `man stap`, most of which --help leaves out. Each works, means nothing here, or is
+ * refused with what to do instead. */
 #pragma once
 
 #include "cli/options.h"

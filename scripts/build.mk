@@ -74,7 +74,7 @@ $(COMPILER_ARCHIVE): $(call objects_in,$(COMPILER_FOLDERS)) $(PARSER).o $(LEXER)
 $(RUNTIME_ARCHIVE) $(COMPILER_ARCHIVE): scripts/build.mk
 	@rm -f $@ && $(AR) rcs --thin $@ $(filter %.o,$^)
 
-$(BUILD)/tscript-run: $(call objects_of,$(addprefix cli/,main/tscript_run.c common.c options.c parser.c script_options.c systemtap_options.c)) \
+$(BUILD)/tscript-run: $(call objects_of,$(addprefix cli/,main/tscript_run.c common.c options.c parser.c script_options.c service.c systemtap_options.c)) \
     $(ALWAYS_LINKED) $(RUNTIME_ARCHIVE)
 	@echo "LINK $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(RUNTIME_LIBRARIES)

@@ -1,14 +1,12 @@
 #include "runtime/control/output.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,9 +16,7 @@
 #include "support/printable.h"
 #include "support/progress.h"
 #include "support/report.h"
-#include "support/system/file.h"
 #include "support/system/interrupt.h"
-#include "support/system/rotation.h"
 
 enum {
     FLUSH_BYTES = 1 << 16,
@@ -132,6 +128,8 @@ void output_open(struct output *output, const struct bundle *bundle, const struc
     *output = (struct output){.bundle = bundle, .options = options};
     reserve(output, UINT64_C(2) * FLUSH_BYTES);
     output->text->length = 0;
+    rotation_start(&output->file, options->output, options->output_path,
+                   (struct rotation_limits){options->file_bytes, options->file_count});
 }
 
 /* Not inlined, so that a record for a tap need not wait for this function's frame. */
@@ -170,7 +168,7 @@ bool output_record(struct output *output, const uint64_t *words, uint64_t count)
 
 bool output_is_empty(const struct output *output)
 {
-    return !ready(output).size && !output->messages.length;
+    return !ready(output).size && !output->messages.length && !rotation_is_due(&output->file);
 }
 
 static char *take_text(struct values *values)
@@ -216,20 +214,6 @@ static void start_command(struct output *output, char *text)
     free(text);
 }
 
-static void switch_file(struct output *output)
-{
-    char *path = arena_printf(NULL, "%s.%u", output->options->output_path, ++output->switches);
-    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE);
-    if (file < 0 || dup3(file, output->options->output, O_CLOEXEC) < 0) {
-        report_warning("the output stays where it is, as '%s' cannot be created: %s", path, strerror(errno));
-        free(path);
-    } else {
-        free(output->later_path);
-        output->later_path = path;
-    }
-    file_close(&file);
-}
-
 /* `values` are those of an error. */
 static bool shows_error(struct output *output, struct values values)
 {
@@ -250,9 +234,8 @@ static void show_message(struct output *output, const uint64_t *words, uint64_t 
         show_warning(output, take_text(&values));
     } else if (format == FORMAT_COMMAND && output->bundle->needs & NEEDS_SHELL) {
         start_command(output, take_text(&values));
-    } else if (format == FORMAT_SWITCH && output->bundle->needs & NEEDS_NEW_FILES &&
-               output->options->output_path) {
-        switch_file(output);
+    } else if (format == FORMAT_SWITCH && output->bundle->needs & NEEDS_NEW_FILES) {
+        rotation_switch(&output->file);
     } else if (format == FORMAT_ERROR && shows_error(output, values)) {
         uint64_t probe = (uint64_t)take_long(&values);
         uint64_t location = (uint64_t)take_long(&values);
@@ -268,7 +251,7 @@ enum {
 
 /* After Ctrl-C, a reader that takes nothing for a while is given up. So is a standard error that may lead to
  * the same one. */
-static bool write_all(int descriptor, const char *bytes, size_t size)
+static bool write_all(int descriptor, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
         size_t most = interrupt_has_come() && size - done > PIPE_BUF ? PIPE_BUF : size - done;
@@ -279,7 +262,7 @@ static bool write_all(int descriptor, const char *bytes, size_t size)
             errno = ETIMEDOUT;
             return false;
         }
-        ssize_t count = write(descriptor, bytes + done, most);
+        ssize_t count = write(descriptor, (const char *)bytes + done, most);
         if (count >= 0)
             done += (size_t)count;
         else if (errno == EAGAIN && !interrupt_has_come())
@@ -290,15 +273,17 @@ static bool write_all(int descriptor, const char *bytes, size_t size)
     return true;
 }
 
+void output_pass_on(struct output *output, const char *bytes, size_t size)
+{
+    if (size)
+        progress_yield_to(output->options->output);
+    if (!output->error && !rotation_write(&output->file, bytes, size, write_all))
+        output->error = errno;
+}
+
 static void write_text(struct output *output, uint64_t *written, uint64_t end)
 {
-    if (end > *written) {
-        progress_yield_to(output->options->output);
-        rotation_follow(output->options->output,
-                        output->later_path ? output->later_path : output->options->output_path);
-    }
-    if (!output->error && !write_all(output->options->output, ready(output).bytes + *written, end - *written))
-        output->error = errno;
+    output_pass_on(output, ready(output).bytes + *written, end - *written);
     *written = end;
 }
 
@@ -312,6 +297,8 @@ void output_flush(struct output *output)
         at += (2 + head[1]) * sizeof *head;
     }
     write_text(output, &written, ready(output).size);
+    if (rotation_is_due(&output->file))
+        rotation_serve(&output->file);
     output->json.length = output->messages.length = 0;
     if (!output->options->writes_json)
         output->text->length = 0;
@@ -334,7 +321,7 @@ void output_close(struct output *output)
     buffer_free(&output->messages);
     buffer_free(&output->json);
     free(output->commands.items);
-    free(output->later_path);
+    rotation_end(&output->file);
     free(output->text);
 }
 

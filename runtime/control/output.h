@@ -6,6 +6,7 @@
 
 #include "abi/bundle.h"
 #include "runtime/runtime.h"
+#include "support/system/rotation.h"
 
 struct output {
     const struct bundle *bundle;
@@ -15,8 +16,7 @@ struct output {
     struct buffer json;
     VECTOR(pid_t) commands; /* of system(), while they run */
     struct buffer messages; /* records for standard error */
-    unsigned switches;
-    char *later_path;     /* once there has been one */
+    struct rotation file;
     text_list warnings;   /* those already shown */
     bool has_shown_error; /* of the added file */
     int error;            /* errno of the first write that failed */
@@ -26,6 +26,9 @@ void output_open(struct output *output, const struct bundle *bundle, const struc
 /* `words` is a private copy of a record, whose content may be anything. Returns whether enough has gathered
  * to be flushed. */
 bool output_record(struct output *output, const uint64_t *words, uint64_t count);
+/* Writes text that a host has formatted. */
+void output_pass_on(struct output *output, const char *bytes, size_t size);
+/* Whether a flush has nothing to do. */
 bool output_is_empty(const struct output *output);
 void output_flush(struct output *output);
 /* Writes the rest, and waits for the commands. */

@@ -109,7 +109,7 @@ def test_options_that_work():
     assert "kernel.trace(...)\n" in output("--dump-probe-types")
 
 
-@pytest.mark.parametrize("option", ["-b", "-t", "-F", "-i", "-S9", "-Bx", "--monitor", "--use-server=x", "--privilege=stapusr",
+@pytest.mark.parametrize("option", ["-b", "-t", "-i", "-Bx", "--monitor", "--use-server=x", "--privilege=stapusr",
                                     "--rlimit-as=1", "--sign-module", "--target-namespaces=1"])
 def test_options_that_are_refused_say_what_to_do(option):
     assert re.search(r"tscript has no -\S+: .{25}", failure(option, "-e", "probe oneshot {}"))

@@ -16,7 +16,6 @@
 #include "support/system/file.h"
 #include "support/system/interrupt.h"
 #include "support/system/process.h"
-#include "support/system/rotation.h"
 
 enum {
     OWN_STREAM = 2,
@@ -77,7 +76,6 @@ int fan_output(struct fan *fan)
     if (!fan->has_output && fan->output != STDOUT_FILENO && ftruncate(fan->output, 0) != 0 && errno != EINVAL)
         fan->write_error = errno;
     fan->has_output = true;
-    rotation_follow(fan->output, fan->output_path);
     return fan->output;
 }
 
@@ -108,7 +106,9 @@ static void pass_lines(struct fan *fan, struct member *member, size_t stream)
     text->length -= done;
     memmove(text->bytes, text->bytes + done, text->length);
     int destination = stream == OWN_STREAM ? fan_output(fan) : STDOUT_FILENO + (int)stream;
-    if (!file_write_descriptor(destination, out.bytes, out.length) && destination == fan->output)
+    if (destination != fan->output)
+        file_write_descriptor(destination, out.bytes, out.length);
+    else if (!rotation_write(&fan->file, out.bytes, out.length, file_write_descriptor))
         fan->write_error = errno;
     buffer_free(&out);
 }
@@ -140,6 +140,8 @@ static bool pump(struct fan *fan, struct pollfd *sources)
     for (size_t i = 0; i < count; i++)
         if (sources[i].revents)
             pass_lines(fan, &fan->members.items[i / MEMBER_STREAMS], i % MEMBER_STREAMS);
+    if (fan->has_output && rotation_is_due(&fan->file))
+        rotation_serve(&fan->file);
     bool is_any_left = false;
     vector_each(member, &fan->members) {
         if (member->pid && member->streams[OWN_STREAM] < 0)
@@ -186,7 +188,9 @@ bool fan_out(struct fan *fan, struct arena *arena, const text_list *labels, stru
         if (fan->own)
             return true;
     }
+    rotation_start(&fan->file, fan->output, fan->output_path, fan->limits);
     follow(fan, arena);
+    rotation_end(&fan->file);
     return true;
 }
 

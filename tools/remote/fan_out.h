@@ -6,6 +6,7 @@
 
 #include "support/buffer.h"
 #include "support/problem.h"
+#include "support/system/rotation.h"
 #include "support/vector.h"
 
 enum {
@@ -26,10 +27,12 @@ struct fan {
     /* Given: */
     int output;              /* for the scripts' own */
     const char *output_path; /* as in a run's options */
+    struct rotation_limits limits;
     bool writes_json;
 
     VECTOR(struct member) members;
     struct member *own; /* in a member's process; NULL in the first */
+    struct rotation file;
     bool prefixes;
     bool has_output; /* until then, a file keeps what it had, in case no host gets to run */
     int write_error;

@@ -7,10 +7,10 @@
 
 #include "runtime/control/output.h"
 #include "support/printable.h"
+#include "support/report.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
 #include "support/system/interrupt.h"
-#include "support/system/rotation.h"
 #include "support/system/thread.h"
 #include "tools/remote/client.h"
 
@@ -167,12 +167,9 @@ static void take_output(struct run *run, const struct frame *frame)
     bool is_scripts =
         frame->kind == FRAME_OUTPUT || (frame->kind == FRAME_STDOUT && run->options->output == STDOUT_FILENO);
     if (is_scripts)
-        rotation_follow(run->options->output, run->options->output_path);
-    if (!is_scripts)
+        output_pass_on(&run->output, frame->next, frame_left(frame));
+    else
         client_relay(frame);
-    else if (!run->output.error &&
-             !file_write_descriptor(run->options->output, frame->next, frame_left(frame)))
-        run->output.error = errno;
 }
 
 static bool take(struct run *run, struct frame *frame, struct problem *problem)
@@ -209,6 +206,8 @@ static bool follow(struct run *run, struct problem *problem)
     for (;;) {
         if (interrupt_has_come() || run->output.error)
             stop(run);
+        /* A signal may have asked for another file. */
+        output_flush(&run->output);
         struct pollfd input = {run->owes_input && may_read_input() ? STDIN_FILENO : -1, POLLIN, 0};
         if (!client_receive(run->client, &frame, &input, problem))
             return false;
@@ -240,6 +239,8 @@ bool client_run(struct host *host, const struct bundle *bundle, const struct run
         file_close(&run.finished);
         return false;
     }
+    if (bundle->needs & NEEDS_NEW_FILES && options->output != STDOUT_FILENO)
+        report_warning("switch_file() does nothing on a host; -S and SIGUSR2 switch the file here");
     interrupt_watch(NULL);
     pthread_t thread;
     bool has_thread = run.finished >= 0 && thread_start(&thread, keep_in_touch, &run);
