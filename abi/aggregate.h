@@ -17,7 +17,9 @@ enum {
     MAX_BUCKETS = 1024,
 };
 
-/* The buckets of a histogram. A linear one has two more than its range: one below and one above. */
+/* The buckets of a histogram. A linear one has two more than its range: one below and one above. A
+ * logarithmic one has `count` of the LOG_BUCKETS, from number `low` on, and its first and last also take the
+ * values beyond them. */
 struct buckets {
     int64_t count;
     int64_t low, step; /* step 0 is logarithmic */

@@ -6,6 +6,7 @@
 
 #include "abi/attachment.h"
 #include "abi/common.h"
+#include "abi/control/metrics.h"
 #include "abi/directive.h"
 #include "support/buffer.h"
 #include "support/problem.h"
@@ -67,6 +68,15 @@ struct bundle_global {
     uint64_t offset;
 };
 
+/* A global that --listen serves. */
+struct bundle_metric {
+    const char *name, *global;
+    uint64_t kind; /* enum metric_kind */
+    uint64_t is_float;
+    text_list labels;
+    uint64_t string_labels, float_labels; /* bit per label */
+};
+
 /* What the runtime must provide, because the handlers depend on it. */
 enum {
     NEEDS_USER_MEMORY = 1 << 0,
@@ -122,6 +132,7 @@ struct bundle {
     VECTOR(struct bundle_probe) probes;
     VECTOR(struct bundle_format) formats; /* numbered from FORMAT_FIRST_OWN */
     VECTOR(struct bundle_global) globals;
+    VECTOR(struct bundle_metric) metrics;
     text_list locations; /* FILE:LINE:COLUMN */
 };
 

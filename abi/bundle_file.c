@@ -71,6 +71,17 @@ static void code_global(struct codec *codec, struct bundle_global *global)
     code_number(codec, &global->offset);
 }
 
+static void code_metric(struct codec *codec, struct bundle_metric *metric)
+{
+    code_text(codec, &metric->name);
+    code_text(codec, &metric->global);
+    code_number(codec, &metric->kind);
+    code_number(codec, &metric->is_float);
+    code_list(codec, &metric->labels, code_text);
+    code_number(codec, &metric->string_labels);
+    code_number(codec, &metric->float_labels);
+}
+
 /* No version may change this. */
 static void code_recipe(struct codec *codec, struct bundle_recipe *recipe)
 {
@@ -104,6 +115,7 @@ static void code_bundle(struct codec *codec, struct bundle *bundle)
     code_list(codec, &bundle->probes, code_probe);
     code_list(codec, &bundle->formats, code_format);
     code_list(codec, &bundle->globals, code_global);
+    code_list(codec, &bundle->metrics, code_metric);
     code_list(codec, &bundle->locations, code_text);
 }
 
@@ -169,6 +181,9 @@ static bool bundle_is_sound(const struct bundle *bundle)
         vector_each(directive, &format->directives)
             if (directive->buckets.count < 0 || directive->buckets.count > MAX_BUCKETS)
                 return false;
+    vector_each(metric, &bundle->metrics)
+        if (metric->kind >= METRIC_KINDS || metric->labels.count > 64)
+            return false;
     return bundle->runtime < RUNTIME_KINDS && layout_is_sound(bundle) && image_is_sound(&bundle->control) &&
            image_is_sound(&bundle->agent) && image_is_sound(&bundle->kernel.image);
 }

@@ -266,6 +266,11 @@ int script_main(struct options *options, const text_list *subcommands)
         script.text.size = joined.length;
         script.text.bytes = buffer_finish(&joined, options->arena);
     }
+    if (options->run.listen && remote_is_asked(&options->remote))
+        cli_fail(
+            "--listen serves a run on this machine, so it takes no --remote; start tscript on each host");
+    if (options->run.listen && options->trace.path)
+        cli_fail("--listen serves live probes, so it takes no --replay");
     if (!options->trace.path)
         recipe_follow(options, &script);
     if (remote_is_asked(&options->remote))

@@ -7,7 +7,8 @@
 #include "abi/user_maps.h"
 #include "codegen/code_cache.h"
 #include "codegen/emitter.h"
-#include "codegen/exchange.h"
+#include "codegen/export/exchange.h"
+#include "codegen/export/metrics.h"
 #include "lang/check/builtins.h"
 #include "lang/syntax/unparse.h"
 #include "probes/typed/typed.h"
@@ -107,6 +108,10 @@ static uint64_t default_memory(const struct build *build)
     uint64_t for_arrays = build->builtin_flags & BUILTIN_CALLS ? 16 * MEBIBYTE : 0;
     vector_each(global, &build->program->globals)
         for_arrays = (*global)->key_count ? 16 * MEBIBYTE : for_arrays;
+    /* Their buckets make elements several times as large. */
+    vector_each(metric, &build->program->metrics)
+        if (metric->kind == METRIC_HISTOGRAM && metric->global->key_count)
+            for_arrays = 48 * MEBIBYTE;
     return size + for_arrays < MOST_BPF_MEMORY ? size + for_arrays : MOST_BPF_MEMORY;
 }
 
@@ -232,6 +237,8 @@ static bool add_module(struct build *build, struct modules *modules, const struc
     emit_routines(module);
     if (target == &control_target && build->options->merges)
         emit_exchange(module);
+    if (target == &control_target && build->program->metrics.count)
+        emit_scrape(module);
     return !build->program->diagnostics->error_count;
 }
 
@@ -290,6 +297,7 @@ bool codegen_build(struct program *program, const struct codegen_options *option
     bundle->ring_growth = options->limits.ring_growth;
     bundle->needs = build.builtin_flags & BUILTIN_SITE ? 0 : NEEDS_NO_SITE;
     describe_probes(&build);
+    describe_metrics(&build);
     if (build.builtin_flags & BUILTIN_CALLS)
         place_call_table(&build);
     if (bundle->needs & NEEDS_USER_MAPS)

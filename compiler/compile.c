@@ -115,6 +115,8 @@ static bool parse(struct compilation *compilation, struct script script, struct 
         .is_listing = probes->is_listing,
         .skips_badvars = options->skips_badvars,
         .hides_unread_globals = options->hides_unread_globals,
+        /* Whoever runs a bundle may add --listen. */
+        .has_metrics = options->run->listen || options->goal == GOAL_BUNDLE,
         .script = parse_source(&compilation->library.reader, source),
     };
     return !compilation->result->diagnostics.error_count;

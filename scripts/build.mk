@@ -22,13 +22,13 @@ SANITIZED_FLAGS := -O1 -g -fno-omit-frame-pointer $(SANITIZERS) -DARENA_BLOCK_SI
 
 ADAPTED := ruby python heap lttng
 # What runs a bundle. Only this is linked into tscript-run.
-RUNTIME_FOLDERS := support support/system abi debuginfo debuginfo/code debuginfo/types kmod runtime \
+RUNTIME_FOLDERS := support support/http support/system abi debuginfo debuginfo/code debuginfo/types kmod runtime \
     arch arch/description arch/patch $(MACHINES:%=arch/%/description) $(addprefix arch/$(MACHINE)/,patch threads) \
-    $(addprefix runtime/,control control/visits follow follow/reporting follow/succession inprocess inprocess/calls inprocess/injection kernel kernel/attach kernel/bpf maps programs replay watch) \
+    $(addprefix runtime/,control control/metrics control/visits follow follow/reporting follow/succession inprocess inprocess/calls inprocess/injection kernel kernel/attach kernel/bpf maps programs replay watch) \
     $(addprefix runtime/programs/,$(ADAPTED))
 # What compiles a script, and the features that are built on both.
 COMPILER_FOLDERS := arch/llvm $(MACHINES:%=arch/%/llvm) \
-    lang/syntax lang/check probes $(addprefix probes/,control kernel typed user) codegen codegen/bpf codegen/embedded compiler \
+    lang/syntax lang/check lang/check/unread probes $(addprefix probes/,control kernel typed user) codegen codegen/bpf codegen/embedded codegen/export compiler \
     trace $(addprefix trace/,ctf flight perfetto relay rtt stored) $(addprefix tools/,doctor live live/filter live/handlers live/rules profile profile/readers profile/sampler record record/output remote replay rtt top top/screen) \
     cli cli/recording cli/subcommands
 
@@ -223,19 +223,20 @@ $(BUILD)/embedded.o: $(EMBEDDED) tapsets $(wildcard tapsets/*/ arch/*/tapsets/) 
 
 # ---- The fuzzers ----
 
-FUZZERS := front_end bundle filter markers profiles rtt
+FUZZERS := front_end bundle filter markers metrics profiles rtt
 fuzzed = $(patsubst %.c,$(BUILD)/fuzz/objects/%.o,$(wildcard $(1)))
 
 fuzzers: $(FUZZERS:%=$(BUILD)/fuzz/%)
 	@:
 
-$(BUILD)/fuzz/front_end: $(call fuzzed,lang/*/*.c) $(addprefix $(BUILD)/fuzz/objects/,$(PARSER).o $(LEXER).o)
+$(BUILD)/fuzz/front_end: $(call fuzzed,lang/*/*.c lang/*/*/*.c) $(addprefix $(BUILD)/fuzz/objects/,$(PARSER).o $(LEXER).o)
 $(BUILD)/fuzz/bundle: $(call fuzzed,abi/*.c runtime/control/output.c runtime/control/json.c runtime/core/format.c \
     runtime/core/histogram.c runtime/core/floats/decimal.c)
 $(BUILD)/fuzz/filter: $(call fuzzed,tools/live/filter/*.c)
 $(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c debuginfo/code/go_table.c debuginfo/operand.c arch/description/operand_text.c \
     arch/*/description/operand.c)
 $(BUILD)/fuzz/markers: private override LDFLAGS += -Wl,--wrap=elf_begin
+$(BUILD)/fuzz/metrics: $(call fuzzed,runtime/control/metrics/exposition.c support/printable.c support/utf8.c)
 $(BUILD)/fuzz/profiles: $(call fuzzed,$(addprefix tools/profile/,readers/*.c flame.c folded.c pprof.c profile.c table.c))
 $(BUILD)/fuzz/rtt: $(call fuzzed,$(addprefix trace/,rtt/channel.c rtt/phoenix.c rtt/reader.c rtt/tsdl.c perfetto/*.c \
     event.c number_map.c stored/reader.c threads.c))

@@ -75,6 +75,8 @@ bool program_elaborate(struct program *program)
         vector_each(statement, &(*routine)->dead_code)
             infer_statement_types(program, *routine, *statement);
     *diagnostics = before;
+    if (!diagnostics->error_count && program->has_metrics)
+        find_metrics(program);
     const struct probe_declaration *display =
         diagnostics->error_count || program->hides_unread_globals ? NULL : display_unread_globals(program);
     if (display) {

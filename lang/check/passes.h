@@ -49,7 +49,12 @@ void settle_types(struct program *program);
  * the two, and says how a print without a format shows each value. */
 void find_floats(struct program *program);
 void settle_floats(struct program *program);
-/* unread.c: a probe that prints the globals that nothing reads, or NULL */
+/* unread/metrics.c. The first takes an element that is being written, before its keys are resolved. The
+ * second must come before anything reads the unread globals. */
+void note_key_names(struct variable *array, const struct node *element);
+void find_metrics(struct program *program);
+/* unread/display.c. `global` may be NULL. The second gives a probe that prints such globals, or NULL. */
+bool global_is_unread(const struct variable *global);
 const struct probe_declaration *display_unread_globals(struct program *program);
 /* access.c: effects, recursion, and the storage of each global */
 void analyse_access(struct program *program);

@@ -1,6 +1,7 @@
 /* A script with everything resolved: what `codegen` takes in. It lives in the compilation's arena. */
 #pragma once
 
+#include "abi/control/metrics.h"
 #include "lang/syntax/library.h"
 #include "support/buffer.h"
 #include "support/problem.h"
@@ -83,6 +84,7 @@ struct variable {
     int key_count; /* 0 for a scalar; -1 until a use shows which it is */
     struct span shape_reason;
     struct type_cell value, keys[MAX_KEYS];
+    const char *key_names[MAX_KEYS]; /* from the expressions that it is written with; or NULL */
 
     unsigned extractors; /* bit per enum extractor */
     bool has_percentiles;
@@ -93,6 +95,14 @@ struct variable {
 
 typedef VECTOR(struct variable *) variable_list;
 typedef VECTOR(struct routine *) routine_list;
+
+/* A global as --listen serves it. */
+struct metric {
+    const struct variable *global;
+    enum metric_kind kind;
+    const char *name;
+    text_list labels;
+};
 
 /* What a routine does, itself or through its calls. */
 struct effects {
@@ -149,7 +159,7 @@ struct program {
     struct provider *provider;
     bool is_listing;    /* keeps alias variables that nothing reads, and lets a point match nothing */
     bool skips_badvars; /* a missing $variable reads as 0 */
-    bool hides_unread_globals;
+    bool hides_unread_globals, has_metrics;
     bool has_functions_with_variables; /* some file in use has one that reads a $variable */
 
     struct unit *script;
@@ -157,6 +167,7 @@ struct program {
     routine_list routines;
     routine_list handlers; /* in the order in which they run on one point */
     variable_list globals;
+    VECTOR(struct metric) metrics; /* if it `has_metrics` */
     size_t origin_count, expansion_steps;
     size_t entry_longs, entry_strings; /* the most values that @entry keeps for one call */
 };

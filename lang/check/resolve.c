@@ -64,6 +64,8 @@ static void resolve_element(struct resolver *resolver, struct node *node, unsign
         REJECT(resolver, node, TAG_ARITY, "an array can have at most %d keys", MAX_KEYS);
         return;
     }
+    if (use & USE_CHANGE && !may_slice)
+        note_key_names(array->variable, node);
     for (size_t i = 1; i < node->children.count; i++)
         if (!may_slice || node_child(node, i)->kind != NODE_WILDCARD)
             resolve_value(resolver, node_child(node, i));

@@ -11,9 +11,9 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "abi/channel.h"
+#include "abi/control/channel.h"
 #include "runtime/control/json.h"
-#include "support/printable.h"
+#include "runtime/control/metrics/exposition.h"
 #include "support/report.h"
 #include "support/system/file.h"
 
@@ -25,7 +25,7 @@ enum {
 struct channel {
     struct answer answer;
     const struct bundle_probe *first; /* of its probes */
-    const char *path;                 /* NULL for the standard input */
+    const char *path;                 /* of its pipe, or NULL, as for the standard input */
     int descriptor;                   /* that text comes from, or -1 */
     struct buffer text;               /* the answer, or the line so far */
 };
@@ -65,19 +65,14 @@ static void add_json(struct answer *answer, const struct string *text)
     json_string(&((struct channel *)answer)->text, text->bytes, text->length);
 }
 
-/* A label must be UTF-8. Other bytes are spelled out and not replaced, so that keys which differ in them stay
- * different series. */
 static void add_label(struct answer *answer, const struct string *text)
 {
-    struct buffer *out = &((struct channel *)answer)->text;
-    struct buffer shown = {0};
-    printable_add_lines(&shown, text->bytes, text->length);
-    for (const char *next = shown.bytes; *next; next++) {
-        if (strchr("\\\"\n", *next))
-            buffer_add_text(out, "\\");
-        buffer_append(out, *next == '\n' ? "n" : next, 1);
-    }
-    buffer_free(&shown);
+    exposition_add_label(&((struct channel *)answer)->text, text->bytes, text->length);
+}
+
+static bool gives_metrics(const struct bundle_probe *probe)
+{
+    return has_way(probe, CHANNEL_READ) && strcmp(probe->attachment.channel.file, "__prometheus") == 0;
 }
 
 static bool make_folder(struct channels *channels, struct problem *problem)
@@ -99,9 +94,12 @@ static bool add_channel(struct channels *channels, const struct bundle_probe *pr
     struct session *session = channels->session;
     struct channel channel = {
         .answer = {add_to_answer, add_label, add_json}, .first = probe, .descriptor = -1};
-    if (has_way(probe, CHANNEL_READ) || has_way(probe, CHANNEL_WRITE)) {
-        if (!channels->folder && !make_folder(channels, problem))
+    bool is_file = has_way(probe, CHANNEL_READ) || has_way(probe, CHANNEL_WRITE);
+    if (is_file && !channels->folder && !make_folder(channels, problem)) {
+        /* A service may have nowhere to write, and its metrics need no pipe. */
+        if (!gives_metrics(probe) || !session->metrics)
             return false;
+    } else if (is_file) {
         channel.path = arena_printf(&session->arena, "%s/%s", channels->folder,
                                     file_base_name(probe->attachment.channel.file));
         /* Open for writing too, a pipe never reads as ended. */
@@ -233,19 +231,24 @@ static void take_writes(struct channels *channels)
     }
 }
 
+static void make_answer(struct channels *channels, struct channel *channel)
+{
+    take_writes(channels);
+    channel->text.length = 0;
+    run_handlers(channels, channel, CHANNEL_READ, "", 0);
+}
+
 static void serve_reader(struct channels *channels, struct channel *channel)
 {
     /* This fails unless a reader is waiting. */
-    int pipe = open(channel->path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    int pipe = channel->path ? open(channel->path, O_WRONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     if (pipe < 0)
         return;
     /* The next reader gets a new pipe, so that this one sees one answer and then the end. */
     const char *fresh = channels->spare;
     if (mkfifo(fresh, S_IRUSR | S_IWUSR) == 0)
         rename(fresh, channel->path);
-    take_writes(channels);
-    channel->text.length = 0;
-    run_handlers(channels, channel, CHANNEL_READ, "", 0);
+    make_answer(channels, channel);
     send_answer(pipe, &channel->text);
     close(pipe);
 }
@@ -257,6 +260,24 @@ void channels_serve(struct channels *channels)
     channels->next_look = clock_now() + CHANNEL_POLL;
     vector_each(channel, &channels->all)
         (has_way(channel->first, CHANNEL_READ) ? serve_reader : serve_writer)(channels, channel);
+}
+
+bool channels_have_metrics(const struct bundle *bundle)
+{
+    vector_each(probe, &bundle->probes)
+        if (gives_metrics(probe))
+            return true;
+    return false;
+}
+
+void channels_add_metrics(struct channels *channels, struct buffer *out)
+{
+    vector_each(channel, &channels->all) {
+        if (!gives_metrics(channel->first))
+            continue;
+        make_answer(channels, channel);
+        buffer_append(out, channel->text.bytes, channel->text.length);
+    }
 }
 
 void channels_close(struct channels *channels)

@@ -13,4 +13,7 @@ struct channels;
 bool channels_open(struct session *session, struct channels **opened, struct problem *problem);
 /* Runs the handlers for whatever has come, unless it has looked within CHANNEL_POLL. */
 void channels_serve(struct channels *channels);
+/* Whether the script has a `probe prometheus`. The second runs those, and appends what they give. */
+bool channels_have_metrics(const struct bundle *bundle);
+void channels_add_metrics(struct channels *channels, struct buffer *out);
 void channels_close(struct channels *channels);

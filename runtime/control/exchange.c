@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "abi/exchange.h"
+#include "abi/control/exchange.h"
 #include "runtime/control/session.h"
 #include "support/report.h"
 

@@ -9,6 +9,7 @@
 #include "arch/threads.h"
 #include "runtime/control/channels.h"
 #include "runtime/control/exchange.h"
+#include "runtime/control/metrics/metrics.h"
 #include "runtime/control/visits/visits.h"
 #include "runtime/follow/obstacle.h"
 #include "runtime/maps/user_maps.h"
@@ -187,6 +188,7 @@ static void watch(struct session *session)
         clocks_refresh(session);
         if (session->backend->serve)
             session->backend->serve(session);
+        metrics_serve(session);
         bool printed = drain_rings(session);
         if (!printed)
             drain_flush(session);
@@ -195,7 +197,7 @@ static void watch(struct session *session)
 
         int64_t next_visit = visits_take_turn(session->visits);
         int64_t wait = printed ? 0 : (next_visit < due ? next_visit : due) - clock_now();
-        int64_t longest = has_events ? poll : has_channels ? CHANNEL_POLL : LONGEST_WAIT;
+        int64_t longest = has_events ? poll : has_channels || session->metrics ? CHANNEL_POLL : LONGEST_WAIT;
         take_messages(session, wait < longest ? wait : longest);
         if (has_channels && !should_stop(session))
             channels_serve(session->channels);
@@ -278,6 +280,7 @@ static bool run(struct session *session, struct problem *problem)
         ok = options->feed->play(options->feed, session, problem);
     else if (ok && armed)
         watch(session);
+    metrics_stop(session);
     if (armed)
         shards_stop(session);
     visits_make_once(session->visits, VISIT_LAST);
@@ -328,11 +331,13 @@ bool runtime_run(const struct bundle *bundle, const struct run_options *options,
     target_init(&session.target, &session.arena, bundle, &session.region);
     session.target.owner = &session;
     output_open(&session.output, bundle, options);
-    bool ok = handlers_load(&session, problem) && settings_apply(&session, problem);
+    bool ok = metrics_open(&session, problem) && handlers_load(&session, problem) &&
+              settings_apply(&session, problem);
     if (ok)
         start_maps(&session);
     ok = ok && session.backend->prepare(&session, problem) &&
          channels_open(&session, &session.channels, problem) && run(&session, problem);
+    metrics_close(&session);
     channels_close(session.channels);
     interrupt_forget();
     target_finish(&session.target);

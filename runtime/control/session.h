@@ -57,6 +57,7 @@ struct session {
     offset_t last_notice; /* that the tap has had */
     VECTOR(struct timer) timers;
     struct channels *channels;
+    struct metrics *metrics; /* NULL without --listen */
     struct visits *visits;
     struct maps_keeper *maps_keeper; /* NULL if there is none, or the supervisor has it */
 };
@@ -97,3 +98,5 @@ bool summary_report(struct session *session);
 /* For attached processes: says at once which probes have matched nothing so far. */
 void summary_warn_unmatched(struct session *session);
 uint64_t summary_skipped(const struct session *session);
+/* One word for a reason to skip a hit. NULL for a loss of another kind. */
+const char *summary_skip_name(enum loss loss);

@@ -12,26 +12,38 @@
 #include "runtime/maps/user_maps.h"
 #include "support/report.h"
 
-static const char *const SKIP_REASONS[LOSS_KINDS] = {
-    [LOSS_REENTRY] = "came while another handler was running in the same thread or CPU",
-    [LOSS_LOCK] = "waited too long for a global that another handler was using",
-    [LOSS_KILLED] = "may be incomplete, because their thread ended inside the handler",
-    [LOSS_KERNEL] = "were dropped by the kernel, because they came inside another probe",
-    [LOSS_TAIL_CALL] = "were returns after a tail call that could not be followed, or not in time",
-    [LOSS_ENTRY_ROOM] = "were returns, if those came, of calls for which there was no room; raise --memory",
-    [LOSS_ENTRY_UNCLEAR] = "were returns whose @entry could not be told from that of another call",
-    [LOSS_NO_BLOCK] = "came from threads that the agent could not tell from others",
-    [LOSS_UNMAPPED] = "came from a process that could not map more of the script's memory",
-    [LOSS_BARRED] = "came from root's processes, whose data another user's could read; use --runtime=bpf",
-    [LOSS_VISIT] = "were samples that came due while tscript was reading files, or had no CPU",
-    [LOSS_NO_WORKER] = "came from threads for which there was no memory; raise --memory",
+static const struct {
+    const char *name, *text;
+} SKIP_REASONS[LOSS_KINDS] = {
+    [LOSS_REENTRY] = {"reentry", "came while another handler was running in the same thread or CPU"},
+    [LOSS_LOCK] = {"lock", "waited too long for a global that another handler was using"},
+    [LOSS_KILLED] = {"killed", "may be incomplete, because their thread ended inside the handler"},
+    [LOSS_KERNEL] = {"kernel", "were dropped by the kernel, because they came inside another probe"},
+    [LOSS_TAIL_CALL] = {"tail_call",
+                        "were returns after a tail call that could not be followed, or not in time"},
+    [LOSS_ENTRY_ROOM] = {"entry_memory",
+                         "were returns, if those came, of calls for which there was no room; raise --memory"},
+    [LOSS_ENTRY_UNCLEAR] = {"entry_unclear",
+                            "were returns whose @entry could not be told from that of another call"},
+    [LOSS_NO_BLOCK] = {"unknown_thread", "came from threads that the agent could not tell from others"},
+    [LOSS_UNMAPPED] = {"unmapped", "came from a process that could not map more of the script's memory"},
+    [LOSS_BARRED] = {"privacy",
+                     "came from root's processes, whose data another user's could read; use --runtime=bpf"},
+    [LOSS_VISIT] = {"late_sample",
+                    "were samples that came due while tscript was reading files, or had no CPU"},
+    [LOSS_NO_WORKER] = {"thread_memory", "came from threads for which there was no memory; raise --memory"},
 };
+
+const char *summary_skip_name(enum loss loss)
+{
+    return SKIP_REASONS[loss].name;
+}
 
 uint64_t summary_skipped(const struct session *session)
 {
     uint64_t total = 0;
     for (enum loss loss = 0; loss < LOSS_KINDS; loss++)
-        total += SKIP_REASONS[loss] ? region_losses(&session->region, loss) : 0;
+        total += SKIP_REASONS[loss].text ? region_losses(&session->region, loss) : 0;
     return total;
 }
 
@@ -51,9 +63,9 @@ static const char *remedy_for_lost_output(const struct session *session)
 static bool report_losses(const struct session *session)
 {
     for (enum loss loss = 0; loss < LOSS_KINDS; loss++)
-        if (SKIP_REASONS[loss] && region_losses(&session->region, loss))
+        if (SKIP_REASONS[loss].text && region_losses(&session->region, loss))
             report_warning("skipped hits: %" PRIu64 " %s", region_losses(&session->region, loss),
-                           SKIP_REASONS[loss]);
+                           SKIP_REASONS[loss].text);
     uint64_t lost = region_losses(&session->region, LOSS_RECORD);
     if (lost)
         report_warning("lost output: %" PRIu64 " records did not fit in their buffer; %s", lost,

@@ -59,7 +59,11 @@ static inline uint64_t bucket_of(const struct buckets *buckets, int64_t value)
 {
     if (!buckets->step) {
         uint64_t bits = bit_length(magnitude(value));
-        return value < 0 ? LOG_BUCKETS / 2 - bits : LOG_BUCKETS / 2 + bits;
+        uint64_t bucket = value < 0 ? LOG_BUCKETS / 2 - bits : LOG_BUCKETS / 2 + bits;
+        uint64_t first = (uint64_t)buckets->low;
+        if (buckets->count == LOG_BUCKETS)
+            return bucket;
+        return bucket < first ? 0 : smaller(bucket - first, (uint64_t)buckets->count - 1);
     }
     if (value < buckets->low)
         return 0;

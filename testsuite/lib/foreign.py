@@ -14,7 +14,7 @@ from harness import BUILD, NOBODY, made_once, words
 SMALL = ["busybox-static", "bash", "dash", "coreutils", "util-linux", "mount", "grep", "sed", "mawk", "findutils", "diffutils", "hostname",
          "libc-bin", "ruby", "libdw1", "libzydis-dev"]
 # What it takes to run the tests themselves there
-FULL = [*SMALL, "libbabeltrace2-0",
+FULL = [*SMALL, "libbabeltrace2-0", "libmicrohttpd12",
         "python3-pytest", "python3-pytest-xdist", "python3-greenlet", "make", "gcc", "g++", "libc6-dev", "clang-19", "musl-tools",
         "systemtap-sdt-dev", "systemtap-doc", "lld-19", "binutils", "dwz", "libc6-dbg", "gdb", "strace", "time", "procps", "iproute2",
         "libcap2-bin", "bpftool", "openssl", "xz-utils", "zstd", "gzip", "tar", "php-cli", "postgresql", "golang-go", "rustc",

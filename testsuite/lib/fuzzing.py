@@ -2,6 +2,7 @@
 
 `make fuzz` runs this file with a number of seconds and the names of some targets. An input that has ever made a target fail is kept
 in fuzz/findings/, and is one of its seeds."""
+import struct
 import subprocess
 import sys
 
@@ -49,6 +50,12 @@ def marker_seeds(folder):
     return [folder]
 
 
+def metric_seeds(folder):
+    (folder / "text").write_bytes(b'a"\\\n\\xff\xff\xc3\xa9\xe2\x80\xae')
+    (folder / "histogram").write_bytes(struct.pack("<5B3xq8sdq4q", 2, 0, 3, 1, 2, 3, b"a\nb", 0.1, -1, 9, 1, 2, 3))
+    return [folder]
+
+
 def profile_seeds(folder):
     return [SUITE / "tools/profile/samples"]
 
@@ -68,7 +75,8 @@ def rtt_seeds(folder):
 
 # For each target, its seeds and the size of its largest input.
 TARGETS = {"front_end": (front_end_seeds, 2000), "bundle": (bundle_seeds, 300000), "markers": (marker_seeds, 20000),
-           "filter": (filter_seeds, 1000), "profiles": (profile_seeds, 4000), "rtt": (rtt_seeds, 5000)}
+           "filter": (filter_seeds, 1000), "metrics": (metric_seeds, 600), "profiles": (profile_seeds, 4000),
+           "rtt": (rtt_seeds, 5000)}
 
 
 def fuzz_command(name, folder, *options):

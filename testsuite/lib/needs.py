@@ -51,6 +51,11 @@ def yama_restricts():
     return scope.exists() and int(scope.read_text()) > 0
 
 
+def has_ipv6_loopback():
+    addresses = pathlib.Path("/proc/net/if_inet6")
+    return addresses.exists() and f"{1:032} " in addresses.read_text()
+
+
 def apt_mirrors():
     listing = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]
     return subprocess.run(listing, stdout=subprocess.PIPE, text=True, check=True).stdout.split() if installed("apt-get") else []
@@ -73,6 +78,7 @@ NEEDS = {
     "mount-namespace": (lambda: can_unshare(*namespace_options("mount")), "this machine allows no mount namespace"),
     "net-namespace": (lambda: can_unshare(*namespace_options("net")), "this machine allows no network namespace"),
     "time-namespace": (lambda: can_unshare("--uts", "--time", "--fork"), "this machine allows no time namespace"),
+    "ipv6": (has_ipv6_loopback, "this machine's loopback has no IPv6 address"),
     "bpf": (lambda: doctor_approves("bpf runtime"), "the bpf runtime does not work here; `tscript doctor` says why"),
     "uprobes": (lambda: doctor_approves("uprobes"), "this machine has no uprobes"),
     "scheduler-clock": (lambda: os.path.exists("/proc/self/sched"), "this kernel does not say when a thread last ran"),

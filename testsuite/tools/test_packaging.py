@@ -89,7 +89,7 @@ def test_the_debian_package(prefix, tmp_path, class_names):
     check_the_example(usr, class_names)
 
     depends = {part.split()[0] for part in output("-f", package, "Depends", program="dpkg-deb").split(",")}
-    needed = {"libbabeltrace2.so.0"}
+    needed = {"libbabeltrace2.so.0", "libmicrohttpd.so.12"}
     for program in (usr / "bin").iterdir():
         headers = output("-dSW", program, program="readelf")
         assert ".symtab" not in headers and ".debug_" not in headers

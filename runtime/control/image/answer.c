@@ -1,5 +1,5 @@
 /* The builtins by which a procfs read probe gives its `$value`. */
-#include "abi/channel.h"
+#include "abi/control/channel.h"
 
 void builtin_answer(struct context *context, const struct string *text, int64_t appends)
 {

@@ -1,7 +1,7 @@
 /* A global as a run of words: a signature of its shape, then its value, or an array's size and its keys and
  * values, oldest first. An aggregate is its fields, and then each page of its sketch after a word that says
  * whether it has that page. */
-#include "abi/exchange.h"
+#include "abi/control/exchange.h"
 #include "runtime/core/core.h"
 #include "runtime/core/floats/float.h"
 

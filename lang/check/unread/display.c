@@ -53,13 +53,18 @@ static void mark_prints(struct node *node, const struct variable *global)
             mark_prints(*child, global);
 }
 
+bool global_is_unread(const struct variable *global)
+{
+    return global && global->uses && !(global->uses & USE_READ) && cell_type(&global->value);
+}
+
 const struct probe_declaration *display_unread_globals(struct program *program)
 {
     struct buffer text = {0};
     variable_list shown = {0};
     vector_each(declaration, &program->script->globals) {
         const struct variable *global = (*declaration)->variable;
-        if (global && global->uses && !(global->uses & USE_READ) && cell_type(&global->value)) {
+        if (global_is_unread(global)) {
             add_display(program->arena, &text, global);
             vector_push(program->arena, &shown, (*declaration)->variable);
         }

@@ -1,8 +1,8 @@
-#include "codegen/exchange.h"
+#include "codegen/export/exchange.h"
 
 #include <string.h>
 
-#include "abi/exchange.h"
+#include "abi/control/exchange.h"
 #include "codegen/emitter.h"
 #include "lang/check/builtins.h"
 #include "probes/probes.h"
