@@ -3,6 +3,7 @@
 # make install    installs under PREFIX, and DESTDIR; make uninstall undoes that
 # make deb        makes a Debian package in build/
 # make dist       makes an archive in build/ that runs on any Linux
+# make image      makes an OCI image of that archive, with no container engine
 # make runner     builds only what --remote sends to a host
 # make check      runs the unit and language tests, which are quick
 # make test       runs the tests of this machine and the default guest; TESTS='-k ruby' picks some
@@ -14,7 +15,7 @@
 # make fuzz       runs each fuzzer for FUZZ_SECONDS; FUZZERS='rtt bundle' picks some
 # make sanitize   runs the tests on a build with ASan and UBSan
 # All but make, make install and make uninstall fetch whichever Debian packages they lack.
-# With ARCH=MACHINE, make, runner, install, deb and dist are for that machine, in build/MACHINE/, and fetch a cross compiler.
+# With ARCH=MACHINE, make, runner, install, deb, dist and image are for that machine, in build/MACHINE/, and fetch a cross compiler.
 
 # Other projects' builds leave ARCH in the environment, so only the command line sets it.
 ARCH :=
@@ -38,7 +39,7 @@ BUILD_RULES = @$(MAKE) --no-print-directory $(JOBS) -f scripts/build.mk ARCH=$(A
 # With another kernel in the guest, the tests that do not use it have nothing new to say.
 PYTEST = $(PYTHON) -B -m pytest -n $(TEST_JOBS) $(if $(TSCRIPT_GUEST_SERIES),--needing guest)
 
-.PHONY: all native runner runners packages demo install uninstall deb deb-packages dist stap-examples fuzz sanitize lint format bench clean
+.PHONY: all native runner runners packages demo install uninstall deb deb-packages dist image stap-examples fuzz sanitize lint format bench clean
 .PHONY: check test soak test-all test-default test-slow test-interpreters test-cpython test-6.12 test-arm64 test-debian-13 test-sanitizers
 .NOTPARALLEL:
 
@@ -59,10 +60,10 @@ ifneq ($(CROSS),)
 	+$(BUILD_RULES) ARCH= programs
 endif
 
-install deb dist: export NATIVE_BUILD = $(BUILD)
+install deb dist image: export NATIVE_BUILD = $(BUILD)
 ifneq ($(CROSS),)
-install deb dist: export SYSROOT = $(BUILD)/sysroot-$(CROSS)
-install deb dist: export STRIP = $($(CROSS)_TRIPLE)-strip
+install deb dist image: export SYSROOT = $(BUILD)/sysroot-$(CROSS)
+install deb dist image: export STRIP = $($(CROSS)_TRIPLE)-strip
 else
 unexport SYSROOT
 endif
@@ -93,6 +94,11 @@ deb-packages:
 
 dist: packages all native runners
 	@packaging/dist $(OUTPUT) $(DIST_FOLDER) $($(MACHINE)_TRIPLE)
+
+# An image is known by its digest, so no date in it may depend on when it was made.
+image: export SOURCE_DATE_EPOCH ?= $(or $(shell git log -1 --format=%ct 2>/dev/null),0)
+image: packages all native runners
+	@archive=$$(packaging/dist $(OUTPUT) $(DIST_FOLDER) $($(MACHINE)_TRIPLE)) && packaging/image "$$archive"
 
 check:
 	@scripts/packages install build check
