@@ -6,10 +6,10 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "runtime/inprocess/space.h"
+#include "support/system/process.h"
 
 #define HEADROOM (UINT64_C(1) << 20)
 /* The program's own mappings come from above, and would have to take this much before they were in the way.
@@ -106,10 +106,8 @@ bool mapping_reach_address(const struct thread *thread, uint64_t address)
 
 void mapping_complete(const struct thread *thread)
 {
-    struct rlimit limit;
     uint64_t whole = mapping_whole_size(thread->space);
-    if (thread->space->mapped < whole &&
-        (prlimit(thread->pid, RLIMIT_AS, NULL, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY))
+    if (thread->space->mapped < whole && process_is_unlimited(thread->tid, LIMIT_OF_ADDRESS_SPACE))
         grow(thread, 0, whole);
 }
 

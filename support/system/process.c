@@ -113,3 +113,14 @@ int process_run(const char *const *arguments, int input, bool with_errors, struc
                ? WEXITSTATUS(status)
                : -1;
 }
+
+bool process_is_unlimited(pid_t tid, const char *limit)
+{
+    struct arena arena = {0};
+    const char *text = file_read_text(&arena, arena_printf(&arena, "/proc/%d/limits", tid));
+    const char *line = text ? strstr(text, limit) : NULL;
+    const char *soft = line ? line + strlen(limit) + strspn(line + strlen(limit), " ") : "";
+    bool is_unlimited = strncmp(soft, "unlimited", strlen("unlimited")) == 0;
+    arena_free(&arena);
+    return is_unlimited;
+}

@@ -1,4 +1,4 @@
-/* Processes: lists of them, this one's limits, and running a helper such as make or a decompressor. */
+/* Processes: lists of them, their limits, and running a helper such as make or a decompressor. */
 #pragma once
 
 #include <stdbool.h>
@@ -27,3 +27,11 @@ void process_raise_file_limit(void);
  * to `output`, with its standard error if `with_errors`. Returns its exit status, or -1 if it did not run or
  * exit. */
 int process_run(const char *const *arguments, int input, bool with_errors, struct buffer *output);
+
+/* As /proc/PID/limits names them */
+#define LIMIT_OF_ADDRESS_SPACE "Max address space"
+#define LIMIT_OF_FILE_SIZE "Max file size"
+
+/* Whether that soft limit is known to be infinite. prlimit() would take CAP_SYS_RESOURCE for another user's
+ * process, which a container seldom has. */
+bool process_is_unlimited(pid_t tid, const char *limit);

@@ -8,13 +8,13 @@
 #include <linux/io_uring.h>
 #include <linux/major.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
 
 #include "runtime/inprocess/calls/calls.h"
+#include "support/system/process.h"
 
 enum {
     MOST_BYTES = 0x7ffff000, /* that the kernel moves in one call */
@@ -83,11 +83,8 @@ static uint64_t bytes_to_read(const struct call *call)
 static uint64_t bytes_to_splice(const struct call *call, unsigned output)
 {
     mode_t mode = open_file_status(call, output).st_mode;
-    struct rlimit limit;
     if (S_ISREG(mode))
-        return prlimit(call->thread->tid, RLIMIT_FSIZE, NULL, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY
-                   ? MOST_BYTES
-                   : 0;
+        return process_is_unlimited(call->thread->tid, LIMIT_OF_FILE_SIZE) ? MOST_BYTES : 0;
     return S_ISFIFO(mode) ? 0 : bytes_to_write(call, output);
 }
 
