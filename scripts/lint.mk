@@ -24,7 +24,7 @@ lint-machine:
 lint: lint-layers lint-machine $(TIDY_STAMPS) programs
 	$(LLVM)/clang-format --dry-run --Werror $(C_FILES:%=./%) >/dev/null
 	shellcheck .ci/run scripts/embed scripts/macros scripts/packages scripts/sysroot testsuite/in-debian testsuite/lib/guest-init \
-	    $(addprefix packaging/,install deb dist image notices portable/gather man-page completion.bash) $(call files_named,*.sh)
+	    $(addprefix packaging/,install deb maintainer-script dist image notices portable/gather man-page completion.bash) $(call files_named,*.sh)
 	$(PYTHON) -m flake8 bench docs scripts testsuite $(wildcard $(MACHINES:%=testsuite/in-%))
 	$(PYTHON) -m mypy --strict --cache-dir=$(BUILD)/mypy bench scripts $(wildcard docs/*.py)
 	tsc -p tools/profile

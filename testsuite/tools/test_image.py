@@ -65,12 +65,14 @@ def test_the_image_runs_and_is_the_same_each_time(tmp_path):
     image = make_image(tmp_path / "first")
     assert digest(make_image(tmp_path / "second")) == digest(image)
     version = output("-V").split()[1]
-    assert image.name == f"tscript-{version}-{os.uname().machine}.oci.tar" and configuration(image)["architecture"] == ARCHITECTURES[MACHINE]
+    assert image.name == f"tscript-{version}-{os.uname().machine}.oci.tar"
+    assert configuration(image)["architecture"] == ARCHITECTURES[MACHINE]
     bundle = unpack_image(image, tmp_path)
     process = json.loads((bundle / "config.json").read_text())["process"]
     root = bundle / "rootfs"
     steps = [command("mkdir", root / name) + " && " + command("mount", "--rbind", f"/{name}", root / name) for name in ("proc", "dev")]
-    steps.append(command("env", "-i", *process["env"], "/usr/sbin/chroot", root, process["args"][0], "-e", "probe oneshot { println(6 * 7) }"))
+    script = "probe oneshot { println(6 * 7) }"
+    steps.append(command("env", "-i", *process["env"], "/usr/sbin/chroot", root, process["args"][0], "-e", script))
     assert output(*own_namespace("mount"), "sh", "-c", " && ".join(steps), program="unshare") == "42\n"
     assert os.listdir(root / "tmp/cache")
 

@@ -87,6 +87,9 @@ def test_the_debian_package(prefix, tmp_path, class_names):
     usr = tmp_path / "root" / "usr"
     assert {name.removesuffix(".gz") for name in files_under(usr)} > files_under(prefix)
     check_the_example(usr, class_names)
+    assert (usr / "lib/systemd/system/tscript@.service").exists() and (tmp_path / "root/etc/tscript").is_dir()
+    assert {"./postinst", "./prerm", "./postrm"} < set(output("-c", command("dpkg-deb", "--ctrl-tarfile", package) + " | tar -t",
+                                                              program="sh").split())
 
     depends = {part.split()[0] for part in output("-f", package, "Depends", program="dpkg-deb").split(",")}
     needed = {"libbabeltrace2.so.0", "libmicrohttpd.so.12"}

@@ -96,3 +96,14 @@ def test_start_reload_and_stop(runtime, prefix, build_target, tmp_path):
         assert target.ask("look").split(", ")[:2] == before.split(", ")[:2]
     assert ((tmp_path / "rotated").read_text(), log.read_text(), log.stat().st_mode & 0o777) == ("first\n", "3000\n", 0o600)
     assert os.listdir(tmp_path / "Cache/tscript")
+
+
+@pytest.mark.parametrize("is_booted", [False, True])
+def test_the_debian_package_tells_systemd(is_booted, tmp_path):
+    """systemctl is a stand-in that prints its arguments."""
+    (tmp_path / "systemctl").symlink_to("/bin/echo")
+    steps = ["mount -t tmpfs none /run", *["mkdir -p /run/systemd/system"] * is_booted]
+    for script, action in map(str.split, ["postinst configure", "prerm upgrade", "postrm upgrade", "prerm remove", "postrm remove"]):
+        steps.append(command("env", f"PATH={tmp_path}", f"DPKG_MAINTSCRIPT_NAME={script}", ROOT / "packaging/maintainer-script", action))
+    said = output(*own_namespace("mount"), "sh", "-ec", "\n".join(steps), program="unshare")
+    assert said == "daemon-reload\nstop tscript@*.service\ndaemon-reload\n" * is_booted

@@ -16,7 +16,6 @@ The security context for a script's `access`. Only root gets the capabilities th
   SYS_PTRACE     Attaching to another container's process
   DAC_OVERRIDE   Opening /proc/PID/mem of another user
   KILL           Giving such a process back a signal that came during a hit
-  SYS_RESOURCE   Reading its limits, so that the agent stays within them
   SYSLOG         The kernel's addresses in /proc/kallsyms
   SYS_ADMIN      Uprobes, and reading a target's seccomp filter, which also takes having none oneself
 */}}
@@ -30,7 +29,6 @@ capabilities:
     - SYS_PTRACE
     - DAC_OVERRIDE
     - KILL
-    - SYS_RESOURCE
     {{- if ne . "programs" }}
     - BPF
     - PERFMON
