@@ -31,6 +31,18 @@ struct request {
     bool is_system_wide, keeps_idle, keeps_native, wants_waits, wants_allocations;
 };
 
+static void check_served(const struct request *request)
+{
+    if (request->outputs.paths.count || request->outputs.format || request->rows)
+        cli_fail(
+            "with --listen, profiles go to those who ask for them, so it takes none of -o, --format and -n");
+    if (request->wants_allocations)
+        cli_fail("--alloc counts a block when it is freed or the run ends, so it takes no --listen");
+    if (remote_is_asked(&request->options->remote))
+        cli_fail(
+            "--listen serves a run on this machine, so it takes no --remote; start tscript on each host");
+}
+
 static void read_request(struct request *request, int argc, char **argv)
 {
     struct options *options = request->options;
@@ -44,6 +56,8 @@ static void read_request(struct request *request, int argc, char **argv)
          .each = &request->outputs.paths},
         {0, "format", "html|pprof|folded", "the format of -o, whatever its name",
          .text = &request->outputs.format},
+        {0, "listen", "[HOST:]PORT", "go on sampling, and serve pprof at /debug/pprof/profile",
+         .text = &options->run.listen},
         {'n', "rows", "N", "show this many functions, and not 20", .text = &request->rows},
         {0, "title", "TEXT", "the flame graph's heading", .text = &request->title},
         {'T', "duration", "SECONDS", "stop after this long", .apply = option_set_duration},
@@ -78,13 +92,15 @@ static void read_request(struct request *request, int argc, char **argv)
                    options->run.duration || request->rate || request->period || request->depth ||
                    request->keeps_idle || request->keeps_native || request->wants_waits ||
                    request->wants_allocations || options->command_user || options->compile.runtime_is_given ||
-                   options->compile.limits.memory || remote_is_asked(&options->remote);
+                   options->compile.limits.memory || options->run.listen || remote_is_asked(&options->remote);
     if (request->imports.count && samples)
         cli_fail("--import reads a finished profile, so it takes no target and no option of sampling");
     if (request->wants_waits + request->wants_allocations + (request->event || request->period) > 1)
         cli_fail("a profile has one subject, so choose among --off-cpu, --alloc and -e");
     if (request->wants_allocations && request->rate)
         cli_fail("--alloc chooses its own rate, so it takes no -F");
+    if (options->run.listen)
+        check_served(request);
     if (request->outputs.format && !request->outputs.paths.count)
         vector_push(options->arena, &request->outputs.paths, "-");
     options_find_target(options);
@@ -118,6 +134,7 @@ static struct sampling plan_sampling(const struct request *request)
         .is_system_wide = request->is_system_wide || !run_has_target(&request->options->run),
         .keeps_idle = request->keeps_idle,
         .keeps_native = request->keeps_native,
+        .is_served = request->options->run.listen,
     };
     struct problem problem;
     if (request->event)
@@ -215,7 +232,7 @@ static bool sample(struct request *request, struct profile *profile)
                               : sample_on_linux(request, &sampling, profile, &problem);
     cli_require(outcome != NOT_TAKEN, &problem);
     bool ok = outcome == TAKEN;
-    if (ok && !profile->samples)
+    if (ok && !profile->samples && !sampling.is_served)
         report_warning("there are no samples: %s",
                        request->wants_waits         ? "no thread waited"
                        : request->wants_allocations ? "too little was allocated"
@@ -258,5 +275,7 @@ int profile_main(struct arena *arena, int argc, char **argv)
         import_files(&request, &profile);
     else
         ok = sample(&request, &profile);
+    if (request.options->run.listen)
+        return ok ? EXIT_SUCCESS : EXIT_FAILURE;
     return outputs_write(&request.outputs, &profile) && ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -226,6 +226,7 @@ static void let_hits_in(struct session *session)
     shards_start(session);
     if (is_attached)
         note_targets(session);
+    metrics_start(session);
 }
 
 static void start_maps(struct session *session)

@@ -65,6 +65,12 @@ def test_traces_are_written_and_read(bare):
     assert succeeded(bare("--replay", trace, "-e", COUNT)) == "7\n"
 
 
+def test_it_has_the_library_that_serves_metrics(bare, unpacked):
+    result = bare("--listen", 0, "-e", "global n probe timer.ms(1) { n = 1; exit() }")
+    assert (result.returncode, result.stdout) == (0, "n=1\n") and "serving http://127.0.0.1:" in result.stderr
+    assert list(unpacked.glob("share/doc/tscript/third-party/libmicrohttpd12*"))
+
+
 def test_doctor(bare):
     assert re.search(r"user runtime +yes", succeeded(bare("doctor")))
 

@@ -108,6 +108,14 @@ bool profile_add(struct profile *profile, const call_path *frames, uint64_t samp
     return true;
 }
 
+void profile_clear(struct profile *profile)
+{
+    profile->samples = 0;
+    profile->places = profile->lines = (call_path){0};
+    profile->places_by_key = profile->lines_by_key = (struct map){0};
+    profile->stacks = profile->exact_stacks = (struct stack_set){0};
+}
+
 uint64_t profile_unit(const struct profile *profile)
 {
     uint64_t unit = 1;
@@ -211,6 +219,7 @@ const char *profile_shortfall(const struct profile *profile, enum shortfall kind
         [SHORT_DEEP_USER] = {"user stacks truncated at the limit", "; raise --depth"},
         [SHORT_DEEP_KERNEL] = {"kernel stacks truncated at the limit", ""},
         [SHORT_UNWINDING] = {"user stacks truncated at a frame that could not be unwound", ""},
+        [SHORT_ROOM] = {"stacks truncated because the profile was full", "; ask for fewer seconds"},
     };
     uint64_t count = profile->shortfalls[kind];
     double all =

@@ -63,6 +63,7 @@ enum shortfall {
     SHORT_DEEP_USER,
     SHORT_DEEP_KERNEL,
     SHORT_UNWINDING,
+    SHORT_ROOM,
     SHORT_KINDS,
 };
 
@@ -98,6 +99,8 @@ static inline bool stack_is_held(const struct stack *stack)
 
 /* Copies `frames`, which may be lines. False if the total would pass PROFILE_MOST_SAMPLES. */
 bool profile_add(struct profile *profile, const call_path *frames, uint64_t samples);
+/* Drops its places and stacks, after which its arena may be freed. */
+void profile_clear(struct profile *profile);
 /* What a whole sample counts as. */
 uint64_t profile_unit(const struct profile *profile);
 /* Gives the counts so many decimals, unless they have more. The total must have room for them. */

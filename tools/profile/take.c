@@ -11,6 +11,7 @@
 #include "support/system/file.h"
 #include "tools/profile/events.h"
 #include "tools/profile/freebsd.h"
+#include "tools/profile/serving/service.h"
 
 bool take_choose_event(const struct compile_options *options, const char *name, struct sampling *sampling,
                        struct problem *problem)
@@ -62,9 +63,17 @@ enum taking take_with_script(const struct compile_options *options, const struct
     struct run_options run = *options->run;
     run.tap = sampler_listen(&sampler);
     run.output = STDOUT_FILENO;
+    struct profile_service *service = NULL;
+    if (sampling->is_served) {
+        if (!(service = profile_service_open(run.listen, &sampler, problem)))
+            return NOT_TAKEN;
+        run.tap = profile_service_tap(service);
+        run.listen = NULL;
+    }
     announce(&run, sampling, script);
     ok = runtime_run(&compiled.bundle, &run, problem);
     sampler_finish(&sampler);
+    profile_service_close(service);
     if (!ok && !sampler.start)
         return NOT_TAKEN;
     if (!ok && problem->text[0])

@@ -97,6 +97,12 @@ static void write_page(struct session *session, struct buffer *out)
     own_metrics_write(session, session->metrics->start, out);
 }
 
+void metrics_start(const struct session *session)
+{
+    if (session->metrics)
+        http_note_turn(session->metrics->server);
+}
+
 void metrics_serve(struct session *session)
 {
     struct metrics *metrics = session->metrics;

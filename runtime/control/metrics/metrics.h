@@ -6,6 +6,8 @@
 
 /* Takes the port, and sets `session->metrics`. */
 bool metrics_open(struct session *session, struct problem *problem);
+/* The probes are armed. */
+void metrics_start(const struct session *session);
 /* For each turn of the controller's loop, while the probes are armed. Answers the scrapes that wait. */
 void metrics_serve(struct session *session);
 /* The loop has ended. */

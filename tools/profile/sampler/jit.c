@@ -226,7 +226,7 @@ const struct place *jit_place(struct jit_maps *maps, struct profile *profile, pi
     return entry ? entry->place : NULL;
 }
 
-void jit_finish(struct jit_maps *maps, struct arena *arena)
+void jit_finish(struct jit_maps *maps, struct arena *arena, text_list *given)
 {
     for (size_t i = 0; i < maps->processes.capacity; i++) {
         struct process *process = maps->processes.slots[i].value;
@@ -237,6 +237,10 @@ void jit_finish(struct jit_maps *maps, struct arena *arena)
         free(process->entries.items);
         buffer_free(&process->text);
     }
-    vector_each(advice, &maps->advice)
-        report_warning("%s", *advice);
+    vector_each(advice, &maps->advice) {
+        if (!text_list_has(given, *advice))
+            report_warning("%s", *advice);
+        text_list_add(NULL, given, *advice);
+    }
+    *maps = (struct jit_maps){0};
 }

@@ -14,5 +14,6 @@ struct jit_maps {
 
 /* NULL if the process lists nothing there. */
 const struct place *jit_place(struct jit_maps *maps, struct profile *profile, pid_t pid, uint64_t address);
-/* Gives the advice as warnings, and frees what is not in the profile's arena. */
-void jit_finish(struct jit_maps *maps, struct arena *arena);
+/* Gives the advice as warnings, but for that in `given`, a list on the heap to which it adds. Empties the
+ * set, and frees what is not in the profile's arena. */
+void jit_finish(struct jit_maps *maps, struct arena *arena, text_list *given);

@@ -160,18 +160,23 @@ static void read_stack(struct sampler *sampler, struct arena *scratch, struct va
     sources_add(&sampler->sources, sampler->profile, &sampler->frames, count);
 }
 
+enum sampler_record sampler_record_kind(const struct sampler *sampler, uint32_t format)
+{
+    const struct bundle_format *shape = &sampler->bundle->formats.items[format];
+    return (enum sampler_record)(shape->directives.count ? *shape->directives.items[0].prefix : '\0');
+}
+
 static bool on_record(struct tap *tap, uint32_t format, const uint64_t *words, uint64_t count)
 {
     struct sampler *sampler = sampler_of(tap);
-    const struct bundle_format *shape = &sampler->bundle->formats.items[format];
-    const char *letter = shape->directives.count ? shape->directives.items[0].prefix : "";
+    enum sampler_record kind = sampler_record_kind(sampler, format);
     struct values values = {words, words + count};
     struct arena scratch = {0};
-    if (*letter == 'n')
+    if (kind == RECORD_NAME)
         read_name(sampler, &scratch, &values);
-    else if (*letter == 's')
+    else if (kind == RECORD_STACK)
         read_stack(sampler, &scratch, &values);
-    else if (*letter == 'i')
+    else if (kind == RECORD_TURN)
         sampler->profile->shortfalls[SHORT_IDLE] += (uint64_t)take_long(&values);
     arena_free(&scratch);
     return true;
@@ -200,8 +205,22 @@ struct tap *sampler_listen(struct sampler *sampler)
     return &sampler->tap;
 }
 
+static void settle(struct sampler *sampler)
+{
+    jit_finish(&sampler->jit, sampler->profile->arena, &sampler->advice);
+    sources_finish(&sampler->sources, sampler->profile);
+}
+
+void sampler_forget(struct sampler *sampler)
+{
+    settle(sampler);
+    sampler->places[0] = sampler->places[1] = (struct number_map){0};
+    sampler->frames = (sampled_frame_list){0};
+    profile_clear(sampler->profile);
+}
+
 void sampler_finish(struct sampler *sampler)
 {
-    jit_finish(&sampler->jit, sampler->profile->arena);
-    sources_finish(&sampler->sources, sampler->profile);
+    settle(sampler);
+    free((void *)sampler->advice.items);
 }

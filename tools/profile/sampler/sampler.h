@@ -27,12 +27,21 @@ struct sampling {
     bool is_system_wide, keeps_idle;
     bool keeps_native;    /* an interpreter's own frames */
     bool is_from_outside; /* by visits, and not in the kernel */
+    bool is_served;       /* for --listen */
 };
 
 /* script.c */
 const char *sampler_script(struct arena *arena, const struct sampling *sampling);
 /* `memory` is 0 for the default. */
 struct limits sampler_limits(const struct sampling *sampling, uint64_t memory);
+
+/* What the script prints, by the first letter of its format. */
+enum sampler_record {
+    RECORD_NAME = 'n',
+    RECORD_STACK = 's',
+    RECORD_TURN = 'i',       /* the last of a turn, with its idle samples */
+    RECORD_FORGETTING = 'f', /* from now on, it names each address afresh */
+};
 
 /* Reads one run. Fill in the fields before `tap`, and call sampler_listen(). */
 struct sampler {
@@ -45,12 +54,16 @@ struct sampler {
     struct number_map places[2]; /* by address, and by whether that is a return address */
     struct sources sources;
     struct jit_maps jit;
-    pid_t process; /* of the stack that is being read */
+    text_list advice; /* that has been given */
+    pid_t process;    /* of the stack that is being read */
     sampled_frame_list frames;
     int64_t start; /* monotonic, or 0 before the probes are armed */
 };
 
 /* Returns the tap to run the bundle with. */
 struct tap *sampler_listen(struct sampler *sampler);
+enum sampler_record sampler_record_kind(const struct sampler *sampler, uint32_t format);
+/* Drops all that it has learnt and clears the profile, after which the profile's arena may be freed. */
+void sampler_forget(struct sampler *sampler);
 /* Gives any advice, and frees what is not in the profile's arena. */
 void sampler_finish(struct sampler *sampler);

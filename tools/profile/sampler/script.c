@@ -47,6 +47,8 @@ const char *sampler_script(struct arena *arena, const struct sampling *sampling)
         add_file(&script, "visits.tp.in");
     if (sampling->subject == SAMPLE_ALLOCATIONS)
         add_file(&script, "allocations.tp.in");
+    if (sampling->is_served)
+        add_file(&script, "serving.tp.in");
     /* Only a kernel runtime can name the kernel's addresses. */
     bool has_kernel = !sampling->is_from_outside && sampling->subject != SAMPLE_ALLOCATIONS;
     buffer_printf(&script, "\nfunction kernel_symbol:string(address:long, wants_module:long) { return %s }\n",

@@ -81,7 +81,7 @@ static void find_lines(struct sources *sources, struct profile *profile, const s
     arena_free(&scratch);
 }
 
-static void add_waiting(struct sources *sources, struct profile *profile)
+void sources_flush(struct sources *sources, struct profile *profile)
 {
     call_path lines = {0};
     const struct sampled_frame *frame = sources->frames.items;
@@ -97,7 +97,10 @@ static void add_waiting(struct sources *sources, struct profile *profile)
             vector_each(line, &frame->origin->lines)
                 vector_push(NULL, &lines, *line);
         }
-        profile_add(profile, &lines, stack->count);
+        if (sources->sink.add)
+            sources->sink.add(sources->sink.owner, &lines, stack->count);
+        else
+            profile_add(profile, &lines, stack->count);
     }
     free((void *)lines.items);
     sources->frames.count = sources->stacks.count = 0;
@@ -110,12 +113,12 @@ void sources_add(struct sources *sources, struct profile *profile, const sampled
         vector_push(NULL, &sources->frames, *frame);
     vector_push(NULL, &sources->stacks, (struct waiting_stack){frames->count, count});
     if (sources->frames.count > MOST_WAITING_FRAMES)
-        add_waiting(sources, profile);
+        sources_flush(sources, profile);
 }
 
 void sources_finish(struct sources *sources, struct profile *profile)
 {
-    add_waiting(sources, profile);
+    sources_flush(sources, profile);
     vector_each(file, &sources->all) {
         debug_file_close((*file)->debug);
         file_close(&(*file)->descriptor);
@@ -123,4 +126,5 @@ void sources_finish(struct sources *sources, struct profile *profile)
     free(sources->frames.items);
     free(sources->stacks.items);
     arena_free(&sources->arena);
+    *sources = (struct sources){.sink = sources->sink};
 }

@@ -22,7 +22,13 @@ struct sampled_frame {
 
 typedef VECTOR(struct sampled_frame) sampled_frame_list;
 
+struct stack_sink {
+    void (*add)(void *owner, const call_path *frames, uint64_t samples);
+    void *owner;
+};
+
 struct sources {
+    struct stack_sink sink; /* if it is set, it gets the stacks, and the profile only their places */
     struct arena arena;
     struct number_map files; /* by the checksum of their code */
     VECTOR(struct source_file *) all;
@@ -36,5 +42,6 @@ struct origin *sources_origin(struct sources *sources, pid_t process, const char
 /* Copies the frames. */
 void sources_add(struct sources *sources, struct profile *profile, const sampled_frame_list *frames,
                  uint64_t count);
-/* Adds the stacks that still wait to the profile. */
+/* Adds the stacks that wait to the profile. The second also empties the set. */
+void sources_flush(struct sources *sources, struct profile *profile);
 void sources_finish(struct sources *sources, struct profile *profile);
