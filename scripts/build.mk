@@ -214,7 +214,7 @@ include packaging/portable/portable.mk tools/remote/runner.mk
 TAPSETS := $(sort $(wildcard tapsets/*.tp tapsets/*/*.tp))
 EMBEDDED := $(TAPSETS) $(wildcard tapsets/*.tpm tapsets/*/*.tpm) $(wildcard arch/*/tapsets/* arch/*/kmod/* kmod/module/*) abi/module_interface.h \
     abi/embedded_call.h $(wildcard codegen/embedded/image/*) \
-    $(addprefix tools/profile/,flame.html flame.js run_dtrace.sh) $(wildcard tools/profile/sampler/*.tp.in) \
+    $(addprefix tools/profile/,flame.html flame.js run_dtrace.sh run_pmcstat.sh) $(wildcard tools/profile/sampler/*.tp.in) \
     $(call images_of,core,bc,$(TARGETS)) $(call images_of,exports,bc,$(TARGETS)) $(call images_of,core,o,$(NATIVE_TARGETS)) \
     $(OTHER_MACHINES:%=$(BUILD)/names-%.o) $(PACKED_RUNNER)
 

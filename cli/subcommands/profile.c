@@ -10,6 +10,7 @@
 #include "support/system/clock.h"
 #include "support/system/file.h"
 #include "tools/profile/events.h"
+#include "tools/profile/freebsd.h"
 #include "tools/profile/outputs.h"
 #include "tools/profile/readers/import.h"
 #include "tools/profile/take.h"
@@ -123,7 +124,13 @@ static void import_files(const struct request *request, struct profile *profile)
     }
 }
 
-static struct sampling plan_sampling(const struct request *request)
+static bool is_freebsd(const struct transport *connection)
+{
+    return connection && strcmp(connection->system, "FreeBSD") == 0;
+}
+
+/* `connection` may be NULL. */
+static struct sampling plan_sampling(const struct request *request, const struct transport *connection)
 {
     struct sampling sampling = {
         .subject = request->wants_waits         ? SAMPLE_WAITING
@@ -137,7 +144,11 @@ static struct sampling plan_sampling(const struct request *request)
         .is_served = request->options->run.listen,
     };
     struct problem problem;
-    if (request->event)
+    if (request->event && is_freebsd(connection))
+        cli_require(freebsd_choose_event(request->options->arena, connection->machine, request->event,
+                                         &sampling, &problem),
+                    &problem);
+    else if (request->event)
         cli_require(take_choose_event(&request->options->compile, request->event, &sampling, &problem),
                     &problem);
     if (sampling.point ? request->rate : request->period)
@@ -147,7 +158,8 @@ static struct sampling plan_sampling(const struct request *request)
     else if (request->rate)
         sampling.period = (uint64_t)(SECOND / parse_number("-F", request->rate, 1, HIGHEST_RATE));
     else if (sampling.point)
-        sampling.period = event_usual_period(sampling.point);
+        sampling.period = is_freebsd(connection) ? freebsd_usual_period(sampling.point)
+                                                 : event_usual_period(sampling.point);
     else
         sampling.period = (uint64_t)SECOND / (uint64_t)(sampling.is_system_wide ? SYSTEM_RATE : TARGET_RATE);
     return sampling;
@@ -205,13 +217,14 @@ static enum taking sample_on_freebsd(const struct request *request, const struct
 {
     const struct options *options = request->options;
     describe_sampling(request, sampling, profile);
-    if (sampling->point || sampling->subject != SAMPLE_RUNNING)
-        cli_fail("on FreeBSD, profile has only DTrace's timer; for events, run pmcstat there and --import "
-                 "its output");
+    if (sampling->subject != SAMPLE_RUNNING)
+        cli_fail(
+            "on FreeBSD, profile has DTrace's timer and pmcstat's events, and neither --off-cpu nor --alloc");
     if (options->command_user || options->compile.runtime_is_given || options->compile.limits.memory)
-        cli_fail("on FreeBSD, profile runs DTrace, so it takes none of --user, --runtime and --memory");
-    return take_with_dtrace(remote_connection(options), &options->run, options->command_text, sampling,
-                            profile, problem);
+        cli_fail(
+            "on FreeBSD, profile runs DTrace or pmcstat, so it takes none of --user, --runtime and --memory");
+    return take_on_freebsd(remote_connection(options), &options->run, options->command_text, sampling,
+                           profile, problem);
 }
 
 /* Exits if sampling never began. False if the run failed later. */
@@ -219,17 +232,20 @@ static bool sample(struct request *request, struct profile *profile)
 {
     struct arena *arena = profile->arena;
     struct options *options = request->options;
-    struct sampling sampling = plan_sampling(request);
+    /* Mistakes are shown before any host is called, but which events there are depends on the host. */
+    bool asks_host = request->event && remote_is_asked(&options->remote);
+    struct sampling sampling = asks_host ? (struct sampling){0} : plan_sampling(request, NULL);
     const char *host = remote_fork_hosts(options);
     if (host) {
         outputs_add_label(arena, &request->outputs, remote_file_label(arena, host));
         profile->title = arena_printf(arena, "%s on %s", profile->title, printable_text(arena, host));
     }
     const struct transport *connection = remote_connection(options);
+    if (asks_host)
+        sampling = plan_sampling(request, connection);
     struct problem problem;
-    enum taking outcome = connection && strcmp(connection->system, "FreeBSD") == 0
-                              ? sample_on_freebsd(request, &sampling, profile, &problem)
-                              : sample_on_linux(request, &sampling, profile, &problem);
+    enum taking outcome = is_freebsd(connection) ? sample_on_freebsd(request, &sampling, profile, &problem)
+                                                 : sample_on_linux(request, &sampling, profile, &problem);
     cli_require(outcome != NOT_TAKEN, &problem);
     bool ok = outcome == TAKEN;
     if (ok && !profile->samples && !sampling.is_served)

@@ -1,5 +1,6 @@
 #include "tools/profile/freebsd.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +18,7 @@ enum {
 };
 
 /* progenyof() includes the process itself. */
-static const char *predicate(const struct dtrace_run *run)
+static const char *predicate(const struct freebsd_run *run)
 {
     struct arena *arena = run->profile->arena;
     if (run->sampling->is_system_wide)
@@ -32,7 +33,7 @@ static const char *predicate(const struct dtrace_run *run)
 
 /* DTrace looks up a process's names when it prints, which must be while that still runs. arg0 is the address
  * in the kernel, or 0. */
-static const char *make_script(const struct dtrace_run *run)
+static const char *make_script(const struct freebsd_run *run)
 {
     struct buffer script = {0};
     uint64_t rate = ((uint64_t)SECOND + run->sampling->period / 2) / run->sampling->period;
@@ -50,11 +51,10 @@ static const char *make_script(const struct dtrace_run *run)
     return buffer_finish(&script, run->profile->arena);
 }
 
-const char *const *freebsd_command(struct dtrace_run *run)
+static text_list dtrace_command(struct freebsd_run *run)
 {
     struct arena *arena = run->profile->arena;
     run->script = make_script(run);
-    run->mark = arena_printf(arena, "tscript-%08x%08x", arc4random(), arc4random());
     const char *const first[] = {"sh",
                                  "-c",
                                  embedded_find("run_dtrace.sh")->bytes,
@@ -76,12 +76,91 @@ const char *const *freebsd_command(struct dtrace_run *run)
         vector_push(arena, &words, "-p");
         vector_push(arena, &words, arena_printf(arena, "%d", *pid));
     }
+    return words;
+}
+
+bool freebsd_choose_event(struct arena *arena, const char *machine, const char *name,
+                          struct sampling *sampling, struct problem *problem)
+{
+    /* Where perf's name is not one of pmc(3)'s. On amd64, its `cycles` is a counter that cannot sample. */
+    static const struct {
+        const char *perf, *amd64, *others;
+    } NAMES[] = {
+        {"cpu-clock", NULL, NULL},
+        {"task-clock", NULL, NULL},
+        {"cycles", "unhalted-core-cycles", "cycles"},
+        {"cpu-cycles", "unhalted-core-cycles", "cycles"},
+        {"branch-instructions", "branches", "branches"},
+        {"branch-misses", "branch-mispredicts", "branch-mispredicts"},
+        {"cache-misses", "llc-misses", "dc-misses"},
+        {"page-faults", "PAGE_FAULT.ALL", "PAGE_FAULT.ALL"},
+        {"faults", "PAGE_FAULT.ALL", "PAGE_FAULT.ALL"},
+    };
+    static const char LETTERS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.,=+-";
+    if (!isalnum((unsigned char)*name) || name[strspn(name, LETTERS)])
+        return problem_set(problem, "'%s' is no name of an event; 'pmcstat -L' on the host lists them", name);
+    sampling->point = arena_printf(arena, "%s", name);
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+        if (strcmp(name, NAMES[i].perf) == 0)
+            sampling->point = strcmp(machine, "amd64") == 0 ? NAMES[i].amd64 : NAMES[i].others;
+    return true;
+}
+
+/* These are primes, so that samples do not fall in step with a loop. hwpmc does not sample every event. */
+uint64_t freebsd_usual_period(const char *event)
+{
+    if (strcasestr(event, "fault"))
+        return 1009;
+    return strcasestr(event, "mis") ? 10007 : 2000003;
+}
+
+/* An option of pmcstat's applies to the counters that come after it. */
+static text_list pmcstat_command(struct freebsd_run *run)
+{
+    struct arena *arena = run->profile->arena;
+    const struct sampling *sampling = run->sampling;
+    text_list own = {0};
+    if (!sampling->is_system_wide)
+        vector_push(arena, &own, "-d");
+    vector_push(arena, &own, sampling->is_system_wide ? "-S" : "-P");
+    vector_push(arena, &own, sampling->point);
+    for (size_t i = 0; i < run->processes.count && !sampling->is_system_wide; i++) {
+        vector_push(arena, &own, "-t");
+        vector_push(arena, &own, arena_printf(arena, "%d", run->processes.items[i]));
+    }
+    run->script =
+        arena_printf(arena, "pmcstat -n %" PRIu64 " %s", sampling->period, text_list_join(arena, &own, " "));
+    int64_t milliseconds = (run->duration + MILLISECOND - 1) / MILLISECOND;
+    const char *const first[] = {
+        "sh",
+        "-c",
+        embedded_find("run_pmcstat.sh")->bytes,
+        "sh",
+        run->mark,
+        run->command ? run->command : "",
+        milliseconds ? arena_printf(arena, "%" PRId64 ".%03" PRId64, milliseconds / 1000, milliseconds % 1000)
+                     : "",
+        arena_printf(arena, "%" PRIu64, sampling->period),
+        arena_printf(arena, "%" PRIu64, sampling->depth)};
+    text_list words = {0};
+    for (size_t i = 0; i < COUNT_OF(first); i++)
+        vector_push(arena, &words, first[i]);
+    vector_each(word, &own)
+        vector_push(arena, &words, *word);
+    return words;
+}
+
+const char *const *freebsd_command(struct freebsd_run *run)
+{
+    struct arena *arena = run->profile->arena;
+    run->mark = arena_printf(arena, "tscript-%08x%08x", arc4random(), arc4random());
+    text_list words = run->sampling->point ? pmcstat_command(run) : dtrace_command(run);
     vector_push(arena, &words, NULL);
     return words.items;
 }
 
 /* Takes what comes before the next mark, or all that is left. Returns whether there was a mark. */
-static bool take_part(const struct dtrace_run *run, struct bundle_bytes *rest, struct bundle_bytes *part)
+static bool take_part(const struct freebsd_run *run, struct bundle_bytes *rest, struct bundle_bytes *part)
 {
     const char *line = arena_printf(run->profile->arena, "%s\n", run->mark);
     const char *found = memmem(rest->bytes, rest->size, line, strlen(line));
@@ -92,7 +171,7 @@ static bool take_part(const struct dtrace_run *run, struct bundle_bytes *rest, s
 }
 
 /* Shows the errors but for DTrace's routine notes. Returns whether one says that the command failed. */
-static bool read_errors(const struct dtrace_run *run, struct bundle_bytes errors)
+static bool read_errors(const struct freebsd_run *run, struct bundle_bytes errors)
 {
     bool has_failed = false;
     char *rest = arena_text(run->profile->arena, errors.bytes, errors.size);
@@ -108,7 +187,45 @@ static bool read_errors(const struct dtrace_run *run, struct bundle_bytes errors
     return has_failed;
 }
 
-bool freebsd_read(const struct dtrace_run *run, int status, const struct buffer *output, bool *has_failed,
+/* The number after `label` in the text, or 0. */
+static uint64_t number_after(struct arena *arena, struct bundle_bytes text, const char *label)
+{
+    const char *found = strstr(arena_text(arena, text.bytes, text.size), label);
+    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+}
+
+/* `rest` follows the errors. */
+static bool read_pmcstat(const struct freebsd_run *run, int status, struct bundle_bytes rest,
+                         bool *has_failed, struct problem *problem)
+{
+    struct profile *profile = run->profile;
+    struct bundle_bytes ending;
+    struct bundle_bytes statistics;
+    if (!take_part(run, &rest, &ending) || !take_part(run, &rest, &statistics))
+        return problem_set(problem, "the host sent no profile");
+    if (status)
+        return problem_set(
+            problem, "pmcstat failed; it needs 'kldload hwpmc', an event that 'pmcstat -L' lists, and for "
+                     "the whole system or another user's process root, which --remote-sudo gives");
+    /* The graphs have the processor's own name for the event. */
+    const char *event = profile->event;
+    profile->event = NULL;
+    struct import import = {.profile = profile, .name = "<pmcstat>", .problem = problem};
+    if (!import_pmcstat_output(&import, rest.bytes, rest.size))
+        return false;
+    profile->event = event;
+    /* They leave out a sample whose address has no name. */
+    uint64_t taken = number_after(profile->arena, statistics, "#samples/total");
+    if (taken > profile->samples)
+        profile->shortfalls[SHORT_LOST] = taken - profile->samples;
+    uint64_t failure = number_after(profile->arena, ending, "");
+    if (failure)
+        report_error("the command exited with status %" PRIu64, failure);
+    *has_failed = failure;
+    return true;
+}
+
+bool freebsd_read(const struct freebsd_run *run, int status, const struct buffer *output, bool *has_failed,
                   struct problem *problem)
 {
     struct bundle_bytes rest = {output->bytes ? output->bytes : "", output->length};
@@ -118,9 +235,12 @@ bool freebsd_read(const struct dtrace_run *run, int status, const struct buffer 
     bool is_whole = take_part(run, &rest, &errors);
     file_write_descriptor(STDOUT_FILENO, printed.bytes, printed.size);
     *has_failed = read_errors(run, errors) || status != 0;
+    if (!is_whole && status == NO_SUCH_PROGRAM)
+        return problem_set(problem, "the host has no %s", run->sampling->point ? "pmcstat" : "dtrace");
     if (!is_whole)
-        return problem_set(problem, "%s",
-                           status == NO_SUCH_PROGRAM ? "the host has no dtrace" : "the host sent no profile");
+        return problem_set(problem, "the host sent no profile");
+    if (run->sampling->point)
+        return read_pmcstat(run, status, rest, has_failed, problem);
     struct import import = {
         .profile = run->profile, .name = "<dtrace>", .depth = run->sampling->depth, .problem = problem};
     if (!import_dtrace_output(&import, rest.bytes, rest.size))

@@ -83,22 +83,21 @@ enum taking take_with_script(const struct compile_options *options, const struct
     return ok ? TAKEN : TAKEN_IN_PART;
 }
 
-enum taking take_with_dtrace(struct transport *transport, const struct run_options *run, const char *command,
-                             const struct sampling *sampling, struct profile *profile,
-                             struct problem *problem)
+enum taking take_on_freebsd(struct transport *transport, const struct run_options *run, const char *command,
+                            const struct sampling *sampling, struct profile *profile, struct problem *problem)
 {
-    struct dtrace_run dtrace = {.profile = profile,
-                                .sampling = sampling,
-                                .command = command,
-                                .processes = run->processes,
-                                .duration = run->duration};
-    const char *const *arguments = freebsd_command(&dtrace);
-    announce(run, sampling, dtrace.script);
+    struct freebsd_run freebsd = {.profile = profile,
+                                  .sampling = sampling,
+                                  .command = command,
+                                  .processes = run->processes,
+                                  .duration = run->duration};
+    const char *const *arguments = freebsd_command(&freebsd);
+    announce(run, sampling, freebsd.script);
     struct buffer output = {0};
     int status;
     bool has_failed;
     bool ok = transport_command(transport, arguments, &output, &status, problem) &&
-              freebsd_read(&dtrace, status, &output, &has_failed, problem);
+              freebsd_read(&freebsd, status, &output, &has_failed, problem);
     buffer_free(&output);
     if (!ok)
         return NOT_TAKEN;

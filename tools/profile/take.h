@@ -1,4 +1,4 @@
-/* Takes a profile: with the sampler's script on Linux, and with DTrace on FreeBSD. */
+/* Takes a profile: with the sampler's script on Linux, and with DTrace or pmcstat on FreeBSD. */
 #pragma once
 
 #include "compiler/options.h"
@@ -18,6 +18,6 @@ bool take_choose_event(const struct compile_options *options, const char *name, 
 enum taking take_with_script(const struct compile_options *options, const struct sampling *sampling,
                              struct profile *profile, struct problem *problem);
 /* `command` is the text of the run's command, or NULL. */
-enum taking take_with_dtrace(struct transport *transport, const struct run_options *run, const char *command,
-                             const struct sampling *sampling, struct profile *profile,
-                             struct problem *problem);
+enum taking take_on_freebsd(struct transport *transport, const struct run_options *run, const char *command,
+                            const struct sampling *sampling, struct profile *profile,
+                            struct problem *problem);

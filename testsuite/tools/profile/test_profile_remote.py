@@ -1,4 +1,4 @@
-"""tscript profile --remote, through a real sshd. The FreeBSD host is a mock: this machine, with another uname and dtrace."""
+"""tscript profile --remote, through a real sshd. The FreeBSD host is a mock: this machine, with another uname, dtrace and pmcstat."""
 import glob
 import json
 import os
@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import SUITE, command, controller_of, failure, run, start, wait_until
+from harness import SUITE, command, controller_of, failure, is_gone, run, start, wait_until
 from profiles import SAMPLES, START, folded, share_of, table
 
 AWKWARD = """a  b'c"d $HOME `e` \\;*"""
@@ -52,6 +52,10 @@ class FreeBSD:
         self.env = hosts.env
         shutil.copy(SUITE / "tools/profile/mock_dtrace.py", folder / "dtrace")
         shutil.copy(SAMPLES / "sample.dtrace", folder / "profile")
+        shutil.copy(SUITE / "tools/profile/mock_pmcstat.py", folder / "pmcstat")
+        shutil.copy(SAMPLES / "sample.pmcstat", folder / "graphs")
+        (folder / "sysctl").write_text('#!/bin/sh\n[ "$*" = "-n kern.hwpmc.mincount" ] && echo 1000\n')
+        (folder / "sysctl").chmod(0o755)
         (folder / "uname").write_text('#!/bin/sh\ncase $1 in -m) echo amd64 ;; *) echo FreeBSD ;; esac\n')
         (folder / "uname").chmod(0o755)
         self.words = ["profile", "--remote", "here", "--remote-shell", f"ssh %h env PATH={folder}:/usr/bin:/bin"]
@@ -63,7 +67,11 @@ class FreeBSD:
         return [value for name, value in json.loads((self.folder / "arguments").read_text()) if name == option]
 
     def has_cleaned_up(self):
-        return not glob.glob(os.path.dirname(self.given("-o")[0]))
+        return not glob.glob(os.path.dirname((self.given("-o") + self.given("-O"))[0]))
+
+    def counter(self):
+        """What the mock of pmcstat made of its options."""
+        return json.loads((self.folder / "counter").read_text())
 
 
 @pytest.fixture
@@ -113,4 +121,51 @@ def test_when_dtrace_cannot_be_used(freebsd):
     result = freebsd.run("-c", "true")
     assert (result.returncode, result.stdout) == (1, "")
     assert "requires additional privileges" in result.stderr and "--remote-sudo" in result.stderr
-    assert "run pmcstat there" in freebsd.run("-c", "true", "-e", "cycles").stderr
+    assert "neither --off-cpu nor --alloc" in freebsd.run("-c", "true", "--off-cpu").stderr
+
+
+def test_pmcstat_on_a_command(freebsd, tmp_path):
+    result = freebsd.run("-e", "cycles", "--depth", 40, "-o", tmp_path / "p.folded", "-c", command("printf", "%s\n", AWKWARD))
+    assert (result.returncode, result.stderr) == (0, "") and result.stdout.startswith(AWKWARD + "\n100 samples of cycles"), result
+    assert table(result.stdout)["memcpy"] == (70.0, 70.0, 70, "libc.so.7")
+    assert (tmp_path / "p.folded").read_text() == run("profile", "--import", SAMPLES / "sample.pmcstat", "-o", "-").stdout
+    assert freebsd.counter() == {"mode": "-P", "event": "unhalted-core-cycles", "period": 2000003, "descendants": True, "depth": 40}
+    assert freebsd.has_cleaned_up()
+
+
+def test_pmcstat_on_a_command_that_fails(freebsd):
+    (freebsd.folder / "total").write_text("125")
+    result = freebsd.run("-e", "ls_dispatch.ld_dispatch,usr", "-c", "echo complaint >&2; exit 3")
+    assert result.returncode == 1 and result.stdout.startswith("100 samples")
+    assert freebsd.counter()["event"] == "ls_dispatch.ld_dispatch,usr"
+    assert result.stderr == "complaint\ntscript: error: the command exited with status 3\ntscript: warning: lost samples: 25 (20.0%)\n"
+
+
+def test_pmcstat_on_processes_for_a_time(freebsd):
+    (freebsd.folder / "graphs").write_text("")
+    (freebsd.folder / "total").write_text("0")
+    result = freebsd.run("-e", "instructions", "--period", 5000, "-x", "4000001,4000002", "-T", 0.01)
+    assert result.returncode == 0 and "there are no samples" in result.stderr and freebsd.given("-t") == ["4000001", "4000002"], result
+    assert freebsd.counter() == {"mode": "-P", "event": "instructions", "period": 5000, "descendants": True, "depth": 255}
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "lost connection"])
+def test_pmcstat_is_stopped_with_its_command(freebsd, ending):
+    noted = freebsd.folder / "pid"
+    with start(*freebsd.words, "-a", "-e", "cache-misses", "-c", f"echo $$ >{noted}; exec sleep 100", env=freebsd.env) as profiler:
+        pid = int(wait_until(lambda: noted.exists() and noted.read_text()))
+        os.kill(controller_of(profiler), ending)
+        text, errors = profiler.communicate()
+    wait_until(lambda: is_gone(pid) and freebsd.has_cleaned_up())
+    assert freebsd.counter().items() >= {"mode": "-S", "event": "llc-misses", "period": 10007, "descendants": False}.items()
+    if ending == signal.SIGINT:
+        assert (profiler.returncode, errors) == (0, "") and text.startswith("100 samples of cache-misses")
+
+
+def test_when_pmcstat_cannot_be_used(freebsd):
+    assert "is no name of an event" in freebsd.run("-c", "true", "-e", "-O/tmp/x").stderr
+    assert "at least 1000" in freebsd.run("-c", "true", "-e", "cycles", "--period", 999).stderr
+    assert not (freebsd.folder / "arguments").exists()
+    (freebsd.folder / "refusal").write_text("pmcstat: ERROR: Initialization of the pmc(3) library failed: No such file or directory")
+    result = freebsd.run("-c", "true", "-e", "cycles")
+    assert (result.returncode, result.stdout) == (1, "") and "library failed" in result.stderr and "kldload hwpmc" in result.stderr

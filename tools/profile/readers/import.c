@@ -173,3 +173,8 @@ bool import_dtrace_output(struct import *import, const char *bytes, size_t size)
 {
     return take_text(import, bytes, size) && dtrace_read(import) && report_strays(import);
 }
+
+bool import_pmcstat_output(struct import *import, const char *bytes, size_t size)
+{
+    return take_text(import, bytes, size) && pmcstat_read(import) && report_strays(import);
+}

@@ -20,6 +20,8 @@ struct import {
 bool import_profile(struct import *import, const char *bytes, size_t size);
 /* The same, for what is known to be DTrace's. It may be empty. */
 bool import_dtrace_output(struct import *import, const char *bytes, size_t size);
+/* And for what is known to be pmcstat's. */
+bool import_pmcstat_output(struct import *import, const char *bytes, size_t size);
 /* Counts the samples that a message of DTrace's says were lost. Returns its text, or NULL if it is none. */
 const char *dtrace_read_message(struct profile *profile, const char *line);
 
