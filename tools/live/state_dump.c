@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "support/system/file.h"
-#include "tools/live/processes.h"
+#include "support/system/process_status.h"
 
 #define INT(name) {name, FIELD_SIGNED, 4, false, NULL}
 #define HEX(name, size) {name, FIELD_UNSIGNED, size, true, NULL}

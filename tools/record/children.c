@@ -16,7 +16,7 @@
 #include "support/report.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
-#include "tools/live/processes.h"
+#include "support/system/process_status.h"
 #include "tools/tracef/announce.h"
 
 /* Says what fails. */

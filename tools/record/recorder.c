@@ -17,7 +17,7 @@
 #include "support/report.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
-#include "tools/live/processes.h"
+#include "support/system/process_status.h"
 #include "tools/record/children.h"
 #include "tools/record/compile.h"
 #include "tools/tracef/announce.h"

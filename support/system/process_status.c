@@ -1,4 +1,4 @@
-#include "tools/live/processes.h"
+#include "support/system/process_status.h"
 
 #include <stdio.h>
 #include <stdlib.h>
