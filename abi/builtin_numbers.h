@@ -23,6 +23,13 @@ enum {
     SIGNATURE_WHOLE = -2,
 };
 
+/* For __placement() */
+enum {
+    PLACEMENT_CGROUP,
+    PLACEMENT_PID,
+    PLACEMENT_TID,
+};
+
 /* For __namespace() */
 enum {
     NAMESPACE_CGROUP,

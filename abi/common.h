@@ -274,6 +274,7 @@ struct control_context {
     void *owner;
     const struct subject *subject; /* NULL is tscript itself */
     bool (*read_user)(struct control_context *self, void *into, uint64_t address, uint64_t size);
+    const struct thread_placement *(*find_placement)(struct control_context *self);
     struct visited_thread *visit; /* or NULL */
     /* In a replay: the event at hand, and a way to read the strings that it holds, by address. */
     const struct recorded_value *recorded;

@@ -1,6 +1,7 @@
 /* What generated code and the core agree on. Both travel in the same bundle, so this may change freely. */
 #pragma once
 
+#include "abi/cgroups.h"
 #include "abi/common.h"
 #include "abi/directive.h"
 
@@ -49,6 +50,7 @@ struct core_settings {
     offset_t call_sites; /* struct call_sites, or 0 */
     offset_t user_maps;  /* struct user_maps, or 0 */
     struct task_offsets task;
+    struct placement_offsets placement;
 };
 
 enum failure {

@@ -36,7 +36,11 @@ void option_add_hosts(struct options *options, const char *value)
 void option_add_processes(struct options *options, const char *value)
 {
     text_list words = {0};
-    text_list_add_split(options->arena, &words, value);
+    /* As pgrep, pidof and ps print them */
+    char *rest = arena_printf(options->arena, "%s", value);
+    for (const char *word; (word = strsep(&rest, ", \t\r\n"));)
+        if (*word)
+            vector_push(options->arena, &words, word);
     vector_each(word, &words) {
         pid_t pid = (pid_t)parse_number("-x", *word, 1, INT32_MAX);
         bool is_new = true;
@@ -45,6 +49,18 @@ void option_add_processes(struct options *options, const char *value)
         if (is_new)
             vector_push(options->arena, &options->run.processes, pid);
     }
+}
+
+void option_add_cgroup(struct options *options, const char *value)
+{
+    struct problem problem;
+    cli_require(selection_add_cgroup(options->arena, &options->run.selection, value, &problem), &problem);
+}
+
+void option_add_container(struct options *options, const char *value)
+{
+    struct problem problem;
+    cli_require(selection_add_container(options->arena, &options->run.selection, value, &problem), &problem);
 }
 
 void option_set_duration(struct options *options, const char *value)
@@ -104,7 +120,7 @@ static bool find_here(struct options *options, struct problem *problem)
             command_parse(options->arena, options->command_text, &options->command, problem)) &&
            (!options->command_user ||
             command_set_user(options->arena, options->command_user, &options->command, problem)) &&
-           trace_check_processes(&options->run.processes, problem);
+           trace_find_processes(options->arena, &options->run, problem);
 }
 
 /* The compiler looks the program up, and the command is not run. */
@@ -122,6 +138,10 @@ void options_find_target(struct options *options)
 {
     if (options->command_text && options->run.processes.count)
         cli_fail("-c and -x cannot be combined");
+    if (run_selects(&options->run) &&
+        (options->command_text || options->run.processes.count || options->trace.path))
+        cli_fail("--name, --cgroup and --container find running processes, so they go with none of -c, -x "
+                 "and a trace");
     if (options->command_user && !options->command_text)
         cli_fail("--user says who runs the command of -c, and there is none");
     if ((options->remote.uses_sudo || options->compile.merges) && !remote_is_asked(&options->remote))
@@ -130,7 +150,7 @@ void options_find_target(struct options *options)
     struct problem problem;
     bool is_here = !remote_is_asked(&options->remote) && !options->trace.path;
     bool has_sysroot = is_here && compile_has_sysroot(&options->compile);
-    if (has_sysroot && options->run.processes.count)
+    if (has_sysroot && run_attaches(&options->run))
         cli_fail("with -a and --sysroot the programs are those of the folder, so name one with -c, and not "
                  "with -x");
     if (has_sysroot ? options->command_text && !name_program(options, &problem)

@@ -32,6 +32,8 @@ struct options *options_new(struct arena *arena);
 /* For `apply`. */
 void option_add_hosts(struct options *options, const char *value);
 void option_add_processes(struct options *options, const char *value);
+void option_add_cgroup(struct options *options, const char *value);
+void option_add_container(struct options *options, const char *value);
 void option_set_duration(struct options *options, const char *value);
 void option_set_compatible(struct options *options, const char *value);
 void option_set_runtime(struct options *options, const char *value);
@@ -40,11 +42,19 @@ void option_set_on_full(struct options *options, const char *value);
 
 /* Rows that several subcommands have. */
 /* clang-format off */
+#define SELECTION_ROWS(options, verb) \
+    {0, "name", "GLOB", verb " the processes of this name, now and later", .each = &(options)->run.selection.names, \
+     .names_target = true}, \
+    {0, "cgroup", "PATH", "the same for those in this cgroup, or below it", .apply = option_add_cgroup, \
+     .names_target = true}, \
+    {0, "container", "ID", "the same for those in this container", .apply = option_add_container, \
+     .names_target = true}
 #define TARGET_ROWS(options, verb) \
     {'c', "command", "COMMAND", "start the command, and " verb " it and its children", \
      .text = &(options)->command_text}, \
     {'x', "pid", "PID", verb " this running process and its children", .apply = option_add_processes, \
      .names_target = true}, \
+    SELECTION_ROWS(options, verb), \
     {0, "user", "NAME", "run the command as this user", .text = &(options)->command_user}
 #define REMOTE_ROWS(options, letter) \
     {letter, "remote", "[USER@]HOST", "probe that machine, through ssh", .apply = option_add_hosts, \

@@ -86,7 +86,7 @@ void remote_enter(struct options *options)
     if (machine && machine != arch_by_name(transport.machine))
         cli_fail("-a names %s, but %s is %s", machine->name, transport.label, transport.machine);
     if (!remote_start_runner(client, &problem) ||
-        !client_set_target(client, options->command_text, options->command_user, &options->run.processes,
+        !client_set_target(client, options->command_text, options->command_user, &options->run,
                            &options->command.program, &problem))
         fail(&problem);
     const char *release = options->compile.kernel_release;

@@ -144,6 +144,7 @@ const struct option_row *script_option_rows(struct options *options, unsigned ro
          .text = &options->command_text},
         {'x', NULL, "PID", "probe this running process and its children; may be repeated", ROLE_RUNNING,
          .apply = option_add_processes, .names_target = true},
+        SELECTION_ROWS(options, "probe"),
         {0, "user", "NAME", "run the command as this user", ROLE_RUNNING, .last = &options->command_user},
         {0, "remote", "[USER@]HOST", "probe that machine, through ssh; may be repeated", ROLE_DIRECTING,
          .apply = option_add_hosts},

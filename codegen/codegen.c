@@ -9,6 +9,7 @@
 #include "codegen/emitter.h"
 #include "codegen/export/exchange.h"
 #include "codegen/export/metrics.h"
+#include "codegen/placement_offsets.h"
 #include "lang/check/builtins.h"
 #include "lang/syntax/unparse.h"
 #include "probes/typed/typed.h"
@@ -216,6 +217,10 @@ static bool describe_kernel(struct build *build, struct problem *problem)
                            MODULE_NESTING);
     if (is_bpf && build->reads_tasks && !find_task_offsets(build, problem))
         return false;
+    /* A module needs these only for cgroups, and says at run time if it lacks them. */
+    const struct btf *btf = build->reads_tasks ? kernel_btf(build->options->kernel, &(struct problem){0}) : NULL;
+    if (btf)
+        build->placement_offsets = placement_offsets_find(btf);
     /* BPF that uses none of the kernel's types runs on any kernel. */
     bundle->kernel.release = kernel->btf || !is_bpf ? kernel->release : "";
     bundle->kernel.checksum = kernel->btf ? kernel_checksum(kernel->btf) : 0;

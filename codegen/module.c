@@ -43,6 +43,7 @@ static struct core_settings settings_for(const struct build *build, const struct
         .call_sites = build->bundle->call_sites,
         .user_maps = build->bundle->user_maps,
         .task = build->task_offsets,
+        .placement = build->placement_offsets,
     };
 }
 

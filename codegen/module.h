@@ -34,6 +34,7 @@ struct build {
     node_list pieces; /* of embedded C, by their numbers */
     bool reads_tasks;
     struct task_offsets task_offsets;
+    struct placement_offsets placement_offsets;
 };
 
 struct module;

@@ -39,6 +39,12 @@ static const char *read_kernel_config(void *kernel, const char *name)
     return kernel_config(kernel, name);
 }
 
+/* A bundle is given its targets when it is run. */
+static const struct selection *selection_of(const struct compile_options *options)
+{
+    return options->goal != GOAL_BUNDLE && run_selects(options->run) ? &options->run->selection : NULL;
+}
+
 static struct probes *prepare_probes(struct compilation *compilation)
 {
     const struct compile_options *options = compilation->options;
@@ -51,6 +57,7 @@ static struct probes *prepare_probes(struct compilation *compilation)
         probes->command = options->program;
         probes->process = 0;
     }
+    probes->has_selection = selection_of(options);
     probes->is_listing = goal_is_listing(options->goal);
     return probes;
 }
@@ -83,7 +90,8 @@ static bool prepare_library(struct compilation *compilation, struct problem *pro
     library_init(library, &compilation->result->diagnostics, &compilation->environment);
     if (options->hooks)
         options->hooks->before_tapsets(options->hooks, library);
-    if (!tapsets_add(library, options->arena, compilation->kernel.arch, &options->include_folders, problem))
+    if (!tapsets_add(library, options->arena, compilation->kernel.arch, &options->include_folders,
+                     selection_of(options), problem))
         return false;
     if (options->hooks)
         options->hooks->after_tapsets(options->hooks, library);

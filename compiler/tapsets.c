@@ -59,7 +59,7 @@ static void add_builtin(struct library *library, struct arena *arena, const stru
 }
 
 bool tapsets_add(struct library *library, struct arena *arena, const struct arch *arch,
-                 const text_list *include_folders, struct problem *problem)
+                 const text_list *include_folders, const struct selection *selection, struct problem *problem)
 {
     vector_each(folder, include_folders)
         if (!add_folder(library, arena, *folder, false, problem))
@@ -71,5 +71,6 @@ bool tapsets_add(struct library *library, struct arena *arena, const struct arch
         if (!add_folder(library, arena, folder, true, problem))
             return false;
     add_builtin(library, arena, arch);
+    selection_add_to_library(library, arena, selection);
     return true;
 }

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "arch/arch.h"
-#include "lang/syntax/library.h"
+#include "compiler/selection.h"
 #include "support/problem.h"
 
 bool tapsets_add(struct library *library, struct arena *arena, const struct arch *arch,
-                 const text_list *include_folders, struct problem *problem);
+                 const text_list *include_folders, const struct selection *selection,
+                 struct problem *problem);

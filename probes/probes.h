@@ -23,6 +23,7 @@ struct probes {
     text_list field_names;   /* of LTTng's events, by their place among the facts */
     const char *command;     /* the program of -c, or NULL */
     pid_t process;           /* the first of -x, or 0 */
+    bool has_selection;      /* targets come and go, by --name or the like */
     bool is_listing;         /* a wildcard then gives one site per match */
 };
 

@@ -1,15 +1,28 @@
 #include "runtime/markers.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "support/system/file.h"
 
+/* A file of a container's is named through one of its processes. The next container has it at the same path.
+ */
+static bool is_at_same_path(const char *wanted, const struct elf_file *file)
+{
+    if (fnmatch("/proc/+([0-9])/root/*", wanted, FNM_EXTMATCH) != 0)
+        return false;
+    char *path = file_former_path(NULL, file->path);
+    bool is_same = strcmp(path, strstr(wanted, "/root/") + strlen("/root")) == 0;
+    free(path);
+    return is_same;
+}
+
 static bool names_file(const struct marker_payload *wanted, const struct elf_file *file)
 {
     if (*wanted->library)
         return file_has_library_name(file->path, wanted->library);
-    return !*wanted->file || file_is(wanted->file, &file->status);
+    return !*wanted->file || file_is(wanted->file, &file->status) || is_at_same_path(wanted->file, file);
 }
 
 static bool has_preferred_marker(const struct elf_file *file, const struct marker_payload *wanted)
@@ -108,7 +121,8 @@ static bool find_code_markers(struct arena *arena, const struct elf_file *file, 
         if (!checked || strcmp(checked->file, code->file) != 0 ||
             strcmp(checked->library, code->library) != 0) {
             is_named = file_is(code->file, &file->status);
-            is_namesake = *code->library && file_has_library_name(file->path, code->library) &&
+            is_namesake = ((*code->library && file_has_library_name(file->path, code->library)) ||
+                           is_at_same_path(code->file, file)) &&
                           !is_probed(bundle, file);
         }
         checked = code;

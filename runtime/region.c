@@ -53,12 +53,26 @@ bool region_add_notice(const struct region *region, const void *bytes, size_t si
     return true;
 }
 
-void region_note_target(const struct region *region, int64_t pid, bool is_member)
+/* NULL if the script keeps no such set, or that is no process. */
+static uint64_t *target_word(const struct region *region, int64_t pid)
 {
     offset_t set = LOAD_ACQUIRE(region->header->target_set);
-    if (!set || pid >= PID_LIMIT)
+    return set && pid >= 0 && pid < PID_LIMIT
+               ? region_place(region, set + (uint64_t)pid / 64 * sizeof(uint64_t))
+               : NULL;
+}
+
+bool region_has_target(const struct region *region, int64_t pid)
+{
+    uint64_t *word = target_word(region, pid);
+    return word && LOAD_ACQUIRE(*word) >> pid % 64 & 1;
+}
+
+void region_note_target(const struct region *region, int64_t pid, bool is_member)
+{
+    uint64_t *word = target_word(region, pid);
+    if (!word)
         return;
-    uint64_t *word = region_place(region, set + (uint64_t)pid / 64 * sizeof *word);
     uint64_t bit = UINT64_C(1) << pid % 64;
     if (is_member)
         __atomic_fetch_or(word, bit, __ATOMIC_SEQ_CST);

@@ -27,5 +27,6 @@ struct worker *region_worker(const struct region *region, uint32_t number);
 bool region_add_notice(const struct region *region, const void *bytes, size_t size);
 /* For target_set_pid(). Does nothing unless the script uses that. */
 void region_note_target(const struct region *region, int64_t pid, bool is_member);
+bool region_has_target(const struct region *region, int64_t pid);
 /* The header's count and those of all the workers. */
 uint64_t region_losses(const struct region *region, enum loss loss);

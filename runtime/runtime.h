@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "abi/bundle.h"
+#include "runtime/select/selection.h"
 #include "support/system/host.h"
 #include "support/system/process.h"
 
@@ -60,6 +61,7 @@ struct succession {
 struct run_options {
     const struct command *command;       /* or NULL */
     pid_list processes;                  /* running ones to attach to, instead of a command */
+    struct selection selection;          /* if given, `processes` are those that met it at first */
     struct tap *tap;                     /* or NULL */
     struct feed *feed;                   /* or NULL */
     struct host *host;                   /* where to run, or NULL for here */
@@ -82,9 +84,31 @@ struct run_options {
     const char *added_file;
 };
 
+/* What stands for the first target while no process has met a selection. */
+enum {
+    NO_TARGET_YET = -1
+};
+
+static inline bool run_selects(const struct run_options *options)
+{
+    return selection_is_given(&options->selection);
+}
+
+/* Whether its targets are processes that others have started. */
+static inline bool run_attaches(const struct run_options *options)
+{
+    return options->processes.count || run_selects(options);
+}
+
 static inline bool run_has_target(const struct run_options *options)
 {
-    return options->command || options->processes.count;
+    return options->command || run_attaches(options);
+}
+
+/* The processes that it attaches to at its start, parents first. `own` is tscript's. */
+static inline pid_list run_family(struct arena *arena, const struct run_options *options, pid_t own)
+{
+    return selection_family(arena, &options->selection, &options->processes, own);
 }
 
 static inline bool run_is_successor(const struct run_options *options)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -309,4 +310,9 @@ void tracee_name(pid_t tid, char *name)
 bool process_has_capability(int capability)
 {
     return tracee_status(getpid(), "CapEff", 16) >> capability & 1;
+}
+
+bool trace_reaches_other_users(void)
+{
+    return geteuid() == 0 || process_has_capability(CAP_SYS_PTRACE);
 }

@@ -10,6 +10,8 @@
 #include "support/system/mappings.h"
 #include "support/system/process.h"
 
+#define SUPERVISOR_NAME "ts-supervisor"
+
 static inline uint64_t signal_bit(int signal)
 {
     return UINT64_C(1) << (signal - 1);
@@ -71,3 +73,4 @@ bool tracee_was_given(pid_t pid, const char *text);
 void tracee_name(pid_t tid, char *name);
 /* Of tscript's own process. */
 bool process_has_capability(int capability);
+bool trace_reaches_other_users(void);

@@ -31,12 +31,14 @@
 #ifndef __ASSEMBLER__
 
 #include "abi/builtin_numbers.h"
+#include "abi/cgroups.h"
 #include "abi/tail_calls.h"
 
 enum {
     AGENT_NAME_BYTES = 16,
     AGENT_COLD_ARGUMENTS = 6,
     AGENT_RANGES = 160,
+    AGENT_CGROUPS = 8,
     HOOK_ARGUMENTS = 6,
 };
 
@@ -48,7 +50,7 @@ enum request_kind {
     REQUEST_MODULES,  /* to look at the process's files again. With 1, the thread is about to use ptrace. */
     REQUEST_LOCK,     /* to wait while the lock at this offset has this owner. 0 says to give up. */
     REQUEST_ROOM,     /* to wait while the ring has this tail */
-    REQUEST_IDS,      /* to fill in `ids`; with the argument 1, from now on its namespaces too */
+    REQUEST_IDS,      /* to fill in `ids`, from now on also these of enum more_ids */
     REQUEST_RANGES,   /* to bring `readable` up to date. 0 says that this address cannot be read. */
     REQUEST_WRITE,    /* to copy to this address from that one, so many bytes */
     REQUEST_USER,     /* to hear that the process is about to become this user */
@@ -67,11 +69,23 @@ struct agent_request {
     uint32_t answered; /* the serial of the request that `result` is for */
 };
 
+enum more_ids {
+    IDS_NAMESPACES = 1 << 0,
+    IDS_PLACEMENT = 1 << 1,
+};
+
+struct agent_cgroup {
+    uint64_t id;
+    char path[CGROUP_PATH_BYTES];
+};
+
 struct agent_ids {
     uint32_t ppid, uid, gid, euid, egid;
     uint32_t generation; /* they may be used again while this is the process's, which is never 0 */
-    uint32_t has_namespaces;
+    uint32_t more;       /* which of the rest are there */
     uint32_t namespaces[NAMESPACE_KINDS]; /* their inodes, or 0 */
+    uint32_t own_pid, own_tid;
+    uint32_t cgroup; /* its place among the process's */
 };
 
 /* A thread's block, in private memory. The agent's stack ends here, and scratch memory follows. */
@@ -159,6 +173,9 @@ struct agent_process {
     struct agent_thread untold;                           /* and for those that cannot be told apart */
     struct address_range readable[AGENT_RANGES];          /* in order */
     uint64_t answers[ANSWER_ROWS][ANSWER_WAYS];           /* to REQUEST_FOLLOW */
+    /* The latest that its threads have been in. A move takes a new place, as a hit may be reading the old. */
+    struct agent_cgroup cgroups[AGENT_CGROUPS];
+    uint32_t next_cgroup;
 };
 
 /* An entry hook is a function of an adapter that runs on each entry to one of the interpreter's, on the

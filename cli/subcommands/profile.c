@@ -89,7 +89,7 @@ static void read_request(struct request *request, int argc, char **argv)
         cli_fail("'%s' is no option; give a command to -c, in quotes, or a file to --import", *words.items);
     vector_each(word, &words)
         vector_push(options->arena, &request->imports, *word);
-    bool samples = options->command_text || options->run.processes.count || request->is_system_wide ||
+    bool samples = options->command_text || run_attaches(&options->run) || request->is_system_wide ||
                    options->run.duration || request->rate || request->period || request->depth ||
                    request->keeps_idle || request->keeps_native || request->wants_waits ||
                    request->wants_allocations || options->command_user || options->compile.runtime_is_given ||
@@ -267,6 +267,8 @@ static const char *describe_subject(const struct request *request)
         return text_list_join(arena, &files, ", ");
     if (request->options->command_text && !request->is_system_wide)
         return request->options->command_text;
+    if (run_selects(&request->options->run) && !request->is_system_wide)
+        return selection_describe(arena, &request->options->run.selection);
     text_list processes = {0};
     vector_each(pid, &request->options->run.processes)
         vector_push(arena, &processes, arena_printf(arena, "%d", *pid));

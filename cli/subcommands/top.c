@@ -73,7 +73,7 @@ static bool is_live(const struct request *request)
 static void check_request(const struct request *request)
 {
     const struct options *options = request->options;
-    bool names_target = options->command_text || options->run.processes.count ||
+    bool names_target = options->command_text || run_attaches(&options->run) ||
                         remote_is_asked(&options->remote) || options->remote.uses_sudo;
     if ((request->creates_local || request->creates_live) &&
         (names_target || request->trace.path || options->compile.runtime_is_given))

@@ -80,6 +80,11 @@ static void add_event(const struct request *request, const char *name, uint64_t 
     if (request->program)
         prologue =
             arena_printf(arena, "if (!__runs_program(%s)) next", prologue_quote(arena, request->program));
+    /* Threads that come later could get no event of their own, so each CPU's is used. */
+    if (event.of_target && request->probes->has_selection && type != PERF_TYPE_BREAKPOINT) {
+        event.of_target = false;
+        prologue = "if (!target_set_pid(pid())) next";
+    }
     if (request->counter) {
         /* @perf finds the counter's number in an array, which this fills before any other probe runs. */
         event.counter = ++request->probes->kernel->counter_count;

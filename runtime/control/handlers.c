@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/control/session.h"
+#include "runtime/select/placement.h"
 #include "runtime/tracee.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
@@ -52,6 +53,13 @@ static bool read_user(struct control_context *context, void *into, uint64_t addr
     bool ok = tracee_read(memory, address, into, size);
     file_close(&memory);
     return ok;
+}
+
+static const struct thread_placement *find_placement(struct control_context *context)
+{
+    static struct thread_placement placement;
+    placement_read(context->subject ? (pid_t)context->subject->tid : getpid(), &placement);
+    return &placement;
 }
 
 /* ISO C has no cast from data to code. */
@@ -110,6 +118,7 @@ bool handlers_load(struct session *session, struct problem *problem)
         .call_module = call_module,
         .owner = session,
         .read_user = read_user,
+        .find_placement = find_placement,
     };
     if (bundle->needs & NEEDS_TARGET_SET) {
         session->region.header->target_set = (uint32_t)region_allocate(&session->region, PID_LIMIT / 8);

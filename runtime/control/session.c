@@ -13,7 +13,6 @@
 #include "runtime/control/visits/visits.h"
 #include "runtime/follow/obstacle.h"
 #include "runtime/maps/user_maps.h"
-#include "runtime/tracee.h"
 #include "support/progress.h"
 #include "support/report.h"
 #include "support/system/clock.h"
@@ -150,7 +149,7 @@ static void note_targets(struct session *session)
 {
     pid_list family = {&session->target.pid, session->target.pid != 0, 0};
     if (session->bundle->needs & NEEDS_TARGET_SET && session->options->processes.count)
-        family = tracee_family(&session->arena, &session->options->processes, getpid());
+        family = run_family(&session->arena, session->options, getpid());
     vector_each(pid, &family)
         region_note_target(&session->region, *pid, true);
 }
@@ -215,9 +214,9 @@ static void watch(struct session *session)
 
 static void let_hits_in(struct session *session)
 {
-    bool is_attached = session->options->processes.count;
+    bool is_attached = run_attaches(session->options);
     session->target.on_process = on_process;
-    if (is_attached && !session->options->added_file)
+    if (session->options->processes.count && !session->options->added_file)
         summary_warn_unmatched(session);
     if (is_attached)
         target_catch_up(&session->target);
@@ -255,8 +254,8 @@ static bool run(struct session *session, struct problem *problem)
     if (session->bundle->runtime == RUNTIME_USER)
         header->thread_pointer_way = thread_block_can_be_borrowed();
     header->sees_starts = options->command != NULL;
-    header->wait_when_full = options->on_full == ON_FULL_WAIT ||
-                             (options->on_full == ON_FULL_DEFAULT && !options->processes.count);
+    header->wait_when_full =
+        options->on_full == ON_FULL_WAIT || (options->on_full == ON_FULL_DEFAULT && !run_attaches(options));
     note_targets(session);
     _Static_assert(STOP_NONE == 0 && (int)STOP_EXIT == (int)INTERRUPT_MARK, "a signal acts as exit() does");
     interrupt_watch(&header->stop);

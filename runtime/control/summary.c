@@ -137,7 +137,8 @@ void summary_warn_unmatched(struct session *session)
 static bool report_unmatched(struct session *session)
 {
     bool has_ended = session->target.has_ended;
-    if (session->options->added_file)
+    bool came_later = run_selects(session->options) && !session->options->processes.count;
+    if (session->options->added_file || (came_later && session->target.files.count))
         summary_warn_unmatched(session);
     return !session->options->command || !list_unmatched(session, has_ended ? "error" : "warning") ||
            !has_ended;

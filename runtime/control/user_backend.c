@@ -27,10 +27,13 @@ static bool prepare(struct session *session, struct problem *problem)
         return problem_set(problem,
                            "the script runs commands, which a target of another user could forge; use "
                            "--runtime=bpf");
-    const char *obstacle = has_events ? inside_obstacle(&session->arena, options) : NULL;
+    /* Of a selection, the supervisor leaves out whichever process it must, and says so. */
+    struct run_options required = *options;
+    required.processes.count *= !run_selects(options);
+    const char *obstacle = has_events ? inside_obstacle(&session->arena, &required) : NULL;
     if (obstacle)
         return problem_set(problem, "cannot probe from inside: %s; --runtime=bpf can, as root", obstacle);
-    vector_each(pid, &options->processes) {
+    vector_each(pid, &required.processes) {
         obstacle =
             bundle_has_probe(session->bundle, PROBE_VISIT) ? read_obstacle(&session->arena, *pid) : NULL;
         if (obstacle)

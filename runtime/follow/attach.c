@@ -72,6 +72,11 @@ static void enter(struct supervisor *supervisor, struct space *space)
     space->references++;
     bool all_held = hold_space(supervisor, space);
     const struct thread *held = space_choose_held(space);
+    /* A newcomer is held first and analysed then, as it may be about to have its first hits. */
+    if (held && all_held && supervisor->is_released && supervisor->bundle->agent.code.size) {
+        modules_prepare_briefly(supervisor, held->pid);
+        held = space_choose_held(space);
+    }
     struct task *task = held ? task_find(supervisor, held->tid) : NULL;
     if (task && all_held)
         enter_space(supervisor, task);
@@ -126,6 +131,11 @@ static int attach_process(struct supervisor *supervisor, pid_t pid)
 
 static const char *name_of(struct arena *arena, const struct supervisor *supervisor, pid_t pid)
 {
+    char name[AGENT_NAME_BYTES];
+    tracee_name(pid, name);
+    /* Any number of processes may meet a selection, and a warning is given once for each text. */
+    if (run_selects(supervisor->options))
+        return arena_printf(arena, "'%s'", name);
     return supervisor->options->command ? "the command" : arena_printf(arena, "process %d", pid);
 }
 
@@ -162,6 +172,8 @@ static bool do_without_ptrace(struct supervisor *supervisor, struct arena *arena
                    supervisor->hands_uprobes_on ? "" : " and children", name, cause);
     supervisor->has_unfollowed = true;
     following_watch(supervisor);
+    if (supervisor->watcher && supervisor->is_released)
+        watcher_add(supervisor->watcher, pid);
     probe_unattended(supervisor, arena, pid);
     return true;
 }
@@ -173,7 +185,7 @@ static bool attach_family(struct supervisor *supervisor, struct arena *arena, st
     pid_list tried = {0};
     for (bool found_more = true; found_more;) {
         found_more = false;
-        pid_list family = tracee_family(arena, named, supervisor->controller);
+        pid_list family = run_family(arena, supervisor->options, supervisor->controller);
         vector_each(pid, &family) {
             if (pid_list_has(&tried, *pid) || task_find(supervisor, *pid) ||
                 channel_is_closed(supervisor->channel))
@@ -188,7 +200,7 @@ static bool attach_family(struct supervisor *supervisor, struct arena *arena, st
             found_more |= !refusal;
             if (!refusal || do_without_ptrace(supervisor, arena, *pid, refusal, problem))
                 continue;
-            if (pid_list_has(named, *pid))
+            if (pid_list_has(named, *pid) && !run_selects(supervisor->options))
                 return false;
             supervisor_say(supervisor, MESSAGE_WARNING, "%s", problem->text);
         }
@@ -210,6 +222,19 @@ bool attach_targets(struct supervisor *supervisor, struct problem *problem)
     attach_late_files(supervisor);
     arena_free(&arena);
     return ok;
+}
+
+void attach_newcomer(struct supervisor *supervisor, pid_t pid)
+{
+    struct arena arena = {0};
+    struct problem problem;
+    int refusal = attach_process(supervisor, pid);
+    if (refusal && !tracee_is_ending(process_live_thread(pid)) &&
+        !do_without_ptrace(supervisor, &arena, pid, refusal, &problem))
+        supervisor_say(supervisor, MESSAGE_WARNING, "%s", problem.text);
+    attach_late_files(supervisor);
+    requests_expect(supervisor);
+    arena_free(&arena);
 }
 
 /* The files may be running by now, so the process is held as if it were attached to. */

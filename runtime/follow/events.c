@@ -188,7 +188,8 @@ static void on_exec(struct supervisor *supervisor, struct task *task)
     if (supervisor->is_finishing || !inject_finish_system_call(task->thread.tid))
         return;
     task_take_space(task, space_new(&supervisor->agents, task->thread.tid));
-    if (privilege_give_back(supervisor, task)) {
+    if (privilege_give_back(supervisor, task) ||
+        !selection_allows(&supervisor->options->selection, task->thread.pid)) {
         task->state = TASK_LEAVING;
         return;
     }

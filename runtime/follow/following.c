@@ -29,7 +29,7 @@ static pid_list running_family(const struct supervisor *supervisor, struct arena
     if (supervisor->options->command)
         vector_push(arena, &family, supervisor->launch.pid);
     else
-        family = tracee_family(arena, &supervisor->options->processes, supervisor->controller);
+        family = run_family(arena, supervisor->options, supervisor->controller);
     return family;
 }
 
@@ -56,6 +56,11 @@ void following_cover_all(struct supervisor *supervisor)
     vector_each(task, &supervisor->tasks)
         (*task)->may_bear_uncovered = true;
     arena_free(&arena);
+}
+
+void following_cover_process(struct supervisor *supervisor, pid_t pid)
+{
+    cover(supervisor, &(pid_list){&pid, 1, 0}, COVER_ONCE);
 }
 
 void following_cover_child(struct supervisor *supervisor, struct task *parent, struct task *child)
@@ -186,6 +191,8 @@ static const char *need_for_ptrace(struct supervisor *supervisor, const text_lis
         return "it has process probes";
     if (text_list_has(files, ""))
         return "a point names no file";
+    if (files->count && run_selects(supervisor->options))
+        return "processes that come later may have files of their own";
     if (files->count && !supervisor->hands_uprobes_on)
         return "uprobes follow children by themselves only for root, from Linux 6.12 on";
     vector_each(path, files) {

@@ -408,14 +408,36 @@ void modules_forget_unmapped(const struct thread *thread)
     arena_free(&arena);
 }
 
+/* `module` is only for scratch. */
+static mapping_list order_plans(struct supervisor *supervisor, struct loaded_module *module, pid_t live)
+{
+    mapping_list mappings = mappings_read(&module->arena, live);
+    vector_each(mapping, &mappings)
+        if (is_program_code(mapping))
+            find_plan(supervisor, module, live, mapping);
+    return mappings;
+}
+
+void modules_prepare_briefly(struct supervisor *supervisor, pid_t pid)
+{
+    struct loaded_module module = {0};
+    order_plans(supervisor, &module, process_live_thread(pid));
+    arena_free(&module.arena);
+    for (int64_t end = clock_now() + SECOND;
+         !planner_is_idle(supervisor->planner) && clock_now() < end &&
+         planner_is_worth_waiting_for(supervisor->planner, LONGEST_PAUSE);) {
+        poll(&(struct pollfd){.fd = planner_descriptor(supervisor->planner), .events = POLLIN}, 1, 1);
+        modules_take_plans(supervisor);
+        events_handle(supervisor);
+        requests_serve(supervisor);
+    }
+}
+
 void modules_prepare(struct supervisor *supervisor, pid_t pid)
 {
     struct loaded_module module = {0};
     pid_t live = process_live_thread(pid);
-    mapping_list mappings = mappings_read(&module.arena, live);
-    vector_each(mapping, &mappings)
-        if (is_program_code(mapping))
-            find_plan(supervisor, &module, live, mapping);
+    mapping_list mappings = order_plans(supervisor, &module, live);
     if (supervisor->maps)
         user_maps_look_at(supervisor->maps, pid);
     await_preparations(supervisor, pid);

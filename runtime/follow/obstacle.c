@@ -111,7 +111,7 @@ const char *inside_obstacle(struct arena *arena, const struct run_options *optio
         return thread_has_shadow_stack(0)
                    ? "the command would run with a shadow stack, on which a moved call faults"
                    : NULL;
-    pid_list family = tracee_family(arena, &options->processes, getpid());
+    pid_list family = run_family(arena, options, getpid());
     struct subject first = {0};
     vector_each(pid, &family) {
         struct subject subject;
@@ -120,7 +120,7 @@ const char *inside_obstacle(struct arena *arena, const struct run_options *optio
         if (thread_has_shadow_stack(*pid))
             return arena_printf(arena, "process %d has a shadow stack, on which a moved call faults", *pid);
         /* One that we may not trace gets nothing of the script's. */
-        if (geteuid() != 0 && !process_has_capability(CAP_SYS_PTRACE) && is_foreign(*pid))
+        if (!trace_reaches_other_users() && is_foreign(*pid))
             continue;
         first = first.pid ? first : subject;
         if (subject.uid != first.uid || subject.euid != first.euid)
@@ -132,9 +132,22 @@ const char *inside_obstacle(struct arena *arena, const struct run_options *optio
     return NULL;
 }
 
-bool trace_check_processes(const pid_list *processes, struct problem *problem)
+bool trace_find_processes(struct arena *arena, struct run_options *options, struct problem *problem)
 {
-    vector_each(pid, processes) {
+    if (run_selects(options)) {
+        options->processes = selection_find(arena, &options->selection, getpid());
+        /* The first is the one whose files the script is compiled for. */
+        vector_each(pid, &options->processes) {
+            if (read_obstacle(arena, *pid))
+                continue;
+            pid_t readable = *pid;
+            *pid = *options->processes.items;
+            *options->processes.items = readable;
+            break;
+        }
+        return true;
+    }
+    vector_each(pid, &options->processes) {
         struct subject subject;
         if (!tracee_describe(*pid, &subject))
             return problem_set(problem, "there is no process %d", *pid);
@@ -151,8 +164,9 @@ bool trace_has_foreign_target(const struct run_options *options)
 {
     struct arena arena = {0};
     bool any = options->command && options->command->user && options->command->user->id != geteuid();
-    pid_list family =
-        options->processes.count ? tracee_family(&arena, &options->processes, getpid()) : (pid_list){0};
+    /* Anybody can start a process that meets a selection. */
+    any |= run_selects(options) && trace_reaches_other_users();
+    pid_list family = run_family(&arena, options, getpid());
     vector_each(pid, &family)
         any |= is_foreign(*pid);
     arena_free(&arena);

@@ -17,7 +17,7 @@ const char *read_obstacle(struct arena *arena, pid_t pid);
 const char *trace_obstacle(struct arena *arena, pid_t pid);
 /* Whether another run of tscript traces it. */
 bool trace_is_ours(pid_t pid);
-/* False if one of them is not a process. */
-bool trace_check_processes(const pid_list *processes, struct problem *problem);
+/* Fills in the processes that meet the run's selection now. Without one, false if any of -x is no process. */
+bool trace_find_processes(struct arena *arena, struct run_options *options, struct problem *problem);
 /* Whether a target runs as someone else, who could then write to the script's state. */
 bool trace_has_foreign_target(const struct run_options *options);

@@ -131,7 +131,7 @@ static void hear(struct supervisor *supervisor, struct task *task, int64_t now)
     task->asking = (struct asking){.request = request, .since = now, .owner_moved = now, .checked = now};
     requests_expect(supervisor);
     if (request.kind == REQUEST_IDS) {
-        thread->wants_namespaces |= request.arguments[0] != 0;
+        thread->more_ids |= (uint32_t)request.arguments[0];
         request_give_ids(thread);
         supervisor->requests.has_given_ids = true;
         answer(supervisor, task, true);

@@ -102,6 +102,7 @@ struct supervisor {
     struct planner *planner;
     struct maps_keeper *maps; /* or NULL */
     struct watcher *watcher;  /* NULL while ptrace follows every target */
+    struct finder *finder;    /* NULL unless there is a selection to look out for */
     struct agents agents;
     struct requests requests;
     int channel;
@@ -161,6 +162,7 @@ void following_watch(struct supervisor *supervisor);
 bool following_has_processes(const struct supervisor *supervisor);
 /* Where uprobes are handed on, these give them to the threads that may lack some. */
 void following_cover_all(struct supervisor *supervisor);
+void following_cover_process(struct supervisor *supervisor, pid_t pid);
 void following_cover_child(struct supervisor *supervisor, struct task *parent, struct task *child);
 void following_cover_exec(struct supervisor *supervisor, struct task *task);
 /* Attaches the uprobes that tail calls have asked for. Returns the time until that should be done again. */
@@ -169,6 +171,10 @@ int64_t following_serve_call_sites(struct supervisor *supervisor);
 void following_take_news(struct supervisor *supervisor);
 /* Once the targets have ended, so that a file which the last of them loaded is not passed over in silence. */
 void following_take_last_news(struct supervisor *supervisor);
+
+/* selecting.c. The second is for when the finder's descriptor is readable. */
+bool selecting_start(struct supervisor *supervisor, struct problem *problem);
+void selecting_take_news(struct supervisor *supervisor);
 
 /* supervisor.c */
 void supervisor_command_ended(struct supervisor *supervisor, int status);
@@ -213,6 +219,8 @@ bool launch_command(const struct command *command, uint32_t *unseen_thread, stru
 bool attach_seize(struct supervisor *supervisor, pid_t tid);
 /* Starts to follow the command or the processes of -x. Where the runtime allows, it does without ptrace. */
 bool attach_targets(struct supervisor *supervisor, struct problem *problem);
+/* Attaches to one process while the run is under way. */
+void attach_newcomer(struct supervisor *supervisor, pid_t pid);
 /* Arms the files that processes have mapped before their plans were ready. */
 void attach_late_files(struct supervisor *supervisor);
 
@@ -301,6 +309,8 @@ void modules_refresh(struct supervisor *supervisor, struct task *task);
 /* Does all that takes time and needs no stop: the plans for a running process's files, its user maps and its
  * uprobes. */
 void modules_prepare(struct supervisor *supervisor, pid_t pid);
+/* Only the plans, and only for as long as a process that is held may wait. */
+void modules_prepare_briefly(struct supervisor *supervisor, pid_t pid);
 /* Tells the controller that a target has the file, and which probes it matches. */
 void modules_announce(struct supervisor *supervisor, const struct file_plan *plan);
 void modules_warn_of_traps(struct supervisor *supervisor, const struct loaded_module *module);

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "runtime/follow/state.h"
+#include "runtime/select/finder.h"
 #include "runtime/tracee.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
@@ -181,7 +182,7 @@ static void finish(struct supervisor *supervisor)
     open_gate(supervisor);
     if (supervisor->watcher)
         watcher_catch_up(supervisor->watcher);
-    if (supervisor->memory && supervisor->options->command)
+    if (supervisor->memory && !supervisor->options->processes.count)
         unmatched_explain(supervisor);
     process_probes_report(supervisor);
     outbox_send(supervisor);
@@ -212,6 +213,7 @@ enum {
     SOURCE_PLANNER,
     SOURCE_WATCHER,
     SOURCE_SUCCESSOR,
+    SOURCE_FINDER,
     SOURCE_PROCESSES, /* one for each -x, until it ends */
 };
 
@@ -230,7 +232,9 @@ static bool note_ends(struct pollfd *processes, size_t count)
 /* Returns when the targets have ended or the controller has no more need of them. */
 static void follow(struct supervisor *supervisor, int children)
 {
-    const pid_list *processes = &supervisor->options->processes;
+    /* A selection has no last process. */
+    const pid_list *processes =
+        run_selects(supervisor->options) ? &(pid_list){0} : &supervisor->options->processes;
     struct pollfd *sources = arena_array(NULL, struct pollfd, SOURCE_PROCESSES + processes->count);
     sources[SOURCE_CHILDREN] = (struct pollfd){children, POLLIN, 0};
     sources[SOURCE_PLANNER] =
@@ -274,6 +278,9 @@ static void follow(struct supervisor *supervisor, int children)
         const struct succession *succession =
             supervisor->is_released ? supervisor->options->succession : NULL;
         sources[SOURCE_SUCCESSOR] = (struct pollfd){succession ? succession->socket : -1, POLLIN, 0};
+        bool takes_newcomers = supervisor->finder && supervisor->is_released;
+        sources[SOURCE_FINDER] =
+            (struct pollfd){takes_newcomers ? finder_descriptor(supervisor->finder) : -1, POLLIN, 0};
         ppoll(sources, SOURCE_PROCESSES + processes->count, &span, NULL);
         if (sources[SOURCE_CHANNEL].revents & ~POLLOUT)
             take_message(supervisor);
@@ -287,6 +294,8 @@ static void follow(struct supervisor *supervisor, int children)
             drain_descriptor(children);
         if (sources[SOURCE_SUCCESSOR].revents)
             succession_take_offer(supervisor);
+        if (sources[SOURCE_FINDER].revents && !supervisor->is_dismissed)
+            selecting_take_news(supervisor);
     }
     following_take_last_news(supervisor);
     for (size_t i = 0; i < processes->count; i++)
@@ -302,11 +311,14 @@ static void supervise(struct supervisor *supervisor, int children, struct proble
     if (ok && supervisor->memory)
         ok = prepare_to_follow(supervisor, problem) ? start_tracing(supervisor, problem) : !*problem->text;
     succession_release_rest(supervisor);
-    if (ok) {
-        if (supervisor->memory && !options->command)
+    if (ok && selecting_start(supervisor, problem)) {
+        if (supervisor->memory && options->processes.count)
             unmatched_explain(supervisor);
         supervisor_tell(supervisor, MESSAGE_STARTED,
-                        options->command ? supervisor->launch.pid : *options->processes.items, "");
+                        options->command           ? supervisor->launch.pid
+                        : options->processes.count ? *options->processes.items
+                                                   : NO_TARGET_YET,
+                        "");
         follow(supervisor, children);
     } else {
         supervisor_tell(supervisor, MESSAGE_ERROR, 0, problem->text);

@@ -13,6 +13,7 @@
  *   outbox.c      messages for the controller               waits.c    threads that wait for slow work
  *   following.c   doing without ptrace                      succession/  passing the targets to another run
  *   callees.c     the targets of tail calls                 carriers.c  uprobes whose thread ends
+ *   selecting.c   targets that come later, by name or cgroup
  *
  * What it does inside a process is in `runtime/inprocess/`. */
 #pragma once
@@ -21,8 +22,6 @@
 #include "runtime/shared_memory.h"
 #include "runtime/uprobe_service.h"
 #include "support/system/clock.h"
-
-#define SUPERVISOR_NAME "ts-supervisor"
 
 /* For which a thread of a process that was attached to may be kept waiting. */
 #define LONGEST_PAUSE (70 * MILLISECOND)

@@ -2,12 +2,14 @@
 #include <linux/rseq.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "runtime/inprocess/space.h"
+#include "runtime/select/placement.h"
 #include "support/system/clock.h"
 
 enum {
@@ -47,17 +49,46 @@ static uint32_t find_namespace(pid_t tid, size_t kind)
     return stat(path, &status) == 0 ? (uint32_t)status.st_ino : 0;
 }
 
+static void add_placement(const struct thread *thread, struct agent_ids *ids)
+{
+    struct thread_placement placement;
+    placement_read(thread->tid, &placement);
+    ids->own_pid = placement.own_pid;
+    ids->own_tid = placement.own_tid;
+    struct agent_cgroup cgroup = {.id = placement.cgroup_id};
+    memcpy(cgroup.path, placement.cgroup, sizeof cgroup.path);
+    struct agent_cgroup known[AGENT_CGROUPS] = {0};
+    PROCESS_READ(thread->space, cgroups, &known);
+    for (ids->cgroup = 0; ids->cgroup < AGENT_CGROUPS; ids->cgroup++)
+        if (memcmp(&known[ids->cgroup], &cgroup, sizeof cgroup) == 0)
+            return;
+    PROCESS_READ(thread->space, next_cgroup, &ids->cgroup);
+    ids->cgroup %= AGENT_CGROUPS;
+    space_write(thread->space, PROCESS_FIELD(thread->space, cgroups) + ids->cgroup * sizeof cgroup, &cgroup,
+                sizeof cgroup);
+    PROCESS_WRITE(thread->space, next_cgroup, ids->cgroup + 1);
+}
+
 static void write_ids(const struct thread *thread, uint32_t generation)
 {
     struct subject subject = {0};
     if (!tracee_describe_ids(thread->tid, &subject))
         return;
-    struct agent_ids ids = {(uint32_t)subject.ppid,   (uint32_t)subject.uid,
-                            (uint32_t)subject.gid,    (uint32_t)subject.euid,
-                            (uint32_t)subject.egid,   generation,
-                            thread->wants_namespaces, {0}};
-    for (size_t kind = 0; ids.has_namespaces && kind < NAMESPACE_KINDS; kind++)
+    struct agent_ids ids = {(uint32_t)subject.ppid,
+                            (uint32_t)subject.uid,
+                            (uint32_t)subject.gid,
+                            (uint32_t)subject.euid,
+                            (uint32_t)subject.egid,
+                            generation,
+                            thread->more_ids,
+                            {0},
+                            0,
+                            0,
+                            0};
+    for (size_t kind = 0; ids.more & IDS_NAMESPACES && kind < NAMESPACE_KINDS; kind++)
         ids.namespaces[kind] = find_namespace(thread->tid, kind);
+    if (ids.more & IDS_PLACEMENT)
+        add_placement(thread, &ids);
     THREAD_WRITE(thread, ids, ids);
 }
 

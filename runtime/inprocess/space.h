@@ -103,8 +103,8 @@ struct thread {
     uint64_t deferred;           /* signals that wait for the end of its hit */
     VECTOR(siginfo_t) taken;     /* real-time ones among them, in order: see deferral.c */
     uint32_t asks_for_ids, ids_generation;
-    bool wants_namespaces;
-    bool is_held; /* stopped outside the agent, while its code is changed */
+    uint32_t more_ids; /* that it has asked for */
+    bool is_held;      /* stopped outside the agent, while its code is changed */
     bool stops_at_calls;
     struct interruption interruption;
 };

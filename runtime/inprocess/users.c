@@ -14,7 +14,7 @@
 
 static bool is_guarded(const struct agents *agents)
 {
-    return agents->bundle->needs & NEEDS_PRIVACY && geteuid() == 0;
+    return agents->bundle->needs & NEEDS_PRIVACY && trace_reaches_other_users();
 }
 
 void users_note_hits(const struct thread *thread)

@@ -35,8 +35,7 @@ const char *fitness_reason_for_uprobes(const struct run_options *run, struct are
     }
     if (!reason)
         reason = inside_obstacle(arena, run);
-    pid_list family =
-        !reason && run->processes.count ? tracee_family(arena, &run->processes, getpid()) : (pid_list){0};
+    pid_list family = reason ? (pid_list){0} : run_family(arena, run, getpid());
     vector_each(pid, &family)
         if (!reason && is_written_in_go(arena, *pid))
             reason = arena_printf(

@@ -177,6 +177,15 @@ void watcher_add_command(struct watcher *watcher, pid_t pid)
     pthread_mutex_unlock(&watcher->lock);
 }
 
+bool watcher_has_process(struct watcher *watcher, pid_t pid)
+{
+    watcher_catch_up(watcher);
+    pthread_mutex_lock(&watcher->lock);
+    bool has = watcher->standings[pid % PID_LIMIT] != STRANGER;
+    pthread_mutex_unlock(&watcher->lock);
+    return has;
+}
+
 pid_list watcher_processes(struct watcher *watcher, struct arena *arena)
 {
     watcher_catch_up(watcher);

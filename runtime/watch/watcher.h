@@ -15,6 +15,7 @@ void watcher_add(struct watcher *watcher, pid_t pid);
 void watcher_add_command(struct watcher *watcher, pid_t pid);
 /* Takes in all that has happened so far. */
 void watcher_catch_up(struct watcher *watcher);
+bool watcher_has_process(struct watcher *watcher, pid_t pid);
 /* Those of the processes that have not ended. */
 pid_list watcher_processes(struct watcher *watcher, struct arena *arena);
 /* Whether any of the processes has had code from this file. */

@@ -81,7 +81,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         {.resolve = resolve, .read_context = read_context, .list_points = list_points, .pair = pair}, &arena};
     struct library library;
     library_init(&library, &diagnostics, &environment);
-    REQUIRE(tapsets_add(&library, &arena, arch_native(), &(text_list){0}, &(struct problem){0}));
+    REQUIRE(tapsets_add(&library, &arena, arch_native(), &(text_list){0}, NULL, &(struct problem){0}));
 
     struct program program = {
         .arena = &arena, .diagnostics = &diagnostics, .library = &library, .provider = &stand_in.provider};

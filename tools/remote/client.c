@@ -166,20 +166,26 @@ bool client_open(struct client *client, struct problem *problem)
            client_is_confused(client, problem);
 }
 
-void client_add_processes(struct buffer *content, const pid_list *processes)
+void client_add_processes(struct buffer *content, const struct run_options *run)
 {
-    wire_add_number(content, (int64_t)processes->count);
-    vector_each(pid, processes)
+    wire_add_number(content, (int64_t)run->processes.count);
+    vector_each(pid, &run->processes)
         wire_add_number(content, *pid);
+    const text_list *lists[] = {&run->selection.names, &run->selection.cgroups, &run->selection.containers};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        wire_add_number(content, (int64_t)lists[i]->count);
+        vector_each(text, lists[i])
+            wire_add_text(content, *text);
+    }
 }
 
-bool client_set_target(struct client *client, const char *command, const char *user,
-                       const pid_list *processes, const char **program, struct problem *problem)
+bool client_set_target(struct client *client, const char *command, const char *user, struct run_options *run,
+                       const char **program, struct problem *problem)
 {
     struct arena *arena = client->transport->arena;
     struct buffer content = {0};
     wire_add_number(&content, client->transport->patience);
-    client_add_processes(&content, processes);
+    client_add_processes(&content, run);
     if (command)
         wire_add_text(&content, command);
     if (command && user)
@@ -188,6 +194,9 @@ bool client_set_target(struct client *client, const char *command, const char *u
     const char *refusal = frame_text(&answer);
     if (*refusal)
         return problem_set(problem, "on %s: %s", client->host.label, printable_text(arena, refusal));
-    *program = command ? arena_printf(arena, "%s", frame_text(&answer)) : NULL;
+    const char *found = frame_text(&answer);
+    *program = command ? arena_printf(arena, "%s", found) : NULL;
+    while (frame_left(&answer))
+        vector_push(arena, &run->processes, (pid_t)frame_number(&answer));
     return true;
 }

@@ -19,10 +19,10 @@ struct client {
 
 /* `transport` and `on_failure` are given, and the runner has been started. */
 bool client_open(struct client *client, struct problem *problem);
-/* Has the host look up -c, --user and -x. The first two may be NULL. `program` receives the command's file.
- */
-bool client_set_target(struct client *client, const char *command, const char *user,
-                       const pid_list *processes, const char **program, struct problem *problem);
+/* Has the host look up -c, --user and the run's other targets. The first two may be NULL. `program` receives
+ * the command's file, and `run` the processes that meet its selection. */
+bool client_set_target(struct client *client, const char *command, const char *user, struct run_options *run,
+                       const char **program, struct problem *problem);
 
 /* For tools/remote/run.c. */
 
@@ -35,6 +35,6 @@ bool client_receive(struct client *client, struct frame *frame, struct pollfd *o
 /* Takes a frame of STDOUT or STDERR, which may come at any time. */
 bool client_relay(const struct frame *frame);
 bool client_is_confused(const struct client *client, struct problem *problem);
-void client_add_processes(struct buffer *content, const pid_list *processes);
+void client_add_processes(struct buffer *content, const struct run_options *run);
 bool client_run(struct host *host, const struct bundle *bundle, const struct run_options *options,
                 struct problem *problem);

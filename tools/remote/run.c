@@ -71,7 +71,7 @@ static bool start(struct run *run, struct problem *problem)
                         (options->output != STDOUT_FILENO ? RUN_SEPARATES_OUTPUT : 0));
     wire_add_number(&content, options->duration);
     wire_add_number(&content, options->on_full);
-    client_add_processes(&content, &options->processes);
+    client_add_processes(&content, options);
     wire_add_number(&content, (int64_t)options->settings.count);
     vector_each(setting, &options->settings)
         wire_add_text(&content, *setting);

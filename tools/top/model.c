@@ -226,7 +226,7 @@ static struct task *refresh(struct model *model, struct task *task)
 }
 
 /* NULL for one that is not shown. The events of a target also name whoever shared a CPU with it, but do not
- * say what else those did. So with a target, only the dump and forks bring new threads. */
+ * say what else those did. So with a target, only the dump, forks and system calls bring new threads. */
 static struct task *task_of(struct model *model, struct thread *thread, bool is_introduced)
 {
     if (!thread || thread->tid < (model->history->has_dates ? 1 : 0))
@@ -336,7 +336,7 @@ static struct task *account(struct model *model, struct thread *own, const struc
                             const struct event *event)
 {
     struct cpu *cpu = cpu_of(model, event->cpu);
-    struct task *task = task_of(model, own, false);
+    struct task *task = task_of(model, own, role->action == CALLS && model->source->is_target_only);
     if (own && model->has_switches) {
         if (!cpu->is_known)
             seat(cpu, task, model->time);

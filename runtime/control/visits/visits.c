@@ -141,11 +141,12 @@ static void find_processes(struct visits *visits, struct arena *arena)
     int64_t start = clock_now();
     if (start < visits->next_search)
         return;
-    pid_list living = {0};
+    const struct selection *selection = &visits->session->options->selection;
+    pid_list living = selection_find(arena, selection, getpid());
     vector_each(pid, &visits->processes)
         if (tracee_state(*pid))
             vector_push(arena, &living, *pid);
-    pid_list family = tracee_family(arena, &living, getpid());
+    pid_list family = selection_family(arena, selection, &living, getpid());
     pid_list mapped = {0};
     visits->processes.count = 0;
     vector_each(pid, &family) {

@@ -26,7 +26,9 @@ void supervisor_say(struct supervisor *supervisor, enum message_kind kind, const
         free(text);
         return;
     }
-    supervisor_tell(supervisor, kind, 0, text);
+    /* A run with a selection outlives whatever goes wrong with one process. */
+    bool is_outlived = kind == MESSAGE_ERROR && run_selects(supervisor->options);
+    supervisor_tell(supervisor, is_outlived ? MESSAGE_WARNING : kind, 0, text);
     enum {
         MOST_REMEMBERED = 1024 /* a build may run any number of programs, each with a note of its own */
     };

@@ -1,4 +1,5 @@
 /* Who the thread is, and where it runs. The supervisor says so, and says how long the answer may be kept. */
+#include "runtime/core/context/containers.h"
 #include "runtime/inprocess/agent/agent.h"
 
 static const struct agent_ids *current_ids(struct context *context)
@@ -30,12 +31,36 @@ int64_t builtin_effective_id(struct context *context, int64_t of_group)
     return of_group ? current_ids(context)->egid : current_ids(context)->euid;
 }
 
-int64_t builtin_namespace(struct context *context, int64_t kind)
+static const struct agent_ids *ids_with(struct context *context, enum more_ids more)
 {
     const struct agent_ids *ids = current_ids(context);
-    if (!ids->has_namespaces)
-        AGENT_ASK(context, REQUEST_IDS, true);
-    return ids->namespaces[(uint64_t)kind % NAMESPACE_KINDS];
+    if (!(ids->more & more))
+        AGENT_ASK(context, REQUEST_IDS, more);
+    return ids;
+}
+
+int64_t builtin_namespace(struct context *context, int64_t kind)
+{
+    return ids_with(context, IDS_NAMESPACES)->namespaces[(uint64_t)kind % NAMESPACE_KINDS];
+}
+
+static const struct agent_cgroup *cgroup_of(struct context *context, const struct agent_ids *ids)
+{
+    return &process_of(context)->cgroups[LOAD_ACQUIRE(ids->cgroup) % AGENT_CGROUPS];
+}
+
+int64_t builtin_placement(struct context *context, int64_t kind)
+{
+    const struct agent_ids *ids = ids_with(context, IDS_PLACEMENT);
+    return placement_number(context, kind,
+                            kind == PLACEMENT_CGROUP ? cgroup_of(context, ids)->id
+                            : kind == PLACEMENT_PID  ? ids->own_pid
+                                                     : ids->own_tid);
+}
+
+void builtin_cgroup_path(struct context *context, struct string *result)
+{
+    placement_path(context, result, cgroup_of(context, ids_with(context, IDS_PLACEMENT))->path);
 }
 
 int64_t agent_find_cpu(struct context *context, int64_t lifetime)

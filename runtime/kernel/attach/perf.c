@@ -22,9 +22,7 @@ static pid_list threads_of_target(struct session *session)
     pid_list threads = {0};
     if (session->options->command)
         vector_push(&session->arena, &threads, session->target.pid);
-    pid_list family = {0};
-    if (session->options->processes.count)
-        family = tracee_family(&session->arena, &session->options->processes, getpid());
+    pid_list family = run_family(&session->arena, session->options, getpid());
     vector_each(pid, &family) {
         pid_list own = tracee_threads(&session->arena, *pid);
         vector_each(thread, &own)
@@ -113,6 +111,8 @@ bool perf_attach(struct kernel_run *run, size_t probe, struct problem *problem)
         return open_event(&request, -1) || explain(event, problem);
     if (!run_has_target(session->options))
         return problem_set(problem, "it needs a target; give -c or -x");
+    if (run_selects(session->options))
+        return problem_set(problem, "it is set in each thread as the run starts, so it takes -c or -x");
     pid_list threads = threads_of_target(session);
     vector_each(thread, &threads)
         if (!open_event(&request, *thread) && errno != ESRCH)

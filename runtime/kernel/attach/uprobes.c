@@ -250,7 +250,9 @@ bool uprobes_attach_call_site(struct kernel_run *run, const struct elf_file *fil
 static bool start(void *owner)
 {
     struct kernel_run *run = owner;
-    run->inherited = run->bpf ? inherited_start(run) : NULL;
+    /* Each thread that is covered holds descriptors until the run ends, and a selection has no end of them.
+     */
+    run->inherited = run->bpf && !run_selects(run->session->options) ? inherited_start(run) : NULL;
     return run->hands_uprobes_on = run->inherited || !run->bpf;
 }
 

@@ -17,12 +17,16 @@ enum {
     LARGEST_FILE = MAX_FRAME_BYTES - (1 << 20)
 };
 
-pid_list take_processes(struct arena *arena, struct frame *request)
+void take_processes(struct arena *arena, struct frame *request, struct run_options *run)
 {
-    pid_list processes = {0};
+    run->processes = (pid_list){0};
+    run->selection = (struct selection){0};
     for (int64_t count = frame_number(request); count > 0; count--)
-        vector_push(arena, &processes, (pid_t)frame_number(request));
-    return processes;
+        vector_push(arena, &run->processes, (pid_t)frame_number(request));
+    text_list *lists[] = {&run->selection.names, &run->selection.cgroups, &run->selection.containers};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (int64_t count = frame_number(request); count > 0; count--)
+            vector_push(arena, lists[i], arena_printf(arena, "%s", frame_text(request)));
 }
 
 void answer_target(struct server *server, struct frame *request)
@@ -31,14 +35,16 @@ void answer_target(struct server *server, struct frame *request)
     struct command *command = &server->command;
     struct problem problem;
     server->patience = frame_number(request);
-    server->target.processes = take_processes(arena, request);
+    take_processes(arena, request, &server->target);
     server->target.command = frame_left(request) ? command : NULL;
     bool ok = (!frame_left(request) || command_parse(arena, frame_text(request), command, &problem)) &&
               (!frame_left(request) || command_set_user(arena, frame_text(request), command, &problem)) &&
-              trace_check_processes(&server->target.processes, &problem);
+              trace_find_processes(arena, &server->target, &problem);
     struct buffer content = {0};
     wire_add_text(&content, ok ? "" : problem.text);
     wire_add_text(&content, command->program ? command->program : "");
+    for (size_t i = 0; run_selects(&server->target) && i < server->target.processes.count; i++)
+        wire_add_number(&content, server->target.processes.items[i]);
     wire_put_buffer(&server->outbox, FRAME_ANSWER, &content);
 }
 

@@ -41,7 +41,7 @@ struct server {
 void answer_target(struct server *server, struct frame *request);
 void answer_question(struct server *server, struct frame *request);
 void answer_fetch(struct server *server, struct frame *request);
-pid_list take_processes(struct arena *arena, struct frame *request);
+void take_processes(struct arena *arena, struct frame *request, struct run_options *run);
 
 /* worker.c. The script's own output goes to `output` if the request says so. */
 _Noreturn void worker_main(struct server *server, struct frame *request, int socket, int output);

@@ -123,7 +123,7 @@ void worker_main(struct server *server, struct frame *request, int socket, int o
                                   .hides_errors = flags & RUN_HIDES_ERRORS};
     options.duration = frame_number(request);
     options.on_full = (enum on_full)frame_number(request);
-    options.processes = take_processes(arena, request);
+    take_processes(arena, request, &options);
     for (int64_t count = frame_number(request); count > 0; count--)
         vector_push(arena, &options.settings, frame_text(request));
 
