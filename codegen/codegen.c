@@ -218,7 +218,8 @@ static bool describe_kernel(struct build *build, struct problem *problem)
     if (is_bpf && build->reads_tasks && !find_task_offsets(build, problem))
         return false;
     /* A module needs these only for cgroups, and says at run time if it lacks them. */
-    const struct btf *btf = build->reads_tasks ? kernel_btf(build->options->kernel, &(struct problem){0}) : NULL;
+    const struct btf *btf =
+        build->reads_tasks ? kernel_btf(build->options->kernel, &(struct problem){0}) : NULL;
     if (btf)
         build->placement_offsets = placement_offsets_find(btf);
     /* BPF that uses none of the kernel's types runs on any kernel. */

@@ -22,7 +22,7 @@ SANITIZED_FLAGS := -O1 -g -fno-omit-frame-pointer $(SANITIZERS) -DARENA_BLOCK_SI
 
 ADAPTED := ruby python heap lttng
 # What runs a bundle. Only this is linked into tscript-run.
-RUNTIME_FOLDERS := support support/http support/system abi debuginfo debuginfo/code debuginfo/types kmod runtime \
+RUNTIME_FOLDERS := support support/http support/proc support/system abi debuginfo debuginfo/code debuginfo/types kmod runtime \
     arch arch/description arch/patch $(MACHINES:%=arch/%/description) $(addprefix arch/$(MACHINE)/,patch threads) \
     $(addprefix runtime/,control control/metrics control/visits follow follow/reporting follow/succession inprocess inprocess/calls inprocess/injection kernel kernel/attach kernel/bpf maps programs replay select watch) \
     $(addprefix runtime/programs/,$(ADAPTED))

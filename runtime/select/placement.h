@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "abi/cgroups.h"
-#include "support/system/cgroups.h"
+#include "support/proc/cgroups.h"
 
 /* The one that counts, as abi/cgroups.h says. NULL if there is none. */
 const struct cgroup *placement_choose(const cgroup_list *cgroups);

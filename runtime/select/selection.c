@@ -9,8 +9,8 @@
 
 #include "runtime/select/placement.h"
 #include "runtime/tracee.h"
+#include "support/proc/process_status.h"
 #include "support/system/file.h"
-#include "support/system/process_status.h"
 
 enum {
     SHORTEST_ID = 4,

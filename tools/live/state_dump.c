@@ -9,8 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "support/proc/process_status.h"
 #include "support/system/file.h"
-#include "support/system/process_status.h"
 
 #define INT(name) {name, FIELD_SIGNED, 4, false, NULL}
 #define HEX(name, size) {name, FIELD_UNSIGNED, size, true, NULL}

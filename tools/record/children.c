@@ -13,10 +13,10 @@
 
 #include "arch/order.h"
 #include "support/printable.h"
+#include "support/proc/process_status.h"
 #include "support/report.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
-#include "support/system/process_status.h"
 #include "tools/tracef/announce.h"
 
 /* Says what fails. */

@@ -8,7 +8,7 @@
 #include "runtime/programs/lttng/event.h"
 #include "runtime/programs/programs.h"
 #include "support/printable.h"
-#include "support/system/process_status.h"
+#include "support/proc/process_status.h"
 #include "tools/live/catalogue.h"
 #include "tools/record/output/status.h"
 #include "tools/record/recorder.h"

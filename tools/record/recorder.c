@@ -13,11 +13,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "support/proc/process_status.h"
 #include "support/progress.h"
 #include "support/report.h"
 #include "support/system/clock.h"
 #include "support/system/file.h"
-#include "support/system/process_status.h"
 #include "tools/record/children.h"
 #include "tools/record/compile.h"
 #include "tools/tracef/announce.h"

@@ -1,4 +1,4 @@
-#include "support/system/cgroups.h"
+#include "support/proc/cgroups.h"
 
 #include <glob.h>
 #include <pthread.h>

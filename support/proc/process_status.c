@@ -1,4 +1,4 @@
-#include "support/system/process_status.h"
+#include "support/proc/process_status.h"
 
 #include <stdio.h>
 #include <stdlib.h>
