@@ -145,8 +145,7 @@ static struct sampling plan_sampling(const struct request *request, const struct
     };
     struct problem problem;
     if (request->event && is_freebsd(connection))
-        cli_require(freebsd_choose_event(request->options->arena, connection->machine, request->event,
-                                         &sampling, &problem),
+        cli_require(freebsd_choose_event(request->options->arena, request->event, &sampling, &problem),
                     &problem);
     else if (request->event)
         cli_require(take_choose_event(&request->options->compile, request->event, &sampling, &problem),
@@ -223,6 +222,8 @@ static enum taking sample_on_freebsd(const struct request *request, const struct
     if (options->command_user || options->compile.runtime_is_given || options->compile.limits.memory)
         cli_fail(
             "on FreeBSD, profile runs DTrace or pmcstat, so it takes none of --user, --runtime and --memory");
+    if (run_selects(&options->run))
+        cli_fail("on FreeBSD, profile takes none of --name, --cgroup and --container; give pids to -x");
     return take_on_freebsd(remote_connection(options), &options->run, options->command_text, sampling,
                            profile, problem);
 }

@@ -79,22 +79,23 @@ static text_list dtrace_command(struct freebsd_run *run)
     return words;
 }
 
-bool freebsd_choose_event(struct arena *arena, const char *machine, const char *name,
-                          struct sampling *sampling, struct problem *problem)
+bool freebsd_choose_event(struct arena *arena, const char *name, struct sampling *sampling,
+                          struct problem *problem)
 {
-    /* Where perf's name is not one of pmc(3)'s. On amd64, its `cycles` is a counter that cannot sample. */
+    /* Where perf's name is not one of libpmc's. That has a `cycles` too, but for a counter that cannot
+     * sample. */
     static const struct {
-        const char *perf, *amd64, *others;
+        const char *perf, *libpmc;
     } NAMES[] = {
-        {"cpu-clock", NULL, NULL},
-        {"task-clock", NULL, NULL},
-        {"cycles", "unhalted-core-cycles", "cycles"},
-        {"cpu-cycles", "unhalted-core-cycles", "cycles"},
-        {"branch-instructions", "branches", "branches"},
-        {"branch-misses", "branch-mispredicts", "branch-mispredicts"},
-        {"cache-misses", "llc-misses", "dc-misses"},
-        {"page-faults", "PAGE_FAULT.ALL", "PAGE_FAULT.ALL"},
-        {"faults", "PAGE_FAULT.ALL", "PAGE_FAULT.ALL"},
+        {"cpu-clock", NULL},
+        {"task-clock", NULL},
+        {"cycles", "unhalted-core-cycles"},
+        {"cpu-cycles", "unhalted-core-cycles"},
+        {"branch-instructions", "branches"},
+        {"branch-misses", "branch-mispredicts"},
+        {"cache-misses", "llc-misses"},
+        {"page-faults", "PAGE_FAULT.ALL"},
+        {"faults", "PAGE_FAULT.ALL"},
     };
     static const char LETTERS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.,=+-";
     if (!isalnum((unsigned char)*name) || name[strspn(name, LETTERS)])
@@ -102,7 +103,7 @@ bool freebsd_choose_event(struct arena *arena, const char *machine, const char *
     sampling->point = arena_printf(arena, "%s", name);
     for (size_t i = 0; i < COUNT_OF(NAMES); i++)
         if (strcmp(name, NAMES[i].perf) == 0)
-            sampling->point = strcmp(machine, "amd64") == 0 ? NAMES[i].amd64 : NAMES[i].others;
+            sampling->point = NAMES[i].libpmc;
     return true;
 }
 

@@ -16,10 +16,9 @@ struct freebsd_run {
     const char *mark;
 };
 
-/* Sets `sampling->point` to what pmcstat calls an event, on a host whose `uname -m` is `machine`. A clock is
- * left to the timer. */
-bool freebsd_choose_event(struct arena *arena, const char *machine, const char *name,
-                          struct sampling *sampling, struct problem *problem);
+/* Sets `sampling->point` to what pmcstat calls an event. A clock is left to the timer. */
+bool freebsd_choose_event(struct arena *arena, const char *name, struct sampling *sampling,
+                          struct problem *problem);
 /* How many of those events make a sample, unless the user says. */
 uint64_t freebsd_usual_period(const char *event);
 /* Its arguments, which end with NULL. */

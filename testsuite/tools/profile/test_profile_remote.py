@@ -2,6 +2,7 @@
 import glob
 import json
 import os
+import re
 import shutil
 import signal
 
@@ -122,6 +123,7 @@ def test_when_dtrace_cannot_be_used(freebsd):
     assert (result.returncode, result.stdout) == (1, "")
     assert "requires additional privileges" in result.stderr and "--remote-sudo" in result.stderr
     assert "neither --off-cpu nor --alloc" in freebsd.run("-c", "true", "--off-cpu").stderr
+    assert re.search("on FreeBSD.*--name", freebsd.run("--name", "absent").stderr)
 
 
 def test_pmcstat_on_a_command(freebsd, tmp_path):
