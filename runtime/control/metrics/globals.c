@@ -4,8 +4,12 @@
 #include "runtime/control/metrics/globals.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/control/metrics/exposition.h"
+#include "support/system/clock.h"
+
+#define TIME_FOR_PIECES (500 * MILLISECOND) /* of one global */
 
 struct survey {
     struct scrape scrape;
@@ -14,7 +18,7 @@ struct survey {
 
 struct element {
     uint64_t stamp;
-    size_t start; /* in the copy's words */
+    size_t start, key_words; /* in the copy's words */
 };
 
 struct copy {
@@ -23,6 +27,12 @@ struct copy {
     uint64_t refused;
     VECTOR(struct element) elements;
     struct buffer words;
+    struct {
+        size_t elements, bytes;
+        uint64_t refused;
+    } before_table;
+    bool may_repeat;
+    int64_t deadline;
 };
 
 static void run_scrape(struct session *session, struct scrape *scrape, size_t metric)
@@ -47,13 +57,79 @@ static bool wants_element(struct scrape *scrape, uint64_t stamp)
         copy->refused++;
         return false;
     }
-    vector_push(NULL, &copy->elements, (struct element){stamp, copy->words.length / sizeof(uint64_t)});
+    vector_push(NULL, &copy->elements, (struct element){stamp, copy->words.length / sizeof(uint64_t), 0});
     return true;
 }
 
 static void put_words(struct scrape *scrape, const void *words, uint64_t count)
 {
     buffer_append(&((struct copy *)scrape)->words, words, count * sizeof(uint64_t));
+}
+
+static void note_event(struct scrape *scrape, enum scrape_event event)
+{
+    enum {
+        SPARE_BYTES = 64 << 10
+    };
+    struct copy *copy = (struct copy *)scrape;
+    if (event == SCRAPE_RESTART) {
+        copy->elements.count = copy->before_table.elements;
+        copy->words.length = copy->before_table.bytes;
+        copy->refused = copy->before_table.refused;
+        return;
+    }
+    if (event == SCRAPE_TABLE) {
+        copy->before_table.elements = copy->elements.count;
+        copy->before_table.bytes = copy->words.length;
+        copy->before_table.refused = copy->refused;
+    }
+    copy->may_repeat |= event == SCRAPE_PAUSE;
+    scrape->is_late = clock_now() > copy->deadline;
+    /* It grows now, and not while the lock is held. */
+    if (copy->words.capacity - copy->words.length < SPARE_BYTES) {
+        buffer_extend(&copy->words, SPARE_BYTES);
+        copy->words.length -= SPARE_BYTES;
+    }
+}
+
+static struct values values_of(const struct copy *copy, const struct element *element)
+{
+    const uint64_t *words = (const uint64_t *)copy->words.bytes;
+    return (struct values){words + element->start, words + copy->words.length / sizeof *words};
+}
+
+static int compare_keys(const void *left, const void *right, void *copy)
+{
+    const struct element *a = left;
+    const struct element *b = right;
+    if (a->key_words != b->key_words)
+        return a->key_words < b->key_words ? -1 : 1;
+    return memcmp(values_of(copy, a).next, values_of(copy, b).next, a->key_words * sizeof(uint64_t));
+}
+
+/* Of those with one key, the newest stays. */
+static void drop_repeats(const struct bundle_metric *metric, struct copy *copy)
+{
+    vector_each(element, &copy->elements) {
+        struct values values = values_of(copy, element);
+        for (size_t i = 0; i + (metric->kind == METRIC_INFO) < metric->labels.count; i++) {
+            if (metric->string_labels >> i & 1)
+                take_string(&values);
+            else
+                take_long(&values);
+        }
+        element->key_words = (size_t)(values.next - values_of(copy, element).next);
+    }
+    struct element *elements = copy->elements.items;
+    qsort_r(elements, copy->elements.count, sizeof *elements, compare_keys, copy);
+    size_t kept = 0;
+    vector_each(element, &copy->elements) {
+        if (!kept || compare_keys(&elements[kept - 1], element, copy) != 0)
+            elements[kept++] = *element;
+        else if (element->stamp > elements[kept - 1].stamp)
+            elements[kept - 1] = *element;
+    }
+    copy->elements.count = kept;
 }
 
 /* For stamps, and for elements, which start with theirs. */
@@ -84,12 +160,13 @@ static uint64_t fair_share(const struct bundle *bundle, const struct survey *sur
 static uint64_t write_elements(const struct bundle_metric *metric, struct copy *copy, struct buffer *out,
                                size_t end)
 {
-    if (copy->elements.count)
-        qsort(copy->elements.items, copy->elements.count, sizeof(struct element), compare_stamps);
-    const uint64_t *words = (const uint64_t *)copy->words.bytes;
+    if (!copy->elements.count)
+        return 0;
+    if (copy->may_repeat)
+        drop_repeats(metric, copy);
+    qsort(copy->elements.items, copy->elements.count, sizeof(struct element), compare_stamps);
     for (size_t i = 0; i < copy->elements.count; i++) {
-        struct values values = {words + copy->elements.items[i].start,
-                                words + copy->words.length / sizeof *words};
+        struct values values = values_of(copy, &copy->elements.items[i]);
         size_t before = out->length;
         exposition_add_element(out, metric, &values);
         if (out->length > end) {
@@ -108,11 +185,16 @@ static uint64_t write_metric(struct session *session, size_t number, struct surv
     };
     const struct bundle_metric *metric = &session->bundle->metrics.items[number];
     uint64_t series = exposition_series_per_element(metric);
-    struct copy copy = {{wants_element, put_words, 0}, .most = share / series, .last_stamp = UINT64_MAX};
+    struct copy copy = {{.wants = wants_element, .put = put_words, .note = note_event},
+                        .deadline = clock_now() + TIME_FOR_PIECES,
+                        .most = share / series,
+                        .last_stamp = UINT64_MAX};
     if (copy.most && survey->stamps.count > copy.most) {
         qsort(survey->stamps.items, survey->stamps.count, sizeof(uint64_t), compare_stamps);
         copy.last_stamp = survey->stamps.items[copy.most - 1];
     }
+    copy.elements.capacity = survey->stamps.count + 1;
+    copy.elements.items = memory_resize(NULL, copy.elements.capacity * sizeof(struct element));
     run_scrape(session, &copy.scrape, number);
 
     char *help = arena_printf(NULL, "The script's global %s.", metric->global);

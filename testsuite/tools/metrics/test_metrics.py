@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness import BUILD, RUBY, SUITE, command, failure, output, running, wait_until
+from harness import BUILD, RUBY, SUITE, TIMEOUT, command, failure, output, running, wait_until
 from needs import USER_AND_BPF, needs
 from scraping import Page, scrape, serving
 
@@ -93,6 +93,26 @@ def test_the_methods_of_a_running_ruby():
             page = scrape(run.address)
     assert page.labels("calls_total") == ("classname", "methodname")
     assert page["calls_total"]["String", "swapcase"] == 1000
+
+
+@pytest.mark.slow
+@needs("attach")
+def test_a_locked_array_that_changes_while_it_is_read(requests):
+    """It is read in pieces. In `held`, some keys stay while others come and go. Those of `crowd` are multiples of the inverse of the hash's
+    multiplier, so they collide, and two that are added again exchange their slots. Page would notice one that came twice."""
+    script = f"""global held, crowd, turn
+        function key(number) {{ return number % 600 * {pow(0x9e3779b97f4a7c15, -1, 1 << 64):#x} }}
+        probe begin {{ for (i = 0; i < 1000; i++) {{ held[i, "stays"] = i; crowd[key(i)] = 1 }} }}
+        probe process.mark("request") {{
+            turn++; delete held[turn * 7 % 3000, "moves"]; held[turn * 11 % 3000, "moves"] = 1
+            delete crowd[key(turn)]; delete crowd[key(turn * 7 + 1)]; crowd[key(turn)] = 1; crowd[key(turn * 7 + 1)] = 1
+        }}"""
+    with running(requests) as target, concurrent.futures.ThreadPoolExecutor() as pool:
+        with serving("-o", "/dev/null", "--suppress-time-limits", "-e", script, "-x", target.pid) as run:
+            scraping = pool.submit(lambda: [scrape(run.address) for _ in range(8)])
+            wait_until(lambda: send(target, 2000, 0, "") or scraping.done(), TIMEOUT)
+    for page in scraping.result():
+        assert {int(key): value for (key, kind), value in page["held"].items() if kind == "stays"} == {key: key for key in range(1000)}
 
 
 def page_of(script):
