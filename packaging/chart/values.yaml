@@ -4,9 +4,9 @@
 #   name        Part of the DaemonSet's name, and the label `script` of its metrics
 #   text        The script. Leave it out with existingConfigMap.
 #   options     Words for tscript, such as [--name, puma]. The chart gives --listen.
-#   access      programs: probes in the programs of any container. This is the default.
-#               kernel:   also probes in the kernel.
-#               full:     also uprobes, the node's own processes under AppArmor, and programs with a seccomp profile of their own.
+#   access      programs: probes in the programs of containers. This is the default.
+#               kernel:   probes in the kernel, and in programs that have no seccomp profile.
+#               full:     all of these, uprobes, the node's own processes under AppArmor, and programs with a seccomp profile of their own.
 #   resources, nodeSelector   In place of those below
 scripts:
   - name: heartbeat

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from containers import conda_tool, make_image, unpack_image
-from harness import NOBODY, ROOT, RUBY, TIMEOUT, output, run, wait_until
+from harness import MINE, NOBODY, ROOT, RUBY, TIMEOUT, output, run, wait_until
 from needs import needs
 from nodes import node_in, pod_configuration
 from releases import LIBRARY_FOLDERS, fetch
@@ -196,12 +196,12 @@ class Pods:
         name = secrets.token_hex(32)
         return self.node.container(name, pod_configuration(pod, image, f"{self.top}/kubepods/pod{uid}/{name}", volumes))
 
-    def ruby(self, uid):
-        """It meets the `restricted` standard of pod security."""
+    def ruby(self, uid, **pod):
+        """By default it meets the `restricted` standard of pod security."""
         context = {"runAsUser": NOBODY, "runAsGroup": NOBODY, "capabilities": {"drop": ["ALL"]}, "allowPrivilegeEscalation": False,
                    "readOnlyRootFilesystem": True, "seccompProfile": {"type": "RuntimeDefault"}}
         command = ["/usr/bin/ruby3.3", "--disable-gems", "-e", WORKLOAD]
-        return self.container(uid, {"containers": [{"command": command, "securityContext": context}]}, self.ruby_image, {})
+        return self.container(uid, {**pod, "containers": [{"command": command, "securityContext": context}]}, self.ruby_image, {})
 
     @contextlib.contextmanager
     def of_chart(self, script):
@@ -288,6 +288,18 @@ def test_the_pod_counts_in_a_container_across_its_restart(access, pods):
                 assert successor.stop()[0] == 0
             for ruby in (second, bystander):
                 assert (ruby.process.communicate(timeout=TIMEOUT)[0], ruby.process.returncode) == ("unharmed\n", 0)
+
+
+@needs("root", "net-namespace", "bpf")
+@pytest.mark.parametrize("access", ["kernel", "full"])
+def test_the_pod_probes_the_kernel(access, pods):
+    """The workload answers each line with one call. This node's pid namespace is not the first, so pid() does not see below it."""
+    script = f'global answers; probe syscall.write, syscall.writev {{ {MINE} answers++ }}'
+    with pods.ruby(uuid.uuid4(), hostPID=True) as ruby:
+        assert ruby.ask("succ! 1") == "done"
+        with pods.of_chart({"text": script, "access": access, "options": ["-x", ruby.pid]}) as prober:
+            assert [ruby.ask("succ! 1") for _ in range(50)] == ["done"] * 50
+            assert "\nanswers_total 50\n" in prober.metrics() and prober.stop()[0] == 0
 
 
 # ---- docs/production.md ----

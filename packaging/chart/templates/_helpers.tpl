@@ -36,12 +36,12 @@ capabilities:
     {{- end }}
     {{- if eq . "full" }}
     - SYS_ADMIN
-seccompProfile: {type: Unconfined}
 appArmorProfile: {type: Unconfined}
     {{- else }}
-seccompProfile: {type: RuntimeDefault}
 allowPrivilegeEscalation: false
     {{- end }}
+{{- /* CRI-O's default profile allows bpf() only with SYS_ADMIN. */}}
+seccompProfile: {type: {{ eq . "programs" | ternary "RuntimeDefault" "Unconfined" }}}
 {{- end }}
 
 {{/* A word for `args`, in which Kubernetes would expand $(NAME). Helm reads numbers as floating point. */}}
