@@ -4,9 +4,10 @@
 #   name        Part of the DaemonSet's name, and the label `script` of its metrics
 #   text        The script. Leave it out with existingConfigMap.
 #   options     Words for tscript, such as [--name, puma]. The chart gives --listen.
-#   access      programs: probes in the programs of containers. This is the default.
-#               kernel:   probes in the kernel, and in programs that have no seccomp profile.
-#               full:     all of these, uprobes, the node's own processes under AppArmor, and programs with a seccomp profile of their own.
+#   access      programs: probes in programs that have no seccomp profile. Others get a warning. This is the default.
+#               confined: also in those with RuntimeDefault, under which tscript then runs. No target may have a profile of its own.
+#               kernel:   as `programs`, and probes in the kernel.
+#               full:     in programs with any profile, in the kernel, with uprobes, and in the node's own processes under AppArmor.
 #   resources, nodeSelector   In place of those below
 scripts:
   - name: heartbeat
@@ -46,6 +47,10 @@ resources:
   requests:
     cpu: 20m
     memory: 128Mi
+
+# Mounts the node's /sys/fs/cgroup, read-only. A pod has a cgroup namespace of its own, and --cgroup, cgroup_path(), cgroup_id() and
+# pod_uid() need this to see past it.
+mountCgroups: true
 
 # Merged over the one that `access` gives, as for seLinuxOptions
 securityContext: {}

@@ -3,7 +3,6 @@
 What runs there sees only what the test has started, and has only loopback."""
 import contextlib
 import json
-import pathlib
 import subprocess
 
 from containers import debian_package, debian_tool
@@ -115,10 +114,9 @@ def pod_configuration(pod, image, cgroup, volumes):
                "noNewPrivileges": not context.pop("allowPrivilegeEscalation", True)}
     mounts = [mount for mount in own["mounts"] if mount["destination"] != "/sys/fs/cgroup"]
     mounts += [{"destination": mount["mountPath"], "type": "bind", "source": str(volumes[mount["name"]]),
-                "options": ["rbind", "ro" if mount.get("readOnly") else "rw"]} for mount in container.get("volumeMounts", [])]
-    kinds = ["mount", "network", "ipc", "uts", *([] if pod.get("hostPID") else ["pid"])]
-    # Where cgroups are of version 2, each container has a namespace for them too.
-    kinds += ["cgroup"] * pathlib.Path("/sys/fs/cgroup/cgroup.controllers").exists()
+                "options": ["rbind", "rro" if mount.get("readOnly") else "rw"]} for mount in container.get("volumeMounts", [])]
+    # Kubernetes gives a namespace for cgroups only where they are of version 2, which is the harder case.
+    kinds = ["mount", "network", "ipc", "uts", "cgroup", *([] if pod.get("hostPID") else ["pid"])]
     linux = {"namespaces": [{"type": kind} for kind in kinds], "cgroupsPath": cgroup,
              "maskedPaths": own["linux"]["maskedPaths"], "readonlyPaths": own["linux"]["readonlyPaths"]}
     if context.pop("seccompProfile") == {"type": "RuntimeDefault"}:

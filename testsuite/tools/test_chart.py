@@ -17,14 +17,14 @@ from harness import MINE, NOBODY, ROOT, RUBY, TIMEOUT, output, run, wait_until
 from needs import needs
 from nodes import node_in, pod_configuration
 from releases import LIBRARY_FOLDERS, fetch
-from scraping import prometheus_programs
+from scraping import Page, prometheus_programs
 
 pytestmark = pytest.mark.slow
 CHART = ROOT / "packaging/chart"
 MANUAL = ROOT / "docs/production.md"
 AWKWARD = '\ufeff  # {{ .Release.Name }} "é" $(HOME)\r\n---\n\tprobe begin { log("a: b\\\\n") }'
 EVERYTHING = {
-    "scripts": [{"name": "ruby", "text": AWKWARD, "options": ["--name", "pu ma: $(HOME)", "-T", 86400000]},
+    "scripts": [{"name": "ruby", "text": AWKWARD, "access": "confined", "options": ["--name", "pu ma: $(HOME)", "-T", 86400000]},
                 {"name": "1", "text": "probe begin {}", "access": "kernel", "nodeSelector": {"pool": "db"}},
                 {"name": "true", "text": "probe begin {}", "access": "full", "resources": {"requests": {"memory": "1Gi"}}}],
     "image": {"repository": "example.org/tools/tscript", "tag": "2"}, "imagePullSecrets": [{"name": "pull"}],
@@ -152,7 +152,9 @@ def test_an_api_server_takes_the_chart(node, tmp_path):
 # ---- The pod ----
 
 SCRIPT = """global calls
-probe ruby.cmethod.entry { if (methodname == "succ!" || methodname == "swapcase") calls[container_id(), methodname]++ }"""
+probe ruby.cmethod.entry { if (methodname == "succ!" || methodname == "swapcase") calls[container_id(), methodname]++ }
+global of_pods
+probe ruby.cmethod.entry { if (methodname == "succ!") of_pods[pod_uid()]++ }"""
 # For each line, it calls a method that many times.
 WORKLOAD = """$stdout.sync = true
 while line = gets
@@ -196,24 +198,25 @@ class Pods:
         name = secrets.token_hex(32)
         return self.node.container(name, pod_configuration(pod, image, f"{self.top}/kubepods/pod{uid}/{name}", volumes))
 
-    def ruby(self, uid, **pod):
-        """By default it meets the `restricted` standard of pod security."""
+    def ruby(self, uid, profile="Unconfined", **pod):
+        """Another user's, with no privilege. `profile` is its type of seccomp profile."""
         context = {"runAsUser": NOBODY, "runAsGroup": NOBODY, "capabilities": {"drop": ["ALL"]}, "allowPrivilegeEscalation": False,
-                   "readOnlyRootFilesystem": True, "seccompProfile": {"type": "RuntimeDefault"}}
+                   "readOnlyRootFilesystem": True, "seccompProfile": {"type": profile}}
         command = ["/usr/bin/ruby3.3", "--disable-gems", "-e", WORKLOAD]
         return self.container(uid, {**pod, "containers": [{"command": command, "securityContext": context}]}, self.ruby_image, {})
 
     @contextlib.contextmanager
-    def of_chart(self, script):
+    def of_chart(self, script, **values):
         """Yields the chart's container, once its own checks pass."""
         folder = self.node.folder / secrets.token_hex(4)
         volumes = {"scripts": folder / "scripts", "tmp": folder / "tmp"}
         for volume in volumes.values():
             volume.mkdir(parents=True)
-        objects = render(folder, {"scripts": [{"name": "calls", **script}]})
+        objects = render(folder, {"scripts": [{"name": "calls", **script}], **values})
         for name, text in objects["ConfigMap", "probes-scripts"]["data"].items():
             (volumes["scripts"] / name).write_text(text)
         pod = objects["DaemonSet", "probes-calls"]["spec"]["template"]["spec"]
+        volumes |= {volume["name"]: volume["hostPath"]["path"] for volume in pod["volumes"] if "hostPath" in volume}
         described, = pod["containers"]
         ports = {port["name"]: port["containerPort"] for port in described["ports"]}
         with self.container(uuid.uuid4(), pod, self.image, volumes) as container:
@@ -235,8 +238,7 @@ def pods(node, image, ruby_image):
 
 
 def counts(prober):
-    rows = re.findall(r'(?m)^calls\w*\{\w+="(\w*)",\w+="(.*)"\} (\d+)$', prober.metrics())
-    return {(container, method): int(count) for container, method, count in rows}
+    return Page(prober.metrics())["calls_total"]
 
 
 def await_probes(prober, ruby):
@@ -258,24 +260,25 @@ def test_the_pod_of_the_default_values(pods):
 
 
 @needs("root", "net-namespace")
-@pytest.mark.parametrize("access", ["programs", "full"])
-def test_the_pod_counts_in_a_container_across_its_restart(access, pods):
+@pytest.mark.parametrize("access, profile", [("programs", "Unconfined"), ("confined", "RuntimeDefault"), ("full", "RuntimeDefault")])
+def test_the_pod_counts_in_a_container_across_its_restart(access, profile, pods):
     chosen = uuid.uuid4()
     script = {"text": SCRIPT, "access": access, "options": ["--name", "ruby*", "--cgroup", f"pod{chosen}"]}
     with pods.ruby(uuid.uuid4()) as bystander, contextlib.ExitStack() as later:
         assert bystander.ask("succ! 1") == "done"
         files = {line for line in bystander.proc("maps").splitlines() if " r-xp " in line}
-        with pods.ruby(chosen) as first:
+        with pods.ruby(chosen, profile) as first:
             assert first.ask("succ! 7") == "done"
             prober = later.enter_context(pods.of_chart(script))
             await_probes(prober, first)
             assert [first.ask("succ! 100000"), bystander.ask("succ! 5000")] == ["done", "done"]
             assert first.process.communicate(timeout=TIMEOUT)[0] == "unharmed\n"
-        with pods.ruby(chosen) as second:
+        with pods.ruby(chosen, profile) as second:
             await_probes(prober, second)
             assert [second.ask("succ! 23456"), bystander.ask("succ! 5000")] == ["done", "done"]
             assert {name: count for (name, method), count in counts(prober).items() if method == "succ!"} == {
                 first.name: 100000, second.name: 23456}
+            assert Page(prober.metrics())["of_pods_total"] == {str(chosen): 123456}
             assert is_traced(second) and not is_traced(bystander)
             assert {line for line in bystander.proc("maps").splitlines() if re.search(" r.x. |memfd", line)} == files
 
@@ -288,6 +291,34 @@ def test_the_pod_counts_in_a_container_across_its_restart(access, pods):
                 assert successor.stop()[0] == 0
             for ruby in (second, bystander):
                 assert (ruby.process.communicate(timeout=TIMEOUT)[0], ruby.process.returncode) == ("unharmed\n", 0)
+
+
+@needs("root", "net-namespace")
+@pytest.mark.parametrize("dropped", ["SYS_PTRACE", "DAC_OVERRIDE"])
+def test_the_pod_needs_its_capabilities(dropped, pods, tmp_path):
+    container, = render(tmp_path, {})["DaemonSet", "probes-heartbeat"]["spec"]["template"]["spec"]["containers"]
+    fewer = container["securityContext"]["capabilities"]["add"]
+    fewer.remove(dropped)
+    with pods.ruby(uuid.uuid4()) as ruby:
+        assert ruby.ask("succ! 1") == "done"
+        with pods.of_chart({"text": SCRIPT, "options": ["--name", "ruby*"]}, securityContext={"capabilities": {"add": fewer}}) as prober:
+            wait_until(lambda: re.search("warning: .*'ruby3.3'", prober.log.read_text()))
+            assert ruby.ask("succ! 1") == "done" and counts(prober) == {}
+
+
+@needs("root", "net-namespace")
+@pytest.mark.parametrize("access", ["programs", "full"])
+def test_a_target_whose_filter_would_kill_it_for_the_agent(access, pods):
+    ruby = pods.ruby(uuid.uuid4())
+    configuration = json.loads((ruby.bundle / "config.json").read_text())
+    configuration["linux"]["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW",
+                                         "syscalls": [{"names": ["socketpair", "socket"], "action": "SCMP_ACT_KILL_PROCESS"}]}
+    (ruby.bundle / "config.json").write_text(json.dumps(configuration))
+    with ruby:
+        assert ruby.ask("succ! 1") == "done"
+        with pods.of_chart({"text": SCRIPT, "access": access, "options": ["--name", "ruby*", "--runtime=user"]}) as prober:
+            wait_until(lambda: "seccomp" in prober.log.read_text())
+            assert ruby.ask("succ! 1") == "done" and counts(prober) == {}
 
 
 @needs("root", "net-namespace", "bpf")

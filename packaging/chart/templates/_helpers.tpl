@@ -29,7 +29,7 @@ capabilities:
     - SYS_PTRACE
     - DAC_OVERRIDE
     - KILL
-    {{- if ne . "programs" }}
+    {{- if has . (list "kernel" "full") }}
     - BPF
     - PERFMON
     - SYSLOG
@@ -40,8 +40,8 @@ appArmorProfile: {type: Unconfined}
     {{- else }}
 allowPrivilegeEscalation: false
     {{- end }}
-{{- /* CRI-O's default profile allows bpf() only with SYS_ADMIN. */}}
-seccompProfile: {type: {{ eq . "programs" | ternary "RuntimeDefault" "Unconfined" }}}
+{{- /* Under a filter of its own, tscript takes a target's for the same, so that is not the default. And CRI-O's refuses bpf(). */}}
+seccompProfile: {type: {{ eq . "confined" | ternary "RuntimeDefault" "Unconfined" }}}
 {{- end }}
 
 {{/* A word for `args`, in which Kubernetes would expand $(NAME). Helm reads numbers as floating point. */}}

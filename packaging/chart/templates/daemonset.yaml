@@ -73,11 +73,18 @@ spec:
           volumeMounts:
             - {name: scripts, mountPath: /etc/tscript, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+            {{- if .Values.mountCgroups }}
+            - {name: cgroups, mountPath: /node/cgroups, readOnly: true, recursiveReadOnly: IfPossible}
+            {{- end }}
       volumes:
         - name: scripts
           configMap:
             name: {{ .Values.existingConfigMap | default (printf "%s-scripts" .Release.Name) | quote }}
         - name: tmp
           emptyDir: {}
+        {{- if .Values.mountCgroups }}
+        - name: cgroups
+          hostPath: {path: /sys/fs/cgroup, type: Directory}
+        {{- end }}
 {{- end }}
 {{- end }}
