@@ -45,7 +45,7 @@ networkPolicy:
 # limit on memory: a supervisor that is killed cannot put the targets' code back.
 resources:
   requests:
-    cpu: 20m
+    cpu: 50m
     memory: 128Mi
 
 # Mounts the node's /sys/fs/cgroup, read-only. A pod has a cgroup namespace of its own, and --cgroup, cgroup_path(), cgroup_id() and
