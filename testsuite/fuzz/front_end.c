@@ -83,8 +83,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     library_init(&library, &diagnostics, &environment);
     REQUIRE(tapsets_add(&library, &arena, arch_native(), &(text_list){0}, NULL, &(struct problem){0}));
 
-    struct program program = {
-        .arena = &arena, .diagnostics = &diagnostics, .library = &library, .provider = &stand_in.provider};
+    struct program program = {.arena = &arena,
+                              .diagnostics = &diagnostics,
+                              .library = &library,
+                              .provider = &stand_in.provider,
+                              .has_metrics = true};
     program.script = parse_text(&library, arena_text(&arena, (const char *)data, size));
     struct buffer description = {0};
     if (!diagnostics.error_count && program_elaborate(&program)) {
