@@ -66,11 +66,11 @@ def trace(script, *target, **options):
     return output("-e", script, "-c", command(*target), **options)
 
 
-def start(*arguments, program=TSCRIPT, **options):
+def start(*arguments, program=TSCRIPT, seconds=TIMEOUT, **options):
     """A run in the background. The target's standard streams are the same pipes."""
     for stream in ("stdin", "stdout", "stderr"):
         options.setdefault(stream, subprocess.PIPE)
-    return subprocess.Popen(words("timeout", "--foreground", "-s", "KILL", TIMEOUT, program, *arguments), text=True,
+    return subprocess.Popen(words("timeout", "--foreground", "-s", "KILL", seconds, program, *arguments), text=True,
                             errors="replace", **options)
 
 
