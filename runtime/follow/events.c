@@ -188,8 +188,10 @@ static void on_exec(struct supervisor *supervisor, struct task *task)
     if (supervisor->is_finishing || !inject_finish_system_call(task->thread.tid))
         return;
     task_take_space(task, space_new(&supervisor->agents, task->thread.tid));
-    if (privilege_give_back(supervisor, task) ||
-        !selection_allows(&supervisor->options->selection, task->thread.pid)) {
+    bool has_moved_out = !selection_allows(&supervisor->options->selection, task->thread.pid);
+    if (has_moved_out)
+        announce_end(supervisor, task->thread.pid);
+    if (has_moved_out || privilege_give_back(supervisor, task)) {
         task->state = TASK_LEAVING;
         return;
     }

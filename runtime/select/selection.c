@@ -3,8 +3,10 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <linux/kcmp.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "runtime/select/placement.h"
@@ -87,14 +89,21 @@ static bool is_interpreter(const char *program)
            0;
 }
 
+/* As many as one read gives, each with its NUL. */
+static const char *read_arguments(struct arena *arena, pid_t tid, size_t *size)
+{
+    struct buffer content = {0};
+    file_read(arena_printf(arena, "/proc/%d/cmdline", tid), 0, &content);
+    *size = content.length;
+    return buffer_finish(&content, arena);
+}
+
 /* A server may write a title over its arguments, such as "puma 6.4.2 (tcp://0.0.0.0:80)" or "nginx: worker".
  */
 static bool has_name_in_arguments(struct arena *arena, const text_list *globs, pid_t tid, const char *program)
 {
-    struct buffer content = {0};
-    file_read(arena_printf(arena, "/proc/%d/cmdline", tid), 0, &content);
-    size_t size = content.length;
-    const char *first = buffer_finish(&content, arena);
+    size_t size;
+    const char *first = read_arguments(arena, tid, &size);
     const char *title = arena_text(arena, first, strcspn(first, " :"));
     if (*title && is_among(globs, file_base_name(title), 0))
         return true;
@@ -146,6 +155,17 @@ static bool is_of_tscript(const char *name)
     return fnmatch("@(tscript|tscript-run|" SUPERVISOR_NAME ")", name, FNM_EXTMATCH) == 0;
 }
 
+/* Such a process is in its cgroup before its exec. The child of a vfork has its parent's memory until then, which
+ * must not be patched. */
+static bool is_being_started(struct arena *arena, pid_t pid)
+{
+    size_t size;
+    const char *first = read_arguments(arena, pid, &size);
+    const char *second = first + strlen(first) + 1;
+    return (second < first + size && strcmp(file_base_name(first), "runc") == 0 && strcmp(second, "init") == 0) ||
+           syscall(SYS_kcmp, pid, (pid_t)tracee_status(pid, "PPid", 10), KCMP_VM, 0, 0) == 0;
+}
+
 enum selection_verdict selection_judge(const struct selection *selection, pid_t pid, pid_t own)
 {
     /* This sends nothing, and tells a process from a thread. */
@@ -160,8 +180,9 @@ enum selection_verdict selection_judge(const struct selection *selection, pid_t 
     bool is_met = !is_of_tscript(name) && selection_allows(selection, pid) &&
                   has_name(&arena, &selection->names, pid, name) &&
                   tracee_status(process_live_thread(pid), "VmSize", 10) && !process_descends_from(pid, own);
+    enum selection_verdict verdict = !is_met ? SELECTION_NOT_NOW : is_being_started(&arena, pid) ? SELECTION_SOON : SELECTION_MET;
     arena_free(&arena);
-    return is_met ? SELECTION_MET : SELECTION_NOT_NOW;
+    return verdict;
 }
 
 pid_list selection_find(struct arena *arena, const struct selection *selection, pid_t own)

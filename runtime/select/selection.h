@@ -29,7 +29,7 @@ const char *selection_describe(struct arena *arena, const struct selection *sele
 enum selection_verdict {
     SELECTION_NEVER, /* it is gone, or is no process */
     SELECTION_NOT_NOW,
-    SELECTION_SOON, /* a container's runtime is about to start the container's program in it */
+    SELECTION_SOON, /* it is about to call exec, for a container's runtime or after a vfork */
     SELECTION_MET,
 };
 

@@ -72,9 +72,7 @@ def test_selecting_across_restarts(guest, selected, version, runtime, options):
     workload = f"""{selected} join={chosen}/cgroup.procs await fire=2
         rmdir {chosen}; mkdir {chosen}
         {selected} join={neighbour}/cgroup.procs spin probed fire=9
-        {selected} join={chosen}/cgroup.procs await fork fire=3"""
-    if runtime == "user":
-        workload += f" join={neighbour}/cgroup.procs exec {selected} fire=8"
+        {selected} join={chosen}/cgroup.procs await fork fire=3 join={neighbour}/cgroup.procs exec {selected} fire=8"""
     result = in_hierarchy(guest, version, f"mkdir -p {chosen} {neighbour}\n" + selecting(guest, runtime, options, workload))
     assert result.stdout == "untouched\narmed\n2:2 3:3 "
 

@@ -58,6 +58,13 @@ def test_an_old_process_that_takes_the_name(selected):
     assert tracer.out == "5:5 "
 
 
+def test_the_parent_of_a_vfork_is_left_alone(selected):
+    name = unique_name()
+    with selecting(COUNT, "--name", name) as tracer:
+        assert output(f"lend={name}", "probed", "fire=9", program=selected) == "untouched\n"
+    assert tracer.out == ""
+
+
 @needs("bpf")
 def test_kernel_probes_miss_nothing_of_a_short_process(program, selected):
     script = """global n probe syscall.write { if (fd == 99 && pid() == target()) n[target_set_pid(pid())]++ }"""

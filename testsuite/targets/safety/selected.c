@@ -4,8 +4,11 @@
  *   probed     prints whether it is                    name=X    renames itself
  *   line       prints "waiting", and reads a line      write=N   makes N empty writes to descriptor 99
  *   spin       uses a third of a second of CPU         join=F    writes its id to a cgroup's file
- *   fork       goes on in a child, and waits for it    exec      becomes the rest of its arguments */
+ *   fork       goes on in a child, and waits for it    exec      becomes the rest of its arguments
+ *   lend=X     has a child of that name share its memory for a third of a second, as after a vfork */
 #define _SDT_HAS_SEMAPHORES 1
+#include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,6 +40,19 @@ static void join(const char *path)
         exit(EXIT_FAILURE);
 }
 
+static int borrow(void *name)
+{
+    prctl(PR_SET_NAME, name);
+    usleep(333000);
+    return 0;
+}
+
+static void lend(const char *name)
+{
+    static _Alignas(16) char stack[1 << 16];
+    waitpid(clone(borrow, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, (void *)name), NULL, 0);
+}
+
 int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
@@ -62,6 +78,8 @@ int main(int argc, char **argv)
             fire(atol(value));
         } else if (strstr(argv[i], "name=")) {
             prctl(PR_SET_NAME, value);
+        } else if (strstr(argv[i], "lend=")) {
+            lend(value);
         } else if (strstr(argv[i], "join=")) {
             join(value);
         } else if (strstr(argv[i], "write=")) {
