@@ -40,6 +40,7 @@ struct tscript_netfilter {
 struct tscript_target {
     int64_t thread;     /* any of its own */
     uint64_t from_exec; /* its hits count only once it has called exec */
+    uint64_t leaves;    /* it is no longer one */
 };
 
 struct tscript_read {

@@ -71,7 +71,7 @@ static void apply(const struct parser *parser, const struct option_row *row, con
     const char *name = row->name ? arena_printf(parser->arena, "--%s", row->name)
                                  : arena_printf(parser->arena, "-%c", row->letter);
     if (row->refusal)
-        cli_fail("tscript has no %s: %s", option_spelling(parser->arena, row), row->refusal);
+        cli_fail("tscript has no %s: %s", name, row->refusal);
     if (row->text && *row->text)
         cli_fail("%s can be given only once", name);
     if (row->names_target && !value[strspn(value, ", \t\n")])

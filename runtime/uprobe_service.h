@@ -22,6 +22,7 @@ enum covering {
     COVER_ONCE,      /* with the uprobes that the thread has not been given yet */
     COVER_AFRESH,    /* with all */
     COVER_FROM_EXEC, /* for the command, which is still a copy of tscript */
+    COVER_NO_MORE,   /* only for a module, in a run with a selection */
 };
 
 struct uprobe_service {

@@ -56,7 +56,7 @@ int targets_add(const struct tscript_target *request)
     if (task && request->from_exec)
         command = task->tgid;
     if (task)
-        set_bit(task->tgid, members);
+        assign_bit(task->tgid, members, !request->leaves);
     rcu_read_unlock();
     return task ? 0 : -ESRCH;
 }

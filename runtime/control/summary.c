@@ -11,6 +11,7 @@
 #include "runtime/control/session.h"
 #include "runtime/maps/user_maps.h"
 #include "support/report.h"
+#include "support/system/file.h"
 
 static const struct {
     const char *name, *text;
@@ -103,6 +104,17 @@ static void list_searched_files(struct session *session)
         report_note("these files were searched: %s", text_list_join(&session->arena, &searched, ", "));
 }
 
+/* A recording's script runs in every program, and a probe that names a file is meant for those that have it.
+ */
+static bool is_for_others(const struct session *session, const struct bundle_probe *probe)
+{
+    const char *named = session->options->added_file ? attachment_program_file(&probe->attachment) : NULL;
+    vector_each(file, &session->target.files)
+        if (file_is_same(*file, named))
+            return false;
+    return named && *named;
+}
+
 /* Returns whether there were any. */
 static bool list_unmatched(struct session *session, const char *severity)
 {
@@ -111,7 +123,7 @@ static bool list_unmatched(struct session *session, const char *severity)
     bool any = false;
     for (size_t i = 0; target->is_traced && i < session->bundle->probes.count; i++) {
         const struct bundle_probe *probe = &session->bundle->probes.items[i];
-        if (!bundle_is_unmatched(session->bundle, target->matched, i))
+        if (!bundle_is_unmatched(session->bundle, target->matched, i) || is_for_others(session, probe))
             continue;
         const struct unmatched *why = &target->unmatched[i];
         report_line("%s: %s: probe %s matched nothing%s%s [no-match]",

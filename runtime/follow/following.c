@@ -58,9 +58,9 @@ void following_cover_all(struct supervisor *supervisor)
     arena_free(&arena);
 }
 
-void following_cover_process(struct supervisor *supervisor, pid_t pid)
+void following_cover_process(struct supervisor *supervisor, pid_t pid, enum covering way)
 {
-    cover(supervisor, &(pid_list){&pid, 1, 0}, COVER_ONCE);
+    cover(supervisor, &(pid_list){&pid, 1, 0}, way);
 }
 
 void following_cover_child(struct supervisor *supervisor, struct task *parent, struct task *child)

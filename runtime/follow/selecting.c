@@ -56,7 +56,7 @@ void selecting_take_news(struct supervisor *supervisor)
             continue;
         vector_push(&arena, &fresh, *pid);
         region_note_target(supervisor->region, *pid, true);
-        following_cover_process(supervisor, *pid);
+        following_cover_process(supervisor, *pid, COVER_ONCE);
         if (supervisor->is_tracing)
             attach_newcomer(supervisor, *pid);
         else if (supervisor->watcher)

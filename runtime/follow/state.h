@@ -162,7 +162,7 @@ void following_watch(struct supervisor *supervisor);
 bool following_has_processes(const struct supervisor *supervisor);
 /* Where uprobes are handed on, these give them to the threads that may lack some. */
 void following_cover_all(struct supervisor *supervisor);
-void following_cover_process(struct supervisor *supervisor, pid_t pid);
+void following_cover_process(struct supervisor *supervisor, pid_t pid, enum covering way);
 void following_cover_child(struct supervisor *supervisor, struct task *parent, struct task *child);
 void following_cover_exec(struct supervisor *supervisor, struct task *task);
 /* Attaches the uprobes that tail calls have asked for. Returns the time until that should be done again. */

@@ -155,14 +155,15 @@ static bool is_of_tscript(const char *name)
     return fnmatch("@(tscript|tscript-run|" SUPERVISOR_NAME ")", name, FNM_EXTMATCH) == 0;
 }
 
-/* Such a process is in its cgroup before its exec. The child of a vfork has its parent's memory until then, which
- * must not be patched. */
+/* Such a process is in its cgroup before its exec. The child of a vfork has its parent's memory until then,
+ * which must not be patched. */
 static bool is_being_started(struct arena *arena, pid_t pid)
 {
     size_t size;
     const char *first = read_arguments(arena, pid, &size);
     const char *second = first + strlen(first) + 1;
-    return (second < first + size && strcmp(file_base_name(first), "runc") == 0 && strcmp(second, "init") == 0) ||
+    return (second < first + size && strcmp(file_base_name(first), "runc") == 0 &&
+            strcmp(second, "init") == 0) ||
            syscall(SYS_kcmp, pid, (pid_t)tracee_status(pid, "PPid", 10), KCMP_VM, 0, 0) == 0;
 }
 
@@ -180,7 +181,9 @@ enum selection_verdict selection_judge(const struct selection *selection, pid_t 
     bool is_met = !is_of_tscript(name) && selection_allows(selection, pid) &&
                   has_name(&arena, &selection->names, pid, name) &&
                   tracee_status(process_live_thread(pid), "VmSize", 10) && !process_descends_from(pid, own);
-    enum selection_verdict verdict = !is_met ? SELECTION_NOT_NOW : is_being_started(&arena, pid) ? SELECTION_SOON : SELECTION_MET;
+    enum selection_verdict verdict = !is_met                         ? SELECTION_NOT_NOW
+                                     : is_being_started(&arena, pid) ? SELECTION_SOON
+                                                                     : SELECTION_MET;
     arena_free(&arena);
     return verdict;
 }

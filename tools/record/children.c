@@ -92,6 +92,17 @@ static void choose_waiting(const struct output_settings *settings, const struct 
         run->longest_wait = channels->waits ? (int64_t)channels->longest_wait * MICROSECOND : SECOND;
 }
 
+/* Somebody who runs a program under a debugger has not asked for it to be recorded, so that is no failure. */
+static bool is_taken(pid_t program)
+{
+    struct process_status status;
+    struct process_status tracer;
+    if (!process_status_of(program, &status) || !status.tracer || !process_status_of(status.tracer, &tracer))
+        return false;
+    report_warning("'%s' (%d) was not recorded, as '%s' was tracing it", status.name, program, tracer.name);
+    return true;
+}
+
 static _Noreturn void be_child(struct recorder *recorder, const struct child *child,
                                const struct birth *birth)
 {
@@ -101,6 +112,8 @@ static _Noreturn void be_child(struct recorder *recorder, const struct child *ch
     if (child->is_announced && !is_successor &&
         (read(birth->ready, &version, 1) != 1 || version != ANNOUNCE_VERSION))
         _exit(EXIT_FAILURE);
+    if (child->is_announced && !is_successor && is_taken(child->program))
+        _exit(EXIT_SUCCESS);
     struct live_source *live = recorder->sources[child->program ? DOMAIN_USER : DOMAIN_KERNEL];
     if (child->program) {
         vector_push(recorder->store.arena, &live->run.processes, child->program);

@@ -124,7 +124,9 @@ static text_list events_of(struct arena *arena, pid_t pid, bool with_fields)
             continue;
         programs_supply(file, NULL);
         vector_each(marker, &file->markers)
-            if (marker->provided || !marker->has_namesake)
+            /* Only LTTng's daemon makes a program dump its state. */
+            if ((marker->provided || !marker->has_namesake) &&
+                strcmp(marker->provider, "lttng_ust_statedump") != 0)
                 text_list_add(arena, &names, describe_marker(arena, marker, with_fields));
         elf_file_close(file);
     }

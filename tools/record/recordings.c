@@ -25,7 +25,7 @@ static const char *why_empty(const struct recording *recording, const struct tal
         return "it was never started";
     if (!has_kernel_events && !tally->programs)
         return "no program with liblttng-ust or tscript's tracef library ran as this user and with this "
-               "home; "
+               "home, unless in another recording; "
                "give any other to 'start' with -c or -x";
     return "none of its events occurred";
 }

@@ -260,9 +260,11 @@ static bool cover(void *owner, const pid_list *threads, enum covering way, struc
 {
     const struct kernel_run *run = owner;
     vector_each(thread, threads) {
-        bool ok = run->inherited ? inherited_cover(run->inherited, *thread, way)
-                                 : ioctl(run->device, TSCRIPT_ADD_TARGET,
-                                         &(struct tscript_target){*thread, way == COVER_FROM_EXEC}) == 0;
+        bool ok =
+            run->inherited
+                ? inherited_cover(run->inherited, *thread, way)
+                : ioctl(run->device, TSCRIPT_ADD_TARGET,
+                        &(struct tscript_target){*thread, way == COVER_FROM_EXEC, way == COVER_NO_MORE}) == 0;
         if (!ok && errno != ESRCH)
             return problem_set(problem, "cannot give thread %d its uprobes: %s", *thread, strerror(errno));
     }

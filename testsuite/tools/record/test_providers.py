@@ -114,6 +114,20 @@ def test_one_that_is_running_and_a_change_of_rules(user, providers):
     assert ids_in(folder) == [*range(10, 20), *range(35, 40)]
 
 
+def test_programs_that_a_recording_is_not_about(user, providers, build_target):
+    """One is under a debugger, and another lacks the file that the recording's script names."""
+    (user.home / "own.tp").write_text(f'probe process("{providers}").provider("web").mark("request") {{ if ($id == 1) snapshot("one") }}')
+    user.output("create", "--snapshot", "--script", user.home / "own.tp")
+    user.output("enable-event", "-u", "-a")
+    user.output("start")
+    user.output(2, program=providers)
+    user.output(1, program=build_target("messages", *lttng.LIBRARIES))
+    user.output("-o", os.devnull, providers, 2, program="strace")
+    result = user.run("stop")
+    assert result.returncode == 0
+    assert re.fullmatch(r"tscript: warning: 'providers' \(\d+\) was not recorded, as 'strace' was tracing it\n", result.stderr)
+
+
 def test_another_home_is_left_alone(user, providers, public_folder, ordinary_user):
     with User(public_folder, ordinary_user).converse(providers) as process:
         user.create("web:*")
