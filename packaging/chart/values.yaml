@@ -5,7 +5,6 @@
 #   text        The script. Leave it out with existingConfigMap.
 #   options     Words for tscript, such as [--name, puma]. The chart gives --listen.
 #   access      programs: probes in programs that have no seccomp profile. Others get a warning. This is the default.
-#               confined: also in those with RuntimeDefault, under which tscript then runs. No target may have a profile of its own.
 #               kernel:   as `programs`, and probes in the kernel.
 #               full:     in programs with any profile, in the kernel, with uprobes, and in the node's own processes under AppArmor.
 #   resources, nodeSelector   In place of those below

@@ -230,7 +230,7 @@ static bool look_at(struct supervisor *supervisor, struct task *task, bool has_r
 int64_t requests_serve(struct supervisor *supervisor)
 {
     struct requests *requests = &supervisor->requests;
-    if (!supervisor->is_tracing || !supervisor->bundle->agent.code.size)
+    if (!supervisor->tasks.count || !supervisor->bundle->agent.code.size)
         return INT64_MAX;
     struct region_header *header = region_of(supervisor)->header;
     int64_t now = clock_now();

@@ -57,7 +57,7 @@ void supervisor_command_ended(struct supervisor *supervisor, int status)
 }
 
 /* Signals for tscript's process group are not for the supervisor, which goes when the controller has gone. */
-static int step_back(void)
+static int step_back(int output)
 {
     static const int FROM_TERMINAL[] = {SIGINT,  SIGQUIT, SIGHUP,  SIGTERM, SIGTSTP,
                                         SIGTTIN, SIGTTOU, SIGPIPE, SIGUSR1, SIGUSR2};
@@ -68,6 +68,9 @@ static int step_back(void)
     int null = open("/dev/null", O_RDWR);
     for (int descriptor = STDIN_FILENO; descriptor <= STDOUT_FILENO; descriptor++)
         dup2(null, descriptor);
+    /* A file that has been rotated away must be able to go. */
+    if (output > STDERR_FILENO)
+        dup2(null, output);
     file_close(&null);
 
     /* Each traced process costs a descriptor. */
@@ -190,8 +193,6 @@ static void finish(struct supervisor *supervisor)
     int null = open("/dev/null", O_WRONLY);
     if (null >= 0)
         dup2(null, STDERR_FILENO);
-    if (null >= 0 && supervisor->options->output > STDERR_FILENO)
-        dup2(null, supervisor->options->output);
     if (supervisor->uprobes)
         supervisor->uprobes->finish(supervisor->uprobes->owner);
     await_maps(supervisor, true);
@@ -347,7 +348,7 @@ void supervisor_main(const struct bundle *bundle, const struct run_options *opti
         problem.text[0] = '\0';
     /* The command stays in tscript's group, and a stop or a kill of that does not reach the supervisor. */
     setsid();
-    int children = step_back();
+    int children = step_back(options->output);
     supervise(&supervisor, children, &problem);
     while (succession_begin(&supervisor))
         supervise(&supervisor, children, &(struct problem){""});

@@ -24,7 +24,7 @@ CHART = ROOT / "packaging/chart"
 MANUAL = ROOT / "docs/production.md"
 AWKWARD = '\ufeff  # {{ .Release.Name }} "é" $(HOME)\r\n---\n\tprobe begin { log("a: b\\\\n") }'
 EVERYTHING = {
-    "scripts": [{"name": "ruby", "text": AWKWARD, "access": "confined", "options": ["--name", "pu ma: $(HOME)", "-T", 86400000]},
+    "scripts": [{"name": "ruby", "text": AWKWARD, "access": "programs", "options": ["--name", "pu ma: $(HOME)", "-T", 86400000]},
                 {"name": "1", "text": "probe begin {}", "access": "kernel", "nodeSelector": {"pool": "db"}},
                 {"name": "true", "text": "probe begin {}", "access": "full", "resources": {"requests": {"memory": "1Gi"}}}],
     "image": {"repository": "example.org/tools/tscript", "tag": "2"}, "imagePullSecrets": [{"name": "pull"}],
@@ -260,7 +260,7 @@ def test_the_pod_of_the_default_values(pods):
 
 
 @needs("root", "net-namespace")
-@pytest.mark.parametrize("access, profile", [("programs", "Unconfined"), ("confined", "RuntimeDefault"), ("full", "RuntimeDefault")])
+@pytest.mark.parametrize("access, profile", [("programs", "Unconfined"), ("full", "RuntimeDefault")])
 def test_the_pod_counts_in_a_container_across_its_restart(access, profile, pods):
     chosen = uuid.uuid4()
     script = {"text": SCRIPT, "access": access, "options": ["--name", "ruby*", "--cgroup", f"pod{chosen}"]}
@@ -291,6 +291,16 @@ def test_the_pod_counts_in_a_container_across_its_restart(access, profile, pods)
                 assert successor.stop()[0] == 0
             for ruby in (second, bystander):
                 assert (ruby.process.communicate(timeout=TIMEOUT)[0], ruby.process.returncode) == ("unharmed\n", 0)
+
+
+@needs("root", "net-namespace")
+def test_another_containers_filter_is_not_taken_for_the_pods_own(pods):
+    with pods.ruby(uuid.uuid4(), "RuntimeDefault") as ruby:
+        assert ruby.ask("succ! 1") == "done"
+        with pods.of_chart({"text": SCRIPT, "options": ["--name", "ruby*"]},
+                           securityContext={"seccompProfile": {"type": "RuntimeDefault"}}) as prober:
+            wait_until(lambda: re.search("is not probed: it runs under a seccomp filter", prober.log.read_text()))
+            assert ruby.ask("succ! 1") == "done" and counts(prober) == {}
 
 
 @needs("root", "net-namespace")

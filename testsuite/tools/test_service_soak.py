@@ -24,8 +24,9 @@ GROWTH = {"KiB": 256, "mappings": 4, "descriptors": 4}
 
 def measure(pid):
     folder = pathlib.Path(f"/proc/{pid}")
-    return (int(re.search(r"VmRSS:\s*(\d+)", (folder / "status").read_text())[1]), len((folder / "maps").read_text().splitlines()),
-            len(os.listdir(folder / "fd")))
+    # Pages of files come and go as the kernel likes, and could hide a leak.
+    own = sum(map(int, re.findall(r"(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", (folder / "status").read_text())))
+    return own, len((folder / "maps").read_text().splitlines()), len(os.listdir(folder / "fd"))
 
 
 def scrape(address):

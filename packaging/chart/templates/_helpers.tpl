@@ -40,8 +40,8 @@ appArmorProfile: {type: Unconfined}
     {{- else }}
 allowPrivilegeEscalation: false
     {{- end }}
-{{- /* Under a filter of its own, tscript takes a target's for the same, so that is not the default. And CRI-O's refuses bpf(). */}}
-seccompProfile: {type: {{ eq . "confined" | ternary "RuntimeDefault" "Unconfined" }}}
+{{- /* Under a filter of its own, tscript could read no target's. And CRI-O's refuses bpf(). */}}
+seccompProfile: {type: Unconfined}
 {{- end }}
 
 {{/* A word for `args`, in which Kubernetes would expand $(NAME). Helm reads numbers as floating point. */}}

@@ -3,15 +3,28 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <linux/seccomp.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "runtime/tracee.h"
+#include "support/proc/process_status.h"
+#include "support/system/file.h"
 
-static bool has_more_filters(pid_t tid)
+/* Filters are inherited, so as many as ours are ours, in a process that has our origin. In another container
+ * they may be any. */
+static bool has_other_filters(pid_t tid)
 {
-    return tracee_status(tid, "Seccomp_filters", 10) > tracee_status(getpid(), "Seccomp_filters", 10);
+    uint64_t count = tracee_status(tid, "Seccomp_filters", 10);
+    if (!count || count > tracee_status(getpid(), "Seccomp_filters", 10))
+        return count;
+    char view[sizeof "/proc/-2147483648/ns/mnt"];
+    snprintf(view, sizeof view, "/proc/%d/ns/mnt", tid);
+    struct stat status;
+    /* One that is not dumpable hides it. */
+    bool is_elsewhere = stat(view, &status) == 0 && !file_is("/proc/self/ns/mnt", &status);
+    return is_elsewhere && !process_descends_from(tid, getpid());
 }
 
 /* The kernel's own condition for PTRACE_SECCOMP_GET_FILTER. */
@@ -23,7 +36,7 @@ static bool may_read_filters(void)
 
 bool seccomp_is_stricter_than_ours(pid_t tid)
 {
-    return seccomp_is_strict(tid) || has_more_filters(tid);
+    return seccomp_is_strict(tid) || has_other_filters(tid);
 }
 
 bool seccomp_is_strict(pid_t tid)
@@ -36,9 +49,9 @@ const char *seccomp_obstacle(pid_t tid)
     uint64_t mode = tracee_status(tid, "Seccomp", 10);
     if (mode == SECCOMP_MODE_STRICT)
         return "it is in strict seccomp mode, where loading the agent would kill it";
-    if (mode && has_more_filters(tid) && !may_read_filters())
+    if (mode && has_other_filters(tid) && !may_read_filters())
         return "it runs under a seccomp filter, which might kill it for loading the agent, and which only "
-               "root can read";
+               "root can read, with CAP_SYS_ADMIN and no filter of its own";
     return NULL;
 }
 
@@ -46,7 +59,7 @@ bool seccomp_read(struct arena *arena, pid_t tid, filter_list *filters)
 {
     *filters = (filter_list){0};
     uint64_t mode = tracee_status(tid, "Seccomp", 10);
-    if (mode != SECCOMP_MODE_FILTER || !has_more_filters(tid))
+    if (mode != SECCOMP_MODE_FILTER || !has_other_filters(tid))
         return mode != SECCOMP_MODE_STRICT;
     for (;;) {
         long length = syscall(SYS_ptrace, PTRACE_SECCOMP_GET_FILTER, tid, filters->count, NULL);
