@@ -12,6 +12,7 @@
 
 #include "arch/order.h"
 #include "support/system/clock.h"
+#include "debuginfo/elf_file.h"
 #include "support/system/file.h"
 
 enum {
@@ -310,6 +311,14 @@ void tracee_name(pid_t tid, char *name)
 bool process_has_capability(int capability)
 {
     return tracee_status(getpid(), "CapEff", 16) >> capability & 1;
+}
+
+bool process_is_written_in_go(pid_t tid)
+{
+    struct elf_file *file = elf_file_open(proc_path(tid, "exe").text, &(struct problem){0});
+    bool is_go = file && elf_file_is_go(file);
+    elf_file_close(file);
+    return is_go;
 }
 
 bool trace_reaches_other_users(void)

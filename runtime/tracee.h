@@ -71,6 +71,7 @@ pid_list tracee_family(struct arena *arena, const pid_list *roots, pid_t exclude
 bool tracee_was_given(pid_t pid, const char *text);
 /* The thread's name, in a buffer of 16 bytes. */
 void tracee_name(pid_t tid, char *name);
+bool process_is_written_in_go(pid_t tid);
 /* Of tscript's own process. */
 bool process_has_capability(int capability);
 bool trace_reaches_other_users(void);

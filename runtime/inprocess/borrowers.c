@@ -108,6 +108,18 @@ static void list_as(struct thread *thread, struct borrower entry)
         review_key(thread->space, entry.key);
 }
 
+/* A Go program without cgo makes no use of its thread pointer. If it is position-independent, the loader has set one
+ * all the same, which each new thread inherits. */
+static bool has_unused_pointer(const struct thread *thread, uint64_t pointer)
+{
+    bool is_inherited = false;
+    vector_each(other, &thread->space->threads)
+        is_inherited |= *other != thread && (*other)->listed.key == borrower_key(pointer);
+    if (THREAD_HAS_BLOCK_REGISTER || thread->stands_in || !is_inherited)
+        return false;
+    return process_is_written_in_go(thread->tid);
+}
+
 void borrowers_point_at_block(struct thread *thread, bool is_new)
 {
     struct registers registers;
@@ -116,6 +128,10 @@ void borrowers_point_at_block(struct thread *thread, bool is_new)
         return;
     uint64_t base = registers_block(&registers);
     bool is_free = base == own || (is_new && !base) || borrowers_is_block(thread->space, base);
+    if (!is_free && is_new && has_unused_pointer(thread, base)) {
+        thread->space->former_block = base;
+        is_free = true;
+    }
     if (is_free && base != own)
         thread_set_block(thread->tid, own);
     if (!is_free || !THREAD_HAS_BLOCK_REGISTER)

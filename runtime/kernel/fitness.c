@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "debuginfo/elf_file.h"
 #include "runtime/follow/obstacle.h"
 #include "runtime/kernel/obstacles.h"
 #include "runtime/tracee.h"
@@ -12,15 +11,6 @@ const char *fitness_obstacle(const struct run_options *run, struct arena *arena,
     if (run->host)
         return host_ask_one(run->host, arena, ASK_OBSTACLE, runtime_name(runtime));
     return runtime == RUNTIME_BPF ? bpf_obstacle(arena) : kmod_obstacle(arena);
-}
-
-static bool is_written_in_go(struct arena *arena, pid_t pid)
-{
-    struct problem ignored;
-    struct elf_file *file = elf_file_open(arena_printf(arena, "/proc/%d/exe", pid), &ignored);
-    bool is_go = file && elf_file_is_go(file);
-    elf_file_close(file);
-    return is_go;
 }
 
 const char *fitness_reason_for_uprobes(const struct run_options *run, struct arena *arena)
@@ -37,7 +27,7 @@ const char *fitness_reason_for_uprobes(const struct run_options *run, struct are
         reason = inside_obstacle(arena, run);
     pid_list family = reason ? (pid_list){0} : run_family(arena, run, getpid());
     vector_each(pid, &family)
-        if (!reason && is_written_in_go(arena, *pid))
+        if (!reason && process_is_written_in_go(*pid))
             reason = arena_printf(
                 arena, "process %d is written in Go, which can be patched only as it starts", *pid);
     return reason && !bpf_obstacle(arena) ? reason : NULL;
