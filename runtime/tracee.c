@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "arch/order.h"
-#include "support/system/clock.h"
 #include "debuginfo/elf_file.h"
+#include "support/system/clock.h"
 #include "support/system/file.h"
 
 enum {

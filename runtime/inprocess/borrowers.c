@@ -108,8 +108,8 @@ static void list_as(struct thread *thread, struct borrower entry)
         review_key(thread->space, entry.key);
 }
 
-/* A Go program without cgo makes no use of its thread pointer. If it is position-independent, the loader has set one
- * all the same, which each new thread inherits. */
+/* A Go program without cgo makes no use of its thread pointer. If it is position-independent, the loader has
+ * set one all the same, which each new thread inherits. */
 static bool has_unused_pointer(const struct thread *thread, uint64_t pointer)
 {
     bool is_inherited = false;

@@ -80,8 +80,9 @@ struct space {
     VECTOR(struct loaded_module *) modules;
     struct stat program;
     struct moved_gate gate;
-    bool has_brakes_on;      /* those of its trampolines */
-    uint64_t former_block;   /* a block that an earlier run left, whose trampolines may still need one */
+    bool has_brakes_on; /* those of its trampolines */
+    uint64_t
+        former_block; /* to put back: an earlier run's block, which its trampolines need, or Go's pointer */
     uint64_t sequel_code;    /* the address of a copy, or 0 */
     bool is_pending;         /* it was running when it was seized, and has not been looked at yet */
     bool lacks_plans;        /* it has mapped a file whose plan is still being made */
