@@ -141,6 +141,9 @@ void target_receive(struct target *target)
         target->unmatched[message.head.number].remedy =
             arena_text(target->arena, message.text, strlen(message.text));
         break;
+    case MESSAGE_PROBED:
+        target->probed_count = (uint64_t)message.head.number;
+        break;
     case MESSAGE_NOTE:
         if (target->verbose)
             report_note("%s", message.text);

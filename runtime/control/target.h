@@ -28,7 +28,8 @@ struct target {
     bool *matched;               /* per probe */
     struct unmatched *unmatched; /* likewise */
     text_list files;
-    pid_t pausing; /* the thread whose report is awaited, or 0 */
+    uint64_t probed_count; /* of processes, with a selection */
+    pid_t pausing;         /* the thread whose report is awaited, or 0 */
     struct pause_report pause;
 };
 

@@ -78,3 +78,26 @@ void selecting_take_news(struct supervisor *supervisor)
         following_cover_all(supervisor);
     arena_free(&arena);
 }
+
+static bool is_probed(const struct space *space)
+{
+    vector_each(module, &space->modules)
+        if ((*module)->wants_uprobes)
+            return true;
+    return false;
+}
+
+/* While the controller is not reading, the news waits, and so cannot pile up. */
+void selecting_report(struct supervisor *supervisor)
+{
+    if (!supervisor->finder || supervisor->outbox.count)
+        return;
+    int64_t count = 0;
+    vector_each(task, &supervisor->tasks) {
+        const struct space *space = (*task)->thread.space;
+        count += space && *space->threads.items == &(*task)->thread && is_probed(space);
+    }
+    if (count != supervisor->probed_count)
+        supervisor_tell(supervisor, MESSAGE_PROBED, count, "");
+    supervisor->probed_count = count;
+}

@@ -125,6 +125,7 @@ struct supervisor {
     letter_list outbox;
     letter_list early; /* for process probes, until `begin` has run */
     size_t skipped_probes;
+    int64_t probed_count; /* as the controller was last told */
 
     VECTOR(struct pause *) pauses;
 
@@ -175,6 +176,8 @@ void following_take_last_news(struct supervisor *supervisor);
 /* selecting.c. The second is for when the finder's descriptor is readable. */
 bool selecting_start(struct supervisor *supervisor, struct problem *problem);
 void selecting_take_news(struct supervisor *supervisor);
+/* Tells the controller how many processes are probed, if that has changed. */
+void selecting_report(struct supervisor *supervisor);
 
 /* supervisor.c */
 void supervisor_command_ended(struct supervisor *supervisor, int status);

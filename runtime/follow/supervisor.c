@@ -256,6 +256,7 @@ static void follow(struct supervisor *supervisor, int children)
         if (supervisor->has_ended || supervisor->is_dismissed)
             break;
         pass_on_warning(supervisor);
+        selecting_report(supervisor);
         outbox_send(supervisor);
         int64_t patience = waits_review(supervisor);
         if (has_only_descendants && patience > DESCENDANT_POLL)

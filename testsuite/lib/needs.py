@@ -97,6 +97,7 @@ NEEDS = {
     "chromium": (lambda: installed("chromium", "chromedriver") and importlib.util.find_spec("selenium"),
                  "Chromium, its driver or Selenium is not installed"),
     "java": (lambda: installed("java", "javac"), "Java is not installed"),
+    "node": (lambda: installed("node"), "Node.js is not installed"),
     "php-markers": (lambda: MACHINE == "x86_64", "Debian builds PHP with its markers only for x86-64"),
     "sve": (lambda: " sve " in pathlib.Path("/proc/cpuinfo").read_text(), "this processor has no SVE"),
     "ruby-markers": (lambda: os.path.exists(LIBRUBY), "this machine's Ruby is not Debian 12's, which has markers of its own"),

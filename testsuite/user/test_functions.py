@@ -193,3 +193,9 @@ def test_a_stored_bundle_runs(tmp_path):
     steps = f"mount --bind {tmp_path} /mnt && exec {TSCRIPT} $({bundle}) -c /mnt/functions"
     assert output(*own_namespace("mount"), "sh", "-c", steps, program="unshare") == (
         'process("/mnt/functions").function("twice").return 21 42 _start;twice\n')
+
+
+def test_the_returns_of_the_c_librarys_copies(hits):
+    """On arm64, one variant of each returns straight after three instructions that cannot be parted."""
+    script = "".join(f'probe process("libc").function("{name}").return {{ }} ' for name in ("memcpy", "memmove", "memset"))
+    assert trace(script, hits, 1, 1) == ""

@@ -11,6 +11,7 @@ import pytest
 
 from harness import NOBODY, RUBY, attached, failure, output, run, start, wait_until, words
 from needs import USER_AND_BPF, needs, own_namespace
+from scraping import scrape, serving
 from selections import COUNT, copy_as, paused, selecting, unique_name, waiting_for
 from traces import count_events, replay
 
@@ -138,6 +139,17 @@ def test_where_a_thread_runs(selected, runtime):
                                      if name in row[1].split(",") and row[2] != "/"), 0 if row[1] == "" else -1))[2]
     script = 'probe begin, process.mark("step") { printdln(" ", ns_pid() == pid(), ns_tid() == tid(), cgroup_path()) }'
     assert output(f"--runtime={runtime}", "-e", script, "-c", f"{selected} fire=1") == f"1 1 {path}\n" * 2
+
+
+def test_a_metric_says_how_many_are_probed(program):
+    with serving("--name", program.name, "-e", COUNT) as service:
+        def await_count(count):
+            wait_until(lambda: scrape(service.address)["tscript_probed_processes"] == {(): count})
+
+        await_count(0)
+        with paused(program, "await", "line"), paused(program, "await", "fork", "line"):
+            await_count(3)
+        await_count(0)
 
 
 def test_record(program, selected, tmp_path):

@@ -115,6 +115,7 @@ def test_a_ruby_marker_that_nothing_can_supply(point):
     assert re.search(r"libruby-3.3.so.* has no marker", message) and "use a Ruby configured with --enable-dtrace" in message
 
 
+@needs("node")
 def test_node():
     node = os.path.realpath(shutil.which("node"))
     if "Provider: node" in run("-n", node, program="readelf").stdout:

@@ -69,11 +69,17 @@ static bool leads_to_exclusive(const struct elf_file *file, uint64_t address, in
     return false;
 }
 
-/* SVE's movprfx, and the three steps of a copy or a fill, must each be followed by their partner. */
-static bool binds_next(uint32_t word)
+/* SVE's movprfx and its partner must follow one another, as must the three steps of a copy or a fill. */
+static bool is_bound(uint32_t word)
 {
     static const struct form FORMS[] = {
         {0xfffffc00, 0x0420bc00}, {0xff3ee000, 0x04102000}, {0xfb200c00, 0x19000400}};
+    return has_any_form(word, FORMS, COUNT_OF(FORMS));
+}
+
+static bool is_last_step(uint32_t word)
+{
+    static const struct form FORMS[] = {{0xfbe00c00, 0x19800400}, {0xfbe0cc00, 0x19c08400}};
     return has_any_form(word, FORMS, COUNT_OF(FORMS));
 }
 
@@ -83,7 +89,7 @@ const char *sequence_obstacle(const struct elf_file *file, uint64_t address)
     struct instruction previous = {0};
     instruction_read(file, address, &own);
     instruction_read(file, address - INSTRUCTION_BYTES, &previous);
-    if (binds_next(own.word) || binds_next(previous.word))
+    if (is_bound(own.word) || (is_bound(previous.word) && !is_last_step(previous.word)))
         return "it lies among instructions that must follow one another";
     if (leads_to_exclusive(file, address - INSTRUCTION_BYTES, -INSTRUCTION_BYTES, true) &&
         leads_to_exclusive(file, address, INSTRUCTION_BYTES, false))
@@ -106,7 +112,7 @@ bool flags_are_dead(const struct elf_file *file, uint64_t address)
                                           {0x1f000000, 0x1b000000},
                                           {0xfffff01f, 0xd503201f}};
     struct instruction next;
-    for (int i = 0; i < LIVENESS_STEPS && instruction_read(file, address, &next) && !binds_next(next.word);
+    for (int i = 0; i < LIVENESS_STEPS && instruction_read(file, address, &next) && !is_bound(next.word);
          i++) {
         if (has_any_form(next.word, SETTERS, COUNT_OF(SETTERS)) || next.kind == INSTRUCTION_RETURN ||
             next.kind == INSTRUCTION_CALL || next.kind == INSTRUCTION_INDIRECT_CALL)

@@ -74,6 +74,9 @@ void own_metrics_write(const struct session *session, int64_t start, struct buff
     add_memory(session, out);
     add_single(out, "tscript_unmatched_probes", METRIC_GAUGE,
                "Probes in programs that have matched nothing so far.", count_unmatched(session));
+    if (run_selects(session->options) && session->target.is_traced)
+        add_single(out, "tscript_probed_processes", METRIC_GAUGE,
+                   "Targets whose programs have probes in them now.", session->target.probed_count);
     add_single(out, "tscript_start_time_seconds", METRIC_GAUGE, "When the run began, since 1970.",
                (uint64_t)(start / SECOND));
     exposition_add_heading(out, "tscript_build_info", METRIC_INFO, "The version, and where handlers run.");

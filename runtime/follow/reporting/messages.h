@@ -22,6 +22,7 @@ enum message_kind {
     MESSAGE_MATCHED, /* number: a probe that has a site */
     MESSAGE_ABSENT,  /* number: a probe that has none so far; text: why */
     MESSAGE_REMEDY,  /* number: the same probe; text: what would work */
+    MESSAGE_PROBED,  /* number: how many processes of a selection are probed now */
     MESSAGE_NOTE,    /* text, for -v */
     MESSAGE_WARNING,
     MESSAGE_ERROR, /* text: the run cannot keep its promises */

@@ -103,6 +103,12 @@ static int compare_entries(const void *left, const void *right)
     return (a->start > b->start) - (a->start < b->start);
 }
 
+/* A JVM lists its compilers' own buffers too. Nothing runs in those, and methods soon take their place. */
+static bool is_scratch(const char *name)
+{
+    return fnmatch("@(* temporary CodeBuffer|Compile::*)", name, FNM_EXTMATCH) == 0;
+}
+
 /* A line has the start and the size in hexadecimal, and the name. The last one may be half written. */
 static void parse(struct process *process)
 {
@@ -116,7 +122,7 @@ static void parse(struct process *process)
         process->parsed = (size_t)(end + 1 - process->text.bytes);
         struct entry entry = {.start = strtoull(line, &size, 16)};
         entry.size = strtoull(size, &name, 16);
-        if (name == size || *name != ' ' || entry.size > LARGEST_MAP)
+        if (name == size || *name != ' ' || entry.size > LARGEST_MAP || is_scratch(name + 1))
             continue;
         entry.text = (size_t)(name + 1 - process->text.bytes);
         vector_push(NULL, &process->entries, entry);
