@@ -68,7 +68,8 @@ def configure(root):
         for path in programs.glob(pattern):
             if not (programs / name).is_symlink():
                 (programs / name).symlink_to(path.name)
-    (root / "etc/passwd").write_text("".join(f"{name}:x:{number}:{number}::/home/{name}:/bin/bash\n" for name, number in USERS.items()))
+    homes = {name: "/nonexistent" if name == "nobody" else f"/home/{name}" for name in USERS}
+    (root / "etc/passwd").write_text("".join(f"{name}:x:{number}:{number}::{homes[name]}:/bin/bash\n" for name, number in USERS.items()))
     (root / "etc/group").write_text("".join(f"{name}:x:{number}:\n" for name, number in USERS.items()))
     (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
     # The guest sees only /usr.

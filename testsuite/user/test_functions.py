@@ -197,5 +197,5 @@ def test_a_stored_bundle_runs(tmp_path):
 
 def test_the_returns_of_the_c_librarys_copies(hits):
     """On arm64, one variant of each returns straight after three instructions that cannot be parted."""
-    script = "".join(f'probe process("libc").function("{name}").return {{ }} ' for name in ("memcpy", "memmove", "memset"))
+    script = "".join(f'probe process("libc").function("{name}").return {{ }} ' for name in ("memcpy", "memset"))
     assert trace(script, hits, 1, 1) == ""

@@ -87,7 +87,7 @@ def test_a_library_that_only_a_wrapper_chooses_is_named_without_ptrace(folder, h
     shutil.copy(path, folder / "copy")
     library(folder / "other/libtick.so", 2)
     both = f"LD_LIBRARY_PATH={folder}/copy {program}; LD_LIBRARY_PATH={folder}/other {program}"
-    result = run("--runtime=bpf", "-e", COUNT % f'process("{program}").library("libtick*").function("tick")', "-c", both, input="")
+    result = run("--runtime=bpf", "-e", COUNT % f'process("{program}").library("libtick*").function("tick")', "-c", both, input="\n")
     assert f"{folder}/other/libtick.so, which is not probed" in result.stderr
     assert f"the copy {folder}/copy/libtick.so" in result.stderr or result.stdout.endswith("\n5\n")
 

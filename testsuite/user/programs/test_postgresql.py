@@ -83,7 +83,10 @@ def test_the_kernel_counts_the_same(fresh_data, host_bpf):
     def count(runtime):
         work = command(PROGRAMS / "postgres", "--single", "-F", "-D", copy_of(fresh_data), "postgres")
         statements = "".join(f"{statement}\n" for statement in STATEMENTS).replace("20000", "2000")
-        return counts_in(run(runtime, *AS_OWNER, "-e", COUNT_ALL, "-c", work, input=statements, cwd="/").stdout)
+        counts = counts_in(run(runtime, *AS_OWNER, "-e", COUNT_ALL, "-c", work, input=statements, cwd="/").stdout)
+        # Only its statistics go by the clock: once a second it flushes them, and takes their locks if those are free.
+        counts["lwlock__release"] -= counts.pop("lwlock__condacquire")
+        return counts
 
     by_jumps = count("--runtime=user")
     assert by_jumps == count("--runtime=bpf") and len(by_jumps) > 35
