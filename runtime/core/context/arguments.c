@@ -4,7 +4,7 @@
 
 #include "abi/kernel.h"
 
-static const struct string *next_name(const struct string *name)
+static inline const struct string *next_name(const struct string *name)
 {
     return (const struct string *)(name->bytes + string_words(name->length) * sizeof(word_t));
 }
@@ -23,7 +23,7 @@ void builtin_site(struct context *context, struct string *result, int64_t part)
     string_set_bytes(result, text ? text->bytes : result->bytes, text ? text->length : 0);
 }
 
-int64_t builtin_signature(struct context *context, int64_t field)
+HOT int64_t builtin_signature(struct context *context, int64_t field)
 {
     if (!context->site || field > MAX_OPERANDS)
         return 0;
