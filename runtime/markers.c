@@ -126,13 +126,14 @@ static bool find_code_markers(struct arena *arena, const struct elf_file *file, 
                           !is_probed(bundle, file);
         }
         checked = code;
-        if (!is_named && !is_namesake)
+        /* A file that was reached through a process stands for its build, which outlasts that process. */
+        if (!is_named && !is_namesake && strncmp(code->file, "/proc/", strlen("/proc/")) != 0)
             continue;
         actual = actual ? actual : elf_file_code_checksum(file);
         if (code->checksum != actual && is_named)
             return false;
         if (code->checksum != actual) {
-            *original = code->file;
+            *original = is_namesake ? code->file : *original;
             continue;
         }
         vector_each(site, &code->sites)

@@ -17,7 +17,7 @@ const struct cgroup *placement_choose(const cgroup_list *cgroups)
             return cgroup;
     /* /proc leaves version 2 out until it has been mounted. */
     static const struct cgroup ROOT = {"", "/"};
-    return cgroups->count ? &ROOT : NULL;
+    return &ROOT;
 }
 
 /* Such a line has a number for each namespace, down to the thread's own. */
@@ -36,10 +36,10 @@ void placement_read(pid_t tid, struct thread_placement *placement)
     const struct cgroup *cgroup = placement_choose(&cgroups);
     *placement = (struct thread_placement){.own_pid = last_number(status, "\nNStgid:"),
                                            .own_tid = last_number(status, "\nNSpid:")};
-    if (cgroup && strlen(cgroup->path) < sizeof placement->cgroup)
+    if (status && strlen(cgroup->path) < sizeof placement->cgroup)
         memcpy(placement->cgroup, cgroup->path, strlen(cgroup->path));
     /* A root is number 1, wherever it is mounted. */
-    placement->cgroup_id = cgroup ? cgroup_inode(cgroup) : 0;
+    placement->cgroup_id = status ? cgroup_inode(cgroup) : 0;
     if (!placement->cgroup_id && strcmp(placement->cgroup, "/") == 0)
         placement->cgroup_id = 1;
     arena_free(&arena);

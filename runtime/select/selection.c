@@ -125,8 +125,7 @@ static bool has_name(struct arena *arena, const text_list *globs, pid_t pid, con
 
 static bool is_in_container(const text_list *ids, const struct cgroup *cgroup)
 {
-    struct path_part part =
-        cgroup ? cgroup_find_container(cgroup->path, strlen(cgroup->path)) : (struct path_part){0};
+    struct path_part part = cgroup_find_container(cgroup->path, strlen(cgroup->path));
     vector_each(id, ids)
         if (part.length && strncmp(cgroup->path + part.start, *id, strlen(*id)) == 0)
             return true;

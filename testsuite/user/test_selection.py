@@ -134,7 +134,7 @@ def test_a_function_in_each_new_container(program, tmp_path):
 
 @pytest.mark.parametrize("runtime", USER_AND_BPF)
 def test_where_a_thread_runs(selected, runtime):
-    path = max((line.split(":", 2) for line in open("/proc/self/cgroup").read().splitlines()),
+    path = max((line.split(":", 2) for line in open("/proc/self/cgroup").read().splitlines() or ["0::/"]),
                key=lambda row: next((3 - place for place, name in enumerate(["pids", "memory", "cpu"])
                                      if name in row[1].split(",") and row[2] != "/"), 0 if row[1] == "" else -1))[2]
     script = 'probe begin, process.mark("step") { printdln(" ", ns_pid() == pid(), ns_tid() == tid(), cgroup_path()) }'
