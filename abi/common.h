@@ -240,7 +240,7 @@ struct context {
     uint64_t worker;
     uint64_t operands[MAX_OPERANDS];
     uint64_t bad_operands;     /* bit N: operand N cannot be read at this site */
-    const struct string *site; /* the site's name, provider, point and signature, back to back */
+    const struct string *site; /* its name, provider and point, back to back, after its signature */
     uint64_t core[25];         /* belongs to the bundle's code */
 };
 

@@ -30,6 +30,7 @@ struct site_operand {
 struct uprobe_site {
     uint64_t wanted, bad; /* bit per operand */
     struct site_operand operands[MAX_OPERANDS];
+    uint64_t signature;
 };
 
 /* The cookie of a uprobe's BPF link is the offset of its site. A link with several sites has the offset of a

@@ -109,6 +109,12 @@ int64_t operand_extend(const struct operand *operand, int64_t value)
     return operand->is_signed ? (int64_t)top >> unused : (int64_t)(top >> unused);
 }
 
+void marker_add_signature(struct buffer *out, const struct marker *marker)
+{
+    uint64_t signature = marker ? marker_signature(marker) : 0;
+    buffer_append(out, &signature, sizeof signature);
+}
+
 void marker_add_names(struct buffer *out, const struct marker *marker)
 {
     const char *texts[] = {marker ? marker->name : "", marker ? marker->provider : "",
@@ -118,6 +124,4 @@ void marker_add_names(struct buffer *out, const struct marker *marker)
         buffer_append(out, &length, sizeof length);
         memcpy(buffer_extend(out, string_words(length) * sizeof(uint64_t)), texts[i], length);
     }
-    uint64_t signature = marker ? marker_signature(marker) : 0;
-    buffer_append(out, &signature, sizeof signature);
 }

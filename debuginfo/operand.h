@@ -55,5 +55,7 @@ uint64_t marker_signature(const struct marker *marker);
 struct operand marker_operand(const struct elf_file *file, const struct marker *marker, size_t number);
 /* Cuts a value to the operand's size, and extends it by its sign. */
 int64_t operand_extend(const struct operand *operand, int64_t value);
-/* Appends the name, provider, point and signature as `context.site` has them. NULL gives empty strings. */
+/* These append the signature, and the name, provider and point, between which `context.site` points. NULL
+ * gives zeros and empty strings. */
+void marker_add_signature(struct buffer *out, const struct marker *marker);
 void marker_add_names(struct buffer *out, const struct marker *marker);

@@ -157,6 +157,7 @@ static void run_handlers(struct channels *channels, struct channel *channel, enu
     struct session *session = channels->session;
     struct context *context = &session->context->context;
     struct buffer string = {0};
+    buffer_extend(&string, sizeof(uint64_t)); /* a signature */
     uint64_t size = length;
     buffer_append(&string, &size, sizeof size);
     buffer_append(&string, text, length);
@@ -168,7 +169,7 @@ static void run_handlers(struct channels *channels, struct channel *channel, enu
             continue;
         shards_merge(session);
         drain_rings(session);
-        context->site = (const struct string *)string.bytes;
+        context->site = (const struct string *)(string.bytes + sizeof(uint64_t));
         context->operands[0] = (uint64_t)&channel->answer;
         handlers_run(session, probe);
         context->site = NULL;

@@ -284,6 +284,7 @@ static void emit_detour(struct site_writer *writer, const struct detour *detour)
 
     if (detour->names) {
         buffer_align(&assembler->code, WORD);
+        marker_add_signature(&assembler->code, detour->site->marker);
         asm_aim_here(assembler, detour->names);
         marker_add_names(&assembler->code, detour->site->marker);
         buffer_align(&assembler->code, INSTRUCTION_BYTES);

@@ -291,6 +291,7 @@ void site_code_emit_detours(struct site_writer *writer)
             buffer_append(&assembler->code, &address, sizeof address);
         }
         if (detour->names) {
+            marker_add_signature(&assembler->code, detour->site->marker);
             asm_aim(assembler, detour->names, asm_here(assembler));
             marker_add_names(&assembler->code, detour->site->marker);
         }

@@ -27,7 +27,7 @@ HOT int64_t builtin_signature(struct context *context, int64_t field)
 {
     if (!context->site || field > MAX_OPERANDS)
         return 0;
-    uint64_t signature = *(const word_t *)next_name(next_name(next_name(context->site)));
+    uint64_t signature = ((const word_t *)context->site)[-1];
     if (field < 0)
         return (int64_t)(field == SIGNATURE_FLOATS ? signature >> SIGNATURE_FLOATS_SHIFT : signature);
     return (int64_t)signature_field(signature, (uint64_t)field);

@@ -47,7 +47,7 @@ static void describe_operand(const struct elf_file *file, const struct marker *m
 static offset_t write_site(const struct session *session, const struct elf_file *file,
                            const struct marker_match *match, uint64_t place)
 {
-    struct uprobe_site site = {0};
+    struct uprobe_site site = {.signature = marker_signature(match->marker)};
     for (unsigned i = 0; i < MAX_OPERANDS; i++)
         if (session->bundle->probes.items[match->probe].attachment.operands >> i & 1)
             describe_operand(file, match->marker, i, place, &site);

@@ -133,7 +133,6 @@ static void test_hit(struct recording_script *script, const struct rule *rule)
                       is_exact(rule) || other->kind == RULE_POINT ? "1" : coverage_test(script, other));
     }
     script_test_tracking(script, DOMAIN_USER);
-    /* This walks the site's names, so it is done only once. */
     if (needs_floats)
         buffer_add_text(&script->text, "_floats = __signature(@__SIGNATURE_FLOATS);\n");
     buffer_add_text(&script->text, buffer_finish(&tests, script_arena(script)));
