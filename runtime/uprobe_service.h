@@ -39,6 +39,8 @@ struct uprobe_service {
     /* For a process whose carrier is ending. Its next requests are then carried out afresh. */
     void (*forget_carrier)(void *owner, pid_t pid);
     void (*forget_process)(void *owner, pid_t pid);
+    /* For a process that lives on. Its uprobes are gone when this returns. */
+    void (*release_process)(void *owner, pid_t pid);
     /* No target maps the file any more. `adapter` may be NULL. False if a process that has unmapped it still
      * has its uprobes, and would get them twice. */
     bool (*forget_file)(void *owner, const char *path, const char *adapter);

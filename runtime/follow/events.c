@@ -189,8 +189,8 @@ static void on_exec(struct supervisor *supervisor, struct task *task)
         return;
     task_take_space(task, space_new(&supervisor->agents, task->thread.tid));
     bool has_moved_out = !selection_allows(&supervisor->options->selection, task->thread.pid);
-    if (has_moved_out) {
-        announce_end(supervisor, task->thread.pid);
+    if (has_moved_out && supervisor->uprobes) {
+        supervisor->uprobes->release_process(supervisor->uprobes->owner, task->thread.pid);
         following_cover_process(supervisor, task->thread.pid, COVER_NO_MORE);
     }
     if (has_moved_out || privilege_give_back(supervisor, task)) {

@@ -52,7 +52,9 @@ void selecting_take_news(struct supervisor *supervisor)
     pid_list found = finder_take(supervisor->finder, &arena);
     pid_list fresh = {0};
     vector_each(pid, &found) {
-        if (is_known(supervisor, *pid) || is_refused(supervisor, &arena, *pid))
+        /* It may have moved out, and been let go, since it was found. */
+        if (is_known(supervisor, *pid) || !selection_allows(&supervisor->options->selection, *pid) ||
+            is_refused(supervisor, &arena, *pid))
             continue;
         vector_push(&arena, &fresh, *pid);
         region_note_target(supervisor->region, *pid, true);

@@ -289,6 +289,14 @@ static void forget_process(void *owner, pid_t pid)
     forget_carrier(run, pid);
 }
 
+static void release_process(void *owner, pid_t pid)
+{
+    struct kernel_run *run = owner;
+    if (run->bpf)
+        links_close_process_now(bpf_run_links(run->bpf), pid);
+    forget_process(run, pid);
+}
+
 /* Without ptrace, nothing says when a process ends. */
 static void forget_ended(struct kernel_run *run)
 {
@@ -377,6 +385,7 @@ struct uprobe_service uprobes_service(struct kernel_run *run)
                                    answer_call_sites,
                                    forget_carrier,
                                    forget_process,
+                                   release_process,
                                    forget_file,
                                    finish};
 }

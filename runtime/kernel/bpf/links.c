@@ -118,6 +118,21 @@ static void close_now(struct links *links)
     links_init(links);
 }
 
+void links_close_process_now(struct links *links, pid_t process)
+{
+    struct links own;
+    links_init(&own);
+    size_t kept = 0;
+    vector_each(link, &links->open) {
+        if (link->process == process)
+            links_add(&own, *link);
+        else
+            links->open.items[kept++] = *link;
+    }
+    links->open.count = kept;
+    close_now(&own);
+}
+
 /* Only the last holder of a descriptor waits for the kernel. The child starts once we have closed ours, and
  * says when it is done by ending. */
 static void close_in_child(struct links *links)

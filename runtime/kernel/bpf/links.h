@@ -35,6 +35,8 @@ void links_init(struct links *links);
 void links_add(struct links *links, struct link link);
 /* Returns at once. They are closed when no link has been added for a moment, or too many are waiting. */
 void links_close_process(struct links *links, pid_t process);
+/* For one that lives on, and would have hits meanwhile. */
+void links_close_process_now(struct links *links, pid_t process);
 /* Has those that wait closed without that pause, as they keep a file open. */
 void links_hurry(struct links *links);
 /* The caller closes this one. */
