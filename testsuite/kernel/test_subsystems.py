@@ -202,7 +202,8 @@ def test_counters_agree_with_the_kernels(guest, runtime, kernel_variables):
     theirs = {name.split(":")[1]: count for name, count in json.loads(re.search("{.*}", text)[0]).items()
               if re.match("(Ip|Tcp|TcpExt|IpExt):", name)}
     exact = " ".join(EXACT.values()).split()
-    assert {name: ours[name] for name in exact} == {name: theirs[name] for name in exact} and all(ours[name] for name in exact)
+    assert {name: ours[name] for name in exact} == {name: theirs[name] for name in exact}
+    assert [name for name in exact if not ours[name]] == []
     assert (ours["InDiscards"], ours["CurrEstab"]) == (theirs["InHdrErrors"], 0) == (1, 0)
     for name in "InSegs", "OutSegs", "OutRequests":
         assert theirs[name] - 5 <= ours[name] <= theirs[name], name

@@ -16,6 +16,8 @@ import termios
 import threading
 import time
 
+SO_SNDBUFFORCE = 32
+
 
 def sh(text):
     subprocess.run(["bash", "-ec", text], check=True, stdout=sys.stderr)
@@ -233,7 +235,8 @@ def packets():
     wait_for_count("TcpExt:DelayedACKs", before)
     limits = open("/proc/sys/net/ipv4/tcp_mem").read()
     put("/proc/sys/net/ipv4/tcp_mem", "1 2 100000")
-    client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
+    # Each CPU may keep a mebibyte out of the kernel's sum, which is more than an ordinary socket can hold.
+    client.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, 3 << 20)
     reader = threading.Thread(target=accepted.recv, args=[8_000_001, socket.MSG_WAITALL])
     threading.Timer(1, reader.start).start()
     client.sendall(bytes(8_000_000))
