@@ -66,6 +66,7 @@ struct bundle_global {
     const char *name;
     uint64_t kind; /* enum value_kind */
     uint64_t offset;
+    uint64_t is_in_programs; /* in their region, if the run is split */
 };
 
 /* A global that --listen serves. */
@@ -100,8 +101,9 @@ enum {
     NEEDS_TAIL_CALLS = 1 << 12,      /* return probes follow them */
     NEEDS_THREAD_POINTER = 1 << 13,
     NEEDS_SCRIPT_FRAMES = 1 << 14,
-    NEEDS_NEW_FILES = 1 << 15,   /* without this, a switch of the output's file is a forgery */
-    NEEDS_ONE_MACHINE = 1 << 20, /* the end probes of --merge use system calls' numbers */
+    NEEDS_NEW_FILES = 1 << 15,       /* without this, a switch of the output's file is a forgery */
+    NEEDS_ONE_MACHINE = 1 << 20,     /* the end probes of --merge use system calls' numbers */
+    NEEDS_PROGRAMS_REGION = 1 << 27, /* handlers in the kernel read it */
     NEEDS_USER_MAPS = NEEDS_USER_STACKS | NEEDS_USER_SYMBOLS | NEEDS_USER_LINES, /* any of them */
 };
 
@@ -117,8 +119,10 @@ struct bundle_kernel {
 
 struct bundle {
     struct bundle_recipe recipe;
-    const char *machine; /* that its code is for */
-    uint64_t runtime;    /* enum runtime_kind: the one that holds the script's state */
+    const char *machine;      /* that its code is for */
+    uint64_t runtime;         /* enum runtime_kind: the one that holds the script's state */
+    uint64_t program_runtime; /* the one for probes in programs; see bundle_is_split() */
+    uint64_t maps_runtime;    /* the one whose region has the user maps */
     uint64_t needs;
     uint64_t region_size, static_size, worker_size, lock_count;
     uint64_t string_limit;       /* the longest string, in bytes */
@@ -148,6 +152,13 @@ bool bundle_read_recipe(struct arena *arena, const char *bytes, size_t size, str
 const struct bundle_symbol *image_symbol(const struct bundle_image *image, const char *name);
 /* MAPPING_ALIGNMENT bytes lie between the code and the region, for the in-process runtime's liveness word. */
 uint64_t image_region_distance(const struct bundle_image *image);
+
+/* A split run has its probes in programs in-process, and its other events in the kernel. Each side has a
+ * region of its own, with the same layout. codegen/split/split.h says which global is where. */
+static inline bool bundle_is_split(const struct bundle *bundle)
+{
+    return bundle->program_runtime != bundle->runtime;
+}
 
 const char *runtime_name(enum runtime_kind runtime);
 bool bundle_follows_processes(const struct bundle *bundle);

@@ -69,6 +69,7 @@ static void code_global(struct codec *codec, struct bundle_global *global)
     code_text(codec, &global->name);
     code_number(codec, &global->kind);
     code_number(codec, &global->offset);
+    code_number(codec, &global->is_in_programs);
 }
 
 static void code_metric(struct codec *codec, struct bundle_metric *metric)
@@ -94,6 +95,8 @@ static void code_bundle(struct codec *codec, struct bundle *bundle)
 {
     code_text(codec, &bundle->machine);
     code_number(codec, &bundle->runtime);
+    code_number(codec, &bundle->program_runtime);
+    code_number(codec, &bundle->maps_runtime);
     code_number(codec, &bundle->needs);
     code_number(codec, &bundle->region_size);
     code_number(codec, &bundle->static_size);
@@ -184,6 +187,9 @@ static bool bundle_is_sound(const struct bundle *bundle)
     vector_each(metric, &bundle->metrics)
         if (metric->kind >= METRIC_KINDS || metric->labels.count > 64)
             return false;
+    if ((bundle_is_split(bundle) && bundle->program_runtime != RUNTIME_USER) ||
+        (bundle->maps_runtime != bundle->runtime && bundle->maps_runtime != bundle->program_runtime))
+        return false;
     return bundle->runtime < RUNTIME_KINDS && layout_is_sound(bundle) && image_is_sound(&bundle->control) &&
            image_is_sound(&bundle->agent) && image_is_sound(&bundle->kernel.image);
 }

@@ -193,7 +193,10 @@ struct worker {
     uint64_t core[16]; /* belongs to the bundle's code */
 };
 
-/* A record is this head and then one value per directive of its format: an integer as one word, a string
+/* A record's sequence is drawn from the region's. The two regions of a split run cannot share a counter, so
+ * there it is the time on the steady clock.
+ *
+ * A record is this head and then one value per directive of its format: an integer as one word, a string
  * as its length and then `length / 8 + 1` words, a histogram as its buckets. */
 struct record {
     uint32_t words; /* with the head */
@@ -248,6 +251,11 @@ typedef void handler_function(struct context *context);
 /* Adds the shards of one side of a worker to the globals. Trouble is reported as a script error. */
 typedef void merge_function(struct context *context, uint64_t worker, uint64_t side);
 
+/* In a split run, the controller's image has one of those for the programs' workers. It also has a handler
+ * that copies into their region the globals that they only read. */
+#define MERGE_PROGRAMS_SYMBOL "script_merge_programs"
+#define SHARE_SYMBOL "script_share"
+
 /* The thread that a handler in the controller is about. */
 struct subject {
     int64_t pid, tid, ppid;
@@ -279,6 +287,9 @@ struct control_context {
     /* In a replay: the event at hand, and a way to read the strings that it holds, by address. */
     const struct recorded_value *recorded;
     bool (*read_recorded)(struct control_context *self, void *into, uint64_t address, uint64_t size);
+    /* An image finds its region by distance, so in a split run the programs' region has a second copy of the
+     * controller's image before it. This is how far that is from the first, or 0. */
+    int64_t programs_shift;
 };
 
 /* A worker gets spans of PREFETCH_SPAN to itself, or others would keep taking away the lines that it writes.

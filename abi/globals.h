@@ -46,6 +46,7 @@ struct core_settings {
     uint64_t action_limit, nesting_limit;
     uint64_t lock_count, worker_size, ring_growth;
     uint64_t backtrace_limit;
+    uint64_t is_split;
     struct call_table calls;
     offset_t call_sites; /* struct call_sites, or 0 */
     offset_t user_maps;  /* struct user_maps, or 0 */
@@ -126,6 +127,13 @@ struct statistic {
     uint64_t squares_low, squares_high;
 };
 
+/* Where the stamps come from by which an array's entries keep the order of their insertion. */
+enum stamp_source {
+    STAMPS_OF_TABLE,
+    STAMPS_OF_REGION, /* the array is in several tables */
+    STAMPS_OF_CLOCK,  /* and those are in both regions of a split run */
+};
+
 /* The constant description of a global. All its fields are words, so that codegen can copy it. */
 struct shape {
     uint64_t value_kind;
@@ -138,7 +146,7 @@ struct shape {
     uint64_t string_keys, float_keys; /* bit per key */
     uint64_t limit;                   /* the declared size, or 0 */
     uint64_t wraps;
-    uint64_t shares_stamps; /* it is in several tables, whose entries must keep one order */
+    uint64_t stamps; /* enum stamp_source */
     char name[32];
 };
 
@@ -159,7 +167,8 @@ struct table {
     uint64_t index;          /* offset of the slots, with their number minus one in the upper half */
     uint32_t count;          /* entries */
     uint32_t used;           /* slots, with those of deleted entries */
-    uint64_t stamp;          /* of the newest entry, unless the shape shares stamps */
+    uint64_t stamp;          /* of the newest entry, unless its stamps are the region's */
+    uint64_t rebuilds;       /* counted in a split run, for a reader that has no lock */
     uint32_t oldest, newest; /* only where the array wraps */
     struct heap heap;
 };
@@ -169,6 +178,12 @@ enum {
     STRIPES = 64,
     STRIPE_BYTES = 256
 };
+
+/* If the kernel reads the array, the word after a stripe's lock has the id of the thread that holds it. */
+static inline offset_t stripe_holder_offset(uint64_t lock)
+{
+    return LOCKS_OFFSET + lock * LOCK_BYTES + sizeof(uint64_t);
+}
 
 _Static_assert(sizeof(struct table) <= STRIPE_BYTES, "a stripe holds a table");
 

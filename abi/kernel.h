@@ -93,6 +93,11 @@ enum {
 /* Where an instruction loads this number, the loader puts the array of counters: MAX_COUNTERS for each CPU.
  */
 #define BPF_COUNTERS 0x636f756e74657273
+/* An instruction that loads the address of a region has one of these in place of its map. */
+enum bpf_region {
+    BPF_OWN_REGION,
+    BPF_PROGRAMS_REGION,
+};
 /* What codegen/bpf adds to the operands that it tells a program's entry to fetch. */
 #define BPF_WANTS_ORIGIN (UINT64_C(1) << 63)
 #define BPF_IS_RETURN (UINT64_C(1) << 62)

@@ -86,6 +86,7 @@ static bool compile(struct options *options, struct script script, struct compil
 {
     enum compile_goal goal = options->compile.goal;
     struct problem problem;
+    options->compile.may_split = true;
     bool ok = compile_script(&options->compile, script, compiled, &problem);
     diagnostics_show(&compiled->diagnostics, !options->run.quiet, options->colouring);
     cli_require(ok, &problem);

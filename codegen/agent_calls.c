@@ -90,7 +90,7 @@ static void add_callee_exit(struct module *module)
     LLVMValueRef choice =
         LLVMBuildSwitch(emitter->builder, CALL(emitter, "tail_calls_next", emitter->context), done, 0);
     for (size_t i = 0; i < build->bundle->probes.count; i++) {
-        if (build->first_user[i] != i ||
+        if (build->first_user[i] != i || !module_has_probe(module, i) ||
             !(build->program->handlers.items[i]->effects.builtin_flags & BUILTIN_TAIL_CALLS))
             continue;
         LLVMBasicBlockRef block = emit_new_block(emitter, "");

@@ -10,6 +10,8 @@
 #include "codegen/export/exchange.h"
 #include "codegen/export/metrics.h"
 #include "codegen/placement_offsets.h"
+#include "codegen/split/carry.h"
+#include "codegen/split/split.h"
 #include "lang/check/builtins.h"
 #include "lang/syntax/unparse.h"
 #include "probes/typed/typed.h"
@@ -41,14 +43,13 @@ static size_t find_first_user(struct build *build, struct map *handlers, const s
     return first ? *first : number;
 }
 
-static uint64_t symbols_needed(const struct site *site, unsigned flags)
+static enum runtime_kind runtime_of(const struct bundle *bundle, const struct routine *handler)
 {
-    uint64_t needs = (flags & BUILTIN_USER_STACK ? NEEDS_USER_STACKS : 0) |
-                     (flags & BUILTIN_USER_SYMBOLS ? NEEDS_USER_SYMBOLS : 0) |
-                     (flags & BUILTIN_USER_LINES ? NEEDS_USER_LINES : 0) |
-                     (flags & BUILTIN_SCRIPT_FRAMES ? NEEDS_SCRIPT_FRAMES : 0);
-    return needs |
-           (flags & BUILTIN_SYMBOL_HERE ? probe_traits(site->attachment.kind)->needed_to_name_site : 0);
+    enum probe_kind kind = site_of(handler)->attachment.kind;
+    if (!probe_kind_is_event(kind))
+        return RUNTIME_CONTROLLER;
+    return (enum runtime_kind)(probe_traits(kind)->place == RUNS_IN_PROGRAM ? bundle->program_runtime
+                                                                            : bundle->runtime);
 }
 
 static void describe_probes(struct build *build)
@@ -63,9 +64,7 @@ static void describe_probes(struct build *build)
         vector_push(build->arena, &bundle->probes,
                     (struct bundle_probe){
                         .attachment = site_attachment(build->arena, site_of(handler), flags),
-                        .runtime = probe_kind_is_event(site_of(handler)->attachment.kind)
-                                       ? bundle->runtime
-                                       : RUNTIME_CONTROLLER,
+                        .runtime = runtime_of(bundle, handler),
                         .point = handler->name,
                         .location = build_location(build, &handler->span),
                         .origin = handler->origin,
@@ -73,7 +72,7 @@ static void describe_probes(struct build *build)
                         .from_wildcard = site_of(handler)->from_wildcard,
                         .handler = arena_printf(build->arena, "script_probe_%zu", build->first_user[i]),
                     });
-        bundle->needs |= symbols_needed(site_of(handler), flags);
+        bundle->needs |= split_symbols_needed(handler);
         bundle->needs |= flags & BUILTIN_KERNEL_SYMBOLS ? NEEDS_KERNEL_SYMBOLS : 0;
         bundle->needs |= flags & BUILTIN_TARGET_SET ? NEEDS_TARGET_SET : 0;
         bundle->needs |= flags & BUILTIN_TAIL_CALLS ? NEEDS_TAIL_CALLS : 0;
@@ -81,15 +80,16 @@ static void describe_probes(struct build *build)
         bundle->needs |= flags & BUILTIN_SHELL ? NEEDS_SHELL : 0;
         bundle->needs |= flags & BUILTIN_CYCLES ? NEEDS_CYCLES : 0;
         bundle->needs |= flags & BUILTIN_ZONES ? NEEDS_ZONES : 0;
-        if (handler->binding->phase == PHASE_EVENT && bundle->runtime == RUNTIME_USER)
-            bundle->needs |= (flags & BUILTIN_USER_MEMORY ? NEEDS_USER_MEMORY : 0) |
-                             (flags & (BUILTIN_USER_MEMORY | BUILTIN_THREAD_NAME) ||
-                                      vector_last(&bundle->probes).attachment.operands
-                                  ? NEEDS_PRIVACY
-                                  : 0) |
-                             (flags & BUILTIN_IDS ? NEEDS_IDS : 0) | NEEDS_POOL |
-                             (flags & BUILTIN_STEADY_CLOCK ? NEEDS_STEADY_CLOCK : 0) |
-                             (flags & BUILTIN_THREAD_NAME ? NEEDS_THREAD_NAME : 0);
+        if (runtime_of(bundle, handler) == RUNTIME_USER)
+            bundle->needs |=
+                (flags & BUILTIN_USER_MEMORY ? NEEDS_USER_MEMORY : 0) |
+                (flags & (BUILTIN_USER_MEMORY | BUILTIN_THREAD_NAME) ||
+                         vector_last(&bundle->probes).attachment.operands
+                     ? NEEDS_PRIVACY
+                     : 0) |
+                (flags & BUILTIN_IDS ? NEEDS_IDS : 0) | NEEDS_POOL |
+                (flags & BUILTIN_STEADY_CLOCK || bundle_is_split(bundle) ? NEEDS_STEADY_CLOCK : 0) |
+                (flags & BUILTIN_THREAD_NAME ? NEEDS_THREAD_NAME : 0);
         else if (handler->binding->phase == PHASE_EVENT && flags & BUILTIN_USER_MEMORY)
             bundle->needs |= NEEDS_KERNEL_MAPPINGS;
         build->reads_tasks |= handler->binding->phase == PHASE_EVENT && flags & BUILTIN_TASK_LAYOUT;
@@ -106,7 +106,9 @@ static uint64_t default_memory(const struct build *build)
                     (build->bundle->needs & NEEDS_KERNEL_SYMBOLS ? 14 : 3) * MEBIBYTE;
     if (build->bundle->needs & NEEDS_USER_MAPS)
         size += (build->bundle->needs & NEEDS_USER_LINES ? 80 : 24) * MEBIBYTE;
-    uint64_t for_arrays = build->builtin_flags & BUILTIN_CALLS ? 16 * MEBIBYTE : 0;
+    /* In a split run, the programs' region has the same size, and a worker for each thread. */
+    uint64_t for_arrays =
+        build->builtin_flags & BUILTIN_CALLS || bundle_is_split(build->bundle) ? 16 * MEBIBYTE : 0;
     vector_each(global, &build->program->globals)
         for_arrays = (*global)->key_count ? 16 * MEBIBYTE : for_arrays;
     /* Their buckets make elements several times as large. */
@@ -142,7 +144,7 @@ static void place_call_table(struct build *build)
         table->root_count *= 2;
     table->start = bundle->static_size;
     bundle->static_size += ROUND_UP((1 + table->root_count) * bucket_size, LOCK_BYTES);
-    if (bundle->needs & NEEDS_TAIL_CALLS && bundle->runtime != RUNTIME_USER) {
+    if (bundle->needs & NEEDS_TAIL_CALLS && bundle->program_runtime != RUNTIME_USER) {
         bundle->call_sites = bundle->static_size;
         bundle->static_size += ROUND_UP(sizeof(struct call_sites), LOCK_BYTES);
     }
@@ -230,7 +232,8 @@ static bool describe_kernel(struct build *build, struct problem *problem)
 }
 
 struct modules {
-    struct module items[3]; /* the controller's, the event handlers', and the watcher's */
+    struct module
+        items[3]; /* the controller's, the event handlers', and the watcher's or a split run's agent's */
     size_t count;
 };
 
@@ -241,6 +244,8 @@ static bool add_module(struct build *build, struct modules *modules, const struc
     if (!module_open(module, build, target, problem))
         return false;
     emit_routines(module);
+    if (target == &control_target && bundle_is_split(build->bundle))
+        emit_carriers(module);
     if (target == &control_target && build->options->merges)
         emit_exchange(module);
     if (target == &control_target && build->program->metrics.count)
@@ -259,7 +264,8 @@ static bool emit_modules(struct build *build, struct modules *modules, struct pr
         return !bundle_has_events(bundle) || add_module(build, modules, &user_target, problem);
     return describe_kernel(build, problem) &&
            add_module(build, modules, bundle->runtime == RUNTIME_BPF ? &bpf_target : &kmod_target, problem) &&
-           (!bundle_follows_processes(bundle) || add_module(build, modules, &watcher_target, problem));
+           (!bundle_follows_processes(bundle) ||
+            add_module(build, modules, bundle_is_split(bundle) ? &user_target : &watcher_target, problem));
 }
 
 static bool finish_modules(struct build *build, struct modules *modules, struct problem *problem)
@@ -295,13 +301,17 @@ bool codegen_build(struct program *program, const struct codegen_options *option
                           .bundle = bundle};
     vector_each(handler, &program->handlers)
         build.builtin_flags |= (*handler)->effects.builtin_flags;
-    *bundle = (struct bundle){.machine = build.arch->name,
-                              .runtime = options->runtime,
-                              .string_limit = string_size(&build) - 1,
-                              .skip_limit = options->limits.skipped};
-    build.layout = layout_state(program, options->limits.map_entries, bundle);
+    *bundle = (struct bundle){
+        .machine = build.arch->name,
+        .runtime = options->runtime,
+        .program_runtime = options->splits ? RUNTIME_USER : options->runtime,
+        .maps_runtime = options->splits && split_needs_user_maps(program, RUNS_IN_PROGRAM) ? RUNTIME_USER
+                                                                                           : options->runtime,
+        .string_limit = string_size(&build) - 1,
+        .skip_limit = options->limits.skipped};
+    build.layout = layout_state(program, &options->limits, bundle);
     bundle->ring_growth = options->limits.ring_growth;
-    bundle->needs = build.builtin_flags & BUILTIN_SITE ? 0 : NEEDS_NO_SITE;
+    bundle->needs |= build.builtin_flags & BUILTIN_SITE ? 0 : NEEDS_NO_SITE;
     describe_probes(&build);
     describe_metrics(&build);
     if (build.builtin_flags & BUILTIN_CALLS)

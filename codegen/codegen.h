@@ -27,6 +27,7 @@ enum {
 
 struct codegen_options {
     enum runtime_kind runtime;
+    bool splits; /* probes in programs run in-process, and split_obstacle() has found nothing against it */
     struct limits limits;
     struct kernel *kernel;
     struct signing signing;

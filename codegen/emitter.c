@@ -123,6 +123,26 @@ LLVMValueRef emit_call(struct emitter *emitter, LLVMValueRef function, LLVMValue
                           (unsigned)count, "");
 }
 
+LLVMValueRef emit_call_in_image(struct emitter *emitter, bool of_programs, LLVMValueRef function,
+                                LLVMValueRef *arguments, size_t count)
+{
+    if (!of_programs || module_runs_events(emitter->module))
+        return emit_call(emitter, function, arguments, count);
+    LLVMValueRef shift = emit_load(
+        emitter, emit_offset(emitter, emitter->context, offsetof(struct control_context, programs_shift)));
+    LLVMValueRef copy = LLVMBuildGEP2(emitter->builder, LLVMInt8TypeInContext(emitter->module->llvm),
+                                      function, &shift, 1, "");
+    return LLVMBuildCall2(emitter->builder, LLVMGlobalGetValueType(function), copy, arguments,
+                          (unsigned)count, "");
+}
+
+LLVMValueRef emit_core_call(struct emitter *emitter, bool on_programs, const char *name,
+                            LLVMValueRef *arguments, size_t count)
+{
+    LLVMValueRef function = module_core_function(emitter->module, name);
+    return emit_call_in_image(emitter, on_programs, function, arguments, count);
+}
+
 uint64_t build_location(struct build *build, const struct span *span)
 {
     const struct span *in_script = span_in_script(span);

@@ -58,6 +58,18 @@ LLVMValueRef emit_call(struct emitter *emitter, LLVMValueRef function, LLVMValue
     emit_call(emitter, module_core_function((emitter)->module, name), (LLVMValueRef[]){__VA_ARGS__}, \
               sizeof((LLVMValueRef[]){__VA_ARGS__}) / sizeof(LLVMValueRef))
 
+/* These call a function of the core. In the controller of a split run, that is either in the copy of the
+ * image that works on the programs' region, or in the first. */
+LLVMValueRef emit_call_in_image(struct emitter *emitter, bool of_programs, LLVMValueRef function,
+                                LLVMValueRef *arguments, size_t count);
+LLVMValueRef emit_core_call(struct emitter *emitter, bool on_programs, const char *name,
+                            LLVMValueRef *arguments, size_t count);
+/* For a function that takes the offset of a global, or of a part of one. */
+#define CALL_ON(emitter, global, name, ...)                                                          \
+    emit_core_call(emitter, (emitter)->build->layout.globals[(global)->number].is_in_programs, name, \
+                   (LLVMValueRef[]){__VA_ARGS__},                                                    \
+                   sizeof((LLVMValueRef[]){__VA_ARGS__}) / sizeof(LLVMValueRef))
+
 /* Notes the place for an error that may follow. */
 void emit_location(struct emitter *emitter, const struct span *span);
 /* The same, if the place is in the user's script. */
@@ -69,6 +81,8 @@ LLVMValueRef emit_checked(struct emitter *emitter, const struct span *span, LLVM
 /* Calls a function of the core that takes the context and can fail. */
 #define CHECKED_CALL(emitter, node, name, ...) \
     emit_checked(emitter, &(node)->span, CALL(emitter, name, (emitter)->context, __VA_ARGS__))
+#define CHECKED_CALL_ON(emitter, global, node, name, ...) \
+    emit_checked(emitter, &(node)->span, CALL_ON(emitter, global, name, (emitter)->context, __VA_ARGS__))
 
 uint64_t build_location(struct build *build, const struct span *span);
 
@@ -92,6 +106,8 @@ struct key {
 };
 
 LLVMValueRef emit_shape(struct emitter *emitter, const struct variable *global);
+/* Whether this is a handler in the kernel, and the global is in the programs' region. */
+bool emit_reads_programs(const struct emitter *emitter, const struct variable *global);
 /* The offset of a global's value or table, in this hit's shard if it has one. */
 LLVMValueRef emit_home(struct emitter *emitter, const struct variable *global);
 struct key emit_key(struct emitter *emitter, const struct node *node);
@@ -100,7 +116,8 @@ LLVMValueRef emit_find(struct emitter *emitter, const struct node *node);
 /* A string is copied into `buffer`, unless that is NULL and it is a local. */
 LLVMValueRef emit_read(struct emitter *emitter, const struct node *node, LLVMValueRef buffer);
 /* For a string, `place` is its offset, and the result a temporary. */
-LLVMValueRef emit_fetch(struct emitter *emitter, enum type type, LLVMValueRef place, LLVMValueRef buffer);
+LLVMValueRef emit_fetch(struct emitter *emitter, const struct variable *global, enum type type,
+                        LLVMValueRef place, LLVMValueRef buffer);
 void emit_set(struct emitter *emitter, const struct variable *variable, LLVMValueRef value);
 LLVMValueRef emit_assignment(struct emitter *emitter, const struct node *node);
 LLVMValueRef emit_membership(struct emitter *emitter, const struct node *node);
@@ -122,5 +139,9 @@ void emit_statement(struct emitter *emitter, const struct node *node);
 /* Calls a script's function. `own` are its arguments, and `buffer` takes a string result. */
 LLVMValueRef emit_function_call(struct emitter *emitter, const struct routine *function,
                                 const struct span *span, LLVMValueRef *own, LLVMValueRef buffer);
+/* A function that the controller calls, with the context and this many words. */
+LLVMValueRef emit_entry(struct module *module, const char *name, unsigned word_count);
+/* Its number. It is blamed if what the controller adds to the global does not fit. */
+size_t first_event_using(const struct program *program, const struct variable *global);
 /* Emits the handlers that belong in this module, and all that they call. */
 void emit_routines(struct module *module);

@@ -182,7 +182,10 @@ static LLVMValueRef emit_builtin(struct emitter *emitter, const struct node *nod
         vector_push(emitter->build->arena, &arguments, buffer);
     for (size_t i = 0; i < node->children.count; i++)
         vector_push(emitter->build->arena, &arguments, operands[i]);
-    LLVMValueRef result = emit_call(emitter, function, arguments.items, arguments.count);
+    const struct bundle *bundle = emitter->build->bundle;
+    bool reads_programs_maps = builtin->flags & BUILTIN_USER_MAPS && bundle->maps_runtime != bundle->runtime;
+    LLVMValueRef result =
+        emit_call_in_image(emitter, reads_programs_maps, function, arguments.items, arguments.count);
     return builtin->flags & BUILTIN_FAILS ? emit_checked(emitter, &node->span, result) : result;
 }
 
@@ -195,8 +198,8 @@ static LLVMValueRef emit_bucket(struct emitter *emitter, const struct node *node
 {
     LLVMValueRef *values = emit_operands(emitter, node);
     const struct variable *aggregate = node_base_variable(node_child(node_child(node, 0), 0))->variable;
-    return CHECKED_CALL(emitter, node, "statistic_bucket", values[0], emit_shape(emitter, aggregate),
-                        values[1]);
+    return CHECKED_CALL_ON(emitter, aggregate, node, "statistic_bucket", values[0],
+                           emit_shape(emitter, aggregate), values[1]);
 }
 
 void emit_string_into(struct emitter *emitter, const struct node *node, LLVMValueRef buffer)
@@ -278,14 +281,15 @@ LLVMValueRef emit_value(struct emitter *emitter, const struct node *node)
         return NULL;
     case NODE_EXTRACT: {
         LLVMValueRef place = emit_find(emitter, node_child(node, 0));
-        return CHECKED_CALL(emitter, node, "statistic_extract", place, emit_number(emitter, node->number));
+        return CHECKED_CALL_ON(emitter, node_base_variable(node_child(node, 0))->variable, node,
+                               "statistic_extract", place, emit_number(emitter, node->number));
     }
     case NODE_PERCENTILE: {
-        const struct node *aggregate = node_child(node, 0);
+        const struct variable *aggregate = node_base_variable(node_child(node, 0))->variable;
         LLVMValueRef percent = emit_value(emitter, node_child(node, 1));
-        LLVMValueRef place = emit_find(emitter, aggregate);
-        return CHECKED_CALL(emitter, node, "statistic_percentile", place,
-                            emit_shape(emitter, node_base_variable(aggregate)->variable), percent);
+        LLVMValueRef place = emit_find(emitter, node_child(node, 0));
+        return CHECKED_CALL_ON(emitter, aggregate, node, "statistic_percentile", place,
+                               emit_shape(emitter, aggregate), percent);
     }
     case NODE_BUCKET:
         return emit_bucket(emitter, node);

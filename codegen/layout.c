@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "codegen/split/split.h"
 #include "lang/check/stripes.h"
 
 enum {
@@ -69,20 +70,50 @@ static uint64_t storage_size(const struct shape *shape, uint64_t string_limit)
 }
 
 /* A limit on an array's size would need one count for all its stripes. */
-static bool suits_stripes(const struct program *program, const struct variable *global)
+bool layout_has_stripes(const struct program *program, const struct variable *global,
+                        const struct limits *limits)
 {
-    return !global->global->size && !global->global->wraps && array_is_per_thread(program, global);
+    return !limits->map_entries && !global->global->size && !global->global->wraps &&
+           array_is_per_thread(program, global);
 }
 
-struct layout layout_state(const struct program *program, bool limits_entries, struct bundle *bundle)
+static void choose_regions(const struct program *program, struct layout *layout, struct bundle *bundle)
+{
+    const uint8_t *in_programs = split_uses(program, RUNS_IN_PROGRAM);
+    const uint8_t *in_kernel = split_uses(program, RUNS_IN_KERNEL);
+    for (size_t i = 0; i < program->globals.count; i++) {
+        struct global_layout *place = &layout->globals[i];
+        place->is_in_programs = in_programs[i] && program->globals.items[i]->storage == STORAGE_LOCKED;
+        place->is_carried = in_programs[i] && !place->is_in_programs;
+        place->is_read_in_kernel = place->is_in_programs && in_kernel[i];
+        if (!place->is_read_in_kernel)
+            continue;
+        bundle->needs |= NEEDS_PROGRAMS_REGION;
+        /* A read fails if a target has written over the table. */
+        vector_each(routine, &program->routines)
+            (*routine)->effects.can_fail |= (*routine)->effects.uses[i] != 0;
+    }
+}
+
+static enum stamp_source stamps_for(const struct program *program, const struct variable *global,
+                                    const struct global_layout *place)
+{
+    if (global->storage == STORAGE_SHARDED)
+        return place->is_carried ? STAMPS_OF_CLOCK : STAMPS_OF_REGION;
+    return place->is_striped && array_is_walked(program, global) ? STAMPS_OF_REGION : STAMPS_OF_TABLE;
+}
+
+struct layout layout_state(const struct program *program, const struct limits *limits, struct bundle *bundle)
 {
     struct layout layout = {.globals =
                                 arena_array(program->arena, struct global_layout, program->globals.count)};
+    if (bundle_is_split(bundle))
+        choose_regions(program, &layout, bundle);
     vector_each(global, &program->globals) {
         struct global_layout *place = &layout.globals[(*global)->number];
         if ((*global)->storage != STORAGE_LOCKED)
             continue;
-        place->is_striped = !limits_entries && suits_stripes(program, *global);
+        place->is_striped = layout_has_stripes(program, *global, limits);
         place->lock = bundle->lock_count;
         bundle->lock_count += place->is_striped ? STRIPES : 1;
     }
@@ -95,21 +126,21 @@ struct layout layout_state(const struct program *program, bool limits_entries, s
         uint64_t size = storage_size(&place->shape, bundle->string_limit);
         place->offset = next;
         next += place->is_striped ? (1 + STRIPES) * STRIPE_BYTES : ROUND_UP(size, CACHE_LINE);
-        place->shape.shares_stamps =
-            global->storage == STORAGE_SHARDED || (place->is_striped && array_is_walked(program, global));
+        place->shape.stamps = stamps_for(program, global, place);
         if (global->storage == STORAGE_SHARDED) {
             place->shard_offset = layout.shard_size;
             layout.shard_size += size;
         }
         if (!global->key_count && place->shape.value_kind != VALUE_STAT)
             vector_push(program->arena, &bundle->globals,
-                        (struct bundle_global){global->name, place->shape.value_kind, place->offset});
+                        (struct bundle_global){global->name, place->shape.value_kind, place->offset,
+                                               place->is_in_programs});
     }
     /* A global that nothing uses can still be set, to no effect. */
     vector_each(declaration, &program->script->globals)
         if (!(*declaration)->variable)
             vector_push(program->arena, &bundle->globals,
-                        (struct bundle_global){(*declaration)->name, VALUE_STRING, 0});
+                        (struct bundle_global){(*declaration)->name, VALUE_STRING, 0, false});
 
     layout.shard_size = ROUND_UP(layout.shard_size, CACHE_LINE);
     bundle->static_size = next;

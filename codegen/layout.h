@@ -1,9 +1,8 @@
 /* Where each global lives in the region and in the shards. */
 #pragma once
 
-#include "abi/bundle.h"
 #include "abi/globals.h"
-#include "lang/check/program.h"
+#include "codegen/codegen.h"
 
 struct global_layout {
     struct shape shape;
@@ -11,6 +10,10 @@ struct global_layout {
     uint64_t shard_offset; /* the same within a shard, if it is sharded */
     uint64_t lock;         /* if it is locked */
     bool is_striped;       /* STRIPES tables follow its own, and it has as many locks */
+    /* In a split run, for a global that handlers in programs use. See split/split.h. */
+    bool is_carried;        /* it is plain or sharded */
+    bool is_in_programs;    /* it is locked */
+    bool is_read_in_kernel; /* it is that, and the kernel's handlers read it there */
 };
 
 struct layout {
@@ -18,6 +21,8 @@ struct layout {
     uint64_t shard_size;
 };
 
-/* Needs the bundle's string limit. Sets its sizes and its list of globals. `limits_entries` is
- * -DMAXMAPENTRIES. */
-struct layout layout_state(const struct program *program, bool limits_entries, struct bundle *bundle);
+/* For a global that is locked. */
+bool layout_has_stripes(const struct program *program, const struct variable *global,
+                        const struct limits *limits);
+/* Needs the bundle's runtimes and string limit. Sets its sizes and its list of globals. */
+struct layout layout_state(const struct program *program, const struct limits *limits, struct bundle *bundle);

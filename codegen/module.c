@@ -39,6 +39,7 @@ static struct core_settings settings_for(const struct build *build, const struct
         .worker_size = build->bundle->worker_size,
         .ring_growth = build->bundle->ring_growth,
         .backtrace_limit = limits->backtrace ? limits->backtrace : DEFAULT_BACKTRACE,
+        .is_split = bundle_is_split(build->bundle),
         .calls = build->calls,
         .call_sites = build->bundle->call_sites,
         .user_maps = build->bundle->user_maps,

@@ -84,6 +84,15 @@ static inline bool module_runs_events(const struct module *module)
     return module->target->handlers == HANDLERS_EVENTS;
 }
 
+/* Whether the module has the handler of this probe. */
+static inline bool module_has_probe(const struct module *module, size_t number)
+{
+    uint64_t runtime = module->build->bundle->probes.items[number].runtime;
+    if (!module_runs_events(module))
+        return module->target->handlers == HANDLERS_CONTROL && runtime == RUNTIME_CONTROLLER;
+    return runtime != RUNTIME_CONTROLLER && (runtime == RUNTIME_USER) == (module->target == &user_target);
+}
+
 /* The optimiser's time grows faster than a function's length, so a module with a very long one goes without.
  */
 static inline bool module_is_optimised(const struct module *module)

@@ -21,8 +21,8 @@ static LLVMValueRef emit_pack(struct emitter *emitter, const struct node *node, 
                               LLVMValueRef words, LLVMValueRef count)
 {
     if (node->kind == NODE_HISTOGRAM)
-        return CHECKED_CALL(emitter, node, "pack_histogram", words, count, value,
-                            emit_shape(emitter, aggregate_of(node)));
+        return CHECKED_CALL_ON(emitter, aggregate_of(node), node, "pack_histogram", words, count, value,
+                               emit_shape(emitter, aggregate_of(node)));
     return CALL(emitter, type_holding(node->type) == HELD_IN_BUFFER ? "pack_string" : "pack_long", words,
                 count, value);
 }

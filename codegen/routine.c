@@ -173,7 +173,7 @@ static void emit_function(struct module *module, const struct routine *function,
     note_demands(demands, emitter);
 }
 
-static LLVMValueRef add_entry(struct module *module, const char *name, unsigned word_count)
+LLVMValueRef emit_entry(struct module *module, const char *name, unsigned word_count)
 {
     LLVMTypeRef types[] = {module->pointer, module->word, module->word};
     LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(module->llvm), types, 1 + word_count, false);
@@ -183,8 +183,8 @@ static LLVMValueRef add_entry(struct module *module, const char *name, unsigned 
 static void emit_stripe_move(struct emitter *emitter, const char *name, const struct variable *array,
                              size_t probe)
 {
-    CALL(emitter, name, emitter->context, emit_home(emitter, array), emit_shape(emitter, array),
-         emit_number(emitter, (int64_t)probe));
+    CALL_ON(emitter, array, name, emitter->context, emit_home(emitter, array), emit_shape(emitter, array),
+            emit_number(emitter, (int64_t)probe));
 }
 
 /* Returns the block that undoes it, and then goes to `after`. */
@@ -193,24 +193,35 @@ static LLVMBasicBlockRef emit_lock(struct emitter *emitter, const struct variabl
 {
     const struct global_layout *layout = &emitter->build->layout.globals[global->number];
     LLVMValueRef lock = emit_number(emitter, (int64_t)layout->lock);
+    if (emit_reads_programs(emitter, global)) {
+        emit_require(emitter, CALL(emitter, "programs_enter_stripe", emitter->context, lock), after);
+        return after;
+    }
+    bool tells_kernel = layout->is_read_in_kernel && module_runs_events(emitter->module);
     bool locks = emitter->routine->binding->phase != PHASE_ALONE;
     bool gathers = layout->is_striped && !module_runs_events(emitter->module);
     const char *locker = gathers ? "stripes_lock" : "stripe_lock";
     if (locks)
-        emit_require(emitter, CALL(emitter, layout->is_striped ? locker : "hit_lock", emitter->context, lock),
-                     after);
+        emit_require(
+            emitter,
+            CALL_ON(emitter, global, layout->is_striped ? locker : "hit_lock", emitter->context, lock),
+            after);
+    if (tells_kernel)
+        CALL(emitter, "stripe_note_holder", emitter->context, lock, emit_number(emitter, true));
     if (gathers)
         emit_stripe_move(emitter, "stripes_gather", global, probe);
 
     LLVMBasicBlockRef current = LLVMGetInsertBlock(emitter->builder);
     LLVMBasicBlockRef release = emit_new_block(emitter, "unlock");
     LLVMPositionBuilderAtEnd(emitter->builder, release);
+    if (tells_kernel)
+        CALL(emitter, "stripe_note_holder", emitter->context, lock, emit_number(emitter, false));
     if (gathers && locks)
         emit_stripe_move(emitter, "stripes_scatter", global, probe);
     if (layout->is_striped && !gathers)
         CALL(emitter, "stripe_unlock", emitter->context, lock);
     else if (locks)
-        CALL(emitter, gathers ? "stripes_unlock" : "hit_unlock", lock);
+        CALL_ON(emitter, global, gathers ? "stripes_unlock" : "hit_unlock", lock);
     LLVMBuildBr(emitter->builder, after);
     LLVMPositionBuilderAtEnd(emitter->builder, current);
     return release;
@@ -303,7 +314,7 @@ static void emit_handler(struct module *module, size_t number, struct demands *d
     const struct routine *handler = module->build->program->handlers.items[number];
     struct emitter state;
     struct emitter *emitter = &state;
-    emitter_start(emitter, module, add_entry(module, module->build->bundle->probes.items[number].handler, 0),
+    emitter_start(emitter, module, emit_entry(module, module->build->bundle->probes.items[number].handler, 0),
                   NULL);
     LLVMBasicBlockRef leave = emit_new_block(emitter, "leave");
     LLVMBasicBlockRef end = emit_new_block(emitter, "end");
@@ -347,7 +358,7 @@ static void emit_handler(struct module *module, size_t number, struct demands *d
 static void emit_initialiser(struct module *module)
 {
     struct emitter emitter;
-    emitter_start(&emitter, module, add_entry(module, "script_initialise", 0), NULL);
+    emitter_start(&emitter, module, emit_entry(module, "script_initialise", 0), NULL);
     vector_each(global, &module->build->program->globals) {
         const struct node *initial = (*global)->global->initial;
         if (initial)
@@ -358,8 +369,7 @@ static void emit_initialiser(struct module *module)
     LLVMBuildRetVoid(emitter.builder);
 }
 
-/* The first event handler that adds to `global`, which is blamed if the sum does not fit. */
-static size_t first_writer(const struct program *program, const struct variable *global)
+size_t first_event_using(const struct program *program, const struct variable *global)
 {
     size_t number = 0;
     while (program->handlers.items[number]->binding->phase != PHASE_EVENT ||
@@ -373,7 +383,7 @@ static void emit_merger(struct module *module)
     struct build *build = module->build;
     struct emitter state;
     struct emitter *emitter = &state;
-    LLVMValueRef function = add_entry(module, "script_merge", 2);
+    LLVMValueRef function = emit_entry(module, "script_merge", 2);
     emitter_start(emitter, module, function, NULL);
     LLVMValueRef shard = CALL(emitter, "shard_offset", LLVMGetParam(function, 1), LLVMGetParam(function, 2));
     vector_each(item, &build->program->globals) {
@@ -387,7 +397,7 @@ static void emit_merger(struct module *module)
         emit_location(emitter, &global->span);
         CALL(emitter, global->key_count ? "table_merge" : "single_merge", emitter->context,
              emit_home(emitter, global), part, emit_shape(emitter, global),
-             emit_number(emitter, (int64_t)first_writer(build->program, global)));
+             emit_number(emitter, (int64_t)first_event_using(build->program, global)));
     }
     LLVMBuildRetVoid(emitter->builder);
 }
@@ -397,12 +407,12 @@ static void emit_merger(struct module *module)
 static void emit_scatterer(struct module *module)
 {
     struct emitter emitter;
-    emitter_start(&emitter, module, add_entry(module, "script_scatter", 0), NULL);
+    emitter_start(&emitter, module, emit_entry(module, "script_scatter", 0), NULL);
     vector_each(global, &module->build->program->globals) {
         emit_location(&emitter, &(*global)->span);
         if (module->build->layout.globals[(*global)->number].is_striped)
             emit_stripe_move(&emitter, "stripes_scatter", *global,
-                             first_writer(module->build->program, *global));
+                             first_event_using(module->build->program, *global));
     }
     LLVMBuildRetVoid(emitter.builder);
 }
@@ -418,10 +428,7 @@ void emit_routines(struct module *module)
     const struct program *program = module->build->program;
     struct demands demands = {0};
     for (size_t i = 0; i < program->handlers.count; i++)
-        if ((program->handlers.items[i]->binding->phase == PHASE_EVENT
-                 ? HANDLERS_EVENTS
-                 : HANDLERS_CONTROL) == module->target->handlers &&
-            module->build->first_user[i] == i &&
+        if (module_has_probe(module, i) && module->build->first_user[i] == i &&
             module->build->bundle->probes.items[i].attachment.kind != PROBE_NEVER)
             emit_handler(module, i, &demands);
     uint64_t repeats = 0;

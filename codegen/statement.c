@@ -75,30 +75,33 @@ static LLVMValueRef start_walk(struct emitter *emitter, const struct node *loop,
     struct key slice = emit_key(emitter, source);
     CALL(emitter, "walk_order", walk, emit_shape(emitter, array), emit_number(emitter, column),
          emit_number(emitter, direction < 0));
-    CHECKED_CALL(emitter, source, "walk_start", walk, emit_home(emitter, array),
-                 emit_number(emitter, loop->number), slice.words, emit_number(emitter, (int64_t)slice.given));
+    CHECKED_CALL_ON(emitter, array, source, "walk_start", walk, emit_home(emitter, array),
+                    emit_number(emitter, loop->number), slice.words,
+                    emit_number(emitter, (int64_t)slice.given));
     emitter->frame_used = frame_used;
     return walk;
 }
 
 static void take_element(struct emitter *emitter, const struct iteration *iteration, LLVMBasicBlockRef done)
 {
+    const struct variable *array = iteration->variable;
     const struct node *keys = node_child(iteration->loop, FOREACH_KEYS);
     const struct node *value = node_child(iteration->loop, FOREACH_VALUE);
     uint64_t frame_used = emitter->frame_used;
     LLVMValueRef buffer = emit_buffer(emitter);
-    LLVMValueRef element = CALL(emitter, "walk_next", iteration->state);
+    LLVMValueRef element = CALL_ON(emitter, array, "walk_next", iteration->state);
     emit_require(emitter, element, done);
     for (size_t i = 0; i < keys->children.count; i++) {
         const struct node *key = node_child(keys, i);
-        LLVMValueRef place = CALL(emitter, "element_key", emit_shape(emitter, iteration->variable), element,
-                                  emit_number(emitter, (int64_t)i));
-        emit_set(emitter, key->variable, emit_fetch(emitter, key->type, place, buffer));
+        LLVMValueRef place = CALL_ON(emitter, array, "element_key", emit_shape(emitter, array), element,
+                                     emit_number(emitter, (int64_t)i));
+        emit_set(emitter, key->variable, emit_fetch(emitter, array, key->type, place, buffer));
     }
     if (value) {
-        LLVMValueRef place =
-            type_holding(value->type) == HELD_IN_BUFFER ? CALL(emitter, "long_load", element) : element;
-        emit_set(emitter, value->variable, emit_fetch(emitter, value->type, place, buffer));
+        LLVMValueRef place = type_holding(value->type) == HELD_IN_BUFFER
+                                 ? emit_fetch(emitter, array, TYPE_LONG, element, NULL)
+                                 : element;
+        emit_set(emitter, value->variable, emit_fetch(emitter, array, value->type, place, buffer));
     }
     emitter->frame_used = frame_used;
 }
@@ -112,8 +115,8 @@ static void take_bucket(struct emitter *emitter, const struct iteration *iterati
     emit_set(emitter, node_child(node_child(loop, FOREACH_KEYS), 0)->variable, turn);
     if (node_child(loop, FOREACH_VALUE))
         emit_set(emitter, node_child(loop, FOREACH_VALUE)->variable,
-                 CHECKED_CALL(emitter, loop, "statistic_bucket", iteration->state,
-                              emit_shape(emitter, iteration->variable), turn));
+                 CHECKED_CALL_ON(emitter, iteration->variable, loop, "statistic_bucket", iteration->state,
+                                 emit_shape(emitter, iteration->variable), turn));
 }
 
 static void emit_foreach(struct emitter *emitter, const struct node *loop)

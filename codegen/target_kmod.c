@@ -16,7 +16,7 @@ static void emit_dispatcher(struct module *module)
     LLVMBasicBlockRef done = emit_new_block(&emitter, "done");
     LLVMValueRef choice = LLVMBuildSwitch(emitter.builder, LLVMGetParam(emitter.function, 1), done, 0);
     for (size_t i = 0; i < bundle->probes.count; i++) {
-        if (!probe_kind_is_event(bundle->probes.items[i].attachment.kind))
+        if (!module_has_probe(module, i))
             continue;
         LLVMBasicBlockRef block = emit_new_block(&emitter, "");
         LLVMAddCase(choice, emit_number(&emitter, (int64_t)i), block);

@@ -11,6 +11,11 @@ static const struct variable *variable_of(const struct node *node)
     return node_base_variable(node)->variable;
 }
 
+bool emit_reads_programs(const struct emitter *emitter, const struct variable *global)
+{
+    return layout_of(emitter, global)->is_read_in_kernel && emitter->module->target == &bpf_target;
+}
+
 LLVMValueRef emit_shape(struct emitter *emitter, const struct variable *global)
 {
     LLVMValueRef *shape = &emitter->module->shapes[global->number];
@@ -62,8 +67,12 @@ struct key emit_key(struct emitter *emitter, const struct node *node)
 
 static LLVMValueRef emit_lookup(struct emitter *emitter, const struct variable *array, struct key key)
 {
-    return CALL(emitter, "table_find", emit_home(emitter, array), emit_shape(emitter, array), key.words,
-                key.count);
+    if (emit_reads_programs(emitter, array))
+        return emit_checked(emitter, &array->span,
+                            CALL(emitter, "programs_find", emitter->context, emit_home(emitter, array),
+                                 emit_shape(emitter, array), key.words, key.count));
+    return CALL_ON(emitter, array, "table_find", emit_home(emitter, array), emit_shape(emitter, array),
+                   key.words, key.count);
 }
 
 LLVMValueRef emit_find(struct emitter *emitter, const struct node *node)
@@ -76,13 +85,15 @@ LLVMValueRef emit_find(struct emitter *emitter, const struct node *node)
     return element;
 }
 
-LLVMValueRef emit_fetch(struct emitter *emitter, enum type type, LLVMValueRef place, LLVMValueRef buffer)
+LLVMValueRef emit_fetch(struct emitter *emitter, const struct variable *global, enum type type,
+                        LLVMValueRef place, LLVMValueRef buffer)
 {
+    bool is_foreign = emit_reads_programs(emitter, global);
     if (type_holding(type) != HELD_IN_BUFFER)
-        return CALL(emitter, "long_load", place);
+        return CALL_ON(emitter, global, is_foreign ? "programs_long_load" : "long_load", place);
     if (!buffer)
         buffer = emit_buffer(emitter);
-    CALL(emitter, "string_load", buffer, place);
+    CALL_ON(emitter, global, is_foreign ? "programs_string_load" : "string_load", buffer, place);
     return buffer;
 }
 
@@ -91,8 +102,8 @@ static LLVMValueRef emit_global_value(struct emitter *emitter, const struct node
                                       LLVMValueRef buffer)
 {
     if (type_holding(node->type) == HELD_IN_BUFFER && node->kind == NODE_INDEX)
-        place = CALL(emitter, "long_load", place);
-    return emit_fetch(emitter, node->type, place, buffer);
+        place = emit_fetch(emitter, variable_of(node), TYPE_LONG, place, NULL);
+    return emit_fetch(emitter, variable_of(node), node->type, place, buffer);
 }
 
 LLVMValueRef emit_read(struct emitter *emitter, const struct node *node, LLVMValueRef buffer)
@@ -112,7 +123,8 @@ void emit_set(struct emitter *emitter, const struct variable *variable, LLVMValu
 {
     bool is_string = type_holding(cell_type(&variable->value)) == HELD_IN_BUFFER;
     if (variable->global)
-        CALL(emitter, is_string ? "string_store" : "long_store", emit_home(emitter, variable), value);
+        CALL_ON(emitter, variable, is_string ? "string_store" : "long_store", emit_home(emitter, variable),
+                value);
     else if (is_string)
         CALL(emitter, "string_copy", emitter->locals[variable->number], value);
     else
@@ -147,8 +159,8 @@ static LLVMValueRef emit_obtain(struct emitter *emitter, const struct node *targ
     if (target->kind == NODE_VARIABLE)
         return variable->global ? emit_home(emitter, variable) : NULL;
     LLVMValueRef table = emit_home(emitter, variable);
-    LLVMValueRef element = CALL(emitter, "table_obtain", emitter->context, table,
-                                emit_shape(emitter, variable), key.words, key.count);
+    LLVMValueRef element = CALL_ON(emitter, variable, "table_obtain", emitter->context, table,
+                                   emit_shape(emitter, variable), key.words, key.count);
     emit_fail_if(emitter, LLVMBuildIsNull(emitter->builder, element, ""), &target->span);
     return element;
 }
@@ -165,13 +177,13 @@ LLVMValueRef emit_assignment(struct emitter *emitter, const struct node *node)
     LLVMValueRef value = emit_value(emitter, node_child(node, 1));
     LLVMValueRef place = emit_obtain(emitter, target, key);
     if (node->operation == OP_ACCUMULATE) {
-        CALL(emitter, "statistic_add", place, emit_shape(emitter, variable), value);
+        CALL_ON(emitter, variable, "statistic_add", place, emit_shape(emitter, variable), value);
         if (variable->has_percentiles) {
             LLVMValueRef table = variable->key_count ? emit_home(emitter, variable) : emit_number(emitter, 0);
             LLVMValueRef sketch = LLVMBuildAdd(
                 emitter->builder, place,
                 emit_number(emitter, (int64_t)layout_of(emitter, variable)->shape.sketch_offset), "");
-            CHECKED_CALL(emitter, target, "sketch_add", table, sketch, value);
+            CHECKED_CALL_ON(emitter, variable, target, "sketch_add", table, sketch, value);
         }
         return value;
     }
@@ -182,9 +194,10 @@ LLVMValueRef emit_assignment(struct emitter *emitter, const struct node *node)
         value = emit_combination(emitter, node, old, value);
     }
     if (target->kind == NODE_INDEX && type_holding(target->type) == HELD_IN_BUFFER)
-        CHECKED_CALL(emitter, target, "table_store_string", emit_home(emitter, variable), place, value);
+        CHECKED_CALL_ON(emitter, variable, target, "table_store_string", emit_home(emitter, variable), place,
+                        value);
     else if (target->kind == NODE_INDEX)
-        CALL(emitter, "long_store", place, value);
+        CALL_ON(emitter, variable, "long_store", place, value);
     else if (place || node->operation != OP_CONCATENATE)
         emit_set(emitter, variable, value);
     return node->kind == NODE_POSTFIX ? old : value;
@@ -198,8 +211,8 @@ static bool is_slice(const struct variable *array, struct key key)
 static LLVMValueRef emit_slice_call(struct emitter *emitter, const char *name, const struct variable *array,
                                     struct key key)
 {
-    return CALL(emitter, name, emit_home(emitter, array), emit_shape(emitter, array), key.words,
-                emit_number(emitter, (int64_t)key.given));
+    return CALL_ON(emitter, array, name, emit_home(emitter, array), emit_shape(emitter, array), key.words,
+                   emit_number(emitter, (int64_t)key.given));
 }
 
 LLVMValueRef emit_membership(struct emitter *emitter, const struct node *node)
@@ -222,10 +235,11 @@ void emit_delete(struct emitter *emitter, const struct node *target)
             return;
         }
         LLVMValueRef element = emit_lookup(emitter, variable, key);
-        CALL(emitter, "table_remove", emit_home(emitter, variable), emit_shape(emitter, variable), element);
+        CALL_ON(emitter, variable, "table_remove", emit_home(emitter, variable),
+                emit_shape(emitter, variable), element);
     } else if (variable->key_count || type == TYPE_STAT) {
-        CALL(emitter, variable->key_count ? "table_clear" : "value_clear", emit_home(emitter, variable),
-             emit_shape(emitter, variable));
+        CALL_ON(emitter, variable, variable->key_count ? "table_clear" : "value_clear",
+                emit_home(emitter, variable), emit_shape(emitter, variable));
     } else {
         emit_set(emitter, variable,
                  type_holding(type) == HELD_IN_BUFFER ? emit_literal(emitter, "") : emit_number(emitter, 0));

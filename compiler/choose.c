@@ -1,5 +1,6 @@
 #include "compiler/choose.h"
 
+#include "codegen/split/split.h"
 #include "lang/check/builtins.h"
 #include "probes/probes.h"
 #include "runtime/kernel/fitness.h"
@@ -160,4 +161,28 @@ enum runtime_kind choose_runtime(const struct compile_options *options, struct p
                          ? "tscript doctor lists what works here"
                          : "--runtime=bpf needs neither modules nor headers";
     return runtime;
+}
+
+static const char *obstacle_to_split(const struct compile_options *options, const struct program *program,
+                                     enum runtime_kind runtime)
+{
+    const char *obstacle = split_obstacle(program, runtime, &options->limits);
+    if (!obstacle && options->guru && fitness_has_foreign_target(options->run, options->arena))
+        obstacle = "under -g, a target of another user must not reach the script's state";
+    return obstacle ? obstacle : fitness_obstacle_inside(options->run, options->arena);
+}
+
+bool choose_to_split(const struct compile_options *options, const struct program *program,
+                     enum runtime_kind runtime)
+{
+    if (!options->may_split || options->goal != GOAL_RUN || options->runtime_is_given ||
+        options->kernel_release || runtime == RUNTIME_USER || !run_has_target(options->run) ||
+        !probes_programs(program) || !first_needing_kernel(program, false))
+        return false;
+    const char *obstacle = obstacle_to_split(options, program, runtime);
+    if (options->run->verbose && obstacle)
+        report_note("the probes in programs are uprobes, because %s", obstacle);
+    else if (options->run->verbose)
+        report_note("the probes in programs run in-process");
+    return !obstacle;
 }

@@ -138,8 +138,11 @@ static void generate(struct compilation *compilation, struct buffer *text)
         options->hooks->before_codegen(options->hooks, program);
     else
         syscall_explain_silence(program);
+    enum runtime_kind runtime =
+        options->hooks ? RUNTIME_USER : choose_runtime(options, program, &compilation->kernel);
     struct codegen_options codegen = {
-        .runtime = options->hooks ? RUNTIME_USER : choose_runtime(options, program, &compilation->kernel),
+        .runtime = runtime,
+        .splits = choose_to_split(options, program, runtime),
         .limits = options->limits,
         .kernel = &compilation->kernel,
         .signing = options->signing,

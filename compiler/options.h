@@ -48,6 +48,7 @@ struct compile_options {
     const struct arch *machine;
     struct signing signing;
     bool guru, skips_badvars, merges, hides_unread_globals, fails_on_warnings;
+    bool may_split; /* see codegen/split/split.h */
     bool runtime_is_given;
     enum runtime_kind runtime;
     struct limits limits;

@@ -46,6 +46,8 @@ static inline LLVMValueRef word(const struct module *module, uint64_t value)
     return LLVMConstInt(module->word, value, false);
 }
 
+#define PROGRAMS_REGION_SYMBOL "programs_region"
+
 /* Programs, as opposed to what they call, carry this attribute. */
 #define PROGRAM_ATTRIBUTE "tscript-program"
 /* The function that `instruction` calls, if it is a call of one that has a body. */

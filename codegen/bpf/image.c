@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/kernel.h"
 #include "codegen/bpf/bpf.h"
 
 struct object {
@@ -75,7 +76,9 @@ bool image_from_object(struct arena *arena, struct bundle_bytes file, struct bun
         bool ok = true;
         if (target && target->st_shndx == SHN_UNDEF) {
             code[i].src_reg = BPF_PSEUDO_MAP_VALUE;
-            ok = strcmp(names + target->st_name, "region") == 0;
+            bool is_programs = strcmp(names + target->st_name, PROGRAMS_REGION_SYMBOL) == 0;
+            code[i].imm = is_programs ? BPF_PROGRAMS_REGION : BPF_OWN_REGION;
+            ok = is_programs || strcmp(names + target->st_name, "region") == 0;
         } else if (is_function_call(&code[i])) {
             ok = refer_to(image, &code[i],
                           (target ? target->st_value : i * sizeof *code) +

@@ -60,7 +60,7 @@ bool memory_place_constants(struct module *module, struct problem *problem)
 
 struct confiner {
     struct module *module;
-    LLVMValueRef region;
+    LLVMValueRef region, programs_region;
     LLVMValueRef barrier_word; /* on the stack of the function at hand, once it needs one */
 };
 
@@ -218,6 +218,25 @@ static void spell_out_ordering(struct confiner *confiner, LLVMValueRef access)
         add_barrier_before(confiner, LLVMIsAStoreInst(access) ? access : LLVMGetNextInstruction(access));
 }
 
+static bool reads_programs_region(LLVMValueRef instruction)
+{
+    return LLVMIsACallInst(instruction) &&
+           strcmp(LLVMGetValueName2(LLVMGetCalledValue(instruction), &(size_t){0}), "bpf_programs_word") == 0;
+}
+
+static void load_from_programs(struct confiner *confiner, LLVMValueRef call)
+{
+    const struct module *module = confiner->module;
+    LLVMValueRef offset =
+        mask(module, LLVMGetOperand(call, 0), module->settings.region_mask & -sizeof(uint64_t));
+    LLVMValueRef value =
+        LLVMBuildLoad2(module->builder, module->word, advance(module, confiner->programs_region, offset), "");
+    LLVMSetVolatile(value, true);
+    add_barrier_before(confiner, call);
+    LLVMReplaceAllUsesWith(call, value);
+    LLVMInstructionEraseFromParent(call);
+}
+
 static void confine_instruction(struct confiner *confiner, LLVMValueRef instruction)
 {
     /* An undefined value would become a register that was never set, which the verifier refuses. */
@@ -236,6 +255,8 @@ static void confine_instruction(struct confiner *confiner, LLVMValueRef instruct
         /* An addition whose value is not used becomes an instruction that does not release. */
         if (!LLVMGetFirstUse(instruction))
             add_barrier_before(confiner, instruction);
+    } else if (reads_programs_region(instruction)) {
+        load_from_programs(confiner, instruction);
     } else if (LLVMIsACallInst(instruction)) {
         confine_call(confiner, instruction);
     } else if (LLVMIsAUnreachableInst(instruction)) {
@@ -247,7 +268,8 @@ static void confine_instruction(struct confiner *confiner, LLVMValueRef instruct
 void memory_confine(struct module *module)
 {
     struct confiner confiner = {
-        module, LLVMAddGlobal(module->ir, LLVMInt8TypeInContext(module->llvm), "region"), NULL};
+        module, LLVMAddGlobal(module->ir, LLVMInt8TypeInContext(module->llvm), "region"),
+        LLVMAddGlobal(module->ir, LLVMInt8TypeInContext(module->llvm), PROGRAMS_REGION_SYMBOL), NULL};
     each_function(function, module->ir) {
         confiner.barrier_word = NULL;
         each_block(block, function)

@@ -79,7 +79,9 @@ static void emit_programs(struct module *module)
     const struct bundle *bundle = module->build->bundle;
     for (size_t i = 0; i < bundle->probes.count; i++) {
         const char *const *ways = probe_traits(bundle->probes.items[i].attachment.kind)->bpf_ways;
-        for (size_t j = 0; j < MAX_BPF_WAYS && ways[j] && module->build->first_user[i] == i; j++)
+        for (size_t j = 0;
+             j < MAX_BPF_WAYS && ways[j] && module->build->first_user[i] == i && module_has_probe(module, i);
+             j++)
             emit_program(module, i, ways[j]);
     }
     emit_plain_program(module, BPF_READER, "bpf_read_for_controller");

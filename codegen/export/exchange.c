@@ -127,11 +127,11 @@ void emit_exchange(struct module *module)
         LLVMValueRef probe = emit_number(emitter, (int64_t)number);
         emit_location(emitter, &global->span);
         if (build->layout.globals[global->number].is_striped)
-            CALL(emitter, "stripes_gather", emitter->context, emit_home(emitter, global),
-                 emit_shape(emitter, global), probe);
-        CALL(emitter, "exchange_global", emitter->context, LLVMGetParam(function, 1),
-             emit_home(emitter, global), emit_shape(emitter, global),
-             emit_number(emitter, is_counter(program, global)), probe);
+            CALL_ON(emitter, global, "stripes_gather", emitter->context, emit_home(emitter, global),
+                    emit_shape(emitter, global), probe);
+        CALL_ON(emitter, global, "exchange_global", emitter->context, LLVMGetParam(function, 1),
+                emit_home(emitter, global), emit_shape(emitter, global),
+                emit_number(emitter, is_counter(program, global)), probe);
     }
     LLVMBuildRetVoid(emitter->builder);
 }

@@ -37,10 +37,10 @@ void emit_scrape(struct module *module)
         LLVMValueRef is_wanted = LLVMBuildICmp(emitter->builder, LLVMIntEQ, LLVMGetParam(function, 2),
                                                emit_number(emitter, (int64_t)i), "");
         emit_require(emitter, emit_word_of(emitter, is_wanted), next);
-        CALL(emitter, "scrape_global", emitter->context, LLVMGetParam(function, 1),
-             emit_home(emitter, global), emit_shape(emitter, global),
-             emit_number(emitter, (int64_t)layout->lock),
-             emit_number(emitter, layout->is_striped ? STRIPES : global->storage == STORAGE_LOCKED));
+        CALL_ON(emitter, global, "scrape_global", emitter->context, LLVMGetParam(function, 1),
+                emit_home(emitter, global), emit_shape(emitter, global),
+                emit_number(emitter, (int64_t)layout->lock),
+                emit_number(emitter, layout->is_striped ? STRIPES : global->storage == STORAGE_LOCKED));
         emit_enter(emitter, next);
     }
     LLVMBuildRetVoid(emitter->builder);

@@ -36,6 +36,8 @@ enum builtin_flag {
     BUILTIN_CYCLES = 1 << 29,
     BUILTIN_ZONES = 1 << 30,
     BUILTIN_TAIL_CALLS = 1 << 24, /* makes a call pending, or resumes one */
+    BUILTIN_USER_MAPS = BUILTIN_USER_STACK | BUILTIN_USER_SYMBOLS | BUILTIN_USER_LINES |
+                        BUILTIN_SYMBOL_HERE, /* any of them */
 };
 
 struct builtin {

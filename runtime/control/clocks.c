@@ -76,9 +76,11 @@ static struct zone_period next_period(const struct zone_period *period, time_t i
     return zone_at(outside);
 }
 
-static bool list_zones(struct session *session, struct clocks *clocks)
+typedef VECTOR(struct zone_period) zone_list;
+
+static zone_list list_zones(struct session *session)
 {
-    VECTOR(struct zone_period) periods = {0};
+    zone_list periods = {0};
     struct zone_period period = zone_at(0);
     vector_push(&session->arena, &periods, period);
     for (time_t moment = 0, end = time(NULL) + ZONE_HORIZON; moment < end;) {
@@ -90,17 +92,25 @@ static bool list_zones(struct session *session, struct clocks *clocks)
         vector_push(&session->arena, &periods, period);
         moment = period.start;
     }
-    clocks->zones = (uint32_t)region_allocate(&session->region, periods.count * sizeof period);
+    return periods;
+}
+
+static bool publish_zones(const struct region *region, const zone_list *periods)
+{
+    struct clocks *clocks = &region->header->clocks;
+    size_t size = periods->count * sizeof *periods->items;
+    clocks->zones = (uint32_t)region_allocate(region, size);
     if (!clocks->zones)
         return false;
-    memcpy(region_place(&session->region, clocks->zones), periods.items, periods.count * sizeof period);
-    clocks->zone_count = (uint32_t)periods.count;
+    memcpy(region_place(region, clocks->zones), periods->items, size);
+    clocks->zone_count = (uint32_t)periods->count;
     return true;
 }
 
 /* The lead is a whole number of seconds. A reading is void if the date was set in the middle of it. */
 void clocks_refresh(const struct session *session)
 {
+    /* Only handlers in the kernel need it. */
     struct clocks *clocks = &session->region.header->clocks;
     for (int i = 0; i < READING_ATTEMPTS; i++) {
         struct timespec atomic;
@@ -119,14 +129,18 @@ void clocks_refresh(const struct session *session)
 
 bool clocks_describe(struct session *session, struct problem *problem)
 {
-    struct clocks *clocks = &session->region.header->clocks;
-    clocks->controller_lead = clock_lead_of(0);
-    clocks->tick_rate = (SECOND + clock_tick() / 2) / clock_tick();
     /* A trace does not say how fast its processor was, so in a replay a cycle is a nanosecond. */
-    clocks->cycle_rate = 1 << CYCLE_RATE_SHIFT;
+    struct clocks clocks = {.controller_lead = clock_lead_of(0),
+                            .cycle_rate = 1 << CYCLE_RATE_SHIFT,
+                            .tick_rate = (SECOND + clock_tick() / 2) / clock_tick()};
     if (session->bundle->needs & NEEDS_CYCLES && !session->options->feed)
-        measure_cycles(clocks);
+        measure_cycles(&clocks);
+    zone_list periods = session->bundle->needs & NEEDS_ZONES ? list_zones(session) : (zone_list){0};
+    vector_each(region, &session->regions) {
+        (*region)->header->clocks = clocks;
+        if (periods.count && !publish_zones(*region, &periods))
+            return problem_set(problem, "the script's memory has no room for the time zone; raise --memory");
+    }
     clocks_refresh(session);
-    return !(session->bundle->needs & NEEDS_ZONES) || list_zones(session, clocks) ||
-           problem_set(problem, "the script's memory has no room for the time zone; raise --memory");
+    return true;
 }

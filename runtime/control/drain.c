@@ -2,10 +2,11 @@
  *
  * Each hit that prints draws a number. A pass takes only records whose number was drawn before it began,
  * lowest first. Whatever a thread printed before such a record is then visible too, even from another CPU's
- * ring. */
+ * ring. In a split run the numbers are times, so the same holds across the two regions. */
 #include <stdlib.h>
 
 #include "runtime/control/session.h"
+#include "support/system/clock.h"
 
 struct ring_reader {
     struct worker *worker;
@@ -58,11 +59,10 @@ static void sift_down(struct ring_reader *readers, size_t count, size_t parent)
     }
 }
 
-static void find_readers(struct session *session, uint64_t horizon)
+static void find_readers(struct session *session, const struct region *region, uint64_t horizon)
 {
-    session->readers.count = 0;
-    for (uint32_t i = 0; i < region_worker_count(&session->region); i++) {
-        struct worker *worker = region_worker(&session->region, i);
+    for (uint32_t i = 0; i < region_worker_count(region); i++) {
+        struct worker *worker = region_worker(region, i);
         struct ring_reader reader = {.worker = worker,
                                      .tail = LOAD_ACQUIRE(worker->ring_tail),
                                      .head = LOAD_ACQUIRE(worker->ring_head)};
@@ -70,9 +70,9 @@ static void find_readers(struct session *session, uint64_t horizon)
         offset_t ring = LOAD_ACQUIRE(worker->ring);
         uint64_t words = (uint64_t)RING_WORDS << session->bundle->ring_growth >> (ring & RING_HALVINGS_MASK);
         ring &= ~(offset_t)RING_HALVINGS_MASK;
-        reader.ring = region_place(&session->region, ring);
+        reader.ring = region_place(region, ring);
         reader.mask = words - 1;
-        if (reader.head - reader.tail > words || ring + words * sizeof(uint64_t) > session->region.size)
+        if (reader.head - reader.tail > words || ring + words * sizeof(uint64_t) > region->size)
             STORE_RELEASE(worker->ring_tail, reader.head);
         else if (reader.head != reader.tail && has_record(&reader, horizon))
             vector_push(&session->arena, &session->readers, reader);
@@ -100,22 +100,42 @@ static void pass_notices(struct session *session)
     session->last_notice = latest;
 }
 
-bool drain_rings(struct session *session)
+/* Returns how many hits have printed there. */
+static uint64_t begin_pass(const struct session *session, struct region_header *header)
 {
-    struct region_header *header = session->region.header;
     /* Only a target that wrote over it can have set it now. */
     if (LOAD_ACQUIRE(header->output_stalled))
         STORE_RELEASE(header->output_stalled, false);
     if (session->options->longest_wait && !LOAD_UNORDERED(header->wait_when_full))
         STORE_UNORDERED(header->wait_when_full, true);
     FETCH_AND_ADD(header->passes, 1);
-    uint64_t horizon = LOAD_ACQUIRE(header->sequence);
+    return LOAD_ACQUIRE(header->sequence);
+}
+
+/* The first number that the pass leaves for the next, or 0 if no hit has printed yet. */
+static uint64_t find_horizon(const struct session *session)
+{
+    uint64_t drawn = 0;
+    vector_each(region, &session->regions)
+        drawn |= begin_pass(session, (*region)->header);
+    if (!drawn || !bundle_is_split(session->bundle))
+        return drawn;
+    int64_t now = clock_now() - session->region.header->clocks.controller_lead;
+    FULL_BARRIER();
+    return session->hits_are_over ? UINT64_MAX : (uint64_t)now;
+}
+
+bool drain_rings(struct session *session)
+{
+    uint64_t horizon = find_horizon(session);
     if (!horizon)
         return false;
     if (!session->record)
         session->record = arena_array(&session->arena, uint64_t, RING_WORDS);
     pass_notices(session);
-    find_readers(session, horizon);
+    session->readers.count = 0;
+    vector_each(region, &session->regions)
+        find_readers(session, *region, horizon);
     struct ring_reader *readers = session->readers.items;
     size_t count = session->readers.count;
     for (size_t parent = count / 2; parent > 0; parent--)
@@ -138,7 +158,9 @@ void drain_flush(struct session *session)
 {
     if (output_is_empty(&session->output))
         return;
-    STORE_RELEASE(session->region.header->output_stalled, true);
+    vector_each(region, &session->regions)
+        STORE_RELEASE((*region)->header->output_stalled, true);
     output_flush(&session->output);
-    STORE_RELEASE(session->region.header->output_stalled, false);
+    vector_each(region, &session->regions)
+        STORE_RELEASE((*region)->header->output_stalled, false);
 }

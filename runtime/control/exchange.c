@@ -104,7 +104,7 @@ bool exchange_run_ends(struct arena *arena, const struct bundle *bundle, const s
                        const host_state_list *states, struct problem *problem)
 {
     struct bundle ends = *bundle;
-    ends.runtime = RUNTIME_USER;
+    ends.runtime = ends.program_runtime = ends.maps_runtime = RUNTIME_USER;
     ends.needs &= NEEDS_SHELL;
     ends.probes.items =
         arena_copy(arena, bundle->probes.items, bundle->probes.count * sizeof *bundle->probes.items);

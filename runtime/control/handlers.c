@@ -78,40 +78,68 @@ static void run_named(struct session *session, const char *name)
         handler(&session->context->context);
 }
 
-static bool map_image(struct session *session, struct problem *problem)
+/* Returns the place for the region, or NULL. `*image` is set as soon as there is something to unmap. */
+static struct region_header *map_image(struct session *session, char **image, struct problem *problem)
 {
     const struct bundle *bundle = session->bundle;
     uint64_t distance = image_region_distance(&bundle->control);
     session->mapping_size = distance + bundle->region_size + REGION_SLACK;
-    void *image =
+    char *start =
         mmap(NULL, session->mapping_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (image == MAP_FAILED)
-        return problem_set(problem, "cannot reserve %zu MiB for the script's data: %s; lower --memory",
-                           session->mapping_size >> 20, strerror(errno));
-    session->image = image;
-    if (mprotect(image, distance, PROT_READ | PROT_WRITE) != 0 ||
-        mprotect(memcpy(image, bundle->control.code.bytes, bundle->control.code.size), distance,
-                 PROT_READ | PROT_EXEC) != 0)
-        return problem_set(problem, "cannot load the script's code: %s", strerror(errno));
-    struct region_header *header = (struct region_header *)(session->image + distance);
-    session->region = (struct region){header, bundle->region_size, &header->worker_count};
-    return session->backend->open(session, session->region.header, problem);
+    if (start == MAP_FAILED) {
+        problem_describe(problem, "cannot reserve %zu MiB for the script's data: %s; lower --memory",
+                         session->mapping_size >> 20, strerror(errno));
+        return NULL;
+    }
+    *image = start;
+    if (mprotect(start, distance, PROT_READ | PROT_WRITE) == 0 &&
+        mprotect(memcpy(start, bundle->control.code.bytes, bundle->control.code.size), distance,
+                 PROT_READ | PROT_EXEC) == 0)
+        return (struct region_header *)(start + distance);
+    problem_describe(problem, "cannot load the script's code: %s", strerror(errno));
+    return NULL;
+}
+
+static bool open_regions(struct session *session, struct problem *problem)
+{
+    struct region_header *header = map_image(session, &session->image, problem);
+    if (!header)
+        return false;
+    session->region = (struct region){header, session->bundle->region_size, &header->worker_count};
+    if (!session->backend->open(session, header, problem))
+        return false;
+    vector_push(&session->arena, &session->regions, &session->region);
+    if (!bundle_is_split(session->bundle))
+        return true;
+    header = map_image(session, &session->programs_image, problem);
+    if (!header || !session->backend->open_programs(session, header, problem))
+        return false;
+    vector_push(&session->arena, &session->regions, &session->programs.region);
+    return true;
+}
+
+/* The controller's worker comes first, so it has the same offset in each region. */
+static bool prepare_region(struct session *session, const struct region *region, struct problem *problem)
+{
+    struct region_header *header = region->header;
+    header->pool_next = ROUND_UP(session->bundle->static_size, LOCK_BYTES);
+    header->controller = getpid();
+    header->controller_user = geteuid();
+    header->page_shift = (uint32_t)__builtin_ctzll(page_size());
+    session->context->context.worker = region_allocate(region, sizeof(struct worker));
+    if (!(session->bundle->needs & NEEDS_TARGET_SET))
+        return true;
+    header->target_set = (uint32_t)region_allocate(region, PID_LIMIT / 8);
+    return header->target_set ||
+           problem_set(problem, "the script's memory has no room for target_set_pid(); raise --memory");
 }
 
 bool handlers_load(struct session *session, struct problem *problem)
 {
-    const struct bundle *bundle = session->bundle;
-    if (!map_image(session, problem))
+    if (!open_regions(session, problem))
         return false;
-    session->region.header->pool_next = ROUND_UP(bundle->static_size, LOCK_BYTES);
-    session->region.header->controller = getpid();
-    session->region.header->controller_user = geteuid();
-    session->region.header->page_shift = (uint32_t)__builtin_ctzll(page_size());
-    if (!clocks_describe(session, problem))
-        return false;
-    session->context = arena_alloc(&session->arena, CONTEXT_BYTES + bundle->control.scratch_size);
+    session->context = arena_alloc(&session->arena, CONTEXT_BYTES + session->bundle->control.scratch_size);
     *session->context = (struct control_context){
-        .context.worker = region_allocate(&session->region, sizeof(struct worker)),
         .emit = emit,
         .wait = wait_for_lock,
         .read_kernel = read_kernel,
@@ -119,13 +147,14 @@ bool handlers_load(struct session *session, struct problem *problem)
         .owner = session,
         .read_user = read_user,
         .find_placement = find_placement,
+        .programs_shift =
+            session->programs_image ? (intptr_t)session->programs_image - (intptr_t)session->image : 0,
     };
-    if (bundle->needs & NEEDS_TARGET_SET) {
-        session->region.header->target_set = (uint32_t)region_allocate(&session->region, PID_LIMIT / 8);
-        if (!session->region.header->target_set)
-            return problem_set(problem,
-                               "the script's memory has no room for target_set_pid(); raise --memory");
-    }
+    vector_each(region, &session->regions)
+        if (!prepare_region(session, *region, problem))
+            return false;
+    if (!clocks_describe(session, problem))
+        return false;
     run_named(session, "script_initialise");
     return true;
 }
@@ -135,6 +164,8 @@ void handlers_unload(struct session *session)
     session->backend->close(session);
     if (session->image)
         munmap(session->image, session->mapping_size);
+    if (session->programs_image)
+        munmap(session->programs_image, session->mapping_size);
 }
 
 void handlers_run(struct session *session, const struct bundle_probe *probe)
@@ -143,6 +174,8 @@ void handlers_run(struct session *session, const struct bundle_probe *probe)
     session->holds_locks = probe_traits(kind)->place == RUNS_BESIDE && session->bundle->lock_count;
     run_named(session, probe->handler);
     session->holds_locks = false;
+    if (bundle_is_split(session->bundle))
+        regions_share_stop(session);
     /* What `begin` prints is held back until the probes are armed, so that it can serve as a sign of that. */
     if (kind != PROBE_BEGIN && (kind != PROBE_PROCESS || session->epoch))
         drain_flush(session);
@@ -159,12 +192,15 @@ void handlers_run_for(struct session *session, const struct bundle_probe *probe,
 void handlers_scatter(struct session *session)
 {
     run_named(session, "script_scatter");
+    if (bundle_is_split(session->bundle))
+        run_named(session, SHARE_SYMBOL);
 }
 
-void handlers_merge(struct session *session, offset_t worker, uint32_t side)
+void handlers_merge(struct session *session, const struct region *region, offset_t worker, uint32_t side)
 {
     merge_function *merge;
-    handlers_find(session, "script_merge", (void *)&merge);
+    handlers_find(session, region == &session->region ? "script_merge" : MERGE_PROGRAMS_SYMBOL,
+                  (void *)&merge);
     if (merge)
         merge(&session->context->context, worker, side);
 }

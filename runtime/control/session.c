@@ -26,11 +26,6 @@
 static const struct backend *const BACKENDS[RUNTIME_KINDS] = {&user_backend, &kernel_backend,
                                                               &kernel_backend};
 
-static uint32_t stop_request(const struct session *session)
-{
-    return LOAD_ACQUIRE(session->region.header->stop);
-}
-
 static int compare_order(const void *left, const void *right)
 {
     const struct bundle_probe *a = *(const struct bundle_probe *const *)left;
@@ -40,10 +35,8 @@ static int compare_order(const void *left, const void *right)
     return a < b ? -1 : 1;
 }
 
-/* Shows the error that ended the run, if one has come since the last call. */
-static bool take_fatal_error(struct session *session)
+static bool show_fatal_error(struct session *session, struct fatal_error *shared)
 {
-    struct fatal_error *shared = &session->region.header->fatal;
     if (!LOAD_ACQUIRE(shared->ready))
         return false;
     struct fatal_error fatal = *shared;
@@ -53,6 +46,15 @@ static bool take_fatal_error(struct session *session)
     STORE_UNORDERED(shared->ready, false);
     STORE_RELEASE(shared->claimed, false);
     return true;
+}
+
+/* Shows the error that ended the run, if one has come since the last call. */
+static bool take_fatal_error(struct session *session)
+{
+    bool any = false;
+    vector_each(region, &session->regions)
+        any |= show_fatal_error(session, &(*region)->header->fatal);
+    return any;
 }
 
 /* Runs the begin, end or error probes. False if one of them failed. */
@@ -65,7 +67,7 @@ static bool run_in_order(struct session *session, enum probe_kind kind)
     if (probes.count)
         qsort((void *)probes.items, probes.count, sizeof(const struct bundle_probe *), compare_order);
     vector_each(probe, &probes) {
-        if (kind == PROBE_BEGIN && stop_request(session))
+        if (kind == PROBE_BEGIN && regions_share_stop(session))
             break;
         handlers_run(session, *probe);
         if (take_fatal_error(session))
@@ -118,15 +120,15 @@ static struct timer *next_timer(struct session *session)
 static bool should_stop(const struct session *session)
 {
     uint64_t skip_limit = session->bundle->skip_limit;
-    return stop_request(session) || interrupt_has_come() || session->output.error ||
+    return regions_share_stop(session) || interrupt_has_come() || session->output.error ||
            target_is_over(&session->target) || (skip_limit && summary_skipped(session) > skip_limit);
 }
 
 static bool tell_tap(const struct session *session)
 {
     struct tap *tap = session->options->tap;
-    return !tap || tap->drained(tap, summary_skipped(session) + region_losses(&session->region, LOSS_RECORD) +
-                                         LOAD_ACQUIRE(session->region.header->errors));
+    return !tap || tap->drained(tap, summary_skipped(session) + regions_losses(session, LOSS_RECORD) +
+                                         regions_errors(session));
 }
 
 static void run_beside_hits(struct session *session, const struct bundle_probe *probe,
@@ -134,7 +136,7 @@ static void run_beside_hits(struct session *session, const struct bundle_probe *
 {
     shards_merge(session);
     drain_rings(session);
-    if (!stop_request(session))
+    if (!regions_share_stop(session))
         handlers_run_for(session, probe, subject);
 }
 
@@ -151,7 +153,8 @@ static void note_targets(struct session *session)
     if (session->bundle->needs & NEEDS_TARGET_SET && session->options->processes.count)
         family = run_family(&session->arena, session->options, getpid());
     vector_each(pid, &family)
-        region_note_target(&session->region, *pid, true);
+        vector_each(region, &session->regions)
+            region_note_target(*region, *pid, true);
 }
 
 /* Several at a time, so that slow timers cannot keep the news of the target's end waiting. */
@@ -206,7 +209,7 @@ static void watch(struct session *session)
         }
         if (!timer || timer->due > end)
             return;
-        user_maps_await(session->bundle, &session->region);
+        user_maps_await(session->bundle, regions_with_maps(session));
         run_beside_hits(session, timer->probe, NULL);
         schedule(timer, clock_now());
     }
@@ -246,24 +249,30 @@ static void start_maps(struct session *session)
     progress_end();
 }
 
-static bool run(struct session *session, struct problem *problem)
+static void describe_run(const struct session *session, struct region_header *header)
 {
-    struct region_header *header = session->region.header;
     const struct run_options *options = session->options;
     header->target = session->target.pid;
-    if (session->bundle->runtime == RUNTIME_USER)
+    if (header == session->programs.region.header)
         header->thread_pointer_way = thread_block_can_be_borrowed();
     header->sees_starts = options->command != NULL;
     header->wait_when_full =
         options->on_full == ON_FULL_WAIT || (options->on_full == ON_FULL_DEFAULT && !run_attaches(options));
+}
+
+static bool run(struct session *session, struct problem *problem)
+{
+    const struct run_options *options = session->options;
+    vector_each(region, &session->regions)
+        describe_run(session, (*region)->header);
     note_targets(session);
     _Static_assert(STOP_NONE == 0 && (int)STOP_EXIT == (int)INTERRUPT_MARK, "a signal acts as exit() does");
-    interrupt_watch(&header->stop);
+    interrupt_watch(&session->region.header->stop);
     if (options->feed)
         options->feed->start(options->feed, session);
 
     bool ok = run_in_order(session, PROBE_BEGIN);
-    bool armed = ok && !stop_request(session);
+    bool armed = ok && !regions_share_stop(session);
     bool is_attached = true;
     if (armed) {
         /* Hits are let in only once every probe is attached, so that all of them start together. */
@@ -318,15 +327,18 @@ bool runtime_run(const struct bundle *bundle, const struct run_options *options,
             arch->title, arch->name);
     if (options->host)
         return options->host->run(options->host, bundle, options, problem);
-    struct session session = {.bundle = bundle, .options = options, .backend = BACKENDS[bundle->runtime]};
+    struct session session = {.bundle = bundle,
+                              .options = options,
+                              .backend = BACKENDS[bundle->runtime],
+                              .programs.descriptor = -1};
     problem->text[0] = '\0';
     if (bundle_has_probe(bundle, PROBE_PROCESS) && !run_has_target(options))
         return problem_set(
             problem, "probes on the start and end of processes need a target; add -c COMMAND or -x PID, "
                      "or use kprocess.* for the whole system");
     const struct account *user = options->command ? options->command->user : NULL;
-    if (user && user->id != geteuid() && bundle->runtime == RUNTIME_USER && bundle_has_events(bundle) &&
-        foreign_user_obstacle())
+    if (user && user->id != geteuid() && bundle->program_runtime == RUNTIME_USER &&
+        bundle_has_events(bundle) && foreign_user_obstacle())
         return problem_set(problem, "%s", foreign_user_obstacle());
     target_init(&session.target, &session.arena, bundle, &session.region);
     session.target.owner = &session;

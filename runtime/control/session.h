@@ -3,7 +3,7 @@
 
 #include "runtime/control/output.h"
 #include "runtime/control/target.h"
-#include "runtime/region.h"
+#include "runtime/shared_memory.h"
 
 struct session;
 
@@ -11,6 +11,8 @@ struct session;
 struct backend {
     /* Maps the region over `address`, where there is room for it and its slack. */
     bool (*open)(struct session *session, void *address, struct problem *problem);
+    /* The same for the programs' region of a split run. NULL on the user runtime. */
+    bool (*open_programs)(struct session *session, void *address, struct problem *problem);
     /* Starts the command, if there is one, and holds it, or attaches to the processes. */
     bool (*prepare)(struct session *session, struct problem *problem);
     bool (*arm)(struct session *session, struct problem *problem);
@@ -44,6 +46,10 @@ struct session {
     char *image; /* the controller's handlers, followed by the region */
     size_t mapping_size;
     struct region region;
+    struct shared_memory
+        programs;         /* what in-process handlers work on: that region, or in a split run their own */
+    char *programs_image; /* in a split run: a copy of the image, followed by their region */
+    VECTOR(const struct region *) regions; /* the first, and in a split run the programs' */
     struct control_context *context;
     bool holds_locks;
     int64_t lock_deadline;
@@ -53,7 +59,8 @@ struct session {
     VECTOR(struct ring_reader) readers;
 
     uint32_t epoch;
-    uint64_t merged_at;   /* the pool's size at the last merge */
+    bool hits_are_over;
+    uint64_t merged_at;   /* the pools' size at the last merge */
     offset_t last_notice; /* that the tap has had */
     VECTOR(struct timer) timers;
     struct channels *channels;
@@ -72,7 +79,16 @@ void handlers_run(struct session *session, const struct bundle_probe *probe);
 void handlers_run_for(struct session *session, const struct bundle_probe *probe,
                       const struct subject *subject);
 void handlers_scatter(struct session *session);
-void handlers_merge(struct session *session, offset_t worker, uint32_t side);
+void handlers_merge(struct session *session, const struct region *region, offset_t worker, uint32_t side);
+
+/* regions.c: questions about both regions of a split run, or the one of any other */
+uint64_t regions_losses(const struct session *session, enum loss loss);
+uint64_t regions_errors(const struct session *session);
+/* How much of its pool the fuller one has handed out. */
+uint64_t regions_most_used(const struct session *session);
+/* Whether the script has asked to stop in either. The other then lets no more hits in. */
+bool regions_share_stop(const struct session *session);
+const struct region *regions_with_maps(const struct session *session);
 
 /* drain.c. Moves what event handlers have printed to the output. Returns whether there was any. */
 bool drain_rings(struct session *session);

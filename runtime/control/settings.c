@@ -12,7 +12,8 @@ static bool set_global(struct session *session, const struct bundle_global *glob
 {
     if (!global->offset)
         return true;
-    void *place = region_place(&session->region, global->offset);
+    void *place = region_place(global->is_in_programs ? vector_last(&session->regions) : &session->region,
+                               global->offset);
     if (global->kind == VALUE_STRING) {
         struct string *string = place;
         size_t length = strlen(value);

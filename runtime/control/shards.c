@@ -10,9 +10,18 @@ static bool has_shards(const struct session *session)
     return session->bundle->worker_size > sizeof(struct worker);
 }
 
+static uint64_t pools_used(const struct session *session)
+{
+    uint64_t total = 0;
+    vector_each(region, &session->regions)
+        total += LOAD_ACQUIRE((*region)->header->pool_next);
+    return total;
+}
+
 static void publish(struct session *session, uint32_t epoch)
 {
-    STORE_RELEASE(session->region.header->epoch, epoch);
+    vector_each(region, &session->regions)
+        STORE_RELEASE((*region)->header->epoch, epoch);
     FULL_BARRIER();
     session->backend->barrier(session);
 }
@@ -40,8 +49,18 @@ void shards_start(struct session *session)
 {
     handlers_scatter(session);
     session->epoch = EPOCH_FIRST;
-    session->merged_at = LOAD_ACQUIRE(session->region.header->pool_next);
-    STORE_RELEASE(session->region.header->epoch, session->epoch);
+    session->merged_at = pools_used(session);
+    vector_each(region, &session->regions)
+        STORE_RELEASE((*region)->header->epoch, session->epoch);
+}
+
+static void merge_epoch(struct session *session, const struct region *region, uint32_t old, int64_t *patience)
+{
+    for (uint32_t i = 0; i < region_worker_count(region); i++) {
+        uint32_t busy = wait_for_hit(session, region_worker(region, i), old, patience);
+        if (busy == EPOCH_IDLE || (busy != EPOCH_ENTERING && (busy ^ old) & 1))
+            handlers_merge(session, region, region_worker_offset(region, i), old & 1);
+    }
 }
 
 void shards_merge(struct session *session)
@@ -52,18 +71,15 @@ void shards_merge(struct session *session)
     session->epoch = old == UINT32_MAX ? EPOCH_FIRST : old + 1;
     publish(session, session->epoch);
     int64_t patience = HIT_PATIENCE;
-    for (uint32_t i = 0; i < region_worker_count(&session->region); i++) {
-        uint32_t busy = wait_for_hit(session, region_worker(&session->region, i), old, &patience);
-        if (busy == EPOCH_IDLE || (busy != EPOCH_ENTERING && (busy ^ old) & 1))
-            handlers_merge(session, region_worker_offset(&session->region, i), old & 1);
-    }
-    session->merged_at = LOAD_ACQUIRE(session->region.header->pool_next);
+    vector_each(region, &session->regions)
+        merge_epoch(session, *region, old, &patience);
+    session->merged_at = pools_used(session);
 }
 
 /* Many threads can each hold a copy of the same keys. Merging lets them reuse that memory. */
 void shards_merge_if_crowded(struct session *session)
 {
-    if (LOAD_ACQUIRE(session->region.header->pool_next) - session->merged_at > session->region.size / 32)
+    if (pools_used(session) - session->merged_at > session->region.size / 32)
         shards_merge(session);
 }
 
@@ -73,9 +89,12 @@ void shards_stop(struct session *session)
         return;
     publish(session, EPOCH_IDLE);
     int64_t patience = HIT_PATIENCE;
-    for (uint32_t i = 0; i < region_worker_count(&session->region); i++)
-        wait_for_hit(session, region_worker(&session->region, i), session->epoch, &patience);
-    for (uint32_t i = 0; has_shards(session) && i < region_worker_count(&session->region); i++)
-        for (uint32_t side = 0; side < 2; side++)
-            handlers_merge(session, region_worker_offset(&session->region, i), side);
+    vector_each(region, &session->regions)
+        for (uint32_t i = 0; i < region_worker_count(*region); i++)
+            wait_for_hit(session, region_worker(*region, i), session->epoch, &patience);
+    session->hits_are_over = true;
+    vector_each(region, &session->regions)
+        for (uint32_t i = 0; has_shards(session) && i < region_worker_count(*region); i++)
+            for (uint32_t side = 0; side < 2; side++)
+                handlers_merge(session, *region, region_worker_offset(*region, i), side);
 }

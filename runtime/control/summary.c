@@ -44,7 +44,7 @@ uint64_t summary_skipped(const struct session *session)
 {
     uint64_t total = 0;
     for (enum loss loss = 0; loss < LOSS_KINDS; loss++)
-        total += SKIP_REASONS[loss].text ? region_losses(&session->region, loss) : 0;
+        total += SKIP_REASONS[loss].text ? regions_losses(session, loss) : 0;
     return total;
 }
 
@@ -64,24 +64,27 @@ static const char *remedy_for_lost_output(const struct session *session)
 static bool report_losses(const struct session *session)
 {
     for (enum loss loss = 0; loss < LOSS_KINDS; loss++)
-        if (SKIP_REASONS[loss].text && region_losses(&session->region, loss))
-            report_warning("skipped hits: %" PRIu64 " %s", region_losses(&session->region, loss),
+        if (SKIP_REASONS[loss].text && regions_losses(session, loss))
+            report_warning("skipped hits: %" PRIu64 " %s", regions_losses(session, loss),
                            SKIP_REASONS[loss].text);
-    uint64_t lost = region_losses(&session->region, LOSS_RECORD);
+    uint64_t lost = regions_losses(session, LOSS_RECORD);
     if (lost)
         report_warning("lost output: %" PRIu64 " records did not fit in their buffer; %s", lost,
                        remedy_for_lost_output(session));
     /* The script behind a tap is a tool's, which reads again when the page is in. */
-    uint64_t unread = session->options->tap ? 0 : region_losses(&session->region, LOSS_PAGE);
+    uint64_t unread = session->options->tap ? 0 : regions_losses(session, LOSS_PAGE);
     if (unread)
         report_warning("failed reads: %" PRIu64
                        " were of valid pages that were not in memory, for which a handler "
                        "in the kernel cannot wait; read a call's arguments in its .return probe",
                        unread);
-    if (LOAD_ACQUIRE(session->region.header->truncated))
+    bool is_truncated = false;
+    vector_each(region, &session->regions)
+        is_truncated |= LOAD_ACQUIRE((*region)->header->truncated) != 0;
+    if (is_truncated)
         report_warning("a string was cut at %" PRIu64 " bytes%s", session->bundle->string_limit,
                        session->options->tap ? "" : "; -DMAXSTRINGLEN=N raises the limit");
-    uint64_t errors = LOAD_ACQUIRE(session->region.header->errors);
+    uint64_t errors = regions_errors(session);
     if (errors && session->options->hides_errors)
         report_warning("%" PRIu64 " errors in handlers were suppressed", errors);
     if (!session->bundle->skip_limit || summary_skipped(session) <= session->bundle->skip_limit)
@@ -173,11 +176,12 @@ static bool report_command(const struct session *session)
 
 bool summary_report(struct session *session)
 {
-    if (LOAD_ACQUIRE(session->region.header->worker_count) != region_worker_count(&session->region)) {
+    const struct region *exposed = vector_last(&session->regions);
+    if (LOAD_ACQUIRE(exposed->header->worker_count) != region_worker_count(exposed)) {
         report_error("a target has written over the script's data, so the results cannot be trusted");
         return false;
     }
-    user_maps_report(session->bundle, &session->region);
+    user_maps_report(session->bundle, regions_with_maps(session));
     bool ok = report_losses(session);
     ok &= session->target.has_failed ? false : report_unmatched(session);
     ok &= report_command(session);

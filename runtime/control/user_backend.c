@@ -10,9 +10,8 @@
 
 static bool open_region(struct session *session, void *address, struct problem *problem)
 {
-    struct shared_memory *memory = session->backend_state = arena_new(&session->arena, struct shared_memory);
-    bool ok = shared_memory_create(memory, session->bundle->region_size, address, problem);
-    session->region = memory->region;
+    bool ok = shared_memory_create(&session->programs, session->bundle->region_size, address, problem);
+    session->region = session->programs.region;
     return ok;
 }
 
@@ -46,7 +45,7 @@ static bool prepare(struct session *session, struct problem *problem)
         session->region.header->wait_when_full = options->on_full == ON_FULL_WAIT;
         shards_start(session);
     }
-    struct following following = {session->backend_state, NULL};
+    struct following following = {&session->programs, NULL};
     return !run_has_target(options) ||
            target_start(&session->target, options, follows ? &following : NULL, problem);
 }
@@ -72,9 +71,12 @@ static void barrier(struct session *session)
 
 static void close_region(struct session *session)
 {
-    if (session->backend_state)
-        shared_memory_release(session->backend_state);
+    shared_memory_release(&session->programs);
 }
 
-const struct backend user_backend = {open_region, prepare, arm,  NULL,        barrier,
-                                     disarm,      NULL,    NULL, close_region};
+const struct backend user_backend = {.open = open_region,
+                                     .prepare = prepare,
+                                     .arm = arm,
+                                     .barrier = barrier,
+                                     .disarm = disarm,
+                                     .close = close_region};

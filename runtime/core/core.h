@@ -152,6 +152,8 @@ void hit_count_action(struct context *context);
 void hit_nest(struct context *context);
 void hit_unnest(struct context *context);
 offset_t shard_offset(offset_t worker, uint64_t side);
+/* The time on the steady clock, but later than `earlier` even if that clock has not ticked since. */
+uint64_t moment_after(struct context *context, uint64_t earlier);
 void ring_write(struct context *context, const struct record *record);
 void record_emit(struct context *context, struct record *record, uint64_t format, uint64_t words);
 
@@ -226,6 +228,8 @@ void table_merge_entry(struct context *context, offset_t into, offset_t from, co
 
 uint64_t stripe_lock(struct context *context, uint64_t lock);
 void stripe_unlock(struct context *context, uint64_t lock);
+/* For an array that the kernel reads: says whether the thread is in the middle of using its stripe. */
+void stripe_note_holder(struct context *context, uint64_t lock, uint64_t holds);
 offset_t stripe_table(struct context *context, offset_t table);
 /* The controller takes all the locks, and works on the array's own table. */
 uint64_t stripes_lock(struct context *context, uint64_t lock);
@@ -255,6 +259,8 @@ int64_t statistic_percentile(struct context *context, offset_t place, const stru
                              int64_t percent);
 /* For a global that is no array. */
 void value_clear(offset_t place, const struct shape *shape);
+/* All of an aggregate but its sketch. `part` may lie in any memory. */
+void statistic_merge(offset_t into, const struct statistic *part, const struct shape *shape);
 /* Adds the value at `from` to the one at `into`, which is in `table` unless that is 0. */
 void value_merge(struct context *context, offset_t table, offset_t into, offset_t from,
                  const struct shape *shape);
@@ -265,6 +271,8 @@ void single_merge(struct context *context, offset_t into, offset_t shard, const 
 /* ---- sketch.c. `table` is the array that the aggregate is in, or 0. ---- */
 
 void sketch_add(struct context *context, offset_t table, offset_t sketch, int64_t value);
+void sketch_merge_page(struct context *context, offset_t table, offset_t into, uint64_t number,
+                       const word_t *counts);
 void sketch_merge(struct context *context, offset_t table, offset_t into, offset_t from);
 void sketch_clear(offset_t table, offset_t sketch);
 /* The smallest value has rank 1. */

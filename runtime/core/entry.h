@@ -20,6 +20,25 @@ enum {
     SLOT_DELETED,
 };
 
+static inline uint64_t hash_add(uint64_t hash, uint64_t word)
+{
+    return ((hash >> 32 | hash << 32) ^ word) * HASH_MULTIPLIER;
+}
+
+/* The low bits pick the slot, and only a product's high bits depend on the whole key. */
+static inline uint32_t hash_finish(uint64_t hash)
+{
+    return (uint32_t)__builtin_bswap64(hash);
+}
+
+static inline uint32_t hash_key(const word_t *key, uint64_t key_words)
+{
+    uint64_t hash = 0;
+    for (uint64_t i = 0; i < key_words; i++)
+        hash = hash_add(hash, key[i]);
+    return hash_finish(hash);
+}
+
 static inline struct entry *entry_of(offset_t element)
 {
     return region_at(element - sizeof(struct entry));
@@ -46,4 +65,10 @@ static inline uint64_t slot_count(uint64_t index)
     uint64_t last = index >> 32;
     return index && !(last & (last + 1)) && last < core_settings.region_mask / sizeof(uint32_t) ? last + 1
                                                                                                 : 0;
+}
+
+/* Threads with consecutive ids get locks that lie apart, since processors fetch cache lines in pairs. */
+static inline uint64_t stripe_of(int64_t tid)
+{
+    return (uint64_t)tid * 9 % STRIPES;
 }

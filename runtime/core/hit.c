@@ -1,5 +1,5 @@
 /* The frame around every handler: epochs, locks, limits and the output ring. */
-#include "runtime/core/core.h"
+#include "runtime/core/builtins.h"
 
 HOT offset_t shard_offset(offset_t worker, uint64_t side)
 {
@@ -222,6 +222,12 @@ static bool make_room(struct context *context, uint64_t words)
     return true;
 }
 
+uint64_t moment_after(struct context *context, uint64_t earlier)
+{
+    uint64_t now = (uint64_t)builtin_steady_clock(context);
+    return now > earlier ? now : earlier + 1;
+}
+
 void ring_write(struct context *context, const struct record *record)
 {
     struct hit *hit = hit_of(context);
@@ -231,8 +237,11 @@ void ring_write(struct context *context, const struct record *record)
         worker->losses[LOSS_RECORD]++;
         return;
     }
-    if (!hit->unpublished)
-        hit->sequence = FETCH_AND_ADD(region_header()->sequence, 1);
+    if (!hit->unpublished) {
+        /* In a split run this still says that there is output, and completes the thread's earlier stores. */
+        uint64_t drawn = FETCH_AND_ADD(region_header()->sequence, 1);
+        hit->sequence = core_settings.is_split ? moment_after(context, hit->sequence) : drawn;
+    }
 
     uint32_t ring = worker->ring;
     uint64_t start = worker->ring_head + hit->unpublished;

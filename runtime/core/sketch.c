@@ -63,13 +63,20 @@ void sketch_add(struct context *context, offset_t table, offset_t sketch, int64_
         ++*count_at(page, position % SKETCH_BUCKETS);
 }
 
+void sketch_merge_page(struct context *context, offset_t table, offset_t into, uint64_t number,
+                       const word_t *counts)
+{
+    offset_t page = obtain_page(context, table, into, number);
+    for (uint64_t i = 0; page && i < SKETCH_BUCKETS; i++)
+        *count_at(page, i) += counts[i];
+}
+
 void sketch_merge(struct context *context, offset_t table, offset_t into, offset_t from)
 {
     for (uint64_t i = 0; i < SKETCH_PAGES; i++) {
         offset_t part = *page_at(from, i);
-        offset_t page = part ? obtain_page(context, table, into, i) : 0;
-        for (uint64_t j = 0; page && j < SKETCH_BUCKETS; j++)
-            *count_at(page, j) += *count_at(part, j);
+        if (part)
+            sketch_merge_page(context, table, into, i, region_at(part));
     }
 }
 

@@ -201,6 +201,17 @@ void value_clear(offset_t place, const struct shape *shape)
         sketch_clear(0, place + shape->sketch_offset);
 }
 
+void statistic_merge(offset_t into, const struct statistic *part, const struct shape *shape)
+{
+    struct statistic *whole = region_at(into);
+    absorb(whole, shape, part->count, part->sum, part->min, part->max);
+    if (keeps(shape, EXTRACT_VARIANCE))
+        add_squares(whole, part->squares_low, part->squares_high);
+    const int64_t *buckets = (const int64_t *)((const char *)part + shape->buckets_offset);
+    for (int64_t i = 0; i < shape->buckets.count; i++)
+        buckets_of(into, shape)[i] += buckets[i];
+}
+
 void value_merge(struct context *context, offset_t table, offset_t into, offset_t from,
                  const struct shape *shape)
 {
@@ -208,12 +219,7 @@ void value_merge(struct context *context, offset_t table, offset_t into, offset_
     if (shape->value_kind == VALUE_LONG) {
         long_store(into, long_load(into) + long_load(from));
     } else if (part->count) {
-        struct statistic *whole = region_at(into);
-        absorb(whole, shape, part->count, part->sum, part->min, part->max);
-        if (keeps(shape, EXTRACT_VARIANCE))
-            add_squares(whole, part->squares_low, part->squares_high);
-        for (int64_t i = 0; i < shape->buckets.count; i++)
-            buckets_of(into, shape)[i] += buckets_of(from, shape)[i];
+        statistic_merge(into, part, shape);
         if (shape->sketch_offset)
             sketch_merge(context, table, into + shape->sketch_offset, from + shape->sketch_offset);
     }

@@ -3,12 +3,6 @@
 #include "runtime/core/builtins.h"
 #include "runtime/core/entry.h"
 
-/* Threads with consecutive ids get locks that lie apart, since processors fetch cache lines in pairs. */
-static inline uint64_t stripe_of(int64_t tid)
-{
-    return (uint64_t)tid * 9 % STRIPES;
-}
-
 static inline offset_t table_of(offset_t table, uint64_t stripe)
 {
     return table + (1 + stripe) * STRIPE_BYTES;
@@ -23,6 +17,15 @@ HOT uint64_t stripe_lock(struct context *context, uint64_t lock)
 HOT void stripe_unlock(struct context *context, uint64_t lock)
 {
     hit_unlock(lock + hit_of(context)->stripe);
+}
+
+/* Its only reader is a handler that has interrupted this very thread. */
+HOT void stripe_note_holder(struct context *context, uint64_t lock, uint64_t holds)
+{
+    uint64_t *holder = region_at(stripe_holder_offset(lock + hit_of(context)->stripe));
+    COMPILER_BARRIER();
+    STORE_UNORDERED(*holder, holds ? (uint64_t)builtin_tid(context) : 0);
+    COMPILER_BARRIER();
 }
 
 HOT offset_t stripe_table(struct context *context, offset_t table)

@@ -17,25 +17,6 @@ enum {
 
 typedef uint32_t __attribute__((may_alias)) half_t;
 
-static inline uint64_t hash_add(uint64_t hash, uint64_t word)
-{
-    return ((hash >> 32 | hash << 32) ^ word) * HASH_MULTIPLIER;
-}
-
-/* The low bits pick the slot, and only a product's high bits depend on the whole key. */
-static inline uint32_t hash_finish(uint64_t hash)
-{
-    return (uint32_t)__builtin_bswap64(hash);
-}
-
-static inline uint32_t hash_key(const word_t *key, uint64_t key_words)
-{
-    uint64_t hash = 0;
-    for (uint64_t i = 0; i < key_words; i++)
-        hash = hash_add(hash, key[i]);
-    return hash_finish(hash);
-}
-
 static inline bool has_key(const struct shape *shape, offset_t element, const word_t *key, uint64_t key_words)
 {
     /* Strings start with their length, so keys of different sizes differ before the shorter one ends. */
@@ -115,6 +96,18 @@ static uint32_t *find_slot(uint64_t index, uint32_t hash, offset_t wanted)
     return NULL;
 }
 
+/* For programs_find(), which must see the new slots filled, and the count raised before the old are reused.
+ * It reads no table that BPF writes. */
+static void publish_index(struct table *table, uint64_t index)
+{
+    struct table *aligned = region_aligned_at((offset_t)((char *)table - platform_region()));
+    STORE_RELEASE(aligned->index, index);
+    STORE_RELEASE(aligned->rebuilds, aligned->rebuilds + 1);
+#ifndef __bpf__
+    RELEASE_BARRIER();
+#endif
+}
+
 static bool rebuild(struct context *context, struct table *table)
 {
     uint64_t slots = FIRST_SLOTS;
@@ -138,7 +131,10 @@ static bool rebuild(struct context *context, struct table *table)
         }
     }
     COMPILER_BARRIER();
-    STORE_UNORDERED(table->index, index);
+    if (core_settings.is_split)
+        publish_index(table, index);
+    else
+        STORE_UNORDERED(table->index, index);
     COMPILER_BARRIER();
     table->count = table->used = count;
     if (old)
@@ -256,6 +252,13 @@ static bool make_room_for_entry(struct context *context, offset_t table_offset, 
     return false;
 }
 
+static inline uint64_t draw_stamp(struct context *context, struct table *table, const struct shape *shape)
+{
+    if (core_settings.is_split && shape->stamps == STAMPS_OF_CLOCK)
+        return table->stamp = moment_after(context, table->stamp);
+    return shape->stamps == STAMPS_OF_REGION ? FETCH_AND_ADD(region_header()->stamp, 1) : ++table->stamp;
+}
+
 COLD offset_t table_search_or_add(struct context *context, offset_t table_offset, const struct shape *shape,
                                   const word_t *key, uint64_t key_words)
 {
@@ -277,7 +280,7 @@ COLD offset_t table_search_or_add(struct context *context, offset_t table_offset
     struct entry *entry = entry_of(element);
     entry->hash = hash;
     entry->key_words = (uint32_t)key_words;
-    entry->stamp = shape->shares_stamps ? FETCH_AND_ADD(region_header()->stamp, 1) : ++table->stamp;
+    entry->stamp = draw_stamp(context, table, shape);
     clear_words(region_at(element), shape->value_size / sizeof(word_t));
     copy_words(region_at(key_offset(shape, element)), key, key_words);
     if (shape->wraps)

@@ -165,7 +165,8 @@ static bool do_without_ptrace(struct supervisor *supervisor, struct arena *arena
 {
     const char *name = name_of(arena, supervisor, pid);
     const char *cause = trace_refusal(arena, pid, refusal);
-    if (supervisor->bundle->runtime == RUNTIME_USER || bundle_has_probe(supervisor->bundle, PROBE_PROCESS))
+    if (supervisor->bundle->program_runtime == RUNTIME_USER ||
+        bundle_has_probe(supervisor->bundle, PROBE_PROCESS))
         return problem_set(problem, "cannot trace %s: %s", name, cause);
     supervisor_say(supervisor, MESSAGE_WARNING,
                    "the libraries%s that %s gets later are not probed, as it cannot be traced: %s",

@@ -7,7 +7,8 @@
 
 bool carriers_matter(const struct supervisor *supervisor)
 {
-    return supervisor->uprobes && !supervisor->hands_uprobes_on && supervisor->bundle->runtime == RUNTIME_BPF;
+    return supervisor->uprobes && !supervisor->hands_uprobes_on &&
+           supervisor->bundle->program_runtime == RUNTIME_BPF;
 }
 
 bool carriers_keep(const struct supervisor *supervisor, struct task *task)

@@ -2,7 +2,8 @@
  *
  * With the liveness word clear, no new hit begins. Each thread is held once it is out of the agent, so that
  * no handler is left to fault with nobody there to repair it. Then the semaphores and the code are put back.
- * A process that was attached to also loses the agent, if no thread can be seen ever to run in it again. */
+ * A process that was attached to, or that would keep the kernel's memory, also loses the agent, if no thread
+ * can be seen ever to run in it again. */
 #include "runtime/follow/state.h"
 #include "support/system/clock.h"
 
@@ -128,7 +129,7 @@ static void restore(struct supervisor *supervisor, struct space *space, bool all
     if (!obstacle && all_held && !moved_remove_gate(space))
         obstacle = UNRESTORED;
     held = space_choose_held(space);
-    if (supervisor->options->command || !held)
+    if ((supervisor->options->command && !supervisor->memory->is_kernels) || !held)
         return;
     if (!obstacle && space->has_lent)
         obstacle = "another tracer has had one of its threads";

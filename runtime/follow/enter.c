@@ -12,7 +12,7 @@ static void report_obstacle(struct supervisor *supervisor, const struct task *ta
     tracee_name(task->thread.tid, name);
     bool is_named =
         task->thread.space->is_pending && pid_list_has(&supervisor->options->processes, task->thread.pid);
-    if (supervisor->bundle->runtime != RUNTIME_USER)
+    if (supervisor->bundle->program_runtime != RUNTIME_USER)
         supervisor_say(supervisor, MESSAGE_WARNING, "libraries that '%s' loads later are not probed: %s",
                        name, obstacle);
     else
@@ -57,6 +57,6 @@ void enter_space(struct supervisor *supervisor, struct task *task)
         report_obstacle(supervisor, task, obstacle);
     vector_each(thread, &space->threads)
         thread_set_up(*thread);
-    if (space->agent || supervisor->bundle->runtime != RUNTIME_USER)
+    if (space->agent || supervisor->bundle->program_runtime != RUNTIME_USER)
         modules_refresh(supervisor, task);
 }

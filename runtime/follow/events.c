@@ -181,7 +181,7 @@ static void on_exec(struct supervisor *supervisor, struct task *task)
     if (former && former != task) {
         process_probes_end(supervisor, former, true);
         task_remove(supervisor, former);
-        if (supervisor->bundle->runtime == RUNTIME_BPF)
+        if (supervisor->bundle->program_runtime == RUNTIME_BPF)
             announce_end(supervisor, task->thread.pid);
     }
     task_leave_space(task);

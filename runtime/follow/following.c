@@ -94,7 +94,8 @@ static void cover_stripped(struct supervisor *supervisor)
 {
     struct arena arena = {0};
     pid_list stripped = watcher_take_stripped(supervisor->watcher, &arena);
-    if (supervisor->hands_uprobes_on && supervisor->bundle->runtime == RUNTIME_BPF && stripped.count) {
+    if (supervisor->hands_uprobes_on && supervisor->bundle->program_runtime == RUNTIME_BPF &&
+        stripped.count) {
         cover(supervisor, &stripped, COVER_AFRESH);
         pid_list family = tracee_family(&arena, &stripped, 0);
         vector_each(pid, &family) {

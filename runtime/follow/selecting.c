@@ -38,12 +38,20 @@ static bool is_known(const struct supervisor *supervisor, pid_t pid)
 /* One that is refused comes up again, and is taken once its debugger has left, say. */
 static bool is_refused(struct supervisor *supervisor, struct arena *arena, pid_t pid)
 {
-    const char *obstacle = supervisor->bundle->runtime == RUNTIME_USER ? trace_obstacle(arena, pid) : NULL;
+    const char *obstacle =
+        supervisor->bundle->program_runtime == RUNTIME_USER ? trace_obstacle(arena, pid) : NULL;
     char name[AGENT_NAME_BYTES];
     tracee_name(pid, name);
     if (obstacle && !tracee_is_ending(process_live_thread(pid)))
         supervisor_say(supervisor, MESSAGE_WARNING, "'%s' is not probed: %s", name, obstacle);
     return obstacle;
+}
+
+static void note_target(const struct supervisor *supervisor, pid_t pid)
+{
+    region_note_target(supervisor->region, pid, true);
+    if (bundle_is_split(supervisor->bundle))
+        region_note_target(&supervisor->memory->region, pid, true);
 }
 
 void selecting_take_news(struct supervisor *supervisor)
@@ -57,7 +65,7 @@ void selecting_take_news(struct supervisor *supervisor)
             is_refused(supervisor, &arena, *pid))
             continue;
         vector_push(&arena, &fresh, *pid);
-        region_note_target(supervisor->region, *pid, true);
+        note_target(supervisor, *pid);
         following_cover_process(supervisor, *pid, COVER_ONCE);
         if (supervisor->is_tracing)
             attach_newcomer(supervisor, *pid);
@@ -69,7 +77,7 @@ void selecting_take_news(struct supervisor *supervisor)
     pid_list family =
         selection_family(&arena, &supervisor->options->selection, &fresh, supervisor->controller);
     vector_each(pid, &family) {
-        region_note_target(supervisor->region, *pid, true);
+        note_target(supervisor, *pid);
         if (supervisor->is_tracing && !is_known(supervisor, *pid) && !pid_list_has(&fresh, *pid) &&
             !is_refused(supervisor, &arena, *pid))
             attach_newcomer(supervisor, *pid);

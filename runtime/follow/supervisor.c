@@ -129,7 +129,9 @@ static bool prepare_to_follow(struct supervisor *supervisor, struct problem *pro
     supervisor->planner = planner_start(supervisor->bundle, !supervisor->options->command);
     if (!supervisor->planner)
         return problem_set(problem, "cannot start the supervisor's threads");
-    supervisor->maps = user_maps_start(supervisor->bundle, supervisor->region);
+    supervisor->maps = user_maps_start(supervisor->bundle, supervisor->bundle->maps_runtime == RUNTIME_USER
+                                                               ? &supervisor->memory->region
+                                                               : supervisor->region);
     if (supervisor->maps)
         user_maps_work_in_background(supervisor->maps);
     if (!following_start(supervisor))

@@ -29,7 +29,7 @@
 /* What the supervisor works with, if it is to follow the targets. */
 struct following {
     const struct shared_memory *memory;   /* for the agents */
-    const struct uprobe_service *uprobes; /* NULL on the user runtime */
+    const struct uprobe_service *uprobes; /* NULL if probes in programs run in-process */
 };
 
 /* Runs in a fresh child of the controller. `region` is the script's. Without `following`, it only starts the

@@ -77,8 +77,8 @@ static void lend(struct supervisor *supervisor, struct task *task, pid_t borrowe
     char tracer[AGENT_NAME_BYTES];
     tracee_name(borrower, tracer);
     supervisor_say(supervisor, MESSAGE_WARNING, "%s while '%s' traces them",
-                   supervisor->bundle->runtime == RUNTIME_USER ? "threads are not probed"
-                                                               : "threads are not followed",
+                   supervisor->bundle->program_runtime == RUNTIME_USER ? "threads are not probed"
+                                                                       : "threads are not followed",
                    tracer);
     if (space)
         space->has_lent = true;

@@ -140,8 +140,9 @@ static int64_t reserve(struct injection *injection, struct space *space)
 {
     uint64_t address = mapping_find_open_address(injection->tid);
     space->mapped = mapping_first_size(space);
-    if (address && (!(space->agents->bundle->needs & NEEDS_POOL) ||
-                    seccomp_allows(&injection->filters, (const uint64_t[7]){SYS_mremap}, 0))) {
+    if (address && !space->agents->memory->is_kernels &&
+        (!(space->agents->bundle->needs & NEEDS_POOL) ||
+         seccomp_allows(&injection->filters, (const uint64_t[7]){SYS_mremap}, 0))) {
         int64_t start =
             INJECT(injection, SYS_mmap, address, reservation_size(space), PROT_READ | PROT_EXEC,
                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, UINT64_MAX, 0);

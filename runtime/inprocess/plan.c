@@ -250,7 +250,7 @@ struct file_plan *plan_file(struct elf_file *file, const char *name, const struc
     plan->matched = arena_array(&file->arena, bool, bundle->probes.count);
     marker_match_list matches = add_markers(plan, bundle, may_be_running);
     struct callees callees = {0};
-    if (bundle->needs & NEEDS_TAIL_CALLS && bundle->runtime == RUNTIME_USER) {
+    if (bundle->needs & NEEDS_TAIL_CALLS && bundle->program_runtime == RUNTIME_USER) {
         callees = callee_sites_foresee(file, bundle, &matches);
         callee_sites_add(plan, bundle, &callees);
     }

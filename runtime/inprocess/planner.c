@@ -113,12 +113,12 @@ static void add_job(struct planner *planner, struct job job)
 
 void planner_add(struct planner *planner, struct elf_file *file, const char *name, int handle)
 {
-    add_job(planner,
-            (struct job){.file = file,
-                         .name = arena_printf(&file->arena, "%s", name),
-                         .handle = handle,
-                         .status = file->status,
-                         .cannot_be_late = planner->bundle->runtime == RUNTIME_USER && elf_file_is_go(file)});
+    add_job(planner, (struct job){.file = file,
+                                  .name = arena_printf(&file->arena, "%s", name),
+                                  .handle = handle,
+                                  .status = file->status,
+                                  .cannot_be_late = planner->bundle->program_runtime == RUNTIME_USER &&
+                                                    elf_file_is_go(file)});
 }
 
 void planner_add_supplement(struct planner *planner, struct elf_file *file, struct supplement_order order)

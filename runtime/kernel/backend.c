@@ -1,7 +1,7 @@
 /* The kernel runtimes, as the controller sees them.
  *
  * In a run with targets, the supervisor attaches the uprobes, and only to those, so no other process is ever
- * touched. */
+ * touched. In a split run there are none, and the user runtime looks after the targets. */
 #include <bpf/libbpf.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -16,6 +16,7 @@
 #include "runtime/kernel/attach/attach.h"
 #include "runtime/kernel/attach/call_sites.h"
 #include "runtime/kernel/attach/uprobes.h"
+#include "runtime/kernel/bpf/driver.h"
 #include "runtime/kernel/obstacles.h"
 #include "support/progress.h"
 #include "support/system/clock.h"
@@ -92,6 +93,14 @@ static bool open_region(struct session *session, void *address, struct problem *
     return run->is_loaded;
 }
 
+static bool open_programs(struct session *session, void *address, struct problem *problem)
+{
+    struct bpf_run *bpf = run_of(session)->bpf;
+    return bpf && session->bundle->needs & NEEDS_PROGRAMS_REGION
+               ? bpf_run_share_programs_region(bpf, address, problem)
+               : shared_memory_create(&session->programs, session->bundle->region_size, address, problem);
+}
+
 /* A bundle may have been sized for fewer CPUs. The workers then take half of the region, and the CPUs that
  * come last share them, with the least used as their first choice. */
 static bool add_workers(struct session *session, struct problem *problem)
@@ -133,6 +142,8 @@ static void note_namespace(struct region_header *header)
 static bool start_command(struct session *session, struct problem *problem)
 {
     struct kernel_run *run = session->backend_state;
+    if (bundle_is_split(session->bundle))
+        return user_backend.prepare(session, problem);
     if (!bundle_follows_processes(session->bundle))
         return target_start(&session->target, session->options, NULL, problem);
     /* The agent gets a region of its own, which holds nothing of the script's. */
@@ -178,6 +189,8 @@ static void serve(struct session *session)
 /* A hit announces itself by its claim, which is a barrier, and only then by `busy`, which is not. */
 static void barrier(struct session *session)
 {
+    if (bundle_is_split(session->bundle))
+        user_backend.barrier(session);
     int64_t deadline = clock_now() + SECOND;
     for (uint32_t i = 0; i < region_worker_count(&session->region); i++) {
         const struct worker *worker = region_worker(&session->region, i);
@@ -210,10 +223,11 @@ static void close_region(struct session *session)
     struct kernel_run *run = session->backend_state;
     if (!run || !run->is_loaded)
         return;
+    user_backend.close(session);
     shared_memory_release(&run->agent_memory);
     munmap(session->region.header, session->region.size + REGION_SLACK);
     run->driver->unload(run);
 }
 
-const struct backend kernel_backend = {open_region, prepare,     arm,         serve,       barrier,
-                                       disarm,      read_kernel, call_module, close_region};
+const struct backend kernel_backend = {open_region, open_programs, prepare,     arm,         serve,
+                                       barrier,     disarm,        read_kernel, call_module, close_region};

@@ -13,11 +13,14 @@ const char *fitness_obstacle(const struct run_options *run, struct arena *arena,
     return runtime == RUNTIME_BPF ? bpf_obstacle(arena) : kmod_obstacle(arena);
 }
 
-const char *fitness_reason_for_uprobes(const struct run_options *run, struct arena *arena)
+const char *fitness_obstacle_inside(const struct run_options *run, struct arena *arena)
 {
     if (run->host)
         return host_ask_one(run->host, arena, ASK_UPROBE_REASON, "");
     const char *reason = user_obstacle(arena);
+    const struct account *user = run->command ? run->command->user : NULL;
+    if (!reason && user && user->id != geteuid())
+        reason = foreign_user_obstacle();
     vector_each(pid, &run->processes) {
         const char *obstacle = reason ? NULL : trace_obstacle(arena, *pid);
         if (obstacle)
@@ -30,7 +33,13 @@ const char *fitness_reason_for_uprobes(const struct run_options *run, struct are
         if (!reason && process_is_written_in_go(*pid))
             reason = arena_printf(
                 arena, "process %d is written in Go, which can be patched only as it starts", *pid);
-    return reason && !bpf_obstacle(arena) ? reason : NULL;
+    return reason;
+}
+
+const char *fitness_reason_for_uprobes(const struct run_options *run, struct arena *arena)
+{
+    const char *reason = fitness_obstacle_inside(run, arena);
+    return reason && !fitness_obstacle(run, arena, RUNTIME_BPF) ? reason : NULL;
 }
 
 bool fitness_has_foreign_target(const struct run_options *run, struct arena *arena)

@@ -94,7 +94,7 @@ static void copy_constants(const struct maps_keeper *keeper, const struct known_
 {
     size_t available;
     const uint8_t *bytes = elf_file_bytes_at(image->file, image->low + layout->constants, &available);
-    if (!bytes || keeper->bundle->runtime == RUNTIME_USER)
+    if (!bytes || keeper->bundle->maps_runtime == RUNTIME_USER)
         return;
     layout->constants_copy = (uint32_t)region_allocate(keeper->region, layout->constants_size);
     if (layout->constants_copy)
@@ -342,7 +342,8 @@ static const struct known_mapping *place_agent(struct maps_keeper *keeper, const
                                                const struct mapping *next)
 {
     if (!code->is_executable || code->end != next->start ||
-        strcmp(next->path, "/memfd:" SHARED_MEMORY_NAME " (deleted)") != 0)
+        (strcmp(next->path, "/memfd:" SHARED_MEMORY_NAME " (deleted)") != 0 &&
+         !(keeper->bundle->needs & NEEDS_PROGRAMS_REGION && strcmp(next->path, KERNELS_MEMORY_NAME) == 0)))
         return NULL;
     if (!keeper->agent)
         keeper->agent = user_image_publish_agent(keeper->region);
@@ -502,7 +503,7 @@ void user_maps_end_round(struct maps_keeper *keeper)
 /* A request from a handler inside a target would be about a process of the target's choosing. */
 static void serve_requests(struct maps_keeper *keeper)
 {
-    bool is_trusted = keeper->bundle->runtime != RUNTIME_USER || !bundle_has_events(keeper->bundle);
+    bool is_trusted = keeper->bundle->maps_runtime != RUNTIME_USER || !bundle_has_events(keeper->bundle);
     for (size_t i = 0; is_trusted && i < MAPS_REQUESTS; i++) {
         pid_t pid = (pid_t)LOAD_ACQUIRE(keeper->shared->requests[i]);
         if (pid <= 0 || process_of(keeper, pid)->next_look > clock_now())
@@ -554,7 +555,7 @@ static void *keep_reading(void *argument)
             continue;
         }
         struct timespec deadline =
-            clock_span(clock_now() + (keeper->bundle->runtime == RUNTIME_USER ? SECOND : REQUEST_POLL));
+            clock_span(clock_now() + (keeper->bundle->maps_runtime == RUNTIME_USER ? SECOND : REQUEST_POLL));
         if (pthread_cond_clockwait(&keeper->has_work, &keeper->lock, CLOCK_MONOTONIC, &deadline) == ETIMEDOUT)
             serve_requests(keeper);
     }

@@ -20,20 +20,19 @@ static void add_single(struct buffer *out, const char *name, enum metric_kind ki
 
 static void add_losses(const struct session *session, struct buffer *out)
 {
-    const struct region *region = &session->region;
     exposition_add_heading(out, "tscript_skipped_hits_total", METRIC_COUNTER,
                            "Hits whose handler did not run, or not to its end.");
     for (enum loss loss = 0; loss < LOSS_KINDS; loss++)
         if (summary_skip_name(loss))
             buffer_printf(out, "tscript_skipped_hits_total{reason=\"%s\"} %" PRIu64 "\n",
-                          summary_skip_name(loss), region_losses(region, loss));
+                          summary_skip_name(loss), regions_losses(session, loss));
     add_single(out, "tscript_lost_records_total", METRIC_COUNTER,
-               "Records of output that did not fit in their buffer.", region_losses(region, LOSS_RECORD));
+               "Records of output that did not fit in their buffer.", regions_losses(session, LOSS_RECORD));
     add_single(out, "tscript_failed_reads_total", METRIC_COUNTER,
                "Reads in the kernel of valid pages that were not in memory.",
-               region_losses(region, LOSS_PAGE));
+               regions_losses(session, LOSS_PAGE));
     add_single(out, "tscript_errors_total", METRIC_COUNTER,
-               "Errors in handlers that the script did not catch.", LOAD_ACQUIRE(region->header->errors));
+               "Errors in handlers that the script did not catch.", regions_errors(session));
 }
 
 static void add_resident(struct buffer *out, const char *role, pid_t pid)
@@ -49,7 +48,7 @@ static void add_resident(struct buffer *out, const char *role, pid_t pid)
 
 static void add_memory(const struct session *session, struct buffer *out)
 {
-    uint64_t used = LOAD_ACQUIRE(session->region.header->pool_next);
+    uint64_t used = regions_most_used(session);
     add_single(out, "tscript_script_memory_bytes", METRIC_GAUGE, "Memory that the script's data has taken.",
                used < session->region.size ? used : session->region.size);
     add_single(out, "tscript_script_memory_limit_bytes", METRIC_GAUGE,

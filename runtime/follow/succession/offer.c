@@ -70,7 +70,7 @@ struct offer *offer_receive(int socket)
     file_close(&enclosures.bundle);
     if (ok &&
         bundle_decode(&offer->arena, buffer_finish(&file, &offer->arena), size, &offer->bundle, &problem) &&
-        shared_memory_adopt(&offer->memory, enclosures.memory, offer->bundle.region_size))
+        shared_memory_adopt(&offer->memory, enclosures.memory, offer->bundle.region_size, NULL))
         return offer;
     offer_refuse(offer, *problem.text ? problem.text : strerror(errno));
     buffer_free(&file);

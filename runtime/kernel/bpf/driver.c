@@ -32,19 +32,35 @@ struct bpf_run {
     offset_t read_buffer;
 };
 
+static int create_memory(struct session *session, uint64_t size)
+{
+    struct bpf_map_create_opts *options = arena_new(&session->arena, struct bpf_map_create_opts);
+    options->sz = sizeof *options;
+    options->map_flags = BPF_F_MMAPABLE;
+    return bpf_map_create(BPF_MAP_TYPE_ARRAY, "tscript", sizeof(uint32_t), (uint32_t)size, 1, options);
+}
+
+bool bpf_run_share_programs_region(struct bpf_run *run, void *address, struct problem *problem)
+{
+    struct session *session = run->session;
+    uint64_t size = session->bundle->region_size;
+    int map = create_memory(session, shared_memory_size(size));
+    bool ok = map >= 0 && shared_memory_adopt(&session->programs, map, size, address);
+    session->programs.is_kernels = true;
+    return ok || problem_set(problem, "the kernel cannot give the script another %lu MiB: %s; lower --memory",
+                             size >> 20, strerror(errno));
+}
+
 static bool load(struct kernel_run *kernel, void *address, struct problem *problem)
 {
     struct session *session = kernel->session;
     const struct bundle *bundle = session->bundle;
     uint64_t size = bundle->region_size + REGION_SLACK;
     struct bpf_run *run = kernel->bpf = arena_new(&session->arena, struct bpf_run);
-    struct bpf_map_create_opts *options = arena_new(&session->arena, struct bpf_map_create_opts);
-    options->sz = sizeof *options;
-    options->map_flags = BPF_F_MMAPABLE;
     libbpf_set_print(NULL);
     run->session = session;
     links_init(&run->links);
-    run->map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "tscript", sizeof(uint32_t), (uint32_t)size, 1, options);
+    run->map = create_memory(session, size);
     if (run->map < 0 ||
         mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, run->map, 0) == MAP_FAILED) {
         problem_describe(problem, "the kernel cannot give the script %lu MiB: %s; lower --memory", size >> 20,
@@ -112,6 +128,7 @@ int bpf_run_handler(struct bpf_run *run, size_t probe, const char *way, struct p
     char *symbol = arena_printf(NULL, "%s.%s", run->session->bundle->probes.items[probe].handler, way);
     request.symbol = symbol;
     request.counters = run->counters;
+    request.programs_memory = run->session->programs.descriptor;
     int program = program_for(run, &request, problem);
     free(symbol);
     return program;

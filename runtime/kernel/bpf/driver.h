@@ -7,6 +7,8 @@
 #include "runtime/kernel/bpf/program.h"
 #include "runtime/kernel/driver.h"
 
+/* Makes the programs' region of a split run, at `address`, in memory that handlers can read. */
+bool bpf_run_share_programs_region(struct bpf_run *run, void *address, struct problem *problem);
 /* The program that runs a probe's handler in one of its kind's `bpf_ways`, or -1. The run owns it. */
 int bpf_run_handler(struct bpf_run *run, size_t probe, const char *way, struct program_request request,
                     struct problem *problem);

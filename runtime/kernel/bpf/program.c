@@ -59,6 +59,10 @@ static void link_functions(struct assembly *assembly, int region_map, const stru
             (size_t)instruction.imm < assembly->image->symbols.count) {
             include(assembly, (size_t)instruction.imm);
             instruction.imm = (int32_t)(assembly->starts[instruction.imm] - 1 - (i + 1));
+        } else if (is_address && instruction.src_reg == BPF_PSEUDO_MAP_VALUE &&
+                   instruction.imm == BPF_PROGRAMS_REGION && i + 1 < assembly->code.count) {
+            instruction.imm = request->programs_memory;
+            assembly->code.items[i + 1].imm = MAPPING_ALIGNMENT;
         } else if (is_address && instruction.src_reg == BPF_PSEUDO_MAP_VALUE) {
             instruction.imm = region_map;
         } else if (is_address && is_counters(assembly, i)) {

@@ -9,7 +9,8 @@ struct program_request {
     const char *symbol;
     enum bpf_prog_type type;
     bool may_sleep;
-    int counters; /* the map behind BPF_COUNTERS */
+    int counters;        /* the map behind BPF_COUNTERS */
+    int programs_memory; /* and that behind BPF_PROGRAMS_REGION */
     /* For fentry and fexit: */
     enum bpf_attach_type attach_type;
     uint32_t function_id;

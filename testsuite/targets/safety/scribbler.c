@@ -51,7 +51,7 @@ int main(int argc, char **argv)
     uint32_t *end = NULL;
     FILE *maps = fopen("/proc/self/maps", "r");
     while (maps && fgets(line, sizeof line, maps))
-        if (strstr(line, "rw-s") && strstr(line, "memfd:tscript"))
+        if (strstr(line, "rw-s") && (strstr(line, "memfd:tscript") || strstr(line, "bpf-map")))
             sscanf(line, "%p-%p", (void **)&start, (void **)&end);
     if (maps)
         fclose(maps);

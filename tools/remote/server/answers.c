@@ -94,7 +94,7 @@ static text_list find_answers(const struct run_options *target, struct arena *ar
                    fitness_obstacle(target, arena,
                                     strcmp(subject, runtime_name(RUNTIME_BPF)) ? RUNTIME_KMOD : RUNTIME_BPF));
     case ASK_UPROBE_REASON:
-        return one(arena, fitness_reason_for_uprobes(target, arena));
+        return one(arena, fitness_obstacle_inside(target, arena));
     case ASK_FOREIGN:
         return one(arena, fitness_has_foreign_target(target, arena) ? "yes" : NULL);
     case ASK_COUNTER:
