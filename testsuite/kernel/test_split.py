@@ -1,13 +1,15 @@
 """One script in two places: its probes in programs run in-process, and its other probes in the kernel."""
 import collections
+import os
 import pathlib
 import re
 
 import pytest
 
-from harness import MINE, attached, command, run, running
-from needs import needs
+from harness import MINE, attached, command, output, run, running
+from needs import needs, unmet
 from scraping import scrape, serving
+from selections import copy_as, selecting, unique_name
 
 BEGIN, END = 'process.mark("begin")', 'process.mark("end")'
 TEXTS = ["select 1", "update accounts set balance = 0", "vacuum"]
@@ -193,6 +195,16 @@ def test_attaching_leaves_nothing_of_the_kernels_in_the_target(sides):
 
 
 @needs("bpf")
+def test_a_target_that_comes_later(build_target, tmp_path):
+    name = unique_name()
+    script = """global n probe process.mark("step") { n["steps"] += target_set_pid(pid()) }
+        probe syscall.write { if (target_set_pid(pid()) && fd == 99) n["writes"]++ }"""
+    with selecting(script, "-v", "--name", name) as tracer:
+        output("await", "fork", "fire=3", "write=4", program=copy_as(build_target("selected"), tmp_path, name))
+    assert (sorted(tracer.out.split()), IN_PROCESS in tracer.err) == (['n["steps"]=3', 'n["writes"]=4'], True)
+
+
+@needs("bpf")
 def test_a_scrape_has_the_globals_of_both_sides(sides):
     script = f"global events, latest probe {BEGIN} {{ events++; latest = $arg1 }} probe {SEEK} events++ }}"
     with running(sides, 1, -1) as target, serving("-e", script, "-x", target.pid) as tracer:
@@ -275,3 +287,20 @@ def test_in_the_guest_beside_a_function_of_the_kernel(guest, sides):
         probe kernel.function("ksys_read").return {{ {MINE} offsets += @entry(query[tid()]) }}
         probe {SEEK} offsets += query[tid()] }} probe end {{ println(offsets) }}"""
     assert in_guest(timed, sides, 1, 10) == "90\n"
+
+
+@pytest.mark.slow
+@needs("native-guest")
+def test_beside_a_module(guest, sides):
+    """Under emulation kbuild takes minutes, so its part comes from a cache that is filled here."""
+    if guest.headers.is_relative_to(guest.root):
+        unmet("the guest sees only headers that are installed, and those of its kernel are not")
+    cache = guest.folder / "cache"
+    output("-r", guest.release, "-p4", "-m", guest.folder / "warm", "-e", "probe timer.profile { }",
+           env={**os.environ, "TSCRIPT_CACHE": str(cache)})
+    script = ORDERED.replace('"seek", offset', '"seek", offset + %{ 0 %}')
+    line = command(guest.tscript, "-v", "-g", "-e", script, "-c", command(sides, 2, 100))
+    result = guest.shell(f"TSCRIPT_CACHE={cache} {line}", seconds=600)
+    text, note = notes_apart(result)
+    assert (note, "using the kmod runtime" in result.stderr) == (IN_PROCESS, True)
+    check_order(text, 2, 100)

@@ -114,6 +114,13 @@ def test_kernel_probes_merge(hosts, host_bpf):
     assert sorted(text.splitlines()) == ["admin: 1234", "here: 1234", "written[1]=10"]
 
 
+def test_a_script_in_two_places_merges(hosts, host_bpf, hits):
+    script = f"""global step = 2, both, locked probe process.mark("hit") {{ both += step; locked = locked + 1 }}
+        probe syscall.exit_group {{ {MINE} both += step }} probe end {{ printdln(" ", step, both, locked) }}"""
+    result = run("-v", "--remote", "here", "--merge", "-e", script, "-c", command(hits, 1, 100), env=hosts.env)
+    assert (result.stdout, "the probes in programs run in-process" in result.stderr) == ("2 202 100\n", True), result.stderr
+
+
 def test_a_host_that_fails_is_named_while_the_others_finish(hosts, work):
     script = f"""global n probe process.mark("hit") {{ n++; if (uid() == {USERS["two"]} && n == 9) error("broken") }}
                  probe end {{ println(n) }} probe error {{ log("gave up") }}"""
