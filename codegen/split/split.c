@@ -2,6 +2,7 @@
 
 #include "codegen/layout.h"
 #include "lang/check/builtins.h"
+#include "lang/check/stripes.h"
 #include "probes/probes.h"
 
 static enum probe_place place_of(const struct routine *handler)
@@ -114,15 +115,30 @@ static bool ranges_over(const struct node *node, const void *array)
     return node->kind == NODE_IN && names(node_child(node, 0), array) && node_contains(node, NODE_WILDCARD);
 }
 
-/* For a global that handlers on both sides use, and that is locked. A handler in the controller would move
- * its elements about. */
-static bool kernel_can_read(const struct program *program, const struct variable *global,
-                            enum runtime_kind runtime, const struct limits *limits)
+/* Why the kernel cannot read, in the programs' region, a locked global that both sides use. Or NULL. */
+static const char *obstacle_to_reading(const struct program *program, const struct variable *global,
+                                       enum runtime_kind runtime, const struct limits *limits)
 {
-    return runtime == RUNTIME_BPF && split_uses(program, RUNS_IN_KERNEL)[global->number] == USE_READ &&
-           !split_uses(program, RUNS_BESIDE)[global->number] && cell_type(&global->value) != TYPE_STAT &&
-           layout_has_stripes(program, global, limits) &&
-           !first_reaching(program, RUNS_IN_KERNEL, ranges_over, global);
+    unsigned in_kernel = split_uses(program, RUNS_IN_KERNEL)[global->number];
+    unsigned in_programs = split_uses(program, RUNS_IN_PROGRAM)[global->number];
+    if ((in_kernel | in_programs) == USE_ACCUMULATE)
+        return "is added to on both sides, under a lock";
+    if (in_kernel & USE_CHANGE)
+        return "is changed in the kernel, and used in programs";
+    if (!(in_programs & USE_CHANGE))
+        return "is read on both sides while a timer or its like changes it";
+    if (!array_is_per_thread(program, global))
+        return "is changed in programs and read in the kernel, and tid() is not always its first key";
+    if (!layout_has_stripes(program, global, limits))
+        return "is read in the kernel, and has a limit on its size";
+    /* That would move its elements about. */
+    if (split_uses(program, RUNS_BESIDE)[global->number])
+        return "is read in the kernel, and also used by a timer or its like";
+    if (cell_type(&global->value) == TYPE_STAT)
+        return "is read in the kernel, and holds aggregates";
+    if (first_reaching(program, RUNS_IN_KERNEL, ranges_over, global))
+        return "is read in the kernel, by foreach or with a *";
+    return runtime == RUNTIME_BPF ? NULL : "is changed in programs, where a module cannot read it";
 }
 
 /* ---- What the controller's handlers could carry from one side to the other ---- */
@@ -192,15 +208,16 @@ const char *split_obstacle(const struct program *program, enum runtime_kind runt
         const char *why = NULL;
         if (global->storage == STORAGE_SHARDED)
             continue;
-        if (global->storage == STORAGE_LOCKED && in_programs[i] && in_kernel[i] &&
-            !kernel_can_read(program, global, runtime, limits))
-            why = "is also used in the kernel";
-        else if (in_programs[i] && origins[i] & FROM_KERNEL)
+        if (global->storage == STORAGE_LOCKED && in_programs[i] && in_kernel[i])
+            why = obstacle_to_reading(program, global, runtime, limits);
+        if (!why && in_programs[i] && origins[i] & FROM_KERNEL)
             why = "could show a target what the kernel's probes gather";
-        else if (in_kernel[i] && !(in_programs[i] & USE_CHANGE) && origins[i] & FROM_PROGRAMS)
+        if (!why && in_kernel[i] && !(in_programs[i] & USE_CHANGE) && origins[i] & FROM_PROGRAMS)
             why = "could let a target steer the kernel's probes";
         if (why)
-            return arena_printf(program->arena, "global '%s' %s", global->name, why);
+            return arena_printf(program->arena, "%s '%s' %s",
+                                span_in_script(&global->span) ? "global" : "the library's global",
+                                global->name, why);
     }
     if (limits->errors && limits->errors < INT64_MAX)
         return "-DMAXERRORS needs one count of all errors";

@@ -106,12 +106,22 @@ static bool write_request(const struct space *space, const struct loaded_module 
     return ok;
 }
 
-/* With an old size of 0, mremap() maps the same shared page a second time. */
-static int64_t share_liveness(struct injection *injection, const struct space *space,
+/* With an old size of 0, mremap() maps the same shared page a second time. It refuses a BPF map's. */
+static int64_t share_liveness(struct injection *injection, const struct thread *thread,
                               const struct loaded_module *adapter)
 {
-    return INJECT(injection, SYS_mremap, agent_liveness(space), 0, ADAPTER_LIVENESS_BYTES,
-                  MREMAP_MAYMOVE | MREMAP_FIXED, symbol_of(adapter, "adapter_liveness"));
+    const struct shared_memory *memory = thread->space->agents->memory;
+    uint64_t place = symbol_of(adapter, "adapter_liveness");
+    if (!memory->is_kernels)
+        return INJECT(injection, SYS_mremap, agent_liveness(thread->space), 0, ADAPTER_LIVENESS_BYTES,
+                      MREMAP_MAYMOVE | MREMAP_FIXED, place);
+    int64_t descriptor = descriptor_pass(injection, thread->pid, memory->descriptor);
+    if (descriptor < 0)
+        return descriptor;
+    int64_t result = INJECT(injection, SYS_mmap, place, ADAPTER_LIVENESS_BYTES, PROT_READ,
+                            MAP_SHARED | MAP_FIXED, (uint64_t)descriptor, 0);
+    INJECT(injection, SYS_close, (uint64_t)descriptor);
+    return result;
 }
 
 const char *adapter_map(const struct thread *thread, struct loaded_module *adapter)
@@ -126,7 +136,7 @@ const char *adapter_map(const struct thread *thread, struct loaded_module *adapt
         result = map_code(&injection, thread, adapter);
         if (result >= 0)
             result =
-                write_request(space, adapter, imports) ? share_liveness(&injection, space, adapter) : -EIO;
+                write_request(space, adapter, imports) ? share_liveness(&injection, thread, adapter) : -EIO;
         inject_end(&injection);
     }
     arena_free(&arena);

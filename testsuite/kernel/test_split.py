@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness import MINE, attached, command, output, run, running
+from harness import MINE, RUBY, attached, command, output, run, running
 from needs import needs, unmet
 from scraping import scrape, serving
 from selections import copy_as, selecting, unique_name
@@ -154,6 +154,15 @@ def test_and_does_so_while_other_threads_rebuild_its_table(sides):
 
 
 @needs("bpf")
+def test_and_what_an_adapter_has_set():
+    script = f"""global method, seen
+        probe ruby.method.entry {{ method[tid()] = methodname }} probe ruby.method.return {{ delete method[tid()] }}
+        probe syscall.write {{ {MINE} if (fd == 9) seen[method[tid()]] += count }}"""
+    program = "def tell(out) = out.syswrite('four'); out = IO.new(File.open('/dev/null', 'w').fcntl(0, 9), 'w'); 5.times { tell(out) }"
+    assert split(script, RUBY, "--disable-gems", "-e", program) == 'seen["tell"]=20\n'
+
+
+@needs("bpf")
 def test_a_sample_never_sees_half_of_a_hit(sides):
     script = f"""global busy, torn
         probe {BEGIN} {{ busy[tid()] = 1; for (i = 0; i < 300; i++) text = sprint(i); busy[tid()] = strlen(text) - 3 }}
@@ -161,7 +170,7 @@ def test_a_sample_never_sees_half_of_a_hit(sides):
         probe end {{ println(torn) }}"""
     result = run("-v", "-e", script, "-c", command(sides, 1, 20000))
     assert (result.stdout, IN_PROCESS in result.stderr) == ("0\n", True), result.stderr
-    assert re.search(r"skipped hits: \d+ waited too long for a global", result.stderr)
+    assert re.search(r"skipped hits: \d+ came while another handler was running in the same thread", result.stderr)
 
 
 @needs("bpf")
@@ -216,18 +225,22 @@ def test_a_scrape_has_the_globals_of_both_sides(sides):
 @needs("bpf")
 @pytest.mark.parametrize("script, reason", [
     (f"global g probe {BEGIN} {{ g = g + 1 }} probe {SEEK} g = g + 1 }} probe end {{ println(g - 5) }}",
-     "global 'g' is also used in the kernel"),
+     "global 'g' is changed in the kernel, and used in programs"),
     (f"global g probe {BEGIN} {{ g[tid()] = 1 }} probe {SEEK} delete g[tid()] }} probe end {{ println(1) }}",
-     "global 'g' is also used in the kernel"),
+     "global 'g' is changed in the kernel, and used in programs"),
     (f"global g probe {BEGIN} {{ g[tid(), 1] = 1 }} probe {SEEK} if (offset == 0) println([tid(), *] in g) }}",
-     "global 'g' is also used in the kernel"),
+     "global 'g' is read in the kernel, by foreach or with a *"),
+    (f"global g probe {BEGIN} {{ g[pid()] = 1 }} probe {SEEK} if (offset == 0) println(g[pid()]) }}",
+     "global 'g' is changed in programs and read in the kernel, and tid() is not always its first key"),
+    (f"global g probe {BEGIN} {{ g[tid()] = 1 }} probe {SEEK} if (offset == 0) println(g[tid()]) }} probe timer.s(99) {{ delete g }}",
+     "global 'g' is read in the kernel, and also used by a timer or its like"),
     (f"global k, t, g probe {BEGIN} {{ if ($arg1 == 0) println(g + 1) }} probe {SEEK} k++ }} probe timer.s(99) {{ t = k }}"
      "probe timer.s(98) { g = t }", "global 'g' could show a target what the kernel's probes gather"),
     (f"global p, g probe {BEGIN} {{ p += $arg1 }} probe {SEEK} if (offset == 0) println(g + 1) }} probe timer.s(99) {{ g = p }}",
      "global 'g' could let a target steer the kernel's probes"),
     (f"probe {BEGIN} {{ if ($arg1 == 0) println(task_current() != 0) }}", f"probe {BEGIN} needs the kernel itself"),
     (f"probe {BEGIN} {{ println(1); exit() }} probe {SEEK} println(2) }}", f"probe {BEGIN} calls exit(), which must stop all hits at once"),
-], ids=["shared", "deleted in the kernel", "a slice", "a leak", "steering", "a function of the kernel's", "exit"])
+], ids=["shared", "deleted in the kernel", "a slice", "by process", "with a timer", "a leak", "steering", "a function of the kernel's", "exit"])
 def test_what_cannot_be_split_gets_uprobes(sides, script, reason):
     assert notes_apart(run("-v", "-e", script, "-c", command(sides, 1, 2))) == (
         "1\n", f"the probes in programs are uprobes, because {reason}")

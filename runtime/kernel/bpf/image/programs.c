@@ -26,7 +26,7 @@ HOT uint64_t programs_enter_stripe(struct context *context, uint64_t lock)
     hit_of(context)->stripe = stripe_of(tid);
     if (LIKELY(!tid || bpf_programs_word(stripe_holder_offset(lock + stripe_of(tid))) != (uint64_t)tid))
         return true;
-    FETCH_AND_ADD(region_header()->losses[LOSS_LOCK], 1);
+    FETCH_AND_ADD(region_header()->losses[LOSS_REENTRY], 1);
     return false;
 }
 
