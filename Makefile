@@ -9,7 +9,7 @@
 # make test       runs the tests of this machine and the default guest; TESTS='-k ruby' picks some
 # make test-all   also runs the rest; PARTS='interpreters 6.12' picks some
 # make lint       checks formatting, and runs the linters and type checks
-# make bench      measures tscript beside bpftrace; needs root
+# make bench      measures tscript beside bpftrace, uftrace, perf and LTTng; needs root
 # make soak       repeats the runs that must succeed every time
 # make stap-examples   loads SystemTap's own examples in the guest; RUNTIME=kmod as modules
 # make fuzz       runs each fuzzer for FUZZ_SECONDS; FUZZERS='rtt bundle' picks some

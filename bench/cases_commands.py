@@ -4,13 +4,13 @@ import re
 import tempfile
 from collections.abc import Callable
 
-from common import HERE, RUBY, Case, capture, check_count, judge, measure, milliseconds, peak_bytes, program
+from common import HERE, RUBY, UNCACHED, Case, add_up, capture, check_count, judge, measure, milliseconds, peak_bytes, program
+from peers import bpftrace
 
 SHORT_ROUNDS = 31
 EXAMPLE_ROUNDS = 151  # Ruby's own time varies by more than tscript adds to it
-UNCACHED = ["env", "TSCRIPT_CACHE="]
 EMPTY = ["-e", 'probe begin { log("ran"); exit() }']
-PEER_EMPTY = ["bpftrace", "-e", 'BEGIN { printf("ran\\n"); exit(); }']
+PEER_EMPTY = ["-e", 'begin { printf("ran\\n"); exit(); }']
 
 
 def cached(*command: object, prints: str) -> Callable[[], float]:
@@ -23,7 +23,7 @@ def start(build: pathlib.Path) -> bool:
     median = measure("Start and exit of an empty script", "ms", {
         "tscript": lambda: milliseconds(*UNCACHED, build / "tscript", *EMPTY, prints="ran"),
         "cached": cached(build / "tscript", *EMPTY, prints="ran"),
-        "bpftrace": lambda: milliseconds(*PEER_EMPTY, prints="ran"),
+        "bpftrace": lambda: milliseconds(*bpftrace(build), *PEER_EMPTY, prints="ran"),
     }, SHORT_ROUNDS)
     return all([judge(median["tscript"] / median["bpftrace"], at_most=0.2),
                 judge(median["cached"] / median["bpftrace"], at_most=0.05, name="cached")])
@@ -32,7 +32,7 @@ def start(build: pathlib.Path) -> bool:
 def memory(build: pathlib.Path) -> bool:
     median = measure("Peak memory of an empty script, not cached", "MiB", {
         "tscript": lambda: peak_bytes(build, *UNCACHED, build / "tscript", *EMPTY) / 2**20,
-        "bpftrace": lambda: peak_bytes(build, *PEER_EMPTY) / 2**20,
+        "bpftrace": lambda: peak_bytes(build, *bpftrace(build), *PEER_EMPTY) / 2**20,
     })
     return judge(median["tscript"] / median["bpftrace"], at_most=0.5)
 
@@ -49,10 +49,10 @@ def example(build: pathlib.Path) -> bool:
 
 def syscall_start(build: pathlib.Path) -> bool:
     ours = "global n probe syscall.* { if (pid() == target()) n[name]++ }"
-    theirs = "tracepoint:raw_syscalls:sys_enter /pid == cpid/ { @n[args->id] = count(); }"
+    theirs = "rawtracepoint:sys_enter /pid == cpid/ { @n[arg1] = count(); }"
     median = measure("Counting the calls of /bin/true: syscall.* on bpf, not cached, and bpftrace on one tracepoint", "ms", {
         "tscript": lambda: milliseconds(*UNCACHED, build / "tscript", "-e", ours, "-c", "/bin/true", prints=r'"exit_group"\]=1\n'),
-        "bpftrace": lambda: milliseconds("bpftrace", "-e", theirs, "-c", "/bin/true", prints=r"@n\[231\]: 1\n"),
+        "bpftrace": lambda: milliseconds(*bpftrace(build), "-e", theirs, "-c", "/bin/true", prints=r"@n\[231\]: 1\n"),
     })
     return judge(median["tscript"] / median["bpftrace"], at_most=1)
 
@@ -108,5 +108,31 @@ def keys(build: pathlib.Path) -> bool:
     return all([judge(median["1,000,000"] / median["100,000"], at_most=15), judge(size, at_most=200, name="bytes a key")])
 
 
+def shell_loop(build: pathlib.Path) -> bool:
+    """The shell times its own loop, so tscript's start is not counted. Each program has one hit of each probe."""
+    programs = 300
+    tiny = program(build, "tiny", "tiny.c", "-g")
+    script = build / "bench-loop.sh"
+    script.write_text(f"""start=${{EPOCHREALTIME//[.,]}}
+                          for ((turn = 0; turn < {programs}; turn++)); do '{tiny}'; done
+                          echo took $((${{EPOCHREALTIME//[.,]}} - start))""")
+
+    def traced(probe: str, *options: str) -> Callable[[], float]:
+        def way() -> float:
+            text = capture(build / "tscript", *options, "-e", f'global n probe {probe} probe end {{ println("count ", n) }}',
+                           "-c", f"bash '{script}'")
+            check_count("tscript", add_up(r"count (\d+)", text), programs)
+            return add_up(r"took (\d+)", text) / programs
+        return way
+
+    ways = {"marker": traced(f'process("{tiny}").mark("hit") {{ n++ }}', "--runtime=user"),
+            "function": traced('process("libc.so.6").function("getpgid") { n++ }', "--runtime=user"),
+            "on bpf": traced(f'process("{tiny}").mark("hit") {{ n++ }}', "--runtime=bpf"),
+            "syscall": traced("syscall.getpgid { if (target_set_pid(pid())) n++ }")}
+    median = measure("A shell's loop of tiny programs under -c: time for each", "µs", {
+        "untraced": lambda: add_up(r"took (\d+)", capture("bash", script)) / programs, **ways})
+    return all([judge(median[name] / median["untraced"], at_most=1.5, name=name) for name in ways])
+
+
 CASES: dict[str, Case] = {"start": start, "example": example, "module": module, "keys": keys, "memory": memory,
-                          "syscall-start": syscall_start, "compile": long_handler}
+                          "syscall-start": syscall_start, "compile": long_handler, "shell-loop": shell_loop}

@@ -1,20 +1,17 @@
 """What a profile costs its target, and in all."""
+import contextlib
+import os
 import pathlib
 import re
-import resource
+import shlex
 import statistics
 import subprocess
 
 from cases_adapters import conda_forge
-from common import HERE, LIMIT, Case, capture, check_count, judge, measure, program, show, time_per_hit, words
+from common import HERE, LIMIT, Case, capture, check_count, children_time, judge, measure, program, show, time_per_hit, words
 
 SECONDS = 10
 RATE = 100
-
-
-def children_time() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def python_profile(build: pathlib.Path) -> bool:
@@ -45,6 +42,39 @@ def python_profile(build: pathlib.Path) -> bool:
     return judge(median["tscript"] / median["py-spy"], at_most=1) and is_light
 
 
+def native_profile(build: pathlib.Path) -> bool:
+    """Three copies of a program take turns on one CPU: one untraced, and one under each profiler. It has frame pointers, which perf is
+    fastest with. A copy's loss is taken from the median of its differences from the untraced one."""
+    rate, turns, turn_milliseconds = 997, 100, 30
+    target = [program(build, "sampled", "sampled.c", "-fno-omit-frame-pointer"), turn_milliseconds, max(os.sched_getaffinity(0))]
+    stacks, samples = build / "bench-stacks.folded", build / "bench-perf.data"
+    commands = {"untraced": target,
+                "tscript": [build / "tscript", "profile", "-F", rate, "-n", 0, "-o", stacks, "-c", shlex.join(words(*target))],
+                "perf": ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", rate, "-g", "-o", samples, "--", *target]}
+
+    def turn(process: "subprocess.Popen[str]") -> float:
+        assert process.stdin and process.stdout
+        process.stdin.write("\n")
+        process.stdin.flush()
+        return float(process.stdout.readline())
+
+    print(f"A C program, 21 frames deep, profiled at {rate} Hz: the time that it loses, in each second", flush=True)
+    with contextlib.ExitStack() as stack:
+        running = [stack.enter_context(subprocess.Popen(words(*LIMIT, *command), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+                   for command in commands.values()]
+        rounds = [[turn(process) for process in running] for _ in range(turns)]
+        for process in running:
+            process.communicate()
+    found = {"tscript": sum(int(line.split()[-1]) for line in stacks.read_text().splitlines() if line.count("descend") >= 15),
+             "perf": sum(sample.count("descend") >= 15 for sample in capture("perf", "script", "-F", "ip,sym", "-i", samples).split("\n\n"))}
+    due = rate * turns * turn_milliseconds // 1000
+    lost = {}
+    for column, name in enumerate(found, 1):
+        check_count(name, found[name], int(0.85 * due), spare=due // 4)
+        lost[name] = show(name, [(shares[column] - shares[0]) * 1000 for shares in rounds], "ms")
+    return judge(lost["tscript"] / lost["perf"], at_most=1)
+
+
 def allocations(build: pathlib.Path) -> bool:
     turns = 5_000_000
     target = program(build, "allocating", "allocating.c")
@@ -62,4 +92,4 @@ def allocations(build: pathlib.Path) -> bool:
     return judge(statistics.median(after / before for before, after in pairs), at_most=1.1)
 
 
-CASES: dict[str, Case] = {"python-profile": python_profile, "alloc": allocations}
+CASES: dict[str, Case] = {"profile": native_profile, "python-profile": python_profile, "alloc": allocations}

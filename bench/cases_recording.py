@@ -1,6 +1,6 @@
-"""The cost of a recorded event to the program, beside LTTng-UST.
+"""The cost of a recorded event to the program, beside LTTng-UST, and of a recorded call beside uftrace.
 
-Both tracers run as an ordinary user with a home of its own. Both write CTF to the same disk with no contexts, and make
+tscript and LTTng run as an ordinary user with a home of its own. Both write CTF to the same disk with no contexts, and make
 the program wait rather than lose an event. babeltrace2 checks every count, and that a snapshot ends with the last event."""
 import contextlib
 import dataclasses
@@ -12,9 +12,10 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from common import HERE, LIMIT, Case, check_count, judge, measure, time_per_hit
+import peers
+from common import HERE, LIMIT, Case, add_up, capture, check_count, judge, measure, program, time_per_hit, timed
 
 NOBODY = 65534
 HITS = 5_000_000
@@ -78,15 +79,15 @@ def with_lttng(home: pathlib.Path, work: Work) -> float:
     return finish(home, "LTTng", work, report)
 
 
-def with_tscript(home: pathlib.Path, work: Work, program: str) -> float:
+def with_tscript(home: pathlib.Path, work: Work, workload: str) -> float:
     """In one step where that can be done, so that its writer has the benchmark's own priority, as LTTng's daemons do."""
     tscript = functools.partial(run, home, "env", f"LTTNG_HOME={home}/no-daemon", "./tscript")
     if not work.is_snapshot:
-        report = tscript("record", "--no-context", "-e", work.event, *work.options(), "-o", "trace", "-c", f"{program} {HITS}")
+        report = tscript("record", "--no-context", "-e", work.event, *work.options(), "-o", "trace", "-c", f"{workload} {HITS}")
         return finish(home, "tscript", work, report)
     tscript("create", "bench", "--snapshot", "-o", "trace")
     tscript("enable-event", "-u", work.event)
-    report = tscript("start", "-c", f"{program} {HITS}").splitlines()[-1]
+    report = tscript("start", "-c", f"{workload} {HITS}").splitlines()[-1]
     tscript("snapshot", "record")
     tscript("destroy")
     return finish(home, "tscript", work, report)
@@ -118,8 +119,41 @@ def beside_tracepoint(title: str, work: Work, goal: float) -> Case:
                                  ["-DMARKER"], ["-DLTTNG_TRACEPOINT"])
 
 
+def calls(build: pathlib.Path) -> bool:
+    """The CPU time of the program and the recorder, less that of a run without calls. uftrace gets a build with -pg, its fastest way in."""
+    count = 2_000_000
+    plain = program(build, "calls-mov", "loop.c", "-g", "-DCALLS")
+    prepared = program(build, "calls-uftrace", "loop.c", "-DCALLS", "-pg", *peers.flags_for_uftrace(build))
+
+    def ours(trace: pathlib.Path, turns: int, *options: str) -> float:
+        point = 'process.function("work")'
+        run = timed(build / "tscript", "record", *options, "-e", f"{point},{point}.return", "-o", trace, "-c", f"'{plain}' {turns}")
+        counted = capture("babeltrace2", trace, "-c", "sink.utils.counter", "-p", "step=+0")
+        check_count("tscript", add_up(r"(\d+) Event message", counted), 2 * turns)
+        return run.cpu
+
+    def theirs(trace: pathlib.Path, turns: int) -> float:
+        run = timed("env", "-C", trace.parent, *peers.uftrace_record(build), "--no-libcall", "--no-event", "-A", "work@arg1",
+                    "-R", "work@retval", "-d", trace, prepared, turns)
+        check_count("uftrace", add_up(r"(\d+) +work", capture(*peers.command(build, "uftrace"), "report", "-d", trace)), turns)
+        return run.cpu
+
+    def per_call(record: Callable[[pathlib.Path, int], float]) -> float:
+        with tempfile.TemporaryDirectory(prefix="tscript-bench-") as folder:
+            idle = [record(pathlib.Path(folder, f"idle-{turn}"), 0) for turn in range(2)]  # the first may fill a cache
+            return (record(pathlib.Path(folder, "busy"), count) - idle[-1]) * 1e6 / count
+
+    median = measure("Recording a call with its argument and its result: CPU time per call, recorder included", "ns", {
+        "tscript": lambda: per_call(lambda trace, turns: ours(trace, turns, "--no-context")),
+        "uftrace": lambda: per_call(theirs),
+        "contexts": lambda: per_call(ours)}, rounds=3)
+    print(f"  {'contexts':11}{median['contexts'] / median['uftrace']:9.3g}      (tscript with its default contexts, which has no goal)")
+    return judge(median["tscript"] / median["uftrace"], at_most=1)
+
+
 CASES: dict[str, Case] = {
     "tracef": tracef,
+    "calls": calls,
     "record": beside_tracepoint("A recorded marker", Work("bench:hit"), 0.5),
     "filter": beside_tracepoint("A marker that a filter rejects", Work("bench:hit", rejects=True), 1 / 3),
     "flight": beside_tracepoint("A marker in the flight recorder", Work("bench:hit", is_snapshot=True), 0.5),

@@ -1,18 +1,21 @@
 """Running commands, checking their counts, and reporting medians, spread and ratios."""
 import pathlib
 import re
+import resource
 import statistics
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 HERE = pathlib.Path(__file__).resolve().parent
 ROUNDS = 5
 MOST_SECONDS = 300
 LIMIT = ["timeout", "--foreground", "-s", "KILL", str(MOST_SECONDS)]
 RUBY = "/usr/bin/ruby"
+UNCACHED = ["env", "TSCRIPT_CACHE="]
 
 Case = Callable[[pathlib.Path], bool]  # given the build folder, it measures, prints, and says whether its goal is met
 
@@ -29,9 +32,21 @@ def capture(*command: object) -> str:
     return subprocess.run(words(*LIMIT, *command), input="\n", stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def milliseconds(*command: object, prints: str = "") -> float:
-    """The time of a whole command, whose output must match a pattern. `timeout` around it would add to the time."""
-    start = time.perf_counter()
+def children_time() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+class Timed(NamedTuple):
+    """A whole command. The times are in milliseconds, and the CPU's includes the command's children."""
+    text: str
+    elapsed: float
+    cpu: float
+
+
+def timed(*command: object, prints: str = "") -> Timed:
+    """Its output must match a pattern. `timeout` around it would add to the time."""
+    before, start = children_time(), time.perf_counter()
     with subprocess.Popen(words(*command), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         limit = threading.Timer(MOST_SECONDS, process.kill)
         limit.start()
@@ -40,7 +55,11 @@ def milliseconds(*command: object, prints: str = "") -> float:
         limit.cancel()
     if process.returncode or not re.search(prints, text):
         sys.exit(f"{' '.join(words(*command))} failed, or did not print {prints}:\n{text}")
-    return took * 1000
+    return Timed(text, took * 1000, (children_time() - before) * 1000)
+
+
+def milliseconds(*command: object, prints: str = "") -> float:
+    return timed(*command, prints=prints).elapsed
 
 
 def peak_bytes(build: pathlib.Path, *command: object) -> int:
@@ -49,9 +68,9 @@ def peak_bytes(build: pathlib.Path, *command: object) -> int:
     return int((build / "bench-peak").read_text()) * 1024
 
 
-def program(build: pathlib.Path, name: str, source: str, *flags: str) -> pathlib.Path:
+def program(build: pathlib.Path, name: str, source: str, *flags: object) -> pathlib.Path:
     path = build / f"bench-{name}"
-    subprocess.run(words("gcc", "-O2", "-D_GNU_SOURCE", *flags, "-o", path, HERE / source), check=True)
+    subprocess.run(words("gcc", "-O2", "-D_GNU_SOURCE", "-o", path, HERE / source, *flags), check=True)
     return path
 
 

@@ -2,7 +2,11 @@
  * fires bench:hit with one of 16 integers, unless a macro says otherwise:
  *
  *   KEYS: with a new integer each time     STRINGS: with one of 16 pairs of names
- *   CALLS: it calls work()                 WRITE: it writes to /dev/null */
+ *   CALLS: it calls work()                 WRITE: it writes to /dev/null
+ *   PUSH, with CALLS: work() starts with a push
+ *   DEEP: the marker has a stack of 21 frames
+ *   QUERIES: the marker also has one of four texts, and each 1,001st is followed by a pwrite()
+ *   LIBRARY=NAME: it calls a library's function, which takes no argument and returns an int */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,9 +19,31 @@ long work(long number);
 
 __attribute__((noinline)) long work(long number)
 {
+#ifdef PUSH
+    __asm__ volatile("" : "+r"(number) : "r"(__builtin_frame_address(0)));
+#else
     __asm__ volatile("" : "+r"(number));
+#endif
     return number * 31 + 7;
 }
+#endif
+
+#ifdef DEEP
+/* Below these frames are main(), two of the C library's, and _start(). */
+__attribute__((noinline, noclone)) static void descend(int frames, long count)
+{
+    if (frames > 1)
+        descend(frames - 1, count);
+    else
+        for (long i = 0; i < count; i++)
+            STAP_PROBE1(bench, hit, i % 16);
+    __asm__ volatile("");
+}
+#endif
+
+#ifdef LIBRARY
+int LIBRARY(void);
+static int (*volatile library_function)(void) = LIBRARY;
 #endif
 
 static long now(void)
@@ -50,6 +76,21 @@ int main(int argc, char **argv)
     for (long i = 0; i < count; i++)
         if (write(null, "", 1) != 1)
             return 1;
+#elif defined QUERIES
+    static const char *const TEXTS[] = {"SELECT * FROM orders WHERE id = $1", "UPDATE stock SET n = n - 1",
+                                        "INSERT INTO log VALUES ($1, $2)", "COMMIT"};
+    int null = open("/dev/null", O_WRONLY);
+    for (long i = 0; i < count;) {
+        for (long end = i + 1001; i < end; i++)
+            STAP_PROBE2(bench, hit, i & 15, TEXTS[i & 3]);
+        if (pwrite(null, "", 1, 0) != 1)
+            return 1;
+    }
+#elif defined DEEP
+    descend(17, count);
+#elif defined LIBRARY
+    for (long i = 0; i < count; i++)
+        library_function();
 #else
     for (long i = 0; i < count; i++)
         STAP_PROBE1(bench, hit, i % 16);

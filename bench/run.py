@@ -10,11 +10,13 @@ import cases_commands
 import cases_hits
 import cases_metrics
 import cases_profiles
+import cases_reading
 import cases_recording
+import cases_sites
 import cases_threads
 
 CASES = (cases_hits.CASES | cases_adapters.CASES | cases_commands.CASES | cases_threads.CASES | cases_recording.CASES
-         | cases_profiles.CASES | cases_metrics.CASES)
+         | cases_reading.CASES | cases_sites.CASES | cases_profiles.CASES | cases_metrics.CASES)
 INSIDE = "TSCRIPT_BENCH_HAS_MOUNTS"
 
 

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 from common import LIMIT, WorkloadFailed, add_up, capture, check_count, time_per_hit, words
+from peers import bpftrace
 
 ATTEMPTS = 5
 Workload = Sequence[object]  # a command, to which the number of hits is added
@@ -24,9 +25,9 @@ def trace(build: pathlib.Path, script: str, workload: Workload, hits: int, *opti
     return capture(build / "tscript", *options, "-e", script, "-c", shlex.join(words(*workload, hits)))
 
 
-def with_tscript(build: pathlib.Path, script: str, workload: Workload, hits: int) -> float:
+def with_tscript(build: pathlib.Path, script: str, workload: Workload, hits: int, *options: object) -> float:
     """The script prints "count N". Hits outside the loop are found by a run with no turns."""
-    text, idle = (trace(build, script, workload, turns) for turns in (hits, 0))
+    text, idle = (trace(build, script, workload, turns, *options) for turns in (hits, 0))
     check_count("tscript", add_up(r"count (\d+)", text) - add_up(r"count (\d+)", idle), hits)
     return time_per_hit(text, hits)
 
@@ -56,7 +57,7 @@ def run_bpftrace(build: pathlib.Path, script: str, workload: Workload, hits: int
     with waiting(workload, hits) as (pid, run), open(report, "wb") as file:
         # The timer's first tick shows that the probes are attached.
         script = script.replace("PID", str(pid)) + ' interval:ms:200 { printf("armed\\n"); }'
-        with subprocess.Popen(words(*LIMIT, "bpftrace", "-p", pid, "-e", script), stdout=file, stderr=file) as tracer:
+        with subprocess.Popen(words(*LIMIT, *bpftrace(build), "-p", pid, "-e", script), stdout=file, stderr=file) as tracer:
             while b"armed\n" not in report.read_bytes():
                 if tracer.poll() is not None:
                     sys.exit("bpftrace did not start:\n" + report.read_text())

@@ -14,6 +14,8 @@ KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 LIBRARY_FOLDERS = [f"usr/lib/{TRIPLES[MACHINE]}", f"lib/{TRIPLES[MACHINE]}"]
 # Libraries and the programs themselves, but not the tools that only their installation needs.
 NEEDED = re.compile(r"lib|zlib|postgresql-(client-)?\d|php[\d.]+-cli|openjdk|ruby|puma|python3")
+# The peers of `make bench`, which get all their libraries.
+PEERS = ["bpftrace", "uftrace"]
 # Dependencies that no test comes to load, and that are most of the bytes.
 UNUSED = re.compile(r"lib(llvm|z3|perl|edit|nss|cups|avahi|harfbuzz|glib|freetype|fontconfig|c-)")
 
@@ -50,7 +52,8 @@ def unpack(folder, release, package, architecture):
     if release == "sid" and run(*options, "show", package, program="apt-cache").returncode:
         unmet(f"sid no longer has {package}")
     plan = output(*options, "--simulate", "--no-install-recommends", "install", package, program="apt-get")
-    needed = [name for name in re.findall(r"^Inst (\S+)", plan, re.M) if NEEDED.match(name) and not UNUSED.match(name)]
+    needed = [name for name in re.findall(r"^Inst (\S+)", plan, re.M)
+              if name in PEERS or NEEDED.match(name) and (package in PEERS or not UNUSED.match(name))]
     output(*options, "-qq", "download", *needed, program="apt-get", cwd=folder, timeout=900)
     root = folder / "root"
     for archive in folder.glob("*.deb"):
