@@ -11,6 +11,27 @@ enum {
     FORMAT_VERSION = 1
 };
 
+const char CTF_BEFORE_UUID[] = "/* CTF 1.8 */\n\n"
+                               "typealias integer { size = 8; align = 8; signed = false; } := uint8_t;\n"
+                               "typealias integer { size = 16; align = 8; signed = false; } := uint16_t;\n"
+                               "typealias integer { size = 32; align = 8; signed = false; } := uint32_t;\n"
+                               "typealias integer { size = 64; align = 8; signed = false; } := uint64_t;\n"
+                               "\ntrace {\n\tmajor = 1;\n\tminor = 8;\n\tbyte_order = le;\n\tuuid = \"";
+const char CTF_BEFORE_HOST[] = "\";\n\tpacket.header := struct {\n\t\tuint32_t magic;\n\t\tuint8_t uuid[16];\n"
+                               "\t\tuint32_t stream_id;\n\t\tuint64_t stream_instance_id;\n\t};\n};\n\n"
+                               "env {\n\thostname = ";
+const char CTF_BEFORE_OFFSET[] = "};\n\nclock {\n\tname = \"monotonic\";\n\tfreq = 1000000000;\n\toffset = ";
+const char CTF_AFTER_OFFSET[] =
+    ";\n\tabsolute = true;\n};\n\n"
+    "typealias integer { size = 64; align = 8; signed = false; map = clock.monotonic.value; } := "
+    "uint64_clock_monotonic_t;\n\n"
+    "stream {\n\tid = 0;\n"
+    "\tevent.header := struct {\n\t\tuint16_t id;\n\t\tuint64_clock_monotonic_t timestamp;\n\t};\n"
+    "\tpacket.context := struct {\n"
+    "\t\tuint64_clock_monotonic_t timestamp_begin;\n\t\tuint64_clock_monotonic_t timestamp_end;\n"
+    "\t\tuint64_t content_size;\n\t\tuint64_t packet_size;\n\t\tuint64_t packet_seq_num;\n"
+    "\t\tuint64_t events_discarded;\n\t\tuint32_t cpu_id;\n\t};\n";
+
 void ctf_add_literal(struct buffer *text, const char *value)
 {
     buffer_add_text(text, "\"");
@@ -61,16 +82,10 @@ static void add_fields(struct buffer *text, const char *scope, const struct fiel
 static void add_preamble(struct buffer *text, const struct event_source *source, enum domain domain,
                          const uint8_t *uuid)
 {
-    buffer_add_text(text, "/* CTF 1.8 */\n\n");
-    for (int bits = 8; bits <= 64; bits *= 2)
-        buffer_printf(text, "typealias integer { size = %d; align = 8; signed = false; } := uint%d_t;\n",
-                      bits, bits);
-    buffer_add_text(text, "\ntrace {\n\tmajor = 1;\n\tminor = 8;\n\tbyte_order = le;\n\tuuid = \"");
+    buffer_add_text(text, CTF_BEFORE_UUID);
     for (int i = 0; i < UUID_BYTES; i++)
         buffer_printf(text, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]);
-    buffer_add_text(text, "\";\n\tpacket.header := struct {\n\t\tuint32_t magic;\n\t\tuint8_t uuid[16];\n"
-                          "\t\tuint32_t stream_id;\n\t\tuint64_t stream_instance_id;\n\t};\n};\n\n"
-                          "env {\n\thostname = ");
+    buffer_add_text(text, CTF_BEFORE_HOST);
     add_quoted(text, source->host);
     buffer_add_text(text, "\tsysname = \"Linux\";\n\tkernel_release = ");
     add_quoted(text, source->release);
@@ -85,19 +100,7 @@ static void add_preamble(struct buffer *text, const struct event_source *source,
         buffer_printf(text, "\ttscript_target = %" PRId64 ";\n", source->target);
     if (source->is_target_only)
         buffer_add_text(text, "\ttscript_scope = \"target\";\n");
-    buffer_printf(
-        text,
-        "};\n\nclock {\n\tname = \"monotonic\";\n\tfreq = 1000000000;\n\toffset = %" PRId64 ";\n"
-        "\tabsolute = true;\n};\n\n"
-        "typealias integer { size = 64; align = 8; signed = false; map = clock.monotonic.value; } := "
-        "uint64_clock_monotonic_t;\n\n"
-        "stream {\n\tid = 0;\n"
-        "\tevent.header := struct {\n\t\tuint16_t id;\n\t\tuint64_clock_monotonic_t timestamp;\n\t};\n"
-        "\tpacket.context := struct {\n"
-        "\t\tuint64_clock_monotonic_t timestamp_begin;\n\t\tuint64_clock_monotonic_t timestamp_end;\n"
-        "\t\tuint64_t content_size;\n\t\tuint64_t packet_size;\n\t\tuint64_t packet_seq_num;\n"
-        "\t\tuint64_t events_discarded;\n\t\tuint32_t cpu_id;\n\t};\n",
-        source->clock_offset);
+    buffer_printf(text, "%s%" PRId64 "%s", CTF_BEFORE_OFFSET, source->clock_offset, CTF_AFTER_OFFSET);
 }
 
 void ctf_describe(struct buffer *text, const struct event_source *source, enum domain domain,

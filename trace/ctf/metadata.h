@@ -10,6 +10,9 @@ enum {
     CTF_MAX_TYPES = UINT16_MAX
 };
 
+/* The parts that are the same in every trace, by which trace/direct/ knows one. */
+extern const char CTF_BEFORE_UUID[], CTF_BEFORE_HOST[], CTF_BEFORE_OFFSET[], CTF_AFTER_OFFSET[];
+
 /* Adds the metadata for the source's types of that domain. It adds nothing if the source has and expects
  * none. */
 void ctf_describe(struct buffer *text, const struct event_source *source, enum domain domain,

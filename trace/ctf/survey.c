@@ -46,8 +46,7 @@ static bool is_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-/* The paths of those that are not hidden. False if the folder cannot be read. */
-static bool list_entries(struct arena *arena, const char *folder, text_list *paths)
+bool survey_list(struct arena *arena, const char *folder, text_list *paths)
 {
     DIR *stream = opendir(folder);
     if (!stream)
@@ -87,7 +86,7 @@ static bool search(struct arena *arena, const char *folder, int depth, struct su
                    struct problem *problem)
 {
     text_list paths = {0};
-    if (!list_entries(arena, folder, &paths))
+    if (!survey_list(arena, folder, &paths))
         return (depth && errno != EACCES) || cannot_read(folder, problem);
     if (is_file(arena_printf(arena, "%s/metadata", folder)))
         return add_trace(arena, folder, &paths, survey, problem);
@@ -115,7 +114,7 @@ void survey_blame_stray_file(struct arena *arena, const char *trace, struct prob
     text_list paths = {0};
     const char *stray = NULL;
     bool uses_magic = false;
-    list_entries(arena, trace, &paths);
+    survey_list(arena, trace, &paths);
     vector_each(path, &paths) {
         struct file_start start;
         const char *name = file_base_name(*path);

@@ -9,6 +9,8 @@
 #include "support/system/clock.h"
 #include "trace/ctf/reader.h"
 #include "trace/ctf/view.h"
+#include "trace/direct/reader.h"
+#include "trace/direct/view.h"
 #include "trace/relay/reader.h"
 #include "trace/rtt/reader.h"
 
@@ -25,7 +27,10 @@ struct event_source *stored_open(const struct trace_location *location, struct p
         return rtt_open(location, problem);
     if (!suits_ctf(location, problem))
         return NULL;
-    return (relay_is_address(location->path) ? relay_open : ctf_open)(location->path, problem);
+    if (relay_is_address(location->path))
+        return relay_open(location->path, problem);
+    struct event_source *own = direct_open(location->path);
+    return own ? own : ctf_open(location->path, problem);
 }
 
 /* Lines in the form that babeltrace2 gives them. */
@@ -93,12 +98,21 @@ static bool view_capture(const struct trace_location *location, struct problem *
     return ok;
 }
 
+static bool view_folder(const char *folder, struct problem *problem)
+{
+    struct arena arena = {0};
+    struct trace_index index;
+    bool ok = index_build(&arena, folder, &index) ? direct_view(&index, folder, problem) : ctf_view(folder, problem);
+    arena_free(&arena);
+    return ok;
+}
+
 bool stored_view(const struct trace_location *location, struct problem *problem)
 {
     bool ok = rtt_is_capture(location->path)
                   ? view_capture(location, problem)
                   : suits_ctf(location, problem) &&
-                        (relay_is_address(location->path) ? relay_view : ctf_view)(location->path, problem);
+                        (relay_is_address(location->path) ? relay_view : view_folder)(location->path, problem);
     if (fflush(stdout) != 0 || ferror(stdout))
         return problem_set(problem, "cannot write the output: %s", strerror(errno));
     return ok;
