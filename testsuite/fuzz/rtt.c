@@ -1,21 +1,17 @@
 /* libFuzzer's entry to the reader of RTT captures, with the printer and the Perfetto writer as its sinks.
  *
- * An input is the files below, with SEPARATOR between them. An empty one is left out. */
+ * An input is the files below. */
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "support/system/file.h"
-#include "testsuite/fuzz/fuzz.h"
+#include "testsuite/fuzz/files.h"
 #include "trace/perfetto/writer.h"
 #include "trace/rtt/reader.h"
 #include "trace/stored/reader.h"
 
-static const char SEPARATOR[] = "\n=====\n";
 static const char *const FILES[] = {"tsdl", "syscalls.h", "channel_meta0", "channel_event0",
                                     "channel_event1"};
-
-static char folder[] = "/tmp/tscript-fuzz-XXXXXX";
 
 struct checker {
     struct sink sink;
@@ -34,22 +30,6 @@ static bool check_event(struct sink *sink, const struct event *event)
     return checker->next->event(checker->next, event);
 }
 
-/* Returns the file's path, or NULL if it is left out. */
-static const char *take_file(struct arena *arena, const char *name, const uint8_t **data, size_t *size)
-{
-    const uint8_t *end = memmem(*data, *size, SEPARATOR, strlen(SEPARATOR));
-    size_t length = end ? (size_t)(end - *data) : *size;
-    const char *path = length ? arena_printf(arena, "%s/%s", folder, name) : NULL;
-    if (path) {
-        int file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
-        REQUIRE(file_write_descriptor(file, *data, length) && close(file) == 0);
-    }
-    length += end ? strlen(SEPARATOR) : 0;
-    *data += length;
-    *size -= length;
-    return path;
-}
-
 static void convert(struct event_source *source)
 {
     struct problem problem = {0};
@@ -61,19 +41,14 @@ static void convert(struct event_source *source)
     close(nowhere);
 }
 
-static void remove_folder(void)
-{
-    rmdir(folder);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (strstr(folder, "XXXXXX"))
-        REQUIRE(mkdtemp(folder) && atexit(remove_folder) == 0);
+    const char *folder = fuzz_folder();
+    struct fuzz_input input = {data, size};
     struct arena arena = {0};
     const char *paths[COUNT_OF(FILES)];
     for (size_t i = 0; i < COUNT_OF(FILES); i++)
-        paths[i] = take_file(&arena, FILES[i], &data, &size);
+        paths[i] = fuzz_take_file(&arena, &input, FILES[i]);
 
     struct trace_location location = {.path = folder, .metadata = paths[0], .syscalls = paths[1]};
     struct problem problem = {0};
@@ -85,8 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     if (source && rtt_is_capture(folder))
         stored_view(&location, &problem);
-    for (size_t i = 0; i < COUNT_OF(FILES); i++)
-        REQUIRE(!paths[i] || unlink(paths[i]) == 0);
+    fuzz_empty_folder();
     arena_free(&arena);
     return 0;
 }

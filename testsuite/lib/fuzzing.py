@@ -5,11 +5,15 @@ in fuzz/findings/, and is one of its seeds."""
 import struct
 import subprocess
 import sys
+import zlib
 
 import captures
+import lttng
+import own_traces
 from harness import BUILD, ROOT, SUITE, output, words
 
 FINDINGS = SUITE / "fuzz" / "findings"
+SEPARATOR = b"\n=====\n"
 FORMATS = """global counts, sizes, times, text = "a"
     probe timer.ms(10).randomize(5), process.mark("hit") { counts["a", 1]++; sizes <<< 1; times <<< 2; text .= "b" }
     probe end { printf("%5d %-*s %#.3x %c %2b %p\\n", 1, 8, text, 2, 65, 3, 4); print(@hist_linear(sizes, 0, 9, 1), @hist_log(times)) }"""
@@ -57,7 +61,9 @@ def metric_seeds(folder):
 
 
 def profile_seeds(folder):
-    return [SUITE / "tools/profile/samples"]
+    (folder / "perf").write_text("app 12/13 [001] 5.000100: 1003 cpu-clock:u:\n\t401136 work+0x16 (/bin/app)\n"
+                                 "\tffffffff8100 [unknown] ([kernel.kallsyms])\n\napp 12 5.1: 1003 cpu-clock:u: 4011 main (/bin/app)\n")
+    return [folder, SUITE / "tools/profile/samples"]
 
 
 def rtt_seeds(folder):
@@ -69,14 +75,85 @@ def rtt_seeds(folder):
     metadata, syscalls = captures.METADATA.encode(), captures.SYSCALLS.encode()
     for name, files in {"phoenix": [[], [], names, events, events[1:]], "own": [[metadata], [syscalls], [], own],
                         "types": [[metadata, MORE_TSDL.encode()], [], [b"\0\0\0\0\x26\1\3\0\7\0pump\0" + bytes(30)] * 30, own]}.items():
-        (folder / name).write_bytes(b"\n=====\n".join(b"".join(parts) for parts in files))
+        (folder / name).write_bytes(SEPARATOR.join(b"".join(parts) for parts in files))
+    return [folder]
+
+
+def trace_seeds(folder):
+    (folder / "varied").write_bytes(SEPARATOR.join(own_traces.varied().values()))
+    (folder / "plain").write_bytes(SEPARATOR.join([own_traces.packet(0, 0, 1, 9, [own_traces.event(2, "text", b"text\0")]), b"", b"",
+                                                   own_traces.metadata()]))
+    return [folder]
+
+
+def flight_seeds(folder):
+    def record(kind, content):
+        return struct.pack("<IIQ", 16 + len(content), kind, 1) + content
+
+    text = b'uuid = "00000000-0000-0000-0000-000000000000";'
+    events = [struct.pack("<IHHQ2s", 12, time % 2, 0, time, b"a") for time in range(1, 9)]
+    for name, limit in ("ust/pid/app-1", 0), ("kernel", 420), ("../outside", 0):
+        records = (record(0, struct.pack("<qQ64s", 100, len(text), name.encode()) + zlib.compress(text))
+                   + record(1, struct.pack("<QQ", 3, 4) + b"".join(events[:4])) + record(1, struct.pack("<QQ", 0, 8) + b"".join(events[4:])))
+        (folder / name.split("/")[-1]).write_bytes(struct.pack("<H3Q", limit, 2, 0, len(records)) + records)
+    return [folder]
+
+
+def go_table():
+    """One function, in the form of Go 1.20."""
+    names, units, files, values = b"main.f\0\0", bytes(4), b"f.go\0\0\0\0", bytes([0, 2, 4, 16, 4, 0, 2, 8, 0, 0, 0, 0])
+    starts = [72 + sum(map(len, [names, units, files, values][:count])) for count in range(5)]
+    return (struct.pack("<I4B8Q", 0xfffffff1, 0, 0, 1, 8, 1, 1, 0x1000, *starts) + names + units + files + values
+            + struct.pack("<3I10I4B", 0, 12, 8, 0, 0, 0, 0, 1, 6, 1, 0, 0, 3, 0, 0, 0, 0))
+
+
+def program_seeds(folder):
+    def build(name, *command):
+        output(*command, "-fPIC", "-shared", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16",
+               "-o", name, program="gcc" if name != "arm64" else "clang-19", cwd=scratch)
+        return scratch / name
+
+    scratch = folder.parent / "scratch"
+    scratch.mkdir(exist_ok=True)
+    (scratch / "go").write_bytes(go_table())
+    (scratch / "code.c").write_text("""__thread int own; int other(int), (*chosen)(int);
+        int jump(int n) { switch (n) { case 0: return other(own); case 1: return chosen(n); case 2: return 5; case 3: return other(1) + 1;
+                                       case 4: own++; break; case 5: own--; } return n; }""")
+    native = build("native", "-O2", "-g", "-gsplit-dwarf", "-gdwarf-4", "code.c")
+    output("-o", "package", "native-code.dwo", program="llvm-dwp-19", cwd=scratch)
+    (folder / "split").write_bytes(native.read_bytes() + SEPARATOR + (scratch / "package").read_bytes())
+    output("--compress-debug-sections=zstd", "--add-section=.gopclntab=go", build("packed", "-O2", "-g", "code.c"), folder / "packed",
+           program="objcopy", cwd=scratch)
+    build("arm64", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-O2", "code.c").rename(folder / "arm64")
+    (scratch / "provider.c").write_text('#define LTTNG_UST_TRACEPOINT_CREATE_PROBES\n#define LTTNG_UST_TRACEPOINT_DEFINE\n'
+                                        '#include "wire_provider.h"')
+    build("provider", "-Os", "-s", lttng.PROVIDER_HEADERS, "provider.c").rename(folder / "provider")
+    return [folder]
+
+
+def text_seeds(folder):
+    """In the order of the fuzzer's readers."""
+    texts = [[path.read_text() for path in sorted((SUITE / "formats").glob("*.recording"))],
+             ["net://relay:5344/host/target/session", "[::1]:9100", "ssh://user@host:22", "kubectl exec -i pod --"],
+             ["0x10k", "250ms", "file:///traces", "system.slice/*.service/", "containerd://0123456789ab"],
+             ["-12.5e-3", "4.9e-324", "1.7976931348623158e308", "9007199254740993", "inf", "nan"],
+             ["_ZN2ns3BoxIiE3getIcEET_v.isra.0", "_ZN1aB5cxx11Ev", "_RNvCs1234_5crate8function", "_ZN5crate1f17h0123456789abcdefE"],
+             ["name: a\nID: 7\n\tfield:char comm[16];\toffset:8;\tsize:16;\tsigned:1;\n\tfield:__data_loc char[] name;\toffset:24;\tsize:4;"
+              "\tsigned:1;\n\tfield:u8 address[4];\toffset:28;\tsize:4;\tsigned:0;\n"],
+             ["4:cpu,cpuacct:/a/b\n3:memory:/../c\n0::/d\nNStgid:\t9\t1\nNSpid:\t9\t2\n"],
+             ["glibc-ld.so.cache1.1\0/opt/libc.so.6\0/lib/glibc-hwcaps/v3/libc.so.6\0"],
+             ["1000 20 JS:*name /file.js:1:2\n1010 8 py::f:/a.py\n2000 10 Compile::scratch\n3000 1 half"]]
+    for reader, examples in enumerate(texts):
+        for number, text in enumerate(examples):
+            (folder / f"{reader}-{number}").write_text(chr(reader) + text)
     return [folder]
 
 
 # For each target, its seeds and the size of its largest input.
 TARGETS = {"front_end": (front_end_seeds, 2000), "bundle": (bundle_seeds, 300000), "markers": (marker_seeds, 20000),
            "filter": (filter_seeds, 1000), "metrics": (metric_seeds, 600), "profiles": (profile_seeds, 4000),
-           "rtt": (rtt_seeds, 5000)}
+           "rtt": (rtt_seeds, 5000), "flight": (flight_seeds, 2000), "programs": (program_seeds, 30000), "texts": (text_seeds, 1500),
+           "traces": (trace_seeds, 8000)}
 
 
 def fuzz_command(name, folder, *options):
