@@ -110,7 +110,7 @@ def keys(build: pathlib.Path) -> bool:
 
 def shell_loop(build: pathlib.Path) -> bool:
     """The shell times its own loop, so tscript's start is not counted. Each program has one hit of each probe."""
-    programs = 300
+    programs = 200
     tiny = program(build, "tiny", "tiny.c", "-g")
     script = build / "bench-loop.sh"
     script.write_text(f"""start=${{EPOCHREALTIME//[.,]}}

@@ -1,7 +1,7 @@
 """The cost of a hit, beside bpftrace.
 
 Its scripts are written for speed: count() has a value for each CPU, a map's element is overwritten and never deleted, and system calls
-come from the raw tracepoint."""
+come from the raw tracepoint. A marker has no path: with one and -p, bpftrace 0.27 attaches to it twice."""
 import dataclasses
 import os
 import pathlib
@@ -15,8 +15,10 @@ from workloads import Workload, run_bpftrace, surviving, trace, untraced, waitin
 LIBRUBY = "/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1.2"
 COUNT_BY_INTEGER = ('global n probe process.mark("hit") { n[$arg1] <<< 1 }'
                     'probe end { foreach (k in n) total += @count(n[k]); println("count ", total) }')
-PEER_COUNT_BY_INTEGER = "usdt:{loop}:bench:hit {{ @n[arg0] = count(); }}"
-WRITE, PWRITE = 1, 18  # on x86-64
+PEER_COUNT_BY_INTEGER = "usdt::bench:hit { @n[arg0] = count(); }"
+# With x86-64's numbers
+PEER_WRITE = "rawtracepoint:sys_enter /arg1 == 1 && pid == PID/"
+PEER_PWRITE = "rawtracepoint:sys_enter /arg1 == 18 && pid == PID/"
 HITS_FOR_A_WRITE = 1001  # in the workload QUERIES
 RUBY_LOOP_ROUNDS = 31  # Ruby's own time varies by more than tscript adds to it
 
@@ -46,7 +48,7 @@ def added_time(build: pathlib.Path, title: str, workload: Workload, ours: Side, 
 def marker(build: pathlib.Path) -> bool:
     loop = program(build, "marker", "loop.c")
     share = added_share(measure("C marker, count by integer key: added time per hit", "ns", ways_of(
-        build, [loop], Side(COUNT_BY_INTEGER, 100_000_000), Side(PEER_COUNT_BY_INTEGER.format(loop=loop), 1_000_000),
+        build, [loop], Side(COUNT_BY_INTEGER, 100_000_000), Side(PEER_COUNT_BY_INTEGER, 1_000_000),
         r"@n\[\d+\]: (\d+)")))
     return all([judge(share, at_most=1 / 150), judge(share, at_most=1 / 200, name="")])
 
@@ -62,7 +64,7 @@ def in_two_places(build: pathlib.Path, title: str, ours: str, theirs: str, check
         return time_per_hit(text, many * HITS_FOR_A_WRITE)
 
     def with_theirs() -> float:
-        took, report = run_bpftrace(build, theirs.format(loop=loop), [loop], few * HITS_FOR_A_WRITE)
+        took, report = run_bpftrace(build, theirs, [loop], few * HITS_FOR_A_WRITE)
         check("bpftrace", report, few)
         return took
 
@@ -77,7 +79,7 @@ def marker_with_kernel(build: pathlib.Path) -> bool:
 
     ours = r"""global n, writes probe process.mark("hit") { n[$arg1] <<< 1 } probe syscall.pwrite { if (pid() == target()) writes++ }
                probe end { foreach (k in n) printf("@n[%d]: %d\n", k, @count(n[k])); println("@writes: ", writes) }"""
-    theirs = PEER_COUNT_BY_INTEGER + f" rawtracepoint:sys_enter /arg1 == {PWRITE} && pid == PID/ " + "{{ @writes = count(); }}"
+    theirs = f"{PEER_COUNT_BY_INTEGER} {PEER_PWRITE} {{ @writes = count(); }}"
     return in_two_places(build, "C marker, count by integer key, in a script with a system call's probe", ours, theirs, check, 1 / 100)
 
 
@@ -89,8 +91,7 @@ def marker_for_kernel(build: pathlib.Path) -> bool:
     ours = r"""global query, writes probe process.mark("hit") { query[tid()] = user_string($arg2) }
                probe syscall.pwrite { if (pid() == target()) writes[query[tid()]]++ }
                probe end { foreach (n = [text] in writes) printf("@writes[%s]: %d\n", text, n) }"""
-    theirs = ("usdt:{loop}:bench:hit {{ @query[tid] = str(arg1, 64); }}"
-              f" rawtracepoint:sys_enter /arg1 == {PWRITE} && pid == PID/ " + "{{ @writes[@query[tid]] = count(); }}")
+    theirs = f"usdt::bench:hit {{ @query[tid] = str(arg1, 64); }} {PEER_PWRITE} {{ @writes[@query[tid]] = count(); }}"
     return in_two_places(build, "C marker that sets query[tid()], which a system call's probe reads", ours, theirs, check, 1 / 25)
 
 
@@ -115,7 +116,7 @@ def strings(build: pathlib.Path) -> bool:
     return added_time(build, "C marker, count by two string keys: added time per hit", [loop],
                       Side('global n probe process.mark("hit") { n[user_string($arg1), user_string($arg2)] <<< 1 }'
                            'probe end { foreach ([a, b] in n) total += @count(n[a, b]); println("count ", total) }', 30_000_000),
-                      Side(f"usdt:{loop}:bench:hit {{ @n[str(arg0, 16), str(arg1, 16)] = count(); }}", 1_000_000),
+                      Side("usdt::bench:hit { @n[str(arg0, 16), str(arg1, 16)] = count(); }", 1_000_000),
                       r"@n\[\w+, \w+\]: (\d+)", 1 / 50)
 
 
@@ -139,9 +140,9 @@ def stack(build: pathlib.Path) -> bool:
                probe end {{ foreach (stack in n) {{
                    frames = 0; for (word = tokenize(stack, " "); word != ""; word = tokenize("", " ")) frames++
                    if (frames == {frames}) println("count ", @count(n[stack])) }} }}"""
-    theirs = f"usdt:{loop}:bench:hit {{ @n[dw_ustack(raw, {frames + 3})] = count(); }}"
+    theirs = f"usdt::bench:hit {{ @n[dw_ustack(raw, {frames + 3})] = count(); }}"
     return added_time(build, f"A stack of {frames} frames as a key, on bpf: added time per hit", [loop],
-                      Side(ours, hits, ("--runtime=bpf",)), Side(theirs, hits), rf"@n\[\n(?:\s+\w+\n){{{frames}}}\]: (\d+)", 0.7)
+                      Side(ours, hits, ("--runtime=bpf",)), Side(theirs, hits), rf"@n\[\n(?: *\w+\n){{{frames}}}\]: (\d+)", 0.7)
 
 
 def writes(build: pathlib.Path, probe: str, theirs: str) -> tuple[pathlib.Path, Side, Side, str]:
@@ -160,8 +161,7 @@ def syscall(build: pathlib.Path) -> bool:
 
 
 def syscall_write(build: pathlib.Path) -> bool:
-    loop, ours, theirs, counts = writes(build, "syscall.write { if (pid() == target())",
-                                        f"rawtracepoint:sys_enter /arg1 == {WRITE} && pid == PID/")
+    loop, ours, theirs, counts = writes(build, "syscall.write { if (pid() == target())", PEER_WRITE)
     return added_time(build, "syscall.write, count by command name, beside the raw tracepoint: added time per call",
                       ["taskset", "-c", max(os.sched_getaffinity(0)), loop], ours, theirs, counts, 0.7, rounds=11)
 
@@ -182,7 +182,7 @@ def ruby(build: pathlib.Path) -> bool:
     workload, hits = [RUBY, HERE / "loop.rb"], 2_000_000
     ours = ("global n probe ruby.cmethod.entry { n[classname, methodname] <<< 1 }"
             'probe end { println("count ", @count(n["Integer", "to_s"])) }')
-    theirs = f"usdt:{LIBRUBY}:ruby:cmethod__entry {{ @n[str(arg0, 32), str(arg1, 32)] = count(); }}"
+    theirs = "usdt::ruby:cmethod__entry { @n[str(arg0, 32), str(arg1, 32)] = count(); }"
     median = measure("Ruby loop, count by class and method: whole time per call", "ns", {
         "untraced": lambda: untraced(workload, hits),
         "semaphore": lambda: surviving(lambda: with_semaphore(workload, hits)),
@@ -207,7 +207,7 @@ def printf(build: pathlib.Path) -> bool:
         return 1000 / time_per_hit(text, hits)
 
     def theirs(hits: int = 1_000_000) -> float:
-        took, report = run_bpftrace(build, f'usdt:{loop}:bench:hit {{ printf("%s hit %d\\n", comm, arg0); }}', [loop], hits)
+        took, report = run_bpftrace(build, r'usdt::bench:hit { printf("%s hit %d\n", comm, arg0); }', [loop], hits)
         lost.append(1 - report.count("bench-marker hit") / hits)
         return 1000 / took
 

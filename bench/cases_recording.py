@@ -120,8 +120,8 @@ def beside_tracepoint(title: str, work: Work, goal: float) -> Case:
 
 
 def calls(build: pathlib.Path) -> bool:
-    """The CPU time of the program and the recorder, less that of a run without calls. uftrace gets a build with -pg, its fastest way in."""
-    count = 2_000_000
+    """The CPU time of the program and the recorder, less that of a run with one call. uftrace gets a build with -pg, its fastest way in."""
+    count = 1_500_000
     plain = program(build, "calls-mov", "loop.c", "-g", "-DCALLS")
     prepared = program(build, "calls-uftrace", "loop.c", "-DCALLS", "-pg", *peers.flags_for_uftrace(build))
 
@@ -140,8 +140,8 @@ def calls(build: pathlib.Path) -> bool:
 
     def per_call(record: Callable[[pathlib.Path, int], float]) -> float:
         with tempfile.TemporaryDirectory(prefix="tscript-bench-") as folder:
-            idle = [record(pathlib.Path(folder, f"idle-{turn}"), 0) for turn in range(2)]  # the first may fill a cache
-            return (record(pathlib.Path(folder, "busy"), count) - idle[-1]) * 1e6 / count
+            idle = [record(pathlib.Path(folder, f"idle-{turn}"), 1) for turn in range(2)]  # the first may fill a cache
+            return (record(pathlib.Path(folder, "busy"), count + 1) - idle[-1]) * 1e6 / count
 
     median = measure("Recording a call with its argument and its result: CPU time per call, recorder included", "ns", {
         "tscript": lambda: per_call(lambda trace, turns: ours(trace, turns, "--no-context")),

@@ -30,7 +30,10 @@ def bpftrace(build: pathlib.Path) -> list[str]:
     version = capture(*command(build, "bpftrace"), "--version").strip()
     if tuple(map(int, re.findall(r"\d+", version))) < OLDEST_BPFTRACE:
         sys.exit(f"{version} is too old a peer; remove {unpacked(build, 'bpftrace')} to fetch it again")
-    return [*command(build, "bpftrace"), "--quiet", "--no-warnings"]
+    # It looks for raw tracepoints in the function tracer's list, which not every kernel offers. The cases use only this one.
+    names = build / "bench-functions.txt"
+    names.write_text("__traceiter_sys_enter\n__probestub_sys_enter\n")
+    return [*command(build, "bpftrace"), "--quiet", "--no-warnings", "--traceable-functions", str(names)]
 
 
 def uftrace_record(build: pathlib.Path) -> list[str]:

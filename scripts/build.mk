@@ -244,6 +244,7 @@ $(BUILD)/fuzz/flight: $(call fuzzed,trace/flight/ring.c trace/flight/snapshot.c)
 $(BUILD)/fuzz/programs: $(call fuzzed,$(addprefix debuginfo/,elf_file.c dwarf_package.c zstd_sections.c) \
     $(addprefix debuginfo/code/,callees.c exits.c frames.c go_table.c thread_locals.c) arch/*/description/exits.c arch/*/description/linkage.c \
     $(addprefix runtime/programs/lttng/,event.c providers.c static_data.c) tools/live/provided.c)
+$(BUILD)/fuzz/programs: private override LDFLAGS += -Wl,--wrap=script_add_type
 $(BUILD)/fuzz/texts: $(call fuzzed,cli/recording/values.c $(addprefix debuginfo/,libraries.c symbol_names.c trace_format.c) \
     runtime/core/floats/decimal.c runtime/select/placement.c runtime/select/selection.c support/http/address.c support/proc/cgroups.c \
     $(addprefix tools/live/rules/,levels.c lines.c locations.c tracking.c) tools/profile/sampler/jit.c tools/record/store.c \

@@ -1,4 +1,5 @@
-/* For the targets whose code reads files. An input is several of those, with a line of five = between them. */
+/* For the targets whose code reads files. An input is several of those, with a line of five = between them.
+ */
 #pragma once
 
 #include "support/memory.h"

@@ -35,7 +35,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(flight_ring_open(&ring, file));
 
     /* A name in the ring is too short to climb out of all these. */
-    char *folder = arena_printf(NULL, "%s/1/2/3/4/5/6/7/8/9/10/11/12/13/14/15/16/17/18/19/20/21/22", fuzz_folder());
+    char *folder =
+        arena_printf(NULL, "%s/1/2/3/4/5/6/7/8/9/10/11/12/13/14/15/16/17/18/19/20/21/22", fuzz_folder());
     struct snapshot_totals totals;
     struct problem problem = {0};
     if (flight_snapshot(&ring, 1, (struct snapshot_limits){.size = limit}, folder, &totals, &problem)) {

@@ -1,5 +1,5 @@
-/* libFuzzer's entry to what reads the rest of a program: its code on either machine, Go's table, its thread-local
- * variables, LTTng's providers, sections in zstd, and a package of split DWARF.
+/* libFuzzer's entry to what reads the rest of a program: its code on either machine, Go's table, its
+ * thread-local variables, LTTng's providers, sections in zstd, and a package of split DWARF.
  *
  * An input is the program, and then perhaps that package. */
 #include <string.h>
@@ -19,12 +19,23 @@ enum {
     MOST_FUNCTIONS = 100
 };
 
+struct event_type *__wrap_script_add_type(struct recording_script *script, const char *name,
+                                          enum domain domain);
+
+/* The linker puts this in the place of the real one, whose file would bring in the whole compiler. */
+struct event_type *__wrap_script_add_type(struct recording_script *script, const char *name,
+                                          enum domain domain)
+{
+    return events_add_type(script->source, name, domain);
+}
+
 static void check_go(const struct go_table *table)
 {
     struct go_function function;
     for (uint64_t i = 0; i < MOST_FUNCTIONS && go_table_function(table, i, &function); i++) {
         uint64_t size = function.end - function.start;
-        REQUIRE(strlen(function.name) < table->size && go_function_end(table, &function) - function.start <= size);
+        REQUIRE(strlen(function.name) < table->size &&
+                go_function_end(table, &function) - function.start <= size);
         for (struct go_lines lines = go_lines_start(table, &function); go_lines_next(&lines);)
             REQUIRE(strlen(lines.file) < table->size);
         go_table_find(table, function.start, &function);
@@ -80,8 +91,9 @@ static void check_providers(struct elf_file *file)
         REQUIRE(number_map_find(&types.by_facts, facts));
         buffer_free(&notice);
         for (size_t size = 0; size < sizeof(Elf64_Ehdr); size++)
-            provided_type_of(&types, &script, facts,
-                             (struct field_value){(int64_t)size, (const char *)file->bytes + file->size - size});
+            provided_type_of(
+                &types, &script, facts,
+                (struct field_value){(int64_t)size, (const char *)file->bytes + file->size - size});
     }
     struct buffer metadata = {0};
     ctf_describe(&metadata, script.source, DOMAIN_USER, (const uint8_t *)"sixteen bytes...");

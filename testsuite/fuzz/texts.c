@@ -33,13 +33,15 @@ struct input {
 static const char *proc_text; /* what a thread's files in /proc say, or NULL */
 static jmp_buf on_failure;
 
-int __wrap_getaddrinfo(const char *host, const char *port, const struct addrinfo *wanted, struct addrinfo **found);
+int __wrap_getaddrinfo(const char *host, const char *port, const struct addrinfo *wanted,
+                       struct addrinfo **found);
 char *__real_file_read_text(struct arena *arena, const char *path);
 char *__wrap_file_read_text(struct arena *arena, const char *path);
 _Noreturn void __wrap_cli_fail(const char *format, ...);
 
 /* So no name is looked up, and no socket is opened. */
-int __wrap_getaddrinfo(const char *host, const char *port, const struct addrinfo *wanted, struct addrinfo **found)
+int __wrap_getaddrinfo(const char *host, const char *port, const struct addrinfo *wanted,
+                       struct addrinfo **found)
 {
     (void)wanted, (void)found;
     REQUIRE(*host && strtoul(port, NULL, 10) <= UINT16_MAX);

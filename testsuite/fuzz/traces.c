@@ -1,5 +1,5 @@
-/* libFuzzer's entry to the reader of tscript's own traces. Whatever that reads whole, libbabeltrace2 must read
- * and print in just the same way.
+/* libFuzzer's entry to the reader of tscript's own traces. Whatever that reads whole, libbabeltrace2 must
+ * read and print in just the same way.
  *
  * An input is the files below. */
 #include <inttypes.h>
@@ -66,7 +66,8 @@ static bool transcribe(struct event_source *source, struct buffer *text)
                   source->target, source->is_target_only);
     vector_each(item, &source->types) {
         const struct event_type *type = *item;
-        buffer_printf(text, "\n%s %" PRIu64 " %d %zu", type->name, type->id, type->domain, type->context_count);
+        buffer_printf(text, "\n%s %" PRIu64 " %d %zu", type->name, type->id, type->domain,
+                      type->context_count);
         vector_each(field, &type->fields)
             note_field(text, field);
         vector_each(array, &type->arrays) {

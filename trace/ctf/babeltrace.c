@@ -56,6 +56,14 @@ const bt_plugin *babeltrace_plugin(const char *name, struct problem *problem)
     return NULL;
 }
 
+bool babeltrace_has_error(void)
+{
+    const bt_error *error = bt.current_thread_take_error();
+    if (error)
+        bt.current_thread_move_error(error);
+    return error;
+}
+
 char *babeltrace_take_cause(struct arena *arena)
 {
     const bt_error *error = bt.current_thread_take_error();

@@ -19,6 +19,7 @@
     F(component_sink_borrow_input_port_by_index_const) \
     F(component_source_borrow_output_port_by_index_const) \
     F(component_source_get_output_port_count) \
+    F(current_thread_move_error) \
     F(current_thread_take_error) \
     F(error_borrow_cause_by_index) \
     F(error_cause_get_message) \
@@ -133,6 +134,9 @@ bt_graph *babeltrace_open(const char *folder, const bt_port_output **port, struc
 const bt_plugin *babeltrace_plugin(const char *name, struct problem *problem);
 /* Describes the library's last error. Is always false. */
 bool babeltrace_failed(const char *folder, struct problem *problem);
+/* Version 2.0 takes an event that runs past the end of its file for the stream's end. It leaves an error
+ * behind, for which it would abort at the graph's next step. */
+bool babeltrace_has_error(void);
 /* Takes that error, and returns its deepest cause as the library words it. */
 char *babeltrace_take_cause(struct arena *arena);
 /* The same cause for a user, as what is wrong with a trace. */

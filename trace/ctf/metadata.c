@@ -17,9 +17,10 @@ const char CTF_BEFORE_UUID[] = "/* CTF 1.8 */\n\n"
                                "typealias integer { size = 32; align = 8; signed = false; } := uint32_t;\n"
                                "typealias integer { size = 64; align = 8; signed = false; } := uint64_t;\n"
                                "\ntrace {\n\tmajor = 1;\n\tminor = 8;\n\tbyte_order = le;\n\tuuid = \"";
-const char CTF_BEFORE_HOST[] = "\";\n\tpacket.header := struct {\n\t\tuint32_t magic;\n\t\tuint8_t uuid[16];\n"
-                               "\t\tuint32_t stream_id;\n\t\tuint64_t stream_instance_id;\n\t};\n};\n\n"
-                               "env {\n\thostname = ";
+const char CTF_BEFORE_HOST[] =
+    "\";\n\tpacket.header := struct {\n\t\tuint32_t magic;\n\t\tuint8_t uuid[16];\n"
+    "\t\tuint32_t stream_id;\n\t\tuint64_t stream_instance_id;\n\t};\n};\n\n"
+    "env {\n\thostname = ";
 const char CTF_BEFORE_OFFSET[] = "};\n\nclock {\n\tname = \"monotonic\";\n\tfreq = 1000000000;\n\toffset = ";
 const char CTF_AFTER_OFFSET[] =
     ";\n\tabsolute = true;\n};\n\n"

@@ -304,8 +304,9 @@ static bool find_event(struct reader *reader, struct problem *problem)
 {
     while (!reader->has_ended && !has_event(reader)) {
         bt_graph_run_once_status status = bt.graph_run_once(reader->graph);
-        reader->has_ended = status == BT_GRAPH_RUN_ONCE_STATUS_END || status < 0;
-        if (status < 0)
+        bool has_failed = status < 0 || babeltrace_has_error();
+        reader->has_ended = status == BT_GRAPH_RUN_ONCE_STATUS_END || has_failed;
+        if (has_failed)
             return babeltrace_failed(reader->folder, problem);
     }
     return true;

@@ -47,7 +47,8 @@ static bool is_sound(const struct schema *schema, const struct packet_head *head
 }
 
 /* The size is taken first. A packet that is followed by another within that size has all its events. */
-static bool index_file(struct arena *arena, const struct schema *schema, const char *path, packet_list *packets)
+static bool index_file(struct arena *arena, const struct schema *schema, const char *path,
+                       packet_list *packets)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))

@@ -14,7 +14,7 @@ typedef VECTOR(struct indexed_packet) packet_list;
 
 struct indexed_stream {
     const struct schema *schema;
-    size_t trace; /* its schema's place in the index */
+    size_t trace;        /* its schema's place in the index */
     packet_list packets; /* at least one */
 };
 

@@ -1,5 +1,6 @@
 #include "trace/direct/merge.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,9 +55,9 @@ static bool read_more(struct merge *merge, struct cursor *cursor)
         cursor->descriptor = open(cursor->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     }
     size_t room = cursor->capacity - kept;
-    ssize_t count = TEMP_FAILURE_RETRY(pread(cursor->descriptor, cursor->window + kept,
-                                             room < cursor->unread ? room : cursor->unread,
-                                             (off_t)cursor->offset));
+    ssize_t count =
+        TEMP_FAILURE_RETRY(pread(cursor->descriptor, cursor->window + kept,
+                                 room < cursor->unread ? room : cursor->unread, (off_t)cursor->offset));
     if (count <= 0)
         return fail(merge, "a stream was removed or cut short while it was read");
     cursor->offset += (uint64_t)count;

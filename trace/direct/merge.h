@@ -9,7 +9,8 @@ struct merged_item {
     const struct indexed_packet *packet;
     const struct declared_event *event; /* NULL for a loss */
     int64_t time;
-    /* One for each member. A text has its length and no NUL, and a sequence its count and its stored bytes. */
+    /* One for each member. A text has its length and no NUL, and a sequence its count and its stored bytes.
+     */
     struct field_value values[MAX_READ_VALUES];
 };
 

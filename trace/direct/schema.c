@@ -75,7 +75,8 @@ static bool take_environment(struct parser *parser, struct schema *schema)
 {
     const char *version;
     const char *machine = "";
-    if (!take_literal(parser, &schema->host) || !take(parser, "\tsysname = \"Linux\";\n\tkernel_release = ") ||
+    if (!take_literal(parser, &schema->host) ||
+        !take(parser, "\tsysname = \"Linux\";\n\tkernel_release = ") ||
         !take_literal(parser, &schema->release))
         return false;
     if (take(parser, "\tdomain = \"kernel\";\n\ttracer_name = \"lttng-modules\";\n"))
@@ -84,7 +85,8 @@ static bool take_environment(struct parser *parser, struct schema *schema)
         schema->domain = DOMAIN_USER;
     else
         return false;
-    if (!take(parser, "\ttracer_major = 2;\n\ttracer_minor = 11;\n\ttracer_patchlevel = 0;\n\ttscript_version = ") ||
+    if (!take(parser,
+              "\ttracer_major = 2;\n\ttracer_minor = 11;\n\ttracer_patchlevel = 0;\n\ttscript_version = ") ||
         !take_literal(parser, &version) || !*version || !take(parser, "\ttscript_format = 1;\n"))
         return false;
     if (take(parser, "\ttscript_machine = ") && !take_literal(parser, &machine))
@@ -200,7 +202,8 @@ bool schema_parse(struct arena *arena, const char *text, struct schema *schema)
         !take_number(&parser, INT64_MAX / 2, &schema->clock_offset) || !schema->clock_offset ||
         !take(&parser, CTF_AFTER_OFFSET))
         return false;
-    if (take(&parser, "\tevent.context := struct {\n") && !(take_members(&parser, &contexts) && contexts.count))
+    if (take(&parser, "\tevent.context := struct {\n") &&
+        !(take_members(&parser, &contexts) && contexts.count))
         return false;
     schema->context_count = contexts.count;
     if (!take(&parser, "};\n"))

@@ -5,9 +5,9 @@
 #include "trace/event.h"
 
 enum member_form {
-    MEMBER_NUMBER, /* an integer, or a double */
-    MEMBER_STRING, /* runs to a NUL */
-    MEMBER_TEXT,   /* an array or a sequence of characters, which ends at its first NUL if it has one */
+    MEMBER_NUMBER,   /* an integer, or a double */
+    MEMBER_STRING,   /* runs to a NUL */
+    MEMBER_TEXT,     /* an array or a sequence of characters, which ends at its first NUL if it has one */
     MEMBER_SEQUENCE, /* of integers */
 };
 

@@ -101,8 +101,8 @@ static void put_number(struct printer *printer, const struct field *field, int64
 static void put_string(struct printer *printer, const char *text, size_t length)
 {
     static const char ESCAPES[UINT8_MAX + 1] = {
-        ['\\'] = '\\', ['\''] = '\'', ['"'] = '"',  ['?'] = '?',  ['\a'] = 'a', ['\b'] = 'b',
-        ['\033'] = 'e', ['\f'] = 'f', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't', ['\v'] = 'v'};
+        ['\\'] = '\\',  ['\''] = '\'', ['"'] = '"',  ['?'] = '?',  ['\a'] = 'a', ['\b'] = 'b',
+        ['\033'] = 'e', ['\f'] = 'f',  ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't', ['\v'] = 'v'};
     put_text(printer, "\"");
     size_t done = 0;
     for (size_t at = 0; at < length;) {

@@ -102,17 +102,19 @@ static bool view_folder(const char *folder, struct problem *problem)
 {
     struct arena arena = {0};
     struct trace_index index;
-    bool ok = index_build(&arena, folder, &index) ? direct_view(&index, folder, problem) : ctf_view(folder, problem);
+    bool ok = index_build(&arena, folder, &index) ? direct_view(&index, folder, problem)
+                                                  : ctf_view(folder, problem);
     arena_free(&arena);
     return ok;
 }
 
 bool stored_view(const struct trace_location *location, struct problem *problem)
 {
-    bool ok = rtt_is_capture(location->path)
-                  ? view_capture(location, problem)
-                  : suits_ctf(location, problem) &&
-                        (relay_is_address(location->path) ? relay_view : view_folder)(location->path, problem);
+    bool ok =
+        rtt_is_capture(location->path)
+            ? view_capture(location, problem)
+            : suits_ctf(location, problem) &&
+                  (relay_is_address(location->path) ? relay_view : view_folder)(location->path, problem);
     if (fflush(stdout) != 0 || ferror(stdout))
         return problem_set(problem, "cannot write the output: %s", strerror(errno));
     return ok;

@@ -65,10 +65,11 @@ def test_events_that_are_larger_than_what_is_read_at_once(tmp_path):
 ], ids=["backwards", "after-its-packet", "string", "head", "id", "sequence"])
 def test_damage_among_the_events(stream, tmp_path):
     folder = own_traces.write(tmp_path, {"metadata": own_traces.metadata(), "channel0_0": stream})
-    assert run(folder, program="babeltrace2").returncode
     shown = run("view", folder)
     assert (shown.returncode, " nothing: " in shown.stdout, f"the trace in '{folder}' is damaged: " in shown.stderr) == (1, True, True)
-    assert "is damaged: " in failure("--replay", folder, "-e", 'probe event("*") {}')
+    for comment in b"", b"/* for the library */":
+        (folder / "metadata").write_bytes(own_traces.metadata() + comment)
+        assert "is damaged: " in failure("--replay", folder, "-e", 'probe event("*") {}')
 
 
 @pytest.mark.parametrize("files", [
