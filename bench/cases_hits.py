@@ -58,10 +58,13 @@ def in_two_places(build: pathlib.Path, title: str, ours: str, theirs: str, check
     loop = program(build, "queries", "loop.c", "-DQUERIES")
     many, few = 20_000, 400
 
-    def with_ours() -> float:
-        text = trace(build, ours, [loop], many * HITS_FOR_A_WRITE)
-        check("tscript", text, many)
-        return time_per_hit(text, many * HITS_FOR_A_WRITE)
+    def with_ours(writes: int) -> float:
+        text = trace(build, ours, [loop], writes * HITS_FOR_A_WRITE)
+        check("tscript", text, writes)
+        return time_per_hit(text, writes * HITS_FOR_A_WRITE)
+
+    # If the marker has become a uprobe, that many would take minutes.
+    our_writes = many if with_ours(few) < 200 else few
 
     def with_theirs() -> float:
         took, report = run_bpftrace(build, theirs, [loop], few * HITS_FOR_A_WRITE)
@@ -69,7 +72,8 @@ def in_two_places(build: pathlib.Path, title: str, ours: str, theirs: str, check
         return took
 
     return judge(added_share(measure(f"{title}: added time per hit", "ns", {
-        "untraced": lambda: untraced([loop], many * HITS_FOR_A_WRITE), "tscript": with_ours, "bpftrace": with_theirs})), at_most=goal)
+        "untraced": lambda: untraced([loop], many * HITS_FOR_A_WRITE), "tscript": lambda: with_ours(our_writes),
+        "bpftrace": with_theirs})), at_most=goal)
 
 
 def marker_with_kernel(build: pathlib.Path) -> bool:

@@ -130,7 +130,8 @@ static void begin_trace(struct trace *trace)
     if (snapshot->folder && !snapshot->error) {
         trace->folder = folder_unused(
             &trace->arena, arena_printf(&trace->arena, "%s/%s", snapshot->folder, description->folder));
-        if (!(text = metadata_of(trace)))
+        /* The memory may be a damaged file, which must not lead out of the snapshot's folder. */
+        if (strstr(description->folder, "..") || !(text = metadata_of(trace)))
             snapshot->error = EBADMSG;
         else if (!make_folders(trace->folder))
             snapshot->error = errno;
