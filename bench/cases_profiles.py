@@ -65,8 +65,9 @@ def native_profile(build: pathlib.Path) -> bool:
         rounds = [[turn(process) for process in running] for _ in range(turns)]
         for process in running:
             process.communicate()
+    script = capture("perf", "script", "-F", "ip,sym", "-i", samples)
     found = {"tscript": sum(int(line.split()[-1]) for line in stacks.read_text().splitlines() if line.count("descend") >= 15),
-             "perf": sum(sample.count("descend") >= 15 for sample in capture("perf", "script", "-F", "ip,sym", "-i", samples).split("\n\n"))}
+             "perf": sum(sample.count("descend") >= 15 for sample in script.split("\n\n"))}
     due = rate * turns * turn_milliseconds // 1000
     lost = {}
     for column, name in enumerate(found, 1):

@@ -30,7 +30,7 @@ __attribute__((noinline)) long work(long number)
 
 #ifdef DEEP
 /* Below these frames are main(), two of the C library's, and _start(). */
-__attribute__((noinline, noclone)) static void descend(int frames, long count)
+__attribute__((noinline)) static void descend(int frames, long count)
 {
     if (frames > 1)
         descend(frames - 1, count);

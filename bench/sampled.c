@@ -31,7 +31,7 @@ static double spin(long span)
 }
 
 /* Below these frames are main(), two of the C library's, and _start(). */
-__attribute__((noinline, noclone)) static double descend(int frames, long span)
+__attribute__((noinline)) static double descend(int frames, long span)
 {
     double share = frames > 1 ? descend(frames - 1, span) : spin(span);
     __asm__ volatile("");

@@ -94,7 +94,8 @@ def flight_seeds(folder):
     events = [struct.pack("<IHHQ2s", 12, time % 2, 0, time, b"a") for time in range(1, 9)]
     for name, limit in ("ust/pid/app-1", 0), ("kernel", 420), ("../outside", 0):
         records = (record(0, struct.pack("<qQ64s", 100, len(text), name.encode()) + zlib.compress(text))
-                   + record(1, struct.pack("<QQ", 3, 4) + b"".join(events[:4])) + record(1, struct.pack("<QQ", 0, 8) + b"".join(events[4:])))
+                   + record(1, struct.pack("<QQ", 3, 4) + b"".join(events[:4]))
+                   + record(1, struct.pack("<QQ", 0, 8) + b"".join(events[4:])))
         (folder / name.split("/")[-1]).write_bytes(struct.pack("<H3Q", limit, 2, 0, len(records)) + records)
     return [folder]
 

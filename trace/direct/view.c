@@ -57,12 +57,9 @@ static inline char *extend(struct printer *printer, size_t size)
 
 static inline void put(struct printer *printer, const char *bytes, size_t size)
 {
-    if (size <= OUTPUT_BYTES) {
-        memcpy(extend(printer, size), bytes, size);
-    } else {
-        flush(printer);
-        fwrite(bytes, 1, size, stdout);
-    }
+    for (; size > OUTPUT_BYTES; bytes += OUTPUT_BYTES, size -= OUTPUT_BYTES)
+        memcpy(extend(printer, OUTPUT_BYTES), bytes, OUTPUT_BYTES);
+    memcpy(extend(printer, size), bytes, size);
 }
 
 static inline void put_text(struct printer *printer, const char *text)

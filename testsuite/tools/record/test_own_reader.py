@@ -16,7 +16,8 @@ def outcomes(folder):
     """What each command says, and whether the library was loaded for it."""
     results = []
     for arguments in ["view", folder], ["--replay", folder, "-e", SCRIPT], ["convert", folder, "-o", folder.parent / "converted"]:
-        result = run(*arguments, env={**os.environ, "TZ": "XYZ-5:45", "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(folder.parent / "loaded")})
+        result = run(*arguments, env={**os.environ, "TZ": "XYZ-5:45", "LD_DEBUG": "files",
+                                      "LD_DEBUG_OUTPUT": str(folder.parent / "loaded")})
         results.append((result.returncode, result.stdout, result.stderr))
     logs = list(folder.parent.glob("loaded.*"))
     uses_library = any("libbabeltrace2" in log.read_text() for log in logs)
