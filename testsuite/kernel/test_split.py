@@ -232,7 +232,8 @@ def test_a_scrape_has_the_globals_of_both_sides(sides):
      "global 'g' is read in the kernel, by foreach or with a *"),
     (f"global g probe {BEGIN} {{ g[pid()] = 1 }} probe {SEEK} if (offset == 0) println(g[pid()]) }}",
      "global 'g' is changed in programs and read in the kernel, and tid() is not always its first key"),
-    (f"global g probe {BEGIN} {{ g[tid()] = 1 }} probe {SEEK} if (offset == 0) println(g[tid()]) }} probe timer.s(99) {{ delete g }}",
+    (f"global g probe {BEGIN} {{ g[tid()] = 1 }} probe {SEEK} if (offset == 0) println(g[tid()]) }}"
+     "probe timer.s(99) { delete g }",
      "global 'g' is read in the kernel, and also used by a timer or its like"),
     (f"global k, t, g probe {BEGIN} {{ if ($arg1 == 0) println(g + 1) }} probe {SEEK} k++ }} probe timer.s(99) {{ t = k }}"
      "probe timer.s(98) { g = t }", "global 'g' could show a target what the kernel's probes gather"),
