@@ -240,8 +240,9 @@ def test_a_scrape_has_the_globals_of_both_sides(sides):
     (f"global p, g probe {BEGIN} {{ p += $arg1 }} probe {SEEK} if (offset == 0) println(g + 1) }} probe timer.s(99) {{ g = p }}",
      "global 'g' could let a target steer the kernel's probes"),
     (f"probe {BEGIN} {{ if ($arg1 == 0) println(task_current() != 0) }}", f"probe {BEGIN} needs the kernel itself"),
-    (f"probe {BEGIN} {{ println(1); exit() }} probe {SEEK} println(2) }}", f"probe {BEGIN} calls exit(), which must stop all hits at once"),
-], ids=["shared", "deleted in the kernel", "a slice", "by process", "with a timer", "a leak", "steering", "a function of the kernel's", "exit"])
+    (f"probe {BEGIN} {{ println(1); exit() }} probe {SEEK} println(2) }}",
+     f"probe {BEGIN} calls exit(), which must stop all hits at once"),
+], ids=["shared", "deleted in the kernel", "a slice", "by process", "with a timer", "a leak", "steering", "kernel only", "exit"])
 def test_what_cannot_be_split_gets_uprobes(sides, script, reason):
     assert notes_apart(run("-v", "-e", script, "-c", command(sides, 1, 2))) == (
         "1\n", f"the probes in programs are uprobes, because {reason}")
