@@ -41,8 +41,10 @@
 /* ---- image/, which also has builtin_named_register() ---- */
 
 struct context;
+struct stack_window;
 
 struct unwind_frame {
+    struct stack_window *window; /* see runtime/core/stacks/window.h */
     uint64_t pc, sp, frame_pointer;
     uint64_t link; /* known only in a frame that was interrupted, and 0 in the others */
     bool has_failed;

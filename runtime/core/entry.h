@@ -14,6 +14,15 @@ struct age_links {
     uint32_t older, newer;
 };
 
+/* Of a loop over a key. On BPF each turn costs a step. */
+enum {
+#ifdef __bpf__
+    WORDS_PER_TURN = 16
+#else
+    WORDS_PER_TURN = 1
+#endif
+};
+
 /* A slot holds one of these, or an element. */
 enum {
     SLOT_EMPTY,
@@ -34,8 +43,14 @@ static inline uint32_t hash_finish(uint64_t hash)
 static inline uint32_t hash_key(const word_t *key, uint64_t key_words)
 {
     uint64_t hash = 0;
-    for (uint64_t i = 0; i < key_words; i++)
-        hash = hash_add(hash, key[i]);
+    for (uint64_t first = 0; first < key_words; first += WORDS_PER_TURN) {
+#pragma clang loop unroll(full)
+        for (uint64_t i = 0; i < WORDS_PER_TURN; i++) {
+            if (i && i == key_words - first)
+                return hash_finish(hash);
+            hash = hash_add(hash, (key + first)[i]);
+        }
+    }
     return hash_finish(hash);
 }
 

@@ -21,9 +21,15 @@ static inline bool has_key(const struct shape *shape, offset_t element, const wo
 {
     /* Strings start with their length, so keys of different sizes differ before the shorter one ends. */
     const word_t *stored = region_at(key_offset(shape, element));
-    for (uint64_t i = 0; i < key_words; i++)
-        if (stored[i] != key[i])
-            return false;
+    for (uint64_t first = 0; first < key_words; first += WORDS_PER_TURN) {
+#pragma clang loop unroll(full)
+        for (uint64_t i = 0; i < WORDS_PER_TURN; i++) {
+            if (i && i == key_words - first)
+                return true;
+            if ((stored + first)[i] != (key + first)[i])
+                return false;
+        }
+    }
     return true;
 }
 

@@ -1,5 +1,5 @@
 #include "arch/arm64/unwind_rules.h"
-#include "runtime/core/core.h"
+#include "runtime/core/stacks/window.h"
 
 enum {
     WORD = 8,
@@ -13,20 +13,13 @@ enum {
     LOST_FRAME_POINTER = 1,
 };
 
-static inline HOT uint64_t read_word(struct context *context, struct unwind_frame *frame, uint64_t address)
-{
-    uint64_t *word = &hit_of(context)->fetched;
-    frame->has_failed |= !platform_read(context, SPACE_USER, word, address, WORD);
-    return *word;
-}
-
 static inline HOT void leave_signal_frame(struct context *context, struct unwind_frame *frame)
 {
     uint64_t registers = frame->sp + SIGNAL_REGISTERS;
-    frame->frame_pointer = read_word(context, frame, registers + (uint64_t)SAVED_X29 * WORD);
-    frame->link = read_word(context, frame, registers + (uint64_t)SAVED_X30 * WORD);
-    frame->sp = read_word(context, frame, registers + (uint64_t)SAVED_SP * WORD);
-    frame->pc = read_word(context, frame, registers + (uint64_t)SAVED_PC * WORD);
+    frame->frame_pointer = stack_word(context, frame, registers + (uint64_t)SAVED_X29 * WORD);
+    frame->link = stack_word(context, frame, registers + (uint64_t)SAVED_X30 * WORD);
+    frame->sp = stack_word(context, frame, registers + (uint64_t)SAVED_SP * WORD);
+    frame->pc = stack_word(context, frame, registers + (uint64_t)SAVED_PC * WORD);
     frame->is_interrupted = true;
     frame->is_sp_guessed = false;
 }
@@ -50,11 +43,11 @@ static inline HOT void leave_ordinary_frame(struct context *context, struct unwi
         frame->has_failed |= top - frame->sp - 1 >= LARGEST_FRAME || top % WORD;
     if (frame->has_failed)
         return;
-    frame->pc = WITHOUT_SIGNATURE(rule & RULE_SAVES_X30 ? read_word(context, frame, slot) : frame->link);
+    frame->pc = WITHOUT_SIGNATURE(rule & RULE_SAVES_X30 ? stack_word(context, frame, slot) : frame->link);
     if (x29_words)
         frame->frame_pointer = x29_words == RULE_X29_LOST
                                    ? LOST_FRAME_POINTER
-                                   : read_word(context, frame, slot - x29_words * WORD);
+                                   : stack_word(context, frame, slot - x29_words * WORD);
     frame->sp = top;
     frame->link = 0;
     frame->is_interrupted = false;

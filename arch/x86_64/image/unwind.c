@@ -1,5 +1,5 @@
 #include "arch/x86_64/unwind_rules.h"
-#include "runtime/core/core.h"
+#include "runtime/core/stacks/window.h"
 
 enum {
     WORD = 8,
@@ -9,13 +9,6 @@ enum {
     SIGNAL_RSP = 160,
     SIGNAL_RIP = 168,
 };
-
-static inline HOT uint64_t read_word(struct context *context, struct unwind_frame *frame, uint64_t address)
-{
-    uint64_t *word = &hit_of(context)->fetched;
-    frame->has_failed |= !platform_read(context, SPACE_USER, word, address, WORD);
-    return *word;
-}
 
 HOT void unwind_step(struct context *context, struct unwind_frame *frame, uint64_t rule)
 {
@@ -38,21 +31,21 @@ HOT void unwind_step(struct context *context, struct unwind_frame *frame, uint64
     }
     if (way == UNWIND_NO_RULE || way == UNWIND_REALIGNED) {
         top = way == UNWIND_NO_RULE ? frame->frame_pointer + 2 * (uint64_t)WORD
-                                    : read_word(context, frame, frame->frame_pointer - offset);
+                                    : stack_word(context, frame, frame->frame_pointer - offset);
         rbp_place = frame->frame_pointer;
         frame->has_failed |= top - frame->sp - 1 >= LARGEST_FRAME || top % WORD;
     } else if (way == UNWIND_LINKAGE) {
         top = frame->sp + (frame->pc % 16 >= 11 ? 2 * WORD : WORD);
     } else if (way == UNWIND_SIGNAL) {
-        top = read_word(context, frame, frame->sp + SIGNAL_RSP);
+        top = stack_word(context, frame, frame->sp + SIGNAL_RSP);
         rbp_place = frame->sp + SIGNAL_RBP;
     }
     frame->has_failed |= way == UNWIND_IMPOSSIBLE;
     if (frame->has_failed)
         return;
-    frame->pc = read_word(context, frame, way == UNWIND_SIGNAL ? frame->sp + SIGNAL_RIP : top - WORD);
+    frame->pc = stack_word(context, frame, way == UNWIND_SIGNAL ? frame->sp + SIGNAL_RIP : top - WORD);
     if (rbp_place)
-        frame->frame_pointer = read_word(context, frame, rbp_place);
+        frame->frame_pointer = stack_word(context, frame, rbp_place);
     frame->sp = top;
     frame->is_interrupted = way == UNWIND_SIGNAL;
 }

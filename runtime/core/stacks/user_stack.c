@@ -1,6 +1,7 @@
 /* Unwinding the current thread's stack in user space, by the rules that tscript has drawn from
  * .eh_frame, and weaving an interpreter's frames into it. */
 #include "runtime/core/stacks/script_frames.h"
+#include "runtime/core/stacks/window.h"
 
 enum {
     WORD = 8,
@@ -44,13 +45,16 @@ struct walk_of_stack {
     bool may_wait;
 };
 
-static inline HOT struct walk_of_stack start_walk(struct context *context, int64_t depth)
+static inline HOT struct walk_of_stack start_walk(struct context *context, int64_t depth,
+                                                  struct stack_window *window)
 {
+    window->start = window->size = 0;
     const uint64_t *registers = user_registers(context);
     struct walk_of_stack walk = {.pid = (uint64_t)builtin_pid(context),
                                  .left = depth > 0 ? (uint64_t)depth : core_settings.backtrace_limit};
     if (registers)
-        walk.frame = (struct unwind_frame){.pc = registers[SAVED_PC],
+        walk.frame = (struct unwind_frame){.window = window,
+                                           .pc = registers[SAVED_PC],
                                            .sp = registers[SAVED_SP],
                                            .frame_pointer = registers[SAVED_FRAME_POINTER],
                                            .link = registers[SAVED_LINK],
@@ -117,7 +121,8 @@ static inline HOT void finish_walk(struct string *result, int64_t depth, bool is
  * the caller counts the truncations. */
 COLD void builtin_user_stack(struct context *context, struct string *result, int64_t depth)
 {
-    struct walk_of_stack walk = start_walk(context, depth);
+    struct stack_window window;
+    struct walk_of_stack walk = start_walk(context, depth, &window);
     for (result->length = 0; has_native_frame(&walk) && has_room(&walk, result); walk.left--)
         add_address(result, leave_native_frame(context, &walk));
     finish_walk(result, depth, walk.frame.pc || walk.frame.has_failed,
@@ -196,7 +201,8 @@ static inline HOT void add_frame(struct string *result, struct walk_of_stack *wa
  * over, a run had been pushed whose evaluator was not yet running. The rest then go where the last run is. */
 COLD void builtin_mixed_stack(struct context *context, struct string *result, int64_t depth, int64_t native)
 {
-    struct weave now = {.walk = start_walk(context, depth)};
+    struct stack_window window;
+    struct weave now = {.walk = start_walk(context, depth, &window)};
     struct weave last_run = {0};
     struct walk_of_stack *walk = &now.walk;
     struct script_walk script;
