@@ -38,6 +38,15 @@ LLVMValueRef task_read_ids(const struct module *module)
     return LLVMBuildOr(module->builder, upper, load_from_task(module, task, 32, thread), "");
 }
 
+/* The verifier takes only a constant, and the tapsets pass no other. */
+LLVMValueRef task_read_flags(const struct module *module, LLVMValueRef offset)
+{
+    if (!LLVMIsAConstantInt(offset))
+        return word(module, 0);
+    return load_from_task(module, bpf_call_helper(module, BPF_FUNC_get_current_task_btf, NULL, 0), 32,
+                          LLVMConstIntGetSExtValue(offset));
+}
+
 void task_copy_name(const struct module *module, LLVMValueRef into)
 {
     int64_t offset = task_offset(module, "comm");

@@ -155,6 +155,11 @@ int64_t builtin_set_register(struct context *context, int64_t number, int64_t va
     return value;
 }
 
+HOT int64_t builtin_task_flags(struct context *context, int64_t offset)
+{
+    return *(const uint32_t *)(builtin_task_current(context) + offset);
+}
+
 int64_t builtin_set_operand(struct context *context, int64_t number, int64_t value)
 {
     uint64_t *call = (uint64_t *)hit_of(context)->call_registers;

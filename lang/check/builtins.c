@@ -118,6 +118,7 @@ static const struct builtin BUILTINS[] = {
     {"pod_in", TYPE_STRING, "s", 0},
     {"cpu", TYPE_LONG, "", 0},
     {"task_current", TYPE_LONG, "", BUILTIN_KERNEL},
+    {"task_flags", TYPE_LONG, "l", BUILTIN_KERNEL},
     {"pid_namespace", TYPE_LONG, "", BUILTIN_KERNEL},
     {"symbol_name", TYPE_STRING, "ll", BUILTIN_KERNEL | BUILTIN_KERNEL_SYMBOLS},
     {"symbol_bound", TYPE_LONG, "ll", BUILTIN_KERNEL | BUILTIN_KERNEL_SYMBOLS},

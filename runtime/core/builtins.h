@@ -138,6 +138,8 @@ int64_t builtin_ppid(struct context *context);
 int64_t builtin_uid(struct context *context);
 int64_t builtin_cpu(struct context *context);
 int64_t builtin_task_current(struct context *context);
+/* The 32 bits at this offset in the current task, which must be a constant. Only at a hit in the kernel. */
+int64_t builtin_task_flags(struct context *context, int64_t offset);
 int64_t builtin_gid(struct context *context);
 int64_t builtin_namespace(struct context *context, int64_t kind);
 int64_t builtin_effective_id(struct context *context, int64_t of_group);

@@ -127,6 +127,12 @@ HOT int64_t builtin_task_current(struct context *context)
     return bpf_get_current_task();
 }
 
+HOT int64_t builtin_task_flags(struct context *context, int64_t offset)
+{
+    (void)context;
+    return (int64_t)bpf_task_flags((uint64_t)offset);
+}
+
 /* Finds the NUL without a loop, which would cost a step per turn. */
 HOT void builtin_execname(struct context *context, struct string *result)
 {
