@@ -167,8 +167,8 @@ $(IMAGES)/core-$(1)-$(2).bc: $(patsubst %.c,$(IMAGES)/core-$(1)-$(2)/%.bc,$(CORE
 	@$(LLVM)/llvm-link $$^ | $(LLVM)/opt -passes='default<O2>' -disable-loop-unrolling \
 	    -bpf-disable-serialize-icmp -bpf-disable-avoid-speculation -o $$@
 
-$(IMAGES)/core-$(1)-$(2).o: $(IMAGES)/core-$(1)-$(2).bc $(call $(1)_OBJECTS,$(2))
-	@$(LLVM)/llc -O2 -relocation-model=pic -filetype=obj -o $(IMAGES)/core-$(1)-$(2)/core.o $$<
+$(IMAGES)/core-$(1)-$(2).o: $(IMAGES)/core-$(1)-$(2).bc $(call $(1)_OBJECTS,$(2)) scripts/build.mk
+	@$(LLVM)/llc -O2 -relocation-model=pic -function-sections -data-sections -filetype=obj -o $(IMAGES)/core-$(1)-$(2)/core.o $$<
 	@$(LLVM)/ld.lld -r -o $$@ $(IMAGES)/core-$(1)-$(2)/core.o $(call $(1)_OBJECTS,$(2))
 endef
 $(foreach machine,$(MACHINES),$(foreach target,$(TARGETS),$(eval $(call core_rules,$(target),$(machine)))))
