@@ -139,7 +139,7 @@ bool tracee_has_handler_due(pid_t tid)
     return is_due;
 }
 
-static void read_argument_range(pid_t tid, struct subject *subject)
+void tracee_describe_arguments(pid_t tid, struct subject *subject)
 {
     enum {
         FIELD_AFTER_NAME = 3,
@@ -174,7 +174,7 @@ bool tracee_describe(pid_t tid, struct subject *subject)
 {
     if (!tracee_describe_ids(tid, subject))
         return false;
-    read_argument_range(tid, subject);
+    tracee_describe_arguments(tid, subject);
     tracee_name(tid, subject->name);
     return true;
 }

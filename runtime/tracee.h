@@ -64,6 +64,8 @@ uint64_t tracee_cpu(pid_t tid);
 bool tracee_describe(pid_t tid, struct subject *subject);
 /* The same without its name and arguments. */
 bool tracee_describe_ids(pid_t tid, struct subject *subject);
+/* Only where its arguments are. */
+void tracee_describe_arguments(pid_t tid, struct subject *subject);
 pid_list tracee_threads(struct arena *arena, pid_t pid);
 /* The processes and all their descendants, parents first. `excluded` is left out, with its own. */
 pid_list tracee_family(struct arena *arena, const pid_list *roots, pid_t excluded);

@@ -153,6 +153,20 @@ static inline uint64_t borrower_home(uint64_t key)
     return (~key >> BORROWER_SHIFT) % AGENT_BORROWERS;
 }
 
+/* As a program starts, glibc's loader calls its hook twice: before it maps the libraries, and after. No
+ * constructor has run by then, so there is no new filter and no signal handler. This one request can therefore
+ * wake the supervisor, which it does by raising LOADER_SIGNAL. Untraced, that does nothing. */
+enum loader_stage {
+    LOADER_RUNNING, /* or unknown */
+    LOADER_STARTING,
+    LOADER_MAPPING,
+    LOADER_SIGNALLING,
+};
+
+enum {
+    LOADER_SIGNAL = 23 /* SIGURG */
+};
+
 /* In the private memory of each target. */
 struct agent_process {
     uint64_t borrow;        /* address of agent_borrow_base, which trampolines find here */
@@ -167,6 +181,7 @@ struct agent_process {
     uint32_t may_borrow, seeks_block;
     uint32_t has_strangers; /* threads that the supervisor will never list, so none waits for that */
     uint32_t is_barred;     /* another user could read what its hits would gather */
+    uint32_t loader_stage;
     uint64_t readable_count;
     _Alignas(CACHE_LINE_BYTES) uint64_t hooks_running;    /* counts the threads that are in an entry hook */
     _Alignas(CACHE_LINE_BYTES) struct agent_thread spare; /* for threads that get no block */

@@ -44,6 +44,16 @@ static bool hides_actions(pid_t tid)
     return hides;
 }
 
+/* A static program has the hook too, but calls it only when it opens a library. */
+static bool starts_in_glibc_loader(const struct space *space)
+{
+    vector_each(module, &space->modules)
+        if ((*module)->trampolines.address && (*module)->inode != space->program.st_ino &&
+            (*module)->plan->is_glibc_loader)
+            return true;
+    return false;
+}
+
 void enter_space(struct supervisor *supervisor, struct task *task)
 {
     struct space *space = task->thread.space;
@@ -59,4 +69,6 @@ void enter_space(struct supervisor *supervisor, struct task *task)
         thread_set_up(*thread);
     if (space->agent || supervisor->bundle->program_runtime != RUNTIME_USER)
         modules_refresh(supervisor, task);
+    if (space->takes_shortcuts && task->thread.worker && !space->lacks_plans && starts_in_glibc_loader(space))
+        PROCESS_WRITE(space, loader_stage, LOADER_STARTING);
 }

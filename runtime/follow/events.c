@@ -198,7 +198,9 @@ static void on_exec(struct supervisor *supervisor, struct task *task)
         return;
     }
     following_cover_exec(supervisor, task);
+    seccomp_remember(task->thread.tid);
     enter_space(supervisor, task);
+    seccomp_remember(0);
     requests_expect(supervisor);
     process_probes_begin(supervisor, task);
 }
@@ -245,8 +247,9 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
         moved_watch_handler(&task->thread);
     if (signal == CALL_STOP_SIGNAL && tracers_handle_call(supervisor, task))
         return;
-    bool is_parked = event == PTRACE_EVENT_STOP && requests_on_stop(supervisor, task);
-    signal = event || signal == CALL_STOP_SIGNAL ? 0 : signals_handle(&task->thread, signal);
+    bool is_request = !event && requests_take_signal(task, signal);
+    bool is_parked = (event == PTRACE_EVENT_STOP || is_request) && requests_on_stop(supervisor, task);
+    signal = event || is_request || signal == CALL_STOP_SIGNAL ? 0 : signals_handle(&task->thread, signal);
     events_report_trouble(supervisor, task);
     if (is_parked)
         collect_stop(task->thread.tid);

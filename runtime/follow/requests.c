@@ -148,6 +148,17 @@ static void hear(struct supervisor *supervisor, struct task *task, int64_t now)
     }
 }
 
+bool requests_take_signal(struct task *task, int signal)
+{
+    const struct space *space = task->thread.space;
+    uint32_t stage;
+    if (signal != LOADER_SIGNAL || !space || !space->agent || !PROCESS_READ(space, loader_stage, &stage) ||
+        stage != LOADER_SIGNALLING)
+        return false;
+    task->asking = (struct asking){.request = request_read(&task->thread), .since = clock_now()};
+    return true;
+}
+
 bool requests_on_stop(struct supervisor *supervisor, struct task *task)
 {
     struct agent_request *request = &task->asking.request;

@@ -283,6 +283,8 @@ bool tracers_are_checking(const struct supervisor *supervisor);
 int64_t requests_serve(struct supervisor *supervisor);
 /* Says that one is likely soon. */
 void requests_expect(struct supervisor *supervisor);
+/* Whether the signal only announces a request. The stop then counts as one that was asked for. */
+bool requests_take_signal(struct task *task, int signal);
 /* For a thread in a stop that was asked for. Returns whether it is now parked. */
 bool requests_on_stop(struct supervisor *supervisor, struct task *task);
 void requests_end_waits(struct supervisor *supervisor);

@@ -6,7 +6,9 @@
  * is there. A mapping of its own holds struct agent_process and the list of borrowers. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/membarrier.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -16,6 +18,7 @@
 #include "arch/core.h"
 #include "runtime/inprocess/injection/descriptor.h"
 #include "runtime/inprocess/space.h"
+#include "support/system/file.h"
 
 /* From the second page to the end of an ordinary process's addresses. */
 #define TRUSTED_SPAN (USER_ADDRESS_END - SMALLEST_PAGE_BYTES)
@@ -52,21 +55,123 @@ uint64_t agent_region(const struct space *space)
     return agent_liveness(space) + MAPPING_ALIGNMENT;
 }
 
-static int64_t map_shared(struct injection *injection, const struct thread *thread)
+/* The calls that map the agent's memory, in order */
+enum {
+    CALL_DESCRIPTOR,
+    CALL_LIVENESS,
+    CALL_REGION,
+    CALL_CLOSE,
+    CALL_NO_DUMP,
+    CALL_BARRIER,
+    CALL_PROCESS,
+    CALL_BLOCKS,
+    MAPPING_CALLS,
+};
+
+/* Among the words of a call */
+enum {
+    CLOSED_WORD = 1,
+    MAPPING_SIZE_WORD = 2,
+    MAPPED_FILE_WORD = 5,
+};
+
+static struct batch_call private_mapping(uint64_t size)
+{
+    return (struct batch_call){
+        {SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, UINT64_MAX},
+        0};
+}
+
+static uint64_t batch_place(const struct space *space)
+{
+    return agent_stub(space) + STUB_ROOM;
+}
+
+static struct batch mapping_calls(const struct space *space)
+{
+    uint64_t region = agent_region(space);
+    struct batch batch = {
+        .count = MAPPING_CALLS,
+        .calls = {
+            [CALL_DESCRIPTOR] = {{SYS_openat, (uint64_t)AT_FDCWD,
+                                  batch_place(space) + offsetof(struct batch, text), O_RDWR | O_CLOEXEC},
+                                 0},
+            [CALL_LIVENESS] = {{SYS_mmap, agent_liveness(space), MAPPING_ALIGNMENT, PROT_READ,
+                                MAP_SHARED | MAP_FIXED},
+                               MAPPED_FILE_WORD},
+            [CALL_REGION] = {{SYS_mmap, region, space->mapped, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                              0, MAPPING_ALIGNMENT},
+                             MAPPED_FILE_WORD},
+            [CALL_CLOSE] = {{SYS_close}, CLOSED_WORD},
+            [CALL_NO_DUMP] = {{SYS_madvise, region, space->mapped, MADV_DONTDUMP}, 0},
+            [CALL_BARRIER] = {{SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED}, 0},
+            [CALL_PROCESS] = private_mapping(AGENT_PROCESS_BYTES),
+            [CALL_BLOCKS] = private_mapping(space_next_blocks_size(space)),
+        }};
+    snprintf(batch.text, sizeof batch.text, "/proc/%d/fd/%d", getpid(), space->agents->memory->descriptor);
+    return batch;
+}
+
+/* A process in another mount namespace could have anything at that path. */
+static bool shares_our_proc(pid_t tid)
+{
+    char folder[sizeof "/proc/-2147483648/root/proc"];
+    snprintf(folder, sizeof folder, "/proc/%d/root/proc", tid);
+    struct stat status;
+    return stat(folder, &status) == 0 && file_is("/proc", &status);
+}
+
+static int64_t make_call(struct injection *injection, struct batch_call call, int64_t descriptor)
+{
+    if (call.descriptor)
+        call.words[call.descriptor] = (uint64_t)descriptor;
+    return inject_call(injection, call.words);
+}
+
+static void map_shared_by_socket(struct injection *injection, const struct thread *thread,
+                                 const struct batch *batch, int64_t *results)
 {
     int64_t descriptor = descriptor_pass(injection, thread->pid, thread->space->agents->memory->descriptor);
-    if (descriptor < 0)
-        return descriptor;
-    uint64_t alive = agent_liveness(thread->space);
-    uint64_t size = thread->space->mapped;
-    int64_t result = INJECT(injection, SYS_mmap, alive, MAPPING_ALIGNMENT, PROT_READ, MAP_SHARED | MAP_FIXED,
-                            (uint64_t)descriptor, 0);
-    if (result >= 0)
-        result = INJECT(injection, SYS_mmap, alive + MAPPING_ALIGNMENT, size, PROT_READ | PROT_WRITE,
-                        MAP_SHARED | MAP_FIXED, (uint64_t)descriptor, MAPPING_ALIGNMENT);
-    INJECT(injection, SYS_close, (uint64_t)descriptor);
-    INJECT(injection, SYS_madvise, alive + MAPPING_ALIGNMENT, size, MADV_DONTDUMP);
-    return result < 0 ? result : INJECT(injection, SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED);
+    for (size_t i = CALL_LIVENESS; i <= CALL_BARRIER; i++)
+        results[i] = descriptor < 0 ? descriptor : make_call(injection, batch->calls[i], descriptor);
+}
+
+static int64_t first_error(const int64_t *results)
+{
+    static const size_t NEEDED[] = {CALL_LIVENESS, CALL_REGION, CALL_BARRIER, CALL_PROCESS};
+    for (size_t i = 0; i < COUNT_OF(NEEDED); i++)
+        if (results[NEEDED[i]] < 0)
+            return results[NEEDED[i]];
+    return 0;
+}
+
+/* A new program opens the supervisor's descriptor through /proc, which takes the same user, and makes all the
+ * calls at once. Any other gets it over a socket, and makes them one by one. Returns 0, or minus the error.
+ */
+static int64_t map_memory(struct injection *injection, const struct thread *thread)
+{
+    struct space *space = thread->space;
+    struct batch batch = mapping_calls(space);
+    int64_t results[BATCH_CALLS];
+    bool has_run =
+        space->takes_shortcuts && shares_our_proc(thread->tid) &&
+        inject_batch(injection, agent_symbol(space, "agent_run_batch"), batch_place(space), &batch, results);
+    if (!has_run || results[CALL_DESCRIPTOR] < 0)
+        map_shared_by_socket(injection, thread, &batch, results);
+    if (!has_run) {
+        results[CALL_PROCESS] = inject_call(injection, batch.calls[CALL_PROCESS].words);
+        results[CALL_BLOCKS] = -EAGAIN; /* thread_set_up() sees to them */
+    }
+    int64_t error = first_error(results);
+    for (size_t i = CALL_PROCESS; error && i <= CALL_BLOCKS; i++)
+        if (results[i] >= 0)
+            INJECT(injection, SYS_munmap, (uint64_t)results[i], batch.calls[i].words[MAPPING_SIZE_WORD]);
+    if (error)
+        return error;
+    space->process = (uint64_t)results[CALL_PROCESS];
+    if (results[CALL_BLOCKS] >= 0)
+        space_take_blocks(space, (uint64_t)results[CALL_BLOCKS]);
+    return 0;
 }
 
 struct agent_thread agent_thread_for(const struct space *space, uint64_t block, offset_t counter)
@@ -96,12 +201,11 @@ static uint64_t find_clock(const struct space *space, pid_t tid)
     return address;
 }
 
-static bool write_agent(struct injection *injection, const struct thread *thread)
+static bool write_process(struct injection *injection, const struct thread *thread)
 {
     struct space *space = thread->space;
-    const struct bundle_bytes *code = &space->agents->bundle->agent.code;
     struct subject subject = {0};
-    tracee_describe(thread->tid, &subject);
+    tracee_describe_arguments(thread->tid, &subject);
     struct agent_process process = {
         .borrow = agent_symbol(space, "agent_borrow_base"),
         .clock_gettime = find_clock(space, thread->tid),
@@ -119,9 +223,7 @@ static bool write_agent(struct injection *injection, const struct thread *thread
     };
     /* They look busy for ever, so the hits of their threads are counted and skipped. */
     process.spare.active = process.untold.active = AGENT_BUSY;
-    bool ok = tracee_write(space->memory, agent_stub(space), stub_code, stub_size()) &&
-              tracee_write(space->memory, space->agent, code->bytes, code->size) &&
-              tracee_write(space->memory, space->process, &process, offsetof(struct agent_process, readable));
+    bool ok = tracee_write(space->memory, space->process, &process, offsetof(struct agent_process, readable));
     if (ok)
         request_give_clock(thread);
     /* A running program has installed its handlers already, with nothing there to see it. */
@@ -166,15 +268,15 @@ static int64_t install_agent(struct injection *injection, const struct thread *t
     if (start < 0)
         return start;
     space->agent = (uint64_t)start + MAPPING_ALIGNMENT;
-    int64_t result = map_shared(injection, thread);
-    if (result >= 0)
-        result = inject_map(injection, AGENT_PROCESS_BYTES, PROT_READ | PROT_WRITE);
-    space->process = (uint64_t)result;
+    const struct bundle_bytes *code = &space->agents->bundle->agent.code;
+    bool is_written = tracee_write(space->memory, agent_stub(space), stub_code, stub_size()) &&
+                      tracee_write(space->memory, space->agent, code->bytes, code->size);
+    int64_t result = is_written ? map_memory(injection, thread) : -EIO;
     /* A child that the supervisor cannot set up must not find its parent's block. */
     if (result >= 0 && !THREAD_HAS_BLOCK_REGISTER)
         INJECT(injection, SYS_madvise, space->process + MAPPING_ALIGNMENT,
                AGENT_PROCESS_BYTES - MAPPING_ALIGNMENT, MADV_WIPEONFORK);
-    if (result >= 0 && write_agent(injection, thread))
+    if (result >= 0 && write_process(injection, thread))
         return 0;
     INJECT(injection, SYS_munmap, (uint64_t)start, reservation_size(space));
     space->agent = 0;
@@ -214,6 +316,7 @@ const char *agent_install(const struct thread *thread)
     if (!inject_begin(&injection, thread->tid, thread->space->memory, 0))
         return injection.obstacle;
     bool has_filters = injection.filters.count;
+    thread->space->takes_shortcuts = !thread->space->is_pending && inject_can_signal(&injection);
     int64_t result = install_agent(&injection, thread);
     inject_end(&injection);
     /* A filter chooses the error, and these are the usual ones. */

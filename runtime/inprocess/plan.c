@@ -257,6 +257,7 @@ struct file_plan *plan_file(struct elf_file *file, const char *name, const struc
     add_leak_check_hooks(plan);
     bool has_own_sites = plan->sites.count;
     add_hooks(plan, bundle);
+    plan->is_glibc_loader = elf_file_export(file, "_r_debug") && elf_file_export(file, "_rtld_global");
     make_room(plan, has_own_sites);
     callee_sites_review(plan, &callees);
     if (plan->adapter)

@@ -37,7 +37,7 @@ struct file_plan {
     struct file_plan *adapter; /* for the sites in the file's adapter, or NULL if it needs none */
     int adapter_file;          /* the supervisor's descriptor of that adapter's code, or negative */
     struct lttng_plan lttng;
-    bool has_markers;
+    bool has_markers, is_glibc_loader;
     bool *matched; /* per probe */
 
     range_list callees;    /* the functions whose exits all end pending calls, by address */

@@ -23,28 +23,44 @@ enum {
     MOST_BLOCKS = 256,
 };
 
+/* The thread lies mid-page, so that a hit mostly touches one page of stack, state and scratch. */
+static uint64_t stack_size(const struct space *space)
+{
+    return page_round_up(space->agents->bundle->agent.stack_size) + page_size() / 4;
+}
+
+static uint64_t block_size(const struct space *space)
+{
+    return page_round_up(stack_size(space) + CONTEXT_BYTES + space->agents->bundle->agent.scratch_size);
+}
+
+uint64_t space_next_blocks_size(const struct space *space)
+{
+    uint64_t count = space->blocks.count < FIRST_BLOCKS ? FIRST_BLOCKS : space->blocks.count;
+    return (count < MOST_BLOCKS ? count : MOST_BLOCKS) * block_size(space);
+}
+
+void space_take_blocks(struct space *space, uint64_t start)
+{
+    uint64_t size = space_next_blocks_size(space);
+    vector_push(NULL, &space->batches, (struct extent){start, size});
+    for (uint64_t place = start; place < start + size; place += block_size(space)) {
+        vector_push(NULL, &space->blocks, place + stack_size(space));
+        vector_push(NULL, &space->free_blocks, vector_last(&space->blocks));
+    }
+}
+
 static void add_blocks(const struct thread *thread)
 {
     struct space *space = thread->space;
-    const struct bundle_image *image = &space->agents->bundle->agent;
-    /* The thread lies mid-page, so that a hit mostly touches one page of stack, state and scratch. */
-    uint64_t stack = page_round_up(image->stack_size) + page_size() / 4;
-    uint64_t size = page_round_up(stack + CONTEXT_BYTES + image->scratch_size);
-    uint64_t count = space->blocks.count < FIRST_BLOCKS ? FIRST_BLOCKS : space->blocks.count;
-    count = count < MOST_BLOCKS ? count : MOST_BLOCKS;
-
     struct injection injection;
     if (!inject_begin(&injection, thread->tid, space->memory, agent_stub(space)))
         return;
     injection.program_maps_memory = true;
-    int64_t start = inject_map(&injection, count * size, PROT_READ | PROT_WRITE);
+    int64_t start = inject_map(&injection, space_next_blocks_size(space), PROT_READ | PROT_WRITE);
     inject_end(&injection);
     if (start >= 0)
-        vector_push(NULL, &space->batches, (struct extent){(uint64_t)start, count * size});
-    for (uint64_t i = 0; start >= 0 && i < count; i++) {
-        vector_push(NULL, &space->blocks, (uint64_t)start + i * size + stack);
-        vector_push(NULL, &space->free_blocks, vector_last(&space->blocks));
-    }
+        space_take_blocks(space, (uint64_t)start);
 }
 
 static void give_up_worker(struct thread *thread)

@@ -83,9 +83,11 @@ struct space {
     bool has_brakes_on; /* those of its trampolines */
     uint64_t
         former_block; /* to put back: an earlier run's block, which its trampolines need, or Go's pointer */
-    uint64_t sequel_code;    /* the address of a copy, or 0 */
-    bool is_pending;         /* it was running when it was seized, and has not been looked at yet */
-    bool lacks_plans;        /* it has mapped a file whose plan is still being made */
+    uint64_t sequel_code; /* the address of a copy, or 0 */
+    bool is_pending;      /* it was running when it was seized, and has not been looked at yet */
+    bool takes_shortcuts; /* it is a new program in which LOADER_SIGNAL and our own system calls go unnoticed
+                           */
+    bool lacks_plans;     /* it has mapped a file whose plan is still being made */
     bool had_generated_code; /* when it was first looked at */
     bool has_lent;           /* so it may have threads that we do not know */
     bool is_left;            /* all that could be undone has been */
@@ -131,6 +133,9 @@ struct space *space_new(struct agents *agents, pid_t tid);
 /* For the child of a fork. */
 struct space *space_copy(const struct space *original, pid_t pid);
 void space_release(struct space *space);
+/* The size of its next mapping for blocks, and what to do once that has been made. */
+uint64_t space_next_blocks_size(const struct space *space);
+void space_take_blocks(struct space *space, uint64_t start);
 /* A held thread that is fit to make system calls, or NULL. */
 struct thread *space_choose_held(const struct space *space);
 

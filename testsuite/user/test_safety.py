@@ -98,6 +98,14 @@ def test_the_command_inherits_what_it_would_untraced():
     assert traced == output("-c", look, program="sh", input="typed\n")
 
 
+@pytest.mark.parametrize("setting", ["--default-signal=URG", "--ignore-signal=URG", "--block-signal=URG"])
+def test_the_signal_that_speeds_up_a_start_leaves_no_trace(hits, setting):
+    """A blocked signal stays pending across an exec, so the shell's own is there at each start."""
+    look = f"kill -URG $$; {hits} 1 5; exec grep -E '^(Sig(Pnd|Blk|Ign)|ShdPnd)' /proc/self/status"
+    words = ["env", setting, "bash", "-c", look]
+    assert trace('global n probe process.mark("hit") { n++ }', *words) == output(*words[1:], program="env") + "n=5\n"
+
+
 @pytest.mark.parametrize("runs, size", [(3, 2), pytest.param(60, 2, marks=pytest.mark.soak),
                                         pytest.param(6, 256, marks=pytest.mark.soak)])
 def test_a_target_that_scribbles_on_the_region_cannot_crash_or_hang_tscript(build_target, runs, size):

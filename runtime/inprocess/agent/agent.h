@@ -3,11 +3,15 @@
 #pragma once
 
 #include "abi/inprocess/agent.h"
+#include "abi/inprocess/batch.h"
 #include "runtime/core/builtins.h"
 #include "runtime/core/native.h"
 
 /* The machine's image/agent.S */
 int64_t agent_call_vdso(uint64_t clock, struct kernel_time *time, uint64_t function);
+
+/* batch.c */
+void agent_run_batch(const struct batch *batch, int64_t *results);
 
 /* epoch.c: generated code calls the first two in place of hit_enter() and hit_leave() */
 offset_t agent_enter(struct context *context);

@@ -16,6 +16,11 @@ enum {
  * run. Wait there until the supervisor has patched them. */
 static void on_loader(struct context *context)
 {
+    uint32_t *stage = &process_of(context)->loader_stage;
+    if (*stage == LOADER_STARTING) {
+        *stage = LOADER_MAPPING;
+        return;
+    }
     AGENT_ASK(context, REQUEST_MODULES, 0);
 }
 

@@ -13,6 +13,13 @@ static void ring_doorbell(uint32_t *reason)
     FETCH_AND_ADD(region_header()->doorbell, 1);
 }
 
+static void wake_supervisor(struct agent_process *process)
+{
+    process->loader_stage = LOADER_SIGNALLING;
+    system_call(CALL_tkill, (uint64_t)system_call(CALL_gettid, 0, 0, 0, 0), LOADER_SIGNAL, 0, 0);
+    process->loader_stage = LOADER_RUNNING;
+}
+
 int64_t agent_ask_while(struct context *context, enum request_kind kind, const uint64_t *arguments,
                         const uint64_t *watched, uint64_t value)
 {
@@ -21,6 +28,8 @@ int64_t agent_ask_while(struct context *context, enum request_kind kind, const u
         request->arguments[i] = arguments[i];
     STORE_RELEASE(request->serial, request->serial + 1);
     STORE_RELEASE(request->kind, kind);
+    if (kind == REQUEST_MODULES && process_of(context)->loader_stage == LOADER_MAPPING)
+        wake_supervisor(process_of(context));
     int64_t result = 0;
     for (uint64_t spins = 0; supervisor_is_alive(context); spins++) {
         if (spins % SPINS_PER_RING == 0)

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "abi/inprocess/agent.h"
 #include "arch/order.h"
 #include "support/system/clock.h"
 
@@ -291,6 +292,47 @@ void inject_function(struct injection *injection, uint64_t function)
     stub_aim_at_function(&registers, injection->stub, injection->frame, function);
     run_from(injection, registers);
     vector_registers_set(injection->tid, &vectors);
+}
+
+bool inject_can_signal(const struct injection *injection)
+{
+    _Static_assert(LOADER_SIGNAL == SIGURG, "its default must be to do nothing");
+    return !unseen_thread && !(injection->saved_mask & signal_bit(LOADER_SIGNAL)) &&
+           !seccomp_is_on(injection->tid);
+}
+
+/* A new program has no handlers. So the signal does nothing if the supervisor dies, and nor would one from
+ * elsewhere that it merges with. */
+static bool run_to_signal(struct injection *injection, int signal)
+{
+    for (;;) {
+        int code = tracee_request(PTRACE_CONT, injection->tid, 0, 0) ? wait_for_stop(injection->tid) : 0;
+        if (code == signal)
+            return true;
+        if (code == SIGSTOP || (code >> 8 == PTRACE_EVENT_STOP && (code & 0xff) != SIGTRAP))
+            injection->missed_stop = true;
+        else if (code >> 8 != PTRACE_EVENT_STOP)
+            return false;
+    }
+}
+
+bool inject_batch(struct injection *injection, uint64_t function, uint64_t place, struct batch *batch,
+                  int64_t results[BATCH_CALLS])
+{
+    _Static_assert(BATCH_CALLS * sizeof *results <= STUB_SCRATCH_BYTES, "the results must fit");
+    struct registers registers = injection->saved;
+    stub_aim_at_function(&registers, injection->stub, injection->frame, function);
+    registers_set_call_argument(&registers, 0, place);
+    registers_set_call_argument(&registers, 1, injection->scratch);
+    batch->signals = signal_bit(LOADER_SIGNAL);
+    if (injection->is_gone || !tracee_write(injection->memory, place, batch, sizeof *batch) ||
+        syscall(SYS_tkill, injection->tid, LOADER_SIGNAL) != 0)
+        return false;
+    injection->is_gone =
+        !registers_set(injection->tid, &registers) || !run_to_signal(injection, LOADER_SIGNAL);
+    tracee_set_mask(injection->tid, UINT64_MAX);
+    return !injection->is_gone &&
+           tracee_read(injection->memory, injection->scratch, results, batch->count * sizeof *results);
 }
 
 void inject_end(struct injection *injection)

@@ -5,6 +5,7 @@
  * dies at any moment, the stub runs to its end, and the thread carries on unharmed. */
 #pragma once
 
+#include "abi/inprocess/batch.h"
 #include "runtime/inprocess/injection/seccomp.h"
 #include "runtime/tracee.h"
 
@@ -43,6 +44,13 @@ int64_t inject_call(struct injection *injection, const uint64_t *call);
 int64_t inject_map(struct injection *injection, uint64_t size, uint64_t protection);
 /* Calls a function. If it would wait for a lock, it is abandoned there. */
 void inject_function(struct injection *injection, uint64_t function);
+/* Whether LOADER_SIGNAL can stop a new program, and neither a filter nor a probe in the kernel would notice.
+ */
+bool inject_can_signal(const struct injection *injection);
+/* For such a program: copies the batch to `place`, and has the agent's `function` run
+ * it. False if it has not been run. */
+bool inject_batch(struct injection *injection, uint64_t function, uint64_t place, struct batch *batch,
+                  int64_t results[BATCH_CALLS]);
 /* Instead of inject_end(): the thread will make this call when it is let go, and the stub will restore it. */
 bool inject_last_call(struct injection *injection, const uint64_t *call);
 /* Leaves the thread stopped, with its registers and mask as they were. */

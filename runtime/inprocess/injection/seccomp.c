@@ -12,6 +12,20 @@
 #include "support/proc/process_status.h"
 #include "support/system/file.h"
 
+static _Thread_local pid_t known_unfiltered;
+
+static uint64_t mode_of(pid_t tid)
+{
+    return tid == known_unfiltered ? SECCOMP_MODE_DISABLED : tracee_status(tid, "Seccomp", 10);
+}
+
+void seccomp_remember(pid_t tid)
+{
+    known_unfiltered = 0;
+    if (tid && !mode_of(tid))
+        known_unfiltered = tid;
+}
+
 /* Filters are inherited, so as many as ours are ours, in a process that has our origin. In another container
  * they may be any. */
 static bool has_other_filters(pid_t tid)
@@ -39,14 +53,19 @@ bool seccomp_is_stricter_than_ours(pid_t tid)
     return seccomp_is_strict(tid) || has_other_filters(tid);
 }
 
+bool seccomp_is_on(pid_t tid)
+{
+    return mode_of(tid);
+}
+
 bool seccomp_is_strict(pid_t tid)
 {
-    return tracee_status(tid, "Seccomp", 10) == SECCOMP_MODE_STRICT;
+    return mode_of(tid) == SECCOMP_MODE_STRICT;
 }
 
 const char *seccomp_obstacle(pid_t tid)
 {
-    uint64_t mode = tracee_status(tid, "Seccomp", 10);
+    uint64_t mode = mode_of(tid);
     if (mode == SECCOMP_MODE_STRICT)
         return "it is in strict seccomp mode, where loading the agent would kill it";
     if (mode && has_other_filters(tid) && !may_read_filters())
@@ -58,7 +77,7 @@ const char *seccomp_obstacle(pid_t tid)
 bool seccomp_read(struct arena *arena, pid_t tid, filter_list *filters)
 {
     *filters = (filter_list){0};
-    uint64_t mode = tracee_status(tid, "Seccomp", 10);
+    uint64_t mode = mode_of(tid);
     if (mode != SECCOMP_MODE_FILTER || !has_other_filters(tid))
         return mode != SECCOMP_MODE_STRICT;
     for (;;) {

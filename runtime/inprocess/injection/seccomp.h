@@ -9,6 +9,10 @@
 
 typedef VECTOR(struct sock_fprog) filter_list;
 
+/* For the only thread of its process, which stays stopped until this is called with 0: saves asking the
+ * kernel again. */
+void seccomp_remember(pid_t tid);
+bool seccomp_is_on(pid_t tid);
 /* Whether any system call of ours would kill it. */
 bool seccomp_is_strict(pid_t tid);
 bool seccomp_is_stricter_than_ours(pid_t tid);
