@@ -80,7 +80,7 @@ struct hit {
     uint64_t token_position;
     uint64_t group_count;
     uint64_t random;
-    uint64_t handler;                  /* its number, if it follows tail calls */
+    uint64_t handler;                  /* its probe's number, for tail calls and the point table */
     const struct string *point, *name; /* for pp() and pn() */
     uint64_t call_registers;           /* the address of those of a system call */
     uint64_t fetched;                  /* receives an integer from the target */

@@ -98,6 +98,11 @@ enum bpf_region {
     BPF_OWN_REGION,
     BPF_PROGRAMS_REGION,
 };
+/* In place of a call of this helper, the loader puts the number of the probe, and the program then serves
+ * only that one. A kprobe's program has the number in its cookie instead. */
+enum {
+    BPF_OWN_PROBE = 65535
+};
 /* What codegen/bpf adds to the operands that it tells a program's entry to fetch. */
 #define BPF_WANTS_ORIGIN (UINT64_C(1) << 63)
 #define BPF_IS_RETURN (UINT64_C(1) << 62)

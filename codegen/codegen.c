@@ -10,6 +10,7 @@
 #include "codegen/export/exchange.h"
 #include "codegen/export/metrics.h"
 #include "codegen/placement_offsets.h"
+#include "codegen/point_table.h"
 #include "codegen/split/carry.h"
 #include "codegen/split/split.h"
 #include "lang/check/builtins.h"
@@ -32,7 +33,7 @@ static size_t find_first_user(struct build *build, struct map *handlers, const s
     if ((!site_of(handler)->from_wildcard && !site_of(handler)->is_one_of_many) || handler->has_own_functions)
         return number;
     struct buffer text = {0};
-    if (handler->effects.builtin_flags & BUILTIN_POINT)
+    if (handler->effects.builtin_flags & BUILTIN_POINT && !handler_has_row(handler))
         buffer_printf(&text, "%s %s ", handler->binding->text, handler->name);
     buffer_printf(&text, "%zu %d ", handler->origin, (int)attachment->kind);
     unparse_statement(&text, handler->body, 0);
@@ -104,6 +105,7 @@ static uint64_t default_memory(const struct build *build)
         return USER_MEMORY;
     uint64_t size = build->options->kernel->cpu_count * MEBIBYTE / 2 +
                     (build->bundle->needs & NEEDS_KERNEL_SYMBOLS ? 14 : 3) * MEBIBYTE;
+    size += point_table_memory(build->program);
     if (build->bundle->needs & NEEDS_USER_MAPS)
         size += (build->bundle->needs & NEEDS_USER_LINES ? 80 : 24) * MEBIBYTE;
     /* In a split run, the programs' region has the same size, and a worker for each thread. */

@@ -143,5 +143,7 @@ LLVMValueRef emit_function_call(struct emitter *emitter, const struct routine *f
 LLVMValueRef emit_entry(struct module *module, const char *name, unsigned word_count);
 /* Its number. It is blamed if what the controller adds to the global does not fit. */
 size_t first_event_using(const struct program *program, const struct variable *global);
+/* The number of the probe that is hit, as far as the handler of this number knows it. */
+LLVMValueRef emit_probe_number(struct emitter *emitter, size_t number);
 /* Emits the handlers that belong in this module, and all that they call. */
 void emit_routines(struct module *module);

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "codegen/point_table.h"
 #include "lang/check/builtins.h"
 
 enum {
@@ -259,6 +260,13 @@ static node_list emit_guard(struct emitter *emitter, node_list statements)
     return statements;
 }
 
+LLVMValueRef emit_probe_number(struct emitter *emitter, size_t number)
+{
+    return handler_has_row(emitter->build->program->handlers.items[number])
+               ? emit_load(emitter, HIT_FIELD(emitter, handler))
+               : emit_number(emitter, (int64_t)number);
+}
+
 /* Makes new blocks for `next` and for errors, both of which go on to `after`. */
 static void emit_exits(struct emitter *emitter, size_t number, LLVMBasicBlockRef after)
 {
@@ -266,7 +274,7 @@ static void emit_exits(struct emitter *emitter, size_t number, LLVMBasicBlockRef
     emitter->on_error = emit_new_block(emitter, "failed");
     emitter->on_next = emit_new_block(emitter, "done");
     LLVMPositionBuilderAtEnd(emitter->builder, emitter->on_error);
-    CALL(emitter, "error_report", emitter->context, emit_number(emitter, (int64_t)number));
+    CALL(emitter, "error_report", emitter->context, emit_probe_number(emitter, number));
     emit_enter(emitter, emitter->on_next);
     if (module_runs_events(emitter->module) && emitter->routine->effects.prints)
         CALL(emitter, "hit_publish", emitter->context);
@@ -296,7 +304,10 @@ static void emit_hit_state(struct emitter *emitter, const struct routine *handle
                        HIT_FIELD(emitter, actions));
     if (handler->effects.has_foreach)
         LLVMBuildStore(emitter->builder, emit_number(emitter, 0), HIT_FIELD(emitter, walks));
-    if (handler->effects.builtin_flags & BUILTIN_POINT) {
+    if (handler_has_row(handler)) {
+        point_table_add(emitter->module);
+        CALL(emitter, "hit_name_point", emitter->context);
+    } else if (handler->effects.builtin_flags & BUILTIN_POINT) {
         LLVMBuildStore(emitter->builder, emit_literal(emitter, handler->binding->text),
                        HIT_FIELD(emitter, point));
         LLVMBuildStore(emitter->builder, emit_literal(emitter, handler->name), HIT_FIELD(emitter, name));

@@ -15,12 +15,16 @@ static void emit_dispatcher(struct module *module)
                   NULL);
     LLVMBasicBlockRef done = emit_new_block(&emitter, "done");
     LLVMValueRef choice = LLVMBuildSwitch(emitter.builder, LLVMGetParam(emitter.function, 1), done, 0);
+    LLVMBasicBlockRef *blocks = arena_array(module->build->arena, LLVMBasicBlockRef, bundle->probes.count);
     for (size_t i = 0; i < bundle->probes.count; i++) {
         if (!module_has_probe(module, i))
             continue;
-        LLVMBasicBlockRef block = emit_new_block(&emitter, "");
-        LLVMAddCase(choice, emit_number(&emitter, (int64_t)i), block);
-        emit_enter(&emitter, block);
+        size_t first = module->build->first_user[i];
+        blocks[i] = first == i ? emit_new_block(&emitter, "") : blocks[first];
+        LLVMAddCase(choice, emit_number(&emitter, (int64_t)i), blocks[i]);
+        if (first != i)
+            continue;
+        emit_enter(&emitter, blocks[i]);
         emit_call(&emitter, LLVMGetNamedFunction(module->ir, bundle->probes.items[i].handler),
                   &emitter.context, 1);
         LLVMBuildBr(emitter.builder, done);

@@ -187,6 +187,21 @@ struct attachment site_attachment(struct arena *arena, const struct site *site, 
     return attachment;
 }
 
+bool site_can_have_row(const struct site *site)
+{
+    enum probe_kind kind = site->attachment.kind;
+    return (site->from_wildcard || site->is_one_of_many) &&
+           (kind == PROBE_FUNCTION || kind == PROBE_RETURN || kind == PROBE_TRACEPOINT);
+}
+
+struct node *site_add_label(struct probes *probes, struct site *site, struct site_label label,
+                            struct node *value)
+{
+    struct node *number = node_number(probes->arena, value->span, (int64_t)site->labels.count);
+    vector_push(probes->arena, &site->labels, label);
+    return builtin_call(probes, value->span, "__labelled", number, value, NULL);
+}
+
 void probes_init(struct probes *probes, struct kernel *kernel)
 {
     *probes =

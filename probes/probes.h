@@ -27,6 +27,15 @@ struct probes {
     bool is_listing;         /* a wildcard then gives one site per match */
 };
 
+/* Becomes a struct point_label. */
+struct site_label {
+    const char *text;
+    uint16_t bits;
+    bool is_signed;
+};
+
+typedef VECTOR(struct site_label) site_label_list;
+
 struct site {
     struct binding binding;
     const struct family *family;
@@ -35,6 +44,7 @@ struct site {
     const char *name;              /* for $$name, or NULL */
     probe_variable_list variables; /* those that -L shows */
     const char *guard;             /* statements that leave the hits that the point does not mean, or NULL */
+    site_label_list labels;        /* in its row of abi/point_table.h */
     bool from_wildcard;
     bool is_one_of_many;  /* its point has other sites even with no wildcard, and they may share code */
     bool variables_known; /* false where only the run will show what the point matches */
@@ -73,6 +83,12 @@ static inline struct site *site_of(const struct routine *handler)
 
 /* The site's attachment, with whatever a handler that calls these builtins needs besides. */
 struct attachment site_attachment(struct arena *arena, const struct site *site, unsigned builtin_flags);
+
+/* Whether it is one of many in the kernel, which can keep what differs in abi/point_table.h. */
+bool site_can_have_row(const struct site *site);
+/* For such a site: an expression for the label's text, followed by the value as a pointer. */
+struct node *site_add_label(struct probes *probes, struct site *site, struct site_label label,
+                            struct node *value);
 
 /* For families. `size` allows a family to extend the site. */
 struct site *site_add(struct probes *probes, const struct family *family, size_t size, const char *text,

@@ -20,6 +20,12 @@ static bool write_constant(LLVMTargetDataRef layout, LLVMValueRef value, char *i
         memcpy(into, &number, LLVMStoreSizeOfType(layout, type));
         return true;
     }
+    if (LLVMIsAConstantDataArray(value) && LLVMIsConstantString(value)) {
+        size_t size;
+        const char *bytes = LLVMGetAsString(value, &size);
+        memcpy(into, bytes, size);
+        return true;
+    }
     bool is_array = kind == LLVMArrayTypeKind;
     bool ok = is_array || kind == LLVMStructTypeKind;
     for (unsigned i = 0; ok && i < (is_array ? LLVMGetArrayLength2(type) : LLVMCountStructElementTypes(type));

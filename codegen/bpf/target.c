@@ -1,7 +1,10 @@
 /* The BPF target: a program for each way of attaching each handler, and then the passes of bpf.h. */
+#include <string.h>
+
 #include "abi/kernel.h"
 #include "codegen/bpf/bpf.h"
 #include "codegen/emitter.h"
+#include "codegen/point_table.h"
 #include "probes/typed/typed.h"
 
 /* A function this short, with no calls, costs more as a step of its own than inlined. */
@@ -53,11 +56,15 @@ static void emit_program(struct module *module, size_t number, const char *way)
     emitter->context = CALL(emitter, arena_printf(arena, "bpf_enter_%s", way), LLVMGetParam(program, 0),
                             emit_number(emitter, (int64_t)wanted_by(module, &probe->attachment)));
     emit_require(emitter, LLVMBuildPtrToInt(emitter->builder, emitter->context, module->word, ""), end);
-    LLVMValueRef arguments[] = {emitter->context, emit_number(emitter, (int64_t)number)};
+    if (handler_has_row(module->build->program->handlers.items[number]))
+        CALL(emitter, "bpf_note_probe", emitter->context, LLVMGetParam(program, 0),
+             emit_number(emitter, strcmp(way, "kprobe") == 0));
+    LLVMValueRef arguments[] = {emitter->context, NULL};
     if (probe_kind_is_in_program(probe->attachment.kind))
         call_as_step(emitter, module_core_function(module, "bpf_fetch_marker"), arguments, 1);
     call_as_step(emitter, LLVMGetNamedFunction(module->ir, probe->handler), arguments, 1);
     emit_require(emitter, CALL(emitter, "bpf_is_unfinished", emitter->context), release);
+    arguments[1] = emit_probe_number(emitter, number);
     call_as_step(emitter, module_core_function(module, "bpf_abandon"), arguments, 2);
     emit_enter(emitter, release);
     CALL(emitter, "kernel_release", emitter->context);

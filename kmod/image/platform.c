@@ -36,6 +36,7 @@ void script_hit(const struct tscript_hit *hit, uint64_t cpu)
     origin->link = !CALL_PUSHED_BYTES && registers && hit->is_entry ? registers[SAVED_LINK] : 0;
     origin->registers = registers;
     hit_of(context)->call_registers = 0;
+    hit_of(context)->handler = hit->handler;
     if (registers)
         copy_words(context_registers(context), registers, SAVED_WORDS);
     if (hit->site)

@@ -136,6 +136,7 @@ static const struct builtin BUILTINS[] = {
     {"syscall_take", TYPE_LONG, "l", BUILTIN_KERNEL},
     {"syscall_argument", TYPE_STRING, "ll", BUILTIN_USER_MEMORY},
     {"syscall_arguments", TYPE_STRING, "", BUILTIN_USER_MEMORY},
+    {"labelled", TYPE_STRING, "ll", BUILTIN_POINT},
     {"rename_point", TYPE_VOID, "ss", 0},
     {"answer", TYPE_VOID, "sl", BUILTIN_EFFECT},
     {"answer_json", TYPE_VOID, "s", BUILTIN_EFFECT},

@@ -1,4 +1,4 @@
-/* Values as text: `$x$`, `$x$$`, and `$$vars` with its kin. Each becomes one call of sprintf. */
+/* Values as text: `$x$`, `$x$$`, and `$$vars` with its kin. Most become one call of sprintf. */
 #include "probes/typed/walker.h"
 
 #include <string.h>
@@ -312,6 +312,47 @@ static void add_variable(struct text *text, const struct typed_variable *variabl
         add_value(text, "%s", choose(walker, value.guard, finish(&part), literal(walker, "?")));
 }
 
+struct node *walker_own_text(const struct walker *walker, const char *text)
+{
+    return site_can_have_row(walker->site)
+               ? site_add_label(walker->probes, walker->site, (struct site_label){.text = text},
+                                walker_number(walker, 0))
+               : literal(walker, text);
+}
+
+static bool can_be_labelled(const struct typed_site *site)
+{
+    vector_each(variable, &site->variables) {
+        const struct ctype *type = variable->type;
+        if (type->kind == CTYPE_FLOAT || type->kind == CTYPE_ARRAY ||
+            (type->kind != CTYPE_RECORD && (type->size <= 0 || type->size > (int64_t)sizeof(uint64_t))))
+            return false;
+    }
+    return site_can_have_row(&site->site) && !site->locate;
+}
+
+/* With their names and types in the point table, sites differ only in how many variables they have. */
+static struct node *describe_by_labels(const struct walker *walker, unsigned roles)
+{
+    struct node *whole = NULL;
+    vector_each(variable, &((struct typed_site *)walker->site)->variables) {
+        if (!(roles >> variable->role & 1))
+            continue;
+        bool is_record = variable->type->kind == CTYPE_RECORD;
+        struct site_label label = {arena_printf(walker->probes->arena, "%s%s=%s", whole ? " " : "",
+                                                variable->name + 1, is_record ? "{...}" : ""),
+                                   is_record ? 0 : (uint16_t)(8 * variable->type->size),
+                                   variable->type->is_signed};
+        struct typed_value value = walker_variable(walker, variable);
+        /* A record is no number that @entry could keep. */
+        struct node *word = is_record && value.node->kind == NODE_AT ? walker_number(walker, 0)
+                                                                     : walker_fetch_word(walker, value);
+        struct node *part = site_add_label(walker->probes, walker->site, label, word);
+        whole = whole ? walker_combine(walker, OP_CONCATENATE, whole, part) : part;
+    }
+    return whole ? whole : literal(walker, "");
+}
+
 struct node *walker_describe_all(const struct walker *walker, const char *name, size_t detail)
 {
     static const struct {
@@ -326,6 +367,8 @@ struct node *walker_describe_all(const struct walker *walker, const char *name, 
         roles |= strcmp(LISTS[i].name, name) == 0 ? LISTS[i].roles : 0;
     if (!roles)
         return NULL;
+    if (!detail && can_be_labelled((struct typed_site *)walker->site))
+        return describe_by_labels(walker, roles);
     struct text text = {.walker = walker, .count = &(size_t){0}};
     vector_each(variable, &((struct typed_site *)walker->site)->variables) {
         if (!(roles >> variable->role & 1))

@@ -63,6 +63,7 @@ struct site *typed_entry_site(struct probes *probes, const struct site *site, en
     entry->site.attachment.kind = kind;
     entry->site.attachment.operands = 0;
     entry->site.variables = (probe_variable_list){0};
+    entry->site.labels = (site_label_list){0};
     vector_each(variable, &original->variables)
         if (variable->role != ROLE_RESULT)
             typed_offer(probes, entry, *variable, true);
@@ -194,6 +195,12 @@ static struct node *fetch_bits(const struct walker *walker, struct typed_value v
                   apply(walker, OP_SHIFT_LEFT, node, WORD_BITS - bits - value.bit_offset), WORD_BITS - bits);
     node->target_type = value.type;
     return node;
+}
+
+struct node *walker_fetch_word(const struct walker *walker, struct typed_value value)
+{
+    return value.is_place ? load(walker, &value, 0, sizeof(uint64_t))
+                          : node_copy(walker->probes->arena, value.node);
 }
 
 /* Its first word is the significand. */
@@ -480,7 +487,7 @@ struct node *typed_read(struct probes *probes, struct site *site, struct node *e
     struct walker walker = {probes, site, expression->span, problem};
     size_t detail = 0;
     if (expression->kind == NODE_CONTEXT && strcmp(expression->text, "$$name") == 0)
-        return node_named(probes->arena, NODE_STRING, expression->span, site->name ? site->name : "");
+        return walker_own_text(&walker, site->name ? site->name : "");
     if (expression->kind == NODE_CONTEXT && expression->text[1] == '$') {
         const char *name = plain_name(&walker, expression->text, &detail);
         return walker_describe_all(&walker, name, detail);

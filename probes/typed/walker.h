@@ -16,6 +16,8 @@ struct node *walker_combine(const struct walker *walker, enum operation operatio
                             struct node *right);
 /* NULL after a failure. */
 struct node *walker_fetch(const struct walker *walker, struct typed_value value);
+/* The whole register or stack slot that holds one of the arguments that BTF describes. */
+struct node *walker_fetch_word(const struct walker *walker, struct typed_value value);
 struct typed_value walker_follow(const struct walker *walker, struct typed_value pointer);
 struct typed_value walker_member(struct typed_value record, const struct ctype_member *member);
 struct typed_value walker_variable(const struct walker *walker, const struct typed_variable *variable);
@@ -36,5 +38,7 @@ struct node *walker_macro(const struct walker *walker, const char *name);
 struct node *walker_describe(const struct walker *walker, struct typed_value value, size_t detail);
 /* The text of a string of Go, Rust or C++. NULL for any other value. */
 struct node *walker_string(const struct walker *walker, struct typed_value value);
+/* A text that differs from one site to the next. */
+struct node *walker_own_text(const struct walker *walker, const char *text);
 /* $$vars and its kin, by a name without the `$` that follow. NULL for any other name. */
 struct node *walker_describe_all(const struct walker *walker, const char *name, size_t detail);

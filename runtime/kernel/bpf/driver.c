@@ -92,18 +92,20 @@ static bool writes_user_memory(const struct bundle_image *image)
     return false;
 }
 
-/* A program for fentry belongs to one function. Any other is loaded once, and attached many times. */
+/* Most programs are loaded once, and attached many times. */
 static int program_for(struct bpf_run *run, const struct program_request *request, struct problem *problem)
 {
     struct session *session = run->session;
     char key[256];
     snprintf(key, sizeof key, "%s %d", request->symbol, (int)request->attach_type);
-    const int *known = request->function_id ? NULL : map_get(&run->programs_by_symbol, key);
+    const int *known = map_get(&run->programs_by_symbol, key);
     if (known)
         return *known;
     struct buffer log = {0};
     bool explains = session->options->verbose && !request->function_id;
-    int program = program_load(&session->bundle->kernel.image, run->map, request, explains ? &log : NULL);
+    struct loaded_program loaded =
+        program_load(&session->bundle->kernel.image, run->map, request, explains ? &log : NULL);
+    int program = loaded.descriptor;
     if (program < 0) {
         problem_describe(problem, "the kernel refuses its handler (%s); %s, or try --runtime=kmod",
                          strerror(errno),
@@ -115,8 +117,9 @@ static int program_for(struct bpf_run *run, const struct program_request *reques
                         log.bytes + (log.length > LOG_TAIL ? log.length - LOG_TAIL : 0));
     } else {
         vector_push(&session->arena, &run->programs, program);
-        map_put(&session->arena, &run->programs_by_symbol, arena_text(&session->arena, key, strlen(key)),
-                arena_copy(&session->arena, &program, sizeof program));
+        if (!loaded.is_for_one_probe)
+            map_put(&session->arena, &run->programs_by_symbol, arena_text(&session->arena, key, strlen(key)),
+                    arena_copy(&session->arena, &program, sizeof program));
     }
     buffer_free(&log);
     return program;
@@ -129,6 +132,7 @@ int bpf_run_handler(struct bpf_run *run, size_t probe, const char *way, struct p
     request.symbol = symbol;
     request.counters = run->counters;
     request.programs_memory = run->session->programs.descriptor;
+    request.probe = probe;
     int program = program_for(run, &request, problem);
     free(symbol);
     return program;
@@ -147,7 +151,7 @@ bool bpf_run_keep(struct bpf_run *run, int link, struct problem *problem)
                            errno == ENOENT   ? "this kernel does not have it"
                            : errno == EACCES ? "permission denied; see kernel.perf_event_paranoid"
                                              : strerror(errno));
-    links_add(&run->links, (struct link){link, NO_PROCESS});
+    links_add(&run->links, (struct link){.descriptor = link, .process = NO_PROCESS});
     return true;
 }
 
@@ -164,7 +168,9 @@ bool bpf_run_link_event(struct bpf_run *run, int program, struct perf_event_attr
     file_close(&event);
     if (link < 0 || attributes->inherit)
         return bpf_run_keep(run, link, problem);
-    links_add(&run->links, (struct link){link, attributes->type == PERF_TYPE_TRACEPOINT ? NO_PROCESS : pid});
+    links_add(&run->links,
+              (struct link){.descriptor = link,
+                            .process = attributes->type == PERF_TYPE_TRACEPOINT ? NO_PROCESS : pid});
     return true;
 }
 

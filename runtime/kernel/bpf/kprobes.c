@@ -43,7 +43,7 @@ bool kprobes_attach(struct kernel_run *run, int program, size_t probe, const cha
     const struct attachment *attachment = &run->session->bundle->probes.items[probe].attachment;
     bool is_return = attachment->kind == PROBE_RETURN;
     uint64_t offset = attachment->function.offset;
-    uint64_t cookie = 0;
+    uint64_t cookie = (uint64_t)probe << KEPT_PROBE_SHIFT;
     struct perf_event_attr attributes = {
         .type = (uint32_t)event_source("kprobe"), .kprobe_func = (uint64_t)symbol, .probe_offset = offset};
     if (is_return && attachment->operands & ARGUMENT_BITS &&

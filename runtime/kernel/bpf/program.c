@@ -16,6 +16,7 @@ struct assembly {
     VECTOR(struct bpf_insn) code;
     VECTOR(size_t) functions; /* numbers of symbols, in the order of the code */
     uint32_t *starts;         /* per symbol: its first instruction, plus one */
+    bool names_probe;
 };
 
 static void include(struct assembly *assembly, size_t number)
@@ -69,6 +70,10 @@ static void link_functions(struct assembly *assembly, int region_map, const stru
             instruction.src_reg = BPF_PSEUDO_MAP_FD;
             instruction.imm = request->counters;
             assembly->code.items[i + 1].imm = 0;
+        } else if (is_call && instruction.imm == BPF_OWN_PROBE) {
+            instruction = (struct bpf_insn){
+                .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0, .imm = (int32_t)request->probe};
+            assembly->names_probe = true;
         } else if (is_call && instruction.imm == BPF_FUNC_copy_from_user && !request->may_sleep) {
             instruction.imm = BPF_FUNC_probe_read_user;
         } else if (is_call && instruction.imm == BPF_FUNC_copy_from_user_task && !request->may_sleep) {
@@ -106,13 +111,13 @@ static struct btf *describe_functions(const struct assembly *assembly, struct bp
     return btf;
 }
 
-int program_load(const struct bundle_image *image, int region_map, const struct program_request *request,
-                 struct buffer *log)
+struct loaded_program program_load(const struct bundle_image *image, int region_map,
+                                   const struct program_request *request, struct buffer *log)
 {
     const struct bundle_symbol *entry = image_symbol(image, request->symbol);
     errno = ENOEXEC;
     if (!entry)
-        return -1;
+        return (struct loaded_program){.descriptor = -1};
     struct assembly assembly = {.image = image};
     assembly.starts = arena_array(&assembly.arena, uint32_t, image->symbols.count);
     include(&assembly, (size_t)(entry - image->symbols.items));
@@ -145,5 +150,5 @@ int program_load(const struct bundle_image *image, int region_map, const struct 
     btf__free(btf);
     arena_free(&assembly.arena);
     errno = cause;
-    return program < 0 ? -1 : program;
+    return (struct loaded_program){program < 0 ? -1 : program, request->function_id || assembly.names_probe};
 }

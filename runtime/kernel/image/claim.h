@@ -47,3 +47,7 @@ int64_t builtin_user_mode(struct context *context);
 int64_t builtin_kernel_frame(struct context *context, int64_t depth);
 void builtin_backtrace(struct context *context, struct string *result);
 int64_t builtin_read_counter(struct context *context, int64_t counter);
+
+/* points.c. Both need the probe's number in the hit. The first is for generated code. */
+void hit_name_point(struct context *context);
+void builtin_labelled(struct context *context, struct string *result, int64_t number, int64_t value);

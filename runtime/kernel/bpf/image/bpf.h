@@ -51,6 +51,8 @@ int64_t bpf_get_func_ret(void *, void *) HELPER(184);
 /* In a program that may not sleep, the loader puts a helper with no effect in its place. */
 int64_t bpf_copy_from_user_task(void *, uint64_t, uint64_t, int64_t, uint64_t) HELPER(191);
 int64_t bpf_ktime_get_tai_ns(void) HELPER(208);
+/* This is BPF_OWN_PROBE. */
+int64_t bpf_own_probe(void) HELPER(65535);
 
 /* entry.c: one per way of attaching. Each claims a context and gives it the operands in `wanted`, or returns
  * NULL. `program` is what the kernel passes to the program. */
@@ -60,6 +62,8 @@ struct context *bpf_enter_fentry(void *program, uint64_t wanted);
 struct context *bpf_enter_kprobe(void *program, uint64_t wanted);
 struct context *bpf_enter_uprobe(void *program, uint64_t wanted);
 struct context *bpf_enter_sample(void *program, uint64_t wanted);
+/* Follows one of those, for a handler that reads the point table. */
+void bpf_note_probe(struct context *context, void *program, uint64_t is_kprobe);
 /* Only a program's callback has what bpf_get_stack needs. So codegen/bpf has it fill `into` before it runs
  * this step, and put the helper's result in place of `size`. */
 int64_t bpf_await_stack(uint64_t *into, int64_t size);

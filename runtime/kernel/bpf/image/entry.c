@@ -194,6 +194,12 @@ HOT struct context *bpf_enter_uprobe(void *program, uint64_t wanted)
     return context;
 }
 
+HOT void bpf_note_probe(struct context *context, void *program, uint64_t is_kprobe)
+{
+    hit_of(context)->handler =
+        is_kprobe ? (uint64_t)bpf_get_attach_cookie(program) >> KEPT_PROBE_SHIFT : (uint64_t)bpf_own_probe();
+}
+
 COLD void bpf_fetch_marker(struct context *context)
 {
     const uint64_t *registers = context_registers(context);

@@ -1,0 +1,33 @@
+"""The points of a wildcard in the kernel share a handler, and each still knows what is its own."""
+import re
+
+import pytest
+
+from guest import GUEST_RUNTIMES
+from harness import MINE, command, succeeded
+
+
+def test_tracepoints_know_their_names(in_kernel):
+    script = f"""probe process_event = kernel.trace("sched_process_ex*") {{ }}
+                 probe process_event {{ {MINE} printdln(" ", $$name, pp(), pn(), $$parms =~ "^p=0x[0-9a-f]+") }}"""
+    assert succeeded(in_kernel(script, "-c", "true")) == "".join(
+        f'sched_process_{event} kernel.trace("sched_process_{event}") process_event 1\n' for event in ("exec", "exit"))
+
+
+def test_an_error_names_its_own_point(in_kernel):
+    result = in_kernel(f'probe kernel.trace("sched_process_ex*") {{ {MINE} if ($$name =~ "exit") error("no") }}', "-c", "true")
+    assert (result.returncode, "sched_process_exit" in result.stderr, "sched_process_exec" in result.stderr) == (1, True, False)
+
+
+@pytest.mark.parametrize("runtime", GUEST_RUNTIMES)
+def test_a_call_graph(guest, build_target, runtime):
+    """Each function is also probed by its own name, which gives it a handler of its own."""
+    points = {"many": 'kernel.function("*sys_write"), kernel.function("vfs_writ?")',
+              "one": 'kernel.function("ksys_write"), kernel.function("vfs_write")'}
+    script = "".join(f"""probe {point.replace('")', '").call')} {{ {MINE} printdln(" ", "{name}", "->", ppfunc(), $$parms) }}
+                         probe {point.replace('")', '").return')} {{ {MINE} printdln(" ", "{name}", "<-", ppfunc(), $$return) }}"""
+                     for name, point in points.items())
+    text = succeeded(guest.run_bundle(guest.compile(runtime.split("-")[1], "-e", script), "-c", command(build_target("writes"), 1)))
+    many, one = (re.findall(rf"^{name} (.. (?:ksys|vfs)_write .*)", text, re.MULTILINE) for name in points)
+    assert many == one
+    assert re.fullmatch(r"-> ksys_write fd=0x[78] buf=0x\w+ count=0x3", many[0]) and many[-1] == "<- ksys_write return=0x3"
