@@ -7,10 +7,17 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "debuginfo/code/function_index.h"
 #include "support/system/file.h"
 
 enum {
     NOTE_STAPSDT = 3
+};
+
+/* What is slow to find out, once somebody has asked. */
+struct elf_memo {
+    struct function_index functions;
+    uint64_t code_checksum; /* or 0 */
 };
 
 static bool wraps(uint64_t start, uint64_t size)
@@ -127,6 +134,7 @@ static bool read_headers(struct elf_file *file, struct problem *problem)
     file->is_position_independent = header.e_type == ET_DYN;
     file->bytes = (const uint8_t *)elf_rawfile(file->elf, &file->size);
     file->go = go_table_open(file->elf);
+    file->memo = arena_new(&file->arena, struct elf_memo);
     GElf_Phdr segment;
     for (size_t i = 0; i < count && gelf_getphdr(file->elf, (int)i, &segment); i++)
         if (segment.p_offset <= file->size && segment.p_filesz <= file->size - segment.p_offset &&
@@ -178,6 +186,8 @@ void elf_file_close(struct elf_file *file)
 {
     if (!file)
         return;
+    if (file->memo)
+        function_index_free(&file->memo->functions);
     elf_end(file->elf);
     arena_free(&file->arena);
     free(file);
@@ -328,6 +338,8 @@ bool elf_file_binds_to_itself(const struct elf_file *file)
 uint64_t elf_file_code_checksum(const struct elf_file *file)
 {
     uint64_t checksum = 0;
+    if (file->memo->code_checksum)
+        return file->memo->code_checksum;
     /* Where the header is in such a segment, stripping the file changes it. */
     vector_each(segment, &file->segments) {
         uint64_t skipped =
@@ -336,7 +348,7 @@ uint64_t elf_file_code_checksum(const struct elf_file *file)
             checksum =
                 crc32_z(checksum, file->bytes + segment->p_offset + skipped, segment->p_filesz - skipped);
     }
-    return checksum | UINT64_C(1) << 32;
+    return file->memo->code_checksum = checksum | UINT64_C(1) << 32;
 }
 
 bool elf_file_function_at(const struct elf_file *file, uint64_t address, uint64_t *start, uint64_t *end)
@@ -351,15 +363,11 @@ bool elf_file_function_at(const struct elf_file *file, uint64_t address, uint64_
     Elf_Scn *section = next_section(file, NULL, SHT_SYMTAB, &header);
     Elf_Data *symbols = elf_getdata(section ? section : next_section(file, NULL, SHT_DYNSYM, &header), NULL);
     GElf_Sym symbol;
-    for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
-        if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && address - symbol.st_value < symbol.st_size &&
-            !wraps(symbol.st_value, symbol.st_size)) {
-            *start = symbol.st_value;
-            *end = symbol.st_value + symbol.st_size;
-            return true;
-        }
-    }
-    return false;
+    if (!function_index_find(&file->memo->functions, symbols, address, &symbol))
+        return false;
+    *start = symbol.st_value;
+    *end = symbol.st_value + symbol.st_size;
+    return true;
 }
 
 text_list elf_file_dynamic_texts(struct elf_file *file, int64_t tag)

@@ -40,6 +40,7 @@ struct elf_file {
     size_t size;
     bool is_position_independent;
     struct go_table go;
+    struct elf_memo *memo;
     VECTOR(GElf_Phdr) segments;
     VECTOR(struct marker) markers;
 };

@@ -44,13 +44,11 @@ void *memory_resize(void *block, size_t size)
     return require(realloc(block, size ? size : 1));
 }
 
-void *arena_alloc(struct arena *arena, size_t size)
+/* Pages that are never used stay untouched: a large piece is cleared by calloc, and a small one not at all.
+ */
+static void *take(struct arena *arena, size_t size)
 {
-    if (!arena)
-        return require(calloc(1, size ? size : 1));
     size = ROUND_UP(size, alignof(max_align_t));
-    /* Pages that are never used stay untouched: a small piece is cleared by itself, and a large one by
-     * calloc. */
     bool is_large = size > ARENA_BLOCK_SIZE;
     if (!arena->newest || size > arena->newest->size - arena->used) {
         struct arena_block *block =
@@ -62,12 +60,20 @@ void *arena_alloc(struct arena *arena, size_t size)
     }
     void *result = arena->newest->bytes + arena->used;
     arena->used += size;
-    return is_large ? result : memset(result, 0, size);
+    return result;
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    if (!arena)
+        return require(calloc(1, size ? size : 1));
+    void *result = take(arena, size);
+    return size > ARENA_BLOCK_SIZE ? result : memset(result, 0, ROUND_UP(size, alignof(max_align_t)));
 }
 
 void *arena_copy(struct arena *arena, const void *bytes, size_t size)
 {
-    void *copy = arena_alloc(arena, size);
+    void *copy = arena && size % alignof(max_align_t) == 0 ? take(arena, size) : arena_alloc(arena, size);
     return size ? memcpy(copy, bytes, size) : copy;
 }
 
@@ -79,10 +85,13 @@ char *arena_text(struct arena *arena, const char *text, size_t length)
 
 char *arena_vprintf(struct arena *arena, const char *format, va_list arguments)
 {
+    char usual[256];
     va_list again;
     va_copy(again, arguments);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+    size_t size = (size_t)vsnprintf(usual, sizeof usual, format, again) + 1;
     va_end(again);
+    if (size && size <= sizeof usual)
+        return arena_copy(arena, usual, size);
     char *text = arena_alloc(arena, size);
     vsnprintf(text, size, format, arguments);
     return text;

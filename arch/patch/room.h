@@ -17,6 +17,7 @@ enum move_flag {
     MOVE_OPTIONAL = 1 << 2,   /* has no site, and needs a jump only if other bytes suit the one before it */
     MOVE_BRAKES = 1 << 3,     /* its copy starts with a brake: see struct trampolines */
     MOVE_AFTER_PAD = 1 << 4,  /* the instruction before it is a landing pad, which stays but has a copy too */
+    MOVE_FLAGS_DEAD = 1 << 5, /* it is a site after which the program overwrites the flags; x86-64 only */
 };
 
 struct move {

@@ -11,11 +11,21 @@ static int compare_addresses(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+/* As a rule they come in order. */
+static void sort(void *items, size_t count, size_t size)
+{
+    size_t sorted = 1;
+    while (sorted < count &&
+           compare_addresses((char *)items + (sorted - 1) * size, (char *)items + sorted * size) <= 0)
+        sorted++;
+    if (sorted < count)
+        qsort(items, count, size, compare_addresses);
+}
+
 void trampolines_sort(struct trampolines *trampolines)
 {
-    qsort(trampolines->patches.items, trampolines->patches.count, sizeof(struct patch), compare_addresses);
-    qsort(trampolines->outward.items, trampolines->outward.count, sizeof(struct counterpart),
-          compare_addresses);
+    sort(trampolines->patches.items, trampolines->patches.count, sizeof(struct patch));
+    sort(trampolines->outward.items, trampolines->outward.count, sizeof(struct counterpart));
 }
 
 bool trampolines_contain(const struct trampolines *trampolines, uint64_t address)

@@ -16,6 +16,8 @@ struct uprobe_place {
 bool uprobe_place_is_unsafe(const struct elf_file *file, uint64_t address);
 /* False if no other place will do. */
 bool uprobe_place_find(const struct elf_file *file, uint64_t address, struct uprobe_place *place);
+/* 0, unless the kernel may well refuse the instruction. Those with one number are likely to fare alike. */
+unsigned uprobe_place_doubt(const struct elf_file *file, uint64_t address);
 /* Whether this is what a uprobe puts in the place of a byte of code. */
 bool uprobe_place_is_breakpoint(uint8_t byte);
 

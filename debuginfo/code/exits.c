@@ -26,7 +26,8 @@ struct function_outline exits_outline(struct debug_file *file, const struct elf_
             *range = first;
         }
     }
-    return (struct function_outline){host->entry, ranges, instance_convention(file, host), file, NULL};
+    return (struct function_outline){
+        .entry = host->entry, .ranges = ranges, .convention = instance_convention(file, host), .debug = file};
 }
 
 struct code_range exits_go_text(const struct elf_file *elf)

@@ -17,6 +17,7 @@ struct function_outline {
     enum convention convention;
     const struct debug_file *debug; /* or NULL */
     Dwarf_CFI *rules;               /* in place of that; or NULL */
+    bool only_loops_matter;         /* so a function that plainly has none need not be decoded */
 };
 
 struct function_exit {

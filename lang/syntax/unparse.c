@@ -10,8 +10,10 @@ void unparse_string(struct buffer *out, const char *text)
             buffer_add_text(out, *text == '\n' ? "\\n" : "\\t");
         else if ((unsigned char)*text < ' ')
             buffer_printf(out, "\\%03o", *text);
+        else if (*text == '"' || *text == '\\')
+            buffer_printf(out, "\\%c", *text);
         else
-            buffer_printf(out, "%s%c", *text == '"' || *text == '\\' ? "\\" : "", *text);
+            buffer_append(out, text, 1);
     }
     buffer_add_text(out, "\"");
 }

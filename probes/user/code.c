@@ -86,8 +86,11 @@ static void add_place(struct probes *probes, struct user_site *site, const struc
         return;
     }
     struct function_outline outline = exits_outline(file->debug, file->elf, function);
-    struct function_exits found = exits_find(probes->arena, file->elf, &outline);
     bool is_return = site->request.moment == TURN_EXIT;
+    outline.only_loops_matter = !is_return;
+    struct function_exits found = place->has_no_loop && outline.convention == CONVENTION_C
+                                      ? (struct function_exits){.entry = outline.entry}
+                                      : exits_find(probes->arena, file->elf, &outline);
     if (is_return && found.overrun.address)
         add_overrun(probes, file, &found);
     vector_each(exit, &found.exits) {
@@ -262,14 +265,12 @@ static struct user_site *new_site(struct probes *probes, const struct user_reque
     location_offer_variables(probes, &site->dwarf, request->moment == TURN_EXIT);
 
     struct site *base = &site->dwarf.typed.site;
-    if (!file->checksum)
-        file->checksum = elf_file_code_checksum(file->elf);
     base->name = first->name;
     base->is_one_of_many = true;
     base->is_go = site->dwarf.convention != CONVENTION_C;
     base->attachment.code = (struct user_code_payload){.file = file->debug->path,
                                                        .library = request->library ? request->library : "",
-                                                       .checksum = file->checksum,
+                                                       .checksum = elf_file_code_checksum(file->elf),
                                                        .sites = site->code};
     base->from_wildcard = request->from_wildcard;
     base->guard =
@@ -322,9 +323,8 @@ static void pair(struct probes *probes, struct site *base, struct span span, str
         return;
     if (pairing->continues) {
         struct user_place host = {
-            {place->function->host, place->name, place->function->host->entry, NULL, 0, NULL},
-            places.items[0].point,
-            {0}};
+            .place = {place->function->host, place->name, place->function->host->entry, NULL, 0, NULL},
+            .point = places.items[0].point};
         places = (user_place_list){arena_copy(probes->arena, &host, sizeof host), 1, 1};
     }
     name_call(probes, site, !pairing->continues, span, pairing->key);
@@ -339,15 +339,35 @@ static void pair(struct probes *probes, struct site *base, struct span span, str
     pairing->entry = &entry->dwarf.typed.site.binding;
 }
 
+/* Such a function's entry needs a gate, which would slow the sites of all the others. */
+static bool loops_to_entry(struct probes *probes, const struct user_request *request,
+                           const struct code_place *place)
+{
+    const struct user_file *file = request->file;
+    if (request->moment != TURN_ENTRY || !place->function || instance_is_inlined(place->function))
+        return false;
+    struct function_outline outline = exits_outline(file->debug, file->elf, place->function);
+    outline.only_loops_matter = true;
+    struct function_exits found = exits_find(probes->arena, file->elf, &outline);
+    vector_each(exit, &found.exits)
+        if (exit->kind == EXIT_LOOP)
+            return true;
+    return false;
+}
+
 void user_code_bind(struct probes *probes, const struct user_request *request, const user_place_list *places,
                     binding_list *found)
 {
-    user_place_list groups[CONVENTIONS] = {0};
+    user_place_list groups[2 * CONVENTIONS] = {0};
     vector_each(place, places) {
-        if (probes->is_listing || probes->provider.reads_variables || place->callers.count)
+        if (probes->is_listing || probes->provider.reads_variables || place->callers.count) {
             new_site(probes, request, (user_place_list){place, 1, 1}, true, found);
-        else
-            vector_push(probes->arena, &groups[convention_at(request->file, &place->place)], *place);
+            continue;
+        }
+        bool loops = loops_to_entry(probes, request, &place->place);
+        size_t group = 2 * convention_at(request->file, &place->place) + loops;
+        place->has_no_loop = request->moment == TURN_ENTRY && !loops;
+        vector_push(probes->arena, &groups[group], *place);
     }
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         if (groups[i].count)

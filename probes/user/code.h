@@ -10,6 +10,7 @@ struct user_place {
     struct code_place place;
     const char *point;    /* as pp() and -l give it */
     address_list callers; /* if there are any, only calls that return to these count */
+    bool has_no_loop;     /* back to its entry, if that is known already */
 };
 
 typedef VECTOR(struct user_place) user_place_list;

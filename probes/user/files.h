@@ -7,7 +7,6 @@
 struct user_file {
     struct elf_file *elf;
     struct debug_file *debug;
-    uint64_t checksum;      /* of its code, once a probe needs it */
     struct callees callees; /* of its return probes; without an arena until there are any */
     import_list imports;    /* once they are needed */
     bool is_examined, has_coroutines, may_have_greenlets; /* in it or in the target's program */

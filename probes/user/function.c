@@ -345,7 +345,7 @@ static bool search_file(const struct search *search, const char *path, binding_l
             add_callees(search, file, path, place, &named);
         else
             vector_push(probes->arena, &named,
-                        (struct user_place){*place, describe(search, path, place), {0}});
+                        (struct user_place){.place = *place, .point = describe(search, path, place)});
     }
     user_code_bind(probes, &request, &named, found);
     if (!found->count)

@@ -18,6 +18,13 @@ bool uprobe_place_find(const struct elf_file *file, uint64_t address, struct upr
     return false;
 }
 
+/* What the kernel refuses is unsafe anyway, or rare. */
+unsigned uprobe_place_doubt(const struct elf_file *file, uint64_t address)
+{
+    (void)file, (void)address;
+    return 0;
+}
+
 /* A jump's last byte is none of these. */
 bool uprobe_place_is_breakpoint(uint8_t byte)
 {

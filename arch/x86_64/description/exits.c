@@ -1,6 +1,7 @@
 /* Reading a function's instructions, for debuginfo/code/exits.h. */
 #include <Zydis/Zydis.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "arch/x86_64/description/parts.h"
 
@@ -157,12 +158,42 @@ static struct function_exit exit_by_going_on(const struct reader *reader)
     return exit;
 }
 
+/* Whether any bytes of the range, read as the distance that ends a branch, lead to `target`. */
+static bool may_branch_to(const struct elf_file *elf, struct code_range range, uint64_t target)
+{
+    enum {
+        SHORT_JUMP = 0xeb,
+        SHORT_BRANCHES = 0x70,
+        CALL = 0xe8
+    };
+    size_t size;
+    const uint8_t *bytes = elf_file_bytes_at(elf, range.start, &size);
+    size = range.end - range.start < size ? range.end - range.start : size;
+    int64_t distance = (int64_t)(target - range.start);
+    for (size_t end = 2; end <= size && distance - (int64_t)end >= INT8_MIN; end++)
+        if ((int8_t)bytes[end - 1] == distance - (int64_t)end &&
+            (bytes[end - 2] == SHORT_JUMP || (bytes[end - 2] & 0xf0) == SHORT_BRANCHES))
+            return true;
+    for (size_t end = 1 + sizeof(int32_t); end <= size; end++) {
+        int32_t field;
+        memcpy(&field, bytes + end - sizeof field, sizeof field);
+        if (field == distance - (int64_t)end && bytes[end - sizeof field - 1] != CALL)
+            return true;
+    }
+    return false;
+}
+
 struct function_exits x86_64_find_exits(struct arena *arena, const struct elf_file *elf,
                                         const struct function_outline *outline)
 {
     struct function_exits found = {.entry = outline->entry, .is_decoded = true};
     if (outline->ranges.count && outline->convention != CONVENTION_C)
         found.entry = skip_stack_check(elf, outline->ranges.items[0]);
+    bool is_worth_decoding = !outline->only_loops_matter;
+    vector_each(range, &outline->ranges)
+        is_worth_decoding = is_worth_decoding || may_branch_to(elf, *range, found.entry);
+    if (!is_worth_decoding)
+        return found;
     vector_each(range, &outline->ranges) {
         struct reader reader = {.elf = elf, .next = range->start, .end = range->end};
         struct function_exit last = {0};

@@ -11,22 +11,48 @@ struct assembler {
     struct buffer code;
     uint64_t origin; /* where the code will be */
     bool failed;
+    struct encoding *memo; /* or NULL */
 };
+
+/* Remembers recent instructions. Most are the same at every site, and Zydis searches for each encoding. */
+struct encoding *asm_new_memo(struct arena *arena);
 
 /* An operand, with the segment prefix that it needs. */
 struct argument {
-    ZydisEncoderOperand operand;
+    int64_t number;       /* an immediate, or a displacement */
+    uint16_t base, index; /* each a ZydisRegister. The first is also a register by itself. */
+    uint8_t type;         /* a ZydisOperandType */
+    uint8_t scale, size;
     bool in_thread;
 };
 
 #define RAX asm_register(ZYDIS_REGISTER_RAX)
 #define RSP asm_register(ZYDIS_REGISTER_RSP)
 
-struct argument asm_register(ZydisRegister name);
-struct argument asm_immediate(int64_t value);
-struct argument asm_memory(ZydisRegister base, int64_t displacement, int size);
+static inline struct argument asm_register(ZydisRegister name)
+{
+    return (struct argument){.type = ZYDIS_OPERAND_TYPE_REGISTER, .base = name};
+}
+
+static inline struct argument asm_immediate(int64_t value)
+{
+    return (struct argument){.type = ZYDIS_OPERAND_TYPE_IMMEDIATE, .number = value};
+}
+
+static inline struct argument asm_memory(ZydisRegister base, int64_t displacement, int size)
+{
+    return (struct argument){
+        .type = ZYDIS_OPERAND_TYPE_MEMORY, .base = base, .number = displacement, .size = (uint8_t)size};
+}
+
 /* A field of the thread's block, through the gs base. */
-struct argument asm_thread(size_t offset, int size);
+static inline struct argument asm_thread(size_t offset, int size)
+{
+    return (struct argument){.type = ZYDIS_OPERAND_TYPE_MEMORY,
+                             .number = (int64_t)offset,
+                             .size = (uint8_t)size,
+                             .in_thread = true};
+}
 
 void asm_emit(struct assembler *assembler, ZydisMnemonic mnemonic, const struct argument *arguments,
               size_t count);

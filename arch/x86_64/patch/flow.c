@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/x86_64/patch/reading.h"
+
 enum {
     FUNCTION_ALIGNMENT = 16,
     SHORT_REACH = 130,
@@ -10,21 +12,7 @@ enum {
     MAX_TABLE_ENTRIES = 65536,
     SHORT_JUMP_OPCODE = 0xeb,
     SHORT_BRANCH_OPCODES = 0x70,
-    BRANCH_OPCODES = 0x80
 };
-
-bool flow_decode(const uint8_t *bytes, size_t size, ZydisDecodedInstruction *decoded)
-{
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, decoded));
-}
-
-bool flow_is_rip_relative(const ZydisDecodedInstruction *decoded)
-{
-    return decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM && decoded->raw.modrm.mod == 0 &&
-           decoded->raw.modrm.rm == 5;
-}
 
 bool flow_is_direct_branch(const struct instruction *instruction)
 {
@@ -34,88 +22,6 @@ bool flow_is_direct_branch(const struct instruction *instruction)
 bool flow_is_indirect_jump(const struct instruction *instruction)
 {
     return instruction->kind == INSTRUCTION_LEAVE && instruction->mnemonic == ZYDIS_MNEMONIC_JMP;
-}
-
-static bool uses_stack_pointer(const ZydisDecodedInstruction *decoded)
-{
-    enum {
-        STACK_POINTER = 4
-    };
-    return decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM && decoded->raw.modrm.rm == STACK_POINTER &&
-           !decoded->raw.rex.B && (decoded->raw.modrm.mod == 3 || decoded->raw.sib.base == STACK_POINTER);
-}
-
-/* The stack and the file's own data are taken to be there. */
-static bool may_fault(const ZydisDecodedInstruction *decoded)
-{
-    if (decoded->mnemonic == ZYDIS_MNEMONIC_DIV || decoded->mnemonic == ZYDIS_MNEMONIC_IDIV ||
-        decoded->meta.category == ZYDIS_CATEGORY_STRINGOP)
-        return true;
-    return decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM && decoded->raw.modrm.mod != 3 &&
-           decoded->mnemonic != ZYDIS_MNEMONIC_LEA && decoded->mnemonic != ZYDIS_MNEMONIC_NOP &&
-           !flow_is_rip_relative(decoded) && !uses_stack_pointer(decoded);
-}
-
-static enum instruction_kind kind_of(const ZydisDecodedInstruction *decoded)
-{
-    bool is_direct = decoded->raw.imm[0].is_relative;
-    switch (decoded->meta.category) {
-    case ZYDIS_CATEGORY_COND_BR:
-        /* loop, jrcxz and xbegin have no long form that means the same. */
-        return (decoded->opcode & 0xf0) == SHORT_BRANCH_OPCODES || (decoded->opcode & 0xf0) == BRANCH_OPCODES
-                   ? INSTRUCTION_BRANCH
-                   : INSTRUCTION_PINNED;
-    case ZYDIS_CATEGORY_UNCOND_BR:
-        return is_direct ? INSTRUCTION_JUMP : INSTRUCTION_LEAVE;
-    case ZYDIS_CATEGORY_CALL:
-        return uses_stack_pointer(decoded) || decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR
-                   ? INSTRUCTION_PINNED
-                   : INSTRUCTION_CALL;
-    case ZYDIS_CATEGORY_RET:
-        return INSTRUCTION_LEAVE;
-    case ZYDIS_CATEGORY_SYSCALL:
-    case ZYDIS_CATEGORY_INTERRUPT:
-        return INSTRUCTION_PINNED;
-    default:
-        if (decoded->mnemonic == ZYDIS_MNEMONIC_UD2 || decoded->mnemonic == ZYDIS_MNEMONIC_HLT)
-            return INSTRUCTION_PINNED;
-        return decoded->mnemonic == ZYDIS_MNEMONIC_NOP ? INSTRUCTION_PADDING : INSTRUCTION_PLAIN;
-    }
-}
-
-static bool read_instruction(const struct elf_file *file, uint64_t address, struct instruction *instruction,
-                             uint64_t *constant)
-{
-    size_t available;
-    const uint8_t *bytes = elf_file_bytes_at(file, address, &available);
-    ZydisDecodedInstruction decoded;
-    if (!bytes || !flow_decode(bytes, available, &decoded))
-        return false;
-    *instruction = (struct instruction){.address = address,
-                                        .bytes = bytes,
-                                        .mnemonic = decoded.mnemonic,
-                                        .length = decoded.length,
-                                        .kind = (uint8_t)kind_of(&decoded),
-                                        .operand_byte = decoded.raw.modrm.offset,
-                                        .uses_stack_pointer = uses_stack_pointer(&decoded),
-                                        .may_fault = may_fault(&decoded),
-                                        .is_far = decoded.meta.branch_type == ZYDIS_BRANCH_TYPE_FAR};
-    *constant = decoded.raw.imm[0].is_relative ? 0 : decoded.raw.imm[0].value.u;
-    if (decoded.raw.imm[0].is_relative) {
-        instruction->field = decoded.raw.imm[0].offset;
-        instruction->field_size = decoded.raw.imm[0].size / 8;
-        instruction->target = address + decoded.length + (uint64_t)decoded.raw.imm[0].value.s;
-    } else if (flow_is_rip_relative(&decoded)) {
-        instruction->field = decoded.raw.disp.offset;
-        instruction->field_size = sizeof(int32_t);
-        instruction->target = address + decoded.length + (uint64_t)decoded.raw.disp.value;
-    }
-    return true;
-}
-
-bool flow_read(const struct elf_file *file, uint64_t address, struct instruction *instruction)
-{
-    return read_instruction(file, address, instruction, &(uint64_t){0});
 }
 
 static int compare_address(const void *address, const void *instruction)
@@ -130,6 +36,8 @@ struct instruction *flow_instruction_at(const struct function_flow *function, ui
     if (!function->instructions.count || address < function->frame.start ||
         address > function->frame.end + FUNCTION_ALIGNMENT)
         return NULL;
+    if (address == function->frame.start)
+        return function->instructions.items;
     return bsearch(&address, function->instructions.items, function->instructions.count,
                    sizeof(struct instruction), compare_address);
 }
@@ -153,20 +61,21 @@ bool flow_ends_at(const struct instruction *instruction)
     return instruction->kind == INSTRUCTION_JUMP || instruction->kind == INSTRUCTION_LEAVE;
 }
 
-/* `constants` receives immediate operands, which in code at a fixed address may be those of labels. */
-static bool decode_function(struct arena *arena, const struct elf_file *file, struct function_flow *function,
-                            address_list *constants)
+/* `constants` receives immediate operands, which in code at a fixed address may be those of labels. The
+ * instructions are on the heap. */
+static bool decode_function(struct arena *arena, const struct flow_reader *reader,
+                            struct function_flow *function, address_list *constants)
 {
     struct instruction instruction = {0};
     uint64_t constant;
     for (uint64_t address = function->frame.start; address < function->frame.end;
          address += instruction.length) {
-        if (!read_instruction(file, address, &instruction, &constant))
+        if (!reader_read(reader, address, &instruction, &constant))
             return false;
         if (constant >= function->frame.start && constant < function->frame.end)
             vector_push(arena, constants, constant);
         function->has_indirect_jump |= flow_is_indirect_jump(&instruction);
-        vector_push(arena, &function->instructions, instruction);
+        vector_push(NULL, &function->instructions, instruction);
     }
     return function->instructions.items;
 }
@@ -237,8 +146,9 @@ static void mark_indirect_targets(struct arena *arena, const struct function_flo
 /* A jump into the middle of another function shows that the two are parts of one, such as `f` and `f.cold`.
  */
 static void mark_from_other_parts(struct arena *arena, struct function_flow *function,
-                                  const struct elf_file *file)
+                                  const struct flow_reader *reader)
 {
+    const struct elf_file *file = reader->file;
     address_list seen = {0};
     vector_each(instruction, &function->instructions) {
         struct function_flow part = {0};
@@ -251,41 +161,49 @@ static void mark_from_other_parts(struct arena *arena, struct function_flow *fun
         if (!is_new)
             continue;
         vector_push(arena, &seen, part.frame.start);
-        decode_function(arena, file, &part, &(address_list){0});
+        decode_function(arena, reader, &part, &(address_list){0});
         function->is_entered_indirectly |= part.has_indirect_jump;
         mark_indirect_targets(arena, function, file, &part);
         vector_each(other, &part.instructions)
             if (flow_is_direct_branch(other))
                 flow_mark_entry(function, other->target, ENTRY_FIXED);
+        free(part.instructions.items);
     }
 }
 
 /* Where no function is known, anything may be one. */
-static bool starts_instruction(const struct elf_file *file, uint64_t address)
+static bool starts_instruction(const struct flow_reader *reader, uint64_t address)
 {
     struct frame frame;
     struct instruction instruction;
-    if (!frame_find(file, address, &frame))
+    if (!frame_find(reader->file, address, &frame))
         return true;
-    while (frame.start < address && flow_read(file, frame.start, &instruction))
+    while (frame.start < address && reader_read(reader, frame.start, &instruction, &(uint64_t){0}))
         frame.start += instruction.length;
     return frame.start <= address;
 }
 
+static void mark_short_jump(const struct function_flow *function, const struct flow_reader *reader,
+                            uint64_t address, const uint8_t *bytes)
+{
+    struct instruction *target = flow_instruction_at(function, address + 2 + (uint64_t)(int8_t)bytes[1]);
+    /* The branch may have a prefix. */
+    if (target && target->entry != ENTRY_FIXED &&
+        (starts_instruction(reader, address) ||
+         (bytes[-1] == BOUND_PREFIX && starts_instruction(reader, address - 1))))
+        target->entry = ENTRY_FIXED;
+}
+
 /* Routines in assembly share their tails, by short jumps into their neighbours. */
-static void mark_short_jumps(const struct function_flow *function, const struct elf_file *file, uint64_t from)
+static void mark_short_jumps(const struct function_flow *function, const struct flow_reader *reader,
+                             uint64_t from)
 {
     for (uint64_t address = from; address < from + SHORT_REACH; address++) {
         size_t available;
-        const uint8_t *bytes = elf_file_bytes_at(file, address, &available);
-        if (available < 2 || (*bytes != SHORT_JUMP_OPCODE && (*bytes & 0xf0) != SHORT_BRANCH_OPCODES))
-            continue;
-        uint64_t target = address + 2 + (uint64_t)(int8_t)bytes[1];
-        /* The branch may have a prefix. */
-        if (flow_instruction_at(function, target) &&
-            (starts_instruction(file, address) ||
-             (bytes[-1] == BOUND_PREFIX && starts_instruction(file, address - 1))))
-            flow_mark_entry(function, target, ENTRY_FIXED);
+        const uint8_t *bytes = elf_file_bytes_at(reader->file, address, &available);
+        for (; available >= 2 && address < from + SHORT_REACH; available--, address++, bytes++)
+            if (*bytes == SHORT_JUMP_OPCODE || (*bytes & 0xf0) == SHORT_BRANCH_OPCODES)
+                mark_short_jump(function, reader, address, bytes);
     }
 }
 
@@ -376,26 +294,35 @@ struct function_flow *flow_of_instruction(struct arena *arena, const struct elf_
     return function;
 }
 
-struct function_flow *flow_of_function(struct arena *arena, const struct elf_file *file, uint64_t address)
+struct function_flow *flow_of_function(struct arena *arena, const struct flow_reader *reader,
+                                       uint64_t address)
 {
+    const struct elf_file *file = reader->file;
     struct function_flow *function = arena_new(arena, struct function_flow);
     address_list fixed = {0};
     if (!frame_find(file, address, &function->frame))
         return NULL;
     /* The unwinding rules of a signal's restorer start a byte early, in the middle of padding. */
-    if (address == function->frame.start + 1 && !starts_instruction(file, address))
+    if (address == function->frame.start + 1 && !starts_instruction(reader, address))
         function->frame.start = address;
-    if (!decode_function(arena, file, function, &fixed) ||
-        !frame_landing_pads(arena, file, &function->frame, &fixed))
+    bool ok = decode_function(arena, reader, function, &fixed) &&
+              frame_landing_pads(arena, file, &function->frame, &fixed);
+    if (ok)
+        add_trailing_padding(NULL, file, function);
+    struct instruction *grown = function->instructions.items;
+    function->instructions.capacity = function->instructions.count;
+    function->instructions.items =
+        ok ? arena_copy(arena, grown, function->instructions.count * sizeof *grown) : NULL;
+    free(grown);
+    if (!ok)
         return NULL;
-    add_trailing_padding(arena, file, function);
     flow_mark_entry(function, function->frame.start, ENTRY_FIXED);
     vector_each(entry, &fixed)
         flow_mark_entry(function, *entry, ENTRY_FIXED);
     mark_indirect_targets(arena, function, file, function);
-    mark_from_other_parts(arena, function, file);
-    mark_short_jumps(function, file, function->frame.start - SHORT_REACH);
-    mark_short_jumps(function, file, function->frame.end);
+    mark_from_other_parts(arena, function, reader);
+    mark_short_jumps(function, reader, function->frame.start - SHORT_REACH);
+    mark_short_jumps(function, reader, function->frame.end);
     mark_after_first_nop(function, file);
     mark_own_entries(function);
     return function;

@@ -8,6 +8,8 @@
 
 #include "debuginfo/code/frames.h"
 
+struct flow_reader;
+
 enum instruction_kind {
     INSTRUCTION_PLAIN,
     INSTRUCTION_PADDING, /* a nop */
@@ -31,22 +33,25 @@ enum cover {
     COVER_INSIDE,
 };
 
+/* A large library has millions, so it is packed. */
 struct instruction {
     uint64_t address;
     uint64_t target; /* of a direct branch or a %rip-relative operand */
     const uint8_t *bytes;
-    ZydisMnemonic mnemonic;
+    uint16_t mnemonic; /* a ZydisMnemonic */
     uint8_t length;
-    uint8_t field, field_size; /* where the distance to `target` is encoded */
-    uint8_t kind, entry, cover;
-    uint8_t operand_byte;    /* where the ModRM byte is */
-    bool uses_stack_pointer; /* an indirect call or jump does, in its operand */
-    bool may_fault;
-    bool is_far;
-    bool awaits_preemption; /* it lies in a loop that only a signal can interrupt */
-    bool is_site;
-    bool is_optional; /* it starts a window that is there only to be overlapped */
-    bool is_reserved; /* its bytes hold a jump for another window */
+    uint8_t field : 4, field_size : 4; /* where the distance to `target` is encoded */
+    uint8_t kind : 4;
+    uint8_t operand_byte : 4; /* where the ModRM byte is */
+    uint8_t entry, cover;
+    bool uses_stack_pointer : 1; /* an indirect call or jump does, in its operand */
+    bool may_fault : 1;
+    bool tests_flags : 1; /* any of the status flags */
+    bool is_far : 1;
+    bool awaits_preemption : 1; /* it lies in a loop that only a signal can interrupt */
+    bool is_site : 1;
+    bool is_optional : 1; /* it starts a window that is there only to be overlapped */
+    bool is_reserved : 1; /* its bytes hold a jump for another window */
 };
 
 struct function_flow {
@@ -63,7 +68,8 @@ bool flow_is_rip_relative(const ZydisDecodedInstruction *decoded);
 /* Says nothing of the ways to it. */
 bool flow_read(const struct elf_file *file, uint64_t address, struct instruction *instruction);
 /* The function around `address`, or NULL if it cannot be found or understood. */
-struct function_flow *flow_of_function(struct arena *arena, const struct elf_file *file, uint64_t address);
+struct function_flow *flow_of_function(struct arena *arena, const struct flow_reader *reader,
+                                       uint64_t address);
 /* The address after the function and its padding. */
 uint64_t flow_end(const struct function_flow *function);
 bool flow_ends_at(const struct instruction *instruction);

@@ -1,10 +1,8 @@
 #include "arch/x86_64/patch/liveness.h"
 
-#include "arch/x86_64/patch/flow.h"
+#include "arch/x86_64/patch/reading.h"
 
 enum {
-    STATUS_FLAGS = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF |
-                   ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF,
     LONGEST_SEARCH = 40, /* instructions */
 };
 
@@ -26,16 +24,13 @@ static bool overwrites_all_flags(ZydisMnemonic mnemonic)
     }
 }
 
-bool flags_are_dead(const struct elf_file *file, uint64_t address)
+bool flags_are_dead(const struct flow_reader *reader, uint64_t address)
 {
     struct instruction instruction;
-    ZydisDecodedInstruction decoded;
-    for (int i = 0; i < LONGEST_SEARCH && flow_read(file, address, &instruction) &&
-                    flow_decode(instruction.bytes, instruction.length, &decoded);
-         i++) {
+    for (int i = 0; i < LONGEST_SEARCH && reader_read(reader, address, &instruction, &(uint64_t){0}); i++) {
         if (overwrites_all_flags(instruction.mnemonic))
             return true;
-        if (decoded.cpu_flags && decoded.cpu_flags->tested & STATUS_FLAGS)
+        if (instruction.tests_flags)
             return false;
         if (instruction.kind == INSTRUCTION_PLAIN || instruction.kind == INSTRUCTION_PADDING)
             address += instruction.length;

@@ -21,6 +21,10 @@ enum {
 struct scan {
     const struct elf_file *file;
     const flow_list *functions;
+    uint64_t low, high; /* of their addresses */
+    uint64_t *starts;   /* of each */
+    uint32_t *counts;   /* for each stretch of the addresses, of the functions that start before it */
+    unsigned stretch_bits;
     const GElf_Phdr *segment;
     const uint8_t *bytes; /* of the segment */
 };
@@ -32,12 +36,39 @@ static int32_t read_distance(const uint8_t *bytes)
     return distance;
 }
 
-static const struct function_flow *function_at(const struct scan *scan, uint64_t address)
+/* There are about twice as many stretches as functions. */
+static void index_functions(struct arena *arena, struct scan *scan)
 {
     const flow_list *functions = scan->functions;
-    if (address < functions->items[0]->frame.start || address >= vector_last(functions)->frame.end)
+    scan->low = functions->items[0]->frame.start;
+    scan->high = vector_last(functions)->frame.end;
+    while ((scan->high - scan->low) >> scan->stretch_bits > 2 * functions->count)
+        scan->stretch_bits++;
+    size_t stretches = ((scan->high - scan->low) >> scan->stretch_bits) + 2;
+    scan->starts = arena_array(arena, uint64_t, functions->count);
+    scan->counts = arena_array(arena, uint32_t, stretches);
+    for (size_t i = 0; i < functions->count; i++) {
+        scan->starts[i] = functions->items[i]->frame.start;
+        scan->counts[((scan->starts[i] - scan->low) >> scan->stretch_bits) + 1]++;
+    }
+    for (size_t i = 1; i < stretches; i++)
+        scan->counts[i] += scan->counts[i - 1];
+}
+
+static const struct function_flow *function_at(const struct scan *scan, uint64_t address)
+{
+    if (address < scan->low || address >= scan->high)
         return NULL;
-    return functions->items[flow_count_up_to(functions, address) - 1];
+    const uint32_t *counts = scan->counts + ((address - scan->low) >> scan->stretch_bits);
+    size_t low = counts[0];
+    for (size_t high = counts[1]; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (scan->starts[middle] <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return scan->functions->items[low - 1];
 }
 
 /* Returns whether an instruction starts there. */
@@ -212,6 +243,8 @@ void references_mark(const struct elf_file *file, const flow_list *functions)
     struct scan scan = {.file = file, .functions = functions};
     if (!functions->count)
         return;
+    struct arena arena = {0};
+    index_functions(&arena, &scan);
     vector_each(segment, &file->segments) {
         if (segment->p_type != PT_LOAD)
             continue;
@@ -224,4 +257,5 @@ void references_mark(const struct elf_file *file, const flow_list *functions)
             scan_absolute(&scan);
     }
     scan_sections(&scan);
+    arena_free(&arena);
 }

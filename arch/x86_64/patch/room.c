@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/x86_64/patch/liveness.h"
+#include "arch/x86_64/patch/reading.h"
 #include "arch/x86_64/patch/references.h"
 #include "arch/x86_64/patch/relocate.h"
 #include "support/system/cache.h"
@@ -12,9 +14,14 @@
 const uint64_t ROOM_JUMP_BYTES = JUMP_LENGTH;
 const uint64_t ROOM_MOVE_REACH = SHORT_JUMP_LENGTH + SHORT_JUMP_REACH + JUMP_LENGTH;
 
+enum {
+    SITES_FOR_SHAPES = 32
+};
+
 struct search {
     struct arena arena;
     const struct elf_file *file;
+    struct flow_reader reader;
     const address_list *sites;
     flow_list functions; /* by address */
     hop_list hops;
@@ -65,7 +72,7 @@ static void find_sites(struct search *search)
     vector_each(address, search->sites) {
         struct frame frame;
         if (*address < tried_until || function_around(search, *address) ||
-            add_function(search, flow_of_function(&search->arena, search->file, *address)))
+            add_function(search, flow_of_function(&search->arena, &search->reader, *address)))
             continue;
         tried_until = frame_find(search->file, *address, &frame) ? frame.end : 0;
     }
@@ -99,7 +106,7 @@ static void find_neighbours(struct search *search, const address_list *sites)
             struct frame frame;
             if (!function && frame_find(search->file, address, &frame) && frame.start != last_tried) {
                 last_tried = frame.start;
-                function = flow_of_function(&search->arena, search->file, address);
+                function = flow_of_function(&search->arena, &search->reader, address);
                 if (add_function(search, function))
                     vector_push(&search->arena, &added, function);
             }
@@ -229,14 +236,19 @@ static void cover_sites(struct search *search)
         cover_followers(search, *address);
 }
 
-static void add_moves(struct arena *arena, const struct function_flow *function, move_list *moves)
+static void add_moves(struct arena *arena, const struct flow_reader *reader,
+                      const struct function_flow *function, move_list *moves)
 {
     bool dispatches = relocate_needs_dispatch(function);
+    bool has_inner_entry = false;
+    vector_each(instruction, &function->instructions)
+        has_inner_entry |= instruction->cover == COVER_INSIDE && instruction->entry;
     vector_each(instruction, &function->instructions) {
         struct move move = {
             .address = instruction->address, .function = function->frame.start, .role = MOVE_AIMED};
-        const struct instruction *target =
-            flow_is_direct_branch(instruction) ? flow_instruction_at(function, instruction->target) : NULL;
+        const struct instruction *target = has_inner_entry && flow_is_direct_branch(instruction)
+                                               ? flow_instruction_at(function, instruction->target)
+                                               : NULL;
         if (instruction->cover)
             move.role = instruction->cover == COVER_START ? MOVE_WITH_JUMP : MOVE_INSIDE;
         else if (!target || target->cover != COVER_INSIDE)
@@ -247,6 +259,8 @@ static void add_moves(struct arena *arena, const struct function_flow *function,
         }
         if (move.role == MOVE_WITH_JUMP && instruction->awaits_preemption)
             move.flags |= MOVE_BRAKES;
+        if (instruction->is_site && flags_are_dead(reader, instruction->address))
+            move.flags |= MOVE_FLAGS_DEAD;
         if (instruction->is_optional)
             move.flags |= MOVE_OPTIONAL;
         if (dispatches && flow_is_indirect_jump(instruction))
@@ -261,10 +275,12 @@ static move_list analyse(struct arena *arena, const struct elf_file *file, const
                          bool searches_file)
 {
     struct search search = {.file = file, .sites = sites, .searches_file = searches_file};
+    search.reader = sites->count < SITES_FOR_SHAPES ? (struct flow_reader){.file = file}
+                                                    : reader_start(&search.arena, file);
     move_list moves = {0};
     cover_sites(&search);
     vector_each(function, &search.functions)
-        add_moves(arena, *function, &moves);
+        add_moves(arena, &search.reader, *function, &moves);
     vector_each(hop, &search.hops) {
         struct move *move = (struct move *)room_find(&moves, hop->window);
         move->island = (int32_t)(hop->island - hop->window);
@@ -298,7 +314,7 @@ static char *cache_key(const struct elf_file *file, const address_list *sites)
 move_list room_make(struct arena *arena, const struct elf_file *file, const address_list *sites,
                     bool searches_file)
 {
-    char *key = searches_file ? cache_key(file, sites) : NULL;
+    char *key = searches_file && cache_is_on() ? cache_key(file, sites) : NULL;
     struct buffer stored = {0};
     move_list moves = {0};
     if (key && cache_read(key, &stored)) {

@@ -3,7 +3,6 @@
 #include "abi/inprocess/agent.h"
 #include "arch/patch/site.h"
 #include "arch/x86_64/patch/entry_hook.h"
-#include "arch/x86_64/patch/liveness.h"
 #include "arch/x86_64/registers.h"
 
 /* What a site does rarely, with the handles of the instructions that lead there. */
@@ -91,10 +90,10 @@ static void load_memory(const struct site_writer *writer, const struct operand *
     struct assembler *assembler = writer->assembler;
     struct argument source = asm_memory(general_register(operand->base), operand->number, operand->size);
     if (operand->base == REGISTER_RSP)
-        source.operand.mem.displacement += stack_distance(writer);
+        source.number += stack_distance(writer);
     if (operand->index != REGISTER_NONE) {
-        source.operand.mem.index = general_register(operand->index);
-        source.operand.mem.scale = (ZyanU8)operand->scale;
+        source.index = general_register(operand->index);
+        source.scale = (ZyanU8)operand->scale;
     } else if (operand->base == REGISTER_NONE && operand->in_file) {
         asm_address(assembler, ZYDIS_REGISTER_RAX, writer->placement->bias + (uint64_t)operand->number);
         source = asm_memory(ZYDIS_REGISTER_RAX, 0, operand->size);
@@ -221,8 +220,8 @@ static void emit_hit(struct site_writer *writer, const struct planned_site *site
     struct assembler *assembler = writer->assembler;
     struct detour detour = {.site = site};
     uint64_t later = asm_here(assembler);
-    writer->keeps_flags =
-        site_wants_register(site, SAVED_FLAGS) || !flags_are_dead(writer->plan->file, site->address);
+    writer->keeps_flags = site_wants_register(site, SAVED_FLAGS) ||
+                          !(room_find(&writer->plan->moves, site->address)->flags & MOVE_FLAGS_DEAD);
     ASM(assembler, LEA, RSP, asm_memory(ZYDIS_REGISTER_RSP, -RED_ZONE, WORD));
     if (writer->keeps_flags)
         site_code_save_flags(assembler);

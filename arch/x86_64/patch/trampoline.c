@@ -221,7 +221,7 @@ static void add_patch(const struct mover *mover, struct assembler *replacement)
 static void patch_jump(const struct mover *mover, const struct move *move)
 {
     uint64_t address = mover->bias + move->address;
-    struct assembler jump = {.origin = address};
+    struct assembler jump = {.origin = address, .memo = mover->assembler->memo};
     if (move->island) {
         struct assembler island = {.origin = address + (uint64_t)move->island};
         asm_branch(&island, ZYDIS_MNEMONIC_JMP, copy_of(mover, move));
@@ -276,7 +276,7 @@ static void move_all(struct mover *mover)
 bool trampolines_build(struct arena *arena, const struct patch_plan *plan, const struct placement *placement,
                        struct trampolines *trampolines)
 {
-    struct assembler assembler = {.origin = placement->address};
+    struct assembler assembler = {.origin = placement->address, .memo = asm_new_memo(arena)};
     struct site_writer writer = {arena, &assembler, plan, placement, trampolines, .keeps_flags = false};
     *trampolines = (struct trampolines){.address = placement->address};
     writer.handlers = site_handlers(arena, placement);

@@ -2,11 +2,13 @@
  * red zone, where a function may keep its variables. */
 #include "arch/patch/uprobe_place.h"
 
-#include "arch/x86_64/patch/flow.h"
+#include "arch/x86_64/patch/reading.h"
 
 enum {
     CALL_BYTES = 5,
     BREAKPOINT_OPCODE = 0xcc,
+    OLD_SEGMENT_PREFIXES = 0x26, /* es, cs, ss and ds */
+    OLD_SEGMENT_MASK = 0xe7,
 };
 
 const char UPROBE_HARM_RELEASE[] = "6.18";
@@ -22,6 +24,22 @@ bool uprobe_place_is_unsafe(const struct elf_file *file, uint64_t address)
 {
     struct instruction instruction;
     return flow_read(file, address, &instruction) && is_long_nop(&instruction);
+}
+
+/* It refuses some prefixes and privileged instructions, and older releases take AVX's for those. */
+unsigned uprobe_place_doubt(const struct elf_file *file, uint64_t address)
+{
+    size_t available;
+    const uint8_t *bytes = elf_file_bytes_at(file, address, &available);
+    ZydisDecodedInstruction decoded;
+    if (!bytes || !flow_decode(bytes, available, &decoded))
+        return 1;
+    bool is_doubtful = decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY ||
+                       decoded.meta.category == ZYDIS_CATEGORY_INTERRUPT ||
+                       decoded.attributes & (ZYDIS_ATTRIB_HAS_LOCK | ZYDIS_ATTRIB_IS_PRIVILEGED);
+    for (size_t i = 0; i < decoded.raw.prefix_count; i++)
+        is_doubtful |= (decoded.raw.prefixes[i].value & OLD_SEGMENT_MASK) == OLD_SEGMENT_PREFIXES;
+    return is_doubtful ? 1U + decoded.mnemonic : 0;
 }
 
 bool uprobe_place_is_breakpoint(uint8_t byte)
@@ -76,7 +94,7 @@ static bool choose(const struct function_flow *function, const struct instructio
 bool uprobe_place_find(const struct elf_file *file, uint64_t address, struct uprobe_place *place)
 {
     struct arena arena = {0};
-    struct function_flow *function = flow_of_function(&arena, file, address);
+    struct function_flow *function = flow_of_function(&arena, &(struct flow_reader){.file = file}, address);
     const struct instruction *site = function ? flow_instruction_at(function, address) : NULL;
     bool found = site && choose(function, site, place);
     arena_free(&arena);

@@ -13,11 +13,9 @@
 
 static void print_exits(const struct samples *file, const struct frame *frame)
 {
-    struct function_outline outline = {frame->start,
-                                       {&(struct code_range){frame->start, frame->end}, 1, 1},
-                                       CONVENTION_C,
-                                       file->debug,
-                                       NULL};
+    struct function_outline outline = {.entry = frame->start,
+                                       .ranges = {&(struct code_range){frame->start, frame->end}, 1, 1},
+                                       .debug = file->debug};
     struct function_exits found = exits_find(file->arena, file->elf, &outline);
     printf("%" PRIx64 " %" PRIx64, frame->start, frame->end);
     vector_each(exit, &found.exits)
