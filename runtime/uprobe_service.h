@@ -11,6 +11,7 @@ struct uprobe_request {
     const char *path;    /* of a file that the process has mapped, or may map */
     const char *adapter; /* the path of that file's adapter, or NULL */
     bool is_for_one;     /* the file must not be probed in any other process */
+    bool borrows_memory; /* as after vfork, so it needs only the uprobes that choose by process */
     pid_list patched;    /* processes in which another run of tscript may have jumps */
     int channel;         /* the work is given up once channel_is_closed() */
     struct arena *arena;
@@ -27,7 +28,10 @@ enum covering {
 
 struct uprobe_service {
     void *owner;
-    /* Comes first. Returns whether the kernel can hand uprobes on to a target's children. */
+    /* Whether the sites are so many that each process had better get them by itself. Then start() can be left
+     * out. */
+    bool (*prefers_ptrace)(void *owner);
+    /* Comes before the rest. Returns whether the kernel can hand uprobes on to a target's children. */
     bool (*start)(void *owner);
     /* If it can, one request serves all the threads that are covered, and all that those start. */
     bool (*attach)(void *owner, struct uprobe_request *request, struct problem *problem);

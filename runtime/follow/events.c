@@ -114,6 +114,8 @@ static void adopt(struct supervisor *supervisor, struct task *parent, struct tas
     tracers_note_child(parent, child);
     if (parent->thread.space && flags & CLONE_VM) {
         thread_join(&child->thread, parent->thread.space);
+        if (!(flags & CLONE_THREAD) && !supervisor->is_finishing)
+            modules_lend(supervisor, parent, child);
     } else if (parent->thread.space) {
         task_take_space(child, space_copy(parent->thread.space, child->thread.tid));
         child->thread.block = parent->thread.block;

@@ -194,6 +194,8 @@ static const char *need_for_ptrace(struct supervisor *supervisor, const text_lis
         return "a point names no file";
     if (files->count && run_selects(supervisor->options))
         return "processes that come later may have files of their own";
+    if (!supervisor->hands_uprobes_on && supervisor->uprobes->prefers_ptrace(supervisor->uprobes->owner))
+        return "so many uprobes attach faster to each process by itself";
     if (files->count && !supervisor->hands_uprobes_on)
         return "uprobes follow children by themselves only for root, from Linux 6.12 on";
     vector_each(path, files) {
@@ -235,14 +237,25 @@ void following_watch(struct supervisor *supervisor)
     arena_free(&arena);
 }
 
+static bool attaches_to_each(const struct supervisor *supervisor, struct arena *arena, const pid_list *family)
+{
+    if (!supervisor->uprobes->prefers_ptrace(supervisor->uprobes->owner))
+        return false;
+    vector_each(pid, family)
+        if (tracee_is_zombie(*pid) || trace_obstacle(arena, *pid))
+            return false;
+    return !user_obstacle(arena);
+}
+
 bool following_start(struct supervisor *supervisor)
 {
     if (!supervisor->uprobes)
         return false;
     struct arena arena = {0};
     text_list files = named_files(supervisor, &arena);
-    supervisor->hands_uprobes_on = files.count && supervisor->uprobes->start(supervisor->uprobes->owner);
     pid_list family = files.count ? running_family(supervisor, &arena) : (pid_list){0};
+    supervisor->hands_uprobes_on = files.count && !attaches_to_each(supervisor, &arena, &family) &&
+                                   supervisor->uprobes->start(supervisor->uprobes->owner);
     vector_each(pid, &family)
         if (trace_is_ours(*pid))
             vector_push(NULL, &supervisor->patched, *pid);

@@ -152,18 +152,17 @@ static bool locate(struct loaded_module *module, const struct mapping *mapping)
     return found;
 }
 
-static void attach_uprobes(struct supervisor *supervisor, pid_t pid, pid_t carrier, const char *path,
+/* `request` has only what it says of the process. */
+static void attach_uprobes(struct supervisor *supervisor, struct uprobe_request request, const char *path,
                            const struct loaded_module *module)
 {
     struct arena arena = {0};
     struct problem problem;
-    struct uprobe_request request = {.pid = pid,
-                                     .carrier = carrier,
-                                     .path = path,
-                                     .is_for_one = module->plan->needs.hazard,
-                                     .patched = supervisor->patched,
-                                     .channel = supervisor->channel,
-                                     .arena = &arena};
+    request.path = path;
+    request.is_for_one = module->plan->needs.hazard;
+    request.patched = supervisor->patched;
+    request.channel = supervisor->channel;
+    request.arena = &arena;
     if (module->adapter)
         request.adapter = arena_printf(&arena, "/proc/self/fd/%d", module->plan->adapter_file);
     if (!supervisor->uprobes->attach(supervisor->uprobes->owner, &request, &problem))
@@ -175,13 +174,13 @@ static void attach_uprobes(struct supervisor *supervisor, pid_t pid, pid_t carri
     arena_free(&arena);
 }
 
-static void request_uprobes(struct supervisor *supervisor, pid_t pid, pid_t carrier,
+static void request_uprobes(struct supervisor *supervisor, struct uprobe_request request,
                             const struct loaded_module *module)
 {
     if (!supervisor->uprobes || !module->wants_uprobes)
         return;
     char *path = arena_printf(NULL, "/proc/self/fd/%d", module->plan->use->handle);
-    attach_uprobes(supervisor, pid, carrier, path, module);
+    attach_uprobes(supervisor, request, path, module);
     free(path);
 }
 
@@ -196,7 +195,17 @@ static void report_layout(struct supervisor *supervisor, struct task *task)
 void modules_give_uprobes(struct supervisor *supervisor, const struct thread *thread, pid_t carrier)
 {
     vector_each(module, &thread->space->modules)
-        request_uprobes(supervisor, thread->pid, carrier, *module);
+        request_uprobes(supervisor, (struct uprobe_request){.pid = thread->pid, .carrier = carrier}, *module);
+}
+
+/* A process that has lost its first thread has only uprobes that choose by memory. */
+void modules_lend(struct supervisor *supervisor, const struct task *parent, const struct task *child)
+{
+    if (!carriers_matter(supervisor) || tracee_is_zombie(parent->thread.pid))
+        return;
+    vector_each(module, &child->thread.space->modules)
+        request_uprobes(supervisor, (struct uprobe_request){.pid = child->thread.pid, .borrows_memory = true},
+                        *module);
 }
 
 void modules_inherit(struct supervisor *supervisor, const struct task *parent, const struct task *child)
@@ -290,7 +299,7 @@ static void probe_module(struct supervisor *supervisor, const struct task *task,
     if (has_agent)
         module_adjust_semaphores(task->thread.space, module, +1);
     module->wants_uprobes = plan->has_markers;
-    request_uprobes(supervisor, task->thread.pid, 0, module);
+    request_uprobes(supervisor, (struct uprobe_request){.pid = task->thread.pid}, module);
     if (has_agent && plan->adapter)
         adapter_wake_threads(&task->thread, vector_last(&task->thread.space->modules));
     give_advice(supervisor, task->thread.pid, plan);
@@ -308,7 +317,8 @@ void modules_probe_named(struct supervisor *supervisor, pid_t pid, const char *p
         supervisor_say(supervisor, MESSAGE_ERROR, "cannot probe %s: %s", plan->name, obstacle);
         return;
     }
-    attach_uprobes(supervisor, pid, 0, path, &(struct loaded_module){.plan = plan});
+    attach_uprobes(supervisor, (struct uprobe_request){.pid = pid}, path,
+                   &(struct loaded_module){.plan = plan});
     give_advice(supervisor, pid, plan);
 }
 
@@ -447,7 +457,7 @@ void modules_prepare(struct supervisor *supervisor, pid_t pid)
             find_plan(supervisor, &module, live, mapping);
         module.wants_uprobes = module.plan && module.plan->has_markers && !module.plan->refusal &&
                                !module.plan->needs.hazard && !module.plan->adapter;
-        request_uprobes(supervisor, pid, 0, &module);
+        request_uprobes(supervisor, (struct uprobe_request){.pid = pid}, &module);
     }
     arena_free(&module.arena);
 }

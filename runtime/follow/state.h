@@ -323,6 +323,8 @@ void modules_warn_of_traps(struct supervisor *supervisor, const struct loaded_mo
 void modules_take_plans(struct supervisor *supervisor);
 /* Asks for the uprobes of all the files that the thread's process has. `carrier` is as in the request. */
 void modules_give_uprobes(struct supervisor *supervisor, const struct thread *thread, pid_t carrier);
+/* The same for a new process that shares its parent's memory. */
+void modules_lend(struct supervisor *supervisor, const struct task *parent, const struct task *child);
 /* Gives a new process its parent's uprobes and user maps. */
 void modules_inherit(struct supervisor *supervisor, const struct task *parent, const struct task *child);
 /* Waits for the plan of a file that the script or the command names. NULL if there is none. */

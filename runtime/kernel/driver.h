@@ -16,6 +16,7 @@ struct kernel_run {
     struct btf *types;     /* the kernel's, if attaching has needed them */
     struct kernel kernel;  /* likewise, its description */
     VECTOR(struct probed_file) files;
+    bool has_batches; /* of bpf/batches.h */
     bool hands_uprobes_on;
     struct inherited *inherited; /* how bpf does that, or NULL */
     struct shared_memory agent_memory;

@@ -178,6 +178,7 @@ bool uprobe_sites_write(struct session *session, const struct elf_file *file,
                             .offset = file_offset(home, place ? place : marker->address),
                             .semaphore_offset = file_offset(home, marker->semaphore),
                             .site = write_site(session, home, match, place),
+                            .doubt = uprobe_place_doubt(home, place),
                             .refusal = place ? NULL : UPROBE_HARM};
         if (!marker->adapter && is_patched(file, &copies, marker->address))
             hook.refusal = "another run of tscript has a jump in that function; start both with "

@@ -11,6 +11,7 @@ struct hook {
     bool is_in_adapter;
     uint64_t offset, semaphore_offset; /* in the file */
     offset_t site;
+    unsigned doubt;      /* as uprobe_place_doubt() gives it, until the kernel has accepted it */
     const char *refusal; /* why it is not probed, or NULL */
 };
 

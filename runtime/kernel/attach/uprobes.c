@@ -11,6 +11,7 @@
 #include "runtime/kernel/attach/call_sites.h"
 #include "runtime/kernel/attach/unmatched.h"
 #include "runtime/kernel/attach/uprobe_sites.h"
+#include "runtime/kernel/bpf/batches.h"
 #include "runtime/kernel/bpf/driver.h"
 #include "runtime/kernel/bpf/inherited.h"
 #include "runtime/kernel/bpf/links.h"
@@ -26,6 +27,12 @@
 /* In a probe event's `config`, from /sys/bus/event_source/devices/uprobe/format. */
 enum {
     CONFIG_SEMAPHORE_SHIFT = 32
+};
+
+enum {
+    KERNEL_NOT_SUPPORTED = 524, /* ENOTSUPP, which the C library does not know */
+    /* Uprobes that are handed on cost a fork nothing, but more take seconds to come and go. */
+    MOST_SITES_HANDED_ON = 1000,
 };
 
 struct probed_file {
@@ -130,11 +137,18 @@ static bool attach_site(const struct kernel_run *run, const struct hook *hook, c
     if (program < 0)
         return false;
     return bpf_run_link_event(run->bpf, program, &attributes, pid, pid < 0 ? 0 : -1, hook->site, problem) ||
-           (errno == EACCES &&
-            problem_set(problem, "this kernel keeps uprobes for root; --runtime=user needs no privilege"));
+           ((errno == EACCES || errno == KERNEL_NOT_SUPPORTED) &&
+            problem_set(problem, "%s", uprobes_explain(errno)));
 }
 
-static bool is_given_up(const struct uprobe_request *request)
+const char *uprobes_explain(int error)
+{
+    if (error == EACCES || error == EPERM)
+        return "this kernel keeps uprobes for root; --runtime=user needs no privilege";
+    return error == KERNEL_NOT_SUPPORTED ? "the kernel cannot probe the instruction there" : strerror(error);
+}
+
+bool uprobes_are_given_up(const struct uprobe_request *request)
 {
     return request->channel < 0 ? interrupt_has_come() : channel_is_closed(request->channel);
 }
@@ -147,8 +161,9 @@ static void attach_each(struct kernel_run *run, struct probed_file *file,
         struct problem reason;
         progress_count((uint64_t)(hook - file->hooks.items), file->hooks.count);
         const char *home = hook->is_in_adapter ? request->adapter : request->path;
-        if (home && !hook->refusal && !is_given_up(request) && !attach_site(run, hook, home, pid, &reason) &&
-            errno != ESRCH && (pid <= 0 || !tracee_is_zombie(pid)))
+        if (home && !hook->refusal && !uprobes_are_given_up(request) &&
+            !attach_site(run, hook, home, pid, &reason) && errno != ESRCH &&
+            (pid <= 0 || !tracee_is_zombie(pid)))
             hook->refusal = arena_printf(&run->session->arena, "%s", reason.text);
     }
 }
@@ -184,7 +199,9 @@ static pid_t carrier_of(const struct kernel_run *run, const struct uprobe_reques
 /* False if the process has them already. */
 static bool attach_hooks(struct kernel_run *run, struct probed_file *file, struct uprobe_request *request)
 {
-    if (file->is_handed_on || pid_list_has(&file->processes, request->pid))
+    bool takes_batches = run->bpf && batches_suit(&file->hooks) && carrier_of(run, request) == request->pid;
+    if (file->is_handed_on || pid_list_has(&file->processes, request->pid) ||
+        (request->borrows_memory && !takes_batches))
         return false;
     bool has_adapter = true;
     vector_each(hook, &file->hooks)
@@ -195,6 +212,8 @@ static bool attach_hooks(struct kernel_run *run, struct probed_file *file, struc
         vector_push(request->pid < 0 ? &run->session->arena : NULL, &file->processes, request->pid);
     if (file->is_handed_on && run->inherited)
         inherited_add(run->inherited, &file->hooks, request);
+    else if (takes_batches)
+        batches_attach(run, &file->hooks, request);
     else
         attach_each(run, file, request, file->is_handed_on ? TSCRIPT_TARGETS : carrier_of(run, request));
     return true;
@@ -247,6 +266,16 @@ bool uprobes_attach_call_site(struct kernel_run *run, const struct elf_file *fil
     return are_sound(&site->hooks);
 }
 
+static bool prefers_ptrace(void *owner)
+{
+    const struct kernel_run *run = owner;
+    size_t sites = 0;
+    vector_each(probe, &run->session->bundle->probes)
+        if (probe->attachment.kind == PROBE_USER_CODE && probe->runtime == RUNTIME_BPF)
+            sites += probe->attachment.code.sites.count;
+    return sites > MOST_SITES_HANDED_ON && multi_is_usable();
+}
+
 static bool start(void *owner)
 {
     struct kernel_run *run = owner;
@@ -271,9 +300,8 @@ static bool cover(void *owner, const pid_list *threads, enum covering way, struc
     return true;
 }
 
-static void forget_carrier(void *owner, pid_t pid)
+static void forget_attachments(struct kernel_run *run, pid_t pid)
 {
-    struct kernel_run *run = owner;
     call_sites_forget(run, pid);
     vector_each(file, &run->files)
         for (size_t i = file->processes.count; i-- > 0;)
@@ -281,12 +309,23 @@ static void forget_carrier(void *owner, pid_t pid)
                 file->processes.items[i] = file->processes.items[--file->processes.count];
 }
 
+static void forget_carrier(void *owner, pid_t pid)
+{
+    struct kernel_run *run = owner;
+    if (run->has_batches)
+        links_close_batches(bpf_run_links(run->bpf), pid);
+    forget_attachments(run, pid);
+}
+
+/* One whose second thread has called exec lives on. */
 static void forget_process(void *owner, pid_t pid)
 {
     struct kernel_run *run = owner;
+    if (run->has_batches && !tracee_is_ending(pid))
+        links_close_batches(bpf_run_links(run->bpf), pid);
     if (run->driver->forget_process)
         run->driver->forget_process(run, pid);
-    forget_carrier(run, pid);
+    forget_attachments(run, pid);
 }
 
 static void release_process(void *owner, pid_t pid)
@@ -378,6 +417,7 @@ static void finish(void *owner)
 struct uprobe_service uprobes_service(struct kernel_run *run)
 {
     return (struct uprobe_service){run,
+                                   prefers_ptrace,
                                    start,
                                    attach,
                                    cover,

@@ -118,19 +118,29 @@ static void close_now(struct links *links)
     links_init(links);
 }
 
-void links_close_process_now(struct links *links, pid_t process)
+static void close_own(struct links *links, pid_t process, bool only_batches)
 {
     struct links own;
     links_init(&own);
     size_t kept = 0;
     vector_each(link, &links->open) {
-        if (link->process == process)
+        if (link->process == process && (link->is_batch || !only_batches))
             links_add(&own, *link);
         else
             links->open.items[kept++] = *link;
     }
     links->open.count = kept;
     close_now(&own);
+}
+
+void links_close_process_now(struct links *links, pid_t process)
+{
+    close_own(links, process, false);
+}
+
+void links_close_batches(struct links *links, pid_t process)
+{
+    close_own(links, process, true);
 }
 
 /* Only the last holder of a descriptor waits for the kernel. The child starts once we have closed ours, and

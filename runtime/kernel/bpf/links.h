@@ -16,6 +16,7 @@ enum {
 struct link {
     int descriptor;
     pid_t process; /* with whose end it becomes useless, or NO_PROCESS */
+    bool is_batch; /* of batches.h, so it fires for as long as any of that process's threads lives */
 };
 
 struct links {
@@ -37,6 +38,8 @@ void links_add(struct links *links, struct link link);
 void links_close_process(struct links *links, pid_t process);
 /* For one that lives on, and would have hits meanwhile. */
 void links_close_process_now(struct links *links, pid_t process);
+/* The same for only its batches. */
+void links_close_batches(struct links *links, pid_t process);
 /* Has those that wait closed without that pause, as they keep a file open. */
 void links_hurry(struct links *links);
 /* The caller closes this one. */
