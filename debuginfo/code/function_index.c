@@ -52,9 +52,9 @@ static int search(const struct function_index *index, uint64_t address)
             high = middle;
     }
     int first = INT_MAX;
-    while (low-- > 0 && functions[low].reach > address)
-        if (functions[low].end > address && functions[low].number < first)
-            first = functions[low].number;
+    for (; low && functions[low - 1].reach > address; low--)
+        if (functions[low - 1].end > address && functions[low - 1].number < first)
+            first = functions[low - 1].number;
     return first;
 }
 
@@ -62,7 +62,7 @@ bool function_index_find(struct function_index *index, Elf_Data *symbols, uint64
 {
     if (!symbols)
         return false;
-    if (index->searches <= SEARCHES_UNSORTED && index->searches++ == SEARCHES_UNSORTED)
+    if (index->searches++ == SEARCHES_UNSORTED)
         fill(index, symbols);
     if (index->searches > SEARCHES_UNSORTED) {
         int number = search(index, address);

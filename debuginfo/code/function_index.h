@@ -7,7 +7,7 @@
 #include "support/vector.h"
 
 struct function_index {
-    unsigned searches;
+    uint64_t searches;
     VECTOR(struct indexed_function) functions; /* on the heap, by their starts */
 };
 

@@ -31,3 +31,14 @@ def test_a_call_graph(guest, build_target, runtime):
     many, one = (re.findall(rf"^{name} (.. (?:ksys|vfs)_write .*)", text, re.MULTILINE) for name in points)
     assert many == one
     assert re.fullmatch(r"-> ksys_write fd=0x[78] buf=0x\w+ count=0x3", many[0]) and many[-1] == "<- ksys_write return=0x3"
+
+
+@pytest.mark.parametrize("runtime", GUEST_RUNTIMES)
+def test_arguments_on_the_stack(guest, runtime):
+    """These take a kprobe."""
+    script = "".join(f'probe kernel.function("{name}").call {{ {MINE} printdln(" ", "{name}", ppfunc(), $$parms) }}'
+                     for name in ("do_mma?", "do_mmap"))
+    text = succeeded(guest.run_bundle(guest.compile(runtime.split("-")[1], "-e", script), "-c", "true"))
+    many, one = ([line.split()[1:] for line in text.splitlines() if line.startswith(name)] for name in ("do_mma? ", "do_mmap "))
+    assert many == one
+    assert one[0][0] == "do_mmap" and one[0][-1].startswith("uf=0x") and len(one[0]) > 8

@@ -64,6 +64,7 @@ static void reap(pid_t child)
         abort();
 }
 
+/* NOLINTBEGIN(*.vfork,*.Vfork,bugprone-unsafe-functions): its hits are what is tested */
 static void in_child(const char *way)
 {
     pid_t child = strcmp(way, "vfork") == 0 ? vfork() : fork();
@@ -75,6 +76,7 @@ static void in_child(const char *way)
     }
     reap(child);
 }
+/* NOLINTEND(*.vfork,*.Vfork,bugprone-unsafe-functions) */
 
 static void obey(void);
 
