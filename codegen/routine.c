@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "codegen/point_table.h"
+#include "codegen/kernel/point_table.h"
 #include "lang/check/builtins.h"
 
 enum {

@@ -28,7 +28,7 @@ RUNTIME_FOLDERS := support support/http support/proc support/system abi debuginf
     $(addprefix runtime/programs/,$(ADAPTED))
 # What compiles a script, and the features that are built on both.
 COMPILER_FOLDERS := arch/llvm $(MACHINES:%=arch/%/llvm) \
-    lang/syntax lang/check lang/check/unread probes $(addprefix probes/,control kernel typed user) codegen codegen/bpf codegen/embedded codegen/export codegen/split compiler \
+    lang/syntax lang/check lang/check/unread probes $(addprefix probes/,control kernel typed user) codegen $(addprefix codegen/,bpf embedded export kernel split) compiler \
     trace $(addprefix trace/,ctf direct flight perfetto relay rtt stored) $(addprefix tools/,doctor live live/filter live/handlers live/rules profile profile/readers profile/sampler profile/serving record record/output remote replay rtt top top/screen) \
     cli cli/recording cli/subcommands
 

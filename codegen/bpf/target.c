@@ -4,7 +4,7 @@
 #include "abi/kernel.h"
 #include "codegen/bpf/bpf.h"
 #include "codegen/emitter.h"
-#include "codegen/point_table.h"
+#include "codegen/kernel/point_table.h"
 #include "probes/typed/typed.h"
 
 /* A function this short, with no calls, costs more as a step of its own than inlined. */

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arch/x86_64/patch/reading.h"
-
 enum {
     FUNCTION_ALIGNMENT = 16,
     SHORT_REACH = 130,

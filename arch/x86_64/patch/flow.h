@@ -8,8 +8,6 @@
 
 #include "debuginfo/code/frames.h"
 
-struct flow_reader;
-
 enum instruction_kind {
     INSTRUCTION_PLAIN,
     INSTRUCTION_PADDING, /* a nop */
@@ -63,10 +61,28 @@ struct function_flow {
 
 typedef VECTOR(struct function_flow *) flow_list;
 
+/* For reading many of a file's instructions. */
+struct flow_reader {
+    const struct elf_file *file;
+    struct shape *shapes; /* NULL where it reads too few for them to pay */
+};
+
+/* reading.c */
+struct flow_reader reader_start(struct arena *arena, const struct elf_file *file);
+/* As flow_read(). `constant` receives the immediate operand, unless that is a distance, or else 0. */
+bool reader_read(const struct flow_reader *reader, uint64_t address, struct instruction *instruction,
+                 uint64_t *constant);
 bool flow_decode(const uint8_t *bytes, size_t size, ZydisDecodedInstruction *decoded);
 bool flow_is_rip_relative(const ZydisDecodedInstruction *decoded);
 /* Says nothing of the ways to it. */
 bool flow_read(const struct elf_file *file, uint64_t address, struct instruction *instruction);
+
+/* liveness.c */
+/* True only if every path from `address` overwrites each flag before it could be read. No calling convention
+ * is assumed, since hand-written code may pass a flag to a function or return one. */
+bool flags_are_dead(const struct flow_reader *reader, uint64_t address);
+
+/* flow.c */
 /* The function around `address`, or NULL if it cannot be found or understood. */
 struct function_flow *flow_of_function(struct arena *arena, const struct flow_reader *reader,
                                        uint64_t address);

@@ -1,6 +1,5 @@
-#include "arch/x86_64/patch/liveness.h"
-
-#include "arch/x86_64/patch/reading.h"
+/* Whether code will read the status flags that it finds. Saving them takes a fifth of a short hit's time. */
+#include "arch/x86_64/patch/flow.h"
 
 enum {
     LONGEST_SEARCH = 40, /* instructions */

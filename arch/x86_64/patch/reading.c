@@ -2,7 +2,7 @@
  *
  * An instruction's *head* is its bytes before any displacement or immediate, and decides all else about it. A
  * file has few different heads, so a reader remembers what Zydis has said of them. */
-#include "arch/x86_64/patch/reading.h"
+#include "arch/x86_64/patch/flow.h"
 
 #include <string.h>
 

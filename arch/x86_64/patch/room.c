@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arch/x86_64/patch/liveness.h"
-#include "arch/x86_64/patch/reading.h"
 #include "arch/x86_64/patch/references.h"
 #include "arch/x86_64/patch/relocate.h"
 #include "support/system/cache.h"

@@ -2,7 +2,7 @@
  * red zone, where a function may keep its variables. */
 #include "arch/patch/uprobe_place.h"
 
-#include "arch/x86_64/patch/reading.h"
+#include "arch/x86_64/patch/flow.h"
 
 enum {
     CALL_BYTES = 5,

@@ -1,4 +1,4 @@
-#include "codegen/placement_offsets.h"
+#include "codegen/kernel/placement_offsets.h"
 
 #include <bpf/btf.h>
 #include <stdio.h>

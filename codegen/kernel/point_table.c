@@ -1,4 +1,4 @@
-#include "codegen/point_table.h"
+#include "codegen/kernel/point_table.h"
 
 #include <string.h>
 
