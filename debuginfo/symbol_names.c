@@ -21,19 +21,22 @@ static const char *rust_name(struct arena *arena, const char *name)
     return *name == '_' ? take_name(arena, rust_demangle(name, 0), NULL) : NULL;
 }
 
-const char *symbol_signature(struct arena *arena, const char *name)
+static const char *cxx_signature(struct arena *arena, const char *name)
 {
     int status;
+    return take_name(arena, strncmp(name, "_Z", 2) == 0 ? demangle(name, NULL, NULL, &status) : NULL, name);
+}
+
+const char *symbol_signature(struct arena *arena, const char *name)
+{
     const char *rust = rust_name(arena, name);
-    return rust ? rust
-                : take_name(arena, strncmp(name, "_Z", 2) == 0 ? demangle(name, NULL, NULL, &status) : NULL,
-                            name);
+    return rust ? rust : cxx_signature(arena, name);
 }
 
 const char *symbol_readable_name(struct arena *arena, const char *name)
 {
     const char *rust = rust_name(arena, name);
-    const char *signature = rust ? rust : symbol_signature(arena, name);
+    const char *signature = rust ? rust : cxx_signature(arena, name);
     const char *end = rust || signature == name ? NULL : strrchr(signature, ')');
     if (!end)
         return signature;
@@ -44,10 +47,10 @@ const char *symbol_readable_name(struct arena *arena, const char *name)
     /* A template's result comes first, and ends at a space outside all brackets. */
     const char *start = signature;
     int depth = 0;
-    for (const char *next = signature; next < end && strncmp(next, "operator", strlen("operator")) != 0;
-         next++) {
+    for (const char *next = signature;
+         next < end && end[-1] == '>' && strncmp(next, "operator", strlen("operator")) != 0; next++) {
         depth += (strchr("(<{[", *next) != NULL) - (strchr(")>}]", *next) != NULL);
-        if (*next == ' ' && !depth && end[-1] == '>')
+        if (*next == ' ' && !depth)
             start = next + 1;
     }
     const char *tag = strstr(start, "[abi:");

@@ -1,17 +1,11 @@
 #include "arch/patch/room.h"
 
-#include <stdlib.h>
-
-static int compare_move(const void *address, const void *move)
-{
-    uint64_t wanted = *(const uint64_t *)address;
-    uint64_t actual = ((const struct move *)move)->address;
-    return (wanted > actual) - (wanted < actual);
-}
-
 const struct move *room_find(const move_list *moves, uint64_t address)
 {
-    const struct move *move =
-        moves->count ? bsearch(&address, moves->items, moves->count, sizeof *move, compare_move) : NULL;
-    return move && move->role != MOVE_AIMED ? move : NULL;
+    if (!moves->count)
+        return NULL;
+    const struct move *last = moves->items; /* up to there */
+    for (size_t count = moves->count; count > 1; count -= count / 2)
+        last += last[count / 2].address <= address ? count / 2 : 0;
+    return last->address == address && last->role != MOVE_AIMED ? last : NULL;
 }

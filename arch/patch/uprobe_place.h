@@ -18,6 +18,8 @@ bool uprobe_place_is_unsafe(const struct elf_file *file, uint64_t address);
 bool uprobe_place_find(const struct elf_file *file, uint64_t address, struct uprobe_place *place);
 /* 0, unless the kernel may well refuse the instruction. Those with one number are likely to fare alike. */
 unsigned uprobe_place_doubt(const struct elf_file *file, uint64_t address);
+/* The doubt of one that no release accepts. Asking would take a tenth of a second. */
+#define UPROBE_SURELY_REFUSED (~0U)
 /* Whether this is what a uprobe puts in the place of a byte of code. */
 bool uprobe_place_is_breakpoint(uint8_t byte);
 

@@ -6,14 +6,18 @@ void unparse_string(struct buffer *out, const char *text)
 {
     buffer_add_text(out, "\"");
     for (; *text; text++) {
+        const char *start = text;
+        while ((unsigned char)*text >= ' ' && *text != '"' && *text != '\\')
+            text++;
+        buffer_append(out, start, (size_t)(text - start));
+        if (!*text)
+            break;
         if (*text == '\n' || *text == '\t')
             buffer_add_text(out, *text == '\n' ? "\\n" : "\\t");
         else if ((unsigned char)*text < ' ')
             buffer_printf(out, "\\%03o", *text);
-        else if (*text == '"' || *text == '\\')
-            buffer_printf(out, "\\%c", *text);
         else
-            buffer_append(out, text, 1);
+            buffer_printf(out, "\\%c", *text);
     }
     buffer_add_text(out, "\"");
 }

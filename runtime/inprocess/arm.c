@@ -7,6 +7,7 @@
 
 #include "runtime/inprocess/relays.h"
 #include "runtime/inprocess/space.h"
+#include "support/system/page.h"
 
 /* The most that may be taken from the far end of the space into which the main stack could grow. */
 #define STACK_SHARE 16
@@ -143,34 +144,64 @@ static void move_held_threads(const struct space *space, counterpart_list *count
             thread_move(*thread, move_by, counterparts);
 }
 
+/* What to set aside before the trampolines are built. */
+struct allowance {
+    uint64_t size;
+    bool may_need_relays;
+};
+
 /* Maps and fills the trampolines and their relays. Returns 0, or minus the error, and then nothing is mapped.
  */
 static int64_t place_code(struct injection *injection, struct loaded_module *module,
                           const struct patch_plan *plan, struct placement placement,
-                          const struct trampolines *trial)
+                          struct allowance allowance)
 {
     struct trampolines *trampolines = &module->trampolines;
-    int64_t result = map_trampolines(injection, module, trial->size);
+    int64_t result = map_trampolines(injection, module, allowance.size);
     if (result < 0)
         return result;
     placement.address = (uint64_t)result;
     placement.is_trial = false;
-    uint64_t span = (placement.address > module->high ? placement.address + trial->size : module->high) -
+    uint64_t end = placement.address + allowance.size;
+    uint64_t span = (placement.address > module->high ? end : module->high) -
                     (placement.address < module->low ? placement.address : module->low);
-    if (trial->traps.count || span > TRAMPOLINE_REACH)
+    if (allowance.may_need_relays || span > TRAMPOLINE_REACH)
         placement.free = relays_find_room(&module->arena, injection->tid);
-    if (!trampolines_build(&module->arena, plan, &placement, trampolines))
+    if (!trampolines_build(&module->arena, plan, &placement, trampolines) ||
+        trampolines->size > allowance.size)
         result = -ERANGE;
     else if (!tracee_write(injection->memory, trampolines->address, trampolines->code.bytes,
                            trampolines->code.size))
         result = -EIO;
     else
         result = relays_map(injection, trampolines);
-    if (result < 0) {
-        INJECT(injection, SYS_munmap, placement.address, trial->size);
+    if (result < 0)
         *trampolines = (struct trampolines){0};
-    }
+    if (trampolines->size < allowance.size)
+        INJECT(injection, SYS_munmap, placement.address + trampolines->size,
+               allowance.size - trampolines->size);
     return result;
+}
+
+/* A trial gives the size, but takes as long as the real thing. With many sites, a generous guess comes first.
+ */
+static bool place_by_guess(const struct thread *thread, struct loaded_module *module,
+                           const struct patch_plan *plan, struct placement placement)
+{
+    enum {
+        FEWEST_SITES = 1000,
+        BYTES_PER_SITE = 1024,
+        BYTES_PER_MOVE = 16,
+    };
+    uint64_t size = page_round_up(plan->sites.count * BYTES_PER_SITE + plan->moves.count * BYTES_PER_MOVE);
+    struct injection injection;
+    if (plan->sites.count < FEWEST_SITES || size > TRAMPOLINE_REACH / 8 ||
+        !inject_begin(&injection, thread->tid, thread->space->memory, agent_stub(thread->space)))
+        return false;
+    injection.program_maps_memory = true;
+    int64_t result = place_code(&injection, module, plan, placement, (struct allowance){size, true});
+    inject_end(&injection);
+    return result >= 0;
 }
 
 static const char *explain_placing(struct arena *arena, int64_t error)
@@ -204,6 +235,8 @@ static const char *build_in_place(const struct thread *thread, struct loaded_mod
                                   .address = module->low,
                                   .is_trial = true};
     struct patch_plan plan = {module->plan->file, module->plan->sites, module->plan->moves};
+    if (place_by_guess(thread, module, &plan, placement))
+        return NULL;
     /* The size does not depend on the address. With no room for relays, the trial has a trap for each. */
     struct arena arena = {0};
     struct trampolines trial;
@@ -217,7 +250,8 @@ static const char *build_in_place(const struct thread *thread, struct loaded_mod
         int64_t result = -EEXIST;
         injection.program_maps_memory = true;
         for (int i = 0; i < ATTEMPTS && result == -EEXIST; i++)
-            result = place_code(&injection, module, &plan, placement, &trial);
+            result = place_code(&injection, module, &plan, placement,
+                                (struct allowance){trial.size, trial.traps.count != 0});
         inject_end(&injection);
         obstacle = result < 0 ? explain_placing(&module->arena, -result) : NULL;
     }

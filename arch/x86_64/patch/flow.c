@@ -22,22 +22,16 @@ bool flow_is_indirect_jump(const struct instruction *instruction)
     return instruction->kind == INSTRUCTION_LEAVE && instruction->mnemonic == ZYDIS_MNEMONIC_JMP;
 }
 
-static int compare_address(const void *address, const void *instruction)
-{
-    uint64_t wanted = *(const uint64_t *)address;
-    uint64_t actual = ((const struct instruction *)instruction)->address;
-    return (wanted > actual) - (wanted < actual);
-}
-
 struct instruction *flow_instruction_at(const struct function_flow *function, uint64_t address)
 {
     if (!function->instructions.count || address < function->frame.start ||
         address > function->frame.end + FUNCTION_ALIGNMENT)
         return NULL;
-    if (address == function->frame.start)
-        return function->instructions.items;
-    return bsearch(&address, function->instructions.items, function->instructions.count,
-                   sizeof(struct instruction), compare_address);
+    struct instruction *last = function->instructions.items; /* that starts up to there */
+    for (size_t count = address == function->frame.start ? 1 : function->instructions.count; count > 1;
+         count -= count / 2)
+        last += last[count / 2].address <= address ? count / 2 : 0;
+    return last->address == address ? last : NULL;
 }
 
 bool flow_mark_entry(const struct function_flow *function, uint64_t address, enum entry_kind kind)

@@ -2,6 +2,7 @@
  * file, and a false entry only makes a window harder to find. */
 #include "arch/x86_64/patch/references.h"
 
+#include <emmintrin.h>
 #include <string.h>
 
 enum {
@@ -15,6 +16,8 @@ enum {
     LOAD_OPCODES = 0xb8, /* of an immediate, with the register in the low bits */
     STORE_OPCODE = 0xc7, /* of an immediate */
     REGISTER_BITS = 7,
+    OPERAND_BITS = 0xc7, /* of a ModRM byte */
+    RIP_RELATIVE = 5,
     LONGEST_SUM = 4, /* instructions between loading an address and adding to it */
 };
 
@@ -133,26 +136,56 @@ static void mark_foreign_table(const struct scan *scan, uint64_t source, uint64_
     }
 }
 
-static void scan_relative(const struct scan *scan, uint8_t opcode)
+static bool starts_reference(const uint8_t *at)
 {
-    size_t length = opcode == TWO_BYTE_OPCODE || opcode == LEA_OPCODE ? LEA_LENGTH : 1 + sizeof(int32_t);
-    if (scan->segment->p_filesz < length)
+    return at[0] == CALL_OPCODE || at[0] == JUMP_OPCODE ||
+           (at[0] == TWO_BYTE_OPCODE && (at[1] & 0xf0) == BRANCH_OPCODES) ||
+           (at[0] == LEA_OPCODE && (at[1] & OPERAND_BITS) == RIP_RELATIVE);
+}
+
+static __m128i each_is(__m128i bytes, uint8_t mask, uint8_t value)
+{
+    return _mm_cmpeq_epi8(_mm_and_si128(bytes, _mm_set1_epi8((char)mask)), _mm_set1_epi8((char)value));
+}
+
+/* The same for sixteen places, with a bit for each. */
+static unsigned find_references(const uint8_t *at)
+{
+    __m128i first = _mm_loadu_si128((const __m128i *)at);
+    __m128i second = _mm_loadu_si128((const __m128i *)(at + 1));
+    __m128i calls_and_jumps = each_is(first, (uint8_t)~(CALL_OPCODE ^ JUMP_OPCODE), CALL_OPCODE);
+    __m128i branches =
+        _mm_and_si128(each_is(first, 0xff, TWO_BYTE_OPCODE), each_is(second, 0xf0, BRANCH_OPCODES));
+    __m128i loads =
+        _mm_and_si128(each_is(first, 0xff, LEA_OPCODE), each_is(second, OPERAND_BITS, RIP_RELATIVE));
+    return (unsigned)_mm_movemask_epi8(_mm_or_si128(calls_and_jumps, _mm_or_si128(branches, loads)));
+}
+
+static void follow_reference(const struct scan *scan, size_t offset)
+{
+    const uint8_t *at = scan->bytes + offset;
+    size_t length = *at == TWO_BYTE_OPCODE || *at == LEA_OPCODE ? LEA_LENGTH : 1 + sizeof(int32_t);
+    if (offset + length > scan->segment->p_filesz)
         return;
-    const uint8_t *end = scan->bytes + scan->segment->p_filesz - length + 1;
-    for (const uint8_t *at = scan->bytes; (at = memchr(at, opcode, (size_t)(end - at))); at++) {
-        bool is_rip_relative = (at[1] & ~(REGISTER_BITS << 3)) == 5;
-        if ((opcode == TWO_BYTE_OPCODE && (at[1] & 0xf0) != BRANCH_OPCODES) ||
-            (opcode == LEA_OPCODE && !is_rip_relative))
-            continue;
-        uint64_t source = scan->segment->p_vaddr + (uint64_t)(at - scan->bytes);
-        uint64_t target = source + length + (uint64_t)read_distance(at + length - sizeof(int32_t));
-        mark_from_code(scan, source, target);
-        if (opcode != LEA_OPCODE)
-            continue;
-        mark_sum(scan, source + length, at[1] >> 3 & REGISTER_BITS, target);
-        if (target % sizeof(int32_t) == 0)
-            mark_foreign_table(scan, source, target);
-    }
+    uint64_t source = scan->segment->p_vaddr + offset;
+    uint64_t target = source + length + (uint64_t)read_distance(at + length - sizeof(int32_t));
+    mark_from_code(scan, source, target);
+    if (*at != LEA_OPCODE)
+        return;
+    mark_sum(scan, source + length, at[1] >> 3 & REGISTER_BITS, target);
+    if (target % sizeof(int32_t) == 0)
+        mark_foreign_table(scan, source, target);
+}
+
+static void scan_relative(const struct scan *scan)
+{
+    size_t offset = 0;
+    for (; offset + sizeof(__m128i) < scan->segment->p_filesz; offset += sizeof(__m128i))
+        for (unsigned found = find_references(scan->bytes + offset); found; found &= found - 1)
+            follow_reference(scan, offset + (size_t)__builtin_ctz(found));
+    for (; offset + 1 < scan->segment->p_filesz; offset++)
+        if (starts_reference(scan->bytes + offset))
+            follow_reference(scan, offset);
 }
 
 /* Whether the bytes before `offset` could be those of a store whose immediate operand lies there. */
@@ -177,7 +210,7 @@ static void scan_absolute(const struct scan *scan)
     bool is_code = scan->segment->p_flags & PF_X;
     for (size_t i = 1; i + sizeof(uint32_t) <= scan->segment->p_filesz; i++) {
         uint64_t target = (uint32_t)read_distance(scan->bytes + i);
-        if (!function_at(scan, target))
+        if (target < scan->low || target >= scan->high)
             continue;
         uint64_t source = scan->segment->p_vaddr + i;
         uint8_t opcode = scan->bytes[i - 1];
@@ -201,7 +234,8 @@ static void scan_words(const struct scan *scan)
          i + sizeof(uint64_t) <= scan->segment->p_filesz; i += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, scan->bytes + i, sizeof word);
-        mark_from_data(scan, word);
+        if (word - scan->low < scan->high - scan->low)
+            mark_from_data(scan, word);
     }
 }
 
@@ -239,7 +273,6 @@ static void scan_sections(const struct scan *scan)
 
 void references_mark(const struct elf_file *file, const flow_list *functions)
 {
-    static const uint8_t OPCODES[] = {CALL_OPCODE, JUMP_OPCODE, TWO_BYTE_OPCODE, LEA_OPCODE};
     struct scan scan = {.file = file, .functions = functions};
     if (!functions->count)
         return;
@@ -250,8 +283,8 @@ void references_mark(const struct elf_file *file, const flow_list *functions)
             continue;
         scan.segment = segment;
         scan.bytes = file->bytes + segment->p_offset;
-        for (size_t i = 0; segment->p_flags & PF_X && i < COUNT_OF(OPCODES); i++)
-            scan_relative(&scan, OPCODES[i]);
+        if (segment->p_flags & PF_X)
+            scan_relative(&scan);
         scan_words(&scan);
         if (!file->is_position_independent)
             scan_absolute(&scan);

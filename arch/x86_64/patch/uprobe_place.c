@@ -34,9 +34,11 @@ unsigned uprobe_place_doubt(const struct elf_file *file, uint64_t address)
     ZydisDecodedInstruction decoded;
     if (!bytes || !flow_decode(bytes, available, &decoded))
         return 1;
+    if (decoded.attributes & ZYDIS_ATTRIB_HAS_LOCK)
+        return UPROBE_SURELY_REFUSED;
     bool is_doubtful = decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY ||
                        decoded.meta.category == ZYDIS_CATEGORY_INTERRUPT ||
-                       decoded.attributes & (ZYDIS_ATTRIB_HAS_LOCK | ZYDIS_ATTRIB_IS_PRIVILEGED);
+                       decoded.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED;
     for (size_t i = 0; i < decoded.raw.prefix_count; i++)
         is_doubtful |= (decoded.raw.prefixes[i].value & OLD_SEGMENT_MASK) == OLD_SEGMENT_PREFIXES;
     return is_doubtful ? 1U + decoded.mnemonic : 0;

@@ -180,6 +180,8 @@ bool uprobe_sites_write(struct session *session, const struct elf_file *file,
                             .site = write_site(session, home, match, place),
                             .doubt = uprobe_place_doubt(home, place),
                             .refusal = place ? NULL : UPROBE_HARM};
+        if (hook.doubt == UPROBE_SURELY_REFUSED)
+            hook.refusal = UPROBE_REFUSED_INSTRUCTION;
         if (!marker->adapter && is_patched(file, &copies, marker->address))
             hook.refusal = "another run of tscript has a jump in that function; start both with "
                            "--runtime=bpf, or put both scripts in one";

@@ -15,6 +15,8 @@ struct hook {
     const char *refusal; /* why it is not probed, or NULL */
 };
 
+#define UPROBE_REFUSED_INSTRUCTION "the kernel cannot probe the instruction there"
+
 typedef VECTOR(struct hook) hook_list;
 
 /* In the order in which to attach them. `patched` is as in a struct uprobe_request. False if the region has

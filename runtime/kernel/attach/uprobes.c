@@ -145,7 +145,7 @@ const char *uprobes_explain(int error)
 {
     if (error == EACCES || error == EPERM)
         return "this kernel keeps uprobes for root; --runtime=user needs no privilege";
-    return error == KERNEL_NOT_SUPPORTED ? "the kernel cannot probe the instruction there" : strerror(error);
+    return error == KERNEL_NOT_SUPPORTED ? UPROBE_REFUSED_INSTRUCTION : strerror(error);
 }
 
 bool uprobes_are_given_up(const struct uprobe_request *request)

@@ -33,12 +33,12 @@
 ALL(DEFINE)
 
 #ifdef __x86_64__
-#define LOCKED(name)                                                                            \
-    __asm__(".text; .type " #name ", @function; " #name ": lock incl (%rdi); ret; .size " #name \
-            ", . - " #name)
-LOCKED(site_locked_1);
-LOCKED(site_locked_2);
-LOCKED(site_locked_3);
+#define REFUSED(name, code) \
+    __asm__(".text; .type " #name ", @function; " #name ": " code "; ret; .size " #name ", . - " #name)
+REFUSED(site_locked, "lock incl (%rdi)");
+/* Only the kernel's own answer shows these. */
+REFUSED(site_input, "inb $0, %al");
+REFUSED(site_output, "outb %al, $0");
 #endif
 
 static char **rest;
