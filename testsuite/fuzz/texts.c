@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/recording/values.h"
+#include "cli/script_options.h"
 #include "debuginfo/libraries.h"
 #include "debuginfo/symbol_names.h"
 #include "debuginfo/trace_format.h"
@@ -114,6 +115,21 @@ static void read_option_values(struct input *input)
         REQUIRE(*parse_folder("", input->text));
 }
 
+/* Those that a bundle's recipe may have, with a line for each word. */
+static void read_options(struct input *input)
+{
+    struct options *options = options_new(input->arena);
+    const struct option_row *rows =
+        script_option_rows(options, 1U << ROLE_COMPILING | 1U << ROLE_NEEDS_TRUST);
+    text_list words = {0};
+    char *rest = arena_text(input->arena, input->text, strlen(input->text));
+    for (const char *word; (word = strsep(&rest, "\n"));)
+        vector_push(input->arena, &words, word);
+    if (!setjmp(on_failure))
+        parse_stored(input->arena, "input", &words, (struct usage){.rows = rows, .options = options});
+    REQUIRE(!options->run.command);
+}
+
 static void read_float(struct input *input)
 {
     uint64_t bits;
@@ -178,8 +194,8 @@ static void read_jit_map(struct input *input)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const READERS[])(struct input *input) = {
-        read_settings,          read_addresses, read_option_values, read_float,  read_symbol,
-        read_tracepoint_format, read_cgroups,   read_loader_cache,  read_jit_map};
+        read_settings,          read_addresses, read_option_values, read_float,   read_symbol,
+        read_tracepoint_format, read_cgroups,   read_loader_cache,  read_jit_map, read_options};
     if (!size)
         return 0;
     struct arena arena = {0};

@@ -3,6 +3,7 @@
  *
  * An input is the files below. */
 #include <inttypes.h>
+#include <sanitizer/lsan_interface.h>
 #include <string.h>
 
 #include "arch/arch.h"
@@ -15,13 +16,6 @@
 
 static const char *const FILES[] = {"a/channel0_0", "a/channel0_1", "a/channel0_2",
                                     "a/metadata",   "b/channel0_0", "b/metadata"};
-
-const char *__lsan_default_suppressions(void);
-
-const char *__lsan_default_suppressions(void)
-{
-    return "leak:babeltrace-plugin-ctf.so\n";
-}
 
 /* All that a source gives, written down. */
 struct transcript {
@@ -79,6 +73,16 @@ static bool transcribe(struct event_source *source, struct buffer *text)
     return is_whole;
 }
 
+/* Those of losses differ a little between the library's versions. */
+static void leave_out_warnings(struct buffer *text)
+{
+    for (char *line; (line = strstr(text->bytes, "WARNING: Tracer")) && strchr(line, '\n');) {
+        const char *rest = strchr(line, '\n') + 1;
+        text->length -= (size_t)(rest - line);
+        memmove(line, rest, strlen(rest) + 1);
+    }
+}
+
 /* Both standard streams go to `text`. Without an index, the library prints. */
 static bool view(const struct trace_index *index, struct buffer *text)
 {
@@ -88,10 +92,12 @@ static bool view(const struct trace_index *index, struct buffer *text)
     FILE *stream = open_memstream(&text->bytes, &text->length);
     REQUIRE(stream);
     stdout = stderr = stream;
-    bool is_whole = index ? direct_view(index, fuzz_folder(), &problem) : ctf_view(fuzz_folder(), &problem);
+    bool is_whole =
+        index ? direct_view(index, fuzz_folder(), NULL, &problem) : ctf_view(fuzz_folder(), 0, &problem);
     stdout = real_output;
     stderr = real_errors;
     fclose(stream);
+    leave_out_warnings(text);
     return is_whole;
 }
 
@@ -115,11 +121,13 @@ static void compare(struct arena *arena, struct event_source *source)
     bool is_whole = transcribe(source, &events);
     REQUIRE(index_build(arena, fuzz_folder(), &index) && view(&index, &lines) == is_whole);
     if (is_whole) {
+        __lsan_disable(); /* the library leaks */
         struct event_source *reference = ctf_open(fuzz_folder(), &(struct problem){0});
         REQUIRE(reference && transcribe(reference, &theirs));
         require_same(&events, &theirs);
         REQUIRE(view(NULL, &theirs));
         require_same(&lines, &theirs);
+        __lsan_enable();
     }
     buffer_free(&events);
     buffer_free(&lines);
@@ -131,7 +139,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct fuzz_input input = {data, size};
     for (size_t i = 0; i < COUNT_OF(FILES); i++)
         fuzz_take_file(&arena, &input, FILES[i]);
-    struct event_source *source = direct_open(fuzz_folder());
+    struct event_source *source = direct_open(fuzz_folder(), NULL);
     if (source)
         compare(&arena, source);
     fuzz_empty_folder();

@@ -108,27 +108,42 @@ def go_table():
             + struct.pack("<3I10I4B", 0, 12, 8, 0, 0, 0, 0, 1, 6, 1, 0, 0, 3, 0, 0, 0, 0))
 
 
-def program_seeds(folder):
-    def build(name, *command):
-        output(*command, "-fPIC", "-shared", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16",
-               "-o", name, program="gcc" if name != "arm64" else "clang-19", cwd=scratch)
-        return scratch / name
+def small_library(path, *arguments, machine=None):
+    """From sources in its folder. With no padding, it has few bytes that do not matter."""
+    compiler, *options = ["clang-19", f"--target={machine}-linux-gnu", "-fuse-ld=lld"] if machine else ["gcc"]
+    output(*options, *arguments, "-fPIC", "-shared", "-nostdlib", "-o", path.name,
+           "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16", program=compiler, cwd=path.parent)
+    return path
 
+
+def dwarf_seeds(folder):
+    scratch = folder.parent / "scratch"
+    scratch.mkdir(exist_ok=True)
+    (scratch / "types.cc").write_text("""template<class C, class T> struct basic_string_view { long _M_len; const C *_M_str; };
+        struct base { int low: 3; }; struct pair: base { union { float real; char text[4]; }; pair *next; }; __thread int own;
+        static inline __attribute__((always_inline)) int twice(int n) { again: own += n; if (own < 9) goto again; return own; }
+        int take(basic_string_view<char, int> view, pair both, double share) { return twice(both.low) + view._M_len * share; }""")
+    small_library(scratch / "native", "-O2", "-g", "types.cc").rename(folder / "native")
+    small_library(scratch / "arm64", "-O0", "-gdwarf-4", "types.cc", machine="aarch64").rename(folder / "arm64")
+    return [folder]
+
+
+def program_seeds(folder):
     scratch = folder.parent / "scratch"
     scratch.mkdir(exist_ok=True)
     (scratch / "go").write_bytes(go_table())
     (scratch / "code.c").write_text("""__thread int own; int other(int), (*chosen)(int);
         int jump(int n) { switch (n) { case 0: return other(own); case 1: return chosen(n); case 2: return 5; case 3: return other(1) + 1;
                                        case 4: own++; break; case 5: own--; } return n; }""")
-    native = build("native", "-O2", "-g", "-gsplit-dwarf", "-gdwarf-4", "code.c")
+    native = small_library(scratch / "native", "-O2", "-g", "-gsplit-dwarf", "-gdwarf-4", "code.c")
     output("-o", "package", "native-code.dwo", program="llvm-dwp-19", cwd=scratch)
     (folder / "split").write_bytes(native.read_bytes() + SEPARATOR + (scratch / "package").read_bytes())
-    output("--compress-debug-sections=zstd", "--add-section=.gopclntab=go", build("packed", "-O2", "-g", "code.c"), folder / "packed",
-           program="objcopy", cwd=scratch)
-    build("arm64", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-O2", "code.c").rename(folder / "arm64")
+    output("--compress-debug-sections=zstd", "--add-section=.gopclntab=go", small_library(scratch / "plain", "-O2", "-g", "code.c"),
+           folder / "packed", program="objcopy", cwd=scratch)
+    small_library(scratch / "arm64", "-O2", "code.c", machine="aarch64").rename(folder / "arm64")
     (scratch / "provider.c").write_text('#define LTTNG_UST_TRACEPOINT_CREATE_PROBES\n#define LTTNG_UST_TRACEPOINT_DEFINE\n'
                                         '#include "wire_provider.h"')
-    build("provider", "-Os", "-s", lttng.PROVIDER_HEADERS, "provider.c").rename(folder / "provider")
+    small_library(scratch / "provider", "-Os", "-s", lttng.PROVIDER_HEADERS, "provider.c").rename(folder / "provider")
     return [folder]
 
 
@@ -143,7 +158,8 @@ def text_seeds(folder):
               "\tsigned:1;\n\tfield:u8 address[4];\toffset:28;\tsize:4;\tsigned:0;\n"],
              ["4:cpu,cpuacct:/a/b\n3:memory:/../c\n0::/d\nNStgid:\t9\t1\nNSpid:\t9\t2\n"],
              ["glibc-ld.so.cache1.1\0/opt/libc.so.6\0/lib/glibc-hwcaps/v3/libc.so.6\0"],
-             ["1000 20 JS:*name /file.js:1:2\n1010 8 py::f:/a.py\n2000 10 Compile::scratch\n3000 1 half"]]
+             ["1000 20 JS:*name /file.js:1:2\n1010 8 py::f:/a.py\n2000 10 Compile::scratch\n3000 1 half"],
+             ["-I\n/tapsets\n-DMAXACTION=5\n--memory=1G\n--runtime\nbpf\n-ga\narm64\n--compatible=4.8\n--\nword"]]
     for reader, examples in enumerate(texts):
         for number, text in enumerate(examples):
             (folder / f"{reader}-{number}").write_text(chr(reader) + text)
@@ -154,7 +170,7 @@ def text_seeds(folder):
 TARGETS = {"front_end": (front_end_seeds, 2000), "bundle": (bundle_seeds, 300000), "markers": (marker_seeds, 20000),
            "filter": (filter_seeds, 1000), "metrics": (metric_seeds, 600), "profiles": (profile_seeds, 4000),
            "rtt": (rtt_seeds, 5000), "flight": (flight_seeds, 2000), "programs": (program_seeds, 30000), "texts": (text_seeds, 1500),
-           "traces": (trace_seeds, 8000)}
+           "traces": (trace_seeds, 8000), "dwarf": (dwarf_seeds, 12000)}
 
 
 def fuzz_command(name, folder, *options):

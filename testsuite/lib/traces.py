@@ -49,6 +49,13 @@ def check_view(shown, reference):
         assert line == other or re.fullmatch(re.escape(line).replace(r'=\ ""', r'= "(?:[^"\\]|\\.)*"'), other), (line, other)
 
 
+def leave_to_library(trace):
+    """With a comment in its metadata, a trace of tscript's own is read by libbabeltrace2."""
+    for path in trace.rglob("metadata"):
+        path.write_bytes(path.read_bytes() + b"/* edited */\n")
+    return trace
+
+
 def names_of(events):
     return collections.Counter(event.name for event in events)
 

@@ -9,6 +9,7 @@ import pytest
 
 from harness import BUILD, NOBODY, SUITE, command, made_once, make, output, run, succeeded
 from needs import needs, own_namespace
+from traces import leave_to_library
 
 HOME = "/it's: $HERE"  # where the archive is unpacked
 COUNT = 'global n; probe process.mark("hit") { n++ } probe end { println(n) }'
@@ -58,11 +59,13 @@ def test_a_script_and_its_bundle(bare):
     assert succeeded(bare(bundle, "-c", "/hits 2 50", program="tscript-run")) == "3\n100\n"
 
 
-def test_traces_are_written_and_read(bare):
+def test_traces_are_written_and_read(bare, bare_root):
     trace = bare.scratch + "-trace"
     assert bare("record", "-e", 'process.mark("hit")', "-o", trace, "-c", "/hits 1 7").returncode == 0
     assert succeeded(bare("view", trace)).count("test:hit") == 7
     assert succeeded(bare("--replay", trace, "-e", COUNT)) == "7\n"
+    leave_to_library(bare_root / trace[1:])
+    assert succeeded(bare("view", trace)).count("test:hit") == 7
 
 
 def test_it_has_the_library_that_serves_metrics(bare, unpacked):

@@ -4,9 +4,11 @@
 #include "trace/ctf/view.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "support/printable.h"
+#include "support/report.h"
 #include "trace/ctf/babeltrace.h"
 
 /* ---- The filter ---- */
@@ -114,6 +116,7 @@ static bool add_filter(bt_graph *graph, const bt_port_output **port)
 struct screened_stream {
     FILE **standard, *real;
     struct buffer line, shown;
+    uint64_t *skipped; /* so many more events are left out, with the warnings among them */
 };
 
 /* Whole lines are passed on, so that no character is cut in two. */
@@ -124,7 +127,11 @@ static ssize_t write_screened(void *cookie, const char *bytes, size_t size)
     size_t whole = last ? (size_t)(last + 1 - bytes) : 0;
     if (whole) {
         buffer_append(&stream->line, bytes, whole);
-        printable_add_lines(&stream->shown, stream->line.bytes, stream->line.length);
+        const char *start = stream->line.bytes;
+        const char *end = start + stream->line.length;
+        for (; *stream->skipped && start < end; start = (const char *)rawmemchr(start, '\n') + 1)
+            *stream->skipped -= stream->standard == &stdout;
+        printable_add_lines(&stream->shown, start, (size_t)(end - start));
         fwrite(stream->shown.bytes, 1, stream->shown.length, stream->real);
         stream->line.length = stream->shown.length = 0;
     }
@@ -132,9 +139,10 @@ static ssize_t write_screened(void *cookie, const char *bytes, size_t size)
     return ferror(stream->real) ? 0 : (ssize_t)size;
 }
 
-static bool screen_stream(struct screened_stream *stream, FILE **standard)
+static bool screen_stream(struct screened_stream *stream, FILE **standard, uint64_t *skipped)
 {
     *stream = (struct screened_stream){.standard = standard, .real = *standard};
+    stream->skipped = skipped;
     FILE *screened = fopencookie(stream, "w", (cookie_io_functions_t){.write = write_screened});
     if (screened) {
         setvbuf(screened, NULL, _IONBF, 0);
@@ -167,14 +175,14 @@ static bool add_printer(bt_graph *graph, const bt_port_output *port, const bt_pl
     return ok;
 }
 
-bool ctf_view_graph(bt_graph *graph, const bt_port_output *port, const char *name, graph_runner *run,
-                    struct problem *problem)
+static bool view_from(bt_graph *graph, const bt_port_output *port, const char *name, graph_runner *run,
+                      uint64_t skipped, struct problem *problem)
 {
     const bt_plugin *text = babeltrace_plugin("text", problem);
     struct screened_stream events;
     struct screened_stream warnings;
-    bool is_screened = screen_stream(&events, &stdout);
-    is_screened &= screen_stream(&warnings, &stderr);
+    bool is_screened = screen_stream(&events, &stdout, &skipped);
+    is_screened &= screen_stream(&warnings, &stderr, &skipped);
     bool ok = text && ((is_screened && add_printer(graph, port, text)) || babeltrace_failed(name, problem)) &&
               run(graph, name, problem);
     /* The printer closes its stream as it goes, unless that is still the standard output. */
@@ -184,14 +192,26 @@ bool ctf_view_graph(bt_graph *graph, const bt_port_output *port, const char *nam
     return ok;
 }
 
-static bool run_to_end(bt_graph *graph, const char *folder, struct problem *problem)
+bool ctf_view_graph(bt_graph *graph, const bt_port_output *port, const char *name, graph_runner *run,
+                    struct problem *problem)
 {
-    return !bt.graph_run(graph) || babeltrace_failed(folder, problem);
+    return view_from(graph, port, name, run, 0, problem);
 }
 
-bool ctf_view(const char *folder, struct problem *problem)
+static bool run_to_end(bt_graph *graph, const char *folder, struct problem *problem)
+{
+    if (bt.graph_run(graph))
+        return babeltrace_failed(folder, problem);
+    if (babeltrace_has_error()) {
+        free(babeltrace_take_cause(NULL));
+        report_warning("the trace in '%s' is damaged: a stream ends in the middle of an event", folder);
+    }
+    return true;
+}
+
+bool ctf_view(const char *folder, uint64_t skipped, struct problem *problem)
 {
     const bt_port_output *port;
     bt_graph *graph = babeltrace_open(folder, &port, problem);
-    return graph && ctf_view_graph(graph, port, folder, run_to_end, problem);
+    return graph && view_from(graph, port, folder, run_to_end, skipped, problem);
 }

@@ -13,9 +13,6 @@ enum {
     WINDOW_BYTES = 64 << 10 /* it grows for an event that is larger */
 };
 
-static const char UNDECODABLE[] = "it cannot be decoded";
-static const char BACKWARDS[] = "its time goes backwards";
-
 /* A stream's next item. Its packet is read a window at a time. */
 struct cursor {
     int64_t time;
@@ -31,9 +28,9 @@ struct cursor {
     size_t capacity;
 };
 
-static bool fail(struct merge *merge, const char *damage)
+static bool fail(struct merge *merge, enum merge_outcome outcome)
 {
-    merge->damage = damage;
+    merge->outcome = outcome;
     return false;
 }
 
@@ -41,7 +38,7 @@ static bool fail(struct merge *merge, const char *damage)
 static bool read_more(struct merge *merge, struct cursor *cursor)
 {
     if (!cursor->unread)
-        return fail(merge, UNDECODABLE);
+        return fail(merge, MERGE_DAMAGED);
     size_t kept = (size_t)(cursor->end - cursor->next);
     if (kept)
         memmove(cursor->window, cursor->next, kept);
@@ -59,7 +56,7 @@ static bool read_more(struct merge *merge, struct cursor *cursor)
         TEMP_FAILURE_RETRY(pread(cursor->descriptor, cursor->window + kept,
                                  room < cursor->unread ? room : cursor->unread, (off_t)cursor->offset));
     if (count <= 0)
-        return fail(merge, "a stream was removed or cut short while it was read");
+        return fail(merge, MERGE_GONE);
     cursor->offset += (uint64_t)count;
     cursor->unread -= (uint64_t)count;
     cursor->next = cursor->window;
@@ -73,7 +70,7 @@ static bool enter_next_packet(struct merge *merge, struct cursor *cursor)
 {
     const struct indexed_packet *previous = cursor->packet;
     if (previous && cursor->monotonic > previous->head.timestamp_end)
-        return fail(merge, BACKWARDS);
+        return fail(merge, MERGE_DAMAGED);
     if (previous == &vector_last(&cursor->stream->packets))
         return false;
     cursor->packet = previous ? previous + 1 : cursor->stream->packets.items;
@@ -103,10 +100,10 @@ static bool advance(struct merge *merge, struct cursor *cursor)
             return false;
     memcpy(&head, cursor->next, sizeof head);
     if (head.time < cursor->monotonic)
-        return fail(merge, BACKWARDS);
+        return fail(merge, MERGE_DAMAGED);
     cursor->monotonic = head.time;
     return !__builtin_add_overflow(head.time, cursor->stream->schema->clock_offset, &cursor->time) ||
-           fail(merge, UNDECODABLE);
+           fail(merge, MERGE_DAMAGED);
 }
 
 /* Returns where the members end, or NULL if they go past `end`. */
@@ -148,7 +145,7 @@ static bool decode_event(struct merge *merge, struct cursor *cursor)
     memcpy(&head, cursor->next, sizeof head);
     item->event = head.id < schema->by_id.count ? schema->by_id.items[head.id] : NULL;
     if (!item->event)
-        return fail(merge, "an event has an id that its metadata does not declare");
+        return fail(merge, MERGE_DAMAGED);
     do {
         const char *end =
             decode_members(&item->event->members, cursor->next + sizeof head, cursor->end, item->values);
@@ -202,7 +199,7 @@ bool merge_next(struct merge *merge)
         sift_down(merge, 0);
     }
     merge->has_item = false;
-    if (!merge->heap_count || merge->damage)
+    if (!merge->heap_count || merge->outcome != MERGE_WHOLE)
         return false;
     struct cursor *first = merge->heap[0];
     merge->item.stream = first->stream;
@@ -215,7 +212,10 @@ bool merge_next(struct merge *merge)
 
 bool merge_was_whole(const struct merge *merge, const char *folder, struct problem *problem)
 {
-    return !merge->damage || problem_set(problem, "the trace in '%s' is damaged: %s", folder, merge->damage);
+    return merge->outcome == MERGE_WHOLE ||
+           problem_set(problem, "the trace in '%s' is damaged: %s", folder,
+                       merge->outcome == MERGE_GONE ? "a stream was removed or cut short while it was read"
+                                                    : "it cannot be decoded");
 }
 
 void merge_end(struct merge *merge)

@@ -14,9 +14,15 @@ struct merged_item {
     struct field_value values[MAX_READ_VALUES];
 };
 
+enum merge_outcome {
+    MERGE_WHOLE,
+    MERGE_DAMAGED, /* an event cannot be decoded, or its time is out of order */
+    MERGE_GONE,    /* a file has been removed or cut short since the index was made */
+};
+
 struct merge {
     struct merged_item item;
-    const char *damage; /* what has ended it early, or NULL */
+    enum merge_outcome outcome; /* so far */
     struct cursor *cursors;
     size_t cursor_count;
     struct cursor **heap; /* of those with more to come */
@@ -27,7 +33,7 @@ struct merge {
 void merge_begin(struct arena *arena, const struct trace_index *index, struct merge *merge);
 /* Takes the next item. False at the end. */
 bool merge_next(struct merge *merge);
-/* After that end: false if the traces in `folder` are damaged. */
+/* After that end: false unless all was read. `folder` is for the message. */
 bool merge_was_whole(const struct merge *merge, const char *folder, struct problem *problem);
 void merge_end(struct merge *merge);
 

@@ -13,6 +13,7 @@ struct layout {
 struct reader {
     struct event_source source;
     const char *folder;
+    trace_opener *library;
     struct trace_index index;
     struct merge merge;
     struct layout **layouts; /* by trace, and then by the event's number */
@@ -106,11 +107,53 @@ static void pass_loss(struct reader *reader, struct sink *sink)
     reader->lost = 0;
 }
 
+/* Passes on the library's events, under this source's types, from the first that has not been played. */
+struct continuation {
+    struct sink sink;
+    struct sink *next;
+    const struct event_source *source;
+    uint64_t played;
+};
+
+static bool continue_event(struct sink *sink, const struct event *event)
+{
+    struct continuation *continuation = (struct continuation *)sink;
+    if (continuation->played) {
+        continuation->played--;
+        return true;
+    }
+    struct event own = *event;
+    own.type = continuation->source->types.items[event->type->number];
+    return continuation->next->event(continuation->next, &own);
+}
+
+static void continue_loss(struct sink *sink, uint64_t count)
+{
+    const struct continuation *continuation = (struct continuation *)sink;
+    if (!continuation->played && continuation->next->loss)
+        continuation->next->loss(continuation->next, count);
+}
+
+/* Types are only ever added, so as many types are the same types. */
+static bool hand_over(struct reader *reader, struct sink *sink, uint64_t played, struct problem *problem)
+{
+    struct continuation continuation = {{continue_event, continue_loss, NULL}, sink, &reader->source, played};
+    struct event_source *other = reader->library(reader->folder, problem);
+    if (!other)
+        return false;
+    bool ok = other->types.count == reader->source.types.count
+                  ? other->play(other, &continuation.sink, problem)
+                  : merge_was_whole(&reader->merge, reader->folder, problem);
+    events_close(other);
+    return ok;
+}
+
 static bool play(struct event_source *source, struct sink *sink, struct problem *problem)
 {
     struct reader *reader = (struct reader *)source;
     const struct merged_item *item = &reader->merge.item;
-    for (; reader->has_event; find_event(reader)) {
+    uint64_t played = 0;
+    for (; reader->has_event; find_event(reader), played++) {
         const struct layout *layout = &reader->layouts[item->stream->trace][item->event->number];
         struct event event = {layout->type, item->time, item->packet->head.cpu_id % MAX_CPUS,
                               layout->is_plain ? item->values : arrange_values(reader, layout->type)};
@@ -118,6 +161,8 @@ static bool play(struct event_source *source, struct sink *sink, struct problem 
         if (!sink->event(sink, &event))
             return true;
     }
+    if (reader->merge.outcome == MERGE_DAMAGED && reader->library)
+        return hand_over(reader, sink, played, problem);
     if (!merge_was_whole(&reader->merge, reader->folder, problem))
         return false;
     pass_loss(reader, sink);
@@ -145,15 +190,16 @@ static bool begin(struct reader *reader)
         source->start = reader->merge.item.time;
         source->clock_offset = reader->merge.item.stream->schema->clock_offset;
     }
-    return !reader->merge.damage;
+    return reader->merge.outcome == MERGE_WHOLE;
 }
 
-struct event_source *direct_open(const char *folder)
+struct event_source *direct_open(const char *folder, trace_opener *library)
 {
     struct reader *reader = (struct reader *)events_create(sizeof *reader);
     reader->source.play = play;
     reader->source.release_resources = release;
     reader->folder = folder;
+    reader->library = library;
     if (begin(reader))
         return &reader->source;
     events_close(&reader->source);

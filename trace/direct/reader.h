@@ -6,5 +6,11 @@
 
 #include "trace/event.h"
 
-/* NULL if the folder is left to the library. `folder` must last as long as the source. */
-struct event_source *direct_open(const char *folder);
+typedef struct event_source *trace_opener(const char *folder, struct problem *problem);
+
+/* NULL if the folder is left to the library. `folder` must last as long as the source.
+ *
+ * Damage among the events shows only as they are played, and versions of the library tolerate different
+ * kinds. So `library` then opens the folder, and its events go on from there. With NULL, damage is a failure.
+ */
+struct event_source *direct_open(const char *folder, trace_opener *library);

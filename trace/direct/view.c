@@ -33,7 +33,8 @@ struct printer {
     struct arena arena;
     struct line_form **forms; /* by trace, and then by the event's number */
     int64_t previous;         /* the time of the last event, or 0 */
-    int64_t second;           /* that `clock` shows */
+    uint64_t events;
+    int64_t second; /* that `clock` shows */
     char clock[CLOCK_BYTES];
     size_t used;
     char output[OUTPUT_BYTES];
@@ -197,6 +198,7 @@ static void put_event(struct printer *printer, const struct merged_item *item)
 {
     const struct line_form *form = &printer->forms[item->stream->trace][item->event->number];
     const member_list *members = &item->event->members;
+    printer->events++;
     put_times(printer, item->time);
     put(printer, form->before_cpu.text, form->before_cpu.length);
     put_digits(printer, item->packet->head.cpu_id, 10, 1);
@@ -237,7 +239,8 @@ static void warn_of_loss(struct printer *printer, const struct merged_item *item
     arena_free(&arena);
 }
 
-bool direct_view(const struct trace_index *index, const char *folder, struct problem *problem)
+bool direct_view(const struct trace_index *index, const char *folder, trace_viewer *library,
+                 struct problem *problem)
 {
     struct printer printer = {.second = -1};
     struct arena *arena = &printer.arena;
@@ -255,5 +258,6 @@ bool direct_view(const struct trace_index *index, const char *folder, struct pro
     flush(&printer);
     merge_end(&merge);
     arena_free(arena);
-    return merge_was_whole(&merge, folder, problem);
+    return merge.outcome == MERGE_DAMAGED && library ? library(folder, printer.events, problem)
+                                                     : merge_was_whole(&merge, folder, problem);
 }

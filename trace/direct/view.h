@@ -3,5 +3,9 @@
 
 #include "trace/direct/index.h"
 
-/* Events go to standard output, and losses to standard error. `folder` is for messages. */
-bool direct_view(const struct trace_index *index, const char *folder, struct problem *problem);
+typedef bool trace_viewer(const char *folder, uint64_t skipped, struct problem *problem);
+
+/* Events go to standard output, and losses to standard error. At damage, `library` goes on from there, as it
+ * does for direct_open(). It may be NULL. */
+bool direct_view(const struct trace_index *index, const char *folder, trace_viewer *library,
+                 struct problem *problem);

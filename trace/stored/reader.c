@@ -29,7 +29,7 @@ struct event_source *stored_open(const struct trace_location *location, struct p
         return NULL;
     if (relay_is_address(location->path))
         return relay_open(location->path, problem);
-    struct event_source *own = direct_open(location->path);
+    struct event_source *own = direct_open(location->path, ctf_open);
     return own ? own : ctf_open(location->path, problem);
 }
 
@@ -102,8 +102,8 @@ static bool view_folder(const char *folder, struct problem *problem)
 {
     struct arena arena = {0};
     struct trace_index index;
-    bool ok = index_build(&arena, folder, &index) ? direct_view(&index, folder, problem)
-                                                  : ctf_view(folder, problem);
+    bool ok = index_build(&arena, folder, &index) ? direct_view(&index, folder, ctf_view, problem)
+                                                  : ctf_view(folder, 0, problem);
     arena_free(&arena);
     return ok;
 }

@@ -1,13 +1,14 @@
 """tscript reads its own traces by itself, and must do that just as libbabeltrace2 does."""
 import os
+import re
 import shutil
 
 import pytest
 
 import own_traces
-from harness import SUITE, failure, run
+from harness import SUITE, run
 from own_traces import event, packet, varied
-from traces import babeltrace, record
+from traces import babeltrace, leave_to_library, record
 
 SCRIPT = 'probe begin, end { println(gettimeofday_ns()) } probe event("*") { printdln(" ", gettimeofday_ns(), cpu(), $$name, $$vars) }'
 
@@ -18,21 +19,20 @@ def outcomes(folder):
     for arguments in ["view", folder], ["--replay", folder, "-e", SCRIPT], ["convert", folder, "-o", folder.parent / "converted"]:
         result = run(*arguments, env={**os.environ, "TZ": "XYZ-5:45", "LD_DEBUG": "files",
                                       "LD_DEBUG_OUTPUT": str(folder.parent / "loaded")})
-        results.append((result.returncode, result.stdout, result.stderr))
+        # From version 2.1 on, the library does not warn of an unknown number of losses, and names a stream after any of its files.
+        results.append((result.returncode, result.stdout, re.sub(r"WARNING: Tracer may have.*\n|channel0_\d", "", result.stderr)))
     logs = list(folder.parent.glob("loaded.*"))
-    uses_library = any("libbabeltrace2" in log.read_text() for log in logs)
+    uses_library = any("libbabeltrace2.so" in log.read_text() for log in logs)
     for log in logs:
         log.unlink()
     return [*results, (folder.parent / "converted").read_bytes()], uses_library
 
 
 def check_beside_library(folder):
-    """A comment in the metadata leaves a trace to the library. Returns the lines of `view`."""
+    """Returns the lines of `view`."""
     ours, uses_library = outcomes(folder)
     assert not uses_library and [status for status, _, _ in ours[:-1]] == [0, 0, 0], ours
-    for path in folder.rglob("metadata"):
-        path.write_bytes(path.read_bytes() + b"/* edited */\n")
-    assert outcomes(folder) == (ours, True)
+    assert outcomes(leave_to_library(folder)) == (ours, True)
     return ours[0][1].splitlines()
 
 
@@ -47,7 +47,10 @@ def test_a_new_recording(hits, tmp_path):
 
 
 def test_ties_losses_and_every_kind_of_field(tmp_path):
-    assert len(check_beside_library(own_traces.write(tmp_path / "trace", varied()))) == 8
+    folder = own_traces.write(tmp_path / "trace", varied())
+    assert re.findall(r"Tracer (.*) between", run("view", folder).stderr) == [
+        "discarded 1 event", "may have discarded events", "discarded 5 events"]
+    assert len(check_beside_library(folder)) == 8
 
 
 def test_events_that_are_larger_than_what_is_read_at_once(tmp_path):
@@ -58,19 +61,20 @@ def test_events_that_are_larger_than_what_is_read_at_once(tmp_path):
     assert [line.split('"')[3] for line in run("view", folder).stdout.splitlines()] == texts
 
 
-@pytest.mark.parametrize("stream", [
-    packet(0, 0, 1, 9, [event(5, "nothing"), event(4, "nothing")]), packet(0, 0, 1, 4, [event(2, "nothing"), event(5, "nothing")]),
-    packet(0, 0, 1, 9, [event(2, "nothing"), event(3, "text", b"no end")]), packet(0, 0, 1, 9, [event(2, "nothing"), b"\0\0\3"]),
-    packet(0, 0, 1, 9, [event(2, "nothing"), b"\1" + event(3, "nothing")[1:]]),
-    packet(0, 0, 1, 9, [event(2, "nothing"), event(3, "lists", b"\xff")]),
-], ids=["backwards", "after-its-packet", "string", "head", "id", "sequence"])
-def test_damage_among_the_events(stream, tmp_path):
-    folder = own_traces.write(tmp_path, {"metadata": own_traces.metadata(), "channel0_0": stream})
-    shown = run("view", folder)
-    assert (shown.returncode, " nothing: " in shown.stdout, f"the trace in '{folder}' is damaged: " in shown.stderr) == (1, True, True)
-    for comment in b"", b"/* for the library */":
-        (folder / "metadata").write_bytes(own_traces.metadata() + comment)
-        assert "is damaged: " in failure("--replay", folder, "-e", 'probe event("*") {}')
+@pytest.mark.parametrize("damaged", [
+    event(1, "nothing"), event(10, "nothing"), event(3, "text", b"no end"), b"\0\0\3", b"\1" + event(3, "nothing")[1:],
+    event(3, "lists", b"\xff")], ids=["backwards", "after-its-packet", "string", "head", "id", "sequence"])
+def test_from_damage_on_the_library_reads(damaged, tmp_path):
+    """Which damage it tolerates depends on its version. It reads ahead, so it may stop a few events before the damage."""
+    stream = packet(0, 0, 1, 9, [*(event(2, "text", b"%d\0" % number) for number in range(40)), damaged])
+    runs = []
+    for comment in b"", b"/* edited */":
+        folder = own_traces.write(tmp_path, {"metadata": own_traces.metadata() + comment, "channel0_0": stream})
+        runs.append([run("view", folder), run("--replay", folder, "-e", 'probe event("*") { println($$vars) }')])
+    for ours, theirs in zip(*runs):
+        assert (ours.returncode, ours.stderr) == (theirs.returncode, theirs.stderr) and ours.stdout.startswith(theirs.stdout)
+        assert re.findall(r'text ?= ?"?(\d+)', ours.stdout) == [str(number) for number in range(40)]
+        assert ours.stdout.count("\n") == 41 and not ours.returncode or f"the trace in '{folder}' is damaged: " in ours.stderr
 
 
 @pytest.mark.parametrize("files", [

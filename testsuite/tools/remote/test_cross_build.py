@@ -12,7 +12,7 @@ import foreign
 from guest import Guest
 from harness import BUILD, ROOT, SUITE, TIMEOUT, command, make, output, run, succeeded, words
 from needs import needs
-from traces import SAMPLE, read_events, replay
+from traces import SAMPLE, leave_to_library, read_events, replay
 
 pytestmark = [pytest.mark.arm64, needs("x86_64", "guest")]
 SYSROOT = BUILD / "sysroot-arm64"
@@ -161,6 +161,6 @@ def test_an_archive_for_arm64(board, work, tmp_path):
     assert {machine_of(path) for path in (home / "lib/tscript").iterdir() if path.name != "runner-x86_64"} == {"AArch64"}
     assert "X86-64" in machine_of(home / "lib/tscript/runner-x86_64")
     assert succeeded(board.shell(command(home / "bin/tscript", "-e", COUNTS, "-c", work))) == "1000\narm64 499500\n"
-    trace = shutil.copytree(SAMPLE, board.folder / "trace")
+    trace = leave_to_library(shutil.copytree(SAMPLE, board.folder / "trace"))
     shown = succeeded(board.shell(command("env", "TZ=UTC", home / "bin/tscript", "view", trace)))
     assert shown == output("view", SAMPLE, env={"TZ": "UTC"})
