@@ -254,8 +254,8 @@ static const char *match_name(struct debug_file *file, struct instance *instance
     else if (name_matches(glob, plain) &&
              !(symbol && symbol->is_exported && name_matches(glob, symbol->name)))
         name = plain;
-    const struct debug_symbol *end = file->symbols.items + file->symbols.count;
-    for (; !name && symbol && symbol < end && symbol->address == instance->entry; symbol++)
+    for (; !name && symbol && symbol <= &vector_last(&file->symbols) && symbol->address == instance->entry;
+         symbol++)
         name = match_symbol(file->arena, glob, symbol->name, NULL);
     return name;
 }

@@ -79,7 +79,7 @@ static const char *last_bracket(const char *text)
             return NULL;
         depth += (*next == ')') - (*next == '(');
     } while (depth > 0);
-    return *next == '(' && next > text && next[-1] == ' ' ? next : NULL;
+    return !depth && *next == '(' && next > text && next[-1] == ' ' ? next : NULL;
 }
 
 /* NULL if this is no frame. */
