@@ -81,8 +81,8 @@ def rtt_seeds(folder):
 
 def trace_seeds(folder):
     (folder / "varied").write_bytes(SEPARATOR.join(own_traces.varied().values()))
-    (folder / "plain").write_bytes(SEPARATOR.join([own_traces.packet(0, 0, 1, 9, [own_traces.event(2, "text", b"text\0")]), b"", b"",
-                                                   own_traces.metadata()]))
+    events = [own_traces.event(2, "nothing", context=b""), own_traces.event(3, "text", b"text\0", context=b"")]
+    (folder / "plain").write_bytes(SEPARATOR.join([own_traces.packet(0, 0, 1, 9, events), b"", b"", own_traces.metadata(contexts=[])]))
     return [folder]
 
 

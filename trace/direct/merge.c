@@ -110,8 +110,8 @@ static bool advance(struct merge *merge, struct cursor *cursor)
 static const char *decode_members(const member_list *members, const char *next, const char *end,
                                   struct field_value *value)
 {
-    const struct member *last = members->items + members->count;
-    for (const struct member *member = members->items; member < last; member++, value++) {
+    for (size_t i = 0, total = members->count; i < total; i++, value++) {
+        const struct member *member = &members->items[i];
         size_t left = (size_t)(end - next);
         if (member->form == MEMBER_NUMBER) {
             if (member->field.size > left)
