@@ -30,6 +30,17 @@ enum {
     PENDING_CALL_HEAD_BYTES = 72,
 };
 
+/* Where runtime/core/context/loops.c keeps its marks. */
+struct loop_table {
+    offset_t start;
+    uint64_t row_count; /* a power of two */
+};
+
+enum {
+    LOOP_WAYS = 8,
+    LOOP_ROW_BYTES = LOOP_WAYS * sizeof(uint64_t),
+};
+
 /* The table's own state takes the room of one. */
 static inline uint64_t call_bucket_size(const struct call_table *table)
 {
@@ -48,6 +59,7 @@ struct core_settings {
     uint64_t backtrace_limit;
     uint64_t is_split;
     struct call_table calls;
+    struct loop_table loops;
     offset_t call_sites; /* struct call_sites, or 0 */
     offset_t user_maps;  /* struct user_maps, or 0 */
     struct task_offsets task;

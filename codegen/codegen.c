@@ -152,6 +152,23 @@ static void place_call_table(struct build *build)
     }
 }
 
+static void place_loop_table(struct build *build)
+{
+    enum {
+        SHARE_OF_MEMORY = 256
+    };
+    bool is_needed = false;
+    vector_each(handler, &build->program->handlers)
+        is_needed |= site_of(*handler)->marks_loops;
+    if (!is_needed)
+        return;
+    struct loop_table *table = &build->loops;
+    *table = (struct loop_table){.start = build->bundle->static_size, .row_count = 1};
+    while (table->row_count * LOOP_ROW_BYTES < wanted_memory(build) / SHARE_OF_MEMORY)
+        table->row_count *= 2;
+    build->bundle->static_size += ROUND_UP(table->row_count * LOOP_ROW_BYTES, LOCK_BYTES);
+}
+
 static void place_user_maps(struct build *build)
 {
     struct bundle *bundle = build->bundle;
@@ -318,6 +335,7 @@ bool codegen_build(struct program *program, const struct codegen_options *option
     describe_metrics(&build);
     if (build.builtin_flags & BUILTIN_CALLS)
         place_call_table(&build);
+    place_loop_table(&build);
     if (bundle->needs & NEEDS_USER_MAPS)
         place_user_maps(&build);
     bundle->region_size = region_size(&build);

@@ -41,6 +41,7 @@ static struct core_settings settings_for(const struct build *build, const struct
         .backtrace_limit = limits->backtrace ? limits->backtrace : DEFAULT_BACKTRACE,
         .is_split = bundle_is_split(build->bundle),
         .calls = build->calls,
+        .loops = build->loops,
         .call_sites = build->bundle->call_sites,
         .user_maps = build->bundle->user_maps,
         .task = build->task_offsets,

@@ -31,6 +31,7 @@ struct build {
     size_t *first_user;     /* per probe: the first with the same handler, which is the one that emits it */
     unsigned builtin_flags; /* of all handlers */
     struct call_table calls;
+    struct loop_table loops;
     node_list pieces; /* of embedded C, by their numbers */
     bool reads_tasks;
     struct task_offsets task_offsets;

@@ -50,6 +50,7 @@ struct site {
     bool variables_known; /* false where only the run will show what the point matches */
     bool is_typed;        /* it is a struct typed_site */
     bool is_go;           /* it is in a function of Go's */
+    bool marks_loops;     /* its handler needs a struct loop_table */
     bool has_arguments;   /* as a kernel function has them: in operands from 0, and RETURN_OPERAND */
 
     /* Either may be NULL. They are the provider's callbacks of the same names, for this site. A site of kind

@@ -63,7 +63,7 @@ static const struct builtin BUILTINS[] = {
     {"visit", TYPE_LONG, "l", BUILTIN_EFFECT},
     {"stack_skip", TYPE_LONG, "sl", 0},
     {"function_name", TYPE_STRING, "", BUILTIN_POINT | BUILTIN_SITE},
-    {"call_starts", TYPE_LONG, "l", BUILTIN_CALLS},
+    {"call_starts", TYPE_LONG, "l", 0},
     {"call_ends", TYPE_LONG, "l", BUILTIN_CALLS | BUILTIN_TAIL_CALLS | BUILTIN_USER_MEMORY},
     {"return_address", TYPE_LONG, "", BUILTIN_USER_MEMORY},
     {"call_identity", TYPE_LONG, "l", BUILTIN_USER_MEMORY},

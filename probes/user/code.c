@@ -169,6 +169,8 @@ static void add_prologue(struct probes *probes, struct program *program, struct 
     attachment->operands |= exits_wanted(site->request.file->elf->arch, site->tested);
     if (site->request.moment == TURN_EXIT)
         attachment->code.callees = find_callees(site);
+    else
+        site->dwarf.typed.site.marks_loops = true;
     struct node *gate =
         builtin_call(probes, span, site->request.moment == TURN_EXIT ? "__call_ends" : "__call_starts",
                      node_number(arena, span, (int64_t)handler->group), NULL);

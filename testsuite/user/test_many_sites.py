@@ -32,6 +32,14 @@ def test_each_site_is_counted_in_every_process(many_sites, runtime):
     assert result.stderr.count("the kernel cannot probe the instruction there") == result.stderr.count("\n") == refusals
 
 
+@pytest.mark.parametrize("runtime", ["user", pytest.param("bpf", marks=BATCHES)])
+def test_a_loop_to_the_entry_is_no_call(many_sites, runtime):
+    script = f"""global n probe process("{many_sites}").function("*") {{ n[ppfunc()]++ }}
+                 probe end {{ printdln(" ", n["circle_near"], n["circle_far"], n["call_all"]) }}"""
+    result = run(f"--runtime={runtime}", "-e", script, "-c", command(many_sites, "here", "thread", "fork"))
+    assert (result.returncode, result.stdout) == (0, "3 3 3\n"), result.stderr
+
+
 @BATCHES
 def test_the_handlers_of_one_site_run_in_order(many_sites):
     point = f'process("{many_sites}").function("site_[12]*")'

@@ -9,7 +9,7 @@
 /* The low bits of a call's identity stand for its return address, and the rest for the kept registers. */
 #define RETURN_ADDRESS_BITS ((UINT64_C(1) << 20) - 1)
 
-/* The groups of @entry are small, and a loop's mark has the negative of one. */
+/* The groups of @entry are small. */
 enum {
     GROUP_OF_THREADS = 1 << 22,
     GROUP_OF_CONTEXTS,

@@ -15,6 +15,7 @@
 #include "runtime/core/context/tail_calls.h"
 
 #include "runtime/core/context/calls.h"
+#include "runtime/core/context/loops.h"
 
 /* The latest call of a chain has the chain's tag, and knows what concerns them all. */
 struct pending_call {
@@ -326,21 +327,17 @@ HOT int64_t builtin_call_ends(struct context *context, int64_t group)
     return LIKELY(kind_of(context) == EXIT_RETURN) || pass_exit(context, group);
 }
 
-/* A jump back to the entry leaves a mark, by which the entry knows that this is no new call. */
 int64_t builtin_call_starts(struct context *context, int64_t group)
 {
     uint64_t kind = kind_of(context);
     if (kind != EXIT_LOOP && kind != EXIT_LOOP_HEAD)
         return true;
-    uint64_t tag = call_tag(-group, builtin_pid(context), (int64_t)context_registers(context)[SAVED_SP]);
-    if (kind == EXIT_LOOP) {
-        if (is_taken(context))
-            release(calls_open(tag, 0), true);
-        return false;
-    }
-    uint64_t mark = calls_take(tag);
-    release(mark, false);
-    return !mark;
+    uint64_t mark = call_tag(group, builtin_pid(context), (int64_t)context_registers(context)[SAVED_SP]);
+    if (kind == EXIT_LOOP_HEAD)
+        return !loop_take_mark(mark);
+    if (is_taken(context))
+        loop_put_mark(mark);
+    return false;
 }
 
 static void pass_jump(struct context *context, uint64_t tag, uint64_t identity)

@@ -41,12 +41,28 @@ REFUSED(site_input, "inb $0, %al");
 REFUSED(site_output, "outb %al, $0");
 #endif
 
+/* Each goes back to its first instruction until it has counted down, the one from near and the other from
+ * far. */
+void circle_near(long turns), circle_far(long turns);
+#ifdef __x86_64__
+#define TURN(name) "dec %rdi; jg " #name
+#else
+#define TURN(name) "subs x0, x0, 1; b.gt " #name
+#endif
+#define CIRCLE(name, nops)                                                           \
+    __asm__(".text; .p2align 4; .type " #name ", %function; " #name ": .rept " #nops \
+            "; nop; .endr; " TURN(name) "; ret; .size " #name ", . - " #name)
+CIRCLE(circle_near, 8);
+CIRCLE(circle_far, 200);
+
 static char **rest;
 static pthread_t first_thread;
 
 static void *call_all(void *unused)
 {
     ALL(CALL)
+    circle_near(5);
+    circle_far(5);
     return unused;
 }
 
