@@ -177,7 +177,7 @@ $(foreach machine,$(MACHINES),$(foreach target,$(TARGETS),$(eval $(call core_rul
 # A trace from that machine needs it, and so do the end probes of --merge.
 NAMING_SOURCES := runtime/core/context/names.c runtime/core/context/syscalls.c runtime/control/image/recorded.c
 
-$(BUILD)/names-%.o: $(NAMING_SOURCES)
+$(MACHINES:%=$(BUILD)/names-%.o): $(BUILD)/names-%.o: $(NAMING_SOURCES)
 	@mkdir -p $(@D)
 	@printf '#include "%s"\n' $(NAMING_SOURCES) | $(LLVM)/clang $(CORE_FLAGS) $(call control_FLAGS,$(MACHINE)) $(WARNINGS) -O2 \
 	    -DFOREIGN_NUMBERS='"arch/$*/core/numbers.h"' -MMD -MP -c -o $@ -x c -
