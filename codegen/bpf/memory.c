@@ -128,6 +128,27 @@ static bool is_on_stack(LLVMValueRef pointer)
     return LLVMIsAAllocaInst(pointer) || LLVMIsAArgument(pointer);
 }
 
+/* The pointer as an integer, but for the bits that the mask is about to remove. Those take several
+ * instructions: the core has masked most offsets already, and REGION_BIAS is no immediate operand. */
+static LLVMValueRef offset_of(const struct module *module, LLVMValueRef pointer)
+{
+    uint64_t bits = module->settings.region_mask;
+    if (is_from_integer(pointer) && LLVMTypeOf(LLVMGetOperand(pointer, 0)) == module->word) {
+        LLVMValueRef offset = LLVMGetOperand(pointer, 0);
+        return LLVMIsAConstantInt(offset) ? word(module, LLVMConstIntGetZExtValue(offset) & bits) : offset;
+    }
+    if (!is_displaced(pointer) || LLVMGetNumOperands(pointer) != 2 ||
+        LLVMGetGEPSourceElementType(pointer) != LLVMInt8TypeInContext(module->llvm) ||
+        LLVMTypeOf(LLVMGetOperand(pointer, 1)) != module->word)
+        return LLVMBuildPtrToInt(module->builder, pointer, module->word, "");
+    LLVMValueRef base = offset_of(module, LLVMGetOperand(pointer, 0));
+    LLVMValueRef bytes = LLVMGetOperand(pointer, 1);
+    if (LLVMIsAInstruction(bytes) && LLVMGetInstructionOpcode(bytes) == LLVMAnd &&
+        LLVMGetOperand(bytes, 1) == word(module, bits))
+        bytes = LLVMGetOperand(bytes, 0);
+    return LLVMIsNull(base) ? bytes : LLVMBuildAdd(module->builder, base, bytes, "");
+}
+
 static LLVMValueRef real_address(const struct confiner *confiner, LLVMValueRef pointer, bool aligned)
 {
     const struct module *module = confiner->module;
@@ -136,9 +157,7 @@ static LLVMValueRef real_address(const struct confiner *confiner, LLVMValueRef p
     uint64_t displacement = 0;
     if (!aligned)
         pointer = peel(module, pointer, &displacement);
-    LLVMValueRef offset = is_from_integer(pointer) && LLVMTypeOf(LLVMGetOperand(pointer, 0)) == module->word
-                              ? LLVMGetOperand(pointer, 0)
-                              : LLVMBuildPtrToInt(module->builder, pointer, module->word, "");
+    LLVMValueRef offset = offset_of(module, pointer);
     offset = mask(module, offset, module->settings.region_mask & (aligned ? -sizeof(uint64_t) : UINT64_MAX));
     return advance(module, advance(module, confiner->region, offset), word(module, displacement));
 }

@@ -220,6 +220,13 @@ static void load_arguments(const struct cutter *cutter)
     const struct module *module = cutter->module;
     for (unsigned i = 0; i < LLVMCountParams(cutter->step->original); i++) {
         LLVMValueRef parameter = LLVMGetParam(cutter->step->original, i);
+        /* The first is the context, as a rule. One register is well spent on that. */
+        if (!i && cutter->instruction_count <= MOST_INSTRUCTIONS_IN_REGISTERS) {
+            LLVMPositionBuilderBefore(module->builder, cutter->dispatch);
+            LLVMReplaceAllUsesWith(
+                parameter, LLVMBuildLoad2(module->builder, LLVMTypeOf(parameter),
+                                          bpf_frame_word(module, cutter->frame, FRAME_ARGUMENTS), ""));
+        }
         for (LLVMUseRef use; (use = LLVMGetFirstUse(parameter));) {
             LLVMValueRef user = LLVMGetUser(use);
             LLVMPositionBuilderBefore(module->builder, user);
