@@ -155,10 +155,12 @@ static inline HOT void start_script(struct context *context, const struct walk_o
 {
     if (walk->may_wait && walk->frame.pc)
         maps_await(context, walk->pid, walk->frame.pc);
+    script->frame = 0;
+    if (!LOAD_UNORDERED(user_maps()->script_frames))
+        return;
     const struct user_mapping *mapping = walk->frame.is_interrupted ? maps_find_interpreter(walk->pid) : NULL;
     if (!mapping && walk->pid && !maps_has_process(walk->pid))
         mapping = find_interpreter_on_stack(context, walk);
-    script->frame = 0;
     if (!mapping)
         return;
     script->layout = image_of(mapping)->interpreter;
@@ -195,6 +197,29 @@ static inline HOT void add_frame(struct string *result, struct walk_of_stack *wa
     walk->left--;
 }
 
+/* As leave_native_frame(), but gives 0 for a frame of an adapter, or of the trampoline that calls its hook
+ * and is in no file. */
+static inline HOT uint64_t leave_own_frame(struct context *context, struct walk_of_stack *walk)
+{
+    bool was_in_adapter = walk->mapping && image_of(walk->mapping)->is_adapter;
+    uint64_t word = leave_native_frame(context, walk);
+    return (walk->mapping ? image_of(walk->mapping)->is_adapter : was_in_adapter) ? 0 : word;
+}
+
+/* Most stacks have nothing to weave in. A sample finds little in the caches, so its time follows the length
+ * of the code that it runs. */
+static COLD void take_native_stack(struct context *context, struct string *result, int64_t depth,
+                                   struct walk_of_stack *walk)
+{
+    for (uint64_t i = 0; has_native_frame(walk) && has_room(walk, result) && i < MOST_STEPS; i++) {
+        uint64_t word = leave_own_frame(context, walk);
+        if (word)
+            add_frame(result, walk, word);
+    }
+    finish_walk(result, depth, walk->frame.pc || walk->frame.has_failed,
+                walk->frame.has_failed ? CUT_BY_FAILURE : CUT_AT_LIMIT);
+}
+
 /* `native` is an enum native_frames. A run comes before the native frame that has it.
  *
  * Where the native stack ends early, the script's other frames follow. Where it is whole and some are left
@@ -207,13 +232,18 @@ COLD void builtin_mixed_stack(struct context *context, struct string *result, in
     struct walk_of_stack *walk = &now.walk;
     struct script_walk script;
     start_script(context, walk, &script);
+    result->length = 0;
+    if (!script.frame && native != NATIVE_NONE) {
+        struct walk_of_stack copy = *walk;
+        take_native_stack(context, result, depth, &copy);
+        return;
+    }
     bool folds = native == NATIVE_NONE || (native == NATIVE_FOLDED && script.frame);
     bool takes_rest = native == NATIVE_NONE;
     bool is_in_run = false;
     bool follows_run = false;
     bool follows_compiled = false;
     uint64_t anchor = 0;
-    result->length = 0;
     for (uint64_t i = 0; has_room(walk, result) && i < MOST_STEPS && (script.frame || !folds); i++) {
         if (script.frame && !is_in_run && !takes_rest && now.word) {
             anchor = anchor || is_ruby(&script) ? anchor : python_anchor(context, &script);
@@ -242,11 +272,7 @@ COLD void builtin_mixed_stack(struct context *context, struct string *result, in
             now.word = 0;
             follows_run = false;
         } else if (has_native_frame(walk)) {
-            bool was_in_adapter = walk->mapping && image_of(walk->mapping)->is_adapter;
-            now.word = leave_native_frame(context, walk);
-            /* An adapter's hook is called by a trampoline, which is in no file. */
-            if (walk->mapping ? image_of(walk->mapping)->is_adapter : was_in_adapter)
-                now.word = 0;
+            now.word = leave_own_frame(context, walk);
         } else if (script.frame) {
             takes_rest = true;
             if (last_run.word && !walk->frame.has_failed) {
