@@ -60,9 +60,9 @@ bool branch_is_taken(const uint64_t *registers, uint64_t condition);
  * must keep, and where the call returns to, or 0. */
 uint64_t call_kept_registers(const uint64_t *registers);
 uint64_t call_return_address(struct context *context);
-/* Reads a system call's number, and its arguments into the first operands, from a struct pt_regs in the
- * kernel. It may change any operand. */
-bool system_call_read(struct context *context, uint64_t registers, uint64_t *number);
+/* Reads the current system call's arguments into the first operands, from its struct pt_regs at this address
+ * in the kernel. Returns its number. */
+uint64_t system_call_read(struct context *context, uint64_t address);
 /* Changes one of those arguments, from 0, before the call is made. Only a module can reach `registers`. */
 void system_call_set_argument(uint64_t *registers, uint64_t number, uint64_t value);
 

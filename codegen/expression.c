@@ -1,6 +1,8 @@
 /* Expressions. Operands are evaluated from left to right. */
 #include "codegen/emitter.h"
 
+#include <string.h>
+
 #include "abi/regex.h"
 #include "codegen/embedded/embedded.h"
 #include "lang/check/builtins.h"
@@ -157,9 +159,19 @@ static void refuse_builtin(struct emitter *emitter, const struct node *node)
                    emitter->module->target->name);
 }
 
+/* At a system call's entry, the guard has tested the number before it takes the arguments. */
+static bool takes_unread_arguments(const struct emitter *emitter, const struct node *node)
+{
+    const unsigned readers = BUILTIN_OPERANDS | BUILTIN_ARGUMENTS | BUILTIN_EMBEDDED;
+    return strcmp(node->builtin->name, "syscall_take") == 0 && !node_child(node, 0)->number &&
+           !(emitter->routine->effects.builtin_flags & readers);
+}
+
 static LLVMValueRef emit_builtin(struct emitter *emitter, const struct node *node, LLVMValueRef buffer)
 {
     const struct builtin *builtin = node->builtin;
+    if (takes_unread_arguments(emitter, node))
+        return emit_number(emitter, 0);
     if (builtin->flags & (BUILTIN_WARNS | BUILTIN_SHELL)) {
         bool is_switch = builtin == builtin_find("__switch_file");
         emitter->build->bundle->needs |= is_switch ? NEEDS_NEW_FILES : 0;

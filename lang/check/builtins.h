@@ -40,6 +40,9 @@ enum builtin_flag {
                         BUILTIN_SYMBOL_HERE, /* any of them */
 };
 
+/* Reads an operand. It is a flag too, but more than an enum can hold. */
+#define BUILTIN_OPERANDS (1U << 31)
+
 struct builtin {
     const char *name;
     enum type result;

@@ -152,12 +152,14 @@ static void add_renaming(struct buffer *text, const struct program *program, con
 static void add_guard(struct arena *arena, struct buffer *text, const struct syscall_site *site)
 {
     /* At an entry, the tracepoint has the number, so most hits leave before anything is read. */
-    const char *number =
-        arena_printf(arena, "__operand(%d)", site->has_returned ? SYSCALL_NUMBER_OPERAND : 1);
+    const char *number = site->has_returned ? arena_printf(arena, "__operand(%d)", SYSCALL_NUMBER_OPERAND)
+                                            : "__syscall_entered()";
     const char *test = site->matches_all ? arena_printf(arena, "(%s >>> 1 < %d)", number, SYSCALL_LIMIT / 2)
                                          : test_of(arena, &site->calls, number);
-    if (site->is_any)
-        buffer_printf(text, "if (__syscall_take(%d) < 0) next;\n", site->has_returned);
+    if (site->is_any && site->has_returned)
+        buffer_add_text(text, "if (__syscall_take(1) < 0) next;\n");
+    else if (site->is_any)
+        buffer_printf(text, "if (%s << 32 < 0 || __syscall_take(0) < 0) next;\n", number);
     else if (site->has_returned)
         buffer_printf(text, "if (__syscall_take(1) < 0 || !%s || __is_32_bit_call()) next;\n", test);
     else

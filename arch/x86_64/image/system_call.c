@@ -1,22 +1,17 @@
-#include "runtime/core/core.h"
+#include "runtime/core/context/call_registers.h"
 
-/* The words from %r10 to the call's number take one read, into the operands, with %r10 in its final place. */
-#define SAVED(name) operands[3 + SAVED_##name - SAVED_R10]
-
-HOT bool system_call_read(struct context *context, uint64_t registers, uint64_t *number)
+HOT uint64_t system_call_read(struct context *context, uint64_t address)
 {
-    uint64_t *operands = context->operands;
-    if (!platform_read(context, SPACE_KERNEL, &SAVED(R10), registers + SAVED_R10 * sizeof *operands,
-                       (SAVED_ORIG_RAX + 1 - SAVED_R10) * sizeof *operands))
-        return false;
-    uint64_t fifth = SAVED(R8);
-    *number = SAVED(ORIG_RAX);
-    operands[0] = SAVED(RDI);
-    operands[1] = SAVED(RSI);
-    operands[2] = SAVED(RDX);
-    operands[5] = SAVED(R9);
-    operands[4] = fifth;
-    return true;
+    uint64_t registers = platform_call_registers(address);
+    uint64_t number;
+    CALL_REGISTER(context->operands[0], registers, SAVED_RDI, 64);
+    CALL_REGISTER(context->operands[1], registers, SAVED_RSI, 64);
+    CALL_REGISTER(context->operands[2], registers, SAVED_RDX, 64);
+    CALL_REGISTER(context->operands[3], registers, SAVED_R10, 64);
+    CALL_REGISTER(context->operands[4], registers, SAVED_R8, 64);
+    CALL_REGISTER(context->operands[5], registers, SAVED_R9, 64);
+    CALL_REGISTER(number, registers, SAVED_ORIG_RAX, 64);
+    return number;
 }
 
 HOT void system_call_set_argument(uint64_t *registers, uint64_t number, uint64_t value)

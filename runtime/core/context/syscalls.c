@@ -88,15 +88,18 @@ HOT int64_t builtin_syscall_take(struct context *context, int64_t has_returned)
     uint64_t *operands = context->operands;
     uint64_t registers = operands[0];
     uint64_t second = operands[1];
-    uint64_t saved_number;
-    if (!system_call_read(context, registers, &saved_number))
-        return -1;
+    uint64_t saved_number = system_call_read(context, registers);
     int64_t number = (int32_t)(has_returned ? saved_number : second);
     operands[SYSCALL_NUMBER_OPERAND] = (uint64_t)number;
     operands[SYSCALL_REGISTERS_OPERAND] = hit_of(context)->call_registers = registers;
     operands[SYSCALL_RETURNED_OPERAND] = (uint64_t)has_returned;
     operands[RETURN_OPERAND] = has_returned ? second : 0;
     return number;
+}
+
+HOT int64_t builtin_syscall_entered(struct context *context)
+{
+    return (int64_t)context->operands[1];
 }
 
 HOT void builtin_rename_point(struct context *context, const struct string *point, const struct string *name)

@@ -12,6 +12,8 @@ int64_t builtin_value_of(struct context *context, int64_t kind, const struct str
 /* syscalls.c */
 void builtin_syscall_name(struct context *context, struct string *result, int64_t number);
 int64_t builtin_syscall_number(struct context *context, const struct string *name);
+/* At an entry, the call's number, until the next has replaced the operands. */
+int64_t builtin_syscall_entered(struct context *context);
 int64_t builtin_syscall_take(struct context *context, int64_t has_returned);
 void builtin_syscall_argument(struct context *context, struct string *result, int64_t kind, int64_t index);
 void builtin_syscall_arguments(struct context *context, struct string *result);

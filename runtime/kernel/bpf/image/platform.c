@@ -1,5 +1,6 @@
 /* Memory and the current task, through the kernel's helpers. */
 #include "runtime/core/by_words.h"
+#include "runtime/core/context/call_registers.h"
 #include "runtime/core/process.h"
 #include "runtime/kernel/bpf/image/bpf.h"
 
@@ -155,6 +156,12 @@ HOT int64_t builtin_steady_clock(struct context *context)
 {
     (void)context;
     return bpf_ktime_get_ns();
+}
+
+HOT uint64_t platform_call_registers(uint64_t address)
+{
+    (void)address;
+    return (uint64_t)bpf_task_pt_regs(bpf_get_current_task_btf());
 }
 
 bool platform_user_registers(struct context *context, uint64_t *into)
