@@ -9,7 +9,9 @@ from peers import bpftrace, unpacked
 
 ROUNDS = 3
 CALLS = 1000
-START_UP_CALLS = 900  # at most, of the C library's functions before and after the loop
+# These call no other, and have no second name, which bpftrace would count again.
+IN_LIBC, IN_LLVM = "__ctype_get_mb_cur_max", "LLVMIsMultithreaded"
+SPARE_CALLS = 30  # printing a longer time takes a few more
 
 
 def library_path(name: str) -> pathlib.Path:
@@ -21,30 +23,35 @@ def private_libc(build: pathlib.Path) -> tuple[pathlib.Path, pathlib.Path]:
     folder = build / "bench-libc"
     folder.mkdir(exist_ok=True)
     library = pathlib.Path(shutil.copy(library_path("libc.so.6"), folder))
-    return library, program(build, "libc-calls", "loop.c", "-DLIBRARY=getpagesize", f"-Wl,-rpath,{folder}")
+    return library, program(build, "libc-calls", "loop.c", f'-DLIBRARY="{IN_LIBC}"', f"-Wl,-rpath,{folder}")
 
 
-def every_function(build: pathlib.Path, library: pathlib.Path, loop: pathlib.Path, runtime: str, handler: str, report: str) -> Timed:
-    return timed(*UNCACHED, build / "tscript", f"--runtime={runtime}", "-c", f"'{loop}' {CALLS}", "-e",
-                 f'global n probe process("{library}").function("*") {{ {handler} }} probe end {{ println("count ", {report}) }}')
+def every_function(build: pathlib.Path, library: pathlib.Path, loop: pathlib.Path, runtime: str, handler: str, report: str,
+                   calls: int) -> list[object]:
+    return [*UNCACHED, build / "tscript", f"--runtime={runtime}", "-c", f"'{loop}' {calls}", "-e",
+            f'global n probe process("{library}").function("*") {{ {handler} }} probe end {{ println("count ", {report}) }}']
 
 
-def count_sites(build: pathlib.Path, point: str, *options: object) -> int:
-    return len(capture(build / "tscript", *options, "-l", point).splitlines())
+def count_of(run: Timed) -> int:
+    return add_up(r"(?:count|@n:) (\d+)", run.text)
 
 
 def wildcard(build: pathlib.Path) -> bool:
-    """bpftrace spends most of its time waiting for the kernel, so tscript must match both that and its CPU time."""
+    """bpftrace spends most of its time waiting for the kernel, so tscript must match both that and its CPU time. The calls outside
+    the loop are found by a run with no turns."""
     library, loop = private_libc(build)
-    ways: dict[str, Callable[[], Timed]] = {
+    theirs = f"config = {{ max_probes = 100000; missing_probes = ignore }} uprobe:{library}:* {{ @n = count(); }}"
+    ways: dict[str, Callable[[int], list[object]]] = {
         runtime: functools.partial(every_function, build, library, loop, runtime, "n++", "n") for runtime in ("user", "bpf")}
-    ways["bpftrace"] = lambda: timed(*bpftrace(build), "-c", f"{loop} {CALLS}", "-e",
-                                     f"config = {{ max_probes = 100000; missing_probes = ignore }} uprobe:{library}:* {{ @n = count(); }}")
+    ways["bpftrace"] = lambda calls: [*bpftrace(build), "-c", f"{loop} {calls}", "-e", theirs]
+    idle = {name: count_of(timed(*way(0))) for name, way in ways.items()}
     runs: dict[str, list[Timed]] = {name: [] for name in ways}
     for _ in range(ROUNDS):
         for name, way in ways.items():
-            runs[name].append(way())
-            check_count(name, add_up(r"(?:count|@n:) (\d+)", runs[name][-1].text), CALLS, spare=START_UP_CALLS)
+            runs[name].append(timed(*way(CALLS)))
+            counted = count_of(runs[name][-1]) - idle[name]
+            # Under a wildcard, bpftrace 0.27 counts each call of this function twice.
+            check_count(name, counted // 2 if name == "bpftrace" and counted >= 2 * CALLS else counted, CALLS, spare=SPARE_CALLS)
     verdicts = []
     for title, field in ("CPU time", "cpu"), ("elapsed time", "elapsed"):
         print(f"Start and end with every function of libc: {title}")
@@ -55,20 +62,20 @@ def wildcard(build: pathlib.Path) -> bool:
 
 def wildcard_large(build: pathlib.Path) -> bool:
     def for_each_site(library: pathlib.Path, loop: pathlib.Path, called: str) -> Callable[[], float]:
-        sites = count_sites(build, f'process("{library}").function("*")')
+        command = every_function(build, library, loop, "user", "n[ppfunc()]++", f'n["{called}"]', CALLS)
+        sites = add_up(r"of (\d+) sites armed", capture("sh", "-c", '"$@" -v 2>&1', "sh", *command))
         print(f"({library.name} has {sites:,} sites)", flush=True)
 
         def way() -> float:
-            run = every_function(build, library, loop, "user", "n[ppfunc()]++", called)
-            check_count("tscript", add_up(r"count (\d+)", run.text), CALLS)
+            run = timed(*command)
+            check_count("tscript", count_of(run), CALLS)
             return run.elapsed * 1000 / sites
         return way
 
     llvm = library_path("libLLVM-19.so")
     median = measure("Start and end with every function of a library, on user: time for each site", "µs", {
-        "libc": for_each_site(*private_libc(build), 'n["getpagesize"] + n["__getpagesize"]'),
-        "libLLVM": for_each_site(llvm, program(build, "llvm-calls", "loop.c", "-DLIBRARY=LLVMIsMultithreaded", llvm),
-                                 'n["LLVMIsMultithreaded"]')}, ROUNDS)
+        "libc": for_each_site(*private_libc(build), IN_LIBC),
+        "libLLVM": for_each_site(llvm, program(build, "llvm-calls", "loop.c", f'-DLIBRARY="{IN_LLVM}"', llvm), IN_LLVM)}, ROUNDS)
     return judge(median["libLLVM"] / median["libc"], at_most=1)
 
 
@@ -80,7 +87,7 @@ def wildcard_compile(build: pathlib.Path) -> bool:
                "a call graph": r"""probe POINT.call { printf("%s-> %s\n", thread_indent(1), ppfunc()) }
                                    probe POINT.return { printf("%s<- %s\n", thread_indent(-1), ppfunc()) }"""}
     points = {"one": 'module("ext4").function("ext4_file_open")', "all": 'module("ext4").function("*")'}
-    sites = count_sites(build, points["all"], *options)
+    sites = len(capture(build / "tscript", *options, "-l", points["all"]).splitlines())
     check_count("tscript", sites, 500, spare=5000)
 
     def compiling(script: str) -> Callable[[], float]:

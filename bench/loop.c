@@ -6,7 +6,7 @@
  *   PUSH, with CALLS: work() starts with a push
  *   DEEP: the marker has a stack of 21 frames
  *   QUERIES: the marker also has one of four texts, and each 1,001st is followed by a pwrite()
- *   LIBRARY=NAME: it calls a library's function, which takes no argument and returns an int */
+ *   LIBRARY="NAME": it calls a library's function, which takes no argument */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,8 +42,7 @@ __attribute__((noinline)) static void descend(int frames, long count)
 #endif
 
 #ifdef LIBRARY
-int LIBRARY(void);
-static int (*volatile library_function)(void) = LIBRARY;
+void library_function(void) __asm__(LIBRARY);
 #endif
 
 static long now(void)
