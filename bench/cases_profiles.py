@@ -68,9 +68,9 @@ def native_profile(build: pathlib.Path) -> bool:
     script = capture("perf", "script", "-F", "ip,sym", "-i", samples)
     found = {"tscript": sum(int(line.split()[-1]) for line in stacks.read_text().splitlines() if line.count("descend") >= 15),
              "perf": sum(sample.count("descend") >= 15 for sample in script.split("\n\n"))}
-    due = rate * turns * turn_milliseconds // 1000
     lost = {}
     for column, name in enumerate(found, 1):
+        due = int(rate * turn_milliseconds / 1000 * sum(1 - shares[column] for shares in rounds))
         check_count(name, found[name], int(0.85 * due), spare=due // 4)
         lost[name] = show(name, [(shares[column] - shares[0]) * 1000 for shares in rounds], "ms")
     return judge(lost["tscript"] / lost["perf"], at_most=1)
