@@ -18,8 +18,9 @@
  *   GOROUTINE_FROM_THREAD       from the thread pointer to where a Go program also keeps that
  *   THREAD_MODULES_AT           from it to where glibc lists each module's thread-local variables
  *   MUSL_THREAD_MODULES_AT      and to where musl does
- *   THREAD_DISTANCE_LIMIT       what such a variable's descriptor has below this is a distance, and no
- * address SAVED_GO_ARGUMENT(number)   as SAVED_ARGUMENT, in Go, and below GO_REGISTER_ARGUMENTS
+ *   THREAD_DISTANCE_LIMIT       below this, such a variable's descriptor has a distance and no address
+ *   THREAD_RECORD_REACH         how far below the thread pointer the result of pthread_self() can lie
+ *   SAVED_GO_ARGUMENT(number)   as SAVED_ARGUMENT, in Go, and below GO_REGISTER_ARGUMENTS
  *   BREAKPOINT_PC_OFFSET        from a kprobe's address to the pc that its handler sees
  *   SMALLEST_PAGE_BYTES         bytes within one such aligned span can all be read, or none can
  *   SYSCALL_TABLE               the file with the system calls

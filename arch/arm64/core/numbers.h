@@ -19,6 +19,7 @@ enum {
     THREAD_MODULES_AT = 0,
     MUSL_THREAD_MODULES_AT = -8,
     THREAD_DISTANCE_LIMIT = 1 << 21, /* no linker puts a program lower */
+    THREAD_RECORD_REACH = 3072,      /* more than one of glibc's, and less than two */
     GO_REGISTER_ARGUMENTS = 16,
     BREAKPOINT_PC_OFFSET = 0,
 };

@@ -56,7 +56,7 @@ static COLD uint64_t find_thread(struct context *context, offset_t layout, uint6
         if (!thread) {
             thread = target_word(context, interpreter + at->interpreter_threads);
             interpreter = target_word(context, interpreter + at->interpreter_next);
-        } else if (target_word(context, thread + at->thread_id) == own &&
+        } else if (is_id_of_thread(target_word(context, thread + at->thread_id), own) &&
                    first_frame(context, layout, thread)) {
             return thread;
         } else {

@@ -41,7 +41,7 @@ static COLD uint64_t find_in_ring(struct context *context, const struct script_w
     uint64_t running = own ? target_word(context, script->start + at->running_context) : 0;
     uint64_t first = running ? target_word(context, running + at->context_thread) : 0;
     for (uint64_t i = 0, thread = first; thread && (!i || thread != first) && i < MOST_THREADS; i++) {
-        if (target_word(context, thread + at->thread_id) == own)
+        if (is_id_of_thread(target_word(context, thread + at->thread_id), own))
             return target_word(context, thread + at->thread_context);
         thread = target_word(context, thread);
     }

@@ -31,6 +31,12 @@ static inline const struct interpreter_layout *interpreter_of(const struct scrip
     return region_at(script->layout);
 }
 
+/* Whether pthread_self() gives `id` in the thread that has this pointer. */
+static inline bool is_id_of_thread(uint64_t id, uint64_t thread_pointer)
+{
+    return thread_pointer - id <= THREAD_RECORD_REACH;
+}
+
 /* ---- script_frames.c. A frame is the offset of its record, or 0 if there is no room for one. ---- */
 
 /* The current thread's, in the file whose slots count from `start`. 0 if it has none yet. */
