@@ -233,7 +233,7 @@ $(BUILD)/fuzz/front_end: $(call fuzzed,lang/*/*.c lang/*/*/*.c) $(addprefix $(BU
 $(BUILD)/fuzz/bundle: $(call fuzzed,abi/*.c runtime/control/output.c runtime/control/json.c runtime/core/format.c \
     runtime/core/histogram.c runtime/core/floats/decimal.c)
 $(BUILD)/fuzz/filter: $(call fuzzed,tools/live/filter/*.c)
-$(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c debuginfo/code/go_table.c debuginfo/operand.c arch/description/operand_text.c \
+$(BUILD)/fuzz/markers: $(call fuzzed,debuginfo/elf_file.c debuginfo/code/function_index.c debuginfo/code/go_table.c debuginfo/operand.c arch/description/operand_text.c \
     arch/*/description/operand.c)
 $(BUILD)/fuzz/markers: private override LDFLAGS += -Wl,--wrap=elf_begin
 $(BUILD)/fuzz/metrics: $(call fuzzed,runtime/control/metrics/exposition.c support/printable.c support/utf8.c)
@@ -244,7 +244,7 @@ $(BUILD)/fuzz/dwarf: $(call fuzzed,$(addprefix debuginfo/,debug_file.c places.c 
     types/dwarf_types.c types/views.c) $(addprefix arch/description/,convention*.c tracking.c) arch/*/description/prologue.c)
 $(BUILD)/fuzz/flight: $(call fuzzed,trace/flight/ring.c trace/flight/snapshot.c)
 $(BUILD)/fuzz/programs: $(call fuzzed,$(addprefix debuginfo/,elf_file.c dwarf_package.c zstd_sections.c) \
-    $(addprefix debuginfo/code/,callees.c exits.c frames.c go_table.c thread_locals.c) arch/*/description/exits.c arch/*/description/linkage.c \
+    $(addprefix debuginfo/code/,callees.c exits.c frames.c function_index.c go_table.c thread_locals.c) arch/*/description/exits.c arch/*/description/linkage.c \
     $(addprefix runtime/programs/lttng/,event.c providers.c static_data.c) tools/live/provided.c)
 $(BUILD)/fuzz/programs: private override LDFLAGS += -Wl,--wrap=script_add_type
 $(BUILD)/fuzz/texts: $(call fuzzed,$(addprefix cli/,parser.c recording/values.c script_options.c) $(addprefix debuginfo/,libraries.c symbol_names.c trace_format.c) \
