@@ -1,5 +1,7 @@
 #include "testsuite/unit/core/region.h"
 
+#include "runtime/core/builtins.h"
+
 const struct core_settings core_settings = {
     .region_mask = TEST_REGION_BYTES - 1, .string_limit = TEST_STRING_LIMIT, .map_limit = TEST_MAP_LIMIT};
 
@@ -33,5 +35,12 @@ uint64_t test_region_used(void)
 void platform_emit(struct context *context, const struct record *record)
 {
     (void)context, (void)record;
+    __builtin_trap();
+}
+
+/* Only output is given a time. */
+int64_t builtin_steady_clock(struct context *context)
+{
+    (void)context;
     __builtin_trap();
 }
