@@ -58,6 +58,9 @@ uint32_t arm64_unwind_rule(Dwarf_Frame *frame, bool is_signal)
     if (dwarf_frame_cfa(frame, &top, &count) != 0 || count != 1 || top->atom != DW_OP_bregx ||
         (top->number != REGISTER_SP && top->number != SAVED_X29))
         return UNWIND_IMPOSSIBLE;
+    /* The call of libffi 3.4.8 has the two saved registers above its frame, where x29 points. */
+    if (top->number == SAVED_X29 && !top->number2 && x30_below == -WORD)
+        return UNWIND_NO_RULE;
     return pack_rule(top->number == SAVED_X29 ? RULE_FROM_X29 : 0, top->number2, x29_below, x30_below);
 }
 
