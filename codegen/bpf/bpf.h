@@ -65,9 +65,9 @@ uint64_t driver_build(struct steps *steps);
 /* Gives each constant a place in the region, and replaces it and the region itself by integers. */
 bool memory_place_constants(struct module *module, struct problem *problem);
 void memory_confine(struct module *module);
-/* These emit bpf_task_ids(), bpf_task_flags() and bpf_task_name(), the last for a real address. */
+/* These emit bpf_task_ids(), bpf_typed_load() and bpf_task_name(), the last for a real address. */
 LLVMValueRef task_read_ids(const struct module *module);
-LLVMValueRef task_read_flags(const struct module *module, LLVMValueRef offset);
+LLVMValueRef task_load_typed(const struct module *module, LLVMValueRef call);
 void task_copy_name(const struct module *module, LLVMValueRef into);
 bool image_from_object(struct arena *arena, struct bundle_bytes object, struct bundle_image *image,
                        struct problem *problem);

@@ -185,8 +185,8 @@ static void confine_call(const struct confiner *confiner, LLVMValueRef call)
     LLVMValueRef argument = LLVMGetOperand(call, 0);
     if (strcmp(name, "bpf_task_ids") == 0)
         argument = task_read_ids(confiner->module);
-    else if (strcmp(name, "bpf_task_flags") == 0)
-        argument = task_read_flags(confiner->module, argument);
+    else if (strcmp(name, "bpf_typed_load") == 0)
+        argument = task_load_typed(confiner->module, call);
     else if (strcmp(name, "bpf_program") == 0)
         argument = LLVMGetParam(LLVMGetBasicBlockParent(LLVMGetInstructionParent(call)), 0);
     else if (strcmp(name, "bpf_bounded") == 0)

@@ -38,12 +38,14 @@ LLVMValueRef task_read_ids(const struct module *module)
     return LLVMBuildOr(module->builder, upper, load_from_task(module, task, 32, thread), "");
 }
 
-/* The verifier takes only a constant, and the tapsets pass no other. */
-LLVMValueRef task_read_flags(const struct module *module, LLVMValueRef offset)
+/* The verifier takes only constants, and the core and the tapsets pass nothing else. */
+LLVMValueRef task_load_typed(const struct module *module, LLVMValueRef call)
 {
-    if (!LLVMIsAConstantInt(offset))
+    LLVMValueRef offset = LLVMGetOperand(call, 1);
+    LLVMValueRef bits = LLVMGetOperand(call, 2);
+    if (!LLVMIsAConstantInt(offset) || !LLVMIsAConstantInt(bits))
         return word(module, 0);
-    return load_from_task(module, bpf_call_helper(module, BPF_FUNC_get_current_task_btf, NULL, 0), 32,
+    return load_from_task(module, LLVMGetOperand(call, 0), (int)LLVMConstIntGetZExtValue(bits),
                           LLVMConstIntGetSExtValue(offset));
 }
 

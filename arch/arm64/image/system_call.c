@@ -10,15 +10,13 @@ enum {
 HOT uint64_t system_call_read(struct context *context, uint64_t address)
 {
     uint64_t registers = platform_call_registers(address);
-    uint64_t number;
-    CALL_REGISTER(context->operands[0], registers, FIRST_ARGUMENT_WORD, 64);
-    CALL_REGISTER(context->operands[1], registers, 1, 64);
-    CALL_REGISTER(context->operands[2], registers, 2, 64);
-    CALL_REGISTER(context->operands[3], registers, 3, 64);
-    CALL_REGISTER(context->operands[4], registers, 4, 64);
-    CALL_REGISTER(context->operands[5], registers, 5, 64);
-    CALL_REGISTER(number, registers, NUMBER_WORD, 32);
-    return number;
+    context->operands[0] = platform_call_word(registers, FIRST_ARGUMENT_WORD, 64);
+    context->operands[1] = platform_call_word(registers, 1, 64);
+    context->operands[2] = platform_call_word(registers, 2, 64);
+    context->operands[3] = platform_call_word(registers, 3, 64);
+    context->operands[4] = platform_call_word(registers, 4, 64);
+    context->operands[5] = platform_call_word(registers, 5, 64);
+    return platform_call_word(registers, NUMBER_WORD, 32);
 }
 
 HOT void system_call_set_argument(uint64_t *registers, uint64_t number, uint64_t value)

@@ -3,15 +3,13 @@
 HOT uint64_t system_call_read(struct context *context, uint64_t address)
 {
     uint64_t registers = platform_call_registers(address);
-    uint64_t number;
-    CALL_REGISTER(context->operands[0], registers, SAVED_RDI, 64);
-    CALL_REGISTER(context->operands[1], registers, SAVED_RSI, 64);
-    CALL_REGISTER(context->operands[2], registers, SAVED_RDX, 64);
-    CALL_REGISTER(context->operands[3], registers, SAVED_R10, 64);
-    CALL_REGISTER(context->operands[4], registers, SAVED_R8, 64);
-    CALL_REGISTER(context->operands[5], registers, SAVED_R9, 64);
-    CALL_REGISTER(number, registers, SAVED_ORIG_RAX, 64);
-    return number;
+    context->operands[0] = platform_call_word(registers, SAVED_RDI, 64);
+    context->operands[1] = platform_call_word(registers, SAVED_RSI, 64);
+    context->operands[2] = platform_call_word(registers, SAVED_RDX, 64);
+    context->operands[3] = platform_call_word(registers, SAVED_R10, 64);
+    context->operands[4] = platform_call_word(registers, SAVED_R8, 64);
+    context->operands[5] = platform_call_word(registers, SAVED_R9, 64);
+    return platform_call_word(registers, SAVED_ORIG_RAX, 64);
 }
 
 HOT void system_call_set_argument(uint64_t *registers, uint64_t number, uint64_t value)

@@ -9,8 +9,7 @@
 /* BPF may load from a pointer whose type the verifier knows, which saves a helper's copy. It must be used at
  * once, with constant offsets. */
 uint64_t platform_call_registers(uint64_t address);
-#define CALL_REGISTER(into, registers, word, bits) \
-    __asm__ volatile("%0 = *(u" #bits " *)(%1 + %2)" : "=r"(into) : "r"(registers), "i"((word) * 8))
+uint64_t platform_call_word(uint64_t registers, uint64_t word, uint64_t bits);
 
 #else
 
@@ -19,7 +18,11 @@ static inline uint64_t platform_call_registers(uint64_t address)
     return address;
 }
 
-#define CALL_REGISTER(into, registers, word, bits) \
-    ((into) = *(const uint##bits##_t *)((const uint64_t *)(registers) + (word)))
+/* `bits` is 32 or 64. */
+static inline uint64_t platform_call_word(uint64_t registers, uint64_t word, uint64_t bits)
+{
+    const void *place = (const uint64_t *)registers + word;
+    return bits == 32 ? *(const uint32_t *)place : *(const uint64_t *)place;
+}
 
 #endif

@@ -21,8 +21,8 @@ void bpf_task_name(void *into);
 uint64_t bpf_task_ids(void);
 /* And this, with a load that acquires the aligned word at or before an offset in the programs' region. */
 uint64_t bpf_programs_word(offset_t offset);
-/* And this, with the 32 bits at an offset in the current task. */
-uint64_t bpf_task_flags(uint64_t offset);
+/* And this, with a load from a pointer whose type the verifier knows. The other two must be constants. */
+uint64_t bpf_typed_load(uint64_t pointer, uint64_t offset, uint64_t bits);
 
 /* Helpers, by their numbers in <linux/bpf.h>. As constant addresses, two could be merged into one indirect
  * call, so they are functions until codegen/bpf puts the numbers in. */

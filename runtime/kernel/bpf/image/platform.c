@@ -131,7 +131,7 @@ HOT int64_t builtin_task_current(struct context *context)
 HOT int64_t builtin_task_flags(struct context *context, int64_t offset)
 {
     (void)context;
-    return (int64_t)bpf_task_flags((uint64_t)offset);
+    return (int64_t)bpf_typed_load((uint64_t)bpf_get_current_task_btf(), (uint64_t)offset, 32);
 }
 
 /* Finds the NUL without a loop, which would cost a step per turn. */
@@ -162,6 +162,11 @@ HOT uint64_t platform_call_registers(uint64_t address)
 {
     (void)address;
     return (uint64_t)bpf_task_pt_regs(bpf_get_current_task_btf());
+}
+
+HOT uint64_t platform_call_word(uint64_t registers, uint64_t word, uint64_t bits)
+{
+    return bpf_typed_load(registers, word * sizeof word, bits);
 }
 
 bool platform_user_registers(struct context *context, uint64_t *into)
