@@ -154,8 +154,8 @@ static inline uint64_t borrower_home(uint64_t key)
 }
 
 /* As a program starts, glibc's loader calls its hook twice: before it maps the libraries, and after. No
- * constructor has run by then, so there is no new filter and no signal handler. This one request can therefore
- * wake the supervisor, which it does by raising LOADER_SIGNAL. Untraced, that does nothing. */
+ * constructor has run by then, so there is no new filter and no signal handler. This one request can
+ * therefore wake the supervisor, which it does by raising LOADER_SIGNAL. Untraced, that does nothing. */
 enum loader_stage {
     LOADER_RUNNING, /* or unknown */
     LOADER_STARTING,

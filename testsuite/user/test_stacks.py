@@ -3,14 +3,14 @@ import re
 
 import pytest
 
-from harness import MACHINE, MINE, ROOT, SUITE, command, output, run, succeeded, trace
+from harness import GUEST_MACHINE, MINE, ROOT, SUITE, command, output, run, succeeded, trace
 from needs import needs
 
 FOLD = "probe end { foreach (stack+ in n) println(fold_ustack(stack), \" \", n[stack]) }"
 BY_STACK = 'global n probe process("%s").function("leaf") { n[ubacktrace()]++ } ' + FOLD
 START = r"_start;__libc_start_main;\w+;main;"
 SORTING = START + r"sort;qsort_r;([\w.]+;)*compare;leaf"
-RESTORER = {"x86_64": "__restore_rt", "arm64": "__kernel_rt_sigreturn"}[MACHINE]
+RESTORER = {"x86_64": "__restore_rt", "arm64": "__kernel_rt_sigreturn"}[GUEST_MACHINE]
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 EXPECTED = {"sort": SORTING, "fork": SORTING, "thread": r"(_*clone3?|thread_start);start_thread;in_thread;leaf",
             "signal": START + rf"(\w+;)+{RESTORER};on_signal;leaf", "deep 100": START + "(descend;){101}leaf"}
