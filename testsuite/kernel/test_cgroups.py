@@ -42,11 +42,13 @@ def in_hierarchy(guest, version, text):
 @pytest.mark.parametrize("version, runtime", [("v2", "user"), ("v1", "bpf"), ("v2", "kmod"), *(
     pytest.param(*pair, marks=pytest.mark.slow) for pair in [("v1", "user"), ("v2", "bpf"), ("v1", "kmod")])])
 def test_layouts(guest, selected, version, runtime):
+    """Two processes share the work, as in-process a thread's answers are kept for 10 ms once it has asked 64 times."""
     script = 'probe process.mark("step") { printdln("|", cgroup_path(), container_id(), pod_uid(), cgroup_id(), ns_pid(), ns_tid()) }'
     folders = " ".join(f"$top{command(path)}" for path, _, _ in LAYOUTS)
-    steps = " ".join(f"join=$top{command(path)}/cgroup.procs fire=1" for path, _, _ in LAYOUTS)
+    steps = [f"join=$top{command(path)}/cgroup.procs fire=1" for path, _, _ in LAYOUTS]
+    workload = "; ".join(f"unshare -pf {selected} {' '.join(half)}" for half in (steps[:6], steps[6:]))
     result = in_hierarchy(guest, version, f"""mkdir -p {folders}; stat -c %i {folders} >&2; export top
-        {guest.runner} {guest.compile(runtime, "-e", script)} -c {command(f"unshare -pf {selected} {steps}")}""")
+        {guest.runner} {guest.compile(runtime, "-e", script)} -c {command(workload)}""")
     assert result.stdout.splitlines() == ["|".join([*layout, inode, "1", "1"]) for layout, inode in zip(LAYOUTS, result.stderr.split())]
 
 
