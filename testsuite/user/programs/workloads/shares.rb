@@ -1,16 +1,17 @@
 # frozen_string_literal: true
 
 # Spends 70% and 30% of its time in two methods. It goes by the clock, as the machine's speed varies.
+# A turn is short, since even under emulation it must not run far past the limit.
 def now
   Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID)
 end
 
 def seventy(limit)
-  5000.times.sum { |number| number * number } while now < limit
+  500.times.sum { |number| number * number } while now < limit
 end
 
 def thirty(limit)
-  5000.times.sum { |number| number * number } while now < limit
+  500.times.sum { |number| number * number } while now < limit
 end
 
 def work
