@@ -75,6 +75,12 @@ def test_file_io(example):
     assert writes[3] == reads[3] and re.fullmatch(r"/tmp/workload-\w{6}/data", reads[3])
 
 
+def test_a_servers_workers_count_too(host_bpf, workload):
+    table = rows(output(SHELF / "syscalls.tp", "-c", f"{workload} calls & {workload} calls; wait"))
+    assert table[1:3] == [[1000, "workload", "getppid"], [140, "workload", "close"]]
+    assert not [path.name for path in SHELF.glob("*.tp") if re.search(r"!= target\(\)|_pid == target\(\)", path.read_text())]
+
+
 def test_block_io(example, disk):
     assert rows(example("disk", disk[0]))[1:] == [["workload", disk[1], "R", 25, 25 * 4096]]
 

@@ -34,7 +34,7 @@ def test_a_section(section, tmp_path):
     commands = commands_in(section)
     for text in commands:
         if text.startswith("sudo "):
-            assert "pid() == target()" in text
+            assert "if (target_set_pid(pid()))" in text
             require("bpf")
     folder = str(tmp_path / "tutorial")
     script = "\n".join([PRELUDE, *commands_in(SET_UP), *commands]).replace(FOLDER, shlex.quote(folder))
