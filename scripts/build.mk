@@ -223,7 +223,7 @@ $(BUILD)/embedded.o: $(EMBEDDED) tapsets $(wildcard tapsets/*/ arch/*/tapsets/) 
 
 # ---- The fuzzers ----
 
-FUZZERS := front_end bundle dwarf filter flight markers metrics profiles programs rtt texts traces
+FUZZERS := front_end bundle dwarf filter flight frames markers metrics profiles programs rtt texts traces variables
 fuzzed = $(patsubst %.c,$(BUILD)/fuzz/objects/%.o,$(wildcard $(1)))
 
 fuzzers: $(FUZZERS:%=$(BUILD)/fuzz/%)
@@ -243,17 +243,21 @@ $(BUILD)/fuzz/rtt: $(call fuzzed,$(addprefix trace/,rtt/channel.c rtt/phoenix.c 
 $(BUILD)/fuzz/dwarf: $(call fuzzed,$(addprefix debuginfo/,debug_file.c places.c code/source_frames.c code/spills.c code/thread_locals.c \
     types/dwarf_types.c types/views.c) $(addprefix arch/description/,convention*.c tracking.c) arch/*/description/prologue.c)
 $(BUILD)/fuzz/flight: $(call fuzzed,trace/flight/ring.c trace/flight/snapshot.c)
+$(BUILD)/fuzz/frames: $(call fuzzed,$(addprefix runtime/core/,format.c heap.c string.c stacks/excerpt.c stacks/*_frames.c stacks/ruby_*.c))
+$(BUILD)/fuzz/objects/runtime/core/%.o: HOST_FLAGS += -fwrapv -fno-strict-aliasing
 $(BUILD)/fuzz/programs: $(call fuzzed,$(addprefix debuginfo/,elf_file.c dwarf_package.c zstd_sections.c) \
     $(addprefix debuginfo/code/,callees.c exits.c frames.c function_index.c go_table.c thread_locals.c) arch/*/description/exits.c arch/*/description/linkage.c \
     $(addprefix runtime/programs/lttng/,event.c providers.c static_data.c) tools/live/provided.c)
 $(BUILD)/fuzz/programs: private override LDFLAGS += -Wl,--wrap=script_add_type
-$(BUILD)/fuzz/texts: $(call fuzzed,$(addprefix cli/,parser.c recording/values.c script_options.c) $(addprefix debuginfo/,libraries.c symbol_names.c trace_format.c) \
+$(BUILD)/fuzz/texts: $(call fuzzed,$(addprefix cli/,lttng_words.c parser.c recording/values.c script_options.c) $(addprefix debuginfo/,libraries.c symbol_names.c trace_format.c) \
     runtime/core/floats/decimal.c runtime/select/placement.c runtime/select/selection.c support/http/address.c support/proc/cgroups.c \
     $(addprefix tools/live/rules/,levels.c lines.c locations.c tracking.c) tools/profile/sampler/jit.c tools/record/store.c \
     tools/record/output/settings.c tools/remote/hosts.c trace/relay/address.c support/utf8.c)
 $(BUILD)/fuzz/texts: private override LDFLAGS += -Wl,--wrap=getaddrinfo,--wrap=file_read_text,--wrap=cli_fail
 $(BUILD)/fuzz/traces: $(call fuzzed,trace/direct/*.c)
-$(addprefix $(BUILD)/fuzz/,dwarf flight programs rtt texts traces): $(call fuzzed,testsuite/fuzz/files.c)
+$(BUILD)/fuzz/variables: $(call fuzzed,probes/typed/*.c probes/user/code.c probes/user/function.c)
+$(BUILD)/fuzz/variables: private override LDFLAGS += -Wl,--wrap=codegen_build,--wrap=choose_runtime,--wrap=choose_to_split,--wrap=user_file_open
+$(addprefix $(BUILD)/fuzz/,dwarf flight programs rtt texts traces variables): $(call fuzzed,testsuite/fuzz/files.c)
 
 # Whatever else the fuzzed code calls comes from the ordinary objects.
 $(FUZZERS:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: $(BUILD)/fuzz/objects/testsuite/fuzz/%.o $(BUILD)/embedded.o $(COMPILER_ARCHIVE) $(RUNTIME_ARCHIVE) \

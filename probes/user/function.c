@@ -67,9 +67,9 @@ static const char *describe(const struct search *search, const char *path, const
 
 static bool is_indirect(const struct debug_file *file, const struct code_place *place)
 {
-    const struct debug_symbol *end = file->symbols.items + file->symbols.count;
     for (const struct debug_symbol *symbol = place->function->symbol;
-         symbol && symbol < end && symbol->address == place->address; symbol++)
+         symbol && symbol < file->symbols.items + file->symbols.count && symbol->address == place->address;
+         symbol++)
         if (symbol->is_indirect && strcmp(symbol_readable_name(file->arena, symbol->name), place->name) == 0)
             return true;
     return false;

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/lttng_words.h"
 #include "cli/recording/values.h"
 #include "cli/script_options.h"
 #include "debuginfo/libraries.h"
@@ -115,16 +116,37 @@ static void read_option_values(struct input *input)
         REQUIRE(*parse_folder("", input->text));
 }
 
+static text_list lines_of(struct input *input)
+{
+    text_list lines = {0};
+    char *rest = arena_text(input->arena, input->text, strlen(input->text));
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        vector_push(input->arena, &lines, line);
+    return lines;
+}
+
+/* A command line, with a line for each word, keeps its program and its end. */
+static void read_lttng_words(struct input *input)
+{
+    const char *verbs[] = {"create", "list", "record"};
+    text_list words = lines_of(input);
+    const char *program = *words.items;
+    int count = (int)words.count;
+    vector_push(input->arena, &words, NULL);
+    char **line = (char **)words.items;
+    if (setjmp(on_failure))
+        return;
+    lttng_words_translate(input->arena, &(text_list){verbs, COUNT_OF(verbs), 0}, &count, &line);
+    REQUIRE(count > 0 && *line == program && line[count - 1] && !line[count]);
+}
+
 /* Those that a bundle's recipe may have, with a line for each word. */
 static void read_options(struct input *input)
 {
     struct options *options = options_new(input->arena);
     const struct option_row *rows =
         script_option_rows(options, 1U << ROLE_COMPILING | 1U << ROLE_NEEDS_TRUST);
-    text_list words = {0};
-    char *rest = arena_text(input->arena, input->text, strlen(input->text));
-    for (const char *word; (word = strsep(&rest, "\n"));)
-        vector_push(input->arena, &words, word);
+    text_list words = lines_of(input);
     if (!setjmp(on_failure))
         parse_stored(input->arena, "input", &words, (struct usage){.rows = rows, .options = options});
     REQUIRE(!options->run.command);
@@ -194,8 +216,9 @@ static void read_jit_map(struct input *input)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const READERS[])(struct input *input) = {
-        read_settings,          read_addresses, read_option_values, read_float,   read_symbol,
-        read_tracepoint_format, read_cgroups,   read_loader_cache,  read_jit_map, read_options};
+        read_settings, read_addresses,         read_option_values, read_float,
+        read_symbol,   read_tracepoint_format, read_cgroups,       read_loader_cache,
+        read_jit_map,  read_options,           read_lttng_words};
     if (!size)
         return 0;
     struct arena arena = {0};

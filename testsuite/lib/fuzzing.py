@@ -2,6 +2,7 @@
 
 `make fuzz` runs this file with a number of seconds and the names of some targets. An input that has ever made a target fail is kept
 in fuzz/findings/, and is one of its seeds."""
+import random
 import struct
 import subprocess
 import sys
@@ -100,6 +101,16 @@ def flight_seeds(folder):
     return [folder]
 
 
+def frame_seeds(folder):
+    """For each version, memory of a few words that serve as flags, lengths and addresses at once."""
+    words = [0x1000, 0x1005, 0x2005, 0x1007, 0x1008, 0x1040, 0x1064, 0x55550001, 0x601a, 8]
+    for number in range(400):
+        chance = random.Random(number)
+        layout = bytes(chance.choices(range(0, 200, 8), k=60))
+        (folder / str(number)).write_bytes(bytes([number % 8, number % 9]) + layout + struct.pack("<64Q", *chance.choices(words, k=64)))
+    return [folder]
+
+
 def go_table():
     """One function, in the form of Go 1.20."""
     names, units, files, values = b"main.f\0\0", bytes(4), b"f.go\0\0\0\0", bytes([0, 2, 4, 16, 4, 0, 2, 8, 0, 0, 0, 0])
@@ -159,7 +170,8 @@ def text_seeds(folder):
              ["4:cpu,cpuacct:/a/b\n3:memory:/../c\n0::/d\nNStgid:\t9\t1\nNSpid:\t9\t2\n"],
              ["glibc-ld.so.cache1.1\0/opt/libc.so.6\0/lib/glibc-hwcaps/v3/libc.so.6\0"],
              ["1000 20 JS:*name /file.js:1:2\n1010 8 py::f:/a.py\n2000 10 Compile::scratch\n3000 1 half"],
-             ["-I\n/tapsets\n-DMAXACTION=5\n--memory=1G\n--runtime\nbpf\n-ga\narm64\n--compatible=4.8\n--\nword"]]
+             ["-I\n/tapsets\n-DMAXACTION=5\n--memory=1G\n--runtime\nbpf\n-ga\narm64\n--compatible=4.8\n--\nword"],
+             ["tscript\n-n\nhelp\ncreate", "tscript\n--group=a\n-mxml\nlist", "tscript\n-vv\n-g\n/dev/null\nversion\n-e"]]
     for reader, examples in enumerate(texts):
         for number, text in enumerate(examples):
             (folder / f"{reader}-{number}").write_text(chr(reader) + text)
@@ -170,7 +182,8 @@ def text_seeds(folder):
 TARGETS = {"front_end": (front_end_seeds, 2000), "bundle": (bundle_seeds, 300000), "markers": (marker_seeds, 20000),
            "filter": (filter_seeds, 1000), "metrics": (metric_seeds, 600), "profiles": (profile_seeds, 4000),
            "rtt": (rtt_seeds, 5000), "flight": (flight_seeds, 2000), "programs": (program_seeds, 30000), "texts": (text_seeds, 1500),
-           "traces": (trace_seeds, 8000), "dwarf": (dwarf_seeds, 12000)}
+           "traces": (trace_seeds, 8000), "dwarf": (dwarf_seeds, 12000), "variables": (dwarf_seeds, 12000),
+           "frames": (frame_seeds, 1200)}
 
 
 def fuzz_command(name, folder, *options):

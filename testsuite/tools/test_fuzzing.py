@@ -7,7 +7,8 @@ from harness import run, trace
 
 @pytest.mark.parametrize("name, runs", [("front_end", 8000), ("bundle", 5000), ("filter", 5000), ("markers", 3000),
                                         ("metrics", 5000), ("profiles", 2000), ("rtt", 1000), ("flight", 300),
-                                        ("programs", 1000), ("texts", 2000), ("traces", 200), ("dwarf", 300)])
+                                        ("programs", 1000), ("texts", 2000), ("traces", 200), ("dwarf", 300), ("variables", 100),
+                                        ("frames", 1000)])
 def test_a_short_run(name, runs, tmp_path):
     program, *arguments = fuzz_command(name, tmp_path, "-seed=1", f"-runs={runs}")
     result = run(*arguments, program=program)

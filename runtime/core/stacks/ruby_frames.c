@@ -281,15 +281,18 @@ static COLD bool add_string(struct context *context, const struct script_walk *s
     return ruby_read_bytes(context, script, end, bytes.start, count);
 }
 
+/* Strings are copied by whole words. */
+#define PADDED(text) text "\0\0\0\0\0\0\0"
+
 static COLD void add_block_prefix(struct context *context, uint64_t depth)
 {
     struct string *texts = frame_texts(context);
-    string_append_bytes(texts, "block (", depth > 1 ? sizeof "block (" - 1 : sizeof "block" - 1);
+    string_append_bytes(texts, PADDED("block ("), depth > 1 ? sizeof "block (" - 1 : sizeof "block" - 1);
     if (depth > 1) {
         format_long(texts, core_settings.string_limit, 'u', 0, NO_PRECISION, (int64_t)depth);
-        string_append_bytes(texts, " levels)", sizeof " levels)" - 1);
+        string_append_bytes(texts, PADDED(" levels)"), sizeof " levels)" - 1);
     }
-    string_append_bytes(texts, " in ", sizeof " in " - 1);
+    string_append_bytes(texts, PADDED(" in "), sizeof " in " - 1);
 }
 
 static COLD offset_t make_record(struct context *context, const struct script_walk *script,
@@ -300,7 +303,7 @@ static COLD offset_t make_record(struct context *context, const struct script_wa
     texts->length = 0;
     if (parts->depth)
         add_block_prefix(context, parts->depth);
-    if (parts->owner && add_string(context, script, parts->owner, limit / 2 - 1))
+    if (parts->owner && add_string(context, script, parts->owner, limit / 2 - (limit > 1)))
         format_byte(texts, limit, parts->is_singleton ? '.' : '#');
     if (!add_string(context, script, parts->name, limit / 2))
         return 0;

@@ -58,7 +58,7 @@ COLD bool ruby_read_bytes(struct context *context, const struct script_walk *scr
     uint64_t distance = address - script->start - at->constants;
     if (!count || platform_read(context, SPACE_USER, into, address, count))
         return true;
-    if (!at->constants_copy || distance >= at->constants_size)
+    if (!at->constants_copy || distance >= at->constants_size || count > at->constants_size - distance)
         return false;
     for (uint64_t i = 0; i < count; i++)
         into[i] = *(const char *)region_at(at->constants_copy + distance + i);
