@@ -370,6 +370,17 @@ bool elf_file_function_at(const struct elf_file *file, uint64_t address, uint64_
     return true;
 }
 
+bool elf_file_has_dynamic_tag(const struct elf_file *file, int64_t tag)
+{
+    Elf_Scn *section = next_section(file, NULL, SHT_DYNAMIC, &(GElf_Shdr){0});
+    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    GElf_Dyn entry;
+    for (int i = 0; data && gelf_getdyn(data, i, &entry); i++)
+        if (entry.d_tag == tag)
+            return true;
+    return false;
+}
+
 text_list elf_file_dynamic_texts(struct elf_file *file, int64_t tag)
 {
     text_list texts = {0};

@@ -123,7 +123,12 @@ void resolve_context(struct resolver *resolver, struct node *node)
         replacement = node_number(resolver->program->arena, node->span, 0);
     }
     if (!replacement) {
-        resolver_reject(resolver, node, TAG_UNKNOWN_CONTEXT, problem.text);
+        const char *plain = node->kind == NODE_CONTEXT ? node->text + 1 : "";
+        bool is_of_alias = text_list_has(&resolver->routine->alias_names, plain);
+        resolver_reject(resolver, node, TAG_UNKNOWN_CONTEXT, problem.text)->hint =
+            is_of_alias ? arena_printf(resolver->program->arena,
+                                       "did you mean '%s'? An alias's variables have no $.", plain)
+                        : NULL;
         return;
     }
     const struct ctype *type = replacement->target_type;

@@ -1,4 +1,6 @@
 /* The order of the passes. */
+#include <string.h>
+
 #include "lang/check/passes.h"
 
 struct progress {
@@ -43,16 +45,23 @@ static void order_handlers(struct program *program)
                 vector_push(program->arena, &program->handlers, *routine);
 }
 
-/* These are most often the words of a command that lacks its -c or its quotes. */
+/* These are most often the words of a command that lacks its -c, or pids that lack their -x, or the quotes of
+ * either. */
 static void check_arguments_are_read(struct program *program)
 {
     const struct reader *reader = &program->library->reader;
     const text_list *arguments = &reader->environment->arguments;
-    if (arguments->count && !reader->has_read_arguments)
-        diagnose_warning(program->diagnostics, (struct span){0}, TAG_UNUSED_ARGUMENTS,
-                         "the script reads no arguments, so it ignores '%s'",
-                         text_list_join(program->arena, arguments, " "))
-            ->hint = "a command to probe goes after -c, in quotes, as in: -c 'ruby app.rb'";
+    bool are_read = reader->has_read_arguments;
+    vector_each(unit, &program->units)
+        are_read |= (*unit)->reads_arguments;
+    if (!arguments->count || are_read)
+        return;
+    const char *words = text_list_join(program->arena, arguments, " ");
+    diagnose_warning(program->diagnostics, (struct span){0}, TAG_UNUSED_ARGUMENTS,
+                     "the script reads no arguments, so it ignores '%s'", words)
+        ->hint = words[strspn(words, "0123456789 ")]
+                     ? "a command to probe goes after -c, in quotes, as in: -c 'ruby app.rb'"
+                     : "processes to probe go after -x, and several in quotes, as in: -x \"$(pgrep ruby)\"";
 }
 
 bool program_elaborate(struct program *program)

@@ -81,8 +81,10 @@ void resolve_entry(struct resolver *resolver, struct node *node)
     struct entry_values *values = values_of(resolver, node);
     if (!values) {
         resolver_reject(resolver, node, TAG_ENTRY,
-                        "@entry can stand only in the handler of a .return probe, and in a replay the entry "
-                        "must have been recorded too");
+                        "@entry can stand only in the .return probe of a function or a system call, and in a "
+                        "replay the entry must have been recorded too")
+            ->hint = "between markers, such as Ruby's and Python's, keep the value in an array by tid(), as "
+                     "examples/runtimes/python-calls.tp does";
         return;
     }
     if (!values->partner)

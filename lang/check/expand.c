@@ -315,7 +315,16 @@ static const char *suggest_point(struct program *program, const struct point *po
         vector_each(alias, &(*unit)->aliases)
             vector_each(name, &(*alias)->names)
                 vector_push(program->arena, &known, point_text(program->arena, *name));
-    return suggest_name(program->arena, point_shape(program->arena, point), &known);
+    const char *suggestion = suggest_name(program->arena, point_shape(program->arena, point), &known);
+    const char *family = "ruby.";
+    const char *own = arena_printf(program->arena, "%s.", point->components.items[0].name);
+    vector_each(name, &known)
+        if (strncmp(*name, own, strlen(own)) == 0 && !strchr(*name, '('))
+            family = own;
+    return suggestion
+               ? suggestion
+               : arena_printf(program->arena,
+                              "list probe points with -l and a wildcard, as in: tscript -l '%s**'", family);
 }
 
 static void report_failure(struct expansion *expansion)
@@ -328,10 +337,9 @@ static void report_failure(struct expansion *expansion)
                        expansion->problem.text);
         return;
     }
-    const char *hint = suggest_point(program, expansion->failed);
     diagnose_error(program->diagnostics, expansion->failed->span, TAG_UNKNOWN_POINT, "no probe point '%s'",
                    text)
-        ->hint = hint ? hint : "list probe points with -l and a wildcard, as in: tscript -l 'ruby.**'";
+        ->hint = suggest_point(program, expansion->failed);
 }
 
 void expand_probe(struct program *program, struct unit *unit, const struct probe_declaration *probe)

@@ -98,6 +98,15 @@ static void expect(struct inference *inference, struct node *node, enum type typ
         expect_cell(inference, node, new_cell(inference, type, node->span));
 }
 
+static void expect_condition(struct inference *inference, struct node *node)
+{
+    const struct diagnostics *diagnostics = inference->program->diagnostics;
+    size_t known = diagnostics->list.count;
+    expect(inference, node, TYPE_LONG);
+    if (diagnostics->list.count > known && node->kind == NODE_ASSIGN && node->operation == OP_NONE)
+        vector_last(&diagnostics->list)->hint = "'=' assigns, and '==' compares";
+}
+
 static const char *shape_name(struct arena *arena, int key_count)
 {
     return key_count ? arena_printf(arena, "an array with %d key%s", key_count, key_count == 1 ? "" : "s")
@@ -329,7 +338,7 @@ static void infer_statement(struct inference *inference, struct node *node)
             if (node->kind == NODE_TRY && i == 1)
                 expect(inference, node_child(node, i), TYPE_STRING);
             else if ((node->kind == NODE_IF && i == 0) || (node->kind == NODE_LOOP && i == 1))
-                expect(inference, node_child(node, i), TYPE_LONG);
+                expect_condition(inference, node_child(node, i));
             else
                 infer_statement(inference, node_child(node, i));
         }

@@ -128,6 +128,16 @@ void library_add(struct library *library, const struct source *source)
     vector_push(arena_of(library), &library->files, file);
 }
 
+/* A file may be parsed and then not used, so what it reads is noted in its unit. */
+static void parse_file(struct library *library, struct library_file *file)
+{
+    bool others_have = library->reader.has_read_arguments;
+    library->reader.has_read_arguments = false;
+    file->unit = parse_source(&library->reader, file->source);
+    file->unit->reads_arguments = library->reader.has_read_arguments;
+    library->reader.has_read_arguments = others_have;
+}
+
 unit_list library_find(struct library *library, enum declaration_kind kind, const char *pattern)
 {
     unit_list units = {0};
@@ -136,7 +146,7 @@ unit_list library_find(struct library *library, enum declaration_kind kind, cons
         if (!declares(library, file, kind, pattern))
             continue;
         if (!file->unit)
-            file->unit = parse_source(&library->reader, file->source);
+            parse_file(library, file);
         vector_push(arena_of(library), &units, file->unit);
     }
     return units;

@@ -42,7 +42,7 @@ struct reader {
     const struct environment *environment;
     /* Finds a macro in the library's macro files. */
     const struct macro *(*find_macro)(struct reader *self, const char *name);
-    bool has_read_arguments; /* some file has `$1`, `@#` or the like */
+    bool has_read_arguments; /* the script or a macro has `$1`, `@#` or the like */
 };
 
 enum {

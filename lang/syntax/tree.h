@@ -254,6 +254,7 @@ struct unit {
     node_list embedded;
     struct map global_names, function_names;
     bool is_used;
+    bool reads_arguments; /* noted only for a tapset */
 };
 
 /* Deeper trees are refused, so that every pass may recurse. */

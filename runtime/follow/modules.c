@@ -224,7 +224,9 @@ static const char *do_without_agent(struct supervisor *supervisor, const struct 
     if (!plan->needs.hazard)
         vector_each(purpose, &plan->needs.purposes)
             supervisor_say(supervisor, MESSAGE_WARNING, "%s: only ptrace allows %s", plan->name, *purpose);
-    return plan->needs.hazard;
+    return plan->needs.hazard ? "only in a process that it can trace does tscript keep these markers from "
+                                "crashing it, so they were left alone"
+                              : NULL;
 }
 
 static void give_advice(struct supervisor *supervisor, pid_t pid, const struct file_plan *plan)

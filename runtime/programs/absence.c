@@ -47,11 +47,11 @@ static const char *how_to_list(const struct absence *absence, const char *path)
                         "tscript -l 'process(\"%s\").provider(\"*\").mark(\"*\")' lists its markers", path);
 }
 
-/* libc names a loader too, so that it can be run. */
+/* Some libraries, such as libc and libcap, name a loader too, so that they can be run. */
 static bool is_program(const struct elf_file *file)
 {
     return !file->is_position_independent ||
-           (elf_file_segment(file, PT_INTERP) && !elf_file_export(file, "__libc_start_main"));
+           (elf_file_segment(file, PT_INTERP) && !elf_file_has_dynamic_tag(file, DT_SONAME));
 }
 
 /* A misspelt name, or the right name with another provider. */

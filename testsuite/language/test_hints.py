@@ -35,3 +35,16 @@ def test_habits_from_other_languages(build_target, value, hint):
 def test_a_function_is_not_sought_behind_a_shell():
     assert "the target is a shell" in failure("-e", 'probe process.function("price") {}', "-c", "./shop | head")
     assert "the target is a shell" not in failure("-p2", "-e", 'probe process("/bin/sh").function("price") {}')
+
+
+@pytest.mark.parametrize("script, hint", [
+    ("probe python.function.entry { println($funcname) }", "did you mean 'funcname'?"),
+    ("probe ruby.method.return { println(@entry(line)) }", "keep the value in an array by tid()"),
+    ('probe ruby.method.entry { if (classname = "Store") exit() }', "'==' compares"),
+    ('probe python.function("price") { }', "tscript -l 'python.**'")])
+def test_slips_with_the_tapsets_of_interpreters(script, hint):
+    assert hint in failure("-e", script, "-c", "true")
+
+
+def test_pids_without_their_option_or_quotes():
+    assert "processes to probe go after -x" in run("-e", "probe oneshot {}", 4021, 4022).stderr

@@ -79,6 +79,11 @@ def test_another_program_than_the_tapsets():
     assert re.search("belongs to PostgreSQL, which .*/bin/true has not loaded", message)
 
 
+def test_a_library_that_can_be_run_is_not_taken_for_the_program():
+    message = failure("-e", "probe postgresql.query.start { }", "-c", "/sbin/getcap /")
+    assert re.search("belongs to PostgreSQL, which .*/sbin/getcap has not loaded", message)
+
+
 @pytest.mark.parametrize("point, hint", [
     ('mark("call__entyr")', "did you mean 'call__entry'?"), ('provider("lark").mark("strat")', "did you mean 'start'?"),
     ('provider("larc").mark("start")', "did you mean the provider 'lark'?"), ('mark("nothing_like_it")', "lists its markers"),

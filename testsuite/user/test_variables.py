@@ -176,7 +176,7 @@ def test_a_line_of_several_statements_fires_once(optimised, tmp_path):
     ('P.function("handle") { print(&$index) }', "has no address here"),
     ('P.function("handle") { p = 1; print(p->x) }', "the type of 'p' in the probed program is not known"),
     ('P.function("handle") { $index = 1 }', "needs -g"),
-    ('P.function("handle") { print(@entry($index)) }', "only in the handler of a .return probe"),
+    ('P.function("handle") { print(@entry($index)) }', "only in the .return probe of a function"),
     ('P.function("handle") { print(@cast(0, "nothing")->x) }', "has no type 'nothing'"),
     ('P.function("handle") { print(@cast(0, "a", "<absent.h>")->x) }', "cannot compile <absent.h>"),
     ('P.function("lines") { print($square) }', "no variable '$square'"),

@@ -126,18 +126,25 @@ static void refuse(const struct check *check)
                            : "");
 }
 
-static const struct event_type *type_seen_by(const struct event_source *source,
-                                             const struct attachment *attachment)
+static const struct event_type *type_seen_by(const struct event_source *source, const struct routine *handler)
 {
+    const struct attachment *attachment = &site_of(handler)->attachment;
     if (attachment->kind != PROBE_RECORDED)
         return NULL;
     if (attachment->recorded.events == RECORDED_ONE_TYPE)
         return source->types.items[attachment->recorded.type];
-    bool is_exit;
-    vector_each(type, &source->types)
-        if (lttng_call_of(source, *type, &is_exit))
-            return *type;
-    return NULL;
+    /* All calls have the same contexts, so any will do where the handler's own is not in the trace. */
+    const char *own = handler->name + strcspn(handler->name, ".");
+    own += *own != '\0';
+    const struct event_type *found = NULL;
+    vector_each(type, &source->types) {
+        bool is_exit;
+        const char *call = lttng_call_of(source, *type, &is_exit);
+        bool is_own =
+            call && !is_exit && strlen(call) == strcspn(own, ".") && strncmp(own, call, strlen(call)) == 0;
+        found = is_own || (call && !found) ? *type : found;
+    }
+    return found;
 }
 
 static void swap_builtins(struct arena *arena, struct node *node)
@@ -169,7 +176,7 @@ void replay_adapt(struct replay_probes *replay, struct program *program)
     vector_each(handler, &program->handlers) {
         vector_push(program->arena, &replay->handlers, *handler);
         check.handler = *handler;
-        check.type = type_seen_by(replay->source, &site_of(*handler)->attachment);
+        check.type = type_seen_by(replay->source, *handler);
         if (site_of(*handler)->attachment.kind != PROBE_NEVER &&
             !check_node(&check, (*handler)->body, true)) {
             refuse(&check);
