@@ -61,6 +61,20 @@ static inline bool cgroup_has_before(const char *path, uint64_t end, const char 
     return true;
 }
 
+static inline bool cgroup_file_is(const char *path, uint64_t length, const char *name, uint64_t name_length)
+{
+    return cgroup_has_before(path, length, name, name_length) &&
+           (length == name_length || path[length - name_length - 1] == '/');
+}
+
+/* Whether a write to a cgroup's file of this name moves a thread there. */
+static inline bool cgroup_file_moves_tasks(const char *path, uint64_t length)
+{
+    return cgroup_file_is(path, length, "cgroup.procs", sizeof "cgroup.procs" - 1) ||
+           cgroup_file_is(path, length, "cgroup.threads", sizeof "cgroup.threads" - 1) ||
+           cgroup_file_is(path, length, "tasks", sizeof "tasks" - 1);
+}
+
 /* CRI-O and Podman give a container's monitor a cgroup with the same id. */
 static inline struct path_part cgroup_find_container(const char *path, uint64_t length)
 {

@@ -169,6 +169,10 @@ static const char *obstacle_to_split(const struct compile_options *options, cons
     const char *obstacle = split_obstacle(program, runtime, &options->limits);
     if (!obstacle && options->guru && fitness_has_foreign_target(options->run, options->arena))
         obstacle = "under -g, a target of another user must not reach the script's state";
+    /* A hit reads the clock to keep its order, and the kernel's probes would take that for the target's work.
+     */
+    if (!obstacle && fitness_has_slow_clock(options->run, options->arena))
+        obstacle = "this machine's clock source takes a system call to read";
     return obstacle ? obstacle : fitness_obstacle_inside(options->run, options->arena);
 }
 

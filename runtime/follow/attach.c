@@ -24,7 +24,8 @@ bool attach_seize(struct supervisor *supervisor, pid_t tid)
     static const struct itimerval OFTEN = {{0, 20000}, {0, 20000}};
     uint64_t options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
                        PTRACE_O_TRACESYSGOOD;
-    options |= bundle_has_probe(supervisor->bundle, PROBE_PROCESS) || carriers_matter(supervisor)
+    options |= bundle_has_probe(supervisor->bundle, PROBE_PROCESS) || carriers_matter(supervisor) ||
+                       supervisor->bundle->needs & NEEDS_IDS
                    ? PTRACE_O_TRACEEXIT
                    : 0;
     /* The child of a vfork takes its parent's place in the list of threads, until then. */

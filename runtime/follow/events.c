@@ -240,6 +240,8 @@ static void on_stop(struct supervisor *supervisor, struct task *task, int event,
         interruption_show(&task->thread);
     else if (signal == CALL_STOP_SIGNAL)
         interruption_watch(&task->thread);
+    if (event == PTRACE_EVENT_EXIT)
+        requests_note_exit(supervisor, task);
     if (event == PTRACE_EVENT_EXIT && carriers_keep(supervisor, task)) {
         task->thread.is_held = true;
         collect_stop(task->thread.tid);

@@ -131,10 +131,17 @@ static void hear(struct supervisor *supervisor, struct task *task, int64_t now)
     task->asking = (struct asking){.request = request, .since = now, .owner_moved = now, .checked = now};
     requests_expect(supervisor);
     if (request.kind == REQUEST_IDS) {
-        thread->more_ids |= (uint32_t)request.arguments[0];
-        request_give_ids(thread);
+        ids_give(thread, (uint32_t)request.arguments[0]);
         supervisor->requests.has_given_ids = true;
         answer(supervisor, task, true);
+    } else if (request.kind == REQUEST_MOVE) {
+        ids_note_mover(thread);
+        vector_each(other, &supervisor->tasks)
+            if ((*other)->thread.worker)
+                ids_drop_if_unsure(&(*other)->thread);
+        answer(supervisor, task, true);
+    } else if (request.kind == REQUEST_TIME) {
+        answer(supervisor, task, request_give_time(thread, request.arguments[0]));
     } else if (request.kind == REQUEST_CLOCK) {
         request_give_clock(thread);
         answer(supervisor, task, true);
@@ -172,7 +179,7 @@ bool requests_on_stop(struct supervisor *supervisor, struct task *task)
     }
     bool is_known = request->kind == REQUEST_MODULES || request->kind == REQUEST_USER ||
                     request->kind == REQUEST_MEMORY || request->kind == REQUEST_CPU ||
-                    request->kind == REQUEST_PROVIDER || is_wait(task);
+                    request->kind == REQUEST_PROVIDER || request->kind == REQUEST_FILTER || is_wait(task);
     if (supervisor->is_finishing || !is_known) {
         answer(supervisor, task, false);
     } else if (request->kind == REQUEST_MODULES) {
@@ -190,8 +197,9 @@ bool requests_on_stop(struct supervisor *supervisor, struct task *task)
     } else if (request->kind == REQUEST_CPU) {
         answer(supervisor, task, request_give_cpu(&task->thread));
     } else if (request->kind == REQUEST_MEMORY) {
-        if (request->arguments[0])
-            mapping_complete(&task->thread);
+        answer(supervisor, task, mapping_catch_up(&task->thread));
+    } else if (request->kind == REQUEST_FILTER) {
+        request_prepare_for_filter(&task->thread, request->arguments[0]);
         answer(supervisor, task, mapping_catch_up(&task->thread));
     } else if (!end_wait_if_due(supervisor, task, clock_now())) {
         task->state = TASK_PARKED;
@@ -247,22 +255,34 @@ int64_t requests_serve(struct supervisor *supervisor)
     int64_t now = clock_now();
     uint32_t doorbell = LOAD_ACQUIRE(header->doorbell);
     bool has_rung = doorbell != requests->doorbell;
-    bool are_ids_due = requests->has_given_ids && now - requests->ids_refreshed >= IDS_LIFETIME;
+    bool are_ids_due = (requests->has_given_ids || supervisor->agents.movers.count) &&
+                       now - requests->ids_refreshed >= IDS_LIFETIME;
     requests->doorbell = doorbell;
     if (has_rung && take_flag(&header->seeks_block))
         interrupt_seekers(supervisor);
+    if (are_ids_due)
+        ids_review_movers(&supervisor->agents);
     if (has_rung || are_ids_due || requests->has_work) {
         requests->has_work = false;
         requests->ids_refreshed = are_ids_due ? now : requests->ids_refreshed;
         vector_each(task, &supervisor->tasks) {
             if ((*task)->thread.worker && are_ids_due)
-                request_refresh_ids(&(*task)->thread);
+                ids_refresh(&(*task)->thread);
             if ((*task)->thread.worker && look_at(supervisor, *task, has_rung, now))
                 requests->has_work = true;
         }
     }
     int64_t poll = (now - requests->last_activity) / QUIET_PER_POLL;
     return poll < SHORTEST_POLL ? SHORTEST_POLL : poll < LONGEST_POLL ? poll : LONGEST_POLL;
+}
+
+void requests_note_exit(struct supervisor *supervisor, const struct task *leaving)
+{
+    if (!supervisor->requests.has_given_ids || leaving->thread.tid != leaving->thread.pid)
+        return;
+    vector_each(task, &supervisor->tasks)
+        if ((*task)->thread.worker)
+            ids_note_exit(&(*task)->thread, leaving->thread.pid);
 }
 
 void requests_end_waits(struct supervisor *supervisor)

@@ -287,6 +287,7 @@ void requests_expect(struct supervisor *supervisor);
 bool requests_take_signal(struct task *task, int signal);
 /* For a thread in a stop that was asked for. Returns whether it is now parked. */
 bool requests_on_stop(struct supervisor *supervisor, struct task *task);
+void requests_note_exit(struct supervisor *supervisor, const struct task *leaving);
 void requests_end_waits(struct supervisor *supervisor);
 
 /* events.c. Handles a fair number of waiting events, and returns whether more may be waiting. */

@@ -18,6 +18,7 @@
 #include "arch/core.h"
 #include "runtime/inprocess/injection/descriptor.h"
 #include "runtime/inprocess/space.h"
+#include "support/system/clock.h"
 #include "support/system/file.h"
 
 /* From the second page to the end of an ordinary process's addresses. */
@@ -189,10 +190,14 @@ struct agent_thread agent_thread_for(const struct space *space, uint64_t block, 
     };
 }
 
-static uint64_t find_clock(const struct space *space, pid_t tid)
+static uint64_t find_clock(const struct space *space, const struct injection *injection)
 {
+    const uint64_t call[7] = {SYS_clock_gettime, CLOCK_MONOTONIC};
+    if ((injection->has_unknown_filters || !seccomp_allows(&injection->filters, call, 0)) &&
+        clock_takes_system_call())
+        return 0;
     struct arena arena = {0};
-    mapping_list mappings = mappings_read(&arena, tid);
+    mapping_list mappings = mappings_read(&arena, injection->tid);
     uint64_t address = 0;
     vector_each(mapping, &mappings)
         if (space->agents->clock_offset && strcmp(mapping->path, "[vdso]") == 0)
@@ -208,7 +213,9 @@ static bool write_process(struct injection *injection, const struct thread *thre
     tracee_describe_arguments(thread->tid, &subject);
     struct agent_process process = {
         .borrow = agent_symbol(space, "agent_borrow_base"),
-        .clock_gettime = find_clock(space, thread->tid),
+        .clock_gettime = find_clock(space, injection),
+        .told_wall_time = clock_wall(),
+        .told_steady_time = clock_steady(),
         .pid = thread->pid,
         .arguments_start = subject.arguments_start,
         .arguments_end = subject.arguments_end,

@@ -12,6 +12,8 @@
 #define ID_HOOK(function) {function, "agent_hook_ids", NEEDS_IDS, "a change of user or group is noticed late"}
 #define NAMESPACE_HOOK(function) \
     {function, "agent_hook_ids", NEEDS_IDS, "a change of namespace is noticed late"}
+#define MOVE_HOOK(function) \
+    {function, "agent_hook_" function, NEEDS_IDS, "a move to another cgroup is noticed late"}
 #define USER_HOOK(function) \
     {function, "agent_hook_user", NEEDS_PRIVACY, "a user that it becomes can read the script's data"}
 #define ID_HOOKS(id) ID_HOOK("set" id), ID_HOOK("sete" id), ID_HOOK("setre" id), ID_HOOK("setres" id)
@@ -36,6 +38,9 @@ static const struct hook {
     ID_HOOKS("gid"),
     NAMESPACE_HOOK("setns"),
     NAMESPACE_HOOK("unshare"),
+    MOVE_HOOK("open"),
+    MOVE_HOOK("openat"),
+    MOVE_HOOK("fopen"),
 };
 
 static struct planned_site *add_site(struct file_plan *plan, uint64_t address)

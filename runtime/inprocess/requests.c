@@ -1,21 +1,12 @@
 /* The answers to a thread's requests that need nothing but its process. abi/inprocess/agent.h lists them. */
 #include <linux/rseq.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "runtime/inprocess/space.h"
-#include "runtime/select/placement.h"
 #include "support/system/clock.h"
-
-enum {
-    /* A thread that asks for its ids less often than this always gets them afresh. */
-    ASKS_BEFORE_KEEPING = 64
-};
 
 struct agent_request request_read(const struct thread *thread)
 {
@@ -36,83 +27,6 @@ void request_answer(const struct thread *thread, const struct agent_request *req
     THREAD_WRITE(thread, request.answered, request->serial);
 }
 
-/* ---- Ids. One that is kept is dropped at once by the hooks on setuid() and its kin. Whatever else changes
- * it is noticed by request_refresh_ids(). ---- */
-
-static uint32_t find_namespace(pid_t tid, size_t kind)
-{
-    static const char *const NAMES[NAMESPACE_KINDS] = {"cgroup", "ipc",  "mnt",  "net",
-                                                       "pid",    "time", "user", "uts"};
-    char path[sizeof "/proc/-2147483648/ns/cgroup"];
-    struct stat status;
-    snprintf(path, sizeof path, "/proc/%d/ns/%s", tid, NAMES[kind]);
-    return stat(path, &status) == 0 ? (uint32_t)status.st_ino : 0;
-}
-
-static void add_placement(const struct thread *thread, struct agent_ids *ids)
-{
-    struct thread_placement placement;
-    placement_read(thread->tid, &placement);
-    ids->own_pid = placement.own_pid;
-    ids->own_tid = placement.own_tid;
-    struct agent_cgroup cgroup = {.id = placement.cgroup_id};
-    memcpy(cgroup.path, placement.cgroup, sizeof cgroup.path);
-    struct agent_cgroup known[AGENT_CGROUPS] = {0};
-    PROCESS_READ(thread->space, cgroups, &known);
-    for (ids->cgroup = 0; ids->cgroup < AGENT_CGROUPS; ids->cgroup++)
-        if (memcmp(&known[ids->cgroup], &cgroup, sizeof cgroup) == 0)
-            return;
-    PROCESS_READ(thread->space, next_cgroup, &ids->cgroup);
-    ids->cgroup %= AGENT_CGROUPS;
-    space_write(thread->space, PROCESS_FIELD(thread->space, cgroups) + ids->cgroup * sizeof cgroup, &cgroup,
-                sizeof cgroup);
-    PROCESS_WRITE(thread->space, next_cgroup, ids->cgroup + 1);
-}
-
-static void write_ids(const struct thread *thread, uint32_t generation)
-{
-    struct subject subject = {0};
-    if (!tracee_describe_ids(thread->tid, &subject))
-        return;
-    struct agent_ids ids = {(uint32_t)subject.ppid,
-                            (uint32_t)subject.uid,
-                            (uint32_t)subject.gid,
-                            (uint32_t)subject.euid,
-                            (uint32_t)subject.egid,
-                            generation,
-                            thread->more_ids,
-                            {0},
-                            0,
-                            0,
-                            0};
-    for (size_t kind = 0; ids.more & IDS_NAMESPACES && kind < NAMESPACE_KINDS; kind++)
-        ids.namespaces[kind] = find_namespace(thread->tid, kind);
-    if (ids.more & IDS_PLACEMENT)
-        add_placement(thread, &ids);
-    THREAD_WRITE(thread, ids, ids);
-}
-
-void request_give_ids(struct thread *thread)
-{
-    uint32_t generation = 0;
-    PROCESS_READ(thread->space, ids_generation, &generation);
-    thread->asks_for_ids = generation == thread->ids_generation ? thread->asks_for_ids + 1 : 1;
-    thread->ids_generation = generation;
-    write_ids(thread, thread->asks_for_ids > ASKS_BEFORE_KEEPING ? generation : 0);
-}
-
-void request_refresh_ids(struct thread *thread)
-{
-    if (!thread->asks_for_ids)
-        return;
-    struct worker *worker = region_place(&thread->space->agents->memory->region, thread->worker);
-    bool has_used = COMPARE_AND_SWAP(worker->has_used_ids, true, false);
-    if (thread->asks_for_ids > ASKS_BEFORE_KEEPING)
-        write_ids(thread, has_used ? thread->ids_generation : 0);
-    if (!has_used)
-        thread->asks_for_ids = 0;
-}
-
 /* ---- The clock. A process can come into another time namespace by fork, exec or setns(). ---- */
 
 void request_give_clock(const struct thread *thread)
@@ -121,6 +35,25 @@ void request_give_clock(const struct thread *thread)
         return;
     PROCESS_WRITE(thread->space, clock_lead, clock_lead_of(thread->tid));
     PROCESS_WRITE(thread->space, clock_lead_is_stale, false);
+}
+
+int64_t request_give_time(const struct thread *thread, bool is_wall)
+{
+    int64_t wall = clock_wall();
+    int64_t steady = clock_steady();
+    PROCESS_WRITE(thread->space, told_wall_time, wall);
+    PROCESS_WRITE(thread->space, told_steady_time, steady);
+    return is_wall ? wall : steady;
+}
+
+/* Strict mode and PR_SET_TSC make the processor's counter fault. */
+void request_prepare_for_filter(const struct thread *thread, bool stops_counter)
+{
+    mapping_complete(thread);
+    if (!stops_counter && !clock_takes_system_call())
+        return;
+    request_give_time(thread, false);
+    PROCESS_WRITE(thread->space, clock_gettime, 0);
 }
 
 /* ---- What is readable ---- */

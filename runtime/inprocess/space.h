@@ -9,7 +9,7 @@
  *   signals.c   faults in handlers                   deferral.c   signals during a hit
  *   requests.c  what a hit asks for                  mapping.c    how much of the region is mapped
  *   inject.c    system calls by a stopped thread     borrowers.c  how a thread finds its block
- *   tracepoints.c  switching LTTng's tracepoints */
+ *   tracepoints.c  switching LTTng's tracepoints   ids.c        what a thread is told of itself */
 #pragma once
 
 #include <signal.h>
@@ -23,6 +23,12 @@
 #include "runtime/shared_memory.h"
 #include "support/map.h"
 
+/* A target that has opened a file by which it can move any thread to another cgroup. */
+struct mover {
+    pid_t pid;
+    int64_t since;
+};
+
 /* What the agents in all the spaces of one run share. */
 struct agents {
     const struct bundle *bundle;
@@ -35,6 +41,7 @@ struct agents {
     uid_t reader;
     pid_t source;
     bool has_many_sources;
+    VECTOR(struct mover) movers;
     struct arena arena;
     struct map published; /* for tracepoints.c: the offsets of facts in the region, by their content */
     bool has_faulted;     /* so no address is trusted any more: see agent/reads.c */
@@ -93,6 +100,14 @@ struct space {
     bool is_left;            /* all that could be undone has been */
 };
 
+struct asked_ids {
+    uint32_t count, generation; /* how often a thread has asked, within that generation and without a pause */
+    uint32_t more;              /* of enum more_ids */
+    pid_t parent;               /* in the last answer */
+    pid_t leaving_parent;
+    int64_t parent_left; /* when that began to exit */
+};
+
 struct thread {
     pid_t tid, pid;
     struct space *space; /* or NULL */
@@ -105,9 +120,8 @@ struct thread {
     unsigned missed_preemptions; /* in a row */
     uint64_t deferred;           /* signals that wait for the end of its hit */
     VECTOR(siginfo_t) taken;     /* real-time ones among them, in order: see deferral.c */
-    uint32_t asks_for_ids, ids_generation;
-    uint32_t more_ids; /* that it has asked for */
-    bool is_held;      /* stopped outside the agent, while its code is changed */
+    struct asked_ids ids;
+    bool is_held; /* stopped outside the agent, while its code is changed */
     bool stops_at_calls;
     struct interruption interruption;
 };
@@ -175,14 +189,25 @@ void deferral_put_in_order(struct thread *thread, int signal);
 /* requests.c. The thread may be running. A request's kind is REQUEST_NONE if there is none to answer. */
 struct agent_request request_read(const struct thread *thread);
 void request_answer(const struct thread *thread, const struct agent_request *request, int64_t result);
-void request_give_ids(struct thread *thread);
-/* To be called every few milliseconds. */
-void request_refresh_ids(struct thread *thread);
-/* It must be stopped. */
+/* For these two, it must be stopped. */
 int64_t request_give_cpu(const struct thread *thread);
+void request_prepare_for_filter(const struct thread *thread, bool stops_counter);
 void request_give_clock(const struct thread *thread);
+/* Returns the time on that clock. */
+int64_t request_give_time(const struct thread *thread, bool is_wall);
 bool request_list_ranges(const struct thread *thread, uint64_t address);
 bool request_write(const struct thread *thread, uint64_t to, uint64_t from, uint64_t size);
+
+/* ids.c. The thread may be running. */
+void ids_give(struct thread *thread, uint32_t more);
+/* Tell every thread that a process is about to exit. */
+void ids_note_exit(struct thread *thread, pid_t process);
+/* Then call ids_drop_if_unsure() for every thread. */
+void ids_note_mover(const struct thread *thread);
+void ids_drop_if_unsure(const struct thread *thread);
+/* To be called every few milliseconds, in this order. */
+void ids_review_movers(struct agents *agents);
+void ids_refresh(struct thread *thread);
 
 /* mapping.c */
 uint64_t mapping_whole_size(const struct space *space);

@@ -5,6 +5,7 @@
 #include "runtime/follow/obstacle.h"
 #include "runtime/kernel/obstacles.h"
 #include "runtime/tracee.h"
+#include "support/system/clock.h"
 
 const char *fitness_obstacle(const struct run_options *run, struct arena *arena, enum runtime_kind runtime)
 {
@@ -46,4 +47,9 @@ bool fitness_has_foreign_target(const struct run_options *run, struct arena *are
 {
     return run->host ? host_ask_one(run->host, arena, ASK_FOREIGN, "") != NULL
                      : trace_has_foreign_target(run);
+}
+
+bool fitness_has_slow_clock(const struct run_options *run, struct arena *arena)
+{
+    return run->host ? host_ask_one(run->host, arena, ASK_SLOW_CLOCK, "") != NULL : clock_takes_system_call();
 }

@@ -10,3 +10,5 @@ const char *fitness_obstacle_inside(const struct run_options *run, struct arena 
 /* Why uprobes must take the place of the user runtime, if they can. Otherwise NULL. */
 const char *fitness_reason_for_uprobes(const struct run_options *run, struct arena *arena);
 bool fitness_has_foreign_target(const struct run_options *run, struct arena *arena);
+/* Whether reading the time takes a system call. */
+bool fitness_has_slow_clock(const struct run_options *run, struct arena *arena);

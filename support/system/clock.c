@@ -1,10 +1,16 @@
 #include "support/system/clock.h"
 
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "support/system/file.h"
+#include "support/system/thread.h"
 
 #define FIRST_TIME_NAMESPACE 0xeffffffaU
 
@@ -54,6 +60,32 @@ int64_t clock_steady_origin(void)
         least = origin < least ? origin : least;
     }
     return least;
+}
+
+/* The source's name does not tell, as kvm-clock and xen work either way. So a thread tries, under a filter of
+ * its own that makes the system call fail. */
+static void *try_clock(void *fails)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clock_gettime, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
+    *(bool *)fails = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+                     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0 &&
+                     clock_gettime(CLOCK_MONOTONIC, &(struct timespec){0}) != 0;
+    return NULL;
+}
+
+bool clock_takes_system_call(void)
+{
+    bool fails = false;
+    pthread_t thread;
+    if (thread_start(&thread, try_clock, &fails))
+        pthread_join(thread, NULL);
+    return fails;
 }
 
 int64_t clock_tick(void)

@@ -1,6 +1,7 @@
 /* Time in nanoseconds. It is monotonic, unless it says otherwise. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 #include <time.h>
@@ -22,6 +23,8 @@ int64_t clock_steady(void);
 int64_t clock_steady_origin(void);
 /* The lead in the namespace of this task, or with 0 of the caller. */
 int64_t clock_lead_of(pid_t task);
+/* Whether the vDSO has to ask the kernel for the time, as with a clock source like hpet or acpi_pm. */
+bool clock_takes_system_call(void);
 /* The length of the running kernel's jiffy. */
 int64_t clock_tick(void);
 

@@ -26,6 +26,7 @@ enum host_question {
     ASK_TRACE_FORMAT,  /* its description of one: a name */
     ASK_OBSTACLE,      /* why it cannot be used: a runtime's name */
     ASK_UPROBE_REASON, /* why the targets cannot be probed from inside */
+    ASK_SLOW_CLOCK,    /* something, if reading the time takes a system call */
     ASK_FOREIGN,       /* something, if a target belongs to another user */
     ASK_COUNTER,       /* why it cannot be recorded: a context's name */
     ASK_STATE_DUMP,    /* see tools/live/host_dump.h */

@@ -42,14 +42,23 @@ def in_hierarchy(guest, version, text):
 @pytest.mark.parametrize("version, runtime", [("v2", "user"), ("v1", "bpf"), ("v2", "kmod"), *(
     pytest.param(*pair, marks=pytest.mark.slow) for pair in [("v1", "user"), ("v2", "bpf"), ("v1", "kmod")])])
 def test_layouts(guest, selected, version, runtime):
-    """Two processes share the work, as in-process a thread's answers are kept for 10 ms once it has asked 64 times."""
     script = 'probe process.mark("step") { printdln("|", cgroup_path(), container_id(), pod_uid(), cgroup_id(), ns_pid(), ns_tid()) }'
     folders = " ".join(f"$top{command(path)}" for path, _, _ in LAYOUTS)
-    steps = [f"join=$top{command(path)}/cgroup.procs fire=1" for path, _, _ in LAYOUTS]
-    workload = "; ".join(f"unshare -pf {selected} {' '.join(half)}" for half in (steps[:6], steps[6:]))
+    steps = " ".join(f"join=$top{command(path)}/cgroup.procs fire=1" for path, _, _ in LAYOUTS)
     result = in_hierarchy(guest, version, f"""mkdir -p {folders}; stat -c %i {folders} >&2; export top
-        {guest.runner} {guest.compile(runtime, "-e", script)} -c {command(workload)}""")
+        {guest.runner} {guest.compile(runtime, "-e", script)} -c {command(f"unshare -pf {selected} {steps}")}""")
     assert result.stdout.splitlines() == ["|".join([*layout, inode, "1", "1"]) for layout, inode in zip(LAYOUTS, result.stderr.split())]
+
+
+@pytest.mark.parametrize("way", ["fopen", "open", "openat", "parent"])
+def test_a_busy_thread_sees_each_move(guest, build_target, way):
+    """The workload passes the inode of the cgroup that it has just been moved to, or 0 while a move is under way."""
+    script = 'global n probe process.mark("hit") { id = cgroup_id(); if ($arg1) n[id == $arg1]++ }'
+    # A long path is read in pieces.
+    first, second = "$top/a", f"$top/{'b' * 200}"
+    result = in_hierarchy(guest, "v2", f"""mkdir {first} {second}; export top
+        {guest.runner} {guest.compile("user", "-e", script)} -c {command(f"{build_target('mover')} {way} 6 300 {first} {second}")}""")
+    assert result.stdout == "n[1]=1800\n"
 
 
 def selecting(guest, runtime, options, workload, prefix=""):

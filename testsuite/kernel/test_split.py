@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from harness import MINE, RUBY, attached, command, output, run, running
+from guest import Guest
+from harness import MACHINE, MINE, RUBY, attached, command, output, run, running
 from needs import needs, unmet
 from scraping import scrape, serving
 from selections import copy_as, selecting, unique_name
@@ -288,11 +289,21 @@ def test_a_target_that_writes_over_its_region_spoils_nothing_in_the_kernel(build
     assert set(re.findall(r"execs (\d+)", result.stdout)) == {"1"}
 
 
+@pytest.fixture
+def counting_guest(public_folder):
+    """Its vDSO reads the time from the processor's counter. Linux does not trust that of an emulated x86-64, and on a busy host cannot
+    measure its rate, which does not matter here."""
+    machine = Guest(public_folder, kernel_settings=["tsc=reliable", "tsc_early_khz=2500000", "clocksource=tsc"] * (MACHINE == "x86_64"))
+    yield machine
+    machine.stop()
+    machine.check_log()
+
+
 @pytest.mark.slow
-@needs("native-guest")
-def test_in_the_guest_beside_a_function_of_the_kernel(guest, sides):
+@needs("guest", "native-guest")
+def test_in_the_guest_beside_a_function_of_the_kernel(counting_guest, sides):
     def in_guest(script, *target):
-        text, note = notes_apart(guest.shell(command(guest.tscript, "-v", "-e", script, "-c", command(*target))))
+        text, note = notes_apart(counting_guest.shell(command(counting_guest.tscript, "-v", "-e", script, "-c", command(*target))))
         assert note == IN_PROCESS
         return text
 
@@ -305,9 +316,10 @@ def test_in_the_guest_beside_a_function_of_the_kernel(guest, sides):
 
 
 @pytest.mark.slow
-@needs("native-guest")
-def test_beside_a_module(guest, sides):
+@needs("guest", "native-guest")
+def test_beside_a_module(counting_guest, sides):
     """Under emulation kbuild takes minutes, so its part comes from a cache that is filled here."""
+    guest = counting_guest
     if guest.headers.is_relative_to(guest.root):
         unmet("the guest sees only headers that are installed, and those of its kernel are not")
     cache = guest.folder / "cache"

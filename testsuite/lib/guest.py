@@ -134,7 +134,8 @@ def make_initramfs(kernel_root, system, folder):
 
 
 class Guest:
-    def __init__(self, shared, parallel=False, machine=GUEST_MACHINE, packages=foreign.FULL, checkout=None, qemu_options=()):
+    def __init__(self, shared, parallel=False, machine=GUEST_MACHINE, packages=foreign.FULL, checkout=None, qemu_options=(),
+                 kernel_settings=()):
         """With its CPUs in parallel, QEMU can keep a stale translation of code that the kernel patches while the other
         CPU runs it, and then loops on a breakpoint that is gone. So by default they take turns.
 
@@ -158,6 +159,7 @@ class Guest:
         self.log_seen = 0
         # The kernel panics if a timer tick is late as it boots, which on a busy host it may be.
         settings = f"console={board.console} loglevel=5 panic=-1 no_timer_check port={board.job_port} shared={shared} jobs={self.folder}"
+        settings = " ".join([settings, *kernel_settings])
         shares = {"usr": f"{self.system / 'usr'},readonly=on", "shared": shared}
         if checkout:
             settings += f" checkout={checkout}"

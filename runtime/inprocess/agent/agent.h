@@ -25,6 +25,7 @@ int64_t agent_ask_while(struct context *context, enum request_kind kind, const u
 #define AGENT_ASK(context, kind, ...) \
     agent_ask_while(context, kind, (const uint64_t[3]){__VA_ARGS__}, NULL, 0)
 bool agent_map_more(struct context *context);
+int64_t agent_ask_time(struct context *context, uint64_t clock);
 /* For a thread with no register that points to it, on the target's stack: the calling thread's block, or 0.
  */
 uint64_t agent_find_block(struct agent_process *process);
@@ -48,12 +49,11 @@ static inline struct agent_process *process_of(struct context *context)
 
 static inline HOT int64_t read_clock(struct context *context, uint64_t clock)
 {
-    struct kernel_time now = {0};
-    uint64_t function = process_of(context)->clock_gettime;
-    if (LIKELY(function))
-        agent_call_vdso(clock, &now, function);
-    else
-        system_call(CALL_clock_gettime, clock, (uint64_t)&now, 0, 0);
+    struct kernel_time now;
+    uint64_t function = LOAD_UNORDERED(process_of(context)->clock_gettime);
+    if (UNLIKELY(!function))
+        return agent_ask_time(context, clock);
+    agent_call_vdso(clock, &now, function);
     return nanoseconds_of(&now);
 }
 

@@ -7,6 +7,13 @@ enum {
     SIGNAL_SEGV = 11,
     SET_NAME = 15,
     SET_SECCOMP = 22,
+    SECCOMP_STRICT = 1,
+    SET_COUNTER = 26,
+    COUNTER_FAULTS = 2,
+    /* Operations of seccomp() */
+    SET_STRICT_MODE = 0,
+    SET_FILTER_MODE = 1,
+    ACCESS_MODE = 3, /* in the flags of open(), where 0 is for reading */
     /* Of the flags in a struct sigaction */
     LIBRARY_FLAGS_OFFSET = 136, /* in glibc and musl */
     KERNEL_FLAGS_OFFSET = 8,
@@ -81,11 +88,11 @@ static void note_name(struct context *context, uint64_t address)
         thread_of(context)->name[i] = (char)(i < length ? name[i] : 0);
 }
 
-/* A filter may forbid the call by which the mapping of the region grows. */
-static void before_filter(struct context *context)
+/* A filter may forbid the call by which the mapping of the region grows, or the one by which the vDSO reads a
+ * slow clock. */
+static void before_filter(struct context *context, bool stops_counter)
 {
-    if (process_of(context)->mapped != UINT64_MAX)
-        AGENT_ASK(context, REQUEST_MEMORY, true);
+    AGENT_ASK(context, REQUEST_FILTER, stops_counter);
 }
 
 static void note_control(struct context *context, uint32_t option, uint64_t argument)
@@ -93,7 +100,9 @@ static void note_control(struct context *context, uint32_t option, uint64_t argu
     if (option == SET_NAME)
         note_name(context, argument);
     else if (option == SET_SECCOMP)
-        before_filter(context);
+        before_filter(context, argument == SECCOMP_STRICT);
+    else if (option == SET_COUNTER && argument == COUNTER_FAULTS)
+        before_filter(context, true);
 }
 
 static void on_prctl(struct context *context)
@@ -105,6 +114,45 @@ static void on_new_ids(struct context *context)
 {
     /* It stays odd, and so is never 0. */
     FETCH_AND_ADD(process_of(context)->ids_generation, 2);
+}
+
+static void before_writing(struct context *context, uint64_t path)
+{
+    enum {
+        PIECE = 128,
+        OVERLAP = 32, /* more than the names that matter */
+        LONGEST_PATH = 4096,
+    };
+    char piece[PIECE + sizeof(word_t)];
+    for (uint64_t start = 0; start < LONGEST_PATH; start += PIECE - OVERLAP) {
+        int64_t length = platform_read_text(context, SPACE_USER, piece, path + start, PIECE);
+        if (length == PIECE)
+            continue;
+        if (length > 0 && cgroup_file_moves_tasks(piece, (uint64_t)length))
+            AGENT_ASK(context, REQUEST_MOVE, 0);
+        return;
+    }
+}
+
+static void on_open(struct context *context)
+{
+    if (context->operands[1] & ACCESS_MODE)
+        before_writing(context, context->operands[0]);
+}
+
+static void on_openat(struct context *context)
+{
+    if (context->operands[2] & ACCESS_MODE)
+        before_writing(context, context->operands[1]);
+}
+
+/* musl's does not call open(). */
+static void on_fopen(struct context *context)
+{
+    char mode[2];
+    if (platform_read(context, SPACE_USER, mode, context->operands[1], sizeof mode) &&
+        (mode[0] != 'r' || mode[1] == '+'))
+        before_writing(context, context->operands[0]);
 }
 
 static void on_setns(struct context *context)
@@ -134,8 +182,10 @@ static void on_syscall(struct context *context)
         on_new_ids(context);
     if (call == CALL_prctl)
         note_control(context, (uint32_t)operands[1], operands[2]);
-    else if (call == CALL_seccomp)
-        before_filter(context);
+    else if (call == CALL_seccomp && (uint32_t)operands[1] == SET_FILTER_MODE)
+        before_filter(context, false);
+    else if (call == CALL_seccomp && (uint32_t)operands[1] == SET_STRICT_MODE && !(uint32_t)operands[2])
+        before_filter(context, true);
     else if (call == CALL_setns)
         on_setns(context);
     else if (call == CALL_rt_sigaction)
@@ -153,6 +203,9 @@ TRAMPOLINE_ENTRY(agent_hook_ptrace, on_ptrace, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_sigaction, on_sigaction, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_prctl, on_prctl, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_ids, on_new_ids, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_open, on_open, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_openat, on_openat, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_fopen, on_fopen, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_setns, on_setns, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_user, on_new_user, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_syscall, on_syscall, AGENT_SELF)

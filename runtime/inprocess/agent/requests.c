@@ -50,6 +50,20 @@ COLD bool agent_map_more(struct context *context)
     return AGENT_ASK(context, REQUEST_MEMORY, false);
 }
 
+/* Once the supervisor has gone, time goes on from its last answer, so that a handler's delay ends. */
+COLD int64_t agent_ask_time(struct context *context, uint64_t clock)
+{
+    enum {
+        STEP = 1000
+    };
+    struct agent_process *process = process_of(context);
+    bool is_wall = clock == CLOCK_WALL;
+    int64_t time = AGENT_ASK(context, REQUEST_TIME, is_wall);
+    if (!time)
+        time = FETCH_AND_ADD(*(is_wall ? &process->told_wall_time : &process->told_steady_time), STEP);
+    return is_wall ? time : time + process->clock_lead;
+}
+
 HOT bool platform_catch_up(void)
 {
     struct context *context = cpu_thread_block(AGENT_SELF);

@@ -1,11 +1,13 @@
 """Whatever a program does to itself after it has started, its hits are handled and it lives."""
 import os
 import resource
+import time
 
 import pytest
 
 from harness import attached, command, output, run, running, trace
 from needs import needs
+from told_times import TIMES, check_times
 
 WAYS = ["prctl", "syscall", "raw", "strict"]
 
@@ -19,6 +21,14 @@ def test_a_later_filter_kills_no_hit(build_target, as_user, way):
         printf("%40d\\n", $arg1) }"""
     lines = trace(script, build_target("sandboxed"), way, 100000, **as_user).replace("survived\n", "", 1).split()
     assert lines == [*map(str, range(-1, 100000)), f"n[{as_user.get('user', os.getuid())},1,1]=100001", "bad=10"]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_nor_one_that_reads_the_time(build_target, way):
+    """On x86-64, strict mode makes the instruction fault by which the vDSO reads it."""
+    start = time.time_ns()
+    text = trace(TIMES, build_target("sandboxed"), way, 300)
+    check_times(text, 300, start, time.time_ns())
 
 
 @pytest.mark.parametrize("way", ["syscall", "raw"])
@@ -45,6 +55,11 @@ def test_a_filter_that_forbids_growth_unseen_ends_only_the_run(build_target, as_
 def test_ids_follow_their_changes(build_target, way, hits):
     script = 'global n probe process.mark("hit") { n[egid(), egid() == $arg1 && ppid() == $arg2 && uid() == $arg3]++ }'
     assert sorted(trace(script, build_target("changer"), way, hits).split()) == [f"n[{group},1]={hits}" for group in (0, 1000, 1001)]
+
+
+def test_a_busy_orphan_knows_its_new_parent(build_target):
+    script = 'global n probe process.mark("hit") { parent = ppid(); if ($arg1) n[parent == $arg1]++ }'
+    assert trace(script, build_target("orphaned"), 3, 200) == "n[1]=600\n"
 
 
 COUNT_BY_THREAD = 'global n probe process.mark("hit") { n[tid() == $arg1]++ }'

@@ -95,6 +95,8 @@ static text_list find_answers(const struct run_options *target, struct arena *ar
                                     strcmp(subject, runtime_name(RUNTIME_BPF)) ? RUNTIME_KMOD : RUNTIME_BPF));
     case ASK_UPROBE_REASON:
         return one(arena, fitness_obstacle_inside(target, arena));
+    case ASK_SLOW_CLOCK:
+        return one(arena, fitness_has_slow_clock(target, arena) ? "yes" : NULL);
     case ASK_FOREIGN:
         return one(arena, fitness_has_foreign_target(target, arena) ? "yes" : NULL);
     case ASK_COUNTER:
