@@ -81,8 +81,8 @@ $(BUILD)/tscript-run: $(call objects_of,$(addprefix cli/,main/tscript_run.c comm
 
 $(BUILD)/tscript: $(BUILD)/cli/main/tscript.o $(BUILD)/embedded.o $(ALWAYS_LINKED) $(COMPILER_ARCHIVE) $(RUNTIME_ARCHIVE)
 	@echo "LINK $@"
-	@$(CXX) $(CFLAGS) $(LDFLAGS) -no-pie -static-libstdc++ -Wl,--gc-sections -o $@ $^ $(LLVM_LIBRARIES) \
-	    $(TERMINAL_LIBRARIES) $(RUNTIME_LIBRARIES)
+	@$(CXX) $(CFLAGS) $(LDFLAGS) -no-pie -static-libstdc++ -Wl,--gc-sections,--export-dynamic-symbol=g_array_new -o $@ $^ \
+	    $(LLVM_LIBRARIES) $(TERMINAL_LIBRARIES) $(RUNTIME_LIBRARIES)
 
 $(BUILD)/%.o: %.c | $(PARSER).h
 	@echo "CC   $<"

@@ -82,10 +82,16 @@ class Sender(contextlib.ExitStack):
         if self.traces:
             assert self.ask(CLOSE_STREAM, struct.pack(">QQ", self.stream, self.sent - 1), ">I") == (LTTNG_OK,)
         self.traces, self.sent = self.traces + 1, 0
-        self.tell(SEND_METADATA, struct.pack(">QI", self.add_stream(b"metadata"), 0) + (trace / "metadata").read_bytes())
+        self.metadata = self.add_stream(b"metadata")
+        self.declare((trace / "metadata").read_bytes())
         self.stream = self.add_stream(b"channel0_0")
         assert self.ask(STREAMS_SENT, b"", ">I") == (LTTNG_OK,)
-        rest = (trace / "channel0_0").read_bytes()
+        self.send_packets((trace / "channel0_0").read_bytes())
+
+    def declare(self, text):
+        self.tell(SEND_METADATA, struct.pack(">QI", self.metadata, 0) + text)
+
+    def send_packets(self, rest):
         while rest:
             begin, end, bits = struct.unpack_from("<3Q", rest)
             self.data.sendall(struct.pack(">QQQII", 0, self.stream, self.sent, bits // 8, 0) + rest[:bits // 8])

@@ -14,6 +14,7 @@
 #include "support/system/file.h"
 #include "trace/ctf/reader.h"
 #include "trace/ctf/view.h"
+#include "trace/relay/array_room.h"
 #include "trace/relay/records.h"
 
 #define POLL_PERIOD (25 * MILLISECOND)
@@ -259,6 +260,7 @@ static bool view(enum viewer_task task, struct problem *problem)
 {
     static const enum record_kind OUTPUT = RECORD_OUTPUT;
     static const enum record_kind WARNING = RECORD_WARNING;
+    array_room_reserve();
     viewer.plugin = babeltrace_plugin("ctf", problem);
     if (!viewer.plugin || !choose_session(problem))
         return false;

@@ -64,8 +64,10 @@ def test_events_that_are_larger_than_what_is_read_at_once(tmp_path):
 @pytest.mark.parametrize("damaged", [
     event(1, "nothing"), event(10, "nothing"), event(3, "text", b"no end"), b"\0\0\3", b"\1" + event(3, "nothing")[1:],
     event(3, "lists", b"\xff")], ids=["backwards", "after-its-packet", "string", "head", "id", "sequence"])
-def test_from_damage_on_the_library_reads(damaged, tmp_path):
+def test_from_damage_on_the_library_reads(damaged, tmp_path, monkeypatch):
     """Which damage it tolerates depends on its version. It reads ahead, so it may stop a few events before the damage."""
+    # The library then leaks. Only with whole stacks does LeakSanitizer see that it is the library's doing.
+    monkeypatch.setenv("ASAN_OPTIONS", "fast_unwind_on_malloc=0")
     stream = packet(0, 0, 1, 9, [*(event(2, "text", b"%d\0" % number) for number in range(40)), damaged])
     runs = []
     for comment in b"", b"/* edited */":

@@ -5,6 +5,7 @@ import pathlib
 import re
 import signal
 import socket
+import struct
 import tempfile
 
 import pytest
@@ -123,6 +124,21 @@ def test_view_prints_the_same_lines(relay, story):
         viewer, = children(controller_of(view))
         os.kill(controller_of(view), signal.SIGKILL)
         wait_until(lambda: is_gone(viewer))
+
+
+def test_many_sequences_that_are_declared_later(relay, story):
+    numbers = range(2000)
+    fields = " ".join(f"word_t _count{number}; word_t _list{number}[_count{number}];" for number in numbers)
+    words = [99, 3000 * MS, 0, *(word for number in numbers for word in (1, number))]
+    bits = 64 * (5 + len(words))
+    with watching(relay, story, "view") as (sender, view):
+        for _ in output("view", story).splitlines():
+            view.stdout.readline()
+        sender.declare(f'/* CTF 1.8 */ event {{ id = 99; name = "wide"; fields := struct {{ {fields} }}; }};'.encode())
+        sender.send_packets(struct.pack(f"<{5 + len(words)}Q", 3000 * MS, 3000 * MS, bits, bits, 0, *words))
+        assert re.findall(r"\[0\] = (\d+)", view.stdout.readline()) == list(map(str, numbers))
+        sender.close()
+        assert ending_of(view)[::2] == ("", 0)
 
 
 def test_a_later_trace_has_the_same_handlers_if_its_fields_are_the_same(relay, tmp_path):

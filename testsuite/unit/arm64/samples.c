@@ -12,6 +12,9 @@ struct samples samples_open(const char *path)
     struct samples samples = {&arena, elf_file_open(path, &problem),
                               debug_file_open(&arena, path, NULL, true, &problem)};
     CHECK(samples.elf && samples.debug && samples.elf->arch == arch_by_name("arm64"));
+    /* They stay open until the test ends, and are no leak. */
+    static VECTOR(struct samples) opened;
+    vector_push(&arena, &opened, samples);
     return samples;
 }
 
