@@ -103,6 +103,7 @@ enum {
     NEEDS_SCRIPT_FRAMES = 1 << 14,
     NEEDS_NEW_FILES = 1 << 15,       /* without this, a switch of the output's file is a forgery */
     NEEDS_ONE_MACHINE = 1 << 20,     /* the end probes of --merge use system calls' numbers */
+    NEEDS_KERNEL_STACKS = 1 << 21,   /* noted only for bpf */
     NEEDS_PROGRAMS_REGION = 1 << 27, /* handlers in the kernel read it */
     NEEDS_USER_MAPS = NEEDS_USER_STACKS | NEEDS_USER_SYMBOLS | NEEDS_USER_LINES, /* any of them */
 };

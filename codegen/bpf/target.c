@@ -83,7 +83,10 @@ static void emit_plain_program(struct module *module, const char *name, const ch
 
 static void emit_programs(struct module *module)
 {
-    const struct bundle *bundle = module->build->bundle;
+    struct bundle *bundle = module->build->bundle;
+    if (LLVMGetNamedFunction(module->ir, "builtin_backtrace") ||
+        LLVMGetNamedFunction(module->ir, "builtin_kernel_frame"))
+        bundle->needs |= NEEDS_KERNEL_STACKS;
     for (size_t i = 0; i < bundle->probes.count; i++) {
         const char *const *ways = probe_traits(bundle->probes.items[i].attachment.kind)->bpf_ways;
         for (size_t j = 0;

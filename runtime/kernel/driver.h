@@ -50,3 +50,7 @@ bool symbols_load(struct session *session, struct problem *problem);
 uint64_t symbols_find(const char *name);
 /* The whole copies that the compiler has made of a function. */
 text_list symbols_copies(struct arena *arena, const char *name);
+/* From symbols_key() to the uint64_t address of each function. That is 0 if it is hidden, or if several have
+ * the name. */
+struct map symbols_index_functions(struct arena *arena);
+const char *symbols_key(struct arena *arena, const char *module, const char *name);

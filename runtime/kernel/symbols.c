@@ -165,3 +165,27 @@ text_list symbols_copies(struct arena *arena, const char *name)
     free(text);
     return copies;
 }
+
+const char *symbols_key(struct arena *arena, const char *module, const char *name)
+{
+    return arena_printf(arena, "%s:%s", module, name);
+}
+
+struct map symbols_index_functions(struct arena *arena)
+{
+    char *text = file_read_text(NULL, "/proc/kallsyms");
+    struct map index = {0};
+    struct line line;
+    for (char *rest = text; take_line(&rest, &line);) {
+        if (!is_wanted(&line) || !strchr("tTwW", line.kind))
+            continue;
+        const char *key = symbols_key(arena, line.module, line.name);
+        uint64_t *known = map_get(&index, key);
+        if (known)
+            *known = 0;
+        else
+            map_put(arena, &index, key, arena_copy(arena, &line.address, sizeof line.address));
+    }
+    free(text);
+    return index;
+}

@@ -41,9 +41,12 @@ bool attach_in_kernel(struct kernel_run *run, struct problem *problem)
     size_t failures = 0;
     size_t wildcards = 0;
     size_t tried = 0;
+    bool *is_in_batch = arena_array(&run->session->arena, bool, bundle->probes.count);
     for (size_t turn = 0; turn < ROUNDS * bundle->probes.count && !interrupt_has_come(); turn++) {
         size_t round = turn / bundle->probes.count;
         size_t place = turn % bundle->probes.count;
+        if (round >= ROUND_RETURNS && !place)
+            function_attach_batches(run, round == ROUND_RETURNS ? PROBE_RETURN : PROBE_FUNCTION, is_in_batch);
         size_t number = round >= ROUND_RETURNS ? bundle->probes.count - 1 - place : place;
         const struct bundle_probe *probe = &bundle->probes.items[number];
         const struct attacher *attacher = &ATTACHERS[probe->attachment.kind];
@@ -52,7 +55,7 @@ bool attach_in_kernel(struct kernel_run *run, struct problem *problem)
         wildcards += probe->from_wildcard;
         progress_count(tried++, bundle->probes.count);
         struct problem reason;
-        if (attacher->attach(run, number, &reason) || probe->optional)
+        if (is_in_batch[number] || attacher->attach(run, number, &reason) || probe->optional)
             continue;
         problem_describe(reasons, "%s: cannot attach %s: %s", bundle->locations.items[probe->location],
                          probe->point, reason.text);

@@ -18,6 +18,9 @@ bool function_attach(struct kernel_run *run, size_t probe, struct problem *probl
 bool perf_attach(struct kernel_run *run, size_t probe, struct problem *problem);
 bool netfilter_attach(struct kernel_run *run, size_t probe, struct problem *problem);
 
+/* Attaches those of the probes of this kind that can go in batches, and marks them in `is_attached`. */
+void function_attach_batches(struct kernel_run *run, enum probe_kind kind, bool *is_attached);
+
 /* For families, on kmod. `name` completes the request. On failure, errno is set too. */
 bool attach_by_module(const struct kernel_run *run, struct tscript_attach request, const char *name,
                       struct problem *problem);

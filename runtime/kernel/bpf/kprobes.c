@@ -2,6 +2,8 @@
  * through tracefs has counts, and what it has dropped is its hits less the program's runs. */
 #include "runtime/kernel/bpf/kprobes.h"
 
+#include <string.h>
+
 #include "runtime/kernel/bpf/driver.h"
 #include "runtime/kernel/bpf/links.h"
 #include "runtime/kernel/obstacles.h"
@@ -19,6 +21,14 @@ struct kprobe_link {
     uint64_t name;
     uint32_t name_size, offset;
     uint64_t address, missed;
+};
+
+/* The same for a link of kprobe_multi */
+struct batch_link {
+    uint32_t type, id, program, unused;
+    uint64_t addresses;
+    uint32_t count, flags;
+    uint64_t missed;
 };
 
 /* Its own misses are not counted, as each leads to a return that is. Returns the cookie, or 0. */
@@ -67,6 +77,23 @@ bool kprobes_attach(struct kernel_run *run, int program, size_t probe, const cha
     return true;
 }
 
+bool kprobes_attach_many(struct kernel_run *run, int program, const unsigned long *addresses,
+                         const uint64_t *cookies, size_t count, bool is_return)
+{
+    struct bpf_link_create_opts options;
+    memset(&options, 0, sizeof options);
+    options.sz = sizeof options;
+    options.kprobe_multi.flags = is_return ? BPF_F_KPROBE_MULTI_RETURN : 0;
+    options.kprobe_multi.cnt = (uint32_t)count;
+    options.kprobe_multi.addrs = addresses;
+    options.kprobe_multi.cookies = (const __u64 *)cookies;
+    int link = bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options);
+    if (link < 0)
+        return false;
+    vector_push(&run->session->arena, &bpf_run_kprobes(run->bpf)->batches, link);
+    return bpf_run_keep(run->bpf, link, &(struct problem){0});
+}
+
 /* A hit that has found no worker has been counted already. */
 static uint64_t count_runs(const struct region *region)
 {
@@ -90,6 +117,10 @@ uint64_t kprobes_count_misses(const struct kernel_run *run)
 {
     const struct kprobes *kprobes = bpf_run_kprobes(run->bpf);
     uint64_t misses = 0;
+    vector_each(link, &kprobes->batches) {
+        struct batch_link info = {0};
+        misses += bpf_obj_get_info_by_fd(*link, &info, &(uint32_t){sizeof info}) == 0 ? info.missed : 0;
+    }
     if (!kprobes->uses_events) {
         vector_each(link, &kprobes->links) {
             struct kprobe_link info = {0};

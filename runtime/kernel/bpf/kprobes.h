@@ -9,13 +9,16 @@ struct kprobes {
     struct trace_events events;
     unsigned event_count;
     uint64_t first_hits, first_runs; /* when hits were let in */
-    VECTOR(int) links;
+    VECTOR(int) links, batches;
     offset_t kept_calls; /* the table of BPF_KEEPER, or 0 */
 };
 
 /* `symbol` names the function of the bundle's probe of this number, or a copy of it. */
 bool kprobes_attach(struct kernel_run *run, int program, size_t probe, const char *symbol,
                     struct problem *problem);
+/* One link for the functions at these addresses. On failure, errno says why. */
+bool kprobes_attach_many(struct kernel_run *run, int program, const unsigned long *addresses,
+                         const uint64_t *cookies, size_t count, bool is_return);
 /* Once all are attached. */
 void kprobes_start_counting(const struct kernel_run *run);
 /* While all still are. Gives those that no program's own count has. */
