@@ -119,7 +119,8 @@ def test_off_cpu(observe, request):
     """A nap can be over before the thread has left its CPU, so the kernel says how many were sleeps. Some hosts' kernels now and then
     do not report a switch to a thread, which shows when that leaves its CPU twice in a row."""
     text = observe((SHELF / "off-cpu.tp").read_text() + """global is_off, unreported
-        probe scheduler.ctxswitch { if (prev_pid == target()) unreported += is_off++ > 0; if (next_pid == target()) is_off = 0 }
+        probe scheduler.ctxswitch { if (prev_pid != target() && next_pid != target()) next
+            if (prev_pid == target()) unreported += is_off++ > 0; if (next_pid == target()) is_off = 0 }
         probe end { println("unreported ", unreported) }""", "naps")
     _, unreported = row(text, "unreported")
     assert not unreported or "host" in request.node.name

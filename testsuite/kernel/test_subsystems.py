@@ -1,4 +1,5 @@
 """The aliases for NFS, RPC, SCSI, block queues, terminals, signals and SNMP's counters. The guest provokes each event."""
+import pathlib
 import json
 import re
 import shutil
@@ -161,7 +162,8 @@ def test_no_alias_is_left_out():
 
 @RUNTIMES
 def test_nfs_over_loopback(guest, runtime):
-    packages = ["nfs-kernel-server", "nfs-common", "rpcbind", "libnfsidmap1", "libtirpc3", "libtirpc-common", "libwrap0", "netbase"]
+    packages = ["nfs-kernel-server", "nfs-common", "rpcbind", "libnfsidmap1", "libtirpc-common", "libwrap0", "netbase",
+                "libtirpc3" if pathlib.Path("/etc/debian_version").read_text().startswith("12.") else "libtirpc3t64"]
     tools = guest.folder / "nfs-tools"
     if not tools.exists():
         shutil.copytree(guest.unpack("nfs-tools", *packages), tools, symlinks=True)

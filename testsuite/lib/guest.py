@@ -240,6 +240,8 @@ class Guest:
     def load_modules(self, *names):
         """Debian's own, each with any options, and with those that they need. They stay loaded."""
         for name, _, options in (name.partition(" ") for name in names):
+            if f"/{name}.ko" in next(self.root.rglob("modules.builtin")).read_text():
+                continue
             path = copy_module(next(self.root.rglob(f"{name}.ko*")), self.folder / f"{name}.ko")
             self.load_modules(*filter(None, re.search(rb"\0depends=([^\0]*)", path.read_bytes())[1].decode().split(",")))
             assert not self.shell(f"test -e /sys/module/{name.replace('-', '_')} || busybox insmod {path} {options}").stderr

@@ -34,7 +34,7 @@ SOURCES = {"puma": RACK, "gunicorn": WSGI}
 PLANTED = {"puma": """KEPT = []
 def ordinary = (1..200).map { |number| "row #{number}" * 40 }.join.size
 def slow(sum = 0) = (sum += 1 while sum < 400_000)
-def wait = sleep(0.05)
+def wait = sleep(0.1)
 def leak = KEPT << "x" * 200_000
 run ->(request) { ordinary; send(request["QUERY_STRING"].sub("0", "ordinary")); [200, {}, ["page #{request['QUERY_STRING']}"]] }
 """, "gunicorn": """import time
@@ -42,7 +42,7 @@ kept = []
 def ordinary(): return len("".join(f"row {number}" * 40 for number in range(200)))
 def slow():
     for _ in range(400_000): pass
-def wait(): time.sleep(0.05)
+def wait(): time.sleep(0.1)
 def leak(): kept.append(b"x" * (200_000 + len(kept)))
 def application(request, respond):
     ordinary(), globals().get(request["QUERY_STRING"], ordinary)(), respond("200 OK", [])
