@@ -1,6 +1,6 @@
 """The aliases for NFS, RPC, SCSI, block queues, terminals, signals and SNMP's counters. The guest provokes each event."""
-import pathlib
 import json
+import pathlib
 import re
 import shutil
 

@@ -147,10 +147,10 @@ def disk():
         os.preadv(file, [block], 0x1230 * 512)
     except OSError:
         put(f"{driver}/opts", 0)
-    # More requests than the queue holds, so that the thread sleeps with some held back
+    # More requests than the queue holds, so that the thread sleeps with some held back. Linux 6.12 holds none back for 256 pages or fewer.
     put(f"{folder}/queue/max_sectors_kb", 4)
     put(f"{folder}/queue/nr_requests", 4)
-    os.pwritev(file, [mmap.mmap(-1, 1 << 20)], 0)
+    os.pwritev(file, [mmap.mmap(-1, 2 << 20)], 0)
     os.close(file)
     put(f"{driver}/add_host", -1)
     wait_until(lambda: not glob.glob("/sys/bus/workqueue/devices/scsi_tmf_*"))
