@@ -28,15 +28,18 @@ SCRIPT = """
     probe end(1) {
         printdln(" ", requests, sum, @count(numbers), @sum(numbers), returns, %%( runtime != "dyninst" %%? calls %%: requests %%))
     }"""
-# A line for each sample: of the controller, the supervisor and the target, the KiB in memory and the numbers of mappings and
-# descriptors; and then the kernel's own KiB. Only builtins run, as a new program is slow in the guest.
+# A line for each sample: of the controller, the supervisor and the target, the KiB of their own and the numbers of mappings and
+# descriptors; and then the kernel's own KiB. Pages of files come and go as the kernel likes, and are left out. Only builtins run, as a new
+# program is slow in the guest.
 WATCH = """
     %(run)s >%(folder)s/fired & controller=$!
     exec 3<> <(:)
     while read -t %(pause)s -u 3; [[ -e /proc/$controller ]]; do
         line= next=$controller
         for process in controller supervisor target; do
-            while read name size _; do [[ $name == VmRSS: ]] && line+=" $size"; done </proc/$next/status
+            own=0
+            while read name size _; do [[ $name == @(RssAnon|RssShmem|VmSwap): ]] && ((own += size)); done </proc/$next/status
+            line+=" $own"
             mapfile maps </proc/$next/maps; descriptors=(/proc/$next/fd/*); line+=" ${#maps[@]} ${#descriptors[@]}"
             for child in $(</proc/$next/task/$next/children); do [[ $(</proc/$child/comm) == ts-janitor ]] || next=$child; done
         done 2>/dev/null

@@ -18,14 +18,21 @@ __attribute__((noinline)) static void fire(long hits, long inode)
         STAP_PROBE1(mover, hit, inode);
 }
 
+static int opened(int descriptor)
+{
+    if (descriptor < 0)
+        exit(EXIT_FAILURE);
+    return descriptor;
+}
+
 static long move(const char *way, const char *folder, pid_t pid, long hits_while_open)
 {
     char path[4096];
     snprintf(path, sizeof path, "%s/cgroup.procs", folder);
-    int parent = open(folder, O_RDONLY);
+    int parent = opened(open(folder, O_RDONLY));
     FILE *file = strcmp(way, "fopen") == 0    ? fopen(path, "w")
-                 : strcmp(way, "openat") == 0 ? fdopen(openat(parent, "cgroup.procs", O_WRONLY), "w")
-                                              : fdopen(open(path, O_WRONLY), "w");
+                 : strcmp(way, "openat") == 0 ? fdopen(opened(openat(parent, "cgroup.procs", O_WRONLY)), "w")
+                                              : fdopen(opened(open(path, O_WRONLY)), "w");
     fire(hits_while_open, 0);
     struct stat status;
     if (!file || fprintf(file, "%d", pid) < 0 || fclose(file) != 0 || fstat(parent, &status) != 0)

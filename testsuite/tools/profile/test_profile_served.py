@@ -107,11 +107,10 @@ def test_a_full_profile_keeps_its_total_and_its_innermost_frames(build_target, t
 
 @pytest.mark.soak
 @needs("bpf")
-def test_eleven_minutes_of_new_processes(shares, tmp_path, monkeypatch):
+def test_eleven_minutes_of_new_processes(shares, tmp_path):
     """The names are forgotten after ten."""
-    monkeypatch.setattr("harness.TIMEOUT", TIMEOUT + 11 * 60)
     loop = f"echo ready; until read -t 1 line || [ $? -le 128 ]; do {shares} work 1; done; echo unharmed"
-    with running("bash", "-c", loop) as target, serving("profile", "-x", target.pid) as server:
+    with running("bash", "-c", loop) as target, serving("profile", "-x", target.pid, seconds=TIMEOUT + 11 * 60) as server:
         sizes, end = [], time.monotonic() + 11 * 60
         while time.monotonic() < end:
             counts = pprof_stacks(tmp_path, saved(tmp_path, get(server.address, f"{PATH}?seconds=7")))
