@@ -30,13 +30,14 @@ static bool load(struct problem *problem)
 static const bt_plugin *find_plugin(struct arena *arena, const char *name)
 {
     const bt_plugin *plugin = NULL;
-    const bt_plugin_set *set;
+    const bt_plugin_set *set = NULL;
     const char *folder = portable_folder(arena);
     if (!folder)
         bt.plugin_find(name, BT_FALSE, BT_FALSE, BT_TRUE, BT_TRUE, BT_FALSE, &plugin);
     else if (bt.plugin_find_all_from_file(arena_printf(arena, "%s/babeltrace-plugin-%s.so", folder, name),
                                           BT_FALSE, &set) == BT_PLUGIN_FIND_ALL_FROM_FILE_STATUS_OK)
-        plugin = bt.plugin_set_borrow_plugin_by_index_const(set, 0);
+        bt.plugin_get_ref(plugin = bt.plugin_set_borrow_plugin_by_index_const(set, 0));
+    bt.plugin_set_put_ref(set);
     return plugin;
 }
 

@@ -89,7 +89,9 @@
     F(plugin_borrow_source_component_class_by_name_const) \
     F(plugin_find) \
     F(plugin_find_all_from_file) \
+    F(plugin_get_ref) \
     F(plugin_set_borrow_plugin_by_index_const) \
+    F(plugin_set_put_ref) \
     F(query_executor_create) \
     F(query_executor_put_ref) \
     F(query_executor_query) \

@@ -2,6 +2,8 @@
  * exits. */
 #define FOREIGN_NUMBERS "arch/arm64/core/numbers.h"
 
+#include <stdlib.h>
+
 #include "arch/arm64/description/effects.h"
 #include "arch/arm64/unwind_rules.h"
 #include "runtime/core/core.h"
@@ -41,7 +43,9 @@ static uint32_t rule_at(const struct samples *samples, uint64_t address)
             return range->rule;
     Dwarf_Frame *frame = debug_file_frame(samples->debug, address);
     CHECK(frame);
-    return arch->unwind_rule(frame, false);
+    uint32_t rule = arch->unwind_rule(frame, false);
+    free(frame);
+    return rule;
 }
 
 static void step_by(struct unwind_frame *frame, uint32_t rule)
