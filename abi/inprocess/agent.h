@@ -47,20 +47,20 @@ enum {
  * the doorbell, and stops a thread that would spin for long. */
 enum request_kind {
     REQUEST_NONE,
-    REQUEST_MODULES, /* to look at the process's files again. With 1, the thread is about to use ptrace. */
-    REQUEST_LOCK,    /* to wait while the lock at this offset has this owner. 0 says to give up. */
-    REQUEST_ROOM,    /* to wait while the ring has this tail */
-    REQUEST_IDS,     /* to fill in `ids`, from now on also these of enum more_ids */
-    REQUEST_RANGES,  /* to bring `readable` up to date. 0 says that this address cannot be read. */
-    REQUEST_WRITE,   /* to copy to this address from that one, so many bytes */
-    REQUEST_USER,    /* to hear that the process is about to become this user */
-    REQUEST_MEMORY,  /* to map all that the pool has handed out */
-    REQUEST_FILTER, /* to hear that a seccomp filter is coming. With 1, the processor's counter will fault. */
-    REQUEST_MOVE,   /* to hear that the process opens a file by which it can move threads between cgroups */
-    REQUEST_TIME,   /* to give the steady time, or with 1 that since 1970 */
-    REQUEST_CLOCK,  /* to bring `clock_lead` up to date */
-    REQUEST_FOLLOW, /* to probe the exits of the function at this address. Gives an enum followed. */
-    REQUEST_CPU,    /* to give the number of the thread's CPU, and fill in `cpu_place` if it can */
+    REQUEST_MODULES,  /* to look at the process's files again. With 1, the thread is about to use ptrace. */
+    REQUEST_LOCK,     /* to wait while the lock at this offset has this owner. 0 says to give up. */
+    REQUEST_ROOM,     /* to wait while the ring has this tail */
+    REQUEST_IDS,      /* to fill in `ids`, from now on also these of enum more_ids */
+    REQUEST_RANGES,   /* to bring `readable` up to date. 0 says that this address cannot be read. */
+    REQUEST_WRITE,    /* to copy to this address from that one, so many bytes */
+    REQUEST_USER,     /* to hear that the process is about to become this user */
+    REQUEST_MEMORY,   /* to map all that the pool has handed out */
+    REQUEST_FILTER,   /* to hear that a seccomp filter is coming */
+    REQUEST_MOVE,     /* to hear that the process opens a file by which it can move threads between cgroups */
+    REQUEST_TIME,     /* to give the steady time, or with 1 that since 1970 */
+    REQUEST_CLOCK,    /* to bring `clock_lead` up to date */
+    REQUEST_FOLLOW,   /* to probe the exits of the function at this address. Gives an enum followed. */
+    REQUEST_CPU,      /* to give the number of the thread's CPU, and fill in `cpu_place` if it can */
     REQUEST_PROVIDER, /* to hear that LTTng registers the provider described here, or with 1 drops this entry
                        */
 };

@@ -46,11 +46,10 @@ int64_t request_give_time(const struct thread *thread, bool is_wall)
     return is_wall ? wall : steady;
 }
 
-/* Strict mode and PR_SET_TSC make the processor's counter fault. */
-void request_prepare_for_filter(const struct thread *thread, bool stops_counter)
+void request_prepare_for_filter(const struct thread *thread)
 {
     mapping_complete(thread);
-    if (!stops_counter && !clock_takes_system_call())
+    if (!clock_takes_system_call())
         return;
     request_give_time(thread, false);
     PROCESS_WRITE(thread->space, clock_gettime, 0);

@@ -191,7 +191,7 @@ struct agent_request request_read(const struct thread *thread);
 void request_answer(const struct thread *thread, const struct agent_request *request, int64_t result);
 /* For these two, it must be stopped. */
 int64_t request_give_cpu(const struct thread *thread);
-void request_prepare_for_filter(const struct thread *thread, bool stops_counter);
+void request_prepare_for_filter(const struct thread *thread);
 void request_give_clock(const struct thread *thread);
 /* Returns the time on that clock. */
 int64_t request_give_time(const struct thread *thread, bool is_wall);

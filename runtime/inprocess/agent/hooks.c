@@ -7,13 +7,8 @@ enum {
     SIGNAL_SEGV = 11,
     SET_NAME = 15,
     SET_SECCOMP = 22,
-    SECCOMP_STRICT = 1,
-    SET_COUNTER = 26,
-    COUNTER_FAULTS = 2,
-    /* Operations of seccomp() */
-    SET_STRICT_MODE = 0,
-    SET_FILTER_MODE = 1,
-    ACCESS_MODE = 3, /* in the flags of open(), where 0 is for reading */
+    LAST_SETTING_OF_MODE = 1, /* of the operations of seccomp() */
+    ACCESS_MODE = 3,          /* in the flags of open(), where 0 is for reading */
     /* Of the flags in a struct sigaction */
     LIBRARY_FLAGS_OFFSET = 136, /* in glibc and musl */
     KERNEL_FLAGS_OFFSET = 8,
@@ -90,9 +85,9 @@ static void note_name(struct context *context, uint64_t address)
 
 /* A filter may forbid the call by which the mapping of the region grows, or the one by which the vDSO reads a
  * slow clock. */
-static void before_filter(struct context *context, bool stops_counter)
+static void before_filter(struct context *context)
 {
-    AGENT_ASK(context, REQUEST_FILTER, stops_counter);
+    AGENT_ASK(context, REQUEST_FILTER, 0);
 }
 
 static void note_control(struct context *context, uint32_t option, uint64_t argument)
@@ -100,9 +95,7 @@ static void note_control(struct context *context, uint32_t option, uint64_t argu
     if (option == SET_NAME)
         note_name(context, argument);
     else if (option == SET_SECCOMP)
-        before_filter(context, argument == SECCOMP_STRICT);
-    else if (option == SET_COUNTER && argument == COUNTER_FAULTS)
-        before_filter(context, true);
+        before_filter(context);
 }
 
 static void on_prctl(struct context *context)
@@ -182,10 +175,8 @@ static void on_syscall(struct context *context)
         on_new_ids(context);
     if (call == CALL_prctl)
         note_control(context, (uint32_t)operands[1], operands[2]);
-    else if (call == CALL_seccomp && (uint32_t)operands[1] == SET_FILTER_MODE)
-        before_filter(context, false);
-    else if (call == CALL_seccomp && (uint32_t)operands[1] == SET_STRICT_MODE && !(uint32_t)operands[2])
-        before_filter(context, true);
+    else if (call == CALL_seccomp && (uint32_t)operands[1] <= LAST_SETTING_OF_MODE)
+        before_filter(context);
     else if (call == CALL_setns)
         on_setns(context);
     else if (call == CALL_rt_sigaction)
