@@ -372,6 +372,8 @@ static bool add_module(struct supervisor *supervisor, const struct task *task, c
     vector_push(NULL, &task->thread.space->modules, module);
     if (!module->plan)
         warn_of_unopened(supervisor, task->thread.space, mapping, mappings);
+    if (task->thread.space->agent && (!module->plan || module->plan->hides_filters))
+        request_shun_slow_clock(&task->thread);
     if (module->plan) {
         module->use = module->plan->use;
         module->use->modules++;

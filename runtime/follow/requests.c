@@ -199,7 +199,8 @@ bool requests_on_stop(struct supervisor *supervisor, struct task *task)
     } else if (request->kind == REQUEST_MEMORY) {
         answer(supervisor, task, mapping_catch_up(&task->thread));
     } else if (request->kind == REQUEST_FILTER) {
-        request_prepare_for_filter(&task->thread);
+        mapping_complete(&task->thread);
+        request_shun_slow_clock(&task->thread);
         answer(supervisor, task, mapping_catch_up(&task->thread));
     } else if (!end_wait_if_due(supervisor, task, clock_now())) {
         task->state = TASK_PARKED;

@@ -7,6 +7,7 @@
 #include "arch/patch/constants.h"
 #include "runtime/inprocess/callee_sites.h"
 #include "runtime/markers.h"
+#include "support/system/clock.h"
 #include "support/system/file.h"
 
 #define ID_HOOK(function) {function, "agent_hook_ids", NEEDS_IDS, "a change of user or group is noticed late"}
@@ -186,6 +187,13 @@ static void add_leak_check_hooks(struct file_plan *plan)
     }
 }
 
+/* Before glibc 2.34, threads and timers have libraries of their own. */
+static bool is_c_library(const struct elf_file *file)
+{
+    return elf_file_export(file, "__libc_start_main") || elf_file_export(file, "_rtld_global") ||
+           elf_file_export(file, "pthread_create") || elf_file_export(file, "timer_create");
+}
+
 static int compare_sites(const void *left, const void *right)
 {
     const struct planned_site *a = left;
@@ -263,6 +271,8 @@ struct file_plan *plan_file(struct elf_file *file, const char *name, const struc
     bool has_own_sites = plan->sites.count;
     add_hooks(plan, bundle);
     plan->is_glibc_loader = elf_file_export(file, "_r_debug") && elf_file_export(file, "_rtld_global");
+    plan->hides_filters = bundle->program_runtime == RUNTIME_USER && !is_c_library(file) &&
+                          clock_takes_system_call() && constant_has_system_call(file);
     make_room(plan, has_own_sites);
     callee_sites_review(plan, &callees);
     if (plan->adapter)

@@ -38,7 +38,9 @@ struct file_plan {
     int adapter_file;          /* the supervisor's descriptor of that adapter's code, or negative */
     struct lttng_plan lttng;
     bool has_markers, is_glibc_loader;
-    bool *matched; /* per probe */
+    bool hides_filters; /* it could install a seccomp filter past the hooks. Only set where that would matter.
+                         */
+    bool *matched;      /* per probe */
 
     range_list callees;    /* the functions whose exits all end pending calls, by address */
     address_list expected; /* places in those that tail calls are likely to lead to */

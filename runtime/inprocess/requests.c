@@ -46,9 +46,8 @@ int64_t request_give_time(const struct thread *thread, bool is_wall)
     return is_wall ? wall : steady;
 }
 
-void request_prepare_for_filter(const struct thread *thread)
+void request_shun_slow_clock(const struct thread *thread)
 {
-    mapping_complete(thread);
     if (!clock_takes_system_call())
         return;
     request_give_time(thread, false);

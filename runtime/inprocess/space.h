@@ -189,9 +189,10 @@ void deferral_put_in_order(struct thread *thread, int signal);
 /* requests.c. The thread may be running. A request's kind is REQUEST_NONE if there is none to answer. */
 struct agent_request request_read(const struct thread *thread);
 void request_answer(const struct thread *thread, const struct agent_request *request, int64_t result);
-/* For these two, it must be stopped. */
+/* For this, it must be stopped. */
 int64_t request_give_cpu(const struct thread *thread);
-void request_prepare_for_filter(const struct thread *thread);
+/* If the vDSO would make a system call for the time, the thread's process asks for it from now on. */
+void request_shun_slow_clock(const struct thread *thread);
 void request_give_clock(const struct thread *thread);
 /* Returns the time on that clock. */
 int64_t request_give_time(const struct thread *thread, bool is_wall);

@@ -16,11 +16,20 @@ def with_slow_clock(guest, text):
 
 
 @needs("native-guest", "x86_64")
-@pytest.mark.parametrize("way", ["prctl", "syscall"])
-def test_a_later_filter_kills_no_hit_that_reads_the_time(guest, build_target, way):
-    line = command(guest.runner, guest.compile("user", "-e", TIMES), "-c", command(build_target("sandboxed"), way, 50))
+@pytest.mark.parametrize("way, flag", [("prctl", "-DTHROUGH_LIBRARY"), ("syscall", "-DTHROUGH_LIBRARY"), ("raw", "-pie"), ("raw", "-static")])
+def test_a_later_filter_kills_no_hit_that_reads_the_time(guest, build_target, way, flag):
+    line = command(guest.runner, guest.compile("user", "-e", TIMES), "-c", command(build_target("sandboxed", flag), way, 50))
     result = with_slow_clock(guest, f"/usr/bin/date +%s%N >&2; {line} && /usr/bin/date +%s%N >&2")
     check_times(result.stdout, 50, *map(int, result.stderr.split()))
+
+
+@needs("native-guest", "x86_64")
+@pytest.mark.parametrize("flag, calls", [("-DTHROUGH_LIBRARY", 2 * 51), ("-pie", 0)])
+def test_only_a_program_that_could_hide_a_filter_asks_for_the_time(guest, build_target, flag, calls):
+    counter = 'global calls probe syscall.clock_gettime { if (execname() == "sandboxed") calls++ } probe end { println(calls) }'
+    inner = command(guest.runner, guest.compile("user", "-e", TIMES), "-c", command(build_target("sandboxed", flag), "none", 50))
+    result = with_slow_clock(guest, command(guest.runner, guest.compile("bpf", "-e", counter), "-c", f"{inner} >/dev/null"))
+    assert result.stdout == f"{calls}\n"
 
 
 @needs("native-guest", "x86_64")

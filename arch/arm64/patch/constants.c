@@ -17,9 +17,10 @@ static bool follows_low_half(const struct elf_file *file, uint64_t address, uint
     return false;
 }
 
-address_list constant_find_loads(struct arena *arena, const struct elf_file *file, uint32_t number)
+static address_list find_words(struct arena *arena, const struct elf_file *file, uint32_t mask,
+                               uint32_t wanted)
 {
-    address_list loads = {0};
+    address_list places = {0};
     vector_each(segment, &file->segments) {
         size_t size = 0;
         const uint8_t *code = segment->p_type == PT_LOAD && segment->p_flags & PF_X
@@ -28,10 +29,30 @@ address_list constant_find_loads(struct arena *arena, const struct elf_file *fil
         uint32_t word;
         for (size_t at = 0; code && at + sizeof word <= size; at += sizeof word) {
             memcpy(&word, code + at, sizeof word);
-            if (bits_of(word, 5, 26) == (0x72a00000 >> 5 | number >> 16) &&
-                follows_low_half(file, segment->p_vaddr + at, bits_of(word, 0, 5), number))
-                vector_push(arena, &loads, segment->p_vaddr + at);
+            if ((word & mask) == wanted)
+                vector_push(arena, &places, segment->p_vaddr + at);
         }
     }
+    return places;
+}
+
+address_list constant_find_loads(struct arena *arena, const struct elf_file *file, uint32_t number)
+{
+    address_list loads = {0};
+    address_list high_halves = find_words(arena, file, 0x7fffffe0, 0x72a00000 | number >> 16 << 5);
+    vector_each(address, &high_halves) {
+        struct instruction high;
+        if (instruction_read(file, *address, &high) &&
+            follows_low_half(file, *address, bits_of(high.word, 0, 5), number))
+            vector_push(arena, &loads, *address);
+    }
     return loads;
+}
+
+bool constant_has_system_call(const struct elf_file *file)
+{
+    struct arena arena = {0};
+    bool has = find_words(&arena, file, UINT32_MAX, 0xd4000001).count; /* svc #0 */
+    arena_free(&arena);
+    return has;
 }

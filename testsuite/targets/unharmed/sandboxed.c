@@ -14,7 +14,11 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#ifdef THROUGH_LIBRARY
+#define raw_call syscall
+#else
 #include "../raw_call.h"
+#endif
 
 #define ALLOW(call) \
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
