@@ -145,9 +145,10 @@ def test_exported_functions_and_addresses(calls):
     assert trace(script, calls, "recurse", 4).endswith('n["recurse"]=10\n')
 
 
-def test_an_entry_runs_before_an_exit_on_the_same_instruction(calls):
+def test_an_entry_runs_before_an_exit_on_the_same_instruction(calls, tmp_path):
     script = 'probe process.function("tail").return { print(")") } probe process.function("tail") { print("(") }'
-    assert "()" * 5 in trace(script, calls, "tails")
+    output("-o", tmp_path / "out", "-e", script, "-c", command(calls, "tails"))
+    assert (tmp_path / "out").read_text() == "()" * 5
 
 
 def test_one_handler_serves_many_sites_and_each_has_its_point(calls):
