@@ -216,6 +216,28 @@ const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t address, 
     return segment ? file->bytes + segment->p_offset + (address - segment->p_vaddr) : NULL;
 }
 
+/* Narrows the dynamic symbols to the chain that the loader would search for the name. */
+static void narrow_to_chain(const struct elf_file *file, const char *name, size_t *first, size_t *end)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = next_section(file, NULL, SHT_GNU_HASH, &header);
+    Elf_Data *table = section ? elf_getdata(section, NULL) : NULL;
+    const uint32_t *words = table ? table->d_buf : NULL;
+    size_t count = words ? table->d_size / sizeof *words : 0;
+    if (count < 4 || !words[0])
+        return;
+    /* The head counts the buckets, the symbols that are in none, and the Bloom filter's double words. */
+    size_t buckets = 4 + 2 * (size_t)words[2];
+    size_t links = buckets + words[0];
+    if (links > count)
+        return;
+    *first = words[buckets + elf_gnu_hash(name) % words[0]];
+    size_t last = *first;
+    while (last >= words[1] && links + last - words[1] < count && !(words[links + last - words[1]] & 1))
+        last++;
+    *end = last < *end ? last + 1 : *end;
+}
+
 /* Returns false if the table gives the name a second address. */
 static bool search_symbols(const struct elf_file *file, uint32_t type, const char *name, uint64_t *address)
 {
@@ -224,7 +246,11 @@ static bool search_symbols(const struct elf_file *file, uint32_t type, const cha
     Elf_Data *symbols = section ? elf_getdata(section, NULL) : NULL;
     Elf_Data *names = symbols ? elf_getdata(elf_getscn(file->elf, header.sh_link), NULL) : NULL;
     size_t size = strlen(name) + 1;
-    for (size_t i = 0; names && names->d_buf && i < symbols->d_size / sizeof(Elf64_Sym); i++) {
+    size_t first = 0;
+    size_t end = names && names->d_buf ? symbols->d_size / sizeof(Elf64_Sym) : 0;
+    if (type == SHT_DYNSYM)
+        narrow_to_chain(file, name, &first, &end);
+    for (size_t i = first; i < end; i++) {
         const Elf64_Sym *symbol = (const Elf64_Sym *)symbols->d_buf + i;
         if (symbol->st_shndx == SHN_UNDEF || symbol->st_name + size > names->d_size)
             continue;
