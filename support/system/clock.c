@@ -81,10 +81,14 @@ static void *try_clock(void *fails)
 
 bool clock_takes_system_call(void)
 {
-    bool fails = false;
+    /* A trial is slow, and the kernel seldom changes its source. */
+    static _Thread_local bool fails;
+    static _Thread_local int64_t next_trial;
     pthread_t thread;
-    if (thread_start(&thread, try_clock, &fails))
+    if (clock_now() >= next_trial && thread_start(&thread, try_clock, &fails)) {
         pthread_join(thread, NULL);
+        next_trial = clock_now() + SECOND;
+    }
     return fails;
 }
 
