@@ -38,8 +38,7 @@ struct file_plan {
     int adapter_file;          /* the supervisor's descriptor of that adapter's code, or negative */
     struct lttng_plan lttng;
     bool has_markers, is_glibc_loader;
-    bool hides_filters; /* it could install a seccomp filter past the hooks. Only set where that would matter.
-                         */
+    bool hides_filters; /* it could install a seccomp filter past the hooks, and that would matter */
     bool *matched;      /* per probe */
 
     range_list callees;    /* the functions whose exits all end pending calls, by address */
