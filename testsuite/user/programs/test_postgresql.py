@@ -78,15 +78,14 @@ def test_every_marker_is_armed_and_the_answers_are_the_same(server):
     assert counts_in(tracer.out).items() >= {"query__start": 8, "query__done": 7, "transaction__abort": 1, "checkpoint__done": 1}.items()
 
 
-def test_the_kernel_counts_the_same(fresh_data, host_bpf):
-    """In single-user mode, the server does the same each time. Uprobes share nothing with the patcher."""
+def test_the_kernel_counts_the_same(fresh_data, host_bpf, build_target):
+    """In single-user mode, and with no time passing, the server does the same each time. Uprobes share nothing with the patcher."""
+    stopped_clock = build_target("stopped_clock", "-shared", "-fPIC")
+
     def count(runtime):
-        work = command(PROGRAMS / "postgres", "--single", "-F", "-D", copy_of(fresh_data), "postgres")
+        work = command("env", f"LD_PRELOAD={stopped_clock}", PROGRAMS / "postgres", "--single", "-F", "-D", copy_of(fresh_data), "postgres")
         statements = "".join(f"{statement}\n" for statement in STATEMENTS).replace("20000", "2000")
-        counts = counts_in(run(runtime, *AS_OWNER, "-e", COUNT_ALL, "-c", work, input=statements, cwd="/").stdout)
-        # Only its statistics go by the clock: once a second it flushes them, and takes their locks if those are free.
-        counts["lwlock__release"] -= counts.pop("lwlock__condacquire")
-        return counts
+        return counts_in(run(runtime, *AS_OWNER, "-e", COUNT_ALL, "-c", work, input=statements, cwd="/").stdout)
 
     by_jumps = count("--runtime=user")
     assert by_jumps == count("--runtime=bpf") and len(by_jumps) > 35

@@ -238,8 +238,9 @@ def test_reading_stacks_spoils_no_call(blocked, expired):
     """With frame pointers, each thread has to be paused."""
     transfers = blocked("transfers", 0, flags=["-fno-omit-frame-pointer"])
     # The last look at them must come before the first ends. One that began again at the first look would take 9.5 seconds.
-    timeouts = blocked("timeouts", 7000 * SLOWNESS, flags=["-fno-omit-frame-pointer"])
-    time.sleep(2.5 * SLOWNESS)
+    slowness = min(SLOWNESS, 3)  # a terminal's timeout is at most 25.5 seconds
+    timeouts = blocked("timeouts", 7000 * slowness, flags=["-fno-omit-frame-pointer"])
+    time.sleep(2.5 * slowness)
     for run in (timeouts, transfers, timeouts, transfers):
         text = output("stacks", "-x", controller_of(run.process))
         assert text.count("    main [blocked]") == len(run.calls) + 1, text
@@ -247,4 +248,4 @@ def test_reading_stacks_spoils_no_call(blocked, expired):
     wait_until(timeouts.have_ended)
     assert timeouts.finish() == expired
     assert {name: waited for name, waited in timeouts.waited.items()
-            if not 6990 <= waited / SLOWNESS < 9000 and name != "connect-unix"} == {}
+            if not 6990 <= waited / slowness < 9000 and name != "connect-unix"} == {}
