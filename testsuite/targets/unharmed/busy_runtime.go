@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/pprof"
+	"strconv"
 	"sync"
 	"sync/atomic"
 )
@@ -74,6 +75,10 @@ func main() {
 		return
 	}
 	runtime.GOMAXPROCS(3)
+	// Under emulation, with every function probed, a deep stack's sample outlasts the usual 10 ms, and its thread runs nothing else.
+	if rate, err := strconv.Atoi(os.Getenv("TSCRIPT_TEST_PROFILE_RATE")); err == nil {
+		runtime.SetCPUProfileRate(rate)
+	}
 	pprof.StartCPUProfile(io.Discard)
 	var stop int32
 	var sum, panics int64
