@@ -78,8 +78,9 @@ func main() {
 	// Under emulation, with every function probed, a deep stack's sample outlasts the usual 10 ms, and its thread runs nothing else.
 	if rate, err := strconv.Atoi(os.Getenv("TSCRIPT_TEST_PROFILE_RATE")); err == nil {
 		runtime.SetCPUProfileRate(rate)
+	} else {
+		pprof.StartCPUProfile(io.Discard)
 	}
-	pprof.StartCPUProfile(io.Discard)
 	var stop int32
 	var sum, panics int64
 	var workers, spinner sync.WaitGroup
