@@ -3,6 +3,7 @@
  * No thread can wake the supervisor without a system call, so it polls: often when something has just
  * happened, and seldom after a long quiet. A thread that has to wait is parked in a ptrace stop, so that it
  * leaves its CPU to whoever it is waiting for. */
+#include <sched.h>
 #include <time.h>
 
 #include "runtime/follow/state.h"
@@ -121,12 +122,27 @@ static bool is_wait(const struct task *task)
            task->asking.request.kind == REQUEST_FOLLOW;
 }
 
+/* A reader with a CPU of its own soon frees room, and polling for that would take the CPU from it. So such a
+ * wait is passed over until it rings again. */
+static bool may_spin(const struct supervisor *supervisor, struct task *task,
+                     const struct agent_request *request)
+{
+    int64_t longest = supervisor->options->longest_wait;
+    cpu_set_t allowed;
+    if (request->kind != REQUEST_ROOM || task->passed_over == request->serial ||
+        (longest && longest < SECOND) || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return false;
+    task->passed_over = request->serial;
+    return supervisor->tasks.count < (size_t)CPU_COUNT(&allowed);
+}
+
 /* Only the thread's private block is proof of a request: any target can write to the region. */
 static void hear(struct supervisor *supervisor, struct task *task, int64_t now)
 {
     struct thread *thread = &task->thread;
     struct agent_request request = request_read(thread);
-    if (!request.kind || (task->asking.request.kind && request.serial == task->asking.request.serial))
+    if (!request.kind || (task->asking.request.kind && request.serial == task->asking.request.serial) ||
+        may_spin(supervisor, task, &request))
         return;
     task->asking = (struct asking){.request = request, .since = now, .owner_moved = now, .checked = now};
     requests_expect(supervisor);

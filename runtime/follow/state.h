@@ -70,6 +70,7 @@ struct task {
     enum task_state state;
     struct tracing tracing;
     struct asking asking;
+    uint32_t passed_over;   /* the serial of its last wait for room */
     bool is_vforked;        /* its parent cannot stop until it has called exec */
     bool is_ending_carrier; /* it is held at its exit, for carriers.c */
     bool is_group_stopped;  /* or was, when it came to be an orphan, to wait or to be held */
