@@ -245,9 +245,11 @@ static bool search_symbols(const struct elf_file *file, uint32_t type, const cha
     Elf_Scn *section = next_section(file, NULL, type, &header);
     Elf_Data *symbols = section ? elf_getdata(section, NULL) : NULL;
     Elf_Data *names = symbols ? elf_getdata(elf_getscn(file->elf, header.sh_link), NULL) : NULL;
+    if (!names || !names->d_buf)
+        return true;
     size_t size = strlen(name) + 1;
     size_t first = 0;
-    size_t end = names && names->d_buf ? symbols->d_size / sizeof(Elf64_Sym) : 0;
+    size_t end = symbols->d_size / sizeof(Elf64_Sym);
     if (type == SHT_DYNSYM)
         narrow_to_chain(file, name, &first, &end);
     for (size_t i = first; i < end; i++) {
