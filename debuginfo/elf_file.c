@@ -55,6 +55,21 @@ uint64_t elf_file_section(const struct elf_file *file, const char *wanted, uint6
     return header.sh_addr;
 }
 
+bool elf_file_is_between_sections(const struct elf_file *file, uint64_t address)
+{
+    bool has_before = false;
+    bool has_after = false;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC))
+            continue;
+        if (address - header.sh_addr < header.sh_size)
+            return false;
+        *(header.sh_addr > address ? &has_after : &has_before) = true;
+    }
+    return has_before && has_after;
+}
+
 bool elf_file_is_go(const struct elf_file *file)
 {
     return file->go.bytes || elf_file_section(file, ".gopclntab", NULL);

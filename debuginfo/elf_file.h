@@ -86,6 +86,8 @@ bool elf_file_function_at(const struct elf_file *file, uint64_t address, uint64_
 Elf_Scn *elf_named_section(Elf *elf, const char *wanted, GElf_Shdr *header);
 /* The address of a loaded section, or 0. `size` may be NULL. */
 uint64_t elf_file_section(const struct elf_file *file, const char *wanted, uint64_t *size);
+/* Whether the byte lies between two loaded sections, where a linker has only filler. */
+bool elf_file_is_between_sections(const struct elf_file *file, uint64_t address);
 bool elf_file_is_go(const struct elf_file *file);
 bool elf_file_has_dynamic_tag(const struct elf_file *file, int64_t tag);
 /* The values of the dynamic section's entries with this tag, such as DT_NEEDED. */

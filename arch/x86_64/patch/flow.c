@@ -273,6 +273,21 @@ void flow_mark_language_entries(const struct elf_file *file, const flow_list *fu
         mark_go_entries(*function, repeated_callee);
 }
 
+static bool find_section_frame(const struct elf_file *file, const char *name, uint64_t address,
+                               struct frame *frame)
+{
+    uint64_t size = 0;
+    uint64_t start = elf_file_section(file, name, &size);
+    *frame = (struct frame){.start = start, .end = start + size};
+    return address - start < size;
+}
+
+bool flow_find_frame(const struct elf_file *file, uint64_t address, struct frame *frame)
+{
+    return frame_find(file, address, frame) || find_section_frame(file, ".init", address, frame) ||
+           find_section_frame(file, ".fini", address, frame);
+}
+
 struct function_flow *flow_of_instruction(struct arena *arena, const struct elf_file *file, uint64_t address)
 {
     struct function_flow *function = arena_new(arena, struct function_flow);
@@ -292,7 +307,7 @@ struct function_flow *flow_of_function(struct arena *arena, const struct flow_re
     const struct elf_file *file = reader->file;
     struct function_flow *function = arena_new(arena, struct function_flow);
     address_list fixed = {0};
-    if (!frame_find(file, address, &function->frame))
+    if (!flow_find_frame(file, address, &function->frame))
         return NULL;
     /* The unwinding rules of a signal's restorer start a byte early, in the middle of padding. */
     if (address == function->frame.start + 1 && !starts_instruction(reader, address))

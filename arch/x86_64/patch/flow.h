@@ -74,7 +74,7 @@ bool reader_read(const struct flow_reader *reader, uint64_t address, struct inst
                  uint64_t *constant);
 bool flow_decode(const uint8_t *bytes, size_t size, ZydisDecodedInstruction *decoded);
 bool flow_is_rip_relative(const ZydisDecodedInstruction *decoded);
-/* Says nothing of the ways to it. */
+/* Says nothing of the ways to it. A zero between two sections is read as a byte of padding. */
 bool flow_read(const struct elf_file *file, uint64_t address, struct instruction *instruction);
 
 /* liveness.c */
@@ -83,6 +83,9 @@ bool flow_read(const struct elf_file *file, uint64_t address, struct instruction
 bool flags_are_dead(const struct flow_reader *reader, uint64_t address);
 
 /* flow.c */
+/* As frame_find(), but it knows .init and .fini too. Each is one function, though nothing describes it, and
+ * one of them follows the last function of .text. */
+bool flow_find_frame(const struct elf_file *file, uint64_t address, struct frame *frame);
 /* The function around `address`, or NULL if it cannot be found or understood. */
 struct function_flow *flow_of_function(struct arena *arena, const struct flow_reader *reader,
                                        uint64_t address);

@@ -140,6 +140,14 @@ static void fill(struct instruction *instruction, const struct shape *shape, uin
 
 bool flow_read(const struct elf_file *file, uint64_t address, struct instruction *instruction)
 {
+    static const struct shape FILLER = {
+        .mnemonic = ZYDIS_MNEMONIC_NOP, .length = 1, .kind = INSTRUCTION_PADDING};
+    size_t available;
+    const uint8_t *bytes = elf_file_bytes_at(file, address, &available);
+    if (bytes && !*bytes && elf_file_is_between_sections(file, address)) {
+        fill(instruction, &FILLER, address, bytes);
+        return true;
+    }
     return reader_read(&(struct flow_reader){.file = file}, address, instruction, &(uint64_t){0});
 }
 

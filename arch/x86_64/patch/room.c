@@ -102,7 +102,7 @@ static void find_neighbours(struct search *search, const address_list *sites)
         while (address <= *site + SHORT_JUMP_LENGTH + SHORT_JUMP_REACH) {
             struct function_flow *function = function_around(search, address);
             struct frame frame;
-            if (!function && frame_find(search->file, address, &frame) && frame.start != last_tried) {
+            if (!function && flow_find_frame(search->file, address, &frame) && frame.start != last_tried) {
                 last_tried = frame.start;
                 function = flow_of_function(&search->arena, &search->reader, address);
                 if (add_function(search, function))

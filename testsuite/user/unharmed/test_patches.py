@@ -158,6 +158,16 @@ def test_functions_with_no_room_get_jumps(build_target, tmp_path, pattern, linki
 
 @needs("x86_64")
 @LINKINGS
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+@pytest.mark.parametrize("gap, data_mib", [(3, 1300), (2, 1300), (1, 1300), (0, 1)])
+def test_the_last_function_of_a_file_gets_a_jump(build_target, tmp_path, gap, data_mib, linker, linking):
+    """The data, or else the heap, lies where a jump would lead that took the bytes after the function as they are."""
+    program = build_target("last_function", f"-DGAP={gap}", f"-DDATA_MIB={data_mib}", f"-fuse-ld={linker}", *linking)
+    assert traced(tmp_path, counting("last", file=program), "setarch", "-R", program) == ({"last": 10}, "")
+
+
+@needs("x86_64")
+@LINKINGS
 @pytest.mark.parametrize("suffix", [".call", ".return"])
 def test_a_trap_is_the_last_resort(build_target, tmp_path, suffix, linking):
     program = build_target("tiny_functions", *linking)
