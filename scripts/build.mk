@@ -24,7 +24,7 @@ ADAPTED := ruby python heap lttng
 # What runs a bundle. Only this is linked into tscript-run.
 RUNTIME_FOLDERS := support support/http support/proc support/system abi debuginfo debuginfo/code debuginfo/types kmod runtime \
     arch arch/description arch/patch $(MACHINES:%=arch/%/description) $(addprefix arch/$(MACHINE)/,patch threads) \
-    $(addprefix runtime/,control control/metrics control/visits follow follow/reporting follow/succession inprocess inprocess/calls inprocess/injection kernel kernel/attach kernel/bpf maps programs replay select watch) \
+    $(addprefix runtime/,control control/metrics control/visits follow follow/reporting follow/succession inprocess inprocess/calls inprocess/injection inprocess/planning kernel kernel/attach kernel/bpf maps programs replay select watch) \
     $(addprefix runtime/programs/,$(ADAPTED))
 # What compiles a script, and the features that are built on both.
 COMPILER_FOLDERS := arch/llvm $(MACHINES:%=arch/%/llvm) \

@@ -1,6 +1,7 @@
 """The fixtures that any test can ask for, the check of its needs, and the last line of a run."""
 import os
 import pathlib
+import re
 import shutil
 import subprocess
 import tempfile
@@ -39,6 +40,17 @@ def build_target(public_folder):
             libraries = ["-lstdc++"] if source.suffix == ".cc" else []
             subprocess.run(words(*compiler_command(COMPILERS.get(compiler, compiler)), "-O2", "-D_GNU_SOURCE", "-pthread", *flags,
                                  "-o", program, source, *libraries), check=True)
+        return program
+    return build
+
+
+@pytest.fixture(scope="session")
+def build_go(public_folder):
+    def build(name, *flags):
+        program = public_folder / re.sub(r"\W", "_", "".join(("go", *flags))) / name
+        if not program.exists():
+            output("build", *flags, "-o", program, next(SUITE.glob(f"targets/*/{name}.go")), program="go", timeout=None,
+                   env={**os.environ, "GOCACHE": str(public_folder / "go-cache"), "GOPROXY": "off", "CGO_ENABLED": "0"})
         return program
     return build
 

@@ -56,6 +56,7 @@ enum request_kind {
     REQUEST_USER,     /* to hear that the process is about to become this user */
     REQUEST_MEMORY,   /* to map all that the pool has handed out */
     REQUEST_FILTER,   /* to hear that a seccomp filter is coming */
+    REQUEST_CODE,     /* to hear that the process makes memory executable */
     REQUEST_MOVE,     /* to hear that the process opens a file by which it can move threads between cgroups */
     REQUEST_TIME,     /* to give the steady time, or with 1 that since 1970 */
     REQUEST_CLOCK,    /* to bring `clock_lead` up to date */

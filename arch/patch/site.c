@@ -9,8 +9,11 @@ static struct operand operand_of(const struct elf_file *file, const struct plann
     if (site->marker)
         return marker_operand(file, site->marker, number);
     const struct arch_registers *registers = &file->arch->registers;
+    unsigned saved = go_table_find(&file->go, site->address, &(struct go_function){0})
+                         ? registers->saved_by_dwarf[file->arch->calls.go_integers[number]]
+                         : SAVED_ARGUMENT(number);
     struct operand operand = {.kind = OPERAND_REGISTER, .size = sizeof(uint64_t), .index = REGISTER_NONE};
-    while (registers->saved_by_operand[operand.base] != SAVED_ARGUMENT(number))
+    while (registers->saved_by_operand[operand.base] != saved)
         operand.base++;
     return operand;
 }

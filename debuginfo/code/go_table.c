@@ -136,6 +136,15 @@ bool go_table_function(const struct go_table *table, uint64_t number, struct go_
     return function->name;
 }
 
+uint64_t go_table_start_of(const struct go_table *table, const char *name)
+{
+    struct go_function function;
+    for (uint64_t i = 0; go_table_function(table, i, &function); i++)
+        if (strcmp(function.name, name) == 0)
+            return function.start;
+    return 0;
+}
+
 bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function)
 {
     uint64_t low = 0;

@@ -35,6 +35,8 @@ struct go_table go_table_open(Elf *elf);
 /* They are numbered by address. False if that one is damaged. */
 bool go_table_function(const struct go_table *table, uint64_t number, struct go_function *function);
 bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function);
+/* 0 if no function has that name. */
+uint64_t go_table_start_of(const struct go_table *table, const char *name);
 /* Where its last instruction ends. */
 uint64_t go_function_end(const struct go_table *table, const struct go_function *function);
 /* The file of that number in the function's unit, or NULL. */

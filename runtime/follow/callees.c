@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "runtime/follow/state.h"
-#include "runtime/inprocess/callee_sites.h"
+#include "runtime/inprocess/planning/callee_sites.h"
 
 /* Besides those of enum followed */
 enum {

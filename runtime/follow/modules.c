@@ -481,6 +481,8 @@ void modules_refresh(struct supervisor *supervisor, struct task *task)
     mapping_list mappings = mappings_read(&arena, task->thread.tid);
     forget_unmapped(&task->thread, &mappings);
     vector_each(mapping, &mappings) {
+        if (task->thread.space->agent && mapping->is_executable && mapping->is_writable)
+            request_shun_slow_clock(&task->thread);
         if (!is_program_code(mapping))
             continue;
         bool is_known = false;

@@ -158,6 +158,9 @@ static void hear(struct supervisor *supervisor, struct task *task, int64_t now)
         answer(supervisor, task, true);
     } else if (request.kind == REQUEST_TIME) {
         answer(supervisor, task, request_give_time(thread, request.arguments[0]));
+    } else if (request.kind == REQUEST_CODE) {
+        request_shun_slow_clock(thread);
+        answer(supervisor, task, true);
     } else if (request.kind == REQUEST_CLOCK) {
         request_give_clock(thread);
         answer(supervisor, task, true);

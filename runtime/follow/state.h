@@ -5,7 +5,7 @@
 
 #include "runtime/follow/reporting/messages.h"
 #include "runtime/follow/supervisor.h"
-#include "runtime/inprocess/planner.h"
+#include "runtime/inprocess/planning/planner.h"
 #include "runtime/inprocess/space.h"
 #include "runtime/watch/watcher.h"
 

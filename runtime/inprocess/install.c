@@ -193,7 +193,8 @@ struct agent_thread agent_thread_for(const struct space *space, uint64_t block, 
 static uint64_t find_clock(const struct space *space, const struct injection *injection)
 {
     const uint64_t call[7] = {SYS_clock_gettime, CLOCK_MONOTONIC};
-    if ((injection->has_unknown_filters || !seccomp_allows(&injection->filters, call, 0)) &&
+    if ((space->had_generated_code || injection->has_unknown_filters ||
+         !seccomp_allows(&injection->filters, call, 0)) &&
         clock_takes_system_call())
         return 0;
     struct arena arena = {0};

@@ -19,7 +19,7 @@
 #include "runtime/inprocess/injection/inject.h"
 #include "runtime/inprocess/interruption.h"
 #include "runtime/inprocess/moved.h"
-#include "runtime/inprocess/plan.h"
+#include "runtime/inprocess/planning/plan.h"
 #include "runtime/shared_memory.h"
 #include "support/map.h"
 

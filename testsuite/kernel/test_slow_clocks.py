@@ -16,10 +16,12 @@ def with_slow_clock(guest, text):
 
 
 @needs("native-guest", "x86_64")
-@pytest.mark.parametrize("way, flag", [("prctl", "-DTHROUGH_LIBRARY"), ("syscall", "-DTHROUGH_LIBRARY"),
-                                       ("raw", "-pie"), ("raw", "-static")])
-def test_a_later_filter_kills_no_hit_that_reads_the_time(guest, build_target, way, flag):
-    line = command(guest.runner, guest.compile("user", "-e", TIMES), "-c", command(build_target("sandboxed", flag), way, 50))
+@pytest.mark.parametrize("way, flags", [
+    ("prctl", "-DTHROUGH_LIBRARY"), ("syscall", "-DTHROUGH_LIBRARY"), ("raw", "-pie"), ("raw", "-static"),
+    *(("raw", f"-DGENERATED=by_{call}") for call in ["mmap", "mprotect", "syscall", "shmat"]),
+    ("raw", "-DGENERATED=by_linker -zexecstack")])
+def test_a_later_filter_kills_no_hit_that_reads_the_time(guest, build_target, way, flags):
+    line = command(guest.runner, guest.compile("user", "-e", TIMES), "-c", command(build_target("sandboxed", *flags.split()), way, 50))
     result = with_slow_clock(guest, f"/usr/bin/date +%s%N >&2; {line} && /usr/bin/date +%s%N >&2")
     check_times(result.stdout, 50, *map(int, result.stderr.split()))
 

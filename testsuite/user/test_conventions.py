@@ -1,6 +1,4 @@
 """Arguments and results are read by the convention of the function's own language, or refused."""
-import os
-
 import pytest
 
 from harness import COMPILERS, MACHINE, SUITE, failure, output
@@ -45,10 +43,8 @@ def rust(public_folder):
 
 
 @pytest.fixture(scope="module")
-def go(public_folder):
-    output("build", "-o", public_folder / "go_conventions", SUITE / "targets/functions/conventions.go", program="go",
-           env={**os.environ, "GOCACHE": str(public_folder / "go-cache"), "GOPROXY": "off", "CGO_ENABLED": "0"})
-    return public_folder / "go_conventions"
+def go(build_go):
+    return build_go("conventions")
 
 
 def check(runtime, script, program, tmp_path):

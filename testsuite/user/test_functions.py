@@ -1,12 +1,11 @@
 """Which calls and returns a function probe sees, and that @entry stays with its call."""
-import os
 import re
 import shutil
 import subprocess
 
 import pytest
 
-from harness import MINE, SUITE, TSCRIPT, command, failure, output, run, start, succeeded, trace, words
+from harness import MINE, SUITE, TSCRIPT, command, failure, output, run, start, succeeded, trace
 from needs import USER_AND_BPF, needs, own_namespace
 
 # Each function gives three times its argument.
@@ -37,10 +36,8 @@ def calls(build_target):
 
 
 @pytest.fixture(scope="module")
-def growth(public_folder):
-    subprocess.run(words("go", "build", "-o", public_folder / "growth", SUITE / "targets/functions/growth.go"), check=True,
-                   env={**os.environ, "GOCACHE": str(public_folder / "go-cache"), "GOPROXY": "off", "CGO_ENABLED": "0"})
-    return public_folder / "growth"
+def growth(build_go):
+    return build_go("growth")
 
 
 @pytest.mark.parametrize("name, mode, expected", PAIRINGS + [("recurse", "threads", "80000 80000 0")])

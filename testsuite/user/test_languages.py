@@ -1,5 +1,4 @@
 """Names and values as Go, Rust and C++ have them, and thread-local variables."""
-import os
 import re
 
 import pytest
@@ -12,29 +11,22 @@ OTHER_DIALECT = {"x86_64": "-mtls-dialect=gnu2", "arm64": "-mtls-dialect=trad"}[
 OWN = 'probe process("%s").function("look") { printdln(" ", $shared_depth, $own->second, @var("errno", "libc")) }'
 
 
-def go(public_folder, name, *flags):
-    program = public_folder / re.sub(r"\W", "_", f"go_{name}{flags}")
-    output("build", *flags, "-o", program, SOURCES / f"{name}.go", program="go",
-           env={**os.environ, "GOCACHE": str(public_folder / "go-cache"), "GOPROXY": "off", "CGO_ENABLED": "0"})
-    return program
-
-
 def check(tmp_path, script, *target, runtime="user"):
     expected = output(f"--runtime={runtime}", "-o", tmp_path / "seen", "-e", script, "-c", command(*target))
     assert (tmp_path / "seen").read_text() == expected != ""
 
 
 @pytest.mark.parametrize("runtime", USER_AND_BPF)
-def test_go_values(public_folder, tmp_path, runtime):
+def test_go_values(build_go, tmp_path, runtime):
     check(tmp_path, """probe process.function("main.show") { printdln(" ", $name, @var("main.sold"), $numbers[1], $$parms$) }
         probe process.function("main.pass") { println($why$) }
-        probe process.function("main.fail").return { println($return$) }""", go(public_folder, "values"), runtime=runtime)
+        probe process.function("main.fail").return { println($return$) }""", build_go("values"), runtime=runtime)
 
 
 @pytest.mark.parametrize("runtime", USER_AND_BPF)
 @pytest.mark.parametrize("point", ['function("main.bump")', 'statement("main.bump@preempted.go:15")'])
-def test_a_goroutine_that_is_preempted_at_a_site(public_folder, tmp_path, point, runtime):
-    check(tmp_path, f"global n probe process.{point} {{ n++ }} probe end {{ println(n) }}", go(public_folder, "preempted"), runtime=runtime)
+def test_a_goroutine_that_is_preempted_at_a_site(build_go, tmp_path, point, runtime):
+    check(tmp_path, f"global n probe process.{point} {{ n++ }} probe end {{ println(n) }}", build_go("preempted"), runtime=runtime)
 
 
 def test_rust_values(tmp_path):
@@ -62,14 +54,14 @@ def test_short_names_without_debuginfo(build_target, name):
 
 
 @pytest.mark.parametrize("mode", ["exe", "pie"])
-def test_stripped_go_is_as_whole_go(public_folder, tmp_path, mode):
+def test_stripped_go_is_as_whole_go(build_go, tmp_path, mode):
     script = """probe process.function("main.price"), process.statement("main.main@conventions.go:35") {
             printdln(" ", ppfunc(), fold_ustack(ubacktrace()), usymfileline(uaddr()))
         }
         probe process.function("main.price").return { printdln(" ", @entry(long_arg(2)), returnval()) }
         probe process.function("runtime.check.abi0").return { println(@entry("called by assembly")) }"""
     for name, flags in ("whole", []), ("stripped", ["-ldflags=-s -w"]):
-        output("-e", script, "-o", tmp_path / name, "-c", go(public_folder, "conventions", f"-buildmode={mode}", *flags))
+        output("-e", script, "-o", tmp_path / name, "-c", build_go("conventions", f"-buildmode={mode}", *flags))
     text = (tmp_path / "stripped").read_text()
     assert text == (tmp_path / "whole").read_text().replace("goexit.abi0", "goexit") and "\n6 46\n" in text and "by assembly\n" in text
     assert re.search(r" runtime.goexit;runtime.main;main.main;main.price \S+/conventions.go:11\n", text)

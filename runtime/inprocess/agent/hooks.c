@@ -1,5 +1,5 @@
 /* What the agent does for the supervisor, at functions of the target that the supervisor has hooked. Each
- * gets that function's first three arguments as operands. */
+ * gets that function's first four arguments as operands. */
 #include "runtime/inprocess/agent/agent.h"
 
 enum {
@@ -9,6 +9,8 @@ enum {
     SET_SECCOMP = 22,
     LAST_SETTING_OF_MODE = 1, /* of the operations of seccomp() */
     ACCESS_MODE = 3,          /* in the flags of open(), where 0 is for reading */
+    PROTECTION_EXECUTE = 4,
+    ATTACH_EXECUTE = 0100000, /* in the flags of shmat() */
     /* Of the flags in a struct sigaction */
     LIBRARY_FLAGS_OFFSET = 136, /* in glibc and musl */
     KERNEL_FLAGS_OFFSET = 8,
@@ -88,6 +90,32 @@ static void note_name(struct context *context, uint64_t address)
 static void before_filter(struct context *context)
 {
     AGENT_ASK(context, REQUEST_FILTER, 0);
+}
+
+/* Code that no file has may install one past these hooks. */
+static void before_mapping(struct context *context, bool is_code)
+{
+    if (is_code && LOAD_UNORDERED(process_of(context)->clock_gettime))
+        AGENT_ASK(context, REQUEST_CODE, 0);
+}
+
+static void on_protect(struct context *context)
+{
+    before_mapping(context, context->operands[2] & PROTECTION_EXECUTE);
+}
+
+static void on_shmat(struct context *context)
+{
+    before_mapping(context, context->operands[2] & ATTACH_EXECUTE);
+}
+
+static void on_mapping_call(struct context *context)
+{
+    uint64_t call = context->operands[0];
+    if (call == CALL_mmap || call == CALL_mprotect || call == CALL_pkey_mprotect)
+        before_mapping(context, context->operands[3] & PROTECTION_EXECUTE);
+    else if (call == CALL_shmat)
+        before_mapping(context, context->operands[3] & ATTACH_EXECUTE);
 }
 
 static void note_control(struct context *context, uint32_t option, uint64_t argument)
@@ -193,6 +221,9 @@ TRAMPOLINE_ENTRY(agent_hook_leaving_provider, on_leaving_provider, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_ptrace, on_ptrace, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_sigaction, on_sigaction, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_prctl, on_prctl, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_protect, on_protect, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_shmat, on_shmat, AGENT_SELF)
+TRAMPOLINE_ENTRY(agent_hook_mapping_call, on_mapping_call, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_ids, on_new_ids, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_open, on_open, AGENT_SELF)
 TRAMPOLINE_ENTRY(agent_hook_openat, on_openat, AGENT_SELF)

@@ -16,6 +16,8 @@
 
 #ifdef THROUGH_LIBRARY
 #define raw_call syscall
+#elif defined GENERATED
+#include "../generated_call.h"
 #else
 #include "../raw_call.h"
 #endif

@@ -181,11 +181,9 @@ def test_events_need_privilege(public_folder, tmp_path):
     assert "samples are taken in the kernel" in failure("profile", "-e", "faults", "-c", "true", **user)
 
 
-def test_the_stack_of_gos_scheduler_has_no_false_frames(public_folder):
-    output("build", "-o", public_folder / "profiled", SUITE / "targets/unharmed/busy_runtime.go", program="go",
-           env={**os.environ, "GOCACHE": str(public_folder / "go-cache"), "GOPROXY": "off", "CGO_ENABLED": "0"})
-    counts, _ = profile("-F", 9999, "-c", f"{public_folder}/profiled >/dev/null")
-    assert samples_of(counts, "^profiled;runtime.systemstack[^;]*;runtime.gc") > 0
+def test_the_stack_of_gos_scheduler_has_no_false_frames(build_go):
+    counts, _ = profile("-F", 9999, "-c", f"{build_go('busy_runtime')} >/dev/null")
+    assert samples_of(counts, "^busy_runtime;runtime.systemstack[^;]*;runtime.gc") > 0
     assert samples_of(counts, "scavenger;|truncated.*;runtime.(systemstack|mcall)[^;]*;runtime.(gc|park)") == 0
 
 

@@ -29,6 +29,15 @@ def test_a_program_that_starts_as_another_user(build_target):
     assert trace(GATHER, "setpriv", "--reuid", 1000, dropper, 1000) == "1x secret-1000\n"
 
 
+@pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["whole", "stripped"])
+def test_go_changes_its_user_past_the_c_library(build_target, build_go, flags):
+    program = build_go("go_dropper", *flags)
+    by_user = f'global n probe process("{program}").function("main.work") {{ n[uid()]++ }} probe end {{ printdln(" ", n[0], n[1000]) }}'
+    assert trace(by_user, program) == "shares true\n100000 100000\n"
+    result = run("-e", GATHER, "-c", f"{build_target('dropper')} root.; {program}")
+    assert (result.stdout, "no more hits are handled" in result.stderr) == ("shares false\n1x secret-root.\n", True)
+
+
 def test_a_script_that_only_counts_has_nothing_to_hide(build_target):
     assert trace('global n probe process.mark("hit") { n++ }', build_target("dropper"), "root", 1000, 1001, "root.") == "n=4\n"
 

@@ -3,11 +3,9 @@ import os
 import pathlib
 import re
 import signal
-import subprocess
 
 import pytest
-from harness import (SUITE, attached, children, command, controller_of, failure, is_gone, output, run, running, start, wait_until,
-                     words)
+from harness import attached, children, command, controller_of, failure, is_gone, output, run, running, start, wait_until
 from machines import by_machine
 from needs import needs
 
@@ -68,11 +66,8 @@ def test_a_library_that_is_entered_past_a_symbol(build_target, tmp_path):
 
 
 @pytest.fixture(scope="module", params=["exe", pytest.param("pie", marks=pytest.mark.slow)])
-def go_program(request, public_folder):
-    program = public_folder / f"busy_runtime-{request.param}"
-    subprocess.run(words("go", "build", f"-buildmode={request.param}", "-o", program, SUITE / "targets/unharmed/busy_runtime.go"),
-                   check=True, env={**os.environ, "GOCACHE": str(public_folder / "go-cache"), "GOPROXY": "off", "CGO_ENABLED": "0"})
-    return program
+def go_program(request, build_go):
+    return build_go("busy_runtime", f"-buildmode={request.param}")
 
 
 @pytest.mark.parametrize("suffix, loads, divisions", [(".call", 400, 200), (".return", 200, None)])

@@ -1,12 +1,10 @@
 """Where a process must not be probed from inside, tscript says so and uses uprobes. Where it may not, it names the cause."""
 import errno
-import os
 import pathlib
-import subprocess
 
 import pytest
 
-from harness import NOBODY, SUITE, TSCRIPT, attached, children, failure, run, running, words
+from harness import NOBODY, TSCRIPT, attached, children, failure, run, running
 from needs import needs
 
 COUNT = 'global n probe process.mark("hit") { n++ } probe end { println(n) }'
@@ -47,11 +45,8 @@ def test_a_child_of_another_user(server):
 
 
 @needs("root", "bpf")
-def test_a_running_go_program(public_folder):
-    program = public_folder / "answers"
-    subprocess.run(words("go", "build", "-o", program, SUITE / "targets/unharmed/answers.go"), check=True,
-                   env={**os.environ, "GOCACHE": str(public_folder / "go-cache"), "GOPROXY": "off", "CGO_ENABLED": "0"})
-    with running(program) as target:
+def test_a_running_go_program(build_go):
+    with running(build_go("answers")) as target:
         with attached('global n probe process.function("main.work") { n++ } probe end { println(n) }', target.pid) as tracer:
             assert (target.ask(), target.ask()) == ("done", "done")
     assert tracer.out == "200\n" and "using uprobes" in tracer.err and "written in Go" in tracer.err

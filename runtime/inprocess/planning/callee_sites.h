@@ -3,7 +3,7 @@
 #pragma once
 
 #include "debuginfo/code/callees.h"
-#include "runtime/inprocess/plan.h"
+#include "runtime/inprocess/planning/plan.h"
 #include "runtime/markers.h"
 
 /* The functions of a file that the bundle's tail calls are likely to reach. Any that has a site is among

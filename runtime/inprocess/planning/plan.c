@@ -1,50 +1,15 @@
-#include "runtime/inprocess/plan.h"
+#include "runtime/inprocess/planning/plan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "arch/patch/constants.h"
-#include "runtime/inprocess/callee_sites.h"
+#include "runtime/inprocess/planning/callee_sites.h"
+#include "runtime/inprocess/planning/hook_sites.h"
 #include "runtime/markers.h"
-#include "support/system/clock.h"
 #include "support/system/file.h"
 
-#define ID_HOOK(function) {function, "agent_hook_ids", NEEDS_IDS, "a change of user or group is noticed late"}
-#define NAMESPACE_HOOK(function) \
-    {function, "agent_hook_ids", NEEDS_IDS, "a change of namespace is noticed late"}
-#define MOVE_HOOK(function) \
-    {function, "agent_hook_" function, NEEDS_IDS, "a move to another cgroup is noticed late"}
-#define USER_HOOK(function) \
-    {function, "agent_hook_user", NEEDS_PRIVACY, "a user that it becomes can read the script's data"}
-#define ID_HOOKS(id) ID_HOOK("set" id), ID_HOOK("sete" id), ID_HOOK("setre" id), ID_HOOK("setres" id)
-
-/* Functions of the target at which the agent must be told something. */
-static const struct hook {
-    const char *function, *handler;
-    uint64_t need; /* 0 is always */
-    const char *otherwise;
-} HOOKS[] = {
-    {"_dl_debug_state", "agent_hook_loader", 0, "libraries that it loads are not probed"},
-    {"sigaction", "agent_hook_sigaction", NEEDS_USER_MEMORY,
-     "a bad read in a thread that blocks SIGSEGV resets its handler"},
-    {"ptrace", "agent_hook_ptrace", 0, "it cannot trace its own threads and children"},
-    {"prctl", "agent_hook_prctl", NEEDS_POOL, "changes of name and new seccomp filters go unnoticed"},
-    {"syscall", "agent_hook_syscall", NEEDS_POOL, "what the program changes through it goes unnoticed"},
-    {"setns", "agent_hook_setns", NEEDS_STEADY_CLOCK, "a time namespace that it enters shifts its clocks"},
-    USER_HOOK("setuid"),
-    USER_HOOK("setreuid"),
-    USER_HOOK("setresuid"),
-    ID_HOOKS("uid"),
-    ID_HOOKS("gid"),
-    NAMESPACE_HOOK("setns"),
-    NAMESPACE_HOOK("unshare"),
-    MOVE_HOOK("open"),
-    MOVE_HOOK("openat"),
-    MOVE_HOOK("fopen"),
-};
-
-static struct planned_site *add_site(struct file_plan *plan, uint64_t address)
+struct planned_site *plan_add_site(struct file_plan *plan, uint64_t address)
 {
     vector_push(&plan->file->arena, &plan->sites,
                 (struct planned_site){.address = address, .order = plan->sites.count});
@@ -63,7 +28,7 @@ static void add_semaphore(struct file_plan *plan, uint64_t address)
 static void add_marker(struct file_plan *plan, const struct marker *marker, const struct bundle_probe *probe)
 {
     if (!plan->sites.count || vector_last(&plan->sites).marker != marker)
-        add_site(plan, marker->address)->may_fail = true;
+        plan_add_site(plan, marker->address)->may_fail = true;
     struct planned_site *site = &vector_last(&plan->sites);
     site->marker = marker;
     site->operands |= probe->attachment.operands;
@@ -85,7 +50,7 @@ static struct file_plan *plan_new(struct elf_file *file, const char *name)
 /* A thread that comes to such a site waits until the supervisor has looked at its process. */
 static void add_call_for_supervisor(struct file_plan *plan, uint64_t address)
 {
-    struct planned_site *site = add_site(plan, address);
+    struct planned_site *site = plan_add_site(plan, address);
     vector_push(&plan->file->arena, &site->handlers, "agent_hook_loader");
 }
 
@@ -112,7 +77,7 @@ static void add_lttng(struct file_plan *plan, const struct bundle *bundle, const
     vector_each(warning, &plan->lttng.warnings)
         vector_push(arena, &plan->warnings, arena_printf(arena, "%s: %s", plan->name, *warning));
     vector_each(hook, &plan->lttng.hooks) {
-        struct planned_site *site = add_site(plan, hook->address);
+        struct planned_site *site = plan_add_site(plan, hook->address);
         site->operands = 1 << 0;
         site->otherwise = "cannot hook LTTng's library, so its tracepoints may stay silent";
         vector_push(arena, &site->handlers, hook->handler);
@@ -153,45 +118,6 @@ static marker_match_list add_markers(struct file_plan *plan, const struct bundle
                        &bundle->probes.items[match->probe]);
     }
     return matches;
-}
-
-static void add_hooks(struct file_plan *plan, const struct bundle *bundle)
-{
-    vector_each(hook, &plan->needs.adapter.hooks)
-        add_site(plan, hook->address)->entry_hook = hook;
-    for (const struct hook *hook = HOOKS; hook < HOOKS + COUNT_OF(HOOKS); hook++) {
-        uint64_t address =
-            !hook->need || bundle->needs & hook->need ? elf_file_symbol(plan->file, hook->function) : 0;
-        if (!address)
-            continue;
-        struct planned_site *site = add_site(plan, address);
-        site->operands = 1 << 0 | 1 << 1 | 1 << 2;
-        site->otherwise = arena_printf(&plan->file->arena, "cannot hook %s in %s, so %s", hook->function,
-                                       plan->name, hook->otherwise);
-        vector_push(&plan->file->arena, &site->handlers, hook->handler);
-    }
-}
-
-/* A stripped program has no name for LeakSanitizer's code. Only the C library and a sanitizer export both of
- * these functions. */
-static void add_leak_check_hooks(struct file_plan *plan)
-{
-    if (!elf_file_export(plan->file, "pthread_create") || !elf_file_export(plan->file, "malloc") ||
-        elf_file_export(plan->file, "__libc_start_main"))
-        return;
-    address_list loads = constant_find_loads(&plan->file->arena, plan->file, CHECKER_CLONE_FLAGS);
-    vector_each(address, &loads) {
-        struct planned_site *site = add_site(plan, *address);
-        site->otherwise = "cannot hook LeakSanitizer, which will refuse to run";
-        vector_push(&plan->file->arena, &site->handlers, "agent_hook_tracer");
-    }
-}
-
-/* Before glibc 2.34, threads and timers have libraries of their own. */
-static bool is_c_library(const struct elf_file *file)
-{
-    return elf_file_export(file, "__libc_start_main") || elf_file_export(file, "_rtld_global") ||
-           elf_file_export(file, "pthread_create") || elf_file_export(file, "timer_create");
 }
 
 static int compare_sites(const void *left, const void *right)
@@ -267,12 +193,10 @@ struct file_plan *plan_file(struct elf_file *file, const char *name, const struc
         callees = callee_sites_foresee(file, bundle, &matches);
         callee_sites_add(plan, bundle, &callees);
     }
-    add_leak_check_hooks(plan);
+    hook_sites_add_inner(plan);
     bool has_own_sites = plan->sites.count;
-    add_hooks(plan, bundle);
+    hook_sites_add(plan, bundle);
     plan->is_glibc_loader = elf_file_export(file, "_r_debug") && elf_file_export(file, "_rtld_global");
-    plan->hides_filters = bundle->program_runtime == RUNTIME_USER && !is_c_library(file) &&
-                          clock_takes_system_call() && constant_has_system_call(file);
     make_room(plan, has_own_sites);
     callee_sites_review(plan, &callees);
     if (plan->adapter)

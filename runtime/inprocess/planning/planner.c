@@ -1,4 +1,4 @@
-#include "runtime/inprocess/planner.h"
+#include "runtime/inprocess/planning/planner.h"
 
 #include <stdlib.h>
 #include <sys/eventfd.h>

@@ -1,4 +1,4 @@
-#include "runtime/inprocess/callee_sites.h"
+#include "runtime/inprocess/planning/callee_sites.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
  * to look after. */
 #pragma once
 
-#include "runtime/inprocess/plan.h"
+#include "runtime/inprocess/planning/plan.h"
 
 /* NULL on failure. It lasts as long as the process. */
 struct planner *planner_start(const struct bundle *bundle, bool may_be_running);
