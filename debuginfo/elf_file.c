@@ -18,6 +18,10 @@ enum {
 struct elf_memo {
     struct function_index functions;
     uint64_t code_checksum; /* or 0 */
+    bool knows_start_up;
+    struct {
+        uint64_t start, size;
+    } start_up[2];
 };
 
 static bool wraps(uint64_t start, uint64_t size)
@@ -411,6 +415,24 @@ bool elf_file_function_at(const struct elf_file *file, uint64_t address, uint64_
     *start = symbol.st_value;
     *end = symbol.st_value + symbol.st_size;
     return true;
+}
+
+bool elf_file_start_up_code_at(const struct elf_file *file, uint64_t address, uint64_t *start, uint64_t *end)
+{
+    struct elf_memo *memo = file->memo;
+    if (!memo->knows_start_up) {
+        memo->start_up[0].start = elf_file_section(file, ".init", &memo->start_up[0].size);
+        memo->start_up[1].start = elf_file_section(file, ".fini", &memo->start_up[1].size);
+        memo->knows_start_up = true;
+    }
+    for (size_t i = 0; i < COUNT_OF(memo->start_up); i++) {
+        if (address - memo->start_up[i].start < memo->start_up[i].size) {
+            *start = memo->start_up[i].start;
+            *end = *start + memo->start_up[i].size;
+            return true;
+        }
+    }
+    return false;
 }
 
 bool elf_file_has_dynamic_tag(const struct elf_file *file, int64_t tag)

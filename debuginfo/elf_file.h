@@ -82,6 +82,8 @@ bool elf_file_binds_to_itself(const struct elf_file *file);
 uint64_t elf_file_code_checksum(const struct elf_file *file);
 /* Finds the function symbol whose code includes `address`. */
 bool elf_file_function_at(const struct elf_file *file, uint64_t address, uint64_t *start, uint64_t *end);
+/* The same for .init and .fini. Each is one function, though its symbol has no size. */
+bool elf_file_start_up_code_at(const struct elf_file *file, uint64_t address, uint64_t *start, uint64_t *end);
 /* The first section with that name, or NULL. */
 Elf_Scn *elf_named_section(Elf *elf, const char *wanted, GElf_Shdr *header);
 /* The address of a loaded section, or 0. `size` may be NULL. */

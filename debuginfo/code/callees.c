@@ -61,6 +61,54 @@ void callees_add(struct callees *callees, uint64_t address, bool is_expected)
     }
 }
 
+static const struct callee *callee_at(struct callees *callees, uint64_t start)
+{
+    const struct callee *callee = map_get(&callees->by_start, key_of(callees, start));
+    struct frame frame;
+    return callee || !frame_find(callees->elf, start, &frame) ? callee : read_callee(callees, &frame);
+}
+
+static bool is_past_entry(const struct function_outline *outline, uint64_t address)
+{
+    return address != outline->entry && ranges_contain(&outline->ranges, address);
+}
+
+/* With a frame, it may be the cold part of that function, on its way back. */
+static bool joins(struct callees *callees, const struct callee *other, const struct function_outline *outline)
+{
+    vector_each(exit, &other->exits.exits)
+        if (is_past_entry(outline, exit->destination))
+            return true;
+    bool goes_there = false;
+    vector_each(part, &other->exits.parts)
+        goes_there |= is_past_entry(outline, *part);
+    const struct callee *own = goes_there ? callee_at(callees, outline->entry) : NULL;
+    for (size_t i = 0; own && i < own->exits.parts.count; i++)
+        goes_there &= !ranges_contain(&other->outline.ranges, own->exits.parts.items[i]);
+    return goes_there;
+}
+
+bool callees_share_exits(struct callees *callees, const struct function_outline *outline)
+{
+    enum {
+        NEIGHBOURS = 8 /* on each side. Such routines come from one source file, and glibc's are within 4. */
+    };
+    if (!callees->starts.count)
+        callees->starts = frame_starts(callees->arena, callees->elf);
+    const address_list *starts = &callees->starts;
+    size_t place = 0;
+    for (size_t count = starts->count; count > 1; count -= count / 2)
+        place += starts->items[place + count / 2] <= outline->entry ? count / 2 : 0;
+    for (size_t i = place > NEIGHBOURS ? place - NEIGHBOURS : 0; i < starts->count && i <= place + NEIGHBOURS;
+         i++) {
+        const struct callee *other =
+            ranges_contain(&outline->ranges, starts->items[i]) ? NULL : callee_at(callees, starts->items[i]);
+        if (other && joins(callees, other, outline))
+            return true;
+    }
+    return false;
+}
+
 text_list callees_take_imports(struct callees *callees)
 {
     if (!callees->taken)

@@ -188,7 +188,8 @@ bool frame_find(const struct elf_file *file, uint64_t address, struct frame *fra
     if (index ? search_index(file, index->p_vaddr, address, frame) : search_section(file, address, frame))
         return true;
     frame->exception_table = 0;
-    return elf_file_function_at(file, address, &frame->start, &frame->end);
+    return elf_file_function_at(file, address, &frame->start, &frame->end) ||
+           elf_file_start_up_code_at(file, address, &frame->start, &frame->end);
 }
 
 bool frame_landing_pads(struct arena *arena, const struct elf_file *file, const struct frame *frame,

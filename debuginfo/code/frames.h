@@ -9,7 +9,7 @@ struct frame {
     uint64_t exception_table; /* or 0 */
 };
 
-/* Falls back on the symbol table. */
+/* Falls back on the symbol table, and on the sections of start-up code. */
 bool frame_find(const struct elf_file *file, uint64_t address, struct frame *frame);
 /* Where each function in .eh_frame starts, in order. */
 address_list frame_starts(struct arena *arena, const struct elf_file *file);

@@ -154,6 +154,22 @@ static struct node *among_coroutines(struct probes *probes, struct user_file *fi
                                 : value;
 }
 
+static void prepend(struct arena *arena, struct routine *handler, struct node *first)
+{
+    struct node *body = node_add(arena, node_new(arena, NODE_BLOCK, handler->body->span), first);
+    vector_each(statement, &handler->body->children)
+        node_add(arena, body, *statement);
+    handler->body = body;
+}
+
+/* A handler that uses @entry runs only for the calls that came through the function's entry. */
+static struct node *require_entry(struct arena *arena, struct span span)
+{
+    return node_next_unless(
+        arena, span,
+        node_add(arena, node_named(arena, NODE_AT, span, "@entry"), node_number(arena, span, 1)));
+}
+
 static void add_prologue(struct probes *probes, struct program *program, struct routine *handler)
 {
     struct user_site *site = (struct user_site *)site_of(handler);
@@ -163,7 +179,11 @@ static void add_prologue(struct probes *probes, struct program *program, struct 
         diagnose_warning(program->diagnostics, span, TAG_UNDECODED,
                          "the returns of %s are not probed, because not all of its code can be decoded",
                          *name);
-    if (!site->has_gate || probes->is_listing)
+    if (probes->is_listing)
+        return;
+    if (site->request.moment == TURN_EXIT && site->places.items[0].shares_exits)
+        prepend(arena, handler, require_entry(arena, span));
+    if (!site->has_gate)
         return;
     struct attachment *attachment = &site->dwarf.typed.site.attachment;
     attachment->operands |= exits_wanted(site->request.file->elf->arch, site->tested);
@@ -176,11 +196,7 @@ static void add_prologue(struct probes *probes, struct program *program, struct 
                      node_number(arena, span, (int64_t)handler->group), NULL);
     if (site->request.moment == TURN_EXIT)
         gate = among_coroutines(probes, site->request.file, gate);
-    struct node *body = node_add(arena, node_new(arena, NODE_BLOCK, handler->body->span),
-                                 node_next_unless(arena, span, gate));
-    vector_each(statement, &handler->body->children)
-        node_add(arena, body, *statement);
-    handler->body = body;
+    prepend(arena, handler, node_next_unless(arena, span, gate));
     handler->gate_count = 1;
 }
 
@@ -357,17 +373,31 @@ static bool loops_to_entry(struct probes *probes, const struct user_request *req
     return false;
 }
 
+static bool shares_exits(const struct probes *probes, const struct user_request *request,
+                         const struct code_place *place)
+{
+    struct user_file *file = request->file;
+    if (request->moment != TURN_EXIT || probes->is_listing || !place->function ||
+        instance_is_inlined(place->function) || convention_at(file, place) != CONVENTION_C)
+        return false;
+    if (!file->neighbours.arena)
+        file->neighbours = callees_start(file->debug->arena, file->elf);
+    struct function_outline outline = exits_outline(file->debug, file->elf, place->function);
+    return callees_share_exits(&file->neighbours, &outline);
+}
+
 void user_code_bind(struct probes *probes, const struct user_request *request, const user_place_list *places,
                     binding_list *found)
 {
     user_place_list groups[2 * CONVENTIONS] = {0};
     vector_each(place, places) {
+        place->shares_exits = shares_exits(probes, request, &place->place);
         if (probes->is_listing || probes->provider.reads_variables || place->callers.count) {
             new_site(probes, request, (user_place_list){place, 1, 1}, true, found);
             continue;
         }
         bool loops = loops_to_entry(probes, request, &place->place);
-        size_t group = 2 * convention_at(request->file, &place->place) + loops;
+        size_t group = 2 * convention_at(request->file, &place->place) + (loops || place->shares_exits);
         place->has_no_loop = request->moment == TURN_ENTRY && !loops;
         vector_push(probes->arena, &groups[group], *place);
     }

@@ -11,6 +11,7 @@ struct user_place {
     const char *point;    /* as pp() and -l give it */
     address_list callers; /* if there are any, only calls that return to these count */
     bool has_no_loop;     /* back to its entry, if that is known already */
+    bool shares_exits;    /* calls of other functions end at them too */
 };
 
 typedef VECTOR(struct user_place) user_place_list;

@@ -7,8 +7,9 @@
 struct user_file {
     struct elf_file *elf;
     struct debug_file *debug;
-    struct callees callees; /* of its return probes; without an arena until there are any */
-    import_list imports;    /* once they are needed */
+    struct callees callees;    /* of its return probes; without an arena until there are any */
+    struct callees neighbours; /* of the functions with such probes; likewise */
+    import_list imports;       /* once they are needed */
     bool is_examined, has_coroutines, may_have_greenlets; /* in it or in the target's program */
 };
 

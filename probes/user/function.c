@@ -295,14 +295,22 @@ static enum code_turn moment_of(const struct search *search)
     return is_inside ? TURN_STATEMENT : TURN_ENTRY;
 }
 
-/* A wildcard leaves out bare labels of unknown extent, such as those of the C library's start-up files. */
+static bool is_described(const struct elf_file *elf, uint64_t address)
+{
+    struct frame frame;
+    return frame_find(elf, address, &frame) &&
+           !elf_file_start_up_code_at(elf, address, &frame.start, &frame.end);
+}
+
+/* A wildcard leaves out bare labels that nothing describes, such as those of the C library's start-up files.
+ */
 static bool is_code(const struct user_file *file, const struct code_place *place, bool from_wildcard)
 {
     const GElf_Phdr *segment = elf_file_segment_at(file->elf, place->address);
     const struct instance *function = place->function;
     bool is_bare = function && !function->die.addr && function->symbol && !function->symbol->size;
     return segment && segment->p_flags & PF_X &&
-           !(from_wildcard && is_bare && !frame_find(file->elf, place->address, &(struct frame){0}));
+           !(from_wildcard && is_bare && !is_described(file->elf, place->address));
 }
 
 static void add_callees(const struct search *search, struct user_file *file, const char *path,

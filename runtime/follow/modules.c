@@ -271,11 +271,18 @@ static const char *add_adapter(const struct task *task, struct loaded_module *in
 
 void modules_warn_of_traps(struct supervisor *supervisor, const struct loaded_module *module)
 {
-    if (module->trampolines.traps.count)
-        supervisor_say(supervisor, MESSAGE_WARNING,
-                       "%s: no jump fits at %zu of its sites, so they get a trap; that is "
-                       "slow, and kills the process if ts-supervisor is killed",
-                       module->plan->name, module->trampolines.traps.count);
+    const counterpart_list *traps = &module->trampolines.traps;
+    if (!traps->count)
+        return;
+    const struct planned_site *site = module->plan->sites.items;
+    while (site < &vector_last(&module->plan->sites) &&
+           module->bias + site->address + 1 < traps->items[0].from)
+        site++;
+    supervisor_say(
+        supervisor, MESSAGE_WARNING,
+        "%s: no jump fits at %zu of its sites, so they get a trap; that is slow, and kills the process if "
+        "ts-supervisor is killed. The first is at 0x%" PRIx64 ", for %s",
+        module->plan->name, traps->count, site->address, planned_site_name(site));
 }
 
 static void probe_module(struct supervisor *supervisor, const struct task *task, struct loaded_module *module)

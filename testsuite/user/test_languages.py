@@ -105,6 +105,27 @@ def test_a_function_that_runs_on_into_the_next(build_target, runtime):
     assert "10" in output(f"--runtime={runtime}", "-e", script, "-c", build_target("changed", "-g")).splitlines()
 
 
+@pytest.mark.parametrize("runtime", USER_AND_BPF)
+@pytest.mark.parametrize("tunables", ["", "glibc.cpu.hwcaps=-ERMS,-AVX512F,-AVX512VL"], ids=["usual", "no-erms"])
+def test_a_call_that_ends_in_another_function_is_no_return_of_that(build_target, tunables, runtime):
+    """Without ERMS, one version of memcpy() also ends in another."""
+    points = [f'process("libc").function("{name}"){suffix}' for name in ["memcpy", "mempcpy"] for suffix in [".call", ".return"]]
+    script = "".join(f"probe {point} {{ n[{index}]++ }}" for index, point in enumerate(points))
+    script += 'global n probe end { printdln(" ", n[0], n[1], n[2], n[3]) }'
+
+    def counts(*calls):
+        target = command("env", f"GLIBC_TUNABLES={tunables}", build_target("copies"), *calls)
+        return [int(count) for count in output(f"--runtime={runtime}", "-e", script, "-c", target).split()]
+    calls, returns, *others = (more - fewer for more, fewer in zip(counts(300, 500), counts(100, 100)))
+    assert calls == returns >= 200 and others == [400, 400]
+
+
+@pytest.mark.parametrize("flag", ["-pie", "-static"])
+def test_the_code_that_runs_at_the_start_and_the_end_returns(build_target, flag):
+    script = 'probe process.function("_init").return, process.function("_fini").return { println(ppfunc()) }'
+    assert output("-e", script, "-c", command(build_target("copies", flag), 0, 0)) == "_init\n_fini\n"
+
+
 def test_a_function_of_the_vdso_is_refused():
     assert "runs in the vDSO" in failure("-p2", "-e", 'probe process("libc").function("gettimeofday") { }')
 

@@ -182,7 +182,7 @@ def test_every_function_of_python():
                      warn(sprint(calls, " calls")) }}"""
     result = run("-v", "-e", script, "-c", command(PYTHON, *work))
     assert (result.returncode, result.stdout) == (0, output(*work, program=PYTHON)), result.stderr
-    armed, sites = map(int, re.search(r"python3\.\d+: (\d+) of (\d+) sites armed by a jump", result.stderr).groups())
+    armed, sites = map(int, re.search(r"python3\.\d+: (\d+) of (\d+) sites can be armed", result.stderr).groups())
     assert armed == sites > FEWEST_SITES and "get a trap" not in result.stderr and "skipped" not in result.stderr, result.stderr
     assert int(re.search(r"(\d+) calls", result.stderr)[1]) > 100000
     assert re.findall(r"open: (.*)", result.stderr) == ["_start 1"]

@@ -4,7 +4,6 @@
 #include <string.h>
 
 enum {
-    FUNCTION_ALIGNMENT = 16,
     SHORT_REACH = 130,
     BOUND_PREFIX = 0xf2,
     MAX_TABLE_ENTRIES = 65536,
@@ -273,21 +272,6 @@ void flow_mark_language_entries(const struct elf_file *file, const flow_list *fu
         mark_go_entries(*function, repeated_callee);
 }
 
-static bool find_section_frame(const struct elf_file *file, const char *name, uint64_t address,
-                               struct frame *frame)
-{
-    uint64_t size = 0;
-    uint64_t start = elf_file_section(file, name, &size);
-    *frame = (struct frame){.start = start, .end = start + size};
-    return address - start < size;
-}
-
-bool flow_find_frame(const struct elf_file *file, uint64_t address, struct frame *frame)
-{
-    return frame_find(file, address, frame) || find_section_frame(file, ".init", address, frame) ||
-           find_section_frame(file, ".fini", address, frame);
-}
-
 struct function_flow *flow_of_instruction(struct arena *arena, const struct elf_file *file, uint64_t address)
 {
     struct function_flow *function = arena_new(arena, struct function_flow);
@@ -307,7 +291,7 @@ struct function_flow *flow_of_function(struct arena *arena, const struct flow_re
     const struct elf_file *file = reader->file;
     struct function_flow *function = arena_new(arena, struct function_flow);
     address_list fixed = {0};
-    if (!flow_find_frame(file, address, &function->frame))
+    if (!frame_find(file, address, &function->frame))
         return NULL;
     /* The unwinding rules of a signal's restorer start a byte early, in the middle of padding. */
     if (address == function->frame.start + 1 && !starts_instruction(reader, address))

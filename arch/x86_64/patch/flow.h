@@ -8,6 +8,10 @@
 
 #include "debuginfo/code/frames.h"
 
+enum {
+    FUNCTION_ALIGNMENT = 16
+};
+
 enum instruction_kind {
     INSTRUCTION_PLAIN,
     INSTRUCTION_PADDING, /* a nop */
@@ -74,7 +78,10 @@ bool reader_read(const struct flow_reader *reader, uint64_t address, struct inst
                  uint64_t *constant);
 bool flow_decode(const uint8_t *bytes, size_t size, ZydisDecodedInstruction *decoded);
 bool flow_is_rip_relative(const ZydisDecodedInstruction *decoded);
-/* Says nothing of the ways to it. A zero between two sections is read as a byte of padding. */
+/* As elf_file_bytes_at(), but code goes on to the next aligned address. The loader maps that with its page.
+ */
+const uint8_t *flow_bytes_at(const struct elf_file *file, uint64_t address, size_t *available);
+/* Says nothing of the ways to it. Each such extra byte is read as padding, as is a zero between sections. */
 bool flow_read(const struct elf_file *file, uint64_t address, struct instruction *instruction);
 
 /* liveness.c */
@@ -83,9 +90,6 @@ bool flow_read(const struct elf_file *file, uint64_t address, struct instruction
 bool flags_are_dead(const struct flow_reader *reader, uint64_t address);
 
 /* flow.c */
-/* As frame_find(), but it knows .init and .fini too. Each is one function, though nothing describes it, and
- * one of them follows the last function of .text. */
-bool flow_find_frame(const struct elf_file *file, uint64_t address, struct frame *frame);
 /* The function around `address`, or NULL if it cannot be found or understood. */
 struct function_flow *flow_of_function(struct arena *arena, const struct flow_reader *reader,
                                        uint64_t address);

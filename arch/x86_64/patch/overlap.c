@@ -150,7 +150,7 @@ static size_t read_following(const struct layout *layout, const struct patch *pa
 {
     uint64_t start = patch->address + patch->size;
     size_t count = 0;
-    const uint8_t *original = elf_file_bytes_at(layout->file, start - layout->placement->bias, &count);
+    const uint8_t *original = flow_bytes_at(layout->file, start - layout->placement->bias, &count);
     if (!original)
         return 0;
     count = count < LONGEST_OVERLAP ? count : LONGEST_OVERLAP;

@@ -138,13 +138,27 @@ static void fill(struct instruction *instruction, const struct shape *shape, uin
                                         .is_far = shape->is_far};
 }
 
+const uint8_t *flow_bytes_at(const struct elf_file *file, uint64_t address, size_t *available)
+{
+    const GElf_Phdr *segment = elf_file_segment_at(file, address - address % FUNCTION_ALIGNMENT);
+    uint64_t end = segment ? segment->p_vaddr + segment->p_filesz : 0;
+    uint64_t size = segment ? ROUND_UP(end, FUNCTION_ALIGNMENT) - segment->p_vaddr : 0;
+    if (!segment || !(segment->p_flags & PF_X) || segment->p_memsz != segment->p_filesz ||
+        size > file->size - segment->p_offset || elf_file_segment_at(file, end))
+        return elf_file_bytes_at(file, address, available);
+    *available = size - (address - segment->p_vaddr);
+    return file->bytes + segment->p_offset + (address - segment->p_vaddr);
+}
+
 bool flow_read(const struct elf_file *file, uint64_t address, struct instruction *instruction)
 {
     static const struct shape FILLER = {
         .mnemonic = ZYDIS_MNEMONIC_NOP, .length = 1, .kind = INSTRUCTION_PADDING};
     size_t available;
     const uint8_t *bytes = elf_file_bytes_at(file, address, &available);
-    if (bytes && !*bytes && elf_file_is_between_sections(file, address)) {
+    bool is_filler = !bytes || (!*bytes && elf_file_is_between_sections(file, address));
+    bytes = bytes ? bytes : flow_bytes_at(file, address, &available);
+    if (bytes && is_filler) {
         fill(instruction, &FILLER, address, bytes);
         return true;
     }

@@ -102,7 +102,7 @@ static void find_neighbours(struct search *search, const address_list *sites)
         while (address <= *site + SHORT_JUMP_LENGTH + SHORT_JUMP_REACH) {
             struct function_flow *function = function_around(search, address);
             struct frame frame;
-            if (!function && flow_find_frame(search->file, address, &frame) && frame.start != last_tried) {
+            if (!function && frame_find(search->file, address, &frame) && frame.start != last_tried) {
                 last_tried = frame.start;
                 function = flow_of_function(&search->arena, &search->reader, address);
                 if (add_function(search, function))
@@ -135,7 +135,7 @@ static void cover_with_hop(struct search *search, struct function_flow *function
 {
     size_t size = function->instructions.count * sizeof *site;
     struct instruction *before = arena_copy(NULL, function->instructions.items, size);
-    if (window_cover(function, site, SHORT_JUMP_LENGTH)) {
+    if (window_cover_for_hop(function, site)) {
         while (site->cover != COVER_START)
             site--;
         uint64_t island = find_island(search, site->address, false, in_neighbours);

@@ -207,7 +207,7 @@ static void add_patch(const struct mover *mover, struct assembler *replacement)
     const struct site_writer *writer = mover->writer;
     struct patch patch = {.address = replacement->origin, .size = (uint8_t)replacement->code.length};
     size_t available;
-    const uint8_t *before = elf_file_bytes_at(writer->plan->file, patch.address - mover->bias, &available);
+    const uint8_t *before = flow_bytes_at(writer->plan->file, patch.address - mover->bias, &available);
     writer->assembler->failed |= replacement->failed || available < patch.size;
     if (!writer->assembler->failed && patch.size) {
         memcpy(patch.before, before, patch.size);
@@ -233,7 +233,7 @@ static void patch_jump(const struct mover *mover, const struct move *move)
         asm_branch(&jump, ZYDIS_MNEMONIC_JMP, copy_of(mover, move));
     }
     size_t available = 0;
-    const uint8_t *original = elf_file_bytes_at(mover->writer->plan->file, move->address, &available);
+    const uint8_t *original = flow_bytes_at(mover->writer->plan->file, move->address, &available);
     if (jump.code.length < move->length && move->length <= available)
         buffer_append(&jump.code, original + jump.code.length, move->length - jump.code.length);
     add_patch(mover, &jump);

@@ -115,6 +115,19 @@ bool window_cover(struct function_flow *function, const struct instruction *site
            search(function, (size_t)(site - function->instructions.items), LICENCE_ENTRIES, length);
 }
 
+bool window_cover_for_hop(struct function_flow *function, const struct instruction *site)
+{
+    if (!window_cover(function, site, SHORT_JUMP_LENGTH))
+        return false;
+    size_t index = (size_t)(site - function->instructions.items);
+    struct range range = widen(function, (struct range){index, index + 1});
+    const struct instruction *next = &function->instructions.items[range.end++];
+    if (range.end <= function->instructions.count && next->is_site && !next->cover && next->length == 1 &&
+        is_allowed(function, range, LICENCE_PLAIN, SHORT_JUMP_LENGTH))
+        cover(function, range);
+    return true;
+}
+
 void window_cover_short(struct function_flow *function, struct instruction *site)
 {
     size_t length = JUMP_LENGTH - 1;

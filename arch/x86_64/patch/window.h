@@ -22,6 +22,9 @@ typedef VECTOR(struct hop) hop_list;
 /* False if there is no safe window of `length` bytes. The function is then unchanged. */
 bool window_cover(struct function_flow *function, const struct instruction *site, size_t length);
 
+/* The same for a short jump. It takes in a site of one byte that follows, which alone would have room for
+ * none. */
+bool window_cover_for_hop(struct function_flow *function, const struct instruction *site);
 /* Gives the site the longest window that it can have, which overlap.h makes do with. It never fails. */
 void window_cover_short(struct function_flow *function, struct instruction *site);
 /* If it can, starts a window that has no site, so that its bytes can be changed to suit a short one. */

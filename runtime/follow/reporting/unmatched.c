@@ -35,7 +35,8 @@ static const char *target_name(const struct supervisor *supervisor)
 
 static const char *never_loaded(struct arena *arena, const struct supervisor *supervisor, const char *file)
 {
-    return arena_printf(arena, "%s never loaded %s", target_name(supervisor), file);
+    return arena_printf(arena, supervisor->is_finishing ? "%s never loaded %s" : "%s has not yet loaded %s",
+                        target_name(supervisor), file);
 }
 
 static const char *summarise(struct arena *arena, const struct supervisor *supervisor,

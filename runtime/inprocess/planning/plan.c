@@ -129,13 +129,18 @@ static int compare_sites(const void *left, const void *right)
     return (a->order > b->order) - (a->order < b->order);
 }
 
+const char *planned_site_name(const struct planned_site *site)
+{
+    if (site->ends_pending_calls)
+        return "the end of a tail call";
+    return site->marker ? site->marker->name : site->entry_hook ? site->entry_hook->function : "a hook";
+}
+
 static const char *explain(const struct file_plan *plan, const struct planned_site *site)
 {
     return arena_printf(&plan->file->arena, "cannot patch %s at 0x%" PRIx64 " in %s: %s",
-                        site->marker       ? site->marker->name
-                        : site->entry_hook ? site->entry_hook->function
-                                           : "a hook",
-                        site->address, plan->name, room_obstacle(plan->file, site->address));
+                        planned_site_name(site), site->address, plan->name,
+                        room_obstacle(plan->file, site->address));
 }
 
 /* Drops the sites that cannot be patched, and says so. */
@@ -164,7 +169,7 @@ static void review_sites(struct file_plan *plan)
         plan->refusal = missed.items[0];
     if (armed)
         vector_push(arena, &plan->notes,
-                    arena_printf(arena, "%s: %zu of %zu sites armed by a jump", plan->name, armed,
+                    arena_printf(arena, "%s: %zu of %zu sites can be armed", plan->name, armed,
                                  armed + missed.count));
     vector_each(reason, &missed)
         vector_push(arena, &plan->warnings, arena_printf(arena, "%s, so it is not probed", *reason));

@@ -54,6 +54,8 @@ struct file_plan {
 /* `name` is the file's path as the target knows it. `may_be_running` is as for programs_find_needs(). */
 struct file_plan *plan_file(struct elf_file *file, const char *name, const struct bundle *bundle,
                             bool may_be_running);
+/* For messages. */
+const char *planned_site_name(const struct planned_site *site);
 struct planned_site *plan_add_site(struct file_plan *plan, uint64_t address);
 
 /* What to make a supplement for. */

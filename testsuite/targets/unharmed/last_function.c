@@ -1,6 +1,7 @@
 /* Calls a bare `ret` 10 times. It is the last function of .text, and ends GAP bytes before the next section.
  * DATA_MIB of unused data follow the code. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #ifndef GAP
 #define GAP 0
@@ -18,10 +19,11 @@ __asm__(".section .text.zz, \"ax\"; .p2align 4; .skip 15 - " TEXT(
          ".type last, @function; last: .cfi_startproc; ret; .cfi_endproc; .size last, 1\n"
          ".text\n");
 
-int main(void)
+/* It can be the entry point, where the program is linked without the start-up files. */
+__attribute__((force_align_arg_pointer)) int main(void)
 {
     for (int i = 0; i < 10; i++)
         last();
     puts("unharmed");
-    return 0;
+    exit(0);
 }

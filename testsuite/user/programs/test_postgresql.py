@@ -73,7 +73,7 @@ def test_every_marker_is_armed_and_the_answers_are_the_same(server):
     sites = output("-n", PROGRAMS / "postgres", program="readelf").count("NT_STAPSDT")
     with attached(COUNT_ALL, server.pid, arguments=["-v"]) as tracer:
         traced = server.psql(*STATEMENTS)
-    assert f"postgres: {sites} of {sites} sites armed by a jump" in tracer.err and "warning" not in tracer.err
+    assert f"postgres: {sites} of {sites} sites can be armed" in tracer.err and "warning" not in tracer.err
     assert traced == server.psql(*STATEMENTS) and "DROP TABLE" in traced
     assert counts_in(tracer.out).items() >= {"query__start": 8, "query__done": 7, "transaction__abort": 1, "checkpoint__done": 1}.items()
 

@@ -58,7 +58,7 @@ def test_exact_count_in_a_forked_child():
 def test_exact_count_for_a_copy_of_the_library(tmp_path):
     copy = shutil.copy(LIBRUBY, tmp_path / "libruby-3.1.so.3.1")
     launch = ["env", f"LD_LIBRARY_PATH={tmp_path}", RUBY]
-    assert f"{copy}: 3 of 3 sites armed by a jump" in run("-v", "-e", COUNT_TO_S, "-c", command(*launch, TO_S, 0)).stderr
+    assert f"{copy}: 3 of 3 sites can be armed" in run("-v", "-e", COUNT_TO_S, "-c", command(*launch, TO_S, 0)).stderr
     assert added_calls(launch) == 100000
 
 

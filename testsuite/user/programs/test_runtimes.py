@@ -97,7 +97,7 @@ def test_every_marker_is_armed_and_the_output_is_the_same(runtime):
         require("ruby-markers")
     sites = output("-n", runtime.file, program="readelf").count("NT_STAPSDT")
     counts, printed, notes = count_all(runtime)
-    assert f"{os.path.realpath(runtime.file)}: {sites} of {sites} sites armed by a jump" in notes
+    assert f"{os.path.realpath(runtime.file)}: {sites} of {sites} sites can be armed" in notes
     assert printed == output(*runtime.work[1:], program=runtime.work[0])
     assert counts and counts.items() >= runtime.known.items()
 

@@ -162,13 +162,19 @@ def test_the_last_function_of_a_file_gets_a_jump(build_target, tmp_path, gap, da
 
 
 @needs("x86_64")
+def test_and_so_does_the_last_of_a_segment(build_target, tmp_path):
+    program = build_target("last_function", "-DGAP=7", "-DDATA_MIB=1", "-nostartfiles", "-Wl,-e,main")
+    assert traced(tmp_path, counting("last"), program) == ({"last": 10}, "")
+
+
+@needs("x86_64")
 @LINKINGS
 @pytest.mark.parametrize("suffix", [".call", ".return"])
 def test_a_trap_is_the_last_resort(build_target, tmp_path, suffix, linking):
     program = build_target("tiny_functions", *linking)
     hits, messages = traced(tmp_path, counting("one_*", "two_*", "three_*", "four_*", suffix=suffix), program, input="\n")
     assert hits == dict.fromkeys(functions_of(program, "(?:one|two|three|four)_"), 10)
-    assert re.fullmatch(r".*warning: .*no jump fits at \d+ of its sites, so they get a trap.*\n", messages)
+    assert re.fullmatch(r".*warning: .*no jump fits at \d+ of its sites, so they get a trap.*first is at 0x\w+, for one_\d+\n", messages)
 
 
 @needs("x86_64")
