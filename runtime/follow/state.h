@@ -133,6 +133,9 @@ struct supervisor {
     struct offer *offer; /* of the successor, once it is accepted */
     pid_list kept_threads, kept_processes;
 
+    size_t user_turn;       /* counts the spaces whose user has been looked at */
+    int64_t next_user_look; /* INT64_MAX if there is no need */
+
     bool has_waiters;
     int64_t last_ticket, last_answered;
     int64_t controller_seen, next_look; /* when it was last known to be at work, and when to look again */
@@ -199,6 +202,9 @@ void callees_take_supplement(struct file_plan *supplement);
 /* Gives the agent the answers for a module that has been armed, or takes them all back. */
 void callees_announce(struct space *space, const struct loaded_module *module);
 void callees_forget(struct space *space);
+
+/* users.c. Looks whether one more process has become another user, if that is due. */
+void users_review(struct supervisor *supervisor);
 
 /* pauses.c */
 void pauses_begin(struct supervisor *supervisor, pid_t tid);

@@ -268,6 +268,7 @@ static void follow(struct supervisor *supervisor, int children)
         int64_t next_timeout = events_expire(supervisor);
         carriers_hand_over(supervisor);
         callees_arm_supplements(supervisor);
+        users_review(supervisor);
         int64_t next_look = following_serve_call_sites(supervisor);
         patience = next_look < patience ? next_look : patience;
         int64_t next_resumption = pauses_review(supervisor);

@@ -230,6 +230,7 @@ struct space *space_copy(const struct space *original, pid_t pid)
                             .mapped = original->mapped,
                             .is_new_copy = original->agent,
                             .is_barred = original->is_barred,
+                            .has_left_root = original->has_left_root,
                             .hides_actions = original->hides_actions,
                             .program = original->program,
                             .gate = original->gate,

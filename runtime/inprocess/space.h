@@ -79,6 +79,7 @@ struct space {
     uint64_t mapped;  /* how much of the region it has */
     bool has_borrowers[AGENT_BORROWERS / BORROWERS_PER_SPAN]; /* where its list has ever had any */
     bool is_barred;                                           /* as its agent has been told */
+    bool has_left_root;                                       /* as far as users.c knows */
     bool is_new_copy;                 /* a fork has made it, and its thread has yet to be set up */
     bool hides_actions;               /* the program sets signal handlers where the agent cannot see that */
     char trouble[200];                /* what has gone wrong in it, until the user has been told */
@@ -227,9 +228,11 @@ void mapping_inherit(const struct thread *child);
 
 /* users.c */
 #define USERS_CONFLICT "another user, who could read what the script gathers from the rest"
+/* Whether the run has anything to keep from other users, and its targets can become such. */
+bool users_are_guarded(const struct agents *agents);
 /* For a space that is to get the agent. False if it must not. */
 bool users_admit(const struct thread *thread);
-/* For a process that is about to become another user. */
+/* For a process that is about to become another user, or has. The thread is stopped. */
 void users_change(const struct thread *thread, uid_t user);
 /* Before a thread gives up its worker. */
 void users_note_hits(const struct thread *thread);

@@ -4,7 +4,8 @@
  * runs as root can also become another user later, as under su. So a run has at most one *reader*, who is the
  * only user other than root with the region mapped, and from then on only that user's hits are handled. A
  * process that cannot be the reader, as others have had hits or another user is, loses its view of the region
- * before it drops its privilege. */
+ * before it drops its privilege. Where no hook sees that coming, runtime/follow/users.c finds it afterwards.
+ */
 #include <linux/membarrier.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -12,7 +13,7 @@
 
 #include "runtime/inprocess/space.h"
 
-static bool is_guarded(const struct agents *agents)
+bool users_are_guarded(const struct agents *agents)
 {
     return agents->bundle->needs & NEEDS_PRIVACY && trace_reaches_other_users();
 }
@@ -68,11 +69,12 @@ static bool become_reader(const struct thread *thread, uid_t user)
 bool users_admit(const struct thread *thread)
 {
     struct subject subject = {0};
-    if (!is_guarded(thread->space->agents) || !tracee_describe_ids(thread->tid, &subject))
+    if (!users_are_guarded(thread->space->agents) || !tracee_describe_ids(thread->tid, &subject))
         return true;
     /* A setuid program has the secrets of its owner, and is hidden from whoever started it. */
     if (subject.euid && !become_reader(thread, (uid_t)subject.euid))
         return false;
+    thread->space->has_left_root = subject.euid;
     thread->space->is_barred = !subject.euid && thread->space->agents->reader;
     return true;
 }
@@ -100,8 +102,9 @@ static bool cut_off(const struct thread *thread)
 void users_change(const struct thread *thread, uid_t user)
 {
     struct space *space = thread->space;
-    if (!is_guarded(space->agents))
+    if (!users_are_guarded(space->agents))
         return;
+    space->has_left_root = true;
     if (become_reader(thread, user))
         bar(space, false);
     else if (cut_off(thread))

@@ -242,6 +242,11 @@ def test_a_slow_reader_never_holds_the_process_up(busy):
         assert len(tracer.out.split()) + int(tracer.err.split("lost output: ")[1].split()[0]) == 60000
 
 
+def test_a_file_that_may_yet_be_loaded_is_reported_as_such(busy, hits):
+    with running(busy, 0) as target, attached(f'probe process("{hits}").mark("hit") {{ }}', target.pid) as tracer:
+        assert f"the target has not yet loaded {hits}" in tracer.stderr.readline()
+
+
 def test_a_marker_that_is_not_there_is_reported_at_once(busy):
     with running(busy, 0) as target, attached("probe ruby.gc.mark.begin { }", target.pid) as tracer:
         assert "ruby.gc.mark.begin matched nothing" in tracer.stderr.readline()

@@ -1,6 +1,7 @@
 /* dropper STEP...: a root process that takes these steps in turn, each in a new child unless it ends with a
  * dot. `root` has a hit with a secret. A number becomes that user, has a hit with a secret, waits for the
- * other steps, and prints the secrets of others that it can find in shared memory. */
+ * other steps, and prints the secrets of others that it can find in shared memory. With PATIENT, it first
+ * waits up to 20 s for all such memory to go. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,22 @@ static void search(const char *own)
                 dprintf(STDOUT_FILENO, "%s has read %s\n", own, at);
     }
     fclose(maps);
+}
+
+static void await_privacy(void)
+{
+#ifdef PATIENT
+    for (int shared = 1, tries = 0; shared && tries < 2000; tries++) {
+        char line[512];
+        FILE *maps = fopen("/proc/self/maps", "r");
+        if (!maps)
+            exit(2);
+        for (shared = 0; fgets(line, sizeof line, maps);)
+            shared |= strstr(line, "-s ") != NULL;
+        fclose(maps);
+        usleep(10000);
+    }
+#endif
 }
 
 static void take_step(const char *step)
@@ -49,8 +66,10 @@ int main(int count, char **arguments)
             take_step(arguments[i]);
             if (write(taken[1], "", 1) != 1 || read(finished[0], &byte, 1) != 0)
                 return 2;
-            if (getuid())
-                search(arguments[i]);
+            if (!getuid())
+                return 0;
+            await_privacy();
+            search(arguments[i]);
             return 0;
         } else if (read(taken[0], &byte, 1) != 1) {
             return 2;

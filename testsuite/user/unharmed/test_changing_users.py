@@ -38,6 +38,12 @@ def test_go_changes_its_user_past_the_c_library(build_target, build_go, flags):
     assert (result.stdout, "no more hits are handled" in result.stderr) == ("shares false\n1x secret-root.\n", True)
 
 
+def test_a_change_that_no_hook_sees_is_found_afterwards(build_target):
+    result = run("-e", GATHER, "-c", command(build_target("dropper", "-static", "-s", "-DPATIENT"), "root", 1000, 1001))
+    assert (result.returncode, "has read" in result.stdout, "1x secret-root\n" in result.stdout) == (0, False, True)
+    assert "no more hits are handled" in result.stderr
+
+
 def test_a_script_that_only_counts_has_nothing_to_hide(build_target):
     assert trace('global n probe process.mark("hit") { n++ }', build_target("dropper"), "root", 1000, 1001, "root.") == "n=4\n"
 
