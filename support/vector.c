@@ -78,3 +78,15 @@ void text_list_add_split(struct arena *arena, text_list *list, const char *text)
         start = next + 1;
     }
 }
+
+static int compare_addresses(const void *left, const void *right)
+{
+    return (*(const uint64_t *)left > *(const uint64_t *)right) -
+           (*(const uint64_t *)left < *(const uint64_t *)right);
+}
+
+void address_list_sort(address_list *addresses)
+{
+    if (addresses->count)
+        qsort(addresses->items, addresses->count, sizeof *addresses->items, compare_addresses);
+}

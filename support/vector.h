@@ -43,6 +43,8 @@ __attribute__((returns_nonnull)) void *vector_grow(struct arena *arena, void *it
 typedef VECTOR(const char *) text_list;
 typedef VECTOR(uint64_t) address_list;
 
+void address_list_sort(address_list *addresses);
+
 /* Whether fnmatch() would take any of it for a wildcard. */
 bool text_is_glob(const char *text);
 bool text_list_has(const text_list *list, const char *text);

@@ -13,6 +13,11 @@ struct callees callees_start(struct arena *arena, const struct elf_file *elf)
         .arena = arena, .elf = elf, .rules = dwarf_getcfi_elf(elf->elf), .go_text = exits_go_text(elf)};
 }
 
+struct callees callees_start_in(const struct debug_file *file, const struct elf_file *elf)
+{
+    return (struct callees){.arena = file->arena, .elf = elf, .debug = file, .go_text = exits_go_text(elf)};
+}
+
 static const char *key_of(const struct callees *callees, uint64_t start)
 {
     return arena_printf(callees->arena, "%" PRIx64, start);
@@ -29,8 +34,10 @@ static struct callee *read_callee(struct callees *callees, const struct frame *f
 {
     struct callee *callee = arena_new(callees->arena, struct callee);
     bool is_go = code_range_has(callees->go_text, frame->start);
-    callee->outline = (struct function_outline){
-        .entry = frame->start, .convention = is_go ? CONVENTION_GO : CONVENTION_C, .rules = callees->rules};
+    callee->outline = (struct function_outline){.entry = frame->start,
+                                                .convention = is_go ? CONVENTION_GO : CONVENTION_C,
+                                                .debug = callees->debug,
+                                                .rules = callees->rules};
     vector_push(callees->arena, &callee->outline.ranges, (struct code_range){frame->start, frame->end});
     callee->exits = exits_find(callees->arena, callees->elf, &callee->outline);
     callee->outline.rules = NULL;
@@ -61,52 +68,13 @@ void callees_add(struct callees *callees, uint64_t address, bool is_expected)
     }
 }
 
-static const struct callee *callee_at(struct callees *callees, uint64_t start)
+const struct callee *callees_read(struct callees *callees, uint64_t address)
 {
-    const struct callee *callee = map_get(&callees->by_start, key_of(callees, start));
     struct frame frame;
-    return callee || !frame_find(callees->elf, start, &frame) ? callee : read_callee(callees, &frame);
-}
-
-static bool is_past_entry(const struct function_outline *outline, uint64_t address)
-{
-    return address != outline->entry && ranges_contain(&outline->ranges, address);
-}
-
-/* With a frame, it may be the cold part of that function, on its way back. */
-static bool joins(struct callees *callees, const struct callee *other, const struct function_outline *outline)
-{
-    vector_each(exit, &other->exits.exits)
-        if (is_past_entry(outline, exit->destination))
-            return true;
-    bool goes_there = false;
-    vector_each(part, &other->exits.parts)
-        goes_there |= is_past_entry(outline, *part);
-    const struct callee *own = goes_there ? callee_at(callees, outline->entry) : NULL;
-    for (size_t i = 0; own && i < own->exits.parts.count; i++)
-        goes_there &= !ranges_contain(&other->outline.ranges, own->exits.parts.items[i]);
-    return goes_there;
-}
-
-bool callees_share_exits(struct callees *callees, const struct function_outline *outline)
-{
-    enum {
-        NEIGHBOURS = 8 /* on each side. Such routines come from one source file, and glibc's are within 4. */
-    };
-    if (!callees->starts.count)
-        callees->starts = frame_starts(callees->arena, callees->elf);
-    const address_list *starts = &callees->starts;
-    size_t place = 0;
-    for (size_t count = starts->count; count > 1; count -= count / 2)
-        place += starts->items[place + count / 2] <= outline->entry ? count / 2 : 0;
-    for (size_t i = place > NEIGHBOURS ? place - NEIGHBOURS : 0; i < starts->count && i <= place + NEIGHBOURS;
-         i++) {
-        const struct callee *other =
-            ranges_contain(&outline->ranges, starts->items[i]) ? NULL : callee_at(callees, starts->items[i]);
-        if (other && joins(callees, other, outline))
-            return true;
-    }
-    return false;
+    if (!frame_find(callees->elf, address, &frame))
+        return NULL;
+    const struct callee *callee = map_get(&callees->by_start, key_of(callees, frame.start));
+    return callee ? callee : read_callee(callees, &frame);
 }
 
 text_list callees_take_imports(struct callees *callees)

@@ -13,24 +13,25 @@ struct callee {
 struct callees {
     struct arena *arena;
     const struct elf_file *elf;
-    Dwarf_CFI *rules;
+    const struct debug_file *debug; /* or NULL */
+    Dwarf_CFI *rules;               /* in place of that */
     struct code_range go_text;
     struct map by_start;
     VECTOR(struct callee *) found;
     import_list imports;
     size_t taken;
-    address_list starts; /* of all the file's functions, once they are needed */
 };
 
 struct callees callees_start(struct arena *arena, const struct elf_file *elf);
+/* With the rules that a debug file has open, so these need no callees_end(). */
+struct callees callees_start_in(const struct debug_file *file, const struct elf_file *elf);
 /* Leaves out the function that starts here. */
 void callees_exclude(struct callees *callees, uint64_t start);
 /* Adds the function around an address, with any parts that it has elsewhere. If it is expected, so are all
  * that it can reach by direct jumps. */
 void callees_add(struct callees *callees, uint64_t address, bool is_expected);
-/* Whether a neighbour jumps into the middle of a function, and so ends at its exits. Routines in assembly do,
- * as mempcpy() does into memcpy(). It adds the neighbours. */
-bool callees_share_exits(struct callees *callees, const struct function_outline *outline);
+/* Adds only the function around an address, and returns it, or NULL. */
+const struct callee *callees_read(struct callees *callees, uint64_t address);
 /* The functions of other files that are jumped to by those that have been added since the last call. */
 text_list callees_take_imports(struct callees *callees);
 /* What has been found stays. */

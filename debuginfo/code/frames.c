@@ -165,20 +165,13 @@ static bool search_section(const struct elf_file *file, uint64_t address, struct
     return false;
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-    return (*(const uint64_t *)left > *(const uint64_t *)right) -
-           (*(const uint64_t *)left < *(const uint64_t *)right);
-}
-
 address_list frame_starts(struct arena *arena, const struct elf_file *file)
 {
     address_list starts = {0};
     struct frame frame;
     for (struct section_walk walk = start_walk(file); next_frame(&walk, &frame);)
         vector_push(arena, &starts, frame.start);
-    if (starts.count)
-        qsort(starts.items, starts.count, sizeof *starts.items, compare_addresses);
+    address_list_sort(&starts);
     return starts;
 }
 

@@ -85,8 +85,9 @@ static void add_place(struct probes *probes, struct user_site *site, const struc
         add_code(probes, site, place, &(struct function_outline){.convention = site->dwarf.convention}, &own);
         return;
     }
-    struct function_outline outline = exits_outline(file->debug, file->elf, function);
     bool is_return = site->request.moment == TURN_EXIT;
+    struct function_outline outline =
+        is_return ? place->outline : exits_outline(file->debug, file->elf, function);
     outline.only_loops_matter = !is_return;
     struct function_exits found = place->has_no_loop && outline.convention == CONVENTION_C
                                       ? (struct function_exits){.entry = outline.entry}
@@ -112,7 +113,7 @@ static text_list find_callees(const struct user_site *site)
 {
     struct user_file *file = site->request.file;
     if (!file->callees.arena)
-        file->callees = callees_start(file->debug->arena, file->elf);
+        file->callees = callees_start_in(file->debug, file->elf);
     vector_each(code, &site->code)
         if (code->turn == TURN_TAIL_CALL)
             callees_add(&file->callees, code->address, true);
@@ -181,7 +182,11 @@ static void add_prologue(struct probes *probes, struct program *program, struct 
                          *name);
     if (probes->is_listing)
         return;
-    if (site->request.moment == TURN_EXIT && site->places.items[0].shares_exits)
+    enum exit_sharing sharing = site->request.moment == TURN_EXIT ? site->places.items[0].sharing : EXITS_OWN;
+    /* Its calls must not be taken for those of the function whose exits it borrows. */
+    if (sharing == EXITS_BORROWED)
+        handler->group = ++program->expansion_steps;
+    if (sharing)
         prepend(arena, handler, require_entry(arena, span));
     if (!site->has_gate)
         return;
@@ -373,17 +378,14 @@ static bool loops_to_entry(struct probes *probes, const struct user_request *req
     return false;
 }
 
-static bool shares_exits(const struct probes *probes, const struct user_request *request,
-                         const struct code_place *place)
+static void find_ends(struct user_file *file, struct user_place *place)
 {
-    struct user_file *file = request->file;
-    if (request->moment != TURN_EXIT || probes->is_listing || !place->function ||
-        instance_is_inlined(place->function) || convention_at(file, place) != CONVENTION_C)
-        return false;
-    if (!file->neighbours.arena)
-        file->neighbours = callees_start(file->debug->arena, file->elf);
-    struct function_outline outline = exits_outline(file->debug, file->elf, place->function);
-    return callees_share_exits(&file->neighbours, &outline);
+    struct instance *function = place->place.function;
+    if (!function || instance_is_inlined(function))
+        return;
+    place->outline = exits_outline(file->debug, file->elf, function);
+    if (place->outline.convention == CONVENTION_C)
+        place->sharing = sharing_complete(&file->sharing, file->elf, &place->outline);
 }
 
 void user_code_bind(struct probes *probes, const struct user_request *request, const user_place_list *places,
@@ -391,13 +393,15 @@ void user_code_bind(struct probes *probes, const struct user_request *request, c
 {
     user_place_list groups[2 * CONVENTIONS] = {0};
     vector_each(place, places) {
-        place->shares_exits = shares_exits(probes, request, &place->place);
-        if (probes->is_listing || probes->provider.reads_variables || place->callers.count) {
+        if (request->moment == TURN_EXIT)
+            find_ends(request->file, place);
+        if (probes->is_listing || probes->provider.reads_variables || place->callers.count ||
+            place->sharing == EXITS_BORROWED) {
             new_site(probes, request, (user_place_list){place, 1, 1}, true, found);
             continue;
         }
         bool loops = loops_to_entry(probes, request, &place->place);
-        size_t group = 2 * convention_at(request->file, &place->place) + (loops || place->shares_exits);
+        size_t group = 2 * convention_at(request->file, &place->place) + (loops || place->sharing);
         place->has_no_loop = request->moment == TURN_ENTRY && !loops;
         vector_push(probes->arena, &groups[group], *place);
     }

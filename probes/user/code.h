@@ -8,10 +8,11 @@
 
 struct user_place {
     struct code_place place;
-    const char *point;    /* as pp() and -l give it */
-    address_list callers; /* if there are any, only calls that return to these count */
-    bool has_no_loop;     /* back to its entry, if that is known already */
-    bool shares_exits;    /* calls of other functions end at them too */
+    const char *point;               /* as pp() and -l give it */
+    address_list callers;            /* if there are any, only calls that return to these count */
+    bool has_no_loop;                /* back to its entry, if that is known already */
+    struct function_outline outline; /* for a return probe, with all the code in which its calls end */
+    enum exit_sharing sharing;
 };
 
 typedef VECTOR(struct user_place) user_place_list;

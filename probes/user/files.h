@@ -1,15 +1,15 @@
 /* The programs and libraries that a script names. Each is opened once for the compilation. */
 #pragma once
 
-#include "debuginfo/code/callees.h"
+#include "debuginfo/code/sharing.h"
 #include "probes/files.h"
 
 struct user_file {
     struct elf_file *elf;
     struct debug_file *debug;
-    struct callees callees;    /* of its return probes; without an arena until there are any */
-    struct callees neighbours; /* of the functions with such probes; likewise */
-    import_list imports;       /* once they are needed */
+    struct callees callees; /* of its return probes; without an arena until there are any */
+    struct sharing sharing;
+    import_list imports;                                  /* once they are needed */
     bool is_examined, has_coroutines, may_have_greenlets; /* in it or in the target's program */
 };
 

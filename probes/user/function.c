@@ -254,6 +254,9 @@ static const char *advise(const struct search *search, struct user_file *file)
         return suggestion;
     if (any.count && is_indirect(file->debug, any.items) && !follow_indirect(file, &any).count)
         return "it runs in the vDSO, which cannot be probed; probe its callers with .plt";
+    if (any.count && has_part(search, "return") && !instance_is_inlined(any.items[0].function) &&
+        !frame_find(file->elf, any.items[0].address, &(struct frame){0}) && !any.items[0].function->die.addr)
+        return "neither its symbol nor any unwinding rule says where it ends";
     if (!debug_file_dwarf(file->debug))
         return user_file_advice(search->probes, file);
     if (!any.count)

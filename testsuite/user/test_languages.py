@@ -4,7 +4,7 @@ import re
 import pytest
 
 from harness import MACHINE, SUITE, command, failure, output, run, succeeded
-from needs import USER_AND_BPF
+from needs import USER_AND_BPF, needs
 
 SOURCES = SUITE / "targets/functions"
 OTHER_DIALECT = {"x86_64": "-mtls-dialect=gnu2", "arm64": "-mtls-dialect=trad"}[MACHINE]
@@ -118,6 +118,20 @@ def test_a_call_that_ends_in_another_function_is_no_return_of_that(build_target,
         return [int(count) for count in output(f"--runtime={runtime}", "-e", script, "-c", target).split()]
     calls, returns, *others = (more - fewer for more, fewer in zip(counts(300, 500), counts(100, 100)))
     assert calls == returns >= 200 and others == [400, 400]
+
+
+@needs("x86_64")
+@pytest.mark.parametrize("runtime", USER_AND_BPF)
+@pytest.mark.parametrize("result", ["returnval()", "returnval() - @entry(long_arg(1)) + @entry(long_arg(1))"], ids=["plain", "entry"])
+def test_calls_that_end_in_a_nameless_part_or_another_function(build_target, tmp_path, result, runtime):
+    check(tmp_path, f"""global sums probe process.function("end_*").return {{ sums[ppfunc()] <<< {result} }}
+        probe end {{ foreach (name+ in sums) printdln(" ", name, @count(sums[name]), @sum(sums[name])) }}""",
+          build_target("joined"), runtime=runtime)
+
+
+@needs("x86_64")
+def test_a_function_without_bounds_has_no_return_probe(build_target):
+    assert "says where it ends" in failure("-e", 'probe process.function("unbounded").return { }', "-c", build_target("joined"))
 
 
 @pytest.mark.parametrize("flag", ["-pie", "-static"])
