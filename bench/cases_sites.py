@@ -63,7 +63,7 @@ def wildcard(build: pathlib.Path) -> bool:
 def wildcard_large(build: pathlib.Path) -> bool:
     def for_each_site(library: pathlib.Path, loop: pathlib.Path, called: str) -> Callable[[], float]:
         command = every_function(build, library, loop, "user", "n[ppfunc()]++", f'n["{called}"]', CALLS)
-        sites = add_up(r"of (\d+) sites armed", capture("sh", "-c", '"$@" -v 2>&1', "sh", *command))
+        sites = add_up(r"of (\d+) sites can be armed", capture("sh", "-c", '"$@" -v 2>&1', "sh", *command))
         print(f"({library.name} has {sites:,} sites)", flush=True)
 
         def way() -> float:
